@@ -1,0 +1,1 @@
+from jaxfs.objectives.knn import KNN

@@ -1,0 +1,127 @@
+"""Columns of any type to scaled numbers and category codes."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from jaxfs._checks import Columns, check_name, resolve_columns
+
+SCALES = ("minmax", "standard", None)
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """An array, a sparse matrix or a frame as a DataFrame with at least one row and one column."""
+    if sparse.issparse(X):
+        X = X.toarray()
+    if not isinstance(X, pd.DataFrame):
+        # As objects, a list of mixed rows keeps its numbers; NumPy would turn them into text.
+        cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+        if cells.ndim != 2:
+            raise ValueError(f"X must be a table of rows and columns, but its shape is {cells.shape}.")
+        names = getattr(X, "columns", [f"x{j}" for j in range(cells.shape[1])])
+        X = pd.DataFrame(cells, columns=list(names), copy=False)
+    if 0 in X.shape:
+        raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
+    return X
+
+
+def column_names(frame: pd.DataFrame) -> tuple[str, ...]:
+    return tuple(map(str, frame.columns))
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    if column.dtype == object:
+        return pd.api.types.infer_dtype(column) in _NUMBERS
+    return column.dtype.kind in "iufmM"
+
+
+def nominal_columns(frame: pd.DataFrame) -> Bool[np.ndarray, " d"]:
+    """Which columns hold text, categories or truth values."""
+    kinds = [dtype.kind for dtype in frame.dtypes]
+    if "c" in kinds:
+        raise ValueError(f"Complex data not supported: see column {frame.columns[kinds.index('c')]!r}.")
+    return np.array([kind not in "iuf" and not holds_numbers(frame.iloc[:, j]) for j, kind in enumerate(kinds)])
+
+
+def spread(values: Float[np.ndarray, "n d"], scale: str | None) -> Float[np.ndarray, " d"]:
+    """What `scale` divides each column by; 1 for a constant column."""
+    if scale is None:
+        return np.ones(values.shape[1])
+    extent = np.ptp(values, axis=0)
+    return np.where(extent == 0, 1, extent if scale == "minmax" else values.std(axis=0, dtype=np.float64))
+
+
+class Encoder(TransformerMixin, BaseEstimator):
+    """Fill gaps with medians, centre and scale numbers in float64, and code categories from 0.
+
+    A missing category is a category. One that `fit` never saw becomes -1.
+    """
+
+    def __init__(self, scale: str | None = "minmax", nominal: Columns | None = None) -> None:
+        self.scale = scale
+        self.nominal = nominal
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        check_name("scale", self.scale, SCALES)
+        frame = as_frame(X)
+        self.nominal_ = nominal_columns(frame)
+        self.nominal_[resolve_columns("nominal", self.nominal, column_names(frame))] = True
+        self.categories_ = {
+            j: pd.Index(_categories(frame.iloc[:, j]).unique()) for j in np.flatnonzero(self.nominal_)
+        }
+        numbers = self._numbers(frame)
+        numbers[:, np.isnan(numbers).all(axis=0)] = 0
+        self.median_ = np.median(numbers, axis=0)
+        gaps = np.isnan(self.median_)
+        self.median_[gaps] = np.nanmedian(numbers[:, gaps], axis=0)
+        np.copyto(numbers, self.median_, where=np.isnan(numbers))
+        self.centre_ = numbers.min(axis=0) if self.scale == "minmax" else self.median_
+        numbers -= self.centre_
+        self.spread_ = spread(numbers, self.scale)
+        return self
+
+    def transform(self, X: Any) -> Float[np.ndarray, "n d"]:
+        frame = as_frame(X)
+        numbers = self._numbers(frame)
+        np.copyto(numbers, self.median_, where=np.isnan(numbers))
+        numbers -= self.centre_
+        numbers /= self.spread_
+        if not self.categories_:
+            return numbers
+        values = np.empty(frame.shape)
+        values[:, ~self.nominal_] = numbers
+        for j, categories in self.categories_.items():
+            values[:, j] = categories.get_indexer(_categories(frame.iloc[:, j]))
+        return values
+
+    def _numbers(self, frame: pd.DataFrame) -> Float[np.ndarray, "n numeric"]:
+        """A float64 copy of the numeric columns, with NaN for gaps and seconds for times."""
+        numeric = frame.iloc[:, ~self.nominal_]
+        plain = np.array([dtype.kind in "iuf" for dtype in numeric.dtypes], dtype=bool)
+        numbers = np.empty(numeric.shape)
+        numbers[:, plain] = numeric.iloc[:, plain].to_numpy(dtype=np.float64, na_value=np.nan)
+        for j in np.flatnonzero(~plain):
+            column = numeric.iloc[:, j]
+            if column.dtype.kind == "M":
+                column = column - pd.Timestamp(0, tz=column.dt.tz)
+            if column.dtype.kind == "m":
+                column = column.dt.total_seconds()
+            numbers[:, j] = pd.to_numeric(column).to_numpy(dtype=np.float64, na_value=np.nan)
+        if np.isinf(numbers).any():
+            row, j = np.argwhere(np.isinf(numbers))[0]
+            raise ValueError(
+                f"Column {numeric.columns[j]!r} holds infinity in row {numeric.index[row]}. "
+                "Replace it with a number or a missing value."
+            )
+        return numbers
+
+
+def _categories(column: pd.Series) -> pd.Series:
+    """Hashable cells, with one marker for every kind of gap."""
+    cells = column.astype(object)
+    return cells.where(cells.map(pd.api.types.is_hashable), cells.astype(str)).where(cells.notna(), None)

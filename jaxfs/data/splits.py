@@ -1,0 +1,133 @@
+"""Every form of `cv` to row indices, with groups kept whole."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+from sklearn import model_selection
+
+from jaxfs._checks import check_count, check_name
+from jaxfs.data.target import Target
+
+Rows = Int[np.ndarray, " rows"]
+Fold = tuple[Rows, Rows]
+
+MAX_AUTO_ROWS = 1500  # leave-one-out costs rows squared
+
+
+@dataclass(frozen=True)
+class Splits:
+    """(train, test) folds. Leave-one-out is one fold in which a row may not see itself or its group."""
+
+    folds: list[Fold]
+    description: str
+    leave_one_out: bool = False
+
+
+def reusable(cv: Any) -> Any:
+    """A one-shot iterator of splits as a list; any other `cv` as it is."""
+    return list(cv) if isinstance(cv, Iterator) else cv
+
+
+def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Splits:
+    n_rows = len(target.values)
+    if groups is not None and groups.max() == 0:
+        raise ValueError("All rows are in one group, so none can be held out.")
+    if isinstance(cv, model_selection.LeaveOneOut):
+        cv = "loo"
+    if isinstance(cv, str):
+        check_name("cv", cv, ("auto", "loo"))
+        rows = stratified_sample(target.strata, MAX_AUTO_ROWS if cv == "auto" else n_rows, seed)
+        description = "leave-one-out" if groups is None else "leave-one-group-out"
+        if len(rows) < n_rows:
+            description += f" on a sample of {len(rows)} of {n_rows} rows"
+        return Splits([(rows, rows)], description, leave_one_out=True)
+    if isinstance(cv, Integral):
+        return Splits(_k_fold(check_count("cv", cv, 2), target, groups, seed), f"{cv}-fold cross-validation")
+    if isinstance(cv, Real):
+        return Splits([_hold_out(float(cv), target, groups, seed)], f"a hold-out of {float(cv):.0%}")
+    if hasattr(cv, "split"):
+        folds = _from_splitter(cv, target, groups)
+    elif isinstance(cv, Iterable):
+        folds = _checked(cv, n_rows)
+    else:
+        raise ValueError(f"cv must be a number, 'auto', 'loo', a splitter or (train, test) pairs, not {cv!r}.")
+    if _divides_a_group(folds, groups):
+        raise ValueError("cv puts rows of one group on both sides of a split. Use a number of folds instead.")
+    return Splits(folds, type(cv).__name__ if hasattr(cv, "split") else "the given splits")
+
+
+def stratified_sample(strata: Rows, size: int, seed: int) -> Rows:
+    """At most `size` rows in order, with strata in proportion and none left out."""
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    rank = pd.Series(shuffled).groupby(strata[shuffled]).cumcount().to_numpy()
+    depth = rank / np.bincount(strata)[strata[shuffled]]
+    return np.sort(shuffled[np.argsort(depth, kind="stable")[:size]])
+
+
+def _k_fold(n_folds: int, target: Target, groups: Rows | None, seed: int) -> list[Fold]:
+    strata = target.strata
+    n_units, units = (len(strata), "rows") if groups is None else (groups.max() + 1, "groups")
+    if n_folds > n_units:
+        raise ValueError(f"cv asks for {n_folds} folds, but there are only {n_units} {units}.")
+    stratify = bool(target.classes) and np.bincount(strata).max() >= n_folds
+    if groups is None:
+        splitter = model_selection.StratifiedKFold if stratify else model_selection.KFold
+    else:
+        splitter = model_selection.StratifiedGroupKFold if stratify else model_selection.GroupKFold
+    folds = splitter(n_folds, shuffle=True, random_state=seed).split(strata, strata, groups)
+    return [(train, test) for train, test in folds if len(test)]
+
+
+def _hold_out(share: float, target: Target, groups: Rows | None, seed: int) -> Fold:
+    if not 0 < share < 1:
+        raise ValueError(f"As a hold-out share, cv must lie between 0 and 1, not {share}.")
+    unit_of_row = np.arange(len(target.values)) if groups is None else groups
+    strata = _per_unit(target.strata, unit_of_row)
+    n_train = max(1, len(strata) - int(np.ceil(share * len(strata))))
+    in_train = np.isin(unit_of_row, stratified_sample(strata, n_train, seed))
+    return np.flatnonzero(in_train), np.flatnonzero(~in_train)
+
+
+def _from_splitter(splitter: Any, target: Target, groups: Rows | None) -> list[Fold]:
+    """A splitter that takes no notice of groups is made to split the groups instead of the rows."""
+    y = target.values
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")
+        folds = _checked(splitter.split(np.zeros((len(y), 1)), y, groups), len(y))
+    fixed_rows = isinstance(splitter, model_selection.PredefinedSplit)
+    if groups is None or fixed_rows or not _divides_a_group(folds, groups):
+        return folds
+    group_y = _per_unit(y, groups)
+    of_groups = _checked(splitter.split(np.zeros((len(group_y), 1)), group_y, None), len(group_y))
+    return [
+        (np.flatnonzero(np.isin(groups, train)), np.flatnonzero(np.isin(groups, test)))
+        for train, test in of_groups
+    ]
+
+
+def _per_unit(values: np.ndarray, unit_of_row: Rows) -> np.ndarray:
+    """The value in each unit's first row."""
+    return values[np.unique(unit_of_row, return_index=True)[1]]
+
+
+def _divides_a_group(folds: list[Fold], groups: Rows | None) -> bool:
+    return groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in folds)
+
+
+def _checked(pairs: Iterable[Any], n_rows: int) -> list[Fold]:
+    every_row = np.arange(n_rows)
+    try:
+        folds = [(every_row[np.asarray(train)], every_row[np.asarray(test)]) for train, test in pairs]
+    except (IndexError, TypeError) as error:
+        raise ValueError(f"cv must give (train, test) pairs of row positions: {error}") from error
+    if not folds:
+        raise ValueError("cv gave no splits. An iterator can be read only once; pass a list to reuse it.")
+    if any(train.ndim != 1 or test.ndim != 1 or not len(train) or not len(test) for train, test in folds):
+        raise ValueError("cv gave a split with no training rows or no test rows.")
+    return folds

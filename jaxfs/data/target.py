@@ -1,0 +1,82 @@
+"""The column to predict, as classes or as a quantity, and the groups that rows belong to."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int, Shaped
+
+from jaxfs._checks import check_name
+from jaxfs.data.features import holds_numbers
+
+CLASSIFICATION, REGRESSION = "classification", "regression"
+
+
+@dataclass(frozen=True)
+class Target:
+    values: Shaped[np.ndarray, " n"]  # positions in `classes`, or the quantity in float64
+    classes: tuple[Any, ...]  # sorted; empty in regression
+
+    @property
+    def task(self) -> str:
+        return CLASSIFICATION if self.classes else REGRESSION
+
+    @property
+    def strata(self) -> Int[np.ndarray, " n"]:
+        """What splits should keep in proportion: the classes, or nothing."""
+        return self.values if self.classes else np.zeros(len(self.values), dtype=int)
+
+
+def encode_target(y: Any, n_rows: int, task: str = "auto") -> Target:
+    check_name("task", task, ("auto", CLASSIFICATION, REGRESSION))
+    if y is None:
+        raise ValueError("Feature selection requires y to be passed, but the target y is None.")
+    column = _one_column("y", "label", y, n_rows)
+    if holds_numbers(column):
+        column = pd.to_numeric(column)
+        if np.isinf(column).any():
+            raise ValueError(f"y holds infinity in row {column.index[np.argmax(np.isinf(column))]}.")
+    if task == REGRESSION or (task == "auto" and _is_quantity(column)):
+        if not holds_numbers(column):
+            raise ValueError(f"Regression needs a numeric target, but y holds {column.iloc[0]!r}.")
+        if column.nunique() == 1:
+            raise ValueError(f"y is constant ({column.iloc[0]}), so there is nothing to predict.")
+        return Target(column.to_numpy(dtype=np.float64), ())
+    # As objects, categories sort by value, which is the order scikit-learn breaks tied votes in.
+    codes, classes = pd.factorize(column.astype(object), sort=True)
+    if len(classes) == 1:
+        raise ValueError(f"y has only one class ({classes[0]!r}), so there is nothing to predict.")
+    return Target(codes, tuple(classes))
+
+
+def encode_groups(groups: Any, n_rows: int) -> Int[np.ndarray, " n"] | None:
+    if groups is None:
+        return None
+    return pd.factorize(_one_column("groups", "group", groups, n_rows), sort=True)[0]
+
+
+def _is_quantity(column: pd.Series) -> bool:
+    """Fractions are a quantity. So are whole numbers with too many values to be class codes."""
+    n_values = column.nunique()
+    if not holds_numbers(column) or n_values <= 2:
+        return False
+    return bool((column % 1 != 0).any()) or n_values > min(30, max(10, len(column) / 4))
+
+
+def _one_column(what: str, noun: str, values: Any, n_rows: int) -> pd.Series:
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if not isinstance(values, pd.Series):
+        cells = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        if cells.ndim == 0 or cells.shape[1:] not in {(), (1,)}:
+            raise ValueError(f"{what} must hold one {noun} for each row, but its shape is {cells.shape}.")
+        values = pd.Series(cells.ravel())
+    if len(values) != n_rows:
+        raise ValueError(f"Mismatched lengths: X has {n_rows} rows but {what} has {len(values)}.")
+    if (missing := values.isna()).any():
+        raise ValueError(
+            f"{what} has a missing {noun} (NaN) in {missing.sum()} of its rows, "
+            f"the first being row {values.index[np.argmax(missing)]}. Drop or fill those rows."
+        )
+    return values

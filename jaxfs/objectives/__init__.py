@@ -1,0 +1,1 @@
+"""Masks to scores. Nothing here knows of a search."""

@@ -1,0 +1,140 @@
+"""The k-NN evaluator: a pytree that maps masks to scores, eagerly or under jit and vmap."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Float
+from joblib import cpu_count
+
+from jaxfs.data.table import Table
+from jaxfs.objectives.knn.judge import Judge, score_neighbours
+from jaxfs.objectives.knn.neighbours import Geometry, find_neighbours
+from jaxfs.objectives.knn.tiles import Tiles, ceil_div, plan_tiles
+from jaxfs.objectives.scores import Scores, check_masks
+
+
+@partial(
+    jax.tree_util.register_dataclass,
+    data_fields=["geometry", "judge"],
+    meta_fields=["n_features", "n_neighbors", "task", "memory_budget"],
+    drop_fields=["table", "scoring", "validation"],
+)
+@dataclass(frozen=True, eq=False, repr=False)
+class KNNEvaluator:
+    """Made by `KNN.prepare`. Call it with bool[P, D] masks to get their `Scores`.
+
+    `table`, `scoring` and `validation` stay on the host: JAX transformations drop them, so that
+    another table of the same shape compiles nothing.
+    """
+
+    geometry: Geometry
+    judge: Judge
+    n_features: int
+    n_neighbors: int
+    task: str
+    memory_budget: int | None
+    table: Table | None = None
+    scoring: str | None = None
+    validation: str | None = None
+
+    traceable: ClassVar[bool] = True
+
+    def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Scores:
+        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((self, [masks])))
+        masks = jnp.asarray(masks, dtype=bool) if traced else np.asarray(masks, dtype=bool)
+        check_masks(masks, self.n_features)
+        flat = masks.reshape(-1, self.n_features)
+        if not len(flat):
+            scores: Any = np.zeros((0, len(Scores._fields)), np.float32)
+        elif traced or self.platform != "cpu":
+            scores = _score_compiled(self, flat)
+        else:
+            scores = self._score_on_all_cores(np.asarray(flat))
+        fields = [field.reshape(masks.shape[:-1]) for field in scores.T]
+        return Scores(*(fields if traced else jax.device_put(fields)))
+
+    def __repr__(self) -> str:
+        return f"<{self.n_neighbors}-NN evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
+
+    @property
+    def platform(self) -> str:
+        return next(iter(jnp.asarray(self.judge.alpha).devices())).platform
+
+    def tiles(self, platform: str) -> Tiles:
+        n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape
+        return plan_tiles(platform, n_queries, n_references, n_columns, self.n_neighbors, self.memory_budget)
+
+    def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 3"]:
+        tiles = self.tiles(platform)
+        n_tiles = ceil_div(len(self.geometry.query_row), tiles.queries)
+        n_blocks = ceil_div(len(masks), tiles.width)
+        n_slabs = ceil_div(n_blocks, tiles.blocks)
+        shape = (n_slabs, ceil_div(n_blocks, n_slabs), tiles.width, self.geometry.references.shape[1])
+        padding = ((0, np.prod(shape[:3]) - len(masks)), (0, shape[3] - self.n_features))
+
+        def score_slab(slab: Array) -> Array:
+            found = find_neighbours(self.geometry, slab, None, 0, n_tiles=n_tiles, k=self.n_neighbors, tiles=tiles)
+            return score_neighbours(self.judge, slab, None, [found], task=self.task)
+
+        scores = lax.map(score_slab, jnp.pad(masks, padding).reshape(shape))
+        return scores.swapaxes(-1, -2).reshape(-1, len(Scores._fields))[: len(masks)]
+
+    def _score_on_all_cores(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p 3"]:
+        """XLA runs cache-sized tiles on one core, so each thread takes a share of the queries.
+
+        The programs take a slab of fixed size and a count of its blocks, so no batch size compiles anew.
+        """
+        tiles = self.tiles("cpu")
+        n_tiles = ceil_div(len(self.geometry.query_row), tiles.queries)
+        pool, n_cores = _thread_pool(os.getpid())
+        share = ceil_div(n_tiles, n_cores)
+
+        def score_slab(some: np.ndarray) -> np.ndarray:
+            padded = np.zeros((tiles.blocks * tiles.width, self.geometry.references.shape[1]), dtype=bool)
+            padded[: len(some), : self.n_features] = some
+            slab, n_blocks = padded.reshape(tiles.blocks, tiles.width, -1), ceil_div(len(some), tiles.width)
+            find = partial(find_neighbours, self.geometry, slab, n_blocks, n_tiles=share, k=self.n_neighbors, tiles=tiles)
+            parts = list(pool.map(lambda first: find(first).block_until_ready(), range(0, n_tiles, share)))
+            scores = np.asarray(score_neighbours(self.judge, slab, n_blocks, parts, task=self.task))
+            return scores.swapaxes(-1, -2).reshape(-1, len(Scores._fields))[: len(some)]
+
+        size = tiles.blocks * tiles.width
+        return np.concatenate([score_slab(masks[start : start + size]) for start in range(0, len(masks), size)])
+
+
+@cache
+def _thread_pool(process_id: int) -> tuple[ThreadPoolExecutor, int]:
+    """One pool a process: a forked child inherits a pool but not its threads."""
+    n_cores = cpu_count()
+    return ThreadPoolExecutor(n_cores, thread_name_prefix="jaxfs"), n_cores
+
+
+@jax.custom_batching.custom_vmap
+def _score(evaluator: KNNEvaluator, masks: Bool[Array, "p d"]) -> Float[Array, "p 3"]:
+    return lax.platform_dependent(
+        masks,
+        cpu=partial(evaluator._score_in_one_program, "cpu"),
+        default=partial(evaluator._score_in_one_program, "gpu"),
+    )
+
+
+@_score.def_vmap
+def _score_batches(size: int, batched: list[Any], evaluator: KNNEvaluator, masks: Array) -> tuple[Array, bool]:
+    """Batches of masks become one long batch, which keeps both the tiles and their rounding."""
+    if not any(jax.tree.leaves(batched[0])):
+        return _score(evaluator, masks.reshape(-1, masks.shape[-1])).reshape(*masks.shape[:2], -1), True
+
+    def score_one(i: Array) -> Array:
+        return _score(*jax.tree.map(lambda has_axis, x: x[i] if has_axis else x, batched, [evaluator, masks]))
+
+    return lax.map(score_one, jnp.arange(size)), True
+
+
+_score_compiled = jax.jit(_score)

@@ -1,0 +1,109 @@
+"""`KNN`: the settings of the k-NN objective, and their checks."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from jaxfs._checks import Columns, Seed, check_count, check_number, resolve_seed
+from jaxfs.data.splits import Splits, draw_splits, reusable
+from jaxfs.data.table import Table, prepare_table
+from jaxfs.objectives.knn.evaluator import KNNEvaluator
+from jaxfs.objectives.knn.layout import Layout
+from jaxfs.objectives.scoring import (
+    check_folds_can_be_scored,
+    positive_class,
+    scoring_name,
+    task_for,
+    warn_if_accuracy_misleads,
+)
+
+
+class KNN(BaseEstimator):
+    """Score feature subsets by the cross-validated error of k nearest neighbours.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    cv : "auto", "loo", int, float, splitter or iterable of (train, test)
+        "auto" is leave-one-out, on a stratified sample of a long table. A whole number is that many
+        stratified folds, and a fraction is the share of rows held out.
+    scoring : str, optional
+        By default "accuracy", or "r2" in regression.
+    scale : "minmax", "standard" or None
+        Fitted on the rows given to `prepare`.
+    scale_per_fold : bool
+        Fit the scaling on each fold's training rows instead.
+    alpha : float
+        fitness = alpha * error + (1 - alpha) * the share of features selected.
+    task : "auto", "classification" or "regression"
+    nominal : names or positions, optional
+        Columns of numbers that stand for categories. Text and categorical columns always do.
+    pos_label : label, optional
+        The class that precision, recall and their kin are about. By default it is the larger of two
+        labels; more than two classes are averaged.
+    memory_budget : int, optional
+        Bytes of working memory, beside the table itself.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        cv: Any = "auto",
+        scoring: str | None = None,
+        scale: str | None = "minmax",
+        scale_per_fold: bool = False,
+        alpha: float = 0.99,
+        task: str = "auto",
+        nominal: Columns | None = None,
+        pos_label: Any = None,
+        memory_budget: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.cv = reusable(cv)  # an iterator could be neither cloned nor fitted twice
+        self.scoring = scoring
+        self.scale = scale
+        self.scale_per_fold = scale_per_fold
+        self.alpha = alpha
+        self.task = task
+        self.nominal = nominal
+        self.pos_label = pos_label
+        self.memory_budget = memory_budget
+
+    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> KNNEvaluator:
+        """Encode the table, draw its splits, and return the evaluator of masks over its columns."""
+        k = check_count("n_neighbors", self.n_neighbors)
+        alpha = check_number("alpha", self.alpha, 0, 1)
+        budget = None if self.memory_budget is None else check_count("memory_budget", self.memory_budget, 2**20)
+        seed = resolve_seed(random_state)
+        task = task_for(self.scoring, self.task)
+        table = prepare_table(X, y, groups, task=task, scale=self.scale, nominal=self.nominal)
+        splits = draw_splits(self.cv, table.target, table.groups, seed)
+        _check_enough_rows(k, table, splits)
+        if self.scale_per_fold and splits.leave_one_out:
+            raise ValueError("scale_per_fold needs folds or a hold-out: set cv, for example to 5.")
+
+        scoring = scoring_name(self.scoring, table.target.task)
+        positive = positive_class(scoring, self.pos_label, table.target.classes)
+        layout = Layout(table, splits, seed)
+        check_folds_can_be_scored(scoring, positive, table.target, layout.scored_together())
+        warn_if_accuracy_misleads(scoring, table.target)
+        geometry, judge = jax.device_put(
+            (layout.geometry(self.scale if self.scale_per_fold else None), layout.judge(scoring, positive, alpha))
+        )
+        return KNNEvaluator(
+            geometry, judge, len(table.names), k, table.target.task, budget, table, scoring, splits.description
+        )
+
+
+def _check_enough_rows(k: int, table: Table, splits: Splits) -> None:
+    fewest = min(len(train) for train, _ in splits.folds)
+    if splits.leave_one_out:
+        fewest -= 1 if table.groups is None else np.bincount(table.groups[splits.folds[0][0]]).max()
+    if fewest < k:
+        raise ValueError(
+            f"Too few rows for n_neighbors={k}: of the table's {len(table.values)} rows, "
+            f"{splits.description} leaves as few as {fewest} to learn from."
+        )

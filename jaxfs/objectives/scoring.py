@@ -1,0 +1,103 @@
+"""The names of scores, and how a score relates to an error.
+
+A score follows scikit-learn: higher is better, and a loss is negated and named `neg_...`.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from jaxfs._checks import check_name, unknown_name
+from jaxfs.data.target import CLASSIFICATION, REGRESSION, Target
+
+METRICS = {
+    CLASSIFICATION: (
+        "accuracy",
+        "balanced_accuracy",
+        "precision",
+        "recall",
+        "specificity",
+        "f1",
+        "matthews_corrcoef",
+        "roc_auc",
+        "average_precision",
+        "neg_brier_score",
+    ),
+    REGRESSION: (
+        "r2",
+        "neg_mean_absolute_error",
+        "neg_mean_squared_error",
+        "neg_root_mean_squared_error",
+        "neg_mean_absolute_percentage_error",
+    ),
+}
+ALIASES = {
+    "sensitivity": "recall",
+    "mcc": "matthews_corrcoef",
+    "auroc": "roc_auc",
+    "brier": "neg_brier_score",
+    "mae": "neg_mean_absolute_error",
+    "mse": "neg_mean_squared_error",
+    "rmse": "neg_root_mean_squared_error",
+    "mape": "neg_mean_absolute_percentage_error",
+}
+# These average over all classes, even when there are two.
+AVERAGED = {"precision_macro": "precision", "recall_macro": "recall", "f1_macro": "f1", "roc_auc_ovr": "roc_auc"}
+NAMES = (*METRICS[CLASSIFICATION], *METRICS[REGRESSION], *ALIASES, *AVERAGED)
+
+
+def metric_of(scoring: str) -> str:
+    check_name("scoring", scoring, NAMES)
+    return (ALIASES | AVERAGED).get(scoring, scoring)
+
+
+def task_for(scoring: str | None, task: str) -> str:
+    """The task that a score implies, which an explicit `task` must agree with."""
+    if scoring is None:
+        return task
+    implied = CLASSIFICATION if metric_of(scoring) in METRICS[CLASSIFICATION] else REGRESSION
+    check_name("task", task, ("auto", *METRICS))
+    if task not in {"auto", implied}:
+        raise ValueError(f"scoring={scoring!r} is for {implied}, but task={task!r}.")
+    return implied
+
+
+def scoring_name(scoring: str | None, task: str) -> str:
+    """The full name of a score; by default accuracy, or R² in regression."""
+    return METRICS[task][0] if scoring is None else ALIASES.get(scoring, scoring)
+
+
+def perfect_score(scoring: str) -> float:
+    """error = perfect score - score."""
+    return 0.0 if scoring.startswith("neg_") else 1.0
+
+
+def positive_class(scoring: str, pos_label: Any, classes: tuple[Any, ...]) -> int | None:
+    """The class that one-against-rest scores are about, or None to average over all classes."""
+    if pos_label is not None and pos_label not in classes:
+        raise unknown_name("pos_label", pos_label, classes)
+    if scoring in AVERAGED:
+        return None
+    if pos_label is not None:
+        return classes.index(pos_label)
+    return 1 if len(classes) == 2 else None
+
+
+def warn_if_accuracy_misleads(scoring: str, target: Target) -> None:
+    if scoring == "accuracy" and (share := np.bincount(target.values).max() / len(target.values)) >= 0.8:
+        warnings.warn(
+            f"The classes are very uneven (imbalanced): always guessing the largest has accuracy {share:.2f}. "
+            "Consider the scoring 'balanced_accuracy' or 'roc_auc'.",
+            stacklevel=3,
+        )
+
+
+def check_folds_can_be_scored(scoring: str, positive: int | None, target: Target, tests: list[np.ndarray]) -> None:
+    """Refuse splits on which scikit-learn's score would be NaN, whatever the features."""
+    for rows in tests:
+        y = target.values[rows]
+        if scoring == "r2" and len(y) < 2:
+            raise ValueError("R² is undefined on a test fold of one row. Use fewer folds, or cv='loo'.")
+        if scoring.startswith("roc_auc") and len(np.unique(y if positive is None else y == positive)) < 2:
+            raise ValueError("AUROC is undefined on a test fold that lacks a class. Use fewer folds.")
