@@ -45,7 +45,9 @@ def nominal_columns(frame: pd.DataFrame) -> Bool[np.ndarray, " d"]:
     kinds = [dtype.kind for dtype in frame.dtypes]
     if "c" in kinds:
         raise ValueError(f"Complex data not supported: see column {frame.columns[kinds.index('c')]!r}.")
-    return np.array([kind not in "iuf" and not holds_numbers(frame.iloc[:, j]) for j, kind in enumerate(kinds)])
+    return np.array(
+        [kind not in "iuf" and not holds_numbers(frame.iloc[:, j]) for j, kind in enumerate(kinds)]
+    )
 
 
 def spread(values: Float[np.ndarray, "n d"], scale: str | None) -> Float[np.ndarray, " d"]:

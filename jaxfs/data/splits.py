@@ -56,7 +56,9 @@ def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Spli
     elif isinstance(cv, Iterable):
         folds = _checked(cv, n_rows)
     else:
-        raise ValueError(f"cv must be a number, 'auto', 'loo', a splitter or (train, test) pairs, not {cv!r}.")
+        raise ValueError(
+            f"cv must be a number, 'auto', 'loo', a splitter or (train, test) pairs, not {cv!r}."
+        )
     if _divides_a_group(folds, groups):
         raise ValueError("cv puts rows of one group on both sides of a split. Use a number of folds instead.")
     return Splits(folds, type(cv).__name__ if hasattr(cv, "split") else "the given splits")

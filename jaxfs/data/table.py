@@ -42,4 +42,6 @@ def prepare_table(
             f"Column {names[np.argmax(too_large)]!r} spans too wide a range for float32 distances. "
             "Rescale it, or use scale='minmax'."
         )
-    return Table(values.astype(np.float32), encoder.nominal_, names, target, encode_groups(groups, len(frame)))
+    return Table(
+        values.astype(np.float32), encoder.nominal_, names, target, encode_groups(groups, len(frame))
+    )

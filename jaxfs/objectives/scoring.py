@@ -43,7 +43,12 @@ ALIASES = {
     "mape": "neg_mean_absolute_percentage_error",
 }
 # These average over all classes, even when there are two.
-AVERAGED = {"precision_macro": "precision", "recall_macro": "recall", "f1_macro": "f1", "roc_auc_ovr": "roc_auc"}
+AVERAGED = {
+    "precision_macro": "precision",
+    "recall_macro": "recall",
+    "f1_macro": "f1",
+    "roc_auc_ovr": "roc_auc",
+}
 NAMES = (*METRICS[CLASSIFICATION], *METRICS[REGRESSION], *ALIASES, *AVERAGED)
 
 
@@ -93,7 +98,9 @@ def warn_if_accuracy_misleads(scoring: str, target: Target) -> None:
         )
 
 
-def check_folds_can_be_scored(scoring: str, positive: int | None, target: Target, tests: list[np.ndarray]) -> None:
+def check_folds_can_be_scored(
+    scoring: str, positive: int | None, target: Target, tests: list[np.ndarray]
+) -> None:
     """Refuse splits on which scikit-learn's score would be NaN, whatever the features."""
     for rows in tests:
         y = target.values[rows]

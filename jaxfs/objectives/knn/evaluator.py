@@ -18,6 +18,7 @@ from jaxfs.objectives.knn.judge import Judge, score_neighbours
 from jaxfs.objectives.knn.neighbours import Geometry, find_neighbours
 from jaxfs.objectives.knn.tiles import Tiles, ceil_div, plan_tiles
 from jaxfs.objectives.scores import Scores, check_masks
+from jaxfs.objectives.scoring import perfect_score
 
 
 @partial(
@@ -44,7 +45,7 @@ class KNNEvaluator:
     scoring: str | None = None
     validation: str | None = None
 
-    traceable: ClassVar[bool] = True
+    repeatable: ClassVar[bool] = True
 
     def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Scores:
         traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((self, [masks])))
@@ -67,6 +68,19 @@ class KNNEvaluator:
     def platform(self) -> str:
         return next(iter(jnp.asarray(self.judge.alpha).devices())).platform
 
+    @property
+    def scannable(self) -> bool:
+        """On a CPU, a loop on the host is faster: it skips repeated masks and uses every core."""
+        return self.platform != "cpu"
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        return None if self.table is None else self.table.names
+
+    @property
+    def perfect_score(self) -> float | None:
+        return None if self.scoring is None else perfect_score(self.scoring)
+
     def tiles(self, platform: str) -> Tiles:
         n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape
         return plan_tiles(platform, n_queries, n_references, n_columns, self.n_neighbors, self.memory_budget)
@@ -80,7 +94,9 @@ class KNNEvaluator:
         padding = ((0, np.prod(shape[:3]) - len(masks)), (0, shape[3] - self.n_features))
 
         def score_slab(slab: Array) -> Array:
-            found = find_neighbours(self.geometry, slab, None, 0, n_tiles=n_tiles, k=self.n_neighbors, tiles=tiles)
+            found = find_neighbours(
+                self.geometry, slab, None, 0, n_tiles=n_tiles, k=self.n_neighbors, tiles=tiles
+            )
             return score_neighbours(self.judge, slab, None, [found], task=self.task)
 
         scores = lax.map(score_slab, jnp.pad(masks, padding).reshape(shape))
@@ -100,13 +116,17 @@ class KNNEvaluator:
             padded = np.zeros((tiles.blocks * tiles.width, self.geometry.references.shape[1]), dtype=bool)
             padded[: len(some), : self.n_features] = some
             slab, n_blocks = padded.reshape(tiles.blocks, tiles.width, -1), ceil_div(len(some), tiles.width)
-            find = partial(find_neighbours, self.geometry, slab, n_blocks, n_tiles=share, k=self.n_neighbors, tiles=tiles)
+            find = partial(
+                find_neighbours, self.geometry, slab, n_blocks, n_tiles=share, k=self.n_neighbors, tiles=tiles
+            )
             parts = list(pool.map(lambda first: find(first).block_until_ready(), range(0, n_tiles, share)))
             scores = np.asarray(score_neighbours(self.judge, slab, n_blocks, parts, task=self.task))
             return scores.swapaxes(-1, -2).reshape(-1, len(Scores._fields))[: len(some)]
 
         size = tiles.blocks * tiles.width
-        return np.concatenate([score_slab(masks[start : start + size]) for start in range(0, len(masks), size)])
+        return np.concatenate(
+            [score_slab(masks[start : start + size]) for start in range(0, len(masks), size)]
+        )
 
 
 @cache
@@ -126,7 +146,9 @@ def _score(evaluator: KNNEvaluator, masks: Bool[Array, "p d"]) -> Float[Array, "
 
 
 @_score.def_vmap
-def _score_batches(size: int, batched: list[Any], evaluator: KNNEvaluator, masks: Array) -> tuple[Array, bool]:
+def _score_batches(
+    size: int, batched: list[Any], evaluator: KNNEvaluator, masks: Array
+) -> tuple[Array, bool]:
     """Batches of masks become one long batch, which keeps both the tiles and their rounding."""
     if not any(jax.tree.leaves(batched[0])):
         return _score(evaluator, masks.reshape(-1, masks.shape[-1])).reshape(*masks.shape[:2], -1), True

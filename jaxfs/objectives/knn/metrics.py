@@ -82,7 +82,9 @@ def regression_errors(
     }
 
 
-def _count(votes: Int[Array, "k q p"], truth: Int[Array, " q"], real: Bool[Array, " q"], n_classes: int) -> _Counts:
+def _count(
+    votes: Int[Array, "k q p"], truth: Int[Array, " q"], real: Bool[Array, " q"], n_classes: int
+) -> _Counts:
     k = len(votes)
     support = (votes[:, None] == votes[None]).sum(axis=0, dtype=jnp.int32)
     # The most supported label wins, and the smallest among equals.

@@ -76,7 +76,9 @@ class KNN(BaseEstimator):
         """Encode the table, draw its splits, and return the evaluator of masks over its columns."""
         k = check_count("n_neighbors", self.n_neighbors)
         alpha = check_number("alpha", self.alpha, 0, 1)
-        budget = None if self.memory_budget is None else check_count("memory_budget", self.memory_budget, 2**20)
+        budget = (
+            None if self.memory_budget is None else check_count("memory_budget", self.memory_budget, 2**20)
+        )
         seed = resolve_seed(random_state)
         task = task_for(self.scoring, self.task)
         table = prepare_table(X, y, groups, task=task, scale=self.scale, nominal=self.nominal)
@@ -91,10 +93,21 @@ class KNN(BaseEstimator):
         check_folds_can_be_scored(scoring, positive, table.target, layout.scored_together())
         warn_if_accuracy_misleads(scoring, table.target)
         geometry, judge = jax.device_put(
-            (layout.geometry(self.scale if self.scale_per_fold else None), layout.judge(scoring, positive, alpha))
+            (
+                layout.geometry(self.scale if self.scale_per_fold else None),
+                layout.judge(scoring, positive, alpha),
+            )
         )
         return KNNEvaluator(
-            geometry, judge, len(table.names), k, table.target.task, budget, table, scoring, splits.description
+            geometry,
+            judge,
+            len(table.names),
+            k,
+            table.target.task,
+            budget,
+            table,
+            scoring,
+            splits.description,
         )
 
 

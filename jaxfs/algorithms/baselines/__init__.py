@@ -1,0 +1,1 @@
+"""Searches to measure the others against."""

@@ -1,0 +1,1 @@
+"""Algorithms that breed a population."""

@@ -1,0 +1,1 @@
+"""Algorithms whose agents move, drawn towards the best positions known."""

@@ -1,0 +1,68 @@
+"""The loop in Python, for evaluators that cannot be traced or that gain from skipping repeated masks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from jaxtyping import Bool, Float, UInt8
+
+from jaxfs.engine import steps
+from jaxfs.engine.evaluators import Evaluator
+from jaxfs.engine.ledger import Entries, Ledger
+
+_CACHE_BYTES = 2**28
+_BYTES_PER_ENTRY = 200  # beside the mask itself
+
+
+class Scorer:
+    """Scores the charged rows of a batch. It remembers masks for as long as it lives: one search."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._known: dict[bytes, tuple[float, float]] = {}
+
+    def __call__(self, masks: Bool[np.ndarray, "runs n d"], charged: Bool[np.ndarray, "runs n"]) -> Entries:
+        bits = np.packbits(masks, axis=-1)
+        scores, computed = np.full((*charged.shape, 2), np.inf), charged.copy()
+        if charged.any() and self._evaluator.repeatable:
+            scores[charged], computed[charged] = self._look_up(masks[charged], bits[charged])
+        elif charged.any():
+            scores[charged] = self._compute(masks[charged])
+        return Entries(bits, scores[..., 0], scores[..., 1], charged, computed)
+
+    def _look_up(
+        self, masks: Bool[np.ndarray, "p d"], bits: UInt8[np.ndarray, "p bytes"]
+    ) -> tuple[Float[np.ndarray, "p 2"], Bool[np.ndarray, " p"]]:
+        if len(self._known) * (bits.shape[1] + _BYTES_PER_ENTRY) > _CACHE_BYTES:
+            self._known.clear()
+        keys = bits.view(f"V{bits.shape[1]}").ravel().tolist()
+        new: dict[bytes, int] = {}
+        for row, key in enumerate(keys):
+            if key not in self._known:
+                new.setdefault(key, row)
+        computed = np.zeros(len(keys), dtype=bool)
+        computed[list(new.values())] = True
+        if new:
+            self._known.update(zip(new, map(tuple, self._compute(masks[computed]).tolist()), strict=True))
+        return np.array([self._known[key] for key in keys]), computed
+
+    def _compute(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p 2"]:
+        scores = self._evaluator(masks)
+        return np.stack([scores.error, scores.fitness], axis=1)
+
+
+def iterate_on_host(
+    evaluator: Evaluator, plan: steps.Plan, runs: steps.Runs, batch: steps.Batch, ledger: Ledger
+) -> Iterator[None]:
+    """Record the first population, then each iteration, pausing after each."""
+    scorer = Scorer(evaluator)
+
+    def settle(runs: steps.Runs, batch: steps.Batch, phase: int | None) -> steps.Runs:
+        entries = scorer(np.asarray(batch.columns), np.asarray(batch.charged) & ledger.live[:, None])
+        ledger.record(entries)
+        return steps.accept(plan, runs, batch, entries.fitness.astype(np.float32), phase=phase)
+
+    runs = settle(runs, batch, None)
+    while True:
+        yield
+        for phase in range(len(plan.algorithm.phases)):
+            runs = settle(*steps.propose(plan, runs, phase=phase), phase)

@@ -1,0 +1,38 @@
+"""What every search is given, whatever its shape."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from jaxfs.engine.constraints import Constraints
+from jaxfs.engine.evaluators import Evaluator
+from jaxfs.engine.protocol import Method
+from jaxfs.engine.result import Result
+
+
+@dataclass(frozen=True)
+class Job:
+    evaluator: Evaluator
+    names: tuple[str, ...]
+    constraints: Constraints
+    population_size: int
+    max_evaluations: int | None
+    n_runs: int
+    seed: int
+    max_time: float | None = None
+    patience: int | None = None
+    callback: Callable[[Result], Any] | None = None
+    verbose: bool = False
+    started: float = field(default_factory=perf_counter)
+
+    @property
+    def seconds(self) -> float:
+        return perf_counter() - self.started
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Recipe(Method):
+    """A search with host code of its own: `run(recipe, job)` gives the result."""
+
+    run: Callable[["Recipe", Job], Result]

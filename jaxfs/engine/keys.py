@@ -1,0 +1,72 @@
+"""Random keys whose draws are a hash of a counter.
+
+On a wide table, threefry's draws cost more than scoring the masks that they make. These keys work with
+`jax.random` as any others do, and run and compile several times faster. They are not for cryptography.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.random import define_prng_impl
+from jaxtyping import Array, PRNGKeyArray, UInt32
+
+Words = UInt32[Array, " 2"]
+
+# Arbitrary, and different, so that splitting, folding and drawing from one key are unrelated.
+_SPLIT, _FOLD, _SECOND_WORD = np.uint32(0x9E3779B9), np.uint32(0x7F4A7C15), np.uint32(0x2545F491)
+
+
+def run_key(seed: UInt32[Array, ""], run: Array) -> PRNGKeyArray:
+    """A run's key depends on the seed and on its own number alone."""
+    return jax.random.fold_in(jax.random.key(seed, impl=_COUNTER_HASH), run)
+
+
+def _mix(x: Array) -> Array:
+    """The finaliser of MurmurHash3 (Appleby, 2011): each input bit flips about half of the output."""
+    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
+    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
+    return x ^ (x >> 16)
+
+
+def _hash(key: Words, counter: Array) -> Array:
+    return _mix(_mix(counter + key[0]) ^ key[1])
+
+
+def _counters(shape: tuple[int, ...]) -> Array:
+    return jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+
+
+def _derive(key: Words, purpose: np.uint32, counter: Array) -> UInt32[Array, "*shape 2"]:
+    first = _hash(key ^ purpose, counter)
+    return jnp.stack([first, _mix((first ^ _SECOND_WORD) + key[1]) + key[0]], axis=-1)
+
+
+def _seed(seed: Array) -> Words:
+    return _derive(jnp.zeros(2, jnp.uint32), _SECOND_WORD, seed.astype(jnp.uint32))
+
+
+def _split(key: Words, shape: tuple[int, ...]) -> UInt32[Array, "*shape 2"]:
+    return _derive(key, _SPLIT, _counters(shape))
+
+
+def _fold_in(key: Words, data: Array) -> Words:
+    return _derive(key, _FOLD, jnp.asarray(data, jnp.uint32))
+
+
+def _random_bits(key: Words, width: int, shape: tuple[int, ...]) -> Array:
+    if width == 64:
+        return jax.lax.bitcast_convert_type(_hash(key, _counters((*shape, 2))), jnp.uint64)
+    return _hash(key, _counters(shape)).astype(f"uint{width}")
+
+
+_COUNTER_HASH = define_prng_impl(
+    key_shape=(2,),
+    seed=_seed,
+    split=_split,
+    random_bits=_random_bits,
+    fold_in=_fold_in,  # type: ignore[arg-type]
+    name="jaxfs_counter_hash",
+    tag="jaxfs",
+)

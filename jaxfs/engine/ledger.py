@@ -1,0 +1,131 @@
+"""The host's record of a search: what each run has spent and found, and when it must stop."""
+
+import warnings
+from dataclasses import replace
+from types import TracebackType
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Float, UInt8
+
+from jaxfs.engine.job import Job
+from jaxfs.engine.progress_bar import ProgressBar
+from jaxfs.engine.protocol import Method
+from jaxfs.engine.result import Front, PackedSubset, Result
+
+RUNNING = "running"
+
+
+class Entries(NamedTuple):
+    """A scored batch."""
+
+    bits: UInt8[np.ndarray, "runs n bytes"]  # masks over columns, packed
+    error: Float[np.ndarray, "runs n"]
+    fitness: Float[np.ndarray, "runs n"]
+    charged: Bool[np.ndarray, "runs n"]
+    computed: Bool[np.ndarray, "runs n"]
+
+
+class Ledger:
+    """Search inside `with ledger:`, which shows progress and turns Ctrl-C into an early result.
+
+    Entries for a run that has stopped are ignored. So a run's result depends neither on the other runs
+    nor on how far the device has run ahead.
+    """
+
+    def __init__(self, job: Job, method: Method, budget: int) -> None:
+        self.job, self.method, self.budget = job, method, budget
+        self.n_extra_evaluations = 0
+        self.fronts: list[dict[int, PackedSubset]] = [{} for _ in range(job.n_runs)]
+        self.live = np.ones(job.n_runs, dtype=bool)
+        self._front_fitness = np.full((job.n_runs, len(job.names) + 1), np.nan)
+        self._best = np.full(job.n_runs, np.inf)
+        self._spent, self._computed, self._stalled, self._n_steps = np.zeros((4, job.n_runs), dtype=int)
+        self._steps: list[tuple[np.ndarray, np.ndarray]] = []
+        self._stop_reason = np.full(job.n_runs, RUNNING, dtype=object)
+        self._bar = ProgressBar(method.name, budget, job.verbose)
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
+        self._bar.stop()
+        if kind is not KeyboardInterrupt or not all(self.fronts):
+            return False
+        self._add_step()
+        self._stop(True, "interrupted")
+        warnings.warn("The search was interrupted. Its result is the best subset so far.", stacklevel=2)
+        return True
+
+    def record(self, entries: Entries) -> None:
+        counted = entries.charged & self.live[:, None]
+        fitness = np.where(counted & ~np.isnan(entries.fitness), entries.fitness, np.inf)
+        sizes = np.bitwise_count(entries.bits).sum(axis=-1, dtype=int)
+        to_beat = np.take_along_axis(self._front_fitness, sizes, axis=1)
+        for run, row in np.argwhere(counted & ~(fitness >= to_beat)).tolist():
+            size, value = int(sizes[run, row]), float(fitness[run, row])
+            if not value >= self._front_fitness[run, size]:
+                error = float(entries.error[run, row])
+                self.fronts[run][size] = PackedSubset(entries.bits[run, row].copy(), error, value)
+                self._front_fitness[run, size] = value
+        self._best = np.minimum(self._best, fitness.min(axis=1))
+        self._spent += counted.sum(axis=1)
+        self._computed += (counted & entries.computed).sum(axis=1)
+
+    def end_iteration(self) -> bool:
+        """Apply the rules for stopping, and say whether any run goes on."""
+        job = self.job
+        best_before, spent_before = self._steps[-1] if self._steps else (np.nan, 0)
+        self._stalled = np.where(self._best >= best_before, self._stalled + 1, 0)
+        self._add_step()
+        self._stop(self._spent >= self.budget, "max_evaluations")
+        self._stop(self._spent == spent_before, "finished")
+        if job.patience is not None:
+            self._stop(self._stalled >= job.patience, "patience")
+        if job.callback is not None and job.callback(self.result()):
+            self._stop(True, "callback")
+        if job.max_time is not None:
+            self._stop(job.seconds >= job.max_time, "max_time")
+        self._bar.update(int(self._spent.max()), float(self._best.min()))
+        return bool(self.live.any())
+
+    def result(self) -> Result:
+        history, spent = (np.stack(column, axis=1) for column in zip(*self._steps, strict=True))
+        runs = tuple(self._result_of(run, history[run], spent[run]) for run in range(self.job.n_runs))
+        best = min(runs, key=lambda run: (run.fitness, run.mask.sum()))
+        return replace(best, _runs=runs) if len(runs) > 1 else best
+
+    def _result_of(self, run: int, history: np.ndarray, spent: np.ndarray) -> Result:
+        job, front = self.job, Front(self.fronts[run], self.job.names)
+        best = front.best
+        perfect_score = getattr(job.evaluator, "perfect_score", None)
+        return Result(
+            mask=best.mask,
+            fitness=best.fitness,
+            error=best.error,
+            search_score=None if perfect_score is None else perfect_score - best.error,
+            history=history[: self._n_steps[run]],
+            history_evaluations=spent[: self._n_steps[run]],
+            n_evaluations=int(self._spent[run]),
+            n_computed=int(self._computed[run]),
+            n_extra_evaluations=self.n_extra_evaluations,
+            stop_reason=self._stop_reason[run],
+            front=front,
+            feature_names=job.names,
+            algorithm=self.method.name,
+            settings=self.method.settings,
+            seed=job.seed,
+            task=getattr(job.evaluator, "task", None),
+            scoring=getattr(job.evaluator, "scoring", None),
+            validation=getattr(job.evaluator, "validation", None),
+            seconds=job.seconds,
+        )
+
+    def _add_step(self) -> None:
+        self._steps.append((self._best, self._spent.copy()))
+        self._n_steps += self.live
+
+    def _stop(self, runs: Bool[np.ndarray, " runs"] | bool, reason: str) -> None:
+        self._stop_reason[self.live & runs] = reason
+        self.live &= ~np.asarray(runs)

@@ -1,0 +1,51 @@
+"""Transfer functions, which turn real positions or velocities into bits.
+
+S1 to S4 and V1 to V4 are numbered as by Mirjalili and Lewis (2013); U is from Mirjalili et al. (2020).
+An S function gives the chance that a bit is set. A V or U function gives the chance that it flips.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import jax.random as jr
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
+
+from jaxfs._checks import check_name
+
+CURVES: dict[str, Callable[[Array], Array]] = {
+    "s1": lambda z: jax.nn.sigmoid(2 * z),
+    "s2": jax.nn.sigmoid,
+    "s3": lambda z: jax.nn.sigmoid(z / 2),
+    "s4": lambda z: jax.nn.sigmoid(z / 3),
+    "v1": lambda z: jnp.abs(jax.lax.erf(z * math.sqrt(math.pi) / 2)),
+    "v2": lambda z: jnp.abs(jnp.tanh(z)),
+    "v3": lambda z: jnp.abs(z) / jnp.hypot(1, z),
+    "v4": lambda z: jnp.abs(2 / math.pi * jnp.arctan(math.pi * z / 2)),
+    "u": lambda z: jnp.minimum(1, 2 * jnp.abs(z) ** 1.5),
+}
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Transfer:
+    """A transfer function by name: one of `CURVES`, or "threshold"."""
+
+    name: str
+
+    def __post_init__(self) -> None:
+        check_name("transfer", self.name, [*CURVES, "threshold"])
+
+    def __call__(
+        self,
+        key: PRNGKeyArray,
+        z: Float[Array, "n d"],
+        previous: Bool[Array, "#n d"],
+        midpoint: ArrayLike = 0.0,
+    ) -> Bool[Array, "n d"]:
+        if self.name == "threshold":
+            return z > midpoint
+        hit = jr.uniform(key, z.shape) < CURVES[self.name](z)
+        return hit if self.name.startswith("s") else previous ^ hit

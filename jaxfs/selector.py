@@ -1,0 +1,99 @@
+"""`FeatureSelector`: a search as a scikit-learn transformer."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Bool
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jaxfs._checks import Columns, Seed, resolve_seed
+from jaxfs.api import search
+from jaxfs.engine.constraints import FeatureGroups
+from jaxfs.engine.protocol import Method
+from jaxfs.engine.result import Result
+from jaxfs.objectives import KNN, as_objective
+
+
+class FeatureSelector(SelectorMixin, BaseEstimator):
+    """Keep the columns that a search finds best.
+
+    Parameters
+    ----------
+    algorithm : str or algorithm
+    objective : objective, optional
+        What scores a subset; by default `KNN()`.
+    random_state : int, optional
+        Seeds both the objective's splits and the search.
+
+    The other parameters are those of `jaxfs.search`.
+
+    Attributes
+    ----------
+    support_ : bool array
+        The chosen columns.
+    result_ : Result
+        The search. Its scores come from the rows that guided it, and are no estimate of accuracy.
+    """
+
+    def __init__(
+        self,
+        algorithm: str | Method = "auto",
+        objective: Any = None,
+        *,
+        population_size: int = 30,
+        max_evaluations: int | None = None,
+        n_runs: int = 1,
+        random_state: Seed = None,
+        max_time: float | None = None,
+        patience: int | None = None,
+        min_features: int = 1,
+        max_features: int | None = None,
+        keep: Columns | None = None,
+        feature_groups: FeatureGroups | None = None,
+        callback: Callable[[Result], Any] | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.algorithm = algorithm
+        self.objective = objective
+        self.population_size = population_size
+        self.max_evaluations = max_evaluations
+        self.n_runs = n_runs
+        self.random_state = random_state
+        self.max_time = max_time
+        self.patience = patience
+        self.min_features = min_features
+        self.max_features = max_features
+        self.keep = keep
+        self.feature_groups = feature_groups
+        self.callback = callback
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Search. Rows that share a value of `groups` are never on both sides of a split."""
+        options = self.get_params(deep=False) | {"random_state": resolve_seed(self.random_state)}
+        evaluator = as_objective(options.pop("objective")).prepare(X, y, groups, options["random_state"])
+        self.result_ = search(evaluator, **options)
+        self.support_ = self.result_.mask
+        validate_data(self, X, skip_check_array=True)
+        return self
+
+    def set_params(self, **params: Any) -> Self:
+        """`objective__...` reaches the default objective too."""
+        if self.objective is None and any(name.startswith("objective__") for name in params):
+            self.objective = KNN()
+        return super().set_params(**params)
+
+    def _get_support_mask(self) -> Bool[np.ndarray, " d"]:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
