@@ -4,9 +4,11 @@ from importlib.metadata import version
 
 from jaxfs import algorithms
 from jaxfs.api import search
+from jaxfs.assessment import Assessment, assess
+from jaxfs.data.read import read_table
 from jaxfs.engine.result import Result
 from jaxfs.objectives import KNN
 from jaxfs.selector import FeatureSelector
 
-__all__ = ["KNN", "FeatureSelector", "Result", "algorithms", "search"]
+__all__ = ["KNN", "Assessment", "FeatureSelector", "Result", "algorithms", "assess", "read_table", "search"]
 __version__ = version("jaxfs")

@@ -8,10 +8,12 @@ from jaxtyping import Bool
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from jaxfs._checks import Columns, Seed, resolve_seed
 from jaxfs.api import search
+from jaxfs.data.features import take_rows
+from jaxfs.data.splits import Rows
 from jaxfs.engine.constraints import FeatureGroups
 from jaxfs.engine.protocol import Method
 from jaxfs.engine.result import Result
@@ -36,7 +38,9 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
     support_ : bool array
         The chosen columns.
     result_ : Result
-        The search. Its scores come from the rows that guided it, and are no estimate of accuracy.
+        The search.
+    search_score_ : float
+        The subset's score on the rows that guided the search. For its accuracy, use `jaxfs.assess`.
     """
 
     def __init__(
@@ -77,7 +81,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         options = self.get_params(deep=False) | {"random_state": resolve_seed(self.random_state)}
         evaluator = as_objective(options.pop("objective")).prepare(X, y, groups, options["random_state"])
         self.result_ = search(evaluator, **options)
-        self.support_ = self.result_.mask
+        self.support_, self.search_score_ = self.result_.mask, self.result_.search_score
         validate_data(self, X, skip_check_array=True)
         return self
 
@@ -97,3 +101,19 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def fit_on_rows(selector: Any, X: Any, y: np.ndarray, groups: Rows | None, rows: Rows) -> Any:
+    """Fit any selector as one of several fits, all of which Ctrl-C should end."""
+    options = {}
+    if groups is not None and has_fit_parameter(selector, "groups"):
+        options["groups"] = groups[rows]
+    elif groups is not None:
+        steps = getattr(selector, "steps", ())
+        options = {
+            f"{name}__groups": groups[rows] for name, step in steps if has_fit_parameter(step, "groups")
+        }
+    selector.fit(take_rows(X, rows), y[rows], **options)
+    if getattr(getattr(selector, "result_", None), "stop_reason", None) == "interrupted":
+        raise KeyboardInterrupt
+    return selector

@@ -1,4 +1,4 @@
-"""Parts that several algorithms share. A population is a `Scored`; so is one member, without the first axis."""
+"""Parts that several algorithms share. A population is a `Scored`, and so is one member of it."""
 
 from typing import Any, NamedTuple, TypeVar
 

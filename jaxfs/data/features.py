@@ -4,9 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import _safe_indexing
 
 from jaxfs._checks import Columns, check_name, resolve_columns
 
@@ -28,6 +29,21 @@ def as_frame(X: Any) -> pd.DataFrame:
     if 0 in X.shape:
         raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
     return X
+
+
+def take_rows(X: Any, rows: Int[np.ndarray, " rows"]) -> Any:
+    """Some rows of an array, a sparse matrix or a frame, in the same form."""
+    return _safe_indexing(_indexable(X), rows)
+
+
+def take_columns(X: Any, mask: Bool[np.ndarray, " d"]) -> Any:
+    return _safe_indexing(_indexable(X), np.flatnonzero(mask), axis=1)
+
+
+def _indexable(X: Any) -> Any:
+    if sparse.issparse(X):
+        return X.tocsr()
+    return X if hasattr(X, "columns") or isinstance(X, np.ndarray) else as_frame(X).infer_objects().to_numpy()
 
 
 def column_names(frame: pd.DataFrame) -> tuple[str, ...]:

@@ -64,6 +64,15 @@ def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Spli
     return Splits(folds, type(cv).__name__ if hasattr(cv, "split") else "the given splits")
 
 
+def explicit_folds(splits: Splits, groups: Rows | None) -> list[Fold]:
+    """The folds for a model that must be fitted on each: under leave-one-out, one for each row or group."""
+    if not splits.leave_one_out:
+        return splits.folds
+    rows = splits.folds[0][0]
+    unit = rows if groups is None else groups[rows]
+    return [(rows[unit != left_out], rows[unit == left_out]) for left_out in np.unique(unit)]
+
+
 def stratified_sample(strata: Rows, size: int, seed: int) -> Rows:
     """At most `size` rows in order, with strata in proportion and none left out."""
     shuffled = np.random.default_rng(seed).permutation(len(strata))
@@ -132,4 +141,6 @@ def _checked(pairs: Iterable[Any], n_rows: int) -> list[Fold]:
         raise ValueError("cv gave no splits. An iterator can be read only once; pass a list to reuse it.")
     if any(train.ndim != 1 or test.ndim != 1 or not len(train) or not len(test) for train, test in folds):
         raise ValueError("cv gave a split with no training rows or no test rows.")
+    if any(len(np.unique(train)) < len(train) for train, _ in folds):
+        raise ValueError("cv gave a split that trains on a row twice. Resample without replacement.")
     return folds

@@ -23,6 +23,20 @@ class Target:
         return CLASSIFICATION if self.classes else REGRESSION
 
     @property
+    def labels(self) -> Shaped[np.ndarray, " classes"]:
+        """The classes for scikit-learn: themselves if text or whole numbers, else their codes."""
+        labels = pd.Series(self.classes, dtype=object)
+        whole = holds_numbers(labels) and all(label % 1 == 0 for label in self.classes)
+        if whole or pd.api.types.infer_dtype(labels) in {"string", "boolean"}:
+            return np.array(self.classes)
+        return np.arange(len(self.classes))
+
+    @property
+    def y(self) -> Shaped[np.ndarray, " n"]:
+        """The target for a scikit-learn model."""
+        return self.labels[self.values] if self.classes else self.values
+
+    @property
     def strata(self) -> Int[np.ndarray, " n"]:
         """What splits should keep in proportion: the classes, or nothing."""
         return self.values if self.classes else np.zeros(len(self.values), dtype=int)

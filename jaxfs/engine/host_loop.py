@@ -65,4 +65,5 @@ def iterate_on_host(
     while True:
         yield
         for phase in range(len(plan.algorithm.phases)):
-            runs = settle(*steps.propose(plan, runs, phase=phase), phase)
+            runs, batch = steps.propose(plan, runs, phase=phase)
+            runs = settle(runs, batch, phase)

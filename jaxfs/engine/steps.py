@@ -53,7 +53,7 @@ def begin(
 ) -> tuple[Runs, Batch]:
     """The first population: uniform in the box, fair bits, or for a binary algorithm the `first` masks."""
 
-    def begin_run(number: Array, first: Array | None) -> tuple[Runs, Batch]:
+    def begin_run(number: Array, first: Any) -> tuple[Runs, Batch]:
         key, bits_key, position_key = jr.split(run_key(jnp.asarray(seed), number), 3)
         params, shape = plan.algorithm.params, (size, plan.constraints.n_units)
         position = bits = jr.bernoulli(bits_key, shape=shape) if first is None else first

@@ -92,7 +92,7 @@ def positive_class(scoring: str, pos_label: Any, classes: tuple[Any, ...]) -> in
 def warn_if_accuracy_misleads(scoring: str, target: Target) -> None:
     if scoring == "accuracy" and (share := np.bincount(target.values).max() / len(target.values)) >= 0.8:
         warnings.warn(
-            f"The classes are very uneven (imbalanced): always guessing the largest has accuracy {share:.2f}. "
+            f"The classes are very uneven (imbalanced): guessing the largest has accuracy {share:.2f}. "
             "Consider the scoring 'balanced_accuracy' or 'roc_auc'.",
             stacklevel=3,
         )

@@ -63,7 +63,7 @@ def next_pulls(
 
 
 def inertia(position: Positions, best: Int[Array, ""]) -> Scalar:
-    """1/(1 + 1.5 exp(-2.6 f)). f runs from 0 if the best agent is the most central to 1 if it is the most remote."""
+    """1/(1 + 1.5 exp(-2.6 f)). f is 0 if the best agent is the most central, 1 if the most remote."""
     x = position - position[best][None]  # so that a troop that has gathered loses no digits below
     products = jnp.dot(x, x.T, precision=lax.Precision.HIGHEST)
     squares = jnp.diag(products)

@@ -1,4 +1,4 @@
-"""Binary particle swarms: the original (Kennedy and Eberhart, 1997) and the enhanced (Tawhid and Dsouza, 2018).
+"""Binary particle swarms: original (Kennedy and Eberhart, 1997) and enhanced (Tawhid and Dsouza, 2018).
 
     v <- clip(w v + c1 r (P - x) + c2 r (g - x), ±v_max)
 

@@ -62,7 +62,7 @@ class KNNEvaluator:
         return Scores(*(fields if traced else jax.device_put(fields)))
 
     def __repr__(self) -> str:
-        return f"<{self.n_neighbors}-NN evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
+        return f"<k-NN evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
 
     @property
     def platform(self) -> str:

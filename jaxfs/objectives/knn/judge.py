@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, Shaped
+from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
 
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.objectives.knn.metrics import classification_errors, regression_errors
@@ -33,7 +33,7 @@ def score_neighbours(
     judge: Judge,
     masks: Bool[Array, "blocks width d"],
     n_blocks: int | None,
-    parts: list[Int[Array, "tiles blocks k queries width"]],
+    parts: list[UInt32[Array, "tiles blocks k queries width"]],
     *,
     task: str,
 ) -> Float[Array, "blocks 3 width"]:
@@ -43,7 +43,7 @@ def score_neighbours(
 
     def score_block(block: Array, scores: Array) -> Array:
         rows = neighbours[:, block].swapaxes(0, 1).reshape(k, -1, width)
-        votes = judge.reference_target.at[rows.astype(jnp.uint32)].get(mode="promise_in_bounds")
+        votes = judge.reference_target.at[rows].get(mode="promise_in_bounds")
         errors = lax.map(partial(_fold_error, judge, votes, task), judge.fold_queries)
         feature_ratio = masks[block].sum(axis=1, dtype=jnp.float32) / judge.n_features
         return scores.at[block].set(jnp.stack(weigh(errors.mean(axis=0), feature_ratio, judge.alpha)))
@@ -56,9 +56,11 @@ def _fold_error(
     judge: Judge, votes: Shaped[Array, "k q width"], task: str, queries: Int[Array, " longest"]
 ) -> Float[Array, " width"]:
     # The barrier keeps XLA from repeating the look-ups inside every count.
-    fold = lax.optimization_barrier((votes[:, queries], judge.query_target[queries], queries >= 0))
+    votes, truth, real = lax.optimization_barrier(
+        (votes[:, queries], judge.query_target[queries], queries >= 0)
+    )
     if task == CLASSIFICATION:
-        errors = classification_errors(*fold, judge.focus)
+        errors = classification_errors(votes, truth, real, judge.focus)
     else:
-        errors = regression_errors(*fold, judge.magnitude[queries], judge.unit)
+        errors = regression_errors(votes, truth, real, judge.magnitude[queries], judge.unit)
     return jnp.stack([errors[name] for name in METRICS[task]])[judge.metric]

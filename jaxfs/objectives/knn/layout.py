@@ -8,7 +8,7 @@ from jaxfs.data.splits import Rows, Splits
 from jaxfs.data.table import Table
 from jaxfs.objectives.knn.judge import Judge
 from jaxfs.objectives.knn.neighbours import Geometry
-from jaxfs.objectives.knn.tiles import padded_size
+from jaxfs.objectives.knn.tiles import padded_size, round_up
 from jaxfs.objectives.scoring import METRICS, metric_of
 
 
@@ -29,7 +29,7 @@ class Layout:
         """`fold_scale` is the scaling to fit again on each fold's training rows, if any."""
         table, folds = self.table, self.splits.folds
         n_rows, n_features = table.values.shape
-        n_columns = padded_size(n_features + 1)
+        n_columns = round_up(n_features + 1, 8)
         tested, query_row = np.unique(self.queries, return_inverse=True)
         unit = (np.arange(n_rows) if table.groups is None else table.groups).astype(np.int32)
         query_unit = unit[self.queries] if self.splits.leave_one_out else np.full(len(self.queries), -1)

@@ -23,7 +23,7 @@ class _Counts(NamedTuple):
 def classification_errors(
     votes: Int[Array, "k q p"], truth: Int[Array, " q"], real: Bool[Array, " q"], focus: Bool[Array, " c"]
 ) -> dict[str, Float[Array, " p"]]:
-    """One-against-rest scores are averaged over the classes in `focus`; `real` marks rows that are not padding."""
+    """One-against-rest scores are averaged over the classes in `focus`. Padding is not `real`."""
     counts = _count(votes, truth, real, len(focus))
     hits, predicted, members, others = (count.astype(jnp.float32) for count in counts)
     actual, rest = members.sum(axis=1), others.sum(axis=1)

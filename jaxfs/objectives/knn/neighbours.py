@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from jaxfs.objectives.knn.nearest import Nearest, nearest, pick
 from jaxfs.objectives.knn.tiles import Tiles, ceil_div
@@ -42,12 +42,12 @@ def find_neighbours(
     n_tiles: int,
     k: int,
     tiles: Tiles,
-) -> Int[Array, "tiles blocks k queries width"]:
+) -> UInt32[Array, "tiles blocks k queries width"]:
     """Neighbours for `n_tiles` tiles of queries, under the first `n_blocks` blocks of masks (None: all)."""
     columns = masks.at[:, :, -1].set(True).swapaxes(1, 2).astype(jnp.float32)
     n_references = len(geometry.references)
     shape = (len(masks), k, tiles.queries * tiles.width)
-    nothing_yet = jnp.full(shape, ~np.uint32(0)), jnp.zeros(shape, jnp.int32)
+    nothing_yet = jnp.full(shape, ~np.uint32(0)), jnp.zeros(shape, jnp.uint32)
 
     def search_tile(tile: Array) -> Array:
         queries = jnp.minimum(tile * tiles.queries + jnp.arange(tiles.queries), len(geometry.query_row) - 1)
@@ -62,7 +62,7 @@ def find_neighbours(
                 distances = lax.bitcast_convert_type(product, jnp.uint32).reshape(tiles.references, -1)
                 closest, rows = nearest(distances, k)
                 if tiles.references < n_references:
-                    candidates = jnp.concatenate([found[1][block], rows + jnp.int32(start)])
+                    candidates = jnp.concatenate([found[1][block], rows + jnp.uint32(start)])
                     closest, slots = nearest(jnp.concatenate([found[0][block], closest]), k)
                     rows = pick(candidates, slots)
                 return found[0].at[block].set(closest), found[1].at[block].set(rows)

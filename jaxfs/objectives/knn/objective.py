@@ -1,16 +1,19 @@
 """`KNN`: the settings of the k-NN objective, and their checks."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Bool
 from sklearn.base import BaseEstimator
 
-from jaxfs._checks import Columns, Seed, check_count, check_number, resolve_seed
+from jaxfs._checks import Columns, Seed, check_count, check_number, resolve_columns, resolve_seed
 from jaxfs.data.splits import Splits, draw_splits, reusable
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
 from jaxfs.objectives.knn.layout import Layout
+from jaxfs.objectives.knn.model import neighbour_model
 from jaxfs.objectives.scoring import (
     check_folds_can_be_scored,
     positive_class,
@@ -109,6 +112,11 @@ class KNN(BaseEstimator):
             scoring,
             splits.description,
         )
+
+    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Any:
+        """The same k-NN as a scikit-learn estimator, for the columns in `mask`."""
+        nominal = np.isin(np.flatnonzero(mask), resolve_columns("nominal", self.nominal, names))
+        return neighbour_model(task, self.n_neighbors, self.scale, np.flatnonzero(nominal).tolist())
 
 
 def _check_enough_rows(k: int, table: Table, splits: Splits) -> None:

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from jaxfs.objectives.knn.nearest import GROUP
+from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS
 
 DEFAULT_BUDGET = {"cpu": 256 * 2**20, "gpu": 2**30}
+_CACHED_PAIRS = 1024  # their distances under 32 masks fit in a core's second-level cache
+_WIDE = 1024
 
 
 class Tiles(NamedTuple):
@@ -30,10 +32,11 @@ def plan_tiles(
     blocks = min(8, max(1, half // (4 * width * (n_columns + 2 * k * n_queries))))
     max_pairs = max(1, half // (4 * (n_columns + 2 * width)))
     if on_cpu:
-        max_pairs = min(max_pairs, 2048)
-    fewest_queries = 4 if on_cpu else 1
-    references = even_part(n_references, max(max_pairs // fewest_queries, k), GROUP)
+        max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 2)
+    references = even_part(n_references, max(min(max_pairs, MAX_ROWS), 2 * k), GROUP)
     queries = even_part(n_queries, max(1, max_pairs // references), 1)
+    if on_cpu:
+        queries = 2 ** (queries.bit_length() - 1)  # divides the padded queries, and so evenly among cores
     return Tiles(queries, references, width, blocks)
 
 

@@ -1,0 +1,5 @@
+import sys
+
+from jaxfs.cli import main
+
+sys.exit(main())

@@ -1,0 +1,198 @@
+"""`jaxfs select`: choose a table's columns, and score the choice on rows that the search never saw."""
+
+import argparse
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+import jax
+import pandas as pd
+
+import jaxfs
+from jaxfs.cli.text import for_spreadsheets, printable
+from jaxfs.data.features import nominal_columns
+from jaxfs.data.read import BUNDLED, find_column
+
+INTERRUPTED = 130
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "select",
+        help="choose the columns that predict a table's target",
+        description=__doc__,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(run=run)
+    columns: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
+    count: dict[str, Any] = {"type": int, "metavar": "N"}
+
+    add = parser.add_argument_group("the table").add_argument
+    add("table", metavar="TABLE", help=f"a CSV or TSV file, or one of: {', '.join(BUNDLED)}")
+    add("--target", metavar="NAME", help="default: the column named target, label or class, else the last")
+    add("--task", default="auto", choices=["auto", "classification", "regression"])
+    add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows are never split")
+    add("--drop", **columns, help="columns to ignore")
+    add("--nominal", **columns, help="columns of numbers that stand for categories")
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
+
+    add = parser.add_argument_group("the search").add_argument
+    add("--algorithm", default="auto", metavar="NAME", help=", ".join(jaxfs.algorithms.names()))
+    add("--max-evaluations", **count, help="subsets to try in each run")
+    add("--population-size", **count, default=30)
+    add("--n-runs", **count, default=1)
+    add("--max-time", type=float, metavar="SECONDS", help="for each search")
+    add("--patience", **count, help="stop after this many iterations without improvement")
+    add("--min-features", **count, default=1)
+    add("--max-features", **count)
+    add("--keep", **columns, help="columns that every subset holds")
+    add("--seed", **count, default=0, help="default: 0")
+
+    add = parser.add_argument_group("the score").add_argument
+    add("--scoring", metavar="NAME", help="default: accuracy, or r2 in regression")
+    add("--pos-label", metavar="LABEL", help="the class that precision, recall and their kin are about")
+    add("--n-neighbors", **count, default=5)
+    add(
+        "--cv",
+        type=_splits,
+        default="auto",
+        help="the search's splits: auto, loo, folds, or a share to hold out",
+    )
+    add(
+        "--outer-cv",
+        type=_splits,
+        default=5,
+        metavar="CV",
+        help="the splits for the score on unseen rows (default: 5)",
+    )
+
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print one JSON object and nothing else on standard output")
+    add("--out", type=Path, metavar="DIR", help="write the results to a new or empty folder")
+    add("--quiet", action="store_true", help="show no progress")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    X, y = jaxfs.read_table(arguments.table, arguments.target, encoding=arguments.encoding)
+    groups = X.pop(find_column(X, arguments.groups, "--groups")) if arguments.groups else None
+    X = X.drop(columns=[find_column(X, name, "--drop") for name in arguments.drop])
+    selector = _selector(arguments, X, y)
+    if arguments.out and arguments.out.exists() and any(arguments.out.iterdir()):
+        raise ValueError(f"The folder {str(arguments.out)!r} is not empty. Name a new one for --out.")
+    if arguments.out:
+        arguments.out.mkdir(parents=True, exist_ok=True)
+
+    result, report = selector.fit(X, y, groups).result_, None
+    try:
+        if result.stop_reason != "interrupted":
+            if not arguments.quiet:
+                print("Searching again inside each outer fold, to score on unseen rows", file=sys.stderr)
+            report = jaxfs.assess(
+                selector, X, y, groups=groups, cv=arguments.outer_cv, random_state=arguments.seed
+            )
+    finally:  # the choice is worth having even if its assessment fails or is interrupted
+        summary = _summary(X, y, result, report)
+        if arguments.out:
+            (arguments.out / "summary.json").write_text(
+                json.dumps(summary, indent=2) + "\n", encoding="utf-8"
+            )
+            reduced = pd.concat([groups, X.loc[:, result.mask], y], axis=1)
+            for_spreadsheets(reduced).to_csv(arguments.out / "selected.csv", index=False)
+        print(json.dumps(summary) if arguments.json else _text(X, y, result, report))
+    return INTERRUPTED if report is None else 0
+
+
+def _splits(text: str) -> int | float | str:
+    try:
+        return int(text) if text.isdigit() else float(text)
+    except ValueError:
+        return text
+
+
+def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> jaxfs.FeatureSelector:
+    objective = jaxfs.KNN(
+        arguments.n_neighbors,
+        cv=arguments.cv,
+        scoring=arguments.scoring,
+        task=arguments.task,
+        nominal=[find_column(X, name, "--nominal") for name in arguments.nominal],
+        pos_label={str(label): label for label in y.unique()}.get(arguments.pos_label, arguments.pos_label),
+    )
+    shared = [
+        "population_size",
+        "max_evaluations",
+        "n_runs",
+        "max_time",
+        "patience",
+        "min_features",
+        "max_features",
+    ]
+    return jaxfs.FeatureSelector(
+        arguments.algorithm,
+        objective,
+        keep=[find_column(X, name, "--keep") for name in arguments.keep],
+        random_state=arguments.seed,
+        verbose=not arguments.quiet,
+        **{name: getattr(arguments, name) for name in shared},
+    )
+
+
+def _device() -> str:
+    device = jax.devices()[0]
+    return (
+        device.platform
+        if device.device_kind == device.platform
+        else f"{device.platform} ({device.device_kind})"
+    )
+
+
+def _summary(
+    X: pd.DataFrame, y: pd.Series, result: jaxfs.Result, report: jaxfs.Assessment | None
+) -> dict[str, Any]:
+    assessed = [
+        "test_score",
+        "test_score_std",
+        "all_features_score",
+        "all_features_score_std",
+        "stability",
+        "verdict",
+    ]
+    summary = {
+        "selected": result.selected,
+        "n_rows": len(X),
+        "n_features": X.shape[1],
+        "target": y.name,
+        "task": result.task,
+        "scoring": result.scoring,
+        "search_score": result.search_score,
+        **{name: getattr(report, name, None) for name in assessed},
+        "algorithm": result.algorithm,
+        "n_evaluations": result.n_evaluations,
+        "seed": result.seed,
+        "device": _device(),
+    }
+    return {
+        name: None if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in summary.items()
+    }
+
+
+def _text(X: pd.DataFrame, y: pd.Series, result: jaxfs.Result, report: jaxfs.Assessment | None) -> str:
+    n_nominal, n_gaps = nominal_columns(X).sum(), X.isna().to_numpy().sum()
+    target = f"{y.nunique()} classes" if result.task == "classification" else "a quantity"
+    lines = [
+        f"Table:  {len(X)} rows, {X.shape[1]} features ({n_nominal} of text), {n_gaps} missing cells",
+        f"Target: {printable(y.name)}, {target}",
+        f"Search: {result.algorithm} on {_device()}, {result.n_evaluations} subsets by {result.validation}",
+        "",
+        f"Selected {len(result.selected)} of {X.shape[1]} features:",
+    ]
+    names = [printable(name) for name in result.selected]
+    width = max(map(len, names))
+    for name, column in zip(names, result.mask.nonzero()[0], strict=True):
+        votes = "" if report is None else f"  in {report.masks[:, column].sum()} of {len(report.masks)} folds"
+        lines.append(f"  {name:<{width}}{votes}".rstrip())
+    unassessed = f"Not scored on unseen rows. The search score, {result.search_score:.4g}, is too high."
+    return "\n".join([*lines, "", unassessed if report is None else repr(report)])

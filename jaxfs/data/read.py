@@ -1,0 +1,170 @@
+"""Tables from files, and scikit-learn's bundled ones."""
+
+import csv
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxfs._checks import unknown_name
+
+BUNDLED = ("breast_cancer", "wine", "digits", "iris", "diabetes")
+TARGET_NAMES = ("target", "label", "class")
+_SEPARATORS = ",;\t|"
+_GAPS = ["", "?", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "<NA>"]
+# This separator never occurs in text, so each line is one cell.
+_WHOLE_LINES = {
+    "sep": "\x1f",
+    "quoting": csv.QUOTE_NONE,
+    "names": ["line"],
+    "dtype": str,
+    "na_filter": False,
+    "skip_blank_lines": False,
+}
+_MOSTLY = 0.9  # the share of numbers from which a column's words are taken for mistakes
+
+
+def read_table(
+    source: str | os.PathLike[str], target: str | None = None, *, encoding: str = "utf-8-sig"
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Read a CSV or TSV file, compressed or not, or one of scikit-learn's bundled tables by name.
+
+    `target` names the column to predict. By default it is the one named target, label or class, else the
+    last. Returns the other columns and the target, indexed by their row numbers in the file.
+    """
+    path = Path(source)
+    if path.is_file():
+        frame = _read_delimited(path, encoding)
+    elif str(source) in BUNDLED:
+        frame = _load_bundled(str(source))
+    elif path.is_dir():
+        raise ValueError(f"{str(source)!r} is a folder, not a table.")
+    elif path.suffix or len(path.parts) > 1:
+        raise ValueError(f"There is no file {str(source)!r}.")
+    else:
+        raise unknown_name("file or bundled table", str(source), BUNDLED)
+    name = find_column(frame, target, "target") if target is not None else _default_target(frame)
+    return frame.drop(columns=name), frame[name]
+
+
+def find_column(frame: pd.DataFrame, name: str, what: str) -> str:
+    """The column of that name; in another letter case, if there is only one such."""
+    if name in frame.columns:
+        return name
+    matches = [column for column in frame.columns if column.casefold() == name.strip().casefold()]
+    if len(matches) != 1:
+        raise unknown_name(f"{what} column", name, frame.columns)
+    return matches[0]
+
+
+def _default_target(frame: pd.DataFrame) -> str:
+    named = [column for name in TARGET_NAMES for column in frame.columns if column.casefold() == name]
+    return named[0] if named else frame.columns[-1]
+
+
+def _load_bundled(name: str) -> pd.DataFrame:
+    from sklearn import datasets
+
+    table = getattr(datasets, f"load_{name}")(as_frame=True)
+    if hasattr(table, "target_names"):
+        return table.frame.assign(target=table.target_names[table.target])
+    return table.frame
+
+
+def _read_delimited(path: Path, encoding: str) -> pd.DataFrame:
+    def read(**options: Any) -> pd.DataFrame:
+        try:
+            return pd.read_csv(path, encoding=encoding, header=None, skipinitialspace=True, **options)
+        except UnicodeError as error:
+            raise ValueError(
+                f"{path.name} is not text in the encoding {encoding}. Save it as CSV UTF-8, or name its "
+                "encoding with --encoding (encoding= in Python), such as cp1252 or utf-16."
+            ) from error
+        except LookupError as error:
+            raise ValueError(f"Unknown encoding {encoding!r}.") from error
+        except pd.errors.EmptyDataError as error:
+            raise ValueError(f"{path.name} has no rows of data.") from error
+        except pd.errors.ParserError as error:
+            raise ValueError(
+                f"{path.name} is not a table with one row of names: {str(error).strip()}"
+            ) from error
+
+    lines = read(nrows=50, **_WHOLE_LINES)["line"]
+    filled = lines[lines.str.strip(_SEPARATORS + ' "') != ""]
+    if filled.empty:
+        raise ValueError(f"{path.name} has no rows of data.")
+    n_above, separator = (
+        filled.index[0],
+        max(_SEPARATORS, key=lambda s: len(next(csv.reader(filled, delimiter=s)))),
+    )
+    names = read(sep=separator, skiprows=n_above, nrows=1, dtype=str, na_filter=False).iloc[0].str.strip()
+    if (names != "").sum() < 2:
+        raise ValueError(
+            f"The first row of {path.name} should name its columns, divided by commas, semicolons or tabs, "
+            f"but it reads {filled.iloc[0][:60]!r}. Remove any title or comment above the names."
+        )
+    width = len(names)
+    if (first := read(sep=separator, skiprows=n_above + 1, nrows=1, dtype=str)).iloc[0, width:].notna().any():
+        raise ValueError(f"{path.name} names {width} columns, but its first row has {first.shape[1]} cells.")
+    cells = read(
+        sep=separator,
+        skiprows=n_above + 1,
+        names=range(width + 1),  # room for a separator at the end of a row
+        index_col=False,
+        na_values=_GAPS,
+        keep_default_na=False,
+        skip_blank_lines=False,
+        low_memory=False,
+        float_precision="round_trip",
+    )
+    cells.index += n_above + 2
+    return _tidy(cells, [*names, ""], decimal_commas=separator != ",")
+
+
+def _tidy(cells: pd.DataFrame, names: list[str], decimal_commas: bool) -> pd.DataFrame:
+    if cells.iloc[:, -1].notna().any():
+        raise ValueError(f"Row {cells.iloc[:, -1].first_valid_index()} has more cells than there are names.")
+    for j, dtype in enumerate(cells.dtypes):
+        if dtype.kind == "O":
+            cells[j] = _numbers_or_text(cells[j], names[j], decimal_commas)
+    cells = cells.dropna(how="all")
+    if cells.empty:
+        raise ValueError("The table has no rows of data.")
+    # An unnamed first column is the row labels that pandas and R write.
+    kept = [j for j, name in enumerate(names) if name or (j > 0 and cells[j].notna().any())]
+    columns = pd.Index([names[j] or f"column {j + 1}" for j in kept])
+    if columns.has_duplicates or _are_data(columns):
+        if _are_data(columns):
+            raise ValueError(
+                "The first row holds numbers, where it should name the columns. Add a row of names."
+            )
+        raise ValueError(f"Several columns are named {columns[columns.duplicated()][0]!r}. Rename them.")
+    return cells[kept].set_axis(columns, axis=1)
+
+
+def _are_data(names: pd.Index) -> bool:
+    """Whether the names are a row of data. Names that are numbers, such as wavelengths, come in order."""
+    numbers = pd.to_numeric(names.to_series(), errors="coerce").dropna()
+    in_order = numbers.is_unique and (numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing)
+    return (
+        len(numbers) > len(names) / 2 and not in_order and not names.str.casefold().isin(TARGET_NAMES).any()
+    )
+
+
+def _numbers_or_text(column: pd.Series, name: str, decimal_commas: bool) -> pd.Series:
+    text = column.astype(str).str.strip().where(column.notna())
+    text = text.mask(text.isin(_GAPS))
+    spelt = text.str.replace(",", ".") if decimal_commas else text
+    is_number = pd.to_numeric(spelt, errors="coerce").notna()
+    words = text[text.notna() & ~is_number]
+    if words.empty:
+        numbers = pd.to_numeric(spelt)
+        return numbers if numbers.dtype.kind in "iu" else spelt.astype(object).astype(np.float64)
+    if is_number.sum() >= _MOSTLY * text.count():
+        raise ValueError(
+            f"Column {name!r} holds numbers, but row {words.index[0]} has {words.iloc[0]!r}. "
+            "Correct the cell or empty it; if the row holds units or totals, remove it."
+        )
+    return text

@@ -1,0 +1,100 @@
+"""Scores of subsets on test rows, by a model that is fitted, scaling and all, on training rows alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+from sklearn.base import BaseEstimator, clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.utils import Tags, get_tags
+
+from jaxfs.data.features import as_frame, column_names, take_columns, take_rows
+from jaxfs.data.splits import Fold
+from jaxfs.data.target import encode_target
+from jaxfs.objectives.knn import KNN
+from jaxfs.objectives.scorers import Scorer, resolve_scorer, task_of
+from jaxfs.objectives.scoring import NAMES, check_folds_can_be_scored, positive_class
+
+
+class Examiner:
+    """Uses the objective's model and score, unless it is given others."""
+
+    def __init__(
+        self, objective: Any, X: Any, y: Any, estimator: Any = None, scoring: str | Scorer | None = None
+    ) -> None:
+        frame = as_frame(X)
+        self._X, self._names, self._estimator = X, column_names(frame), estimator
+        self._objective = objective if hasattr(objective, "model") else KNN()
+        own_scoring, self._pos_label = (
+            getattr(objective, "scoring", None),
+            getattr(objective, "pos_label", None),
+        )
+        clues = getattr(objective, "estimator", None), own_scoring, estimator, scoring
+        self.target = encode_target(y, len(frame), task_of(getattr(objective, "task", "auto"), *clues))
+        self.y = self.target.y
+        self.scoring, self._scorer = resolve_scorer(
+            own_scoring if scoring is None else scoring, self._pos_label, self.target
+        )
+
+    def check_folds(self, folds: Sequence[Fold], pooled: bool) -> None:
+        if self.scoring in NAMES and not pooled:
+            positive = positive_class(self.scoring, self._pos_label, self.target.classes)
+            check_folds_can_be_scored(self.scoring, positive, self.target, [test for _, test in folds])
+
+    def scores(
+        self, folds: Sequence[Fold], masks: Bool[np.ndarray, "folds d"], pooled: bool
+    ) -> Float[np.ndarray, " scores"]:
+        """Each fold's score with its own mask, or one score of all folds' `pooled` predictions."""
+        trials = (self._fit(fold, mask) for fold, mask in zip(folds, masks, strict=True))
+        if pooled:
+            tested = np.concatenate([test for _, test in folds])
+            return np.array([self._scorer(_Pooled(list(trials)), take_rows(self._X, tested), self.y[tested])])
+        return np.array(
+            [self._scorer(*trial, self.y[test]) for trial, (_, test) in zip(trials, folds, strict=True)]
+        )
+
+    def _fit(self, fold: Fold, mask: Bool[np.ndarray, " d"]) -> tuple[Any, Any]:
+        """The fitted model, and the test rows for it."""
+        if not mask.any():
+            model = DummyClassifier() if self.target.classes else DummyRegressor()
+        elif self._estimator is None:
+            model = self._objective.model(self.target.task, self._names, mask)
+        else:
+            model = clone(self._estimator)
+        columns, (train, test) = take_columns(self._X, mask), fold
+        return model.fit(take_rows(columns, train), self.y[train]), take_rows(columns, test)
+
+
+class _Pooled(BaseEstimator):
+    """Stands in for one model before a scorer, answering with each fold's model on that fold's test rows."""
+
+    def __init__(self, trials: list[tuple[Any, Any]]) -> None:
+        self.trials = trials
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.unique(np.concatenate([model.classes_ for model, _ in self.trials]))
+
+    def __getattr__(self, method: str) -> Any:
+        if method not in {"predict", "predict_proba", "decision_function"} or not hasattr(
+            self.trials[0][0], method
+        ):
+            raise AttributeError(method)
+
+        def respond(X: Any) -> np.ndarray:
+            return np.concatenate(
+                [self._aligned(getattr(model, method)(rows), model) for model, rows in self.trials]
+            )
+
+        respond.__name__ = method  # which scikit-learn's scorers read
+        return respond
+
+    def _aligned(self, answer: np.ndarray, model: Any) -> np.ndarray:
+        """With a column of zeros for a class that this fold's model never saw."""
+        if answer.ndim == 1 or not hasattr(model, "classes_"):
+            return answer
+        return answer @ (model.classes_[:, None] == self.classes_)
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.trials[0][0])
