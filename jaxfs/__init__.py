@@ -1,7 +1,5 @@
 """Pick the few columns of a table that predict its target."""
 
-from importlib.metadata import version
-
 from jaxfs import algorithms
 from jaxfs.api import search
 from jaxfs.assessment import Assessment, assess
@@ -11,4 +9,4 @@ from jaxfs.objectives import KNN
 from jaxfs.selector import FeatureSelector
 
 __all__ = ["KNN", "Assessment", "FeatureSelector", "Result", "algorithms", "assess", "read_table", "search"]
-__version__ = version("jaxfs")
+__version__ = "0.1.0"

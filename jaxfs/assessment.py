@@ -122,35 +122,56 @@ def assess(
     random_state : int, optional
         Seeds the outer splits. The selector keeps its own seed.
     """
-    if not hasattr(selector, "get_support") and not hasattr(selector, "get_feature_names_out"):
-        raise ValueError(f"assess takes a selector, such as jaxfs.FeatureSelector(), not {selector!r}.")
-    selector, names = clone(selector), column_names(as_frame(X))
-    search = _search_within(selector)
-    objective = as_objective(search.objective if search is not None else None)
-    examiner = Examiner(objective, X, y, final_estimator, scoring)
-    if search is not None:
-        search.objective = _for_outer_folds(objective, examiner.target.task)
-    unit = encode_groups(groups, len(examiner.target.values))
-    splits = draw_splits(cv, examiner.target, unit, resolve_seed(random_state))
-    folds = explicit_folds(splits, unit)
-    pooled = splits.leave_one_out or all(len(test) == 1 for _, test in folds)
-    examiner.check_folds(folds, pooled)
+    return OuterFolds(selector, X, y, groups, cv, scoring, final_estimator, random_state).assess()
 
-    all_features_scores = examiner.scores(folds, np.ones((len(folds), len(names)), dtype=bool), pooled)
-    masks, search_scores = [], []
-    for train, _ in folds:
-        fitted = fit_on_rows(clone(selector), X, examiner.y, unit, train)
-        masks.append(_support(fitted, names))
-        search_scores.append(getattr(fitted, "search_score_", None))
-    return Assessment(
-        examiner.scores(folds, np.array(masks), pooled),
-        all_features_scores,
-        None if None in search_scores else np.array(search_scores),
-        np.array(masks),
-        names,
-        examiner.scoring,
-        splits.description,
-    )
+
+class OuterFolds:
+    """An assessment, checked and ready to run."""
+
+    def __init__(
+        self,
+        selector: Any,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        cv: Any = 5,
+        scoring: str | Scorer | None = None,
+        final_estimator: Any = None,
+        random_state: Seed = 0,
+    ) -> None:
+        if not hasattr(selector, "get_support") and not hasattr(selector, "get_feature_names_out"):
+            raise ValueError(f"assess takes a selector, such as jaxfs.FeatureSelector(), not {selector!r}.")
+        self._selector, self._X, self._names = clone(selector), X, column_names(as_frame(X))
+        search = _search_within(self._selector)
+        objective = as_objective(search.objective if search is not None else None)
+        self._examiner = Examiner(objective, X, y, final_estimator, scoring)
+        target = self._examiner.target
+        if search is not None:
+            search.objective = _for_outer_folds(objective, target.task)
+        self._groups = encode_groups(groups, len(target.values))
+        self._splits = draw_splits(cv, target, self._groups, resolve_seed(random_state))
+        self._folds = explicit_folds(self._splits, self._groups)
+        self._pooled = self._splits.leave_one_out or all(len(test) == 1 for _, test in self._folds)
+        self._examiner.check_folds(self._folds, self._pooled)
+
+    def assess(self) -> Assessment:
+        examiner, folds = self._examiner, self._folds
+        everything = np.ones((len(folds), len(self._names)), dtype=bool)
+        all_features_scores = examiner.scores(folds, everything, self._pooled)
+        masks, search_scores = [], []
+        for train, _ in folds:
+            fitted = fit_on_rows(clone(self._selector), self._X, examiner.y, self._groups, train)
+            masks.append(_support(fitted, self._names))
+            search_scores.append(getattr(fitted, "search_score_", None))
+        return Assessment(
+            examiner.scores(folds, np.array(masks), self._pooled),
+            all_features_scores,
+            None if None in search_scores else np.array(search_scores),
+            np.array(masks),
+            self._names,
+            examiner.scoring,
+            self._splits.description,
+        )
 
 
 def _search_within(selector: Any) -> FeatureSelector | None:

@@ -11,11 +11,29 @@ import jax
 import pandas as pd
 
 import jaxfs
+from jaxfs.assessment import OuterFolds
 from jaxfs.cli.text import for_spreadsheets, printable
 from jaxfs.data.features import nominal_columns
 from jaxfs.data.read import BUNDLED, find_column
 
 INTERRUPTED = 130
+_SEARCH_OPTIONS = (
+    "population_size",
+    "max_evaluations",
+    "n_runs",
+    "max_time",
+    "patience",
+    "min_features",
+    "max_features",
+)
+_ASSESSED = (
+    "test_score",
+    "test_score_std",
+    "all_features_score",
+    "all_features_score_std",
+    "stability",
+    "verdict",
+)
 
 
 def add_to(commands: Any) -> None:
@@ -79,6 +97,7 @@ def run(arguments: argparse.Namespace) -> int:
     groups = X.pop(find_column(X, arguments.groups, "--groups")) if arguments.groups else None
     X = X.drop(columns=[find_column(X, name, "--drop") for name in arguments.drop])
     selector = _selector(arguments, X, y)
+    outer_folds = OuterFolds(selector, X, y, groups, arguments.outer_cv, random_state=arguments.seed)
     if arguments.out and arguments.out.exists() and any(arguments.out.iterdir()):
         raise ValueError(f"The folder {str(arguments.out)!r} is not empty. Name a new one for --out.")
     if arguments.out:
@@ -89,9 +108,7 @@ def run(arguments: argparse.Namespace) -> int:
         if result.stop_reason != "interrupted":
             if not arguments.quiet:
                 print("Searching again inside each outer fold, to score on unseen rows", file=sys.stderr)
-            report = jaxfs.assess(
-                selector, X, y, groups=groups, cv=arguments.outer_cv, random_state=arguments.seed
-            )
+            report = outer_folds.assess()
     finally:  # the choice is worth having even if its assessment fails or is interrupted
         summary = _summary(X, y, result, report)
         if arguments.out:
@@ -120,22 +137,13 @@ def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> j
         nominal=[find_column(X, name, "--nominal") for name in arguments.nominal],
         pos_label={str(label): label for label in y.unique()}.get(arguments.pos_label, arguments.pos_label),
     )
-    shared = [
-        "population_size",
-        "max_evaluations",
-        "n_runs",
-        "max_time",
-        "patience",
-        "min_features",
-        "max_features",
-    ]
     return jaxfs.FeatureSelector(
         arguments.algorithm,
         objective,
         keep=[find_column(X, name, "--keep") for name in arguments.keep],
         random_state=arguments.seed,
         verbose=not arguments.quiet,
-        **{name: getattr(arguments, name) for name in shared},
+        **{name: getattr(arguments, name) for name in _SEARCH_OPTIONS},
     )
 
 
@@ -151,14 +159,6 @@ def _device() -> str:
 def _summary(
     X: pd.DataFrame, y: pd.Series, result: jaxfs.Result, report: jaxfs.Assessment | None
 ) -> dict[str, Any]:
-    assessed = [
-        "test_score",
-        "test_score_std",
-        "all_features_score",
-        "all_features_score_std",
-        "stability",
-        "verdict",
-    ]
     summary = {
         "selected": result.selected,
         "n_rows": len(X),
@@ -167,7 +167,7 @@ def _summary(
         "task": result.task,
         "scoring": result.scoring,
         "search_score": result.search_score,
-        **{name: getattr(report, name, None) for name in assessed},
+        **{name: getattr(report, name, None) for name in _ASSESSED},
         "algorithm": result.algorithm,
         "n_evaluations": result.n_evaluations,
         "seed": result.seed,

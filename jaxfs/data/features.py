@@ -26,8 +26,9 @@ def as_frame(X: Any) -> pd.DataFrame:
             raise ValueError(f"X must be a table of rows and columns, but its shape is {cells.shape}.")
         names = getattr(X, "columns", [f"x{j}" for j in range(cells.shape[1])])
         X = pd.DataFrame(cells, columns=list(names), copy=False)
-    if 0 in X.shape:
-        raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
+    if 0 in X.shape:  # in the words that scikit-learn's checks expect
+        lacking = "feature" if len(X) else "sample"
+        raise ValueError(f"X is empty: 0 {lacking}(s) (shape={X.shape}) while a minimum of 1 is required.")
     return X
 
 

@@ -117,7 +117,6 @@ def _read_delimited(path: Path, encoding: str) -> pd.DataFrame:
         keep_default_na=False,
         skip_blank_lines=False,
         low_memory=False,
-        float_precision="round_trip",
     )
     cells.index += n_above + 2
     return _tidy(cells, [*names, ""], decimal_commas=separator != ",")

@@ -47,6 +47,8 @@ def encode_target(y: Any, n_rows: int, task: str = "auto") -> Target:
     if y is None:
         raise ValueError("Feature selection requires y to be passed, but the target y is None.")
     column = _one_column("y", "label", y, n_rows)
+    if column.dtype.kind == "c":
+        raise ValueError("Complex data not supported: see y.")
     if holds_numbers(column):
         column = pd.to_numeric(column)
         if np.isinf(column).any():

@@ -53,7 +53,8 @@ class Ledger:
         self._bar.stop()
         if kind is not KeyboardInterrupt or not all(self.fronts):
             return False
-        self._add_step()
+        if not self._steps or (self._spent > self._steps[-1][1]).any():
+            self._add_step()
         self._stop(True, "interrupted")
         warnings.warn("The search was interrupted. Its result is the best subset so far.", stacklevel=2)
         return True

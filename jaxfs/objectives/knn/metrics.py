@@ -35,8 +35,8 @@ def classification_errors(
 
     seen = actual + predicted > 0
     recall = _ratio(hits, actual)
-    covariance = (hits * total - actual * predicted).sum(axis=0)
-    variances = (predicted * (total - predicted)).sum(axis=0) * (actual * rest).sum(axis=0)
+    covariance = (hits * total[None] - actual * predicted).sum(axis=0)
+    variances = (predicted * (total[None] - predicted)).sum(axis=0) * (actual * rest).sum(axis=0)
     members_so_far, others_so_far = members.cumsum(axis=1), others.cumsum(axis=1)
     ordered_pairs = (others * (members_so_far - members / 2)).sum(axis=1)
     precision_sum = (members * _ratio(members_so_far, members_so_far + others_so_far)).sum(axis=1)

@@ -1,0 +1,75 @@
+"""Tables of one shape, so that tests share compiled programs, and independent references."""
+
+import jax.numpy as jnp
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import minmax_scale
+
+N_ROWS, N_FEATURES = 120, 12
+HIDDEN = np.random.default_rng(0).permutation(50) < 15
+
+
+def classes(n_classes=2, seed=0, n_rows=N_ROWS, n_features=N_FEATURES):
+    """The first three columns tell the classes apart, and the rest are noise."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(n_rows) % n_classes
+    X = rng.normal(size=(n_rows, n_features))
+    X[:, :3] += 1.2 * np.array([[0, 0, 0], [1, 1, 1], [2, -1, 0]])[y]
+    return X, y
+
+
+def quantity(seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(N_ROWS, N_FEATURES))
+    return X, 40 + 5 * (X[:, 0] + X[:, 1] ** 2) + rng.normal(size=N_ROWS)
+
+
+def some_masks(n_masks, n_features=N_FEATURES, seed=0):
+    rng = np.random.default_rng(seed)
+    masks = rng.random((n_masks, n_features)) < 0.5
+    masks[np.arange(n_masks), rng.integers(n_features, size=n_masks)] = True
+    return masks
+
+
+def wrong_bits(masks):
+    return (masks != jnp.asarray(HIDDEN)[None]).sum(axis=1)
+
+
+class Recorder:
+    """A fitness function on the host that keeps every mask it is given."""
+
+    def __init__(self, function=lambda masks: (masks != HIDDEN).sum(axis=1)):
+        self.function, self.batches = function, []
+
+    def __call__(self, masks):
+        self.batches.append(np.asarray(masks))
+        return self.function(self.batches[-1])
+
+    @property
+    def masks(self):
+        return np.concatenate(self.batches)
+
+
+def sklearn_scores(model, X, y, masks, cv, scoring=None):
+    scorer = get_scorer(scoring or ("accuracy" if is_classifier(model) else "r2"))
+    X = minmax_scale(X)
+    return [cross_val_score(model, X[:, mask], y, cv=cv, scoring=scorer).mean() for mask in masks]
+
+
+def error_bounds(values, y, mask, train, test, k, nominal=None):
+    """The least and greatest error rate of a float64 k-NN of two classes, if near ties may go either way."""
+    squares = (values[test][:, None].astype(float) - values[train][None].astype(float)) ** 2
+    if nominal is not None:
+        squares[..., nominal] = squares[..., nominal] > 0
+    distances = squares[..., mask].sum(axis=-1)
+    distances[test[:, None] == train[None]] = np.inf
+    kth = np.sort(distances, axis=1)[:, k - 1 : k]
+    sure = distances < kth * (1 - 1e-4)
+    tied = ~sure & (distances <= kth * (1 + 1e-4))
+    ones, open_seats = y[train] == 1, k - sure.sum(axis=1)
+    most = (sure & ones).sum(axis=1) + np.minimum(open_seats, (tied & ones).sum(axis=1))
+    fewest = (sure & ones).sum(axis=1) + np.maximum(0, open_seats - (tied & ~ones).sum(axis=1))
+    wrong = np.stack([(2 * votes > k) != y[test] for votes in (fewest, most)])
+    return wrong.all(axis=0).mean(), wrong.any(axis=0).mean()

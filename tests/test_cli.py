@@ -1,0 +1,90 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import classes
+
+import jaxfs
+from jaxfs.cli import main
+
+QUICK = ["--algorithm", "ga", "--max-evaluations", "300"]
+
+
+@pytest.fixture
+def table(tmp_path):
+    X, y = classes()
+    frame = pd.DataFrame(X, columns=["=1+1", "\x1b[31m[bold]", *"cdefghijkl"])
+    frame.assign(outcome=np.array(["ill", "@well"])[y]).to_csv(tmp_path / "table.csv", index=False)
+    return str(tmp_path / "table.csv")
+
+
+def test_json_is_one_object_with_the_librarys_figures(table, capsys):
+    assert main(["select", table, *QUICK, "--json", "--seed", "3"]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    X, y = jaxfs.read_table(table)
+    selector = jaxfs.FeatureSelector("ga", max_evaluations=300, random_state=3)
+    report = jaxfs.assess(selector, X, y, random_state=3)
+    assert summary["selected"] == selector.fit(X, y).result_.selected
+    assert (summary["n_rows"], summary["n_features"]) == (120, 12)
+    assert summary["search_score"] == selector.search_score_
+    assert (summary["test_score"], summary["all_features_score"]) == (
+        report.test_score,
+        report.all_features_score,
+    )
+
+
+def test_shows_progress_the_device_and_labelled_scores_and_keeps_names_as_text(table, capsys):
+    assert main(["select", table, *QUICK]) == 0
+    output = capsys.readouterr()
+    assert "300/300" in output.err
+    for expected in ("ga on ", "=1+1", r"\x1b[31m[bold]", "On unseen rows", "all features", "search score"):
+        assert expected in output.out
+    assert "\x1b" not in output.out
+
+
+def test_out_writes_the_reduced_table_and_overwrites_nothing(table, tmp_path, capsys):
+    command = [
+        "select",
+        table,
+        *QUICK,
+        "--max-features",
+        "3",
+        "--keep",
+        "=1+1",
+        "L",
+        "--out",
+        str(tmp_path / "out"),
+    ]
+    assert main(command) == 0
+    reduced, original = pd.read_csv(tmp_path / "out" / "selected.csv"), pd.read_csv(table)
+    assert reduced.shape == (120, 4)
+    pd.testing.assert_series_equal(reduced["'=1+1"], original["=1+1"], check_names=False)
+    assert set(reduced.outcome) == {"ill", "'@well"}
+    assert main(command) == 2
+    assert "not empty" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["wines"], "Did you mean 'wine'"),
+        (["missing.csv"], "no file"),
+        (["iris", "--algorithm", "gaa"], "Did you mean 'ga'"),
+        (["iris", "--target", "targte"], "Did you mean 'target'"),
+        (["iris", "--min-features", "3", "--max-features", "2"], "more than"),
+        (["iris", "--n-neighbors", "200"], "Too few rows"),
+        (["iris", "--outer-cv", "500"], "500 folds"),
+    ],
+)
+def test_bad_input_is_one_line_and_a_failing_status(arguments, message, capsys):
+    assert main(["select", *arguments]) == 2
+    output = capsys.readouterr()
+    assert not output.out
+    assert message in output.err
+    assert output.err.count("\n") == 1
+
+
+def test_a_table_with_text_and_gaps(public_table, capsys):
+    assert main(["select", str(public_table("hepatitis")), *QUICK, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["test_score"] > 0.7

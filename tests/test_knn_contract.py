@@ -1,0 +1,144 @@
+"""The evaluator against a float64 NumPy k-NN, on the path for each platform."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import N_FEATURES, N_ROWS, classes, error_bounds, some_masks
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxfs import KNN
+from jaxfs.objectives.knn.nearest import nearest
+
+ROWS = np.arange(N_ROWS)
+with_gpu_tiles = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks)[:, 0])
+PATHS = {"eager": lambda evaluator, masks: evaluator(masks).error, "gpu tiles": with_gpu_tiles}
+COLUMN_KINDS = {
+    "normal": lambda rng: rng.normal(size=N_ROWS),
+    "few values": lambda rng: rng.integers(3, size=N_ROWS),
+    "constant": lambda rng: np.full(N_ROWS, 7.0),
+    "timestamps": lambda rng: 1.7e12 + 1000 * rng.random(N_ROWS),
+    "heavy tail": lambda rng: rng.standard_cauchy(N_ROWS) ** 3,
+    "tiny": lambda rng: 1e-9 * rng.random(N_ROWS),
+    "text": lambda rng: rng.choice(["a", "b", "c", None], N_ROWS),
+    "gaps": lambda rng: np.where(rng.random(N_ROWS) < 0.2, np.nan, rng.normal(size=N_ROWS)),
+}
+
+
+def assert_within_bounds(errors, evaluator, y, masks, train, test, k):
+    table = evaluator.table
+    for error, mask in zip(np.asarray(errors), masks, strict=True):
+        least, most = error_bounds(table.values, y, mask, train, test, k, table.nominal)
+        assert least - 1e-6 <= error <= most + 1e-6
+
+
+@pytest.mark.parametrize(("path", "k"), [("eager", 5), ("eager", 4), ("gpu tiles", 5)])
+@given(
+    kinds=st.lists(st.sampled_from(list(COLUMN_KINDS)), min_size=N_FEATURES, max_size=N_FEATURES),
+    scale=st.sampled_from(["minmax", "standard", None]),
+    seed=st.integers(0, 1000),
+)
+def test_picks_the_neighbours_of_a_float64_knn(path, k, kinds, scale, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({j: COLUMN_KINDS[kind](rng) for j, kind in enumerate(kinds)})
+    y = rng.permutation(N_ROWS) % 2
+    masks = np.vstack([some_masks(8, seed=seed), np.eye(N_FEATURES, dtype=bool)])
+    evaluator = KNN(k, cv="loo", scale=scale).prepare(X, y, random_state=seed)
+    assert_within_bounds(PATHS[path](evaluator, masks), evaluator, y, masks, ROWS, ROWS, k)
+
+
+def test_the_reference_leaves_no_room_on_a_table_without_ties():
+    X, y = classes()
+    least, most = error_bounds(X, y, np.ones(N_FEATURES, bool), ROWS, ROWS, 5)
+    assert 0 < least == most < 0.5
+
+
+@pytest.mark.parametrize(
+    ("path", "k", "budget"), [("eager", 5, None), ("eager", 70, 2**20), ("gpu tiles", 5, 2**22)]
+)
+def test_a_table_longer_than_one_tile(path, k, budget):
+    X, y = classes(n_rows=2300)
+    train, test = np.arange(2200), np.arange(2200, 2300)
+    evaluator, masks = KNN(k, cv=[(train, test)], memory_budget=budget).prepare(X, y), some_masks(10)
+    assert evaluator.tiles("cpu").references < len(train)
+    assert_within_bounds(PATHS[path](evaluator, masks), evaluator, y, masks, train, test, k)
+
+
+def test_one_column_of_a_wide_table():
+    X, y = classes(n_rows=48, n_features=3000)
+    evaluator, rows = KNN(cv="loo").prepare(X, y), np.arange(48)
+    masks = np.arange(3000) == np.array([0, 1, 1500, 2999])[:, None]
+    assert_within_bounds(evaluator(masks).error, evaluator, y, masks, rows, rows, 5)
+
+
+@pytest.mark.parametrize(("n_rows", "k"), [(8, 1), (40, 5), (512, 5), (512, 12), (200, 65)])
+def test_equal_distances_go_to_the_earlier_row(n_rows, k):
+    distances = np.random.default_rng(0).integers(6, size=(n_rows, 16)).astype(np.float32)
+    _, rows = jax.jit(nearest, static_argnums=1)(distances.view(np.uint32), k)
+    np.testing.assert_array_equal(rows, np.argsort(distances, axis=0, kind="stable")[:k])
+
+
+def test_ties_do_not_favour_the_class_that_a_table_lists_first():
+    X, y = np.zeros((N_ROWS, N_FEATURES)), np.repeat([0, 1], N_ROWS // 2)
+    mask = np.ones(N_FEATURES, bool)
+    missed = [KNN(scoring="recall").prepare(X, y, random_state=seed)(mask).error for seed in range(20)]
+    assert 0.2 < np.mean(missed) < 0.8
+
+
+def test_a_mask_scores_the_same_whatever_shares_its_batch():
+    X, y = classes()
+    evaluator, masks = KNN(scoring="brier").prepare(X.round(), y), some_masks(300)
+    together = np.asarray(evaluator(masks).fitness)
+    order = np.random.default_rng(1).permutation(300)
+    np.testing.assert_array_equal(evaluator(masks[order]).fitness, together[order])
+    np.testing.assert_array_equal([evaluator(mask).fitness for mask in masks[:5]], together[:5])
+    vmapped = jax.jit(lambda evaluator, masks: jax.vmap(evaluator)(masks))(
+        evaluator, masks.reshape(6, 50, -1)
+    )
+    np.testing.assert_array_equal(vmapped.fitness.ravel(), together)
+
+
+def test_vmaps_over_evaluators():
+    evaluators, masks = [KNN().prepare(*classes(seed=seed)) for seed in (0, 1)], some_masks(4)
+    stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *evaluators)
+    errors = jax.vmap(lambda evaluator: evaluator(masks).error)(stacked)
+    np.testing.assert_array_equal(errors, [evaluator(masks).error for evaluator in evaluators])
+
+
+def test_fitness_weighs_error_against_size_and_is_infinite_for_the_empty_mask():
+    masks = np.vstack([some_masks(5), np.zeros(N_FEATURES, bool)])
+    scores = KNN(alpha=0.7).prepare(*classes())(masks)
+    np.testing.assert_allclose(scores.feature_ratio, masks.mean(axis=1), rtol=1e-6)
+    np.testing.assert_allclose(
+        scores.fitness[:5], 0.7 * scores.error[:5] + 0.3 * masks[:5].mean(axis=1), rtol=1e-5
+    )
+    assert scores.fitness[5] == np.inf
+
+
+def test_new_data_masks_seeds_and_settings_compile_nothing(compilations):
+    KNN().prepare(*classes())(some_masks(3))
+    compilations.clear()
+    X, y = classes(seed=1)
+    frame = pd.DataFrame(X).add_prefix("c").assign(c0=np.where(X[:, 0] > 0, "up", "down"))
+    KNN(alpha=0.5, scoring="f1", scale="standard").prepare(frame, y, random_state=5)(some_masks(77))
+    assert not compilations
+    jax.jit(lambda x: x + 1)(1)
+    assert compilations
+
+
+@pytest.mark.parametrize(("shape", "n_masks"), [((20_000, 100), 64), ((200, 50_000), 256)])
+def test_working_memory_stays_within_the_budget(shape, n_masks):
+    budget = 2**28
+    evaluator = KNN(cv=0.2, memory_budget=budget).prepare(*classes(n_rows=shape[0], n_features=shape[1]))
+    masks = jax.ShapeDtypeStruct((n_masks, shape[1]), bool)
+    compiled = jax.jit(lambda evaluator, masks: evaluator(masks)).lower(evaluator, masks).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < budget
+
+
+def test_every_distance_product_asks_for_full_precision():
+    text = with_gpu_tiles.lower(KNN().prepare(*classes()), some_masks(4)).as_text()
+    products = [line for line in text.splitlines() if "dot_general" in line]
+    assert products
+    assert all("HIGHEST" in line for line in products)
