@@ -87,16 +87,13 @@ class KNNEvaluator:
 
     def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 3"]:
         tiles = self.tiles(platform)
-        n_tiles = ceil_div(len(self.geometry.query_row), tiles.queries)
         n_blocks = ceil_div(len(masks), tiles.width)
         n_slabs = ceil_div(n_blocks, tiles.blocks)
         shape = (n_slabs, ceil_div(n_blocks, n_slabs), tiles.width, self.geometry.references.shape[1])
         padding = ((0, np.prod(shape[:3]) - len(masks)), (0, shape[3] - self.n_features))
 
         def score_slab(slab: Array) -> Array:
-            found = find_neighbours(
-                self.geometry, slab, None, 0, n_tiles=n_tiles, k=self.n_neighbors, tiles=tiles
-            )
+            found = find_neighbours(self.geometry, slab, None, 0, n_parts=1, k=self.n_neighbors, tiles=tiles)
             return score_neighbours(self.judge, slab, None, [found], task=self.task)
 
         scores = lax.map(score_slab, jnp.pad(masks, padding).reshape(shape))
@@ -108,18 +105,23 @@ class KNNEvaluator:
         The programs take a slab of fixed size and a count of its blocks, so no batch size compiles anew.
         """
         tiles = self.tiles("cpu")
-        n_tiles = ceil_div(len(self.geometry.query_row), tiles.queries)
         pool, n_cores = _thread_pool(os.getpid())
-        share = ceil_div(n_tiles, n_cores)
+        n_parts = min(n_cores, ceil_div(len(self.geometry.query_row), tiles.queries))
 
         def score_slab(some: np.ndarray) -> np.ndarray:
             padded = np.zeros((tiles.blocks * tiles.width, self.geometry.references.shape[1]), dtype=bool)
             padded[: len(some), : self.n_features] = some
             slab, n_blocks = padded.reshape(tiles.blocks, tiles.width, -1), ceil_div(len(some), tiles.width)
             find = partial(
-                find_neighbours, self.geometry, slab, n_blocks, n_tiles=share, k=self.n_neighbors, tiles=tiles
+                find_neighbours,
+                self.geometry,
+                slab,
+                n_blocks,
+                n_parts=n_parts,
+                k=self.n_neighbors,
+                tiles=tiles,
             )
-            parts = list(pool.map(lambda first: find(first).block_until_ready(), range(0, n_tiles, share)))
+            parts = list(pool.map(lambda part: find(part).block_until_ready(), range(n_parts)))
             scores = np.asarray(score_neighbours(self.judge, slab, n_blocks, parts, task=self.task))
             return scores.swapaxes(-1, -2).reshape(-1, len(Scores._fields))[: len(some)]
 

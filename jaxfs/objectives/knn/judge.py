@@ -9,7 +9,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
 
 from jaxfs.data.target import CLASSIFICATION
-from jaxfs.objectives.knn.metrics import classification_errors, regression_errors
+from jaxfs.objectives.knn.metrics import Errors, confidence_errors, decision_errors, regression_errors
 from jaxfs.objectives.scores import Scores, weigh
 from jaxfs.objectives.scoring import METRICS
 
@@ -38,13 +38,11 @@ def score_neighbours(
     task: str,
 ) -> Float[Array, "blocks 3 width"]:
     """The fields of `Scores` for the first `n_blocks` blocks of masks (None: all)."""
-    neighbours = jnp.concatenate(parts)
-    _, _, k, _, width = neighbours.shape
+    _, _, k, _, width = parts[0].shape
 
     def score_block(block: Array, scores: Array) -> Array:
-        rows = neighbours[:, block].swapaxes(0, 1).reshape(k, -1, width)
-        votes = judge.reference_target.at[rows].get(mode="promise_in_bounds")
-        errors = lax.map(partial(_fold_error, judge, votes, task), judge.fold_queries)
+        rows = jnp.stack([part[:, block].swapaxes(0, 1) for part in parts], axis=2).reshape(k, -1, width)
+        errors = lax.map(partial(_fold_error, judge, rows, task), judge.fold_queries)
         feature_ratio = masks[block].sum(axis=1, dtype=jnp.float32) / judge.n_features
         return scores.at[block].set(jnp.stack(weigh(errors.mean(axis=0), feature_ratio, judge.alpha)))
 
@@ -53,14 +51,23 @@ def score_neighbours(
 
 
 def _fold_error(
-    judge: Judge, votes: Shaped[Array, "k q width"], task: str, queries: Int[Array, " longest"]
+    judge: Judge, rows: UInt32[Array, "k q width"], task: str, queries: Int[Array, " longest"]
 ) -> Float[Array, " width"]:
-    # The barrier keeps XLA from repeating the look-ups inside every count.
-    votes, truth, real = lax.optimization_barrier(
-        (votes[:, queries], judge.query_target[queries], queries >= 0)
+    # A single fold holds the queries in order. The barriers keep XLA from repeating a look-up in every count.
+    rows = rows[:, : len(queries)] if len(judge.fold_queries) == 1 else rows[:, queries]
+    votes = judge.reference_target.at[lax.optimization_barrier(rows)].get(mode="promise_in_bounds")
+    votes, truth = lax.optimization_barrier((votes, jnp.where(queries >= 0, judge.query_target[queries], -1)))
+
+    def chosen(errors: Errors) -> Float[Array, " width"]:
+        first = METRICS[task].index(next(iter(errors)))
+        return jnp.stack([errors[name] for name in METRICS[task][first : first + len(errors)]])[
+            judge.metric - first
+        ]
+
+    if task != CLASSIFICATION:
+        return chosen(regression_errors(votes, truth, queries >= 0, judge.magnitude[queries], judge.unit))
+    return lax.cond(
+        judge.metric < METRICS[task].index("roc_auc"),
+        lambda: chosen(decision_errors(votes, truth, judge.focus)),
+        lambda: chosen(confidence_errors(votes, truth, judge.focus)),
     )
-    if task == CLASSIFICATION:
-        errors = classification_errors(votes, truth, real, judge.focus)
-    else:
-        errors = regression_errors(votes, truth, real, judge.magnitude[queries], judge.unit)
-    return jnp.stack([errors[name] for name in METRICS[task]])[judge.metric]

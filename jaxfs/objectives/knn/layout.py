@@ -49,6 +49,7 @@ class Layout:
                 *(_padded(column.astype(np.int32)) for column in (query_row, query_unit, fold)),
                 np.stack(weight),
                 _padded(np.where(table.nominal, 1, np.inf).astype(np.float32), n_columns),
+                np.int32(len(self.queries)),
             ]
         )
 

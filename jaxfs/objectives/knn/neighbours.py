@@ -30,20 +30,24 @@ class Geometry(NamedTuple):
     query_fold: Int[Array, " q"]
     weight: Float[Array, "folds d"]  # of squared differences; 1 unless each fold has its own scaling
     cap: Float[Array, " d"]  # 1 for a nominal column, whose codes are whole numbers, else infinity
+    n_queries: Int[Array, ""]  # before padding
 
 
-@partial(jax.jit, static_argnames=("n_tiles", "k", "tiles"))
+@partial(jax.jit, static_argnames=("n_parts", "k", "tiles"))
 def find_neighbours(
     geometry: Geometry,
     masks: Bool[Array, "blocks width d"],
     n_blocks: int | None,
-    first_tile: int,
+    part: int,
     *,
-    n_tiles: int,
+    n_parts: int,
     k: int,
     tiles: Tiles,
 ) -> UInt32[Array, "tiles blocks k queries width"]:
-    """Neighbours for `n_tiles` tiles of queries, under the first `n_blocks` blocks of masks (None: all)."""
+    """Neighbours for every `n_parts`-th tile of queries, under the first `n_blocks` blocks of masks.
+
+    With `n_blocks=None`, padding is searched too: a GPU runs loops of a known length without the host.
+    """
     columns = masks.at[:, :, -1].set(True).swapaxes(1, 2).astype(jnp.float32)
     n_references = len(geometry.references)
     shape = (len(masks), k, tiles.queries * tiles.width)
@@ -72,7 +76,13 @@ def find_neighbours(
         _, rows = lax.fori_loop(0, ceil_div(n_references, tiles.references), visit_references, nothing_yet)
         return rows.reshape(len(masks), k, tiles.queries, tiles.width)
 
-    return lax.map(search_tile, first_tile + jnp.arange(n_tiles))
+    def add_tile(turn: Array, found: Array) -> Array:
+        return found.at[turn].set(search_tile(part + turn * n_parts))
+
+    n_turns = ceil_div(len(geometry.query_row), tiles.queries * n_parts)
+    n_real = ceil_div(geometry.n_queries - part * tiles.queries, tiles.queries * n_parts)
+    blank = jnp.zeros((n_turns, len(masks), k, tiles.queries, tiles.width), jnp.uint32)
+    return lax.fori_loop(0, n_turns if n_blocks is None else n_real, add_tile, blank)
 
 
 def _squared_differences(

@@ -1,6 +1,6 @@
 """How the work is cut up: to fit a CPU's cache, or to fill a GPU."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS
 
@@ -50,7 +50,7 @@ def padded_size(size: int) -> int:
     return round_up(size, max(GROUP, 2 ** (size.bit_length() - 5)))
 
 
-def ceil_div(numerator: int, denominator: int) -> int:
+def ceil_div(numerator: Any, denominator: int) -> Any:
     return -(-numerator // denominator)
 
 
