@@ -48,7 +48,7 @@ def find_neighbours(
 
     With `n_blocks=None`, padding is searched too: a GPU runs loops of a known length without the host.
     """
-    columns = masks.at[:, :, -1].set(True).swapaxes(1, 2).astype(jnp.float32)
+    columns = masks.at[:, :, -1].set(True).astype(jnp.float32)
     n_references = len(geometry.references)
     shape = (len(masks), k, tiles.queries * tiles.width)
     nothing_yet = jnp.full(shape, ~np.uint32(0)), jnp.zeros(shape, jnp.uint32)
@@ -62,7 +62,7 @@ def find_neighbours(
 
             def visit_block(block: Array, found: Nearest) -> Nearest:
                 # A GPU's default for float32 is TF32, whose 10 bits would pick other neighbours.
-                product = jnp.dot(differences, columns[block], precision=lax.Precision.HIGHEST)
+                product = jnp.inner(differences, columns[block], precision=lax.Precision.HIGHEST)
                 distances = lax.bitcast_convert_type(product, jnp.uint32).reshape(tiles.references, -1)
                 closest, rows = nearest(distances, k)
                 if tiles.references < n_references:

@@ -32,7 +32,7 @@ def plan_tiles(
     blocks = min(8, max(1, half // (4 * width * (n_columns + 2 * k * n_queries))))
     max_pairs = max(1, half // (4 * (n_columns + 2 * width)))
     if on_cpu:
-        max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 2)
+        max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 4)
     references = even_part(n_references, max(min(max_pairs, MAX_ROWS), 2 * k), GROUP)
     queries = even_part(n_queries, max(1, max_pairs // references), 1)
     if on_cpu:
