@@ -81,3 +81,18 @@ def test_bundled_tables():
     X, y = read_table("iris")
     assert (X.shape, y[0]) == ((150, 4), "setosa")
     assert read_table("diabetes")[1][0] == 151
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'a,y\n"1,256.5",0\n"2,000",1\n12,0\n',
+        "a;y\n1.256;0\n12,5;1\n3;0\n",
+        "a;y\n1 256,5;0\n12,5;1\n3;0\n",
+        "a,y\n12%,0\n5.5%,1\n",
+    ],
+)
+def test_formatted_numbers_are_never_read_as_categories(tmp_path, text):
+    (tmp_path / "table.csv").write_text(text)
+    with pytest.raises(ValueError, match=r"Column 'a' holds numbers.*plain numbers"):
+        read_table(tmp_path / "table.csv")

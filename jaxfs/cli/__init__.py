@@ -1,6 +1,7 @@
 """The `jaxfs` command: arguments in, tables and files out."""
 
 import argparse
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=jaxfs.__version__)
     select.add_to(parser.add_subparsers(title="commands", required=True, metavar="COMMAND"))
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal lacks must not cost the result
+        sys.stdout.reconfigure(errors="backslashreplace")
     told: set[str] = set()
 
     def warn_once(message: Warning | str, *where: object, **_: object) -> None:

@@ -24,6 +24,7 @@ _WHOLE_LINES = {
     "skip_blank_lines": False,
 }
 _MOSTLY = 0.9  # the share of numbers from which a column's words are taken for mistakes
+_FORMATTED = r"[-+]?[$€£]?(\d+|\d{1,3}([,. '\xa0\u202f]\d{3})+)([.,]\d+)? ?[%$€£]?"
 
 
 def read_table(
@@ -155,15 +156,22 @@ def _are_data(names: pd.Index) -> bool:
 def _numbers_or_text(column: pd.Series, name: str, decimal_commas: bool) -> pd.Series:
     text = column.astype(str).str.strip().where(column.notna())
     text = text.mask(text.isin(_GAPS))
-    spelt = text.str.replace(",", ".") if decimal_commas else text
+    # Beside points, a comma might separate thousands.
+    has_points = text.str.contains(".", regex=False, na=False).any()
+    spelt = text.str.replace(",", ".") if decimal_commas and not has_points else text
     is_number = pd.to_numeric(spelt, errors="coerce").notna()
     words = text[text.notna() & ~is_number]
     if words.empty:
         numbers = pd.to_numeric(spelt)
         return numbers if numbers.dtype.kind in "iu" else spelt.astype(object).astype(np.float64)
-    if is_number.sum() >= _MOSTLY * text.count():
+    formatted = words.astype(object).str.fullmatch(_FORMATTED)
+    if is_number.sum() + formatted.sum() >= _MOSTLY * text.count():
+        remedy = (
+            "Save the column as plain numbers: one kind of decimal mark, no thousands separators or signs."
+            if formatted.iloc[0]
+            else "Correct the cell or empty it; if the row holds units or totals, remove it."
+        )
         raise ValueError(
-            f"Column {name!r} holds numbers, but row {words.index[0]} has {words.iloc[0]!r}. "
-            "Correct the cell or empty it; if the row holds units or totals, remove it."
+            f"Column {name!r} holds numbers, but row {words.index[0]} has {words.iloc[0]!r}. {remedy}"
         )
     return text
