@@ -1,22 +1,19 @@
 """`assess`: a selector's score on rows that it never saw, by nested cross-validation."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
-from sklearn.base import clone
-from sklearn.model_selection import PredefinedSplit
 
 from jaxfs._checks import Seed, resolve_seed
-from jaxfs.data.features import as_frame, column_names
-from jaxfs.data.splits import draw_splits, explicit_folds
-from jaxfs.data.target import encode_groups
-from jaxfs.objectives import as_objective
-from jaxfs.objectives.examiner import Examiner
+from jaxfs.data.splits import draw_splits, explicit_folds, is_pooled
 from jaxfs.objectives.scorers import Scorer
-from jaxfs.selector import FeatureSelector, fit_on_rows
+from jaxfs.refitting import Refitter
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,6 +77,12 @@ class Assessment:
         doubt = ", which is within the noise between folds" if abs(gain) < 2 * noise else ""
         return f"{outcome} {abs(gain):.3g} {'below' if gain < 0 else 'above'} all features{doubt}."
 
+    def plot_frequency(self, ax: "Axes | None" = None) -> "Axes":
+        """The share of outer folds that chose each feature."""
+        from jaxfs.engine import plots
+
+        return plots.frequency(self.selection_frequency, "outer folds", ax)
+
     def __repr__(self) -> str:
         rows = {
             "selected features": _with_spread(self.test_score, self.test_score_std),
@@ -139,64 +142,25 @@ class OuterFolds:
         final_estimator: Any = None,
         random_state: Seed = 0,
     ) -> None:
-        if not hasattr(selector, "get_support") and not hasattr(selector, "get_feature_names_out"):
-            raise ValueError(f"assess takes a selector, such as jaxfs.FeatureSelector(), not {selector!r}.")
-        self._selector, self._X, self._names = clone(selector), X, column_names(as_frame(X))
-        search = _search_within(self._selector)
-        objective = as_objective(search.objective if search is not None else None)
-        self._examiner = Examiner(objective, X, y, final_estimator, scoring)
-        target = self._examiner.target
-        if search is not None:
-            search.objective = _for_outer_folds(objective, target.task)
-        self._groups = encode_groups(groups, len(target.values))
-        self._splits = draw_splits(cv, target, self._groups, resolve_seed(random_state))
-        self._folds = explicit_folds(self._splits, self._groups)
-        self._pooled = self._splits.leave_one_out or all(len(test) == 1 for _, test in self._folds)
-        self._examiner.check_folds(self._folds, self._pooled)
+        self._refitter = refitter = Refitter(selector, X, y, groups, final_estimator, scoring)
+        self._splits = draw_splits(cv, refitter.examiner.target, refitter.groups, resolve_seed(random_state))
+        self._folds = explicit_folds(self._splits, refitter.groups)
+        refitter.examiner.check_folds(self._folds, is_pooled(self._splits))
 
     def assess(self) -> Assessment:
-        examiner, folds = self._examiner, self._folds
-        everything = np.ones((len(folds), len(self._names)), dtype=bool)
-        all_features_scores = examiner.scores(folds, everything, self._pooled)
-        masks, search_scores = [], []
-        for train, _ in folds:
-            fitted = fit_on_rows(clone(self._selector), self._X, examiner.y, self._groups, train)
-            masks.append(_support(fitted, self._names))
-            search_scores.append(getattr(fitted, "search_score_", None))
+        examiner, folds, pooled = self._refitter.examiner, self._folds, is_pooled(self._splits)
+        everything = np.ones((len(folds), len(examiner.names)), dtype=bool)
+        all_features_scores = examiner.scores(folds, everything, pooled)
+        masks, search_scores = zip(*(self._refitter.choose(train) for train, _ in folds), strict=True)
         return Assessment(
-            examiner.scores(folds, np.array(masks), self._pooled),
+            examiner.scores(folds, masks, pooled),
             all_features_scores,
             None if None in search_scores else np.array(search_scores),
             np.array(masks),
-            self._names,
+            examiner.names,
             examiner.scoring,
             self._splits.description,
         )
-
-
-def _search_within(selector: Any) -> FeatureSelector | None:
-    parts = [selector, *selector.get_params().values()]
-    return next((part for part in parts if isinstance(part, FeatureSelector)), None)
-
-
-def _for_outer_folds(objective: Any, task: str) -> Any:
-    """The objective with its task settled, since a fold might be taken for another task than the table."""
-    inner_cv = getattr(objective, "cv", None)
-    if isinstance(inner_cv, list | tuple | PredefinedSplit):
-        raise ValueError(
-            "The objective's cv names fixed rows, which mean nothing inside an outer fold. "
-            "Give it a number of folds or a splitter, and pass the fixed splits as assess's cv."
-        )
-    return objective.set_params(task=task) if hasattr(objective, "task") else objective
-
-
-def _support(selector: Any, names: tuple[str, ...]) -> Bool[np.ndarray, " d"]:
-    if hasattr(selector, "get_support"):
-        return selector.get_support()
-    chosen = selector.get_feature_names_out(getattr(selector, "feature_names_in_", names))
-    if not np.isin(chosen, names).all():
-        raise ValueError(f"assess takes a selector, but {type(selector).__name__} makes new columns.")
-    return np.isin(names, chosen)
 
 
 def _deviation(scores: np.ndarray) -> float:

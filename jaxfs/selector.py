@@ -4,30 +4,46 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs._checks import Columns, Seed, resolve_seed
 from jaxfs.api import search
-from jaxfs.data.features import take_rows
-from jaxfs.data.splits import Rows
 from jaxfs.engine.constraints import FeatureGroups
 from jaxfs.engine.protocol import Method
 from jaxfs.engine.result import Result
 from jaxfs.objectives import KNN, as_objective
 
 
-class FeatureSelector(SelectorMixin, BaseEstimator):
+class Selector(SelectorMixin, BaseEstimator):
+    """What scikit-learn needs of a selector whose `fit` sets `support_`."""
+
+    support_: Bool[np.ndarray, " d"]
+
+    def _get_support_mask(self) -> Bool[np.ndarray, " d"]:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class FeatureSelector(Selector):
     """Keep the columns that a search finds best.
 
     Parameters
     ----------
     algorithm : str or algorithm
-    objective : objective, optional
-        What scores a subset; by default `KNN()`.
+    objective : objective, estimator or function, optional
+        What scores a subset; by default `KNN()`. An estimator stands for `Wrapper(estimator)`. A function
+        maps `(masks)` or `(masks, X, y)` to a fitness for each mask.
     random_state : int, optional
         Seeds both the objective's splits and the search.
 
@@ -37,6 +53,8 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
     ----------
     support_ : bool array
         The chosen columns.
+    ranking_ : int array
+        1 for the chosen columns, then 2, 3 and so on by how often the search's best subsets held them.
     result_ : Result
         The search.
     search_score_ : float
@@ -91,29 +109,6 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
             self.objective = KNN()
         return super().set_params(**params)
 
-    def _get_support_mask(self) -> Bool[np.ndarray, " d"]:
-        check_is_fitted(self)
-        return self.support_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        tags.target_tags.required = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-
-def fit_on_rows(selector: Any, X: Any, y: np.ndarray, groups: Rows | None, rows: Rows) -> Any:
-    """Fit any selector as one of several fits, all of which Ctrl-C should end."""
-    options = {}
-    if groups is not None and has_fit_parameter(selector, "groups"):
-        options["groups"] = groups[rows]
-    elif groups is not None:
-        steps = getattr(selector, "steps", ())
-        options = {
-            f"{name}__groups": groups[rows] for name, step in steps if has_fit_parameter(step, "groups")
-        }
-    selector.fit(take_rows(X, rows), y[rows], **options)
-    if getattr(getattr(selector, "result_", None), "stop_reason", None) == "interrupted":
-        raise KeyboardInterrupt
-    return selector
+    @property
+    def ranking_(self) -> Int[np.ndarray, " d"]:
+        return self.result_.ranking

@@ -61,6 +61,8 @@ def test_out_writes_the_reduced_table_and_overwrites_nothing(table, tmp_path, ca
     assert reduced.shape == (120, 4)
     pd.testing.assert_series_equal(reduced["'=1+1"], original["=1+1"], check_names=False)
     assert set(reduced.outcome) == {"ill", "'@well"}
+    assert jaxfs.Result.load(tmp_path / "out" / "result.json").selected[0] == "=1+1"
+    assert {plot.stem for plot in (tmp_path / "out").glob("*.png")} == {"convergence", "front", "frequency"}
     assert main(command) == 2
     assert "not empty" in capsys.readouterr().err
 

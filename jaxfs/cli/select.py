@@ -112,13 +112,33 @@ def run(arguments: argparse.Namespace) -> int:
     finally:  # the choice is worth having even if its assessment fails or is interrupted
         summary = _summary(X, y, result, report)
         if arguments.out:
-            (arguments.out / "summary.json").write_text(
-                json.dumps(summary, indent=2) + "\n", encoding="utf-8"
-            )
             reduced = pd.concat([groups, X.loc[:, result.mask], y], axis=1)
-            for_spreadsheets(reduced).to_csv(arguments.out / "selected.csv", index=False)
+            _write(arguments.out, summary, reduced, result, report)
         print(json.dumps(summary) if arguments.json else _text(X, y, result, report))
     return INTERRUPTED if report is None else 0
+
+
+def _write(
+    folder: Path,
+    summary: dict[str, Any],
+    reduced: pd.DataFrame,
+    result: jaxfs.Result,
+    report: jaxfs.Assessment | None,
+) -> None:
+    from matplotlib.figure import Figure
+
+    result.save(folder / "result.json")
+    (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    for_spreadsheets(reduced).to_csv(folder / "selected.csv", index=False)
+    plots = {
+        "convergence": result.plot_convergence,
+        "front": result.plot_front,
+        "frequency": (report or result).plot_frequency,
+    }
+    for name, plot in plots.items():
+        figure = Figure(layout="constrained")
+        plot(figure.add_subplot())
+        figure.savefig(folder / f"{name}.png", dpi=150)
 
 
 def _splits(text: str) -> int | float | str:

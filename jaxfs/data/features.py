@@ -51,6 +51,13 @@ def column_names(frame: pd.DataFrame) -> tuple[str, ...]:
     return tuple(map(str, frame.columns))
 
 
+def names_and_length(X: Any) -> tuple[tuple[str, ...], int]:
+    """The names of the columns and the number of rows. A sparse matrix is not made dense for that."""
+    is_sparse = sparse.issparse(X)
+    frame = as_frame(X.tocsr()[:1] if is_sparse else X)
+    return column_names(frame), X.shape[0] if is_sparse else len(frame)
+
+
 def holds_numbers(column: pd.Series) -> bool:
     if column.dtype == object:
         return pd.api.types.infer_dtype(column) in _NUMBERS

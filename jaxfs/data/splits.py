@@ -64,6 +64,11 @@ def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Spli
     return Splits(folds, type(cv).__name__ if hasattr(cv, "split") else "the given splits")
 
 
+def is_pooled(splits: Splits) -> bool:
+    """Whether the folds are leave-one-out in any form, so that their predictions get a single score."""
+    return splits.leave_one_out or all(len(test) == 1 for _, test in splits.folds)
+
+
 def explicit_folds(splits: Splits, groups: Rows | None) -> list[Fold]:
     """The folds for a model that must be fitted on each: under leave-one-out, one for each row or group."""
     if not splits.leave_one_out:

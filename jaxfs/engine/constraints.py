@@ -6,18 +6,22 @@ Algorithms search over units: a unit is a feature group, or a column that is in 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
+import numpy.typing as npt
 from jax import lax
-from jaxtyping import Array, Bool, Int, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from jaxfs._checks import Columns, check_count, resolve_columns
 from jaxfs.engine.protocol import Key
 
 FeatureGroups = Iterable[Iterable[int | str]] | Mapping[str, Iterable[int | str]]
+
+Masks = TypeVar("Masks", np.ndarray, Array)
 
 _SPARED = 0.8  # the chance that trimming spares a unit of the best mask
 
@@ -39,8 +43,22 @@ class Constraints:
     def n_units(self) -> int:
         return len(self.kept)
 
-    def columns(self, masks: Bool[Array, "*n u"]) -> Bool[Array, "*n d"]:
+    def columns(self, masks: Masks) -> Masks:
+        """bool[..., units] to bool[..., columns]."""
         return masks if self.unit_of_column is None else masks[..., self.unit_of_column]
+
+    def per_unit(self, merit: Float[np.ndarray, " d"]) -> Float[np.ndarray, " u"]:
+        """A feature group has the merit of its best column."""
+        if self.unit_of_column is None:
+            return merit
+        best = np.full(self.n_units, -np.inf)
+        np.maximum.at(best, self.unit_of_column, merit)
+        return best
+
+    def prefixes(self, merit: Float[np.ndarray, " u"], sizes: npt.ArrayLike) -> Bool[np.ndarray, "sizes u"]:
+        """The kept units and then those of highest merit, at the allowed sizes nearest to these."""
+        place = np.argsort(np.lexsort((-merit, ~self.kept)))
+        return place[None] < np.clip(sizes, self.fewest, self.most)[:, None]
 
     def repair(self, key: Key, masks: Bool[Array, "n u"], best: Bool[Array, " u"]) -> Bool[Array, "n u"]:
         """Add or drop as few units as possible, at random. A mask that is allowed stays as it is.

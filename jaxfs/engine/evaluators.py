@@ -12,12 +12,14 @@ from jaxtyping import ArrayLike, Bool, Float
 
 from jaxfs._checks import check_count
 
+_OPTIONAL = ("names", "table", "task")
+
 
 class Evaluator(Protocol):
     """Maps masks to an object with `fitness` and `error`.
 
     It may also carry `names`, `task`, `scoring`, `perfect_score` and `validation` for the result, and
-    the `table` for searches that look at the data.
+    the `table` for searches that look at the data, and `seconds_per_mask` if it is slow.
     """
 
     def __call__(self, masks: Bool[ArrayLike, "p d"], /) -> Any: ...
@@ -39,12 +41,20 @@ class FunctionScores(NamedTuple):
     fitness: Float[ArrayLike, " p"]
 
 
-@partial(jax.tree_util.register_dataclass, data_fields=["function"], meta_fields=["n_features", "scannable"])
+@partial(
+    jax.tree_util.register_dataclass,
+    data_fields=["function"],
+    meta_fields=["n_features", "scannable"],
+    drop_fields=_OPTIONAL,
+)
 @dataclass(frozen=True)
 class FunctionEvaluator:
     function: jax.tree_util.Partial
     n_features: int
     scannable: bool
+    names: tuple[str, ...] | None = None
+    table: Any = None
+    task: str | None = None
     repeatable = False
 
     def __call__(self, masks: Bool[ArrayLike, "p d"]) -> FunctionScores:
@@ -76,9 +86,10 @@ def as_evaluator(evaluator: Any, n_features: int | None, population_size: int) -
     if hasattr(evaluator, "scannable"):
         return evaluator
     width = check_count("n_features", own_width)
+    carried = {name: getattr(evaluator, name, None) for name in _OPTIONAL}
     if not isinstance(evaluator, jax.tree_util.Partial):
         evaluator = jax.tree_util.Partial(evaluator)
-    return FunctionEvaluator(evaluator, width, _can_be_traced(evaluator, (population_size, width)))
+    return FunctionEvaluator(evaluator, width, _can_be_traced(evaluator, (population_size, width)), **carried)
 
 
 def _can_be_traced(function: Callable[..., Any], shape: tuple[int, int]) -> bool:

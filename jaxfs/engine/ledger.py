@@ -1,17 +1,17 @@
 """The host's record of a search: what each run has spent and found, and when it must stop."""
 
 import warnings
-from dataclasses import replace
 from types import TracebackType
 from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
+from jaxfs.engine.front import Front, PackedSubset
 from jaxfs.engine.job import Job
-from jaxfs.engine.progress_bar import ProgressBar
+from jaxfs.engine.progress_bar import ProgressBar, announce_duration
 from jaxfs.engine.protocol import Method
-from jaxfs.engine.result import Front, PackedSubset, Result
+from jaxfs.engine.result import Result
 
 RUNNING = "running"
 
@@ -46,6 +46,7 @@ class Ledger:
         self._bar = ProgressBar(method.name, budget, job.verbose)
 
     def __enter__(self) -> Self:
+        announce_duration(self.job, self.budget)
         self._bar.start()
         return self
 
@@ -93,13 +94,11 @@ class Ledger:
 
     def result(self) -> Result:
         history, spent = (np.stack(column, axis=1) for column in zip(*self._steps, strict=True))
-        runs = tuple(self._result_of(run, history[run], spent[run]) for run in range(self.job.n_runs))
-        best = min(runs, key=lambda run: (run.fitness, run.mask.sum()))
-        return replace(best, _runs=runs) if len(runs) > 1 else best
+        return Result.of_runs([self._result_of(i, history[i], spent[i]) for i in range(self.job.n_runs)])
 
     def _result_of(self, run: int, history: np.ndarray, spent: np.ndarray) -> Result:
         job, front = self.job, Front(self.fronts[run], self.job.names)
-        best = front.best
+        best = front.best()
         perfect_score = getattr(job.evaluator, "perfect_score", None)
         return Result(
             mask=best.mask,

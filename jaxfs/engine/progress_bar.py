@@ -1,5 +1,27 @@
 """A search's progress, on standard error."""
 
+import math
+import sys
+import warnings
+
+from jaxfs.engine.job import Job
+
+_LONG = 120  # seconds
+
+
+def announce_duration(job: Job, budget: int) -> None:
+    """For an evaluator that knows its speed: say how long the search may take, unasked if that is long."""
+    if not hasattr(job.evaluator, "seconds_per_mask"):
+        return
+    n_masks = min(budget * job.n_runs, 2**job.constraints.n_units)
+    seconds = job.evaluator.seconds_per_mask * n_masks
+    duration = f"{seconds:.0f} seconds" if seconds < _LONG else f"{seconds / 60:.0f} minutes"
+    estimate = f"Scoring {n_masks} subsets may take about {duration}."
+    if min(seconds, math.inf if job.max_time is None else job.max_time) > _LONG:
+        warnings.warn(f"{estimate} Set n_jobs, max_evaluations or max_time to shorten it.", stacklevel=2)
+    elif job.verbose:
+        print(estimate, file=sys.stderr)
+
 
 class ProgressBar:
     """Does nothing, and imports nothing, unless it is `shown`."""

@@ -1,51 +1,22 @@
 """What a search found."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import html
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt8
+import pandas as pd
+from jaxtyping import Bool, Float, Int
 
+from jaxfs.engine import result_file
+from jaxfs.engine.front import Front, rank_features
 
-class Subset(NamedTuple):
-    mask: Bool[np.ndarray, " d"]
-    error: float
-    fitness: float
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-
-class PackedSubset(NamedTuple):
-    """With eight columns to a byte, since a wide table's front holds thousands of masks."""
-
-    bits: UInt8[np.ndarray, " bytes"]
-    error: float
-    fitness: float
-
-
-class Front(Mapping[int, Subset]):
-    """The best subset seen of each size, by its number of columns: `result.front[5].mask`."""
-
-    def __init__(self, subsets: Mapping[int, PackedSubset], names: tuple[str, ...]) -> None:
-        self._subsets = dict(sorted(subsets.items()))
-        self._names = names
-
-    def __getitem__(self, size: int) -> Subset:
-        bits, error, fitness = self._subsets[size]
-        return Subset(np.unpackbits(bits, count=len(self._names)).astype(bool), error, fitness)
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._subsets)
-
-    def __len__(self) -> int:
-        return len(self._subsets)
-
-    def __repr__(self) -> str:
-        return f"<Front of {len(self)} sizes, from {min(self)} to {max(self)} columns>"
-
-    @property
-    def best(self) -> Subset:
-        """The fittest subset, and the smallest among equals."""
-        return self[min(self, key=lambda size: self._subsets[size].fitness)]
+_NAMES_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -86,12 +57,79 @@ class Result:
         """The names of the chosen columns, in the table's order."""
         return [self.feature_names[j] for j in np.flatnonzero(self.mask)]
 
+    @property
+    def ranking(self) -> Int[np.ndarray, " d"]:
+        """1 for the chosen columns, then 2, 3 and so on by how many subsets of the fronts hold them."""
+        return rank_features(self.mask, self._share_of_fronts())
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each feature, in the table's order."""
+        columns = {
+            "selected": self.mask,
+            "rank": self.ranking,
+            "share_of_runs": np.mean([run.mask for run in self.runs], axis=0),
+            "share_of_front": self._share_of_fronts(),
+        }
+        return pd.DataFrame(columns, pd.Index(self.feature_names, name="feature"))
+
+    def plot_convergence(self, ax: "Axes | None" = None) -> "Axes":
+        """Each run's `history` against the evaluations spent."""
+        from jaxfs.engine import plots
+
+        return plots.convergence(self, ax)
+
+    def plot_front(self, ax: "Axes | None" = None) -> "Axes":
+        """Error against size."""
+        from jaxfs.engine import plots
+
+        return plots.front(self, ax)
+
+    def plot_frequency(self, ax: "Axes | None" = None) -> "Axes":
+        """The share of runs that chose each feature; for one run, the share of the front's subsets."""
+        from jaxfs.engine import plots
+
+        if len(self.runs) > 1:
+            return plots.frequency(self.to_frame()["share_of_runs"], "runs", ax)
+        return plots.frequency(self.to_frame()["share_of_front"], "the front's subsets", ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON that `Result.load` opens, in this release and in every later one."""
+        best = next(i for i, run in enumerate(self.runs) if run.front is self.front)
+        result_file.write(Path(path), [vars(run) for run in self.runs], best)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Result":
+        runs, best = result_file.read(Path(path))
+        return cls.of_runs([cls(**fields) for fields in runs], best)
+
+    @staticmethod
+    def of_runs(runs: list["Result"], best: int | None = None) -> "Result":
+        """The `best` run, by default the fittest and then the smallest, carrying all of them."""
+        chosen = min(runs, key=lambda run: (run.fitness, run.mask.sum())) if best is None else runs[best]
+        return replace(chosen, _runs=tuple(runs)) if len(runs) > 1 else chosen
+
     def __repr__(self) -> str:
-        shown = ", ".join(map(repr, self.selected[:8])) + (", ..." if self.mask.sum() > 8 else "")
-        score = (
-            "" if self.search_score is None else f", search score {self.search_score:.4g} ({self.scoring})"
-        )
-        return (
-            f"<Result of {self.algorithm}: {self.mask.sum()} of {len(self.mask)} features [{shown}], "
-            f"fitness {self.fitness:.4g}{score}, {self.n_evaluations} evaluations>"
-        )
+        title, facts = self._summary()
+        return "\n".join([title, *(f"  {label:<14}{value}" for label, value in facts.items())])
+
+    def _repr_html_(self) -> str:
+        title, facts = self._summary()
+        table = pd.Series(facts).to_frame().to_html(header=False)
+        # The class keeps a notebook from reading the text between two dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(title)}</b>{table}</div>'
+
+    def _summary(self) -> tuple[str, dict[str, str]]:
+        selected, n_runs = self.selected, len(self.runs)
+        more = f" and {len(selected) - _NAMES_SHOWN} more" if len(selected) > _NAMES_SHOWN else ""
+        facts = {"selected": ", ".join(map(repr, selected[:_NAMES_SHOWN])) + more}
+        if self.search_score is not None:
+            facts["search score"] = (
+                f"{self.search_score:.4g} ({self.scoring} by {self.validation}; "
+                "too high, as these rows guided the search)"
+            )
+        facts["fitness"] = f"{self.fitness:.4g}" + (f", the best of {n_runs} runs" if n_runs > 1 else "")
+        facts["evaluations"] = f"{self.n_evaluations} in {self.seconds:.1f} s ({self.stop_reason})"
+        return f"Result of {self.algorithm}: {len(selected)} of {len(self.mask)} features", facts
+
+    def _share_of_fronts(self) -> Float[np.ndarray, " d"]:
+        return np.mean([run.front.shares() for run in self.runs], axis=0)

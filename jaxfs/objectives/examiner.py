@@ -1,6 +1,6 @@
 """Scores of subsets on test rows, by a model that is fitted, scaling and all, on training rows alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import Tags, get_tags
 
-from jaxfs.data.features import as_frame, column_names, take_columns, take_rows
+from jaxfs.data.features import names_and_length, take_columns, take_rows
 from jaxfs.data.splits import Fold
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.knn import KNN
@@ -23,15 +23,13 @@ class Examiner:
     def __init__(
         self, objective: Any, X: Any, y: Any, estimator: Any = None, scoring: str | Scorer | None = None
     ) -> None:
-        frame = as_frame(X)
-        self._X, self._names, self._estimator = X, column_names(frame), estimator
+        self.X, self._estimator = X, estimator
+        self.names, n_rows = names_and_length(X)
         self._objective = objective if hasattr(objective, "model") else KNN()
-        own_scoring, self._pos_label = (
-            getattr(objective, "scoring", None),
-            getattr(objective, "pos_label", None),
-        )
+        self._pos_label = getattr(objective, "pos_label", None)
+        own_scoring = getattr(objective, "scoring", None)
         clues = getattr(objective, "estimator", None), own_scoring, estimator, scoring
-        self.target = encode_target(y, len(frame), task_of(getattr(objective, "task", "auto"), *clues))
+        self.target = encode_target(y, n_rows, task_of(getattr(objective, "task", "auto"), *clues))
         self.y = self.target.y
         self.scoring, self._scorer = resolve_scorer(
             own_scoring if scoring is None else scoring, self._pos_label, self.target
@@ -43,26 +41,26 @@ class Examiner:
             check_folds_can_be_scored(self.scoring, positive, self.target, [test for _, test in folds])
 
     def scores(
-        self, folds: Sequence[Fold], masks: Bool[np.ndarray, "folds d"], pooled: bool
+        self, folds: Sequence[Fold], masks: Iterable[Bool[np.ndarray, " d"]], pooled: bool
     ) -> Float[np.ndarray, " scores"]:
         """Each fold's score with its own mask, or one score of all folds' `pooled` predictions."""
-        trials = (self._fit(fold, mask) for fold, mask in zip(folds, masks, strict=True))
+        trials = (self.predictor(fold, mask) for fold, mask in zip(folds, masks, strict=True))
         if pooled:
             tested = np.concatenate([test for _, test in folds])
-            return np.array([self._scorer(_Pooled(list(trials)), take_rows(self._X, tested), self.y[tested])])
+            return np.array([self._scorer(_Pooled(list(trials)), take_rows(self.X, tested), self.y[tested])])
         return np.array(
             [self._scorer(*trial, self.y[test]) for trial, (_, test) in zip(trials, folds, strict=True)]
         )
 
-    def _fit(self, fold: Fold, mask: Bool[np.ndarray, " d"]) -> tuple[Any, Any]:
+    def predictor(self, fold: Fold, mask: Bool[np.ndarray, " d"]) -> tuple[Any, Any]:
         """The fitted model, and the test rows for it."""
         if not mask.any():
             model = DummyClassifier() if self.target.classes else DummyRegressor()
         elif self._estimator is None:
-            model = self._objective.model(self.target.task, self._names, mask)
+            model = self._objective.model(self.target.task, self.names, mask)
         else:
             model = clone(self._estimator)
-        columns, (train, test) = take_columns(self._X, mask), fold
+        columns, (train, test) = take_columns(self.X, mask), fold
         return model.fit(take_rows(columns, train), self.y[train]), take_rows(columns, test)
 
 

@@ -1,0 +1,70 @@
+"""The best subset seen of each size."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int, UInt8
+
+
+class Subset(NamedTuple):
+    mask: Bool[np.ndarray, " d"]
+    selected: list[str]
+    error: float
+    fitness: float
+
+
+class PackedSubset(NamedTuple):
+    """With eight columns to a byte, since a wide table's front holds thousands of masks."""
+
+    bits: UInt8[np.ndarray, " bytes"]
+    error: float
+    fitness: float
+
+
+class Front(Mapping[int, Subset]):
+    """Subsets by their number of columns: `result.front[5].mask`. Their scores are search scores."""
+
+    def __init__(self, packed: Mapping[int, PackedSubset], names: tuple[str, ...]) -> None:
+        self.packed = dict(sorted(packed.items()))
+        self._names = names
+
+    def __getitem__(self, size: int) -> Subset:
+        bits, error, fitness = self.packed[size]
+        mask = np.unpackbits(bits, count=len(self._names)).astype(bool)
+        return Subset(mask, [self._names[j] for j in np.flatnonzero(mask).tolist()], error, fitness)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.packed)
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    def __repr__(self) -> str:
+        return f"<Front of {len(self)} sizes, from {min(self)} to {max(self)} columns>"
+
+    def best(self, max_size: int | None = None) -> Subset:
+        """The fittest subset of at most `max_size` columns, and the smallest among equals."""
+        sizes = [size for size in self if max_size is None or size <= max_size]
+        if not sizes:
+            raise ValueError(
+                f"The search saw no subset of fewer than {min(self)} columns. "
+                f"Search again with max_features={max_size}."
+            )
+        return self[min(sizes, key=lambda size: self.packed[size].fitness)]
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each size."""
+        rows = [(subset.error, subset.fitness, subset.selected) for subset in self.values()]
+        return pd.DataFrame(rows, pd.Index(self, name="size"), ["error", "fitness", "selected"])
+
+    def shares(self) -> Float[np.ndarray, " d"]:
+        """The share of these subsets that holds each column."""
+        bits = np.stack([subset.bits for subset in self.packed.values()])
+        return np.unpackbits(bits, axis=1, count=len(self._names)).mean(axis=0)
+
+
+def rank_features(chosen: Bool[np.ndarray, " d"], merit: Float[np.ndarray, " d"]) -> Int[np.ndarray, " d"]:
+    """As scikit-learn's RFE ranks: 1 for the `chosen`, then 2, 3 and so on. Equal merits share a rank."""
+    return 1 + np.unique(np.where(chosen, -np.inf, -merit), return_inverse=True)[1]

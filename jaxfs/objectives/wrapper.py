@@ -1,0 +1,151 @@
+"""`Wrapper`: any scikit-learn estimator as the objective."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from time import perf_counter
+from typing import Any, ClassVar
+
+import numpy as np
+from jaxtyping import ArrayLike, Bool
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.parallel import Parallel, delayed
+
+from jaxfs._checks import Seed, check_number, resolve_seed
+from jaxfs.data.splits import Fold, Rows, draw_splits, explicit_folds, is_pooled, reusable
+from jaxfs.data.table import Table, prepare_table
+from jaxfs.data.target import encode_groups
+from jaxfs.objectives.examiner import Examiner
+from jaxfs.objectives.scorers import Scorer
+from jaxfs.objectives.scores import Scores, check_masks
+from jaxfs.objectives.scoring import perfect_score, warn_if_accuracy_misleads
+
+
+class Wrapper(BaseEstimator):
+    """Score feature subsets by the cross-validated score of any estimator or Pipeline.
+
+    The estimator gets a subset's columns as they were given: a frame keeps its names, types and gaps.
+
+    Parameters
+    ----------
+    estimator : estimator
+        It is cloned for each fit. A `random_state` that it leaves unset takes the search's seed.
+    cv : int, float, "loo", splitter or iterable of (train, test)
+    scoring : str or scorer, optional
+        One of `KNN`'s names or scikit-learn's, or a function of (model, X, y) for which higher is better.
+        By default "accuracy", or "r2" in regression.
+    n_jobs : int, optional
+        Processes that score masks side by side; -1 for all cores.
+    alpha, task, pos_label
+        As for `KNN`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        cv: Any = 5,
+        scoring: str | Scorer | None = None,
+        n_jobs: int | None = None,
+        alpha: float = 0.99,
+        task: str = "auto",
+        pos_label: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.cv = reusable(cv)
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.alpha = alpha
+        self.task = task
+        self.pos_label = pos_label
+
+    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> "WrapperEvaluator":
+        """Draw the table's splits, and return the evaluator of masks over its columns."""
+        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
+            raise ValueError(f"Wrapper takes an estimator, such as SVC(), not {self.estimator!r}.")
+        alpha, seed = check_number("alpha", self.alpha, 0, 1), resolve_seed(random_state)
+        examiner = Examiner(self, X, y, seeded(self.estimator, seed))
+        groups = encode_groups(groups, len(examiner.y))
+        splits = draw_splits(self.cv, examiner.target, groups, seed)
+        folds = explicit_folds(splits, groups)
+        examiner.check_folds(folds, is_pooled(splits))
+        warn_if_accuracy_misleads(examiner.scoring, examiner.target)
+        return WrapperEvaluator(
+            examiner, groups, folds, is_pooled(splits), splits.description, alpha, self.n_jobs
+        )
+
+    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Any:
+        return seeded(self.estimator, 0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WrapperEvaluator:
+    """Made by `Wrapper.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
+
+    examiner: Examiner
+    groups: Rows | None
+    folds: list[Fold]
+    pooled: bool
+    validation: str
+    alpha: float
+    n_jobs: int | None
+
+    scannable: ClassVar[bool] = False
+    repeatable: ClassVar[bool] = True
+
+    def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Scores:
+        masks = np.asarray(masks, dtype=bool)
+        check_masks(masks, self.n_features)
+        filled = masks.any(axis=-1)
+        folds_scores = Parallel(self.n_jobs)(
+            delayed(self.examiner.scores)(self.folds, [mask] * len(self.folds), self.pooled)
+            for mask in masks[filled]
+        )
+        ratio = masks.mean(axis=-1)
+        error = np.full(filled.shape, np.inf)
+        fitness = error.copy()
+        error[filled] = [self.perfect_score - scores.mean() for scores in folds_scores]
+        fitness[filled] = self.alpha * error[filled] + (1 - self.alpha) * ratio[filled]
+        return Scores(error, ratio, fitness)  # type: ignore[arg-type]
+
+    @cached_property
+    def seconds_per_mask(self) -> float:
+        """From one fit, on all features, so usually too high."""
+        started = perf_counter()
+        self.examiner.predictor(self.folds[0], np.ones(self.n_features, dtype=bool))
+        return (perf_counter() - started) * len(self.folds) / effective_n_jobs(self.n_jobs)
+
+    @cached_property
+    def table(self) -> Table:
+        return prepare_table(self.examiner.X, self.examiner.y, self.groups, task=self.task)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.examiner.names
+
+    @property
+    def n_features(self) -> int:
+        return len(self.names)
+
+    @property
+    def task(self) -> str:
+        return self.examiner.target.task
+
+    @property
+    def scoring(self) -> str:
+        return self.examiner.scoring
+
+    @property
+    def perfect_score(self) -> float:
+        return perfect_score(self.scoring)
+
+
+def seeded(estimator: Any, seed: int, only_unset: bool = True) -> Any:
+    """A clone with `seed` as every `random_state` within it."""
+    names = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and (value is None or not only_unset)
+    ]
+    return clone(estimator).set_params(**dict.fromkeys(names, seed))

@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import N_ROWS, classes, quantity
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+
+from jaxfs import KNN, Assessment, FeatureSelector, assess
+
+X, Y = classes()
+FOLDS = KFold(5, shuffle=True, random_state=0)
+
+
+def quick(objective=None):
+    return FeatureSelector("ga", objective, max_evaluations=150, random_state=0)
+
+
+def with_masks(masks, test=(0.8, 0.9), everything=(0.8, 0.9)):
+    names = tuple("abcde")
+    return Assessment(np.array(test), np.array(everything), None, np.array(masks, bool), names, "", "")
+
+
+def test_scores_are_those_of_a_pipeline_that_learns_everything_inside_each_fold():
+    gaps = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+    gaps[0, :3] = 50  # it would squash the scale if it were seen while in a test fold
+    report = assess(quick(), gaps, Y, cv=FOLDS)
+    model = [SimpleImputer(strategy="median"), MinMaxScaler(), KNeighborsClassifier()]
+    assert report.test_scores == pytest.approx(
+        cross_val_score(make_pipeline(quick(), *model), gaps, Y, cv=FOLDS)
+    )
+    assert report.all_features_scores == pytest.approx(
+        cross_val_score(make_pipeline(*model), gaps, Y, cv=FOLDS)
+    )
+    fits = [quick().fit(gaps[train], Y[train]) for train, _ in FOLDS.split(X)]
+    assert report.search_score == pytest.approx(np.mean([fit.search_score_ for fit in fits]))
+    np.testing.assert_allclose(report.selection_frequency, np.mean([fit.support_ for fit in fits], axis=0))
+
+
+def test_uses_the_objectives_model_and_score():
+    X, y = quantity()
+    report = assess(quick(KNN(3, scoring="mae")), X, y, cv=FOLDS)
+    model = make_pipeline(MinMaxScaler(), KNeighborsRegressor(3))
+    expected = cross_val_score(model, X, y, cv=FOLDS, scoring="neg_mean_absolute_error")
+    assert report.all_features_scores == pytest.approx(expected)
+    assert report.test_score > report.all_features_score
+
+
+def test_any_selector_model_and_score():
+    report = assess(SelectKBest(k=3), X, Y, cv=FOLDS, final_estimator=LogisticRegression(), scoring="roc_auc")
+    pipeline = make_pipeline(SelectKBest(k=3), LogisticRegression())
+    assert report.test_scores == pytest.approx(cross_val_score(pipeline, X, Y, cv=FOLDS, scoring="roc_auc"))
+    assert (report.search_score, report.stability) == (None, 1)
+
+
+def test_leave_one_out_pools_predictions():
+    pipeline = make_pipeline(SelectKBest(k=2), MinMaxScaler(), KNeighborsClassifier())
+    chances = cross_val_predict(pipeline, X[:30], Y[:30], cv=LeaveOneOut(), method="predict_proba")
+    report = assess(SelectKBest(k=2), X[:30], Y[:30], cv="loo", scoring="auroc")
+    assert report.test_score == pytest.approx(roc_auc_score(Y[:30], chances[:, 1]))
+
+
+@pytest.mark.parametrize("selector", [quick(), make_pipeline(MinMaxScaler(), quick())])
+def test_groups_are_whole_in_outer_and_inner_splits(selector):
+    patient = np.arange(N_ROWS) // 6
+    noise, labels = np.random.default_rng(0).normal(size=(20, 12))[patient], patient % 2
+    assert assess(selector, noise, labels).test_score > 0.85
+    report = assess(selector, noise, labels, groups=patient)
+    assert report.test_score < 0.7
+    assert report.search_score < 0.95
+
+
+def test_stability_is_nogueiras_index():
+    # Frequencies 1, 2/3, 1/3, 0, 0: 1 - (3/2)(4/9)/5 / (0.4 * 0.6)
+    assert with_masks([[1, 1, 0, 0, 0], [1, 1, 0, 0, 0], [1, 0, 1, 0, 0]]).stability == pytest.approx(4 / 9)
+
+
+def test_says_plainly_when_selection_did_not_help():
+    masks = np.eye(2, 5)
+    assert "did not help: it scores 0.1 below" in repr(with_masks(masks, test=(0.7, 0.8)))
+    assert "did not help" in repr(with_masks(masks))
+    assert "within the noise" in repr(with_masks(masks, test=(0.9, 0.85)))
+    assert with_masks(masks, test=(0.9, 0.99)).verdict == "Selection scores 0.095 above all features."
+
+
+@pytest.mark.parametrize(
+    ("selector", "message"),
+    [
+        (LogisticRegression(), "Expected a selector"),
+        (PCA(2), "makes new columns"),
+        (quick(KNN(cv=list(FOLDS.split(X)))), "fixed rows"),
+    ],
+)
+def test_refuses_what_it_cannot_score(selector, message):
+    with pytest.raises(ValueError, match=message):
+        assess(selector, pd.DataFrame(X), Y)
+
+
+def test_ctrl_c_ends_the_assessment_rather_than_scoring_half_a_search():
+    def interrupt(result):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), pytest.warns(UserWarning, match="interrupted"):
+        assess(quick().set_params(callback=interrupt), X, Y)

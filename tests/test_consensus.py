@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from helpers import N_ROWS, classes
+from sklearn.feature_selection import SelectKBest, f_classif
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from jaxfs import KNN, ConsensusSelector, FeatureSelector, assess
+
+X, Y = classes()
+
+
+def consensus(threshold=0.7, **constraints):
+    search = FeatureSelector("ga", max_evaluations=300, **constraints)
+    return ConsensusSelector(search, threshold=threshold, n_resamples=10, random_state=0)
+
+
+@parametrize_with_checks(
+    [ConsensusSelector(FeatureSelector(objective=lambda m: m.sum(1), max_evaluations=1), n_resamples=2)]
+)
+@pytest.mark.filterwarnings("ignore:The objective is a function")
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_keeps_what_enough_resamples_chose():
+    fitted = consensus().fit(X, Y)
+    assert fitted.support_[:3].all()
+    np.testing.assert_array_equal(fitted.support_, fitted.frequencies_ >= 0.7)
+    np.testing.assert_array_equal(fitted.support_, fitted.ranking_ == 1)
+    np.testing.assert_array_equal(fitted.frequencies_, consensus().fit(X, Y).frequencies_)
+    assert 0 < fitted.frequencies_[3:].mean() < 0.5
+
+
+def test_resamples_differ_hold_no_row_twice_and_keep_groups_whole():
+    seen = []
+
+    def spy(X, y):
+        seen.append(X[:, -1].astype(int))
+        return f_classif(X, y)
+
+    numbered = np.column_stack([X, np.arange(N_ROWS)])
+    ConsensusSelector(SelectKBest(spy, k=2), n_resamples=4, sample_share=0.5).fit(
+        numbered, Y, groups=np.arange(N_ROWS) // 6
+    )
+    assert len({tuple(rows) for rows in seen}) == 4
+    for rows in seen:
+        assert len(set(rows)) == len(rows) == 60
+        assert set(np.bincount(rows // 6)) == {0, 6}
+
+
+@pytest.mark.parametrize("threshold", [0, 1])
+def test_the_searchs_constraints_hold_at_any_threshold(threshold):
+    support = (
+        consensus(threshold, min_features=5, max_features=5, keep=[11], feature_groups=[[0, 10]])
+        .fit(X, Y)
+        .support_
+    )
+    assert support[[0, 10, 11]].all()
+    assert support.sum() == 6
+
+
+def test_assess_scores_it_with_the_searchs_objective():
+    selector = consensus().set_params(selector__objective=KNN(scoring="auroc"), n_resamples=3)
+    report = assess(selector, X, Y)
+    assert report.scoring == "roc_auc"
+    assert report.test_score > 0.8
