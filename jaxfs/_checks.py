@@ -65,6 +65,10 @@ def resolve_columns(what: str, columns: Columns | None, names: Sequence[str]) ->
             positions.append(names.index(column))
         elif isinstance(column, bool) or not isinstance(column, Integral):
             raise ValueError(f"{what} takes column names or positions, not {column!r}.")
+        elif str(column) in names and names.index(str(column)) != column:
+            raise ValueError(
+                f"In {what}, {column} is a column's name, not its position. Give names as text: '{column}'."
+            )
         elif not 0 <= column < len(names):
             raise ValueError(f"{what} holds position {column}, but the columns are 0 to {len(names) - 1}.")
         else:

@@ -143,9 +143,14 @@ class OuterFolds:
         random_state: Seed = 0,
     ) -> None:
         self._refitter = refitter = Refitter(selector, X, y, groups, final_estimator, scoring)
-        self._splits = draw_splits(cv, refitter.examiner.target, refitter.groups, resolve_seed(random_state))
+        seed = resolve_seed(random_state)
+        try:
+            self._splits = draw_splits(cv, refitter.examiner.target, refitter.groups, seed)
+        except ValueError as error:
+            raise ValueError(f"The outer folds: {error}") from error
         self._folds = explicit_folds(self._splits, refitter.groups)
         refitter.examiner.check_folds(self._folds, is_pooled(self._splits))
+        refitter.check(min((train for train, _ in self._folds), key=len))
 
     def assess(self) -> Assessment:
         examiner, folds, pooled = self._refitter.examiner, self._folds, is_pooled(self._splits)

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
-from sklearn.utils.validation import validate_data
 
 from jaxfs._checks import Seed, check_count, check_number, resolve_seed
 from jaxfs.data.splits import draw_splits
@@ -68,13 +67,13 @@ class ConsensusSelector(Selector):
         if seed is None and refitter.search is not None:
             seed = refitter.search.random_state
         masks = []
-        for each in np.random.default_rng(resolve_seed(seed)).integers(2**31, size=n_resamples).tolist():
-            splits = draw_splits(1 - self.sample_share, refitter.examiner.target, refitter.groups, each)
-            masks.append(refitter.choose(splits.folds[0][0], each)[0])
+        with self._fitting(X):
+            for each in np.random.default_rng(resolve_seed(seed)).integers(2**31, size=n_resamples).tolist():
+                splits = draw_splits(1 - self.sample_share, refitter.examiner.target, refitter.groups, each)
+                masks.append(refitter.choose(splits.folds[0][0], each)[0])
         self.frequencies_ = np.mean(masks, axis=0)
         self.support_ = _most_frequent(self.frequencies_, threshold, constraints)
         self.ranking_ = rank_features(self.support_, self.frequencies_)
-        validate_data(self, X, skip_check_array=True)
         return self
 
 

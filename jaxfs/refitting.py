@@ -1,6 +1,7 @@
 """Any selector, fitted afresh on some rows of a table: what `assess` and a consensus both repeat."""
 
 import warnings
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from jaxfs.data.features import take_rows
 from jaxfs.data.splits import Rows
-from jaxfs.data.target import encode_groups
+from jaxfs.data.target import Target, encode_groups
 from jaxfs.objectives import as_objective
 from jaxfs.objectives.examiner import Examiner
 from jaxfs.objectives.function import FunctionObjective
@@ -38,10 +39,10 @@ class Refitter:
         parts = [self._selector, *self._selector.get_params().values()]
         self.search = next((part for part in parts if isinstance(part, FeatureSelector)), None)
         objective = as_objective(None if self.search is None else self.search.objective)
-        self.examiner = Examiner(objective, X, y, estimator, scoring)
+        self.examiner = Examiner(copy(objective), X, y, estimator, scoring)
         self.groups = encode_groups(groups, len(self.examiner.y))
         if self.search is not None:
-            self.search.objective = _for_other_rows(objective, self.examiner.target.task)
+            self.search.objective = _for_other_rows(objective, self.examiner.target)
 
     def choose(self, rows: Rows, seed: int | None = None) -> tuple[Bool[np.ndarray, " d"], float | None]:
         """The selector's choice from these rows, and its search score if it has one."""
@@ -55,6 +56,15 @@ class Refitter:
             raise KeyboardInterrupt  # it should end all the fits, not just this one
         return _support(selector, self.examiner.names), results[-1].search_score if results else None
 
+    def check(self, rows: Rows) -> None:
+        """Raise now what a search of these rows would raise of its objective."""
+        if isinstance(self._selector, FeatureSelector):
+            X, y = take_rows(self.examiner.X, rows), self.examiner.y[rows]
+            try:
+                self._selector.objective.prepare(X, y, **self._groups_option(rows))
+            except ValueError as error:
+                raise ValueError(f"Inside an outer fold of {len(rows)} rows: {error}") from error
+
     def _groups_option(self, rows: Rows) -> dict[str, Rows]:
         if self.groups is None:
             return {}
@@ -63,7 +73,7 @@ class Refitter:
         return {name: self.groups[rows] for name, part in takers if has_fit_parameter(part, "groups")}
 
 
-def _for_other_rows(objective: Any, task: str) -> Any:
+def _for_other_rows(objective: Any, target: Target) -> Any:
     """The objective with its task settled, since some rows might be taken for another task than all."""
     if isinstance(objective, FunctionObjective) and not objective.takes_table:
         warnings.warn(
@@ -76,7 +86,9 @@ def _for_other_rows(objective: Any, task: str) -> Any:
             "The objective's cv names fixed rows, which mean nothing inside an outer fold. "
             "Give it a number of folds or a splitter, and pass the fixed splits as assess's cv."
         )
-    return objective.set_params(task=task) if hasattr(objective, "task") else objective
+    if getattr(objective, "pos_label", None) in target.classes:
+        objective.set_params(pos_label=target.labels[target.classes.index(objective.pos_label)])
+    return objective.set_params(task=target.task) if hasattr(objective, "task") else objective
 
 
 def _support(selector: Any, names: tuple[str, ...]) -> Bool[np.ndarray, " d"]:

@@ -1,6 +1,7 @@
 """`FeatureSelector`: a search as a scikit-learn transformer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs._checks import Columns, Seed, resolve_seed
+from jaxfs._options import Options
 from jaxfs.api import search
 from jaxfs.engine.constraints import FeatureGroups
 from jaxfs.engine.protocol import Method
@@ -18,10 +20,17 @@ from jaxfs.engine.result import Result
 from jaxfs.objectives import KNN, as_objective
 
 
-class Selector(SelectorMixin, BaseEstimator):
+class Selector(SelectorMixin, Options):
     """What scikit-learn needs of a selector whose `fit` sets `support_`."""
 
     support_: Bool[np.ndarray, " d"]
+
+    @contextmanager
+    def _fitting(self, X: Any) -> Iterator[None]:
+        """Refuse bad column names before the work, but record them only once it has succeeded."""
+        validate_data(BaseEstimator(), X, skip_check_array=True)
+        yield
+        validate_data(self, X, skip_check_array=True)
 
     def _get_support_mask(self) -> Bool[np.ndarray, " d"]:
         check_is_fitted(self)
@@ -97,10 +106,10 @@ class FeatureSelector(Selector):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search. Rows that share a value of `groups` are never on both sides of a split."""
         options = self.get_params(deep=False) | {"random_state": resolve_seed(self.random_state)}
-        evaluator = as_objective(options.pop("objective")).prepare(X, y, groups, options["random_state"])
-        self.result_ = search(evaluator, **options)
+        with self._fitting(X):
+            evaluator = as_objective(options.pop("objective")).prepare(X, y, groups, options["random_state"])
+            self.result_ = search(evaluator, **options)
         self.support_, self.search_score_ = self.result_.mask, self.result_.search_score
-        validate_data(self, X, skip_check_array=True)
         return self
 
     def set_params(self, **params: Any) -> Self:

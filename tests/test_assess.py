@@ -108,3 +108,11 @@ def test_ctrl_c_ends_the_assessment_rather_than_scoring_half_a_search():
 
     with pytest.raises(KeyboardInterrupt), pytest.warns(UserWarning, match="interrupted"):
         assess(quick().set_params(callback=interrupt), X, Y)
+
+
+def test_labels_that_scikit_learn_would_not_take_can_be_the_positive_one():
+    def recall(y, label):
+        selector = FeatureSelector("ga", KNN(scoring="recall", pos_label=label), max_evaluations=30)
+        return assess(selector.set_params(random_state=0), X, y).test_score
+
+    assert recall(Y + 0.5, 0.5) == recall(Y, 0) != recall(Y, 1)

@@ -4,7 +4,7 @@ import pytest
 from helpers import N_ROWS, classes, wrong_bits
 from sklearn.model_selection import KFold
 
-from jaxfs import KNN, FeatureSelector, algorithms, search
+from jaxfs import KNN, FeatureSelector, algorithms, assess, search
 
 # No other test uses this shape, so a check that came too late would have to compile.
 X, Y = classes(n_features=21)
@@ -50,6 +50,11 @@ def changed(values, position, value):
         ((X, Y), {"objective": KNN(cv=1.5)}, "between 0 and 1"),
         ((X, np.sort(Y)), {"objective": KNN(cv=KFold(3), scoring="auroc")}, "lacks a class"),
         ((X, Y, np.arange(N_ROWS) % 9), {"objective": KNN(cv=KFold(3).split(X))}, "both sides"),
+        ((X, Y), {"objective": KNN(cv=KFold)}, "Pass an instance"),
+        ((X, Y), {"objective": KNN(cv=(range(90), range(90, 120)))}, r"\[\(train, test\)\]"),
+        ((X, Y, np.arange(N_ROWS) % 16), {"objective": KNN(cv=KFold(20))}, "the 16 groups"),
+        ((X, np.sort(Y)), {"objective": KNN(cv=[(range(9, 120), range(9))], scoring="f1")}, "No test row"),
+        ((pd.DataFrame(X, columns=range(1, 22)), Y), {"keep": [3]}, "Give names as text: '3'"),
         ((X, Y), {"objective": "knn"}, "objective must be"),
     ],
 )
@@ -74,3 +79,15 @@ def test_is_named_before_anything_compiles(data, options, message, compilations)
 def test_misuse_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_names_that_scikit_learn_refuses_are_refused_before_the_search(compilations):
+    with pytest.raises(TypeError, match="string names"):
+        FeatureSelector().fit(FRAME.rename(columns={"age": 0}), Y)
+    assert not compilations
+
+
+def test_outer_folds_too_small_to_search_are_refused_at_once(compilations):
+    with pytest.raises(ValueError, match="Inside an outer fold of 60 rows: Too few rows"):
+        assess(FeatureSelector(objective=KNN(70)), X, Y, cv=2)
+    assert not compilations

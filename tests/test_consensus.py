@@ -14,8 +14,12 @@ def consensus(threshold=0.7, **constraints):
     return ConsensusSelector(search, threshold=threshold, n_resamples=10, random_state=0)
 
 
+def size(masks):
+    return np.asarray(masks).sum(axis=1)
+
+
 @parametrize_with_checks(
-    [ConsensusSelector(FeatureSelector(objective=lambda m: m.sum(1), max_evaluations=1), n_resamples=2)]
+    [ConsensusSelector(FeatureSelector(objective=size, max_evaluations=1), n_resamples=2)]
 )
 @pytest.mark.filterwarnings("ignore:The objective is a function")
 def test_estimator_checks(estimator, check):

@@ -89,6 +89,7 @@ def test_bundled_tables():
         'a,y\n"1,256.5",0\n"2,000",1\n12,0\n',
         "a;y\n1.256;0\n12,5;1\n3;0\n",
         "a;y\n1 256,5;0\n12,5;1\n3;0\n",
+        "a\tb\ty\n1,200\t0.5\t0\n950\t1.5\t1\n",
         "a,y\n12%,0\n5.5%,1\n",
     ],
 )
@@ -96,3 +97,18 @@ def test_formatted_numbers_are_never_read_as_categories(tmp_path, text):
     (tmp_path / "table.csv").write_text(text)
     with pytest.raises(ValueError, match=r"Column 'a' holds numbers.*plain numbers"):
         read_table(tmp_path / "table.csv")
+
+
+def test_codes_are_kept_as_written(tmp_path):
+    codes = ["1.1", "1.10", "01", "1", *map(str, range(20)), "V45"]
+    content = "Code,y\n" + "".join(f"{code},{i % 2}\n" for i, code in enumerate(codes))
+    assert read(tmp_path, content, nominal="code").Code.tolist() == codes
+    with pytest.raises(ValueError, match="--nominal"):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize("suffix", ["gz", "zip", "xz", "bz2"])
+def test_an_archive_that_is_cut_short_is_named(tmp_path, suffix):
+    pd.DataFrame({"a": range(99), "y": 1}).to_csv(path := tmp_path / f"whole.csv.{suffix}")
+    with pytest.raises(ValueError, match="cannot be unpacked"):
+        read(tmp_path, path.read_bytes()[:60], f"cut.csv.{suffix}")

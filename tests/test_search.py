@@ -205,3 +205,25 @@ def test_importing_changes_no_setting_of_jax():
         "jax.config.update('jax_num_cpu_devices', 2)"  # which fails once a backend has started
     )
     assert subprocess.run([sys.executable, "-W", "error", "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("convert", [np.asarray, jax.numpy.asarray, lambda weights: float(weights[0])])
+def test_a_second_search_sees_what_the_function_now_reads(convert):
+    def weighted(masks):
+        return (masks * weights).sum(axis=1)
+
+    for sign in (1, -1):
+        weights = convert(sign * np.ones(50))
+        result = search(weighted, "random", n_features=50, max_evaluations=30, random_state=0)
+        assert result.fitness == sign * result.mask.sum()
+
+
+def test_noise_from_numpy_is_drawn_anew_for_each_batch():
+    rng = np.random.default_rng(0)
+    result = search(lambda m: 0 * m.sum(1) + rng.random(len(m)), "random", n_features=50, random_state=0)
+    assert result.history[-1] < result.history[0]
+
+
+def test_only_true_stops_a_search():
+    result = search(Recorder(), "ga", n_features=50, max_evaluations=90, callback=lambda result: "printed")
+    assert result.stop_reason == "max_evaluations"

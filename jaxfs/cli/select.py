@@ -93,7 +93,8 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    X, y = jaxfs.read_table(arguments.table, arguments.target, encoding=arguments.encoding)
+    codes = [*arguments.nominal, *arguments.drop, *filter(None, [arguments.groups])]
+    X, y = jaxfs.read_table(arguments.table, arguments.target, nominal=codes, encoding=arguments.encoding)
     groups = X.pop(find_column(X, arguments.groups, "--groups")) if arguments.groups else None
     X = X.drop(columns=[find_column(X, name, "--drop") for name in arguments.drop])
     selector = _selector(arguments, X, y)

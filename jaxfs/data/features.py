@@ -13,6 +13,7 @@ from jaxfs._checks import Columns, check_name, resolve_columns
 
 SCALES = ("minmax", "standard", None)
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_DATES = {"date", "datetime", "period"}
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -69,9 +70,11 @@ def nominal_columns(frame: pd.DataFrame) -> Bool[np.ndarray, " d"]:
     kinds = [dtype.kind for dtype in frame.dtypes]
     if "c" in kinds:
         raise ValueError(f"Complex data not supported: see column {frame.columns[kinds.index('c')]!r}.")
-    return np.array(
-        [kind not in "iuf" and not holds_numbers(frame.iloc[:, j]) for j, kind in enumerate(kinds)]
-    )
+    return np.array([kind not in "iuf" and not _is_ordered(frame.iloc[:, j]) for j, kind in enumerate(kinds)])
+
+
+def _is_ordered(column: pd.Series) -> bool:
+    return holds_numbers(column) or pd.api.types.infer_dtype(column) in _DATES
 
 
 def spread(values: Float[np.ndarray, "n d"], scale: str | None) -> Float[np.ndarray, " d"]:
@@ -106,7 +109,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         gaps = np.isnan(self.median_)
         self.median_[gaps] = np.nanmedian(numbers[:, gaps], axis=0)
         np.copyto(numbers, self.median_, where=np.isnan(numbers))
-        self.centre_ = numbers.min(axis=0) if self.scale == "minmax" else self.median_
+        low, high = numbers.min(axis=0), numbers.max(axis=0)
+        # Measured from a sentinel such as -999999, all other values would be equal in float32.
+        from_low = (self.scale == "minmax") & (self.median_ - low <= 100 * (high - self.median_))
+        self.centre_ = np.where(from_low, low, self.median_)
         numbers -= self.centre_
         self.spread_ = spread(numbers, self.scale)
         return self
@@ -133,6 +139,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         numbers[:, plain] = numeric.iloc[:, plain].to_numpy(dtype=np.float64, na_value=np.nan)
         for j in np.flatnonzero(~plain):
             column = numeric.iloc[:, j]
+            if isinstance(column.dtype, pd.PeriodDtype):
+                column = column.dt.to_timestamp()
+            elif pd.api.types.infer_dtype(column) in _DATES:
+                column = pd.to_datetime(column, utc=True)
             if column.dtype.kind == "M":
                 column = column - pd.Timestamp(0, tz=column.dt.tz)
             if column.dtype.kind == "m":

@@ -1,7 +1,12 @@
 """Tables from files, and scikit-learn's bundled ones."""
 
 import csv
+import lzma
 import os
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -28,16 +33,22 @@ _FORMATTED = r"[-+]?[$€£]?(\d+|\d{1,3}([,. '\xa0\u202f]\d{3})+)([.,]\d+)? ?[%
 
 
 def read_table(
-    source: str | os.PathLike[str], target: str | None = None, *, encoding: str = "utf-8-sig"
+    source: str | os.PathLike[str],
+    target: str | None = None,
+    *,
+    nominal: str | Iterable[str] = (),
+    encoding: str = "utf-8-sig",
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Read a CSV or TSV file, compressed or not, or one of scikit-learn's bundled tables by name.
 
     `target` names the column to predict. By default it is the one named target, label or class, else the
-    last. Returns the other columns and the target, indexed by their row numbers in the file.
+    last. A file's `nominal` columns hold codes, which are kept as text: 1.1 and 1.10 stay apart.
+    Returns the other columns and the target, indexed by their row numbers in the file.
     """
     path = Path(source)
+    nominal = [nominal] if isinstance(nominal, str) else list(nominal)
     if path.is_file():
-        frame = _read_delimited(path, encoding)
+        frame = _read_delimited(path, encoding, {name.strip().casefold() for name in nominal})
     elif str(source) in BUNDLED:
         frame = _load_bundled(str(source))
     elif path.is_dir():
@@ -46,6 +57,8 @@ def read_table(
         raise ValueError(f"There is no file {str(source)!r}.")
     else:
         raise unknown_name("file or bundled table", str(source), BUNDLED)
+    for name in nominal:
+        find_column(frame, name, "")
     name = find_column(frame, target, "target") if target is not None else _default_target(frame)
     return frame.drop(columns=name), frame[name]
 
@@ -56,7 +69,7 @@ def find_column(frame: pd.DataFrame, name: str, what: str) -> str:
         return name
     matches = [column for column in frame.columns if column.casefold() == name.strip().casefold()]
     if len(matches) != 1:
-        raise unknown_name(f"{what} column", name, frame.columns)
+        raise unknown_name(f"{what} column".strip(), name, frame.columns)
     return matches[0]
 
 
@@ -74,7 +87,7 @@ def _load_bundled(name: str) -> pd.DataFrame:
     return table.frame
 
 
-def _read_delimited(path: Path, encoding: str) -> pd.DataFrame:
+def _read_delimited(path: Path, encoding: str, nominal: set[str]) -> pd.DataFrame:
     def read(**options: Any) -> pd.DataFrame:
         try:
             return pd.read_csv(path, encoding=encoding, header=None, skipinitialspace=True, **options)
@@ -85,6 +98,15 @@ def _read_delimited(path: Path, encoding: str) -> pd.DataFrame:
             ) from error
         except LookupError as error:
             raise ValueError(f"Unknown encoding {encoding!r}.") from error
+        except (
+            EOFError,
+            ImportError,
+            lzma.LZMAError,
+            tarfile.TarError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
+            raise ValueError(f"{path.name} cannot be unpacked: {error}") from error
         except pd.errors.EmptyDataError as error:
             raise ValueError(f"{path.name} has no rows of data.") from error
         except pd.errors.ParserError as error:
@@ -109,37 +131,41 @@ def _read_delimited(path: Path, encoding: str) -> pd.DataFrame:
     width = len(names)
     if (first := read(sep=separator, skiprows=n_above + 1, nrows=1, dtype=str)).iloc[0, width:].notna().any():
         raise ValueError(f"{path.name} names {width} columns, but its first row has {first.shape[1]} cells.")
+    as_text = [j for j, name in enumerate(names) if name.casefold() in nominal]
     cells = read(
         sep=separator,
         skiprows=n_above + 1,
         names=range(width + 1),  # room for a separator at the end of a row
         index_col=False,
+        dtype=dict.fromkeys(as_text, str),
         na_values=_GAPS,
         keep_default_na=False,
         skip_blank_lines=False,
         low_memory=False,
     )
     cells.index += n_above + 2
-    return _tidy(cells, [*names, ""], decimal_commas=separator != ",")
+    # Beside decimal points, a comma might separate thousands.
+    decimal_commas = separator != "," and not (cells.select_dtypes(float) % 1 > 0).any(axis=None)
+    return _tidy(cells, [*names, ""], as_text, decimal_commas)
 
 
-def _tidy(cells: pd.DataFrame, names: list[str], decimal_commas: bool) -> pd.DataFrame:
+def _tidy(cells: pd.DataFrame, names: list[str], as_text: list[int], decimal_commas: bool) -> pd.DataFrame:
     if cells.iloc[:, -1].notna().any():
         raise ValueError(f"Row {cells.iloc[:, -1].first_valid_index()} has more cells than there are names.")
     for j, dtype in enumerate(cells.dtypes):
         if dtype.kind == "O":
-            cells[j] = _numbers_or_text(cells[j], names[j], decimal_commas)
+            text = cells[j].astype(str).str.strip().where(cells[j].notna())
+            text = text.mask(text.isin(_GAPS))
+            cells[j] = text if j in as_text else _numbers_or_text(text, names[j], decimal_commas)
     cells = cells.dropna(how="all")
     if cells.empty:
         raise ValueError("The table has no rows of data.")
     # An unnamed first column is the row labels that pandas and R write.
     kept = [j for j, name in enumerate(names) if name or (j > 0 and cells[j].notna().any())]
     columns = pd.Index([names[j] or f"column {j + 1}" for j in kept])
-    if columns.has_duplicates or _are_data(columns):
-        if _are_data(columns):
-            raise ValueError(
-                "The first row holds numbers, where it should name the columns. Add a row of names."
-            )
+    if _are_data(columns):
+        raise ValueError("The first row holds numbers, where it should name the columns. Add a row of names.")
+    if columns.has_duplicates:
         raise ValueError(f"Several columns are named {columns[columns.duplicated()][0]!r}. Rename them.")
     return cells[kept].set_axis(columns, axis=1)
 
@@ -153,10 +179,7 @@ def _are_data(names: pd.Index) -> bool:
     )
 
 
-def _numbers_or_text(column: pd.Series, name: str, decimal_commas: bool) -> pd.Series:
-    text = column.astype(str).str.strip().where(column.notna())
-    text = text.mask(text.isin(_GAPS))
-    # Beside points, a comma might separate thousands.
+def _numbers_or_text(text: pd.Series, name: str, decimal_commas: bool) -> pd.Series:
     has_points = text.str.contains(".", regex=False, na=False).any()
     spelt = text.str.replace(",", ".") if decimal_commas and not has_points else text
     is_number = pd.to_numeric(spelt, errors="coerce").notna()
@@ -169,7 +192,8 @@ def _numbers_or_text(column: pd.Series, name: str, decimal_commas: bool) -> pd.S
         remedy = (
             "Save the column as plain numbers: one kind of decimal mark, no thousands separators or signs."
             if formatted.iloc[0]
-            else "Correct the cell or empty it; if the row holds units or totals, remove it."
+            else "Correct the cell or empty it; if the row holds units or totals, remove it. "
+            "If the column holds codes, name it with --nominal (nominal= in Python)."
         )
         raise ValueError(
             f"Column {name!r} holds numbers, but row {words.index[0]} has {words.iloc[0]!r}. {remedy}"

@@ -1,7 +1,7 @@
 """Every form of `cv` to row indices, with groups kept whole."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -18,6 +18,7 @@ Rows = Int[np.ndarray, " rows"]
 Fold = tuple[Rows, Rows]
 
 MAX_AUTO_ROWS = 1500  # leave-one-out costs rows squared
+_RARE = 30  # rows that a sample keeps of a rare class, which would otherwise never win a vote
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,6 @@ class Splits:
     leave_one_out: bool = False
 
 
-def reusable(cv: Any) -> Any:
-    """A one-shot iterator of splits as a list; any other `cv` as it is."""
-    return list(cv) if isinstance(cv, Iterator) else cv
-
-
 def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Splits:
     n_rows = len(target.values)
     if groups is not None and groups.max() == 0:
@@ -42,7 +38,7 @@ def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Spli
         cv = "loo"
     if isinstance(cv, str):
         check_name("cv", cv, ("auto", "loo"))
-        rows = stratified_sample(target.strata, MAX_AUTO_ROWS if cv == "auto" else n_rows, seed)
+        rows = stratified_sample(target.strata, MAX_AUTO_ROWS if cv == "auto" else n_rows, seed, _RARE)
         description = "leave-one-out" if groups is None else "leave-one-group-out"
         if len(rows) < n_rows:
             description += f" on a sample of {len(rows)} of {n_rows} rows"
@@ -50,7 +46,10 @@ def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Spli
     if isinstance(cv, Integral):
         return Splits(_k_fold(check_count("cv", cv, 2), target, groups, seed), f"{cv}-fold cross-validation")
     if isinstance(cv, Real):
-        return Splits([_hold_out(float(cv), target, groups, seed)], f"a hold-out of {float(cv):.0%}")
+        description = f"a hold-out of {float(cv):.0%}" + ("" if groups is None else " of the groups")
+        return Splits([_hold_out(float(cv), target, groups, seed)], description)
+    if isinstance(cv, type):
+        raise ValueError(f"cv is the class {cv.__name__}. Pass an instance: {cv.__name__}(...).")
     if hasattr(cv, "split"):
         folds = _from_splitter(cv, target, groups)
     elif isinstance(cv, Iterable):
@@ -61,6 +60,8 @@ def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Spli
         )
     if _divides_a_group(folds, groups):
         raise ValueError("cv puts rows of one group on both sides of a split. Use a number of folds instead.")
+    if any(np.isin(test, train).any() for train, test in folds):
+        warnings.warn("cv tests on rows that it also trains on, so its scores are too high.", stacklevel=3)
     return Splits(folds, type(cv).__name__ if hasattr(cv, "split") else "the given splits")
 
 
@@ -78,11 +79,11 @@ def explicit_folds(splits: Splits, groups: Rows | None) -> list[Fold]:
     return [(rows[unit != left_out], rows[unit == left_out]) for left_out in np.unique(unit)]
 
 
-def stratified_sample(strata: Rows, size: int, seed: int) -> Rows:
-    """At most `size` rows in order, with strata in proportion and none left out."""
+def stratified_sample(strata: Rows, size: int, seed: int, fewest: int = 1) -> Rows:
+    """At most `size` rows in order, with strata in proportion, but `fewest` of each where there is room."""
     shuffled = np.random.default_rng(seed).permutation(len(strata))
     rank = pd.Series(shuffled).groupby(strata[shuffled]).cumcount().to_numpy()
-    depth = rank / np.bincount(strata)[strata[shuffled]]
+    depth = np.where(rank < fewest, rank - fewest, rank / np.bincount(strata)[strata[shuffled]])
     return np.sort(shuffled[np.argsort(depth, kind="stable")[:size]])
 
 
@@ -119,8 +120,14 @@ def _from_splitter(splitter: Any, target: Target, groups: Rows | None) -> list[F
     fixed_rows = isinstance(splitter, model_selection.PredefinedSplit)
     if groups is None or fixed_rows or not _divides_a_group(folds, groups):
         return folds
+    groups = pd.factorize(groups)[0]  # in the order of the rows, which a split by time relies on
     group_y = _per_unit(y, groups)
-    of_groups = _checked(splitter.split(np.zeros((len(group_y), 1)), group_y, None), len(group_y))
+    try:
+        of_groups = _checked(splitter.split(np.zeros((len(group_y), 1)), group_y, None), len(group_y))
+    except ValueError as error:
+        raise ValueError(
+            f"cv must split the {len(group_y)} groups, as if each were a row: {error}"
+        ) from error
     return [
         (np.flatnonzero(np.isin(groups, train)), np.flatnonzero(np.isin(groups, test)))
         for train, test in of_groups
@@ -138,10 +145,11 @@ def _divides_a_group(folds: list[Fold], groups: Rows | None) -> bool:
 
 def _checked(pairs: Iterable[Any], n_rows: int) -> list[Fold]:
     every_row = np.arange(n_rows)
+    pairs = list(pairs)
     try:
         folds = [(every_row[np.asarray(train)], every_row[np.asarray(test)]) for train, test in pairs]
-    except (IndexError, TypeError) as error:
-        raise ValueError(f"cv must give (train, test) pairs of row positions: {error}") from error
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"cv must give pairs of row positions, as in [(train, test)]: {error}") from error
     if not folds:
         raise ValueError("cv gave no splits. An iterator can be read only once; pass a list to reuse it.")
     if any(train.ndim != 1 or test.ndim != 1 or not len(train) or not len(test) for train, test in folds):

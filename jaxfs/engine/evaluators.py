@@ -1,12 +1,12 @@
 """What the engine needs of an evaluator, and a plain function made to fit that."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
+import joblib
 import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 
@@ -44,18 +44,22 @@ class FunctionScores(NamedTuple):
 @partial(
     jax.tree_util.register_dataclass,
     data_fields=["function"],
-    meta_fields=["n_features", "scannable"],
+    meta_fields=["n_features", "program"],
     drop_fields=_OPTIONAL,
 )
 @dataclass(frozen=True)
 class FunctionEvaluator:
     function: jax.tree_util.Partial
     n_features: int
-    scannable: bool
+    program: str | None  # a hash of it, so that a changed closure or global compiles anew
     names: tuple[str, ...] | None = None
     table: Any = None
     task: str | None = None
     repeatable = False
+
+    @property
+    def scannable(self) -> bool:
+        return self.program is not None
 
     def __call__(self, masks: Bool[ArrayLike, "p d"]) -> FunctionScores:
         scores = self.function(masks)
@@ -89,14 +93,16 @@ def as_evaluator(evaluator: Any, n_features: int | None, population_size: int) -
     carried = {name: getattr(evaluator, name, None) for name in _OPTIONAL}
     if not isinstance(evaluator, jax.tree_util.Partial):
         evaluator = jax.tree_util.Partial(evaluator)
-    return FunctionEvaluator(evaluator, width, _can_be_traced(evaluator, (population_size, width)), **carried)
+    program = _program(evaluator, (population_size, width))
+    # Tracing would freeze what changes from call to call, such as NumPy's random numbers.
+    is_pure = program is not None and program == _program(evaluator, (population_size, width))
+    return FunctionEvaluator(evaluator, width, program if is_pure else None, **carried)
 
 
-def _can_be_traced(function: Callable[..., Any], shape: tuple[int, int]) -> bool:
-    """Whether the function is written in JAX. One that is not gets NumPy masks, in a loop on the host."""
+def _program(function: jax.tree_util.Partial, shape: tuple[int, int]) -> str | None:
+    """A hash of what the function computes. None if it is not written in JAX, and so needs NumPy masks."""
     try:
-        traced = jax.make_jaxpr(function)(jax.ShapeDtypeStruct(shape, bool))
+        traced = jax.make_jaxpr(lambda f, masks: f(masks))(function, jax.ShapeDtypeStruct(shape, bool))
     except Exception:  # a real fault is raised again, unchanged, by the first call on the host
-        return False
-    # Scores that owe nothing to the masks, such as NumPy's random numbers, would be frozen by tracing.
-    return bool(traced.eqns)
+        return None
+    return joblib.hash((str(traced), traced.consts)) if traced.eqns else None

@@ -4,6 +4,7 @@ import warnings
 from types import TracebackType
 from typing import NamedTuple, Self
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
@@ -85,7 +86,8 @@ class Ledger:
         self._stop(self._spent == spent_before, "finished")
         if job.patience is not None:
             self._stop(self._stalled >= job.patience, "patience")
-        if job.callback is not None and job.callback(self.result()):
+        answer = None if job.callback is None else job.callback(self.result())
+        if isinstance(answer, bool | np.bool_ | jax.Array) and answer:  # not whatever a print or plot returns
             self._stop(True, "callback")
         if job.max_time is not None:
             self._stop(job.seconds >= job.max_time, "max_time")
@@ -94,9 +96,10 @@ class Ledger:
 
     def result(self) -> Result:
         history, spent = (np.stack(column, axis=1) for column in zip(*self._steps, strict=True))
-        return Result.of_runs([self._result_of(i, history[i], spent[i]) for i in range(self.job.n_runs)])
+        seconds, runs = self.job.seconds, range(self.job.n_runs)
+        return Result.of_runs([self._result_of(run, history[run], spent[run], seconds) for run in runs])
 
-    def _result_of(self, run: int, history: np.ndarray, spent: np.ndarray) -> Result:
+    def _result_of(self, run: int, history: np.ndarray, spent: np.ndarray, seconds: float) -> Result:
         job, front = self.job, Front(self.fronts[run], self.job.names)
         best = front.best()
         perfect_score = getattr(job.evaluator, "perfect_score", None)
@@ -119,7 +122,7 @@ class Ledger:
             task=getattr(job.evaluator, "task", None),
             scoring=getattr(job.evaluator, "scoring", None),
             validation=getattr(job.evaluator, "validation", None),
-            seconds=job.seconds,
+            seconds=seconds,
         )
 
     def _add_step(self) -> None:

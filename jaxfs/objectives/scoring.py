@@ -101,7 +101,10 @@ def warn_if_accuracy_misleads(scoring: str, target: Target) -> None:
 def check_folds_can_be_scored(
     scoring: str, positive: int | None, target: Target, tests: list[np.ndarray]
 ) -> None:
-    """Refuse splits on which scikit-learn's score would be NaN, whatever the features."""
+    """Refuse splits on which scikit-learn's score would be NaN or 0, whatever the features."""
+    about_positives = positive is not None and scoring in {"precision", "recall", "f1", "average_precision"}
+    if about_positives and positive not in target.values[np.concatenate(tests)]:
+        raise ValueError(f"No test row is of class {target.classes[positive or 0]!r}, so {scoring} is 0.")
     for rows in tests:
         y = target.values[rows]
         if scoring == "r2" and len(y) < 2:

@@ -9,11 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 from jaxtyping import ArrayLike, Bool
 from joblib import effective_n_jobs
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from jaxfs._checks import Seed, check_number, resolve_seed
-from jaxfs.data.splits import Fold, Rows, draw_splits, explicit_folds, is_pooled, reusable
+from jaxfs._options import Options
+from jaxfs.data.splits import Fold, Rows, draw_splits, explicit_folds, is_pooled
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import encode_groups
 from jaxfs.objectives.examiner import Examiner
@@ -22,7 +23,7 @@ from jaxfs.objectives.scores import Scores, check_masks
 from jaxfs.objectives.scoring import perfect_score, warn_if_accuracy_misleads
 
 
-class Wrapper(BaseEstimator):
+class Wrapper(Options):
     """Score feature subsets by the cross-validated score of any estimator or Pipeline.
 
     The estimator gets a subset's columns as they were given: a frame keeps its names, types and gaps.
@@ -53,7 +54,7 @@ class Wrapper(BaseEstimator):
         pos_label: Any = None,
     ) -> None:
         self.estimator = estimator
-        self.cv = reusable(cv)
+        self.cv = cv
         self.scoring = scoring
         self.n_jobs = n_jobs
         self.alpha = alpha

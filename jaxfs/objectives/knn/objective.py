@@ -6,10 +6,10 @@ from typing import Any
 import jax
 import numpy as np
 from jaxtyping import Bool
-from sklearn.base import BaseEstimator
 
 from jaxfs._checks import Columns, Seed, check_count, check_number, resolve_columns, resolve_seed
-from jaxfs.data.splits import Splits, draw_splits, reusable
+from jaxfs._options import Options
+from jaxfs.data.splits import Splits, draw_splits
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
 from jaxfs.objectives.knn.layout import Layout
@@ -23,7 +23,7 @@ from jaxfs.objectives.scoring import (
 )
 
 
-class KNN(BaseEstimator):
+class KNN(Options):
     """Score feature subsets by the cross-validated error of k nearest neighbours.
 
     Parameters
@@ -65,7 +65,7 @@ class KNN(BaseEstimator):
         memory_budget: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
-        self.cv = reusable(cv)  # an iterator could be neither cloned nor fitted twice
+        self.cv = cv
         self.scoring = scoring
         self.scale = scale
         self.scale_per_fold = scale_per_fold

@@ -1,0 +1,48 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import N_ROWS, classes
+from sklearn.base import clone
+from sklearn.model_selection import KFold, TimeSeriesSplit
+
+from jaxfs import KNN, FeatureSelector
+from jaxfs.data.splits import draw_splits
+from jaxfs.data.table import prepare_table
+from jaxfs.data.target import encode_groups, encode_target
+
+X, Y = classes()
+
+
+def test_a_sentinel_does_not_erase_its_column():
+    column = np.r_[-999999999, X[1:, 0]]
+    values = prepare_table(column[:, None], Y).values[:, 0]
+    np.testing.assert_allclose(np.diff(values), np.diff(column) / np.ptp(column), rtol=1e-3)
+
+
+def test_dates_of_every_type_are_numbers():
+    days = pd.date_range("2020-01-01", periods=N_ROWS)
+    table = prepare_table(pd.DataFrame({"a": days, "b": days.date, "c": days.to_period()}), Y)
+    np.testing.assert_allclose(table.values.T, [np.linspace(0, 1, N_ROWS)] * 3, atol=1e-6)
+
+
+def test_the_sample_of_a_long_table_keeps_enough_of_a_rare_class():
+    y = np.arange(30_000) < 60
+    rows = draw_splits("auto", encode_target(y, len(y)), None, 0).folds[0][0]
+    assert (len(rows), y[rows].sum()) == (1500, 30)
+
+
+def test_a_split_by_time_follows_the_rows_whatever_the_groups_are_called():
+    groups = encode_groups([f"day {row // 7}" for row in range(N_ROWS)], N_ROWS)
+    for train, test in draw_splits(TimeSeriesSplit(3), encode_target(Y, N_ROWS), groups, 0).folds:
+        assert train.max() < test.min()
+
+
+def test_testing_on_training_rows_warns():
+    with pytest.warns(UserWarning, match="also trains on"):
+        KNN(cv=[(range(100), range(90, 120))]).prepare(X, Y)
+
+
+def test_iterators_survive_cloning():
+    selector = FeatureSelector(keep=iter([3]), feature_groups=zip([0, 1], [4, 5], strict=True))
+    twin = clone(selector.set_params(objective__cv=KFold(3).split(X)))
+    assert (twin.keep, twin.feature_groups, len(twin.objective.cv)) == ([3], [(0, 4), (1, 5)], 3)
