@@ -1,10 +1,10 @@
 """Every search method, by name. Call one to change its settings: `becsa(beta0=1.5)`."""
 
-from dataclasses import replace
-
 from jaxfs._checks import check_name
 from jaxfs.algorithms.baselines.random_search import random
 from jaxfs.algorithms.evolutionary.ga import ga
+from jaxfs.algorithms.learned.auto import auto
+from jaxfs.algorithms.learned.gates import gates
 from jaxfs.algorithms.swarm.adaptive_capuchin import becsa, bpcsa, bscsa
 from jaxfs.algorithms.swarm.bat import bat
 from jaxfs.algorithms.swarm.bat_pso import hbbepso, hbepsob
@@ -12,11 +12,9 @@ from jaxfs.algorithms.swarm.binary_pso import bpso, epso
 from jaxfs.algorithms.swarm.capuchin import bcsa
 from jaxfs.engine.protocol import Method
 
-auto = replace(ga, name="auto")
-
 _REGISTRY: dict[str, Method] = {
     method.name: method
-    for method in (auto, bcsa, becsa, bpcsa, bscsa, bat, bpso, epso, hbbepso, hbepsob, ga, random)
+    for method in (auto, gates, bcsa, becsa, bpcsa, bscsa, bat, bpso, epso, hbbepso, hbepsob, ga, random)
 }
 
 __all__ = ["get", "names", *_REGISTRY]

@@ -18,7 +18,8 @@ Rows = Int[np.ndarray, " rows"]
 Fold = tuple[Rows, Rows]
 
 MAX_AUTO_ROWS = 1500  # leave-one-out costs rows squared
-_RARE = 30  # rows that a sample keeps of a rare class, which would otherwise never win a vote
+RARE_CLASS_ROWS = 30  # what a sample keeps of a rare class, which would otherwise never win a vote
+_MAX_PARTS = 10
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Spli
         cv = "loo"
     if isinstance(cv, str):
         check_name("cv", cv, ("auto", "loo"))
-        rows = stratified_sample(target.strata, MAX_AUTO_ROWS if cv == "auto" else n_rows, seed, _RARE)
+        rows = stratified_sample(
+            target.strata, MAX_AUTO_ROWS if cv == "auto" else n_rows, seed, RARE_CLASS_ROWS
+        )
         description = "leave-one-out" if groups is None else "leave-one-group-out"
         if len(rows) < n_rows:
             description += f" on a sample of {len(rows)} of {n_rows} rows"
@@ -77,6 +80,23 @@ def explicit_folds(splits: Splits, groups: Rows | None) -> list[Fold]:
     rows = splits.folds[0][0]
     unit = rows if groups is None else groups[rows]
     return [(rows[unit != left_out], rows[unit == left_out]) for left_out in np.unique(unit)]
+
+
+def validation_parts(splits: Splits, target: Target, groups: Rows | None, seed: int) -> list[Fold]:
+    """A few folds that agree with the splits: their own first ones, or for leave-one-out, fifths."""
+    if not is_pooled(splits):
+        return splits.folds[:_MAX_PARTS]
+    tested = np.concatenate([test for _, test in splits.folds])
+    return [(train, test) for train, test in fifths(target, groups, seed) if np.isin(test, tested).any()]
+
+
+def fifths(target: Target, groups: Rows | None, seed: int) -> list[Fold]:
+    """Five stratified folds, dealt like cards, which works however few or many the rows and groups."""
+    unit_of_row = np.arange(len(target.values)) if groups is None else groups
+    strata = _per_unit(target.strata, unit_of_row)
+    turn = np.argsort(np.lexsort((np.random.default_rng(seed).random(len(strata)), strata)))
+    fold = turn[unit_of_row] % 5
+    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in np.unique(fold)]
 
 
 def stratified_sample(strata: Rows, size: int, seed: int, fewest: int = 1) -> Rows:

@@ -19,7 +19,9 @@ class Evaluator(Protocol):
     """Maps masks to an object with `fitness` and `error`.
 
     It may also carry `names`, `task`, `scoring`, `perfect_score` and `validation` for the result, and
-    the `table` for searches that look at the data, and `seconds_per_mask` if it is slow.
+    the `table` for searches that look at the data, and `seconds_per_mask` if it is slow. One that scores
+    on `n_tested` validation rows offers `held_out_parts(seed)`: for each part of them, the rows to learn
+    from and an evaluator of that part alone. `smoothed` is the same evaluator under a smoother score.
     """
 
     def __call__(self, masks: Bool[ArrayLike, "p d"], /) -> Any: ...

@@ -24,6 +24,7 @@ class Job:
     patience: int | None = None
     callback: Callable[[Result], Any] | None = None
     verbose: bool = False
+    reporter: Evaluator | None = None  # the user's evaluator, if another one steers the search
     started: float = field(default_factory=perf_counter)
 
     @property

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
+from jaxfs.engine.evaluators import Evaluator
 from jaxfs.engine.front import Front, PackedSubset
 from jaxfs.engine.job import Job
 from jaxfs.engine.progress_bar import ProgressBar, announce_duration
@@ -43,6 +44,7 @@ class Ledger:
         self._best = np.full(job.n_runs, np.inf)
         self._spent, self._computed, self._stalled, self._n_steps = np.zeros((4, job.n_runs), dtype=int)
         self._steps: list[tuple[np.ndarray, np.ndarray]] = []
+        self._reported: dict[bytes, PackedSubset] = {}
         self._stop_reason = np.full(job.n_runs, RUNNING, dtype=object)
         self._bar = ProgressBar(method.name, budget, job.verbose)
 
@@ -76,12 +78,13 @@ class Ledger:
         self._spent += counted.sum(axis=1)
         self._computed += (counted & entries.computed).sum(axis=1)
 
-    def end_iteration(self) -> bool:
+    def end_iteration(self, finished: bool = False) -> bool:
         """Apply the rules for stopping, and say whether any run goes on."""
         job = self.job
         best_before, spent_before = self._steps[-1] if self._steps else (np.nan, 0)
         self._stalled = np.where(self._best >= best_before, self._stalled + 1, 0)
         self._add_step()
+        self._stop(finished, "finished")
         self._stop(self._spent >= self.budget, "max_evaluations")
         self._stop(self._spent == spent_before, "finished")
         if job.patience is not None:
@@ -97,12 +100,17 @@ class Ledger:
     def result(self) -> Result:
         history, spent = (np.stack(column, axis=1) for column in zip(*self._steps, strict=True))
         seconds, runs = self.job.seconds, range(self.job.n_runs)
-        return Result.of_runs([self._result_of(run, history[run], spent[run], seconds) for run in runs])
+        results = [self._result_of(run, history[run], spent[run], seconds) for run in runs]
+        return Result.of_runs(results)
 
     def _result_of(self, run: int, history: np.ndarray, spent: np.ndarray, seconds: float) -> Result:
         job, front = self.job, Front(self.fronts[run], self.job.names)
         best = front.best()
-        perfect_score = getattr(job.evaluator, "perfect_score", None)
+        if job.reporter is not None:
+            front = self._rescored(front, job.reporter)
+            best = front[int(best.mask.sum())]
+        evaluator = job.reporter or job.evaluator
+        perfect_score = getattr(evaluator, "perfect_score", None)
         return Result(
             mask=best.mask,
             fitness=best.fitness,
@@ -112,18 +120,26 @@ class Ledger:
             history_evaluations=spent[: self._n_steps[run]],
             n_evaluations=int(self._spent[run]),
             n_computed=int(self._computed[run]),
-            n_extra_evaluations=self.n_extra_evaluations,
+            n_extra_evaluations=self.n_extra_evaluations + (0 if job.reporter is None else len(front)),
             stop_reason=self._stop_reason[run],
             front=front,
             feature_names=job.names,
             algorithm=self.method.name,
             settings=self.method.settings,
             seed=job.seed,
-            task=getattr(job.evaluator, "task", None),
-            scoring=getattr(job.evaluator, "scoring", None),
-            validation=getattr(job.evaluator, "validation", None),
+            task=getattr(evaluator, "task", None),
+            scoring=getattr(evaluator, "scoring", None),
+            validation=getattr(evaluator, "validation", None),
             seconds=seconds,
         )
+
+    def _rescored(self, front: Front, reporter: Evaluator) -> Front:
+        keys = {size: subset.bits.tobytes() for size, subset in front.packed.items()}
+        if new := [size for size, key in keys.items() if key not in self._reported]:
+            scores = reporter(np.stack([front[size].mask for size in new]))
+            for size, error, fitness in zip(new, scores.error.tolist(), scores.fitness.tolist(), strict=True):
+                self._reported[keys[size]] = PackedSubset(front.packed[size].bits, error, fitness)
+        return Front({size: self._reported[key] for size, key in keys.items()}, self.job.names)
 
     def _add_step(self) -> None:
         self._steps.append((self._best, self._spent.copy()))

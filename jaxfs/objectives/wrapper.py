@@ -1,7 +1,7 @@
 """`Wrapper`: any scikit-learn estimator as the objective."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from time import perf_counter
 from typing import Any, ClassVar
@@ -14,7 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from jaxfs._checks import Seed, check_number, resolve_seed
 from jaxfs._options import Options
-from jaxfs.data.splits import Fold, Rows, draw_splits, explicit_folds, is_pooled
+from jaxfs.data.splits import Fold, Rows, Splits, draw_splits, explicit_folds, is_pooled, validation_parts
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import encode_groups
 from jaxfs.objectives.examiner import Examiner
@@ -72,9 +72,7 @@ class Wrapper(Options):
         folds = explicit_folds(splits, groups)
         examiner.check_folds(folds, is_pooled(splits))
         warn_if_accuracy_misleads(examiner.scoring, examiner.target)
-        return WrapperEvaluator(
-            examiner, groups, folds, is_pooled(splits), splits.description, alpha, self.n_jobs
-        )
+        return WrapperEvaluator(examiner, groups, splits, folds, alpha, self.n_jobs)
 
     def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Any:
         return seeded(self.estimator, 0)
@@ -86,9 +84,8 @@ class WrapperEvaluator:
 
     examiner: Examiner
     groups: Rows | None
+    splits: Splits
     folds: list[Fold]
-    pooled: bool
-    validation: str
     alpha: float
     n_jobs: int | None
 
@@ -100,7 +97,7 @@ class WrapperEvaluator:
         check_masks(masks, self.n_features)
         filled = masks.any(axis=-1)
         folds_scores = Parallel(self.n_jobs)(
-            delayed(self.examiner.scores)(self.folds, [mask] * len(self.folds), self.pooled)
+            delayed(self.examiner.scores)(self.folds, [mask] * len(self.folds), is_pooled(self.splits))
             for mask in masks[filled]
         )
         ratio = masks.mean(axis=-1)
@@ -109,6 +106,23 @@ class WrapperEvaluator:
         error[filled] = [self.perfect_score - scores.mean() for scores in folds_scores]
         fitness[filled] = self.alpha * error[filled] + (1 - self.alpha) * ratio[filled]
         return Scores(error, ratio, fitness)  # type: ignore[arg-type]
+
+    def held_out_parts(self, seed: int) -> list[tuple[Rows, "WrapperEvaluator"]]:
+        def folds_within(part: Fold) -> list[Fold]:
+            if not is_pooled(self.splits):
+                return [part]
+            return [fold for fold in self.folds if fold[1][0] in part[1]]
+
+        parts = validation_parts(self.splits, self.examiner.target, self.groups, seed)
+        return [(part[0], replace(self, folds=folds_within(part))) for part in parts]
+
+    @property
+    def n_tested(self) -> int:
+        return len(np.unique(np.concatenate([test for _, test in self.folds])))
+
+    @property
+    def validation(self) -> str:
+        return self.splits.description
 
     @cached_property
     def seconds_per_mask(self) -> float:

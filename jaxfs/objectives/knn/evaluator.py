@@ -2,7 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, ClassVar
 
@@ -13,10 +13,13 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float
 from joblib import cpu_count
 
+from jaxfs._sizes import ceil_div
+from jaxfs.data.splits import Rows
 from jaxfs.data.table import Table
 from jaxfs.objectives.knn.judge import Judge, score_neighbours
+from jaxfs.objectives.knn.layout import Layout
 from jaxfs.objectives.knn.neighbours import Geometry, find_neighbours
-from jaxfs.objectives.knn.tiles import Tiles, ceil_div, plan_tiles
+from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
 from jaxfs.objectives.scores import Scores, check_masks
 from jaxfs.objectives.scoring import perfect_score
 
@@ -25,13 +28,13 @@ from jaxfs.objectives.scoring import perfect_score
     jax.tree_util.register_dataclass,
     data_fields=["geometry", "judge"],
     meta_fields=["n_features", "n_neighbors", "task", "memory_budget"],
-    drop_fields=["table", "scoring", "validation"],
+    drop_fields=["layout", "scoring"],
 )
 @dataclass(frozen=True, eq=False, repr=False)
 class KNNEvaluator:
     """Made by `KNN.prepare`. Call it with bool[P, D] masks to get their `Scores`.
 
-    `table`, `scoring` and `validation` stay on the host: JAX transformations drop them, so that
+    `layout` and `scoring` stay on the host: JAX transformations drop them, so that
     another table of the same shape compiles nothing.
     """
 
@@ -41,9 +44,8 @@ class KNNEvaluator:
     n_neighbors: int
     task: str
     memory_budget: int | None
-    table: Table | None = None
+    layout: Layout | None = None
     scoring: str | None = None
-    validation: str | None = None
 
     repeatable: ClassVar[bool] = True
 
@@ -74,12 +76,40 @@ class KNNEvaluator:
         return self.platform != "cpu"
 
     @property
+    def table(self) -> Table | None:
+        return None if self.layout is None else self.layout.table
+
+    @property
+    def validation(self) -> str | None:
+        return None if self.layout is None else self.layout.splits.description
+
+    @property
     def names(self) -> tuple[str, ...] | None:
         return None if self.table is None else self.table.names
 
     @property
     def perfect_score(self) -> float | None:
         return None if self.scoring is None else perfect_score(self.scoring)
+
+    @property
+    def smoothed(self) -> "KNNEvaluator":
+        """The same splits under the Brier score, if the score is plain accuracy."""
+        if self.layout is None or self.scoring != "accuracy":
+            return self
+        judge = self.layout.judge("neg_brier_score", None, float(self.judge.alpha))
+        return replace(self, judge=jax.device_put(judge), scoring="neg_brier_score")
+
+    def held_out_parts(self, seed: int) -> list[tuple[Rows, "KNNEvaluator"]]:
+        assert self.layout is not None
+        return [
+            (rows, replace(self, judge=self.judge._replace(fold_queries=jax.device_put(queries))))
+            for rows, queries in self.layout.parts(seed)
+        ]
+
+    @property
+    def n_tested(self) -> int:
+        assert self.layout is not None
+        return len(np.unique(self.layout.queries))
 
     def tiles(self, platform: str) -> Tiles:
         n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape

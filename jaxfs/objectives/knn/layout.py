@@ -1,14 +1,16 @@
 """A table and its splits, laid out as the padded arrays that the compiled programs read."""
 
-import numpy as np
-from jaxtyping import Float, Shaped
+from collections.abc import Iterator
 
+import numpy as np
+from jaxtyping import Float, Int, Shaped
+
+from jaxfs._sizes import padded_size, round_up
 from jaxfs.data.features import spread
-from jaxfs.data.splits import Rows, Splits
+from jaxfs.data.splits import Rows, Splits, is_pooled, validation_parts
 from jaxfs.data.table import Table
 from jaxfs.objectives.knn.judge import Judge
 from jaxfs.objectives.knn.neighbours import Geometry
-from jaxfs.objectives.knn.tiles import padded_size, round_up
 from jaxfs.objectives.scoring import METRICS, metric_of
 
 
@@ -80,6 +82,16 @@ class Layout:
     def scored_together(self) -> list[Rows]:
         """The test rows behind each score. Folds of one row are leave-one-out, so they are pooled."""
         return [self.queries] if len(self.queries) == len(self.tests) else self.tests
+
+    def parts(self, seed: int) -> Iterator[tuple[Rows, Int[np.ndarray, "folds longest"]]]:
+        """For each part of the validation rows: the rows to learn from, and `fold_queries` for it alone."""
+        every = self._fold_queries()
+        parts = validation_parts(self.splits, self.table.target, self.table.groups, seed)
+        for fold, (train, test) in enumerate(parts):
+            if is_pooled(self.splits):
+                yield train, np.where(np.isin(self.queries[every], test), every, -1)
+            else:
+                yield train, np.broadcast_to(every[fold], every.shape)
 
     def _fold_queries(self) -> Shaped[np.ndarray, "folds longest"]:
         sizes = np.array([len(rows) for rows in self.scored_together()])[:, None]

@@ -14,8 +14,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
+from jaxfs._sizes import ceil_div
 from jaxfs.objectives.knn.nearest import Nearest, nearest, pick
-from jaxfs.objectives.knn.tiles import Tiles, ceil_div
+from jaxfs.objectives.knn.tiles import Tiles
 
 
 class Geometry(NamedTuple):

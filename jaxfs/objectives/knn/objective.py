@@ -101,17 +101,7 @@ class KNN(Options):
                 layout.judge(scoring, positive, alpha),
             )
         )
-        return KNNEvaluator(
-            geometry,
-            judge,
-            len(table.names),
-            k,
-            table.target.task,
-            budget,
-            table,
-            scoring,
-            splits.description,
-        )
+        return KNNEvaluator(geometry, judge, len(table.names), k, table.target.task, budget, layout, scoring)
 
     def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Any:
         """The same k-NN as a scikit-learn estimator, for the columns in `mask`."""

@@ -1,7 +1,8 @@
 """How the work is cut up: to fit a CPU's cache, or to fill a GPU."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from jaxfs._sizes import ceil_div, round_up
 from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS
 
 DEFAULT_BUDGET = {"cpu": 256 * 2**20, "gpu": 2**30}
@@ -43,16 +44,3 @@ def plan_tiles(
 def even_part(total: int, limit: int, multiple: int) -> int:
     """The size of equal parts, each about `limit` or less, that cover `total`."""
     return round_up(ceil_div(total, ceil_div(total, limit)), multiple)
-
-
-def padded_size(size: int) -> int:
-    """Round up a little, so that tables of nearly one size, such as outer folds, share a program."""
-    return round_up(size, max(GROUP, 2 ** (size.bit_length() - 5)))
-
-
-def ceil_div(numerator: Any, denominator: int) -> Any:
-    return -(-numerator // denominator)
-
-
-def round_up(size: int, multiple: int) -> int:
-    return ceil_div(size, multiple) * multiple
