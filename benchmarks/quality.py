@@ -1,0 +1,110 @@
+"""Accuracy of 5-NN on unseen rows after each way of selecting, by nested cross-validation."""
+
+import sys
+import warnings
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+sys.path[0] = str(Path(__file__).parents[1])
+
+import jax
+import pandas as pd
+from scipy.stats import wilcoxon
+
+import jaxfs
+from benchmarks import common, rivals
+from jaxfs.data.splits import stratified_sample
+
+GENES = "penglung colon dlbcl leukemia_1 prostate_ge".split()
+SYNTHETIC = "m_of_n exactly madelon_valid waveform".split()
+SUITES = {
+    "main": """wine zoo heart_statlog hepatitis parkinsons sonar ionosphere spectf dermatology libras lsvt
+        wdbc kr_vs_kp retinopathy promoter""".split()
+    + GENES
+    + SYNTHETIC,
+    # None of these shaped auto. Tables that repeat another, or that leak their label, are left out.
+    "other": """abalone ann_thyroid balance_scale breast_wisconsin car chess_krk cleveland coimbra congress
+        divorce exactly2 gas_sensor_partial hayes_roth ilpd iris isolet5 itt_f itt_m leukemia lymphography
+        monks1 monks2 monks3 new_thyroid orh parkinson_c_by_subject pima_diabetes qsar_toxicity saheart
+        satimage scadi shd soybean spect tic_tac_toe tumor_9""".split(),
+}
+MAX_ROWS = 600
+CAPPED = "auto, at most 50"
+
+
+def selectors(seed: int, genes: bool) -> dict[str, Any]:
+    capped = {CAPPED: jaxfs.FeatureSelector(max_features=50, random_state=seed)}
+    return {
+        "auto": jaxfs.FeatureSelector(random_state=seed),
+        "all features": rivals.Rival(rivals.all_features, seed),
+        "F ranking": rivals.Rival(rivals.f_ranking, seed),
+        "forest ranking": rivals.Rival(rivals.forest_ranking, seed),
+        "L1 logistic": rivals.Rival(rivals.l1_logistic, seed),
+        "forward": rivals.Rival(rivals.forward, seed),
+        "hold-out GA": jaxfs.FeatureSelector("ga", jaxfs.KNN(cv=0.2), random_state=seed),
+    } | (capped if genes else {})
+
+
+def trials(name: str, X: pd.DataFrame, y: pd.Series, seed: int) -> list[dict[str, Any]]:
+    rows = stratified_sample(pd.factorize(y)[0], MAX_ROWS, seed)
+    records = []
+    for method, selector in selectors(seed, name in GENES).items():
+        started = perf_counter()
+        report = jaxfs.assess(selector, X.iloc[rows], y.iloc[rows].astype(str), random_state=seed)
+        records.append(
+            {
+                "table": name,
+                "method": method,
+                "accuracy": 100 * report.test_score,
+                "search score": 100 * (report.search_score or float("nan")),
+                "% kept": 100 * report.masks.mean(),
+                "features": report.masks.sum(axis=1).mean(),
+                "stability": report.stability,
+                "seconds a fit": (perf_counter() - started) / len(report.masks),
+            }
+        )
+    return records
+
+
+def summarise(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Seeds are averaged first, so that the paired test counts each table once."""
+    cells = records.groupby(["table", "method"], sort=False).mean().reset_index()
+    uncapped = cells[cells.method != CAPPED]
+    accuracy = uncapped.pivot_table("accuracy", "table", "method", sort=False)
+    lead = accuracy.rsub(accuracy["auto"], axis=0).drop(columns="auto").round(9)
+    columns = ["accuracy", "search score", "% kept", "seconds a fit"]
+    summary = uncapped.groupby("method", sort=False)[columns].mean()
+    summary.insert(1, "real tables", accuracy.drop(SYNTHETIC, errors="ignore").mean())
+    summary["auto wins"], summary["auto loses"] = (lead > 0).sum(), (lead < 0).sum()
+    summary["Wilcoxon p"] = lead.apply(lambda gains: wilcoxon(gains).pvalue)
+    genes = cells[cells.table.isin(GENES) & cells.method.isin(["auto", CAPPED, "forest ranking"])]
+    return {
+        "summary": summary.reset_index(),
+        "accuracy": accuracy.reset_index(),
+        "genes": genes[["table", "method", "accuracy", "features", "stability"]],
+    }
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument("--suite", choices=SUITES, default="main")
+    parser.add_argument("--seeds", type=int, default=3, help="how many, counting from 0")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")  # of rare classes and constant columns, on every fold
+    records = []
+    for name in SUITES[arguments.suite]:
+        if table := common.load(name, arguments.data):
+            new = [row for seed in range(arguments.seeds) for row in trials(name, *table, seed)]
+            means = pd.DataFrame(new).groupby("method", sort=False)["accuracy"].mean()
+            print(name, means.round(1).to_dict(), file=sys.stderr)
+            records += new
+            jax.clear_caches()
+    tables = summarise(pd.DataFrame(records))
+    common.report(
+        arguments.json, **{name: rows.to_dict("records") for name, rows in tables.items() if len(rows)}
+    )
+
+
+if __name__ == "__main__":
+    main()
