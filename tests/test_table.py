@@ -46,3 +46,9 @@ def test_iterators_survive_cloning():
     selector = FeatureSelector(keep=iter([3]), feature_groups=zip([0, 1], [4, 5], strict=True))
     twin = clone(selector.set_params(objective__cv=KFold(3).split(X)))
     assert (twin.keep, twin.feature_groups, len(twin.objective.cv)) == ([3], [(0, 4), (1, 5)], 3)
+
+
+@pytest.mark.parametrize("dtype", [object, "str", "string", "category"])
+def test_a_missing_category_has_a_code_of_its_own(dtype):
+    frame = pd.DataFrame({"a": pd.Series(["no", None, "yes", None]).astype(dtype)})
+    assert prepare_table(frame, [0, 1, 0, 1]).values[:, 0].tolist() == [0, 1, 2, 1]

@@ -101,7 +101,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.nominal_ = nominal_columns(frame)
         self.nominal_[resolve_columns("nominal", self.nominal, column_names(frame))] = True
         self.categories_ = {
-            j: pd.Index(_categories(frame.iloc[:, j]).unique()) for j in np.flatnonzero(self.nominal_)
+            j: pd.Index(_categories(frame.iloc[:, j]).unique(), object) for j in np.flatnonzero(self.nominal_)
         }
         numbers = self._numbers(frame)
         numbers[:, np.isnan(numbers).all(axis=0)] = 0
@@ -128,7 +128,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         values = np.empty(frame.shape)
         values[:, ~self.nominal_] = numbers
         for j, categories in self.categories_.items():
-            values[:, j] = categories.get_indexer(_categories(frame.iloc[:, j]))
+            values[:, j] = categories.get_indexer(pd.Index(_categories(frame.iloc[:, j]), object))
         return values
 
     def _numbers(self, frame: pd.DataFrame) -> Float[np.ndarray, "n numeric"]:
