@@ -45,7 +45,7 @@ def search(
         D, for a plain function.
     population_size : int
     max_evaluations : int, optional
-        The masks that each run proposes. By default, the first population and 100 iterations.
+        The masks that each run proposes. By default, the first population and 100 iterations; 20 for auto.
     n_runs : int
         Independent runs on the same splits. The result is the best; `result.runs` has them all.
     random_state : int, optional

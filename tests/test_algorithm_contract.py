@@ -7,6 +7,7 @@ from helpers import HIDDEN, Recorder, wrong_bits
 from jaxfs import algorithms, search
 
 BUDGET = 3001  # no multiple of the population
+POPULATIONS = [name for name in algorithms.names() if name != "gates"]  # it needs a table: see test_auto
 
 
 def run(function, algorithm, **options):
@@ -22,7 +23,7 @@ def mean_fitness(result):
     return np.mean([run.fitness for run in result.runs])
 
 
-@pytest.mark.parametrize("name", algorithms.names())
+@pytest.mark.parametrize("name", POPULATIONS)
 def test_contract(name, compilations):
     algorithm, recorder = algorithms.get(name), Recorder()
     scanned, on_host = run(wrong_bits, name), run(recorder, name)
@@ -55,7 +56,7 @@ def test_contract(name, compilations):
     assert troubled.fitness < troubled.history[0] < 0
 
 
-@pytest.mark.parametrize("name", algorithms.names())
+@pytest.mark.parametrize("name", POPULATIONS)
 def test_every_scored_mask_obeys_a_cap_of_10_on_5000_columns(name):
     recorder = Recorder(lambda masks: -masks[:, :2500].sum(axis=1))
     constraints = {"min_features": 3, "max_features": 10, "keep": [4999], "feature_groups": [[7, 4000, 4001]]}
