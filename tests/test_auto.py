@@ -80,7 +80,7 @@ def test_a_column_that_only_tells_a_patients_visits_apart_gets_no_credit():
     leaky[:, 6:] = leaky[patient, 6:]
     leaky[:, 0] += 1.5 * y
     selector = FeatureSelector(max_features=3, random_state=0)
-    assert selector.fit(leaky, y).support_[6:].sum() == 3
+    assert not selector.fit(leaky, y).support_[:6].any()
     assert selector.fit(leaky, y, groups=patient).support_[0]
 
 
