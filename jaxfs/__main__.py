@@ -1,5 +1,3 @@
-import sys
+from jaxfs.cli import command
 
-from jaxfs.cli import main
-
-sys.exit(main())
+command()

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxfs import algorithms
-from jaxfs._checks import Columns, Seed, check_count, check_number, resolve_seed
+from jaxfs._checks import Columns, Seed, check_count, check_number
+from jaxfs._devices import Devices, resolve_devices, shared_seed
 from jaxfs.engine.constraints import FeatureGroups, resolve_constraints
 from jaxfs.engine.driver import evolve
-from jaxfs.engine.evaluators import as_evaluator
+from jaxfs.engine.evaluators import as_evaluator, on_devices
 from jaxfs.engine.job import Job, Recipe
 from jaxfs.engine.protocol import Algorithm, Method
 from jaxfs.engine.result import Result
@@ -32,6 +33,7 @@ def search(
     feature_groups: FeatureGroups | None = None,
     callback: Callable[[Result], Any] | None = None,
     verbose: bool = False,
+    devices: Devices = None,
 ) -> Result:
     """Search for the mask of lowest fitness. Ctrl-C ends the search and keeps the best so far.
 
@@ -64,10 +66,13 @@ def search(
         Gets the `Result` so far after each iteration. The search stops if it returns True.
     verbose : bool
         Show a progress bar on standard error.
+    devices : "all", int or list of `jax.devices()`, optional
+        Share the scoring among these, on all hosts of `jax.distributed`. The result is that of one device.
     """
     method = algorithms.get(algorithm)
     population_size = check_count("population_size", population_size)
-    evaluator = as_evaluator(evaluator, n_features, population_size)
+    mesh = resolve_devices(devices)
+    evaluator = on_devices(as_evaluator(evaluator, n_features, population_size), mesh)
     names = getattr(evaluator, "names", None) or tuple(f"x{j}" for j in range(evaluator.n_features))
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be a function of the result so far, not {callback!r}.")
@@ -80,11 +85,12 @@ def search(
         population_size,
         max_evaluations,
         check_count("n_runs", n_runs),
-        resolve_seed(random_state),
+        shared_seed(random_state, mesh),
         None if max_time is None else check_number("max_time", max_time, 0),
         None if patience is None else check_count("patience", patience),
         callback,
         bool(verbose),
+        mesh,
     )
     if isinstance(method, Recipe):
         return method.run(method, job)

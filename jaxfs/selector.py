@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxfs._checks import Columns, Seed, resolve_seed
+from jaxfs._checks import Columns, Seed
+from jaxfs._devices import Devices, resolve_devices, shared_seed
 from jaxfs._options import Options
 from jaxfs.api import search
 from jaxfs.engine.constraints import FeatureGroups
@@ -87,6 +89,7 @@ class FeatureSelector(Selector):
         feature_groups: FeatureGroups | None = None,
         callback: Callable[[Result], Any] | None = None,
         verbose: bool = False,
+        devices: Devices = None,
     ) -> None:
         self.algorithm = algorithm
         self.objective = objective
@@ -102,15 +105,22 @@ class FeatureSelector(Selector):
         self.feature_groups = feature_groups
         self.callback = callback
         self.verbose = verbose
+        self.devices = devices
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search. Rows that share a value of `groups` are never on both sides of a split."""
-        options = self.get_params(deep=False) | {"random_state": resolve_seed(self.random_state)}
+        seed = shared_seed(self.random_state, resolve_devices(self.devices))
+        options = self.get_params(deep=False) | {"random_state": seed}
         with self._fitting(X):
-            evaluator = as_objective(options.pop("objective")).prepare(X, y, groups, options["random_state"])
+            evaluator = as_objective(options.pop("objective")).prepare(X, y, groups, seed)
             self.result_ = search(evaluator, **options)
         self.support_, self.search_score_ = self.result_.mask, self.result_.search_score
         return self
+
+    def __sklearn_clone__(self) -> Self:
+        """JAX's devices cannot be copied."""
+        twin = BaseEstimator.__sklearn_clone__(copy(self).set_params(devices=None))
+        return twin.set_params(devices=self.devices)
 
     def set_params(self, **params: Any) -> Self:
         """`objective__...` reaches the default objective too."""

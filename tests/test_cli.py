@@ -1,12 +1,16 @@
 import json
+import os
+import subprocess
+import sys
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import classes
 
 import jaxfs
-from jaxfs.cli import main
+from jaxfs.cli import hardware, main
 
 QUICK = ["--algorithm", "ga", "--max-evaluations", "300"]
 
@@ -90,3 +94,34 @@ def test_bad_input_is_one_line_and_a_failing_status(arguments, message, capsys):
 def test_a_table_with_text_and_gaps(public_table, capsys):
     assert main(["select", str(public_table("hepatitis")), *QUICK, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["test_score"] > 0.7
+
+
+def test_the_command_keeps_what_it_compiled(table, tmp_path):
+    def run():
+        command = [sys.executable, "-m", "jaxfs", "select", table, *QUICK, "--quiet", "--outer-cv", "0.2"]
+        output = subprocess.run(command, env=os.environ | home, capture_output=True, text=True, check=True)
+        assert not output.stderr
+        return output.stdout, sorted(tmp_path.glob("**/jaxfs/compiled/*-cache"))
+
+    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    text, programs = run()
+    assert programs
+    assert run() == (text, programs)
+
+
+def test_importing_loads_no_plotting_and_changes_no_setting():
+    code = """import sys, jax
+before = dict(jax.config.values)
+import jaxfs.cli
+assert all(jax.config.values[name] == value for name, value in before.items())
+print(sorted({"matplotlib", "optax", "rich"} & set(sys.modules)))"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="the GPU is in use")
+def test_says_when_a_gpu_is_unused_or_missing(table, monkeypatch, capsys):
+    monkeypatch.setattr(hardware, "_has_nvidia_card", lambda: True)
+    assert main(["select", table, *QUICK, "--memory-budget", "256"]) == 0
+    assert "has a GPU, but" in capsys.readouterr().err
+    assert main(["select", table, "--device", "gpu"]) == 2
+    assert "finds no GPU" in capsys.readouterr().err

@@ -1,5 +1,7 @@
 """The evaluator against a float64 NumPy k-NN, on the path for each platform."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxfs import KNN
+from jaxfs.objectives.knn.distances import bfloat16_terms
 from jaxfs.objectives.knn.nearest import nearest
+from jaxfs.objectives.knn.tiles import budget_of
 
 ROWS = np.arange(N_ROWS)
 with_gpu_tiles = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks)[:, 0])
@@ -70,7 +74,36 @@ def test_one_column_of_a_wide_table():
     X, y = classes(n_rows=48, n_features=3000)
     evaluator, rows = KNN(cv="loo").prepare(X, y), np.arange(48)
     masks = np.arange(3000) == np.array([0, 1, 1500, 2999])[:, None]
-    assert_within_bounds(evaluator(masks).error, evaluator, y, masks, rows, rows, 5)
+    for score in PATHS.values():
+        assert_within_bounds(score(evaluator, masks), evaluator, y, masks, rows, rows, 5)
+
+
+@pytest.mark.parametrize(
+    "options", [{"cv": "loo"}, {"cv": 3, "scale_per_fold": True, "memory_budget": 2**20}]
+)
+def test_listed_masks_score_as_multiplied_ones_whatever_shares_their_batch(options):
+    X, y = classes(n_rows=48, n_features=3000)
+    X[:, ::7] = X[:, ::7].round()
+    evaluator = KNN(scoring="brier", nominal=range(0, 3000, 7), **options).prepare(X, y)
+    limit, rng = evaluator.tiles("cpu").longest_list, np.random.default_rng(0)
+    sizes = np.r_[0, limit, limit + 1, rng.integers(8, 2 * limit, 90)]
+    masks = rng.random((len(sizes), 3000)).argsort(axis=1) < sizes[:, None]
+    together = np.asarray(evaluator(masks).fitness)
+    np.testing.assert_array_equal([evaluator(mask).fitness for mask in masks[:20]], together[:20])
+    multiplied = jax.jit(lambda evaluator, masks: evaluator(masks))(evaluator, masks).fitness
+    assert np.mean(multiplied == together) > 0.95  # rounding may break a tie the other way
+
+
+def test_three_bfloat16_terms_are_a_float32_exactly():
+    values = np.r_[0, np.inf, 10 ** np.random.default_rng(0).uniform(-20, 30, 1000)].astype(np.float32)
+    terms = np.asarray(jax.jit(bfloat16_terms)(values)).astype(float)
+    np.testing.assert_array_equal(terms.reshape(3, -1).sum(axis=0), values)
+
+
+@pytest.mark.parametrize(("free", "budget"), [(80e9, 2**32), (6e9, 2**30), (5e9, 2**30), (1e5, 2**20)])
+def test_a_cards_budget_follows_its_free_memory(free, budget):
+    card = SimpleNamespace(memory_stats=lambda: {"bytes_limit": int(free) + 10**9, "bytes_in_use": 10**9})
+    assert budget_of(card) == budget
 
 
 @pytest.mark.parametrize(("n_rows", "k"), [(8, 1), (40, 5), (512, 5), (512, 12), (200, 65)])

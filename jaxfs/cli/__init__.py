@@ -8,13 +8,18 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jaxfs
-from jaxfs.cli import select
+from jaxfs.cli import hardware, select
 from jaxfs.cli.text import one_line
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {one_line(message)} (see {self.prog} --help)\n")
+
+
+def command() -> NoReturn:
+    hardware.configure_process()
+    sys.exit(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:

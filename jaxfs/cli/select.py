@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import jax
 import pandas as pd
 
 import jaxfs
 from jaxfs.assessment import OuterFolds
+from jaxfs.cli import hardware
 from jaxfs.cli.text import for_spreadsheets, printable
 from jaxfs.data.features import nominal_columns
 from jaxfs.data.read import BUNDLED, find_column
@@ -86,6 +86,10 @@ def add_to(commands: Any) -> None:
         help="the splits for the score on unseen rows (default: 5)",
     )
 
+    add = parser.add_argument_group("the machine").add_argument
+    add("--device", default="auto", choices=hardware.DEVICES, help="default: a GPU if JAX finds one")
+    add("--memory-budget", type=int, metavar="MIB", help="the k-NN's working memory")
+
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print one JSON object and nothing else on standard output")
     add("--out", type=Path, metavar="DIR", help="write the results to a new or empty folder")
@@ -93,6 +97,7 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    device = hardware.use(arguments.device)
     codes = [*arguments.nominal, *arguments.drop, *filter(None, [arguments.groups])]
     X, y = jaxfs.read_table(arguments.table, arguments.target, nominal=codes, encoding=arguments.encoding)
     groups = X.pop(find_column(X, arguments.groups, "--groups")) if arguments.groups else None
@@ -111,11 +116,11 @@ def run(arguments: argparse.Namespace) -> int:
                 print("Searching again inside each outer fold, to score on unseen rows", file=sys.stderr)
             report = outer_folds.assess()
     finally:  # the choice is worth having even if its assessment fails or is interrupted
-        summary = _summary(X, y, result, report)
+        summary = _summary(X, y, result, report) | {"device": device}
         if arguments.out:
             reduced = pd.concat([groups, X.loc[:, result.mask], y], axis=1)
             _write(arguments.out, summary, reduced, result, report)
-        print(json.dumps(summary) if arguments.json else _text(X, y, result, report))
+        print(json.dumps(summary) if arguments.json else _text(X, y, result, report, device))
     return INTERRUPTED if report is None else 0
 
 
@@ -155,6 +160,7 @@ def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> j
         cv=arguments.cv,
         scoring=arguments.scoring,
         task=arguments.task,
+        memory_budget=arguments.memory_budget and arguments.memory_budget * 2**20,
         nominal=[find_column(X, name, "--nominal") for name in arguments.nominal],
         pos_label={str(label): label for label in y.unique()}.get(arguments.pos_label, arguments.pos_label),
     )
@@ -163,17 +169,9 @@ def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> j
         objective,
         keep=[find_column(X, name, "--keep") for name in arguments.keep],
         random_state=arguments.seed,
+        devices="all" if arguments.device == "all" else None,
         verbose=not arguments.quiet,
         **{name: getattr(arguments, name) for name in _SEARCH_OPTIONS},
-    )
-
-
-def _device() -> str:
-    device = jax.devices()[0]
-    return (
-        device.platform
-        if device.device_kind == device.platform
-        else f"{device.platform} ({device.device_kind})"
     )
 
 
@@ -192,7 +190,6 @@ def _summary(
         "algorithm": result.algorithm,
         "n_evaluations": result.n_evaluations,
         "seed": result.seed,
-        "device": _device(),
     }
     return {
         name: None if isinstance(value, float) and not math.isfinite(value) else value
@@ -200,13 +197,15 @@ def _summary(
     }
 
 
-def _text(X: pd.DataFrame, y: pd.Series, result: jaxfs.Result, report: jaxfs.Assessment | None) -> str:
+def _text(
+    X: pd.DataFrame, y: pd.Series, result: jaxfs.Result, report: jaxfs.Assessment | None, device: str
+) -> str:
     n_nominal, n_gaps = nominal_columns(X).sum(), X.isna().to_numpy().sum()
     target = f"{y.nunique()} classes" if result.task == "classification" else "a quantity"
     lines = [
         f"Table:  {len(X)} rows, {X.shape[1]} features ({n_nominal} of text), {n_gaps} missing cells",
         f"Target: {printable(y.name)}, {target}",
-        f"Search: {result.algorithm} on {_device()}, {result.n_evaluations} subsets by {result.validation}",
+        f"Search: {result.algorithm} on {device}, {result.n_evaluations} subsets by {result.validation}",
         "",
         f"Selected {len(result.selected)} of {X.shape[1]} features:",
     ]

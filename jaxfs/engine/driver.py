@@ -42,6 +42,8 @@ def start(
         )
     if algorithm.real_valued and not algorithm.params.low < algorithm.params.high:
         raise ValueError(f"The box of {algorithm.name} is empty: low must be less than high.")
+    if hasattr(job.evaluator, "compile_ahead"):
+        job.evaluator.compile_ahead()
     # The first population reads nothing of the plan but whether the budget covers it.
     plan = steps.Plan(algorithm, job.constraints, np.int32(job.max_evaluations or size), np.int32(1))
     plan = jax.device_put(jax.tree.map(_with_fixed_type, plan))

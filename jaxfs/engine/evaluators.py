@@ -1,6 +1,7 @@
 """What the engine needs of an evaluator, and a plain function made to fit that."""
 
-from dataclasses import dataclass
+import operator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -8,9 +9,11 @@ import jax
 import jax.numpy as jnp
 import joblib
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import ArrayLike, Bool, Float
 
 from jaxfs._checks import check_count
+from jaxfs._devices import replicate, share_masks
 
 _OPTIONAL = ("names", "table", "task")
 
@@ -22,6 +25,7 @@ class Evaluator(Protocol):
     the `table` for searches that look at the data, and `seconds_per_mask` if it is slow. One that scores
     on `n_tested` validation rows offers `held_out_parts(seed)`: for each part of them, the rows to learn
     from and an evaluator of that part alone. `smoothed` is the same evaluator under a smoother score.
+    `on(mesh)` spreads it over devices, and `compile_ahead()` tells it that a search is about to start.
     """
 
     def __call__(self, masks: Bool[ArrayLike, "p d"], /) -> Any: ...
@@ -73,6 +77,17 @@ class FunctionEvaluator:
                 f"it returned shape {fitness.shape}. jax.vmap batches a function of one mask."
             )
         return FunctionScores(error, fitness)
+
+
+def on_devices(evaluator: Any, mesh: Mesh | None) -> Evaluator:
+    if mesh is None:
+        return evaluator
+    if hasattr(evaluator, "on"):
+        return evaluator.on(mesh)
+    if not isinstance(evaluator, FunctionEvaluator) or not evaluator.scannable:
+        raise ValueError("devices needs an objective written in JAX, such as KNN. For Wrapper, set n_jobs.")
+    spread = partial(share_masks, operator.call, replicate(evaluator, mesh), mesh=mesh)
+    return replace(evaluator, function=jax.tree_util.Partial(spread), program=None)
 
 
 def as_evaluator(evaluator: Any, n_features: int | None, population_size: int) -> Evaluator:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
+from jax.sharding import Mesh
+
 from jaxfs.engine.constraints import Constraints
 from jaxfs.engine.evaluators import Evaluator
 from jaxfs.engine.protocol import Method
@@ -24,6 +26,7 @@ class Job:
     patience: int | None = None
     callback: Callable[[Result], Any] | None = None
     verbose: bool = False
+    mesh: Mesh | None = None
     reporter: Evaluator | None = None  # the user's evaluator, if another one steers the search
     started: float = field(default_factory=perf_counter)
 

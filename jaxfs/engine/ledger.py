@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
+from jaxfs._devices import on_any_host
 from jaxfs.engine.evaluators import Evaluator
 from jaxfs.engine.front import Front, PackedSubset
 from jaxfs.engine.job import Job
@@ -89,11 +90,12 @@ class Ledger:
         self._stop(self._spent == spent_before, "finished")
         if job.patience is not None:
             self._stop(self._stalled >= job.patience, "patience")
-        answer = None if job.callback is None else job.callback(self.result())
-        if isinstance(answer, bool | np.bool_ | jax.Array) and answer:  # not whatever a print or plot returns
-            self._stop(True, "callback")
+        if job.callback is not None:
+            answer = job.callback(self.result())  # which may be whatever a print or a plot returns
+            is_true = isinstance(answer, bool | np.bool_ | jax.Array) and bool(answer)
+            self._stop(on_any_host(is_true, job.mesh), "callback")
         if job.max_time is not None:
-            self._stop(job.seconds >= job.max_time, "max_time")
+            self._stop(on_any_host(job.seconds >= job.max_time, job.mesh), "max_time")
         self._bar.update(int(self._spent.max()), float(self._best.min()))
         return bool(self.live.any())
 

@@ -70,6 +70,8 @@ def run(recipe: Recipe, job: Job) -> Result:
     constraints, params = job.constraints, recipe.params
     budget = job.max_evaluations or job.population_size * (1 + _N_GENERATIONS)
     announce_duration(job, budget + _N_SIZES)
+    if hasattr(evaluator, "compile_ahead"):
+        evaluator.compile_ahead()
     smooth = getattr(evaluator, "smoothed", evaluator)
     row_sets, judges = zip(*smooth.held_out_parts(job.seed), strict=True)
     merits = unit_merits(job, feature_weights.Params(), row_sets=row_sets)

@@ -13,16 +13,15 @@ its weight without leaning on its copies.
 """
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
-from joblib import Parallel, delayed
 from scipy.stats import rankdata
 
+from jaxfs import _threads
 from jaxfs._sizes import padded_size, round_up
 from jaxfs.data.splits import RARE_CLASS_ROWS, Rows
 from jaxfs.data.table import Table
@@ -32,7 +31,6 @@ _FIRST_WEIGHT = 1.5  # over √D
 _FLOOR = 0.05  # bounds the loss of a mislabelled row
 _RANK_WIDTH = 0.12  # of the Gaussian, with ranks from 0 to 1; class codes are too far apart to overlap
 _MAX_CATEGORIES = 32
-_ADAM = optax.scale_by_adam()
 
 
 class Params(NamedTuple):
@@ -53,7 +51,7 @@ class Points(NamedTuple):
 
 class Training(NamedTuple):
     weights: Float[ArrayLike, " d"]
-    adam: optax.OptState
+    adam: Any
     merit: Float[ArrayLike, " d"]  # a running mean of w², which smooths the noise of the last steps
 
 
@@ -77,8 +75,8 @@ def learn_merits(
             training = jax.block_until_ready(_step(training, some, owner, kept, rate, params.penalty))
         return np.asarray(training.merit)
 
-    merits = Parallel(-1, require="sharedmem")(delayed(learn)(*each) for each in enumerate(row_sets))
-    return np.stack(merits) * (np.ptp(table.values, axis=0) > 0)
+    merits = [_threads.submit(learn, *each) for each in enumerate(row_sets)]
+    return np.stack([merit.result() for merit in merits]) * (np.ptp(table.values, axis=0) > 0)
 
 
 def soft_neighbour_loss(scale: Float[Array, " e"], points: Points) -> Float[Array, ""]:
@@ -95,7 +93,7 @@ def soft_neighbour_loss(scale: Float[Array, " e"], points: Points) -> Float[Arra
 
 @jax.jit
 def _start(weights: Float[Array, " d"]) -> Training:
-    return Training(weights, _ADAM.init(weights), 0 * weights)
+    return Training(weights, _adam().init(weights), 0 * weights)
 
 
 @jax.jit
@@ -111,9 +109,15 @@ def _step(
         n_rows = (jnp.asarray(batch.unit) >= 0).sum(dtype=jnp.float32)
         return soft_neighbour_loss((weights**2 * kept)[owner], batch) + penalty * (weights**2).sum() / n_rows
 
-    direction, adam = _ADAM.update(jax.grad(loss)(training.weights), training.adam)
+    direction, adam = _adam().update(jax.grad(loss)(training.weights), training.adam)
     weights = training.weights - rate * direction
     return Training(weights, adam, 0.9 * training.merit + 0.1 * weights**2)
+
+
+def _adam() -> Any:
+    import optax  # only now, as other searches need not wait for it
+
+    return optax.scale_by_adam()
 
 
 def _embed(table: Table) -> tuple[Points, Int[np.ndarray, " e"]]:

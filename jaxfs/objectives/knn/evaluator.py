@@ -1,24 +1,25 @@
 """The k-NN evaluator: a pytree that maps masks to scores, eagerly or under jit and vmap."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Float
-from joblib import cpu_count
 
+from jaxfs._devices import replicate, share_masks
 from jaxfs._sizes import ceil_div
 from jaxfs.data.splits import Rows
 from jaxfs.data.table import Table
+from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.judge import Judge, score_neighbours
 from jaxfs.objectives.knn.layout import Layout
-from jaxfs.objectives.knn.neighbours import Geometry, find_neighbours
+from jaxfs.objectives.knn.neighbours import find_neighbours
+from jaxfs.objectives.knn.slabs import SlabScorer
 from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
 from jaxfs.objectives.scores import Scores, check_masks
 from jaxfs.objectives.scoring import perfect_score
@@ -28,13 +29,13 @@ from jaxfs.objectives.scoring import perfect_score
     jax.tree_util.register_dataclass,
     data_fields=["geometry", "judge"],
     meta_fields=["n_features", "n_neighbors", "task", "memory_budget"],
-    drop_fields=["layout", "scoring"],
+    drop_fields=["layout", "scoring", "spread"],
 )
 @dataclass(frozen=True, eq=False, repr=False)
 class KNNEvaluator:
     """Made by `KNN.prepare`. Call it with bool[P, D] masks to get their `Scores`.
 
-    `layout` and `scoring` stay on the host: JAX transformations drop them, so that
+    Its last three fields stay on the host: JAX transformations drop them, so that
     another table of the same shape compiles nothing.
     """
 
@@ -46,6 +47,7 @@ class KNNEvaluator:
     memory_budget: int | None
     layout: Layout | None = None
     scoring: str | None = None
+    spread: tuple[Mesh, Geometry] | None = None  # devices, and a copy of the geometry on each
 
     repeatable: ClassVar[bool] = True
 
@@ -56,10 +58,8 @@ class KNNEvaluator:
         flat = masks.reshape(-1, self.n_features)
         if not len(flat):
             scores: Any = np.zeros((0, len(Scores._fields)), np.float32)
-        elif traced or self.platform != "cpu":
-            scores = _score_compiled(self, flat)
         else:
-            scores = self._score_on_all_cores(np.asarray(flat))
+            scores = _score_compiled(self, flat) if traced else np.asarray(self._score_now(np.asarray(flat)))
         fields = [field.reshape(masks.shape[:-1]) for field in scores.T]
         return Scores(*(fields if traced else jax.device_put(fields)))
 
@@ -68,12 +68,13 @@ class KNNEvaluator:
 
     @property
     def platform(self) -> str:
-        return next(iter(jnp.asarray(self.judge.alpha).devices())).platform
+        geometry = self.geometry if self.spread is None else self.spread[1]
+        return "cpu" if next(iter(jnp.asarray(geometry.cap).devices())).platform == "cpu" else "gpu"
 
     @property
     def scannable(self) -> bool:
         """On a CPU, a loop on the host is faster: it skips repeated masks and uses every core."""
-        return self.platform != "cpu"
+        return self.platform != "cpu" and self.spread is None
 
     @property
     def table(self) -> Table | None:
@@ -111,6 +112,14 @@ class KNNEvaluator:
         assert self.layout is not None
         return len(np.unique(self.layout.queries))
 
+    def on(self, mesh: Mesh) -> "KNNEvaluator":
+        return replace(self, spread=(mesh, replicate(self.geometry, mesh)))
+
+    def compile_ahead(self) -> None:
+        """Use the time in which a search compiles its own steps. A wide table may need only lists."""
+        if self.platform == "cpu" and self.spread is None and not self.tiles("cpu").longest_list:
+            self._slabs(self.geometry).compile_ahead()
+
     def tiles(self, platform: str) -> Tiles:
         n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape
         return plan_tiles(platform, n_queries, n_references, n_columns, self.n_neighbors, self.memory_budget)
@@ -124,48 +133,25 @@ class KNNEvaluator:
 
         def score_slab(slab: Array) -> Array:
             found = find_neighbours(self.geometry, slab, None, 0, n_parts=1, k=self.n_neighbors, tiles=tiles)
-            return score_neighbours(self.judge, slab, None, [found], task=self.task)
+            return score_neighbours(self.judge, slab.sum(axis=-1), None, [found], task=self.task)
 
         scores = lax.map(score_slab, jnp.pad(masks, padding).reshape(shape))
         return scores.swapaxes(-1, -2).reshape(-1, len(Scores._fields))[: len(masks)]
 
-    def _score_on_all_cores(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p 3"]:
-        """XLA runs cache-sized tiles on one core, so each thread takes a share of the queries.
-
-        The programs take a slab of fixed size and a count of its blocks, so no batch size compiles anew.
-        """
-        tiles = self.tiles("cpu")
-        pool, n_cores = _thread_pool(os.getpid())
-        n_parts = min(n_cores, ceil_div(len(self.geometry.query_row), tiles.queries))
-
-        def score_slab(some: np.ndarray) -> np.ndarray:
-            padded = np.zeros((tiles.blocks * tiles.width, self.geometry.references.shape[1]), dtype=bool)
-            padded[: len(some), : self.n_features] = some
-            slab, n_blocks = padded.reshape(tiles.blocks, tiles.width, -1), ceil_div(len(some), tiles.width)
-            find = partial(
-                find_neighbours,
-                self.geometry,
-                slab,
-                n_blocks,
-                n_parts=n_parts,
-                k=self.n_neighbors,
-                tiles=tiles,
+    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Float[ArrayLike, "p 3"]:
+        if self.spread is None:
+            return (
+                self._slabs(self.geometry)(masks) if self.platform == "cpu" else _score_compiled(self, masks)
             )
-            parts = list(pool.map(lambda part: find(part).block_until_ready(), range(n_parts)))
-            scores = np.asarray(score_neighbours(self.judge, slab, n_blocks, parts, task=self.task))
-            return scores.swapaxes(-1, -2).reshape(-1, len(Scores._fields))[: len(some)]
+        mesh, geometry = self.spread
+        if len(geometry.query_row) >= mesh.size * self.tiles(self.platform).queries:
+            return self._slabs(geometry, mesh)(masks)
+        # Too few rows to share out, so each device takes some of the masks.
+        copy = replace(self, geometry=geometry, judge=replicate(self.judge, mesh))
+        return share_masks(_score, copy, masks, mesh)
 
-        size = tiles.blocks * tiles.width
-        return np.concatenate(
-            [score_slab(masks[start : start + size]) for start in range(0, len(masks), size)]
-        )
-
-
-@cache
-def _thread_pool(process_id: int) -> tuple[ThreadPoolExecutor, int]:
-    """One pool a process: a forked child inherits a pool but not its threads."""
-    n_cores = cpu_count()
-    return ThreadPoolExecutor(n_cores, thread_name_prefix="jaxfs"), n_cores
+    def _slabs(self, geometry: Geometry, mesh: Mesh | None = None) -> SlabScorer:
+        return SlabScorer(geometry, self.judge, self.n_neighbors, self.task, self.tiles(self.platform), mesh)
 
 
 @jax.custom_batching.custom_vmap

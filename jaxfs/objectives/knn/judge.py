@@ -31,23 +31,23 @@ class Judge(NamedTuple):
 @partial(jax.jit, static_argnames="task")
 def score_neighbours(
     judge: Judge,
-    masks: Bool[Array, "blocks width d"],
+    sizes: Int[Array, "blocks width"],
     n_blocks: int | None,
     parts: list[UInt32[Array, "tiles blocks k queries width"]],
     *,
     task: str,
 ) -> Float[Array, "blocks 3 width"]:
-    """The fields of `Scores` for the first `n_blocks` blocks of masks (None: all)."""
+    """The fields of `Scores` for the first `n_blocks` blocks of masks of these `sizes` (None: all)."""
     _, _, k, _, width = parts[0].shape
 
     def score_block(block: Array, scores: Array) -> Array:
         rows = jnp.stack([part[:, block].swapaxes(0, 1) for part in parts], axis=2).reshape(k, -1, width)
         errors = lax.map(partial(_fold_error, judge, rows, task), judge.fold_queries)
-        feature_ratio = masks[block].sum(axis=1, dtype=jnp.float32) / judge.n_features
+        feature_ratio = sizes[block].astype(jnp.float32) / judge.n_features
         return scores.at[block].set(jnp.stack(weigh(errors.mean(axis=0), feature_ratio, judge.alpha)))
 
-    blank = jnp.zeros((len(masks), len(Scores._fields), width), jnp.float32)
-    return lax.fori_loop(0, len(masks) if n_blocks is None else n_blocks, score_block, blank)
+    blank = jnp.zeros((len(sizes), len(Scores._fields), width), jnp.float32)
+    return lax.fori_loop(0, len(sizes) if n_blocks is None else n_blocks, score_block, blank)
 
 
 def _fold_error(

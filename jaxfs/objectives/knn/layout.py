@@ -9,8 +9,8 @@ from jaxfs._sizes import padded_size, round_up
 from jaxfs.data.features import spread
 from jaxfs.data.splits import Rows, Splits, is_pooled, validation_parts
 from jaxfs.data.table import Table
+from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.judge import Judge
-from jaxfs.objectives.knn.neighbours import Geometry
 from jaxfs.objectives.scoring import METRICS, metric_of
 
 

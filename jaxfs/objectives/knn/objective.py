@@ -14,6 +14,7 @@ from jaxfs.data.table import Table, prepare_table
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
 from jaxfs.objectives.knn.layout import Layout
 from jaxfs.objectives.knn.model import neighbour_model
+from jaxfs.objectives.knn.tiles import budget_of
 from jaxfs.objectives.scoring import (
     check_folds_can_be_scored,
     positive_class,
@@ -47,7 +48,8 @@ class KNN(Options):
         The class that precision, recall and their kin are about. By default it is the larger of two
         labels; more than two classes are averaged.
     memory_budget : int, optional
-        Bytes of working memory, beside the table itself.
+        Bytes of working memory, beside the table itself. By default 256 MiB on a CPU, and on a GPU a quarter
+        of the free memory, up to 4 GiB.
     """
 
     def __init__(
@@ -101,6 +103,7 @@ class KNN(Options):
                 layout.judge(scoring, positive, alpha),
             )
         )
+        budget = budget or budget_of(judge.alpha.device)
         return KNNEvaluator(geometry, judge, len(table.names), k, table.target.task, budget, layout, scoring)
 
     def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Any:

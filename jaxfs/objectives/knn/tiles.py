@@ -1,13 +1,17 @@
 """How the work is cut up: to fit a CPU's cache, or to fill a GPU."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jaxfs._sizes import ceil_div, round_up
+from jaxfs.objectives.knn.distances import CHUNK
 from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS
 
-DEFAULT_BUDGET = {"cpu": 256 * 2**20, "gpu": 2**30}
+DEFAULT_BUDGET = {"cpu": 2**28, "gpu": 2**32}
 _CACHED_PAIRS = 1024  # their distances under 32 masks fit in a core's second-level cache
 _WIDE = 1024
+_LISTED_SHARE = 16  # a listed column costs about this many in a product
+_LISTED_PAIRS = 2048
+_TENSOR_COLUMNS = 1024  # tensor cores truncate as they add, which over more columns might reach the margin
 
 
 class Tiles(NamedTuple):
@@ -21,6 +25,13 @@ class Tiles(NamedTuple):
     references: int
     width: int  # masks in a block
     blocks: int  # the most blocks that share a tile's squared differences
+    longest_list: int = 0  # masks of up to this many columns are listed rather than multiplied
+    listed: bool = False
+    tensor_cores: bool = False
+
+    def for_lists(self) -> "Tiles":
+        """More queries, which share the looking up of the references' columns."""
+        return self._replace(queries=_power_of_two(max(1, _LISTED_PAIRS // self.references)), listed=True)
 
 
 def plan_tiles(
@@ -29,18 +40,34 @@ def plan_tiles(
     """Give half of the budget to a tile, and half to the masks and their neighbours."""
     on_cpu = platform == "cpu"
     half = (budget or DEFAULT_BUDGET[platform]) // 2
-    width = 32 if on_cpu else 256
-    blocks = min(8, max(1, half // (4 * width * (n_columns + 2 * k * n_queries))))
-    max_pairs = max(1, half // (4 * (n_columns + 2 * width)))
+    # On a small table a GPU would spend longer launching a narrow block's kernels than running them.
+    width = 32 if on_cpu else 1024 if n_queries * n_references * n_columns <= 2**22 else 256
+    blocks = min(8, max(1, half // (4 * width * (2 * n_columns + 3 * k * n_queries))))
+    max_pairs = max(1, half // (4 * (2 * n_columns + 2 * width)))
     if on_cpu:
         max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 4)
     references = even_part(n_references, max(min(max_pairs, MAX_ROWS), 2 * k), GROUP)
     queries = even_part(n_queries, max(1, max_pairs // references), 1)
-    if on_cpu:
-        queries = 2 ** (queries.bit_length() - 1)  # divides the padded queries, and so evenly among cores
-    return Tiles(queries, references, width, blocks)
+    if not on_cpu:
+        return Tiles(queries, references, width, blocks, tensor_cores=n_columns <= _TENSOR_COLUMNS)
+    # On a narrower table, lists would save less than they take to compile.
+    longest_list = round_up(n_columns // _LISTED_SHARE, CHUNK) if n_columns >= _WIDE else 0
+    return Tiles(_power_of_two(queries), references, width, blocks, longest_list)
+
+
+def budget_of(device: Any) -> int | None:
+    """A quarter of a card's free memory, rounded so that other work on it seldom changes the tiles."""
+    if not (memory := device.memory_stats()) or "bytes_limit" not in memory:
+        return None
+    quarter = (memory["bytes_limit"] - memory["bytes_in_use"]) // 4
+    return min(DEFAULT_BUDGET["gpu"], _power_of_two(max(quarter, 2**20)))
 
 
 def even_part(total: int, limit: int, multiple: int) -> int:
     """The size of equal parts, each about `limit` or less, that cover `total`."""
     return round_up(ceil_div(total, ceil_div(total, limit)), multiple)
+
+
+def _power_of_two(limit: int) -> int:
+    """As a tile's queries, it divides the padded queries, and so shares them evenly among cores."""
+    return 2 ** (limit.bit_length() - 1)

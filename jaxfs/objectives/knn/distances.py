@@ -1,0 +1,138 @@
+"""The squared distances within a tile of row pairs, under blocks of masks.
+
+Squared distance is linear in the mask, so the distances under a block of masks are one product:
+[pairs, columns] squared differences times [columns, masks]. No term is negative, so nothing cancels, unlike
+in the usual expansion through a Gram matrix. Masks that hold few of a wide table's columns are listed
+instead, and each sums its own columns alone. Either way, other masks have no part in a mask's rounding.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+CHUNK = 8  # listed columns that are added in one pass
+
+BlockDistances = Callable[[Array], Float[Array, "references queries width"]]
+
+
+class Geometry(NamedTuple):
+    """The rows to measure between. The last column is spare: it carries the bar on a pair of rows."""
+
+    references: Float[Array, "n d"]  # every row that some fold trains on, shuffled
+    reference_unit: Int[Array, " n"]  # rows of one unit are never each other's neighbours
+    trains: Bool[Array, "folds n"]
+    values: Float[Array, "rows d"]  # every row that some fold tests on
+    query_row: Int[Array, " q"]  # a row of `values`, once for each fold that tests on it
+    query_unit: Int[Array, " q"]
+    query_fold: Int[Array, " q"]
+    weight: Float[Array, "folds d"]  # of squared differences; 1 unless each fold has its own scaling
+    cap: Float[Array, " d"]  # 1 for a nominal column, whose codes are whole numbers, else infinity
+    n_queries: Int[Array, ""]  # before padding
+
+
+class Pairs(NamedTuple):
+    """A tile."""
+
+    references: Int[Array, " references"]
+    rows: Int[Array, " queries"]  # of `Geometry.values`
+    folds: Int[Array, " queries"]
+    bar: Float[Array, "references queries"]  # infinity where a reference may not be a query's neighbour, or 0
+
+
+class Listed(NamedTuple):
+    """Blocks of masks as the numbers of their columns, padded with the spare one."""
+
+    columns: Int[ArrayLike, "blocks chunks CHUNK width"]
+    n_chunks: Int[ArrayLike, " blocks"]
+
+
+def pair_up(geometry: Geometry, queries: Int[Array, " queries"], wanted: Int[Array, " references"]) -> Pairs:
+    n_references = len(geometry.references)
+    rows, folds = jnp.minimum(wanted, n_references - 1), geometry.query_fold[queries]
+    allowed = (
+        (wanted < n_references)[:, None]
+        & geometry.trains[folds[None, :], rows[:, None]]
+        & (geometry.reference_unit[rows][:, None] != geometry.query_unit[queries][None, :])
+    )
+    bar = jnp.where(allowed, jnp.float32(0), jnp.float32(jnp.inf))
+    return Pairs(rows, geometry.query_row[queries], folds, bar)
+
+
+def as_factors(masks: Bool[Array, "blocks width d"], in_bfloat16: bool) -> Float[Array, "blocks width terms"]:
+    masks = masks.at[:, :, -1].set(True)
+    return jnp.tile(masks, 3).astype(jnp.bfloat16) if in_bfloat16 else masks.astype(jnp.float32)
+
+
+def by_product(
+    geometry: Geometry, pairs: Pairs, factors: Float[Array, "blocks width terms"]
+) -> BlockDistances:
+    """All blocks share the tile's squared differences."""
+    n_references, n_columns = geometry.references.shape
+    whole = len(pairs.references) == n_references
+    # Without the barrier XLA repeats these look-ups for every pair, and stops vectorising.
+    references, points, weight, bar = lax.optimization_barrier(
+        (
+            geometry.references if whole else geometry.references[pairs.references],
+            geometry.values[pairs.rows],
+            geometry.weight[pairs.folds],
+            pairs.bar,
+        )
+    )
+    is_spare = jnp.arange(n_columns)[None, None] == n_columns - 1
+    squares = jnp.where(is_spare, bar[:, :, None], _squares(references, points, weight, geometry.cap))
+    terms = (bfloat16_terms(squares) if factors.dtype == jnp.bfloat16 else squares).reshape(bar.size, -1)
+
+    def distances(block: Array) -> Array:
+        # A GPU's default for float32 is TF32, whose 10 bits would pick other neighbours.
+        product = jnp.inner(terms, factors[block], precision="highest", preferred_element_type=jnp.float32)
+        return product.reshape(*bar.shape, -1)
+
+    return distances
+
+
+def by_lists(geometry: Geometry, pairs: Pairs, masks: Listed) -> BlockDistances:
+    columns, n_chunks = map(jnp.asarray, masks)
+
+    def distances(block: Array) -> Array:
+        def add_chunk(chunk: Array, total: Array) -> Array:
+            some = columns[block, chunk]
+            looked_up = (
+                _cells(geometry.references, pairs.references, some),
+                _cells(geometry.values, pairs.rows, some),
+                _cells(geometry.weight, pairs.folds, some),
+                geometry.cap[some],
+            )
+            for column in zip(*lax.optimization_barrier(looked_up), strict=True):
+                total += _squares(*column)
+            return total
+
+        start = jnp.broadcast_to(pairs.bar[:, :, None], (*pairs.bar.shape, columns.shape[-1]))
+        return lax.fori_loop(0, n_chunks[block], add_chunk, start)
+
+    return distances
+
+
+def bfloat16_terms(values: Float[Array, "*pairs d"]) -> Float[Array, "*pairs 3*d"]:
+    """Three terms of 8 bits that add up to each float32 exactly, for tensor cores. Masks need only one."""
+    terms = []
+    for _ in range(3):
+        leading = lax.bitcast_convert_type(values, jnp.uint32) & np.uint32(0xFFFF0000)
+        terms.append(lax.bitcast_convert_type(leading, jnp.float32))
+        values = jnp.where(values == terms[-1], 0, values - terms[-1])  # which spares infinity
+    return jnp.concatenate(terms, axis=-1).astype(jnp.bfloat16)
+
+
+def _squares(
+    references: Float[Array, "n c"], points: Float[Array, "q c"], weight: Float[Array, "q c"], cap: Array
+) -> Float[Array, "n q c"]:
+    return jnp.minimum((references[:, None] - points[None]) ** 2 * weight[None], cap[None, None])
+
+
+def _cells(table: Array, rows: Int[Array, " n"], columns: Int[Array, "c width"]) -> Float[Array, "c n width"]:
+    """As the flat gather that XLA compiles best."""
+    positions = rows[None, :, None] * table.shape[1] + columns[:, None]
+    return table.ravel().at[positions.astype(jnp.uint32)].get(mode="promise_in_bounds")

@@ -1,0 +1,58 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import classes
+from sklearn.naive_bayes import GaussianNB
+
+from jaxfs import FeatureSelector
+
+
+def launch(n_devices, *arguments):
+    here = Path(__file__).parent
+    settings = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(n_devices), "PYTHONPATH": str(here.parent)}
+    environment = {
+        name: value for name, value in os.environ.items() if "proxy" not in name.lower()
+    } | settings
+    command = [sys.executable, here / "spread_search.py", *map(str, arguments)]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def reports(*processes):
+    try:
+        return [json.loads(process.communicate(timeout=240)[0].splitlines()[-1]) for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def test_four_devices_and_two_hosts_give_the_result_of_one_device():
+    [four] = reports(launch(4))
+    assert four["n_devices"] == 4
+    assert four["spread"] == four["alone"]
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    first, second = reports(launch(1, port, 0), launch(1, port, 1))
+    assert first["n_devices"] == 2
+    assert first["spread"] == four["alone"]
+    assert first == second
+    assert second["unseeded"][0][-1] == "callback"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"devices": 999}, "sees only"),
+        ({"devices": "al"}, "Did you mean 'all'"),
+        ({"devices": [0, 1]}, "jax.devices"),
+        ({"devices": "all", "objective": GaussianNB()}, "n_jobs"),
+    ],
+)
+def test_devices_that_cannot_serve_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        FeatureSelector(**options).fit(*classes())
