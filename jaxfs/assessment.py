@@ -30,6 +30,7 @@ class Assessment:
     feature_names: tuple[str, ...]
     scoring: str
     validation: str
+    search_scoring: str | None = None
 
     @property
     def test_score(self) -> float:
@@ -75,6 +76,8 @@ class Assessment:
             return "Selection did not help the score: all features do just as well."
         outcome = "Selection did not help: it scores" if gain < 0 else "Selection scores"
         doubt = ", which is within the noise between folds" if abs(gain) < 2 * noise else ""
+        if len(gains) == 1:
+            doubt = ", but a single score cannot tell that from noise"
         return f"{outcome} {abs(gain):.3g} {'below' if gain < 0 else 'above'} all features{doubt}."
 
     def plot_frequency(self, ax: "Axes | None" = None) -> "Axes":
@@ -92,7 +95,9 @@ class Assessment:
         if len(self.masks) > 1:
             rows["stability"] = f"{self.stability:.2f} (1: every fold chose the same; 0: chance)"
         if self.search_score is not None:
-            rows["search score"] = f"{self.search_score:.4g} (on rows that guided the search, so too high)"
+            rows["search score"] = (
+                f"{self.search_score:.4g} ({self.search_scoring} on rows that guided the search, so too high)"
+            )
         lines = [f"  {label:<19}{value}" for label, value in rows.items()]
         return "\n".join([f"On unseen rows, {self.scoring} by {self.validation}:", *lines, self.verdict])
 
@@ -156,7 +161,8 @@ class OuterFolds:
         examiner, folds, pooled = self._refitter.examiner, self._folds, is_pooled(self._splits)
         everything = np.ones((len(folds), len(examiner.names)), dtype=bool)
         all_features_scores = examiner.scores(folds, everything, pooled)
-        masks, search_scores = zip(*(self._refitter.choose(train) for train, _ in folds), strict=True)
+        masks, searches = zip(*(self._refitter.choose(train) for train, _ in folds), strict=True)
+        search_scores = [search and search.search_score for search in searches]
         return Assessment(
             examiner.scores(folds, masks, pooled),
             all_features_scores,
@@ -165,6 +171,7 @@ class OuterFolds:
             examiner.names,
             examiner.scoring,
             self._splits.description,
+            searches[0] and searches[0].scoring,
         )
 
 

@@ -21,8 +21,8 @@ class ConsensusSelector(Selector):
     Parameters
     ----------
     selector : estimator, optional
-        By default `FeatureSelector()`. Its constraints hold for the consensus too: where too few or too
-        many features pass the threshold, the most frequent are kept.
+        By default `FeatureSelector()`. The constraints of one hold for the consensus too: where too few
+        or too many features pass the threshold, the most frequent are kept.
     threshold : float
         The share of resamples that must choose a feature.
     n_resamples : int
@@ -62,7 +62,7 @@ class ConsensusSelector(Selector):
         if check_number("sample_share", self.sample_share, 0, 1) in {0, 1}:
             raise ValueError(f"sample_share must lie between 0 and 1, not {self.sample_share}.")
         refitter = Refitter(FeatureSelector() if self.selector is None else self.selector, X, y, groups)
-        constraints = _constraints(refitter.search, refitter.examiner.names)
+        constraints = _constraints(self.selector, refitter.examiner.names)
         seed = self.random_state
         if seed is None and refitter.search is not None:
             seed = refitter.search.random_state
@@ -76,9 +76,15 @@ class ConsensusSelector(Selector):
         self.ranking_ = rank_features(self.support_, self.frequencies_)
         return self
 
+    def set_params(self, **params: Any) -> Self:
+        """`selector__...` reaches the default selector too."""
+        if self.selector is None and any(name.startswith("selector__") for name in params):
+            self.selector = FeatureSelector()
+        return super().set_params(**params)
 
-def _constraints(search: FeatureSelector | None, names: tuple[str, ...]) -> Constraints:
-    if search is None:
+
+def _constraints(search: Any, names: tuple[str, ...]) -> Constraints:
+    if not isinstance(search, FeatureSelector):  # within a Pipeline, its positions are of other columns
         return resolve_constraints(names)
     return resolve_constraints(
         names, search.min_features, search.max_features, search.keep, search.feature_groups

@@ -3,16 +3,18 @@ import pandas as pd
 import pytest
 from helpers import N_ROWS, classes, quantity
 from sklearn.decomposition import PCA
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, SequentialFeatureSelector
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import SVC
 
-from jaxfs import KNN, Assessment, FeatureSelector, assess
+from jaxfs import KNN, Assessment, FeatureSelector, Wrapper, assess
 
 X, Y = classes()
 FOLDS = KFold(5, shuffle=True, random_state=0)
@@ -116,3 +118,41 @@ def test_labels_that_scikit_learn_would_not_take_can_be_the_positive_one():
         return assess(selector.set_params(random_state=0), X, y).test_score
 
     assert recall(Y + 0.5, 0.5) == recall(Y, 0) != recall(Y, 1)
+
+
+def test_a_pipelines_other_steps_serve_the_final_model_with_and_without_selection():
+    wild = np.where(np.eye(*X.shape), np.nan, X * np.geomspace(1, 1e4, 12))
+    steps = SimpleImputer(), StandardScaler(), SelectKBest(k=3)
+    report = assess(make_pipeline(*steps), wild, Y, cv=KFold(3), final_estimator=SVC())
+    for scores, used in (report.test_scores, steps), (report.all_features_scores, steps[:2]):
+        np.testing.assert_allclose(scores, cross_val_score(make_pipeline(*used, SVC()), wild, Y, cv=KFold(3)))
+
+
+def test_groups_reach_nested_steps_and_selectors_that_only_have_a_cv():
+    def score(model, X, y):
+        shared.append(set(X[:, 0]) & model.seen_)
+        return 0
+
+    class Remembering(GaussianNB):
+        def fit(self, X, y):
+            self.seen_ = set(X[:, 0])
+            return super().fit(X, y)
+
+    patient, shared = np.arange(len(Y)) % 20, []
+    for selector in (
+        SequentialFeatureSelector(Remembering(), n_features_to_select=1, scoring=score, cv=3),
+        make_pipeline(
+            make_pipeline(FeatureSelector("ga", Wrapper(Remembering(), scoring=score), max_evaluations=3))
+        ),
+    ):
+        assess(selector, np.c_[patient, patient], Y, groups=patient, cv=2, scoring="accuracy")
+    assert len(shared) > 12
+    assert not any(shared)
+
+
+def test_one_split_is_doubted_and_the_search_score_names_its_metric():
+    text = repr(
+        assess(FeatureSelector("ga", max_evaluations=30, random_state=0), X, Y, cv=0.2, scoring="brier")
+    )
+    assert "cannot tell that from noise" in text
+    assert "(accuracy on rows that guided" in text

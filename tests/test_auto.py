@@ -7,6 +7,7 @@ import pytest
 from helpers import N_ROWS, Recorder, classes, quantity
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_friedman1
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
@@ -148,3 +149,10 @@ def test_without_a_table_auto_is_ga_and_gates_says_why_not():
     np.testing.assert_array_equal(auto.history, ga.history)
     with pytest.raises(ValueError, match="learns from a table"):
         search(Recorder(), "gates", n_features=50)
+
+
+def test_takes_what_the_users_model_and_score_take():
+    rare, objective = np.arange(N_ROWS) < 4, Wrapper(GaussianNB(), cv="loo", scoring="neg_log_loss")
+    FeatureSelector(objective=objective, max_evaluations=2).fit(X, rare, groups=np.arange(N_ROWS) % 8)
+    unbounded, model = np.where(np.eye(*X.shape), np.inf, X), HistGradientBoostingClassifier(max_iter=3)
+    assert chosen(unbounded, Y, objective=Wrapper(model, cv=2), max_evaluations=2) & {0, 1, 2}

@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from helpers import N_ROWS, classes
@@ -14,12 +16,16 @@ def consensus(threshold=0.7, **constraints):
     return ConsensusSelector(search, threshold=threshold, n_resamples=10, random_state=0)
 
 
-def size(masks):
-    return np.asarray(masks).sum(axis=1)
+@dataclass
+class Size:
+    """An objective that compiles nothing, with a repr that is the same in every process."""
+
+    def __call__(self, masks):
+        return np.asarray(masks).sum(axis=1)
 
 
 @parametrize_with_checks(
-    [ConsensusSelector(FeatureSelector(objective=size, max_evaluations=1), n_resamples=2)]
+    [ConsensusSelector(FeatureSelector(objective=Size(), max_evaluations=1), n_resamples=2)]
 )
 @pytest.mark.filterwarnings("ignore:The objective is a function")
 def test_estimator_checks(estimator, check):

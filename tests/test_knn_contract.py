@@ -18,6 +18,7 @@ from jaxfs.objectives.knn.tiles import budget_of
 
 ROWS = np.arange(N_ROWS)
 with_gpu_tiles = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks)[:, 0])
+jitted = jax.jit(lambda evaluator, masks: evaluator(masks))
 PATHS = {"eager": lambda evaluator, masks: evaluator(masks).error, "gpu tiles": with_gpu_tiles}
 COLUMN_KINDS = {
     "normal": lambda rng: rng.normal(size=N_ROWS),
@@ -90,7 +91,7 @@ def test_listed_masks_score_as_multiplied_ones_whatever_shares_their_batch(optio
     masks = rng.random((len(sizes), 3000)).argsort(axis=1) < sizes[:, None]
     together = np.asarray(evaluator(masks).fitness)
     np.testing.assert_array_equal([evaluator(mask).fitness for mask in masks[:20]], together[:20])
-    multiplied = jax.jit(lambda evaluator, masks: evaluator(masks))(evaluator, masks).fitness
+    multiplied = jitted(evaluator, masks).fitness
     assert np.mean(multiplied == together) > 0.95  # rounding may break a tie the other way
 
 
@@ -131,6 +132,12 @@ def test_a_mask_scores_the_same_whatever_shares_its_batch():
         evaluator, masks.reshape(6, 50, -1)
     )
     np.testing.assert_array_equal(vmapped.fitness.ravel(), together)
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "f1", "brier"])
+def test_one_block_scores_the_same_under_jit(scoring):
+    evaluator, masks = KNN(scoring=scoring).prepare(*classes()), some_masks(30)
+    np.testing.assert_array_equal(jitted(evaluator, masks), evaluator(masks))
 
 
 def test_vmaps_over_evaluators():

@@ -95,3 +95,9 @@ def test_another_file_is_refused_with_its_cause(tmp_path, text, message):
     (tmp_path / "result.json").write_text(text)
     with pytest.raises(ValueError, match=message):
         Result.load(tmp_path / "result.json")
+
+
+def test_the_front_is_the_best_of_all_runs(selector):
+    result = selector.result_
+    each = pd.concat([run.front.to_frame().fitness for run in result.runs], axis=1)
+    assert result.front.to_frame().fitness.to_dict() == each.min(axis=1).to_dict()

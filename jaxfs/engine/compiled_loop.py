@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from operator import itemgetter
 from time import perf_counter
 
 import jax
@@ -26,7 +27,7 @@ def iterate_compiled(
     runs, entries = settle(evaluator, plan, runs, batch, phase=None)
     ledger.record(jax.device_get(entries))
     yield
-    size = len(plan.algorithm.phases) * sum(field.nbytes for field in entries)
+    size = len(plan.algorithm.phases) * sum(field.nbytes for field in jax.tree.leaves(entries))
     length, count, done = int(np.clip(_CHUNK_BYTES // size, 1, _MAX_CHUNK)), 1, 0
     while True:
         started = perf_counter()
@@ -34,7 +35,7 @@ def iterate_compiled(
         chunk = jax.device_get(chunk)
         seconds_each = (perf_counter() - started) / count
         for iteration in range(count):
-            ledger.record(Entries._make(field[iteration] for field in chunk))
+            ledger.record(jax.tree.map(itemgetter(iteration), chunk))
             yield
         done += count
         left = np.clip(np.asarray(plan.n_iterations) - done, 1, length)

@@ -26,6 +26,7 @@ class Evaluator(Protocol):
     on `n_tested` validation rows offers `held_out_parts(seed)`: for each part of them, the rows to learn
     from and an evaluator of that part alone. `smoothed` is the same evaluator under a smoother score.
     `on(mesh)` spreads it over devices, and `compile_ahead()` tells it that a search is about to start.
+    One that `steers` adds a `steering` score, which algorithms minimise in place of the fitness.
     """
 
     def __call__(self, masks: Bool[ArrayLike, "p d"], /) -> Any: ...

@@ -30,8 +30,20 @@ class Front(Mapping[int, Subset]):
         self.packed = dict(sorted(packed.items()))
         self._names = names
 
+    @classmethod
+    def merged(cls, fronts: list["Front"]) -> "Front":
+        best: dict[int, PackedSubset] = {}
+        for front in fronts:
+            for size, subset in front.packed.items():
+                if size not in best or subset.fitness < best[size].fitness:
+                    best[size] = subset
+        return cls(best, fronts[0]._names)
+
     def __getitem__(self, size: int) -> Subset:
-        bits, error, fitness = self.packed[size]
+        return self.unpack(self.packed[size])
+
+    def unpack(self, subset: PackedSubset) -> Subset:
+        bits, error, fitness = subset
         mask = np.unpackbits(bits, count=len(self._names)).astype(bool)
         return Subset(mask, [self._names[j] for j in np.flatnonzero(mask).tolist()], error, fitness)
 

@@ -18,20 +18,22 @@ class Scorer:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
-        self._known: dict[bytes, tuple[float, float]] = {}
+        self._fields = ("error", "fitness", "steering")[: 3 if hasattr(evaluator, "steers") else 2]
+        self._known: dict[bytes, list[float]] = {}
 
     def __call__(self, masks: Bool[np.ndarray, "runs n d"], charged: Bool[np.ndarray, "runs n"]) -> Entries:
         bits = np.packbits(masks, axis=-1)
-        scores, computed = np.full((*charged.shape, 2), np.inf), charged.copy()
+        scores, computed = np.full((*charged.shape, len(self._fields)), np.inf), charged.copy()
         if charged.any() and self._evaluator.repeatable:
             scores[charged], computed[charged] = self._look_up(masks[charged], bits[charged])
         elif charged.any():
             scores[charged] = self._compute(masks[charged])
-        return Entries(bits, scores[..., 0], scores[..., 1], charged, computed)
+        error, fitness, *steering = np.moveaxis(scores, -1, 0)
+        return Entries(bits, error, fitness, charged, computed, *steering)
 
     def _look_up(
         self, masks: Bool[np.ndarray, "p d"], bits: UInt8[np.ndarray, "p bytes"]
-    ) -> tuple[Float[np.ndarray, "p 2"], Bool[np.ndarray, " p"]]:
+    ) -> tuple[Float[np.ndarray, "p fields"], Bool[np.ndarray, " p"]]:
         if len(self._known) * (bits.shape[1] + _BYTES_PER_ENTRY) > _CACHE_BYTES:
             self._known.clear()
         keys = bits.view(f"V{bits.shape[1]}").ravel().tolist()
@@ -42,12 +44,12 @@ class Scorer:
         computed = np.zeros(len(keys), dtype=bool)
         computed[list(new.values())] = True
         if new:
-            self._known.update(zip(new, map(tuple, self._compute(masks[computed]).tolist()), strict=True))
+            self._known.update(zip(new, self._compute(masks[computed]).tolist(), strict=True))
         return np.array([self._known[key] for key in keys]), computed
 
-    def _compute(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p 2"]:
+    def _compute(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p fields"]:
         scores = self._evaluator(masks)
-        return np.stack([scores.error, scores.fitness], axis=1)
+        return np.stack([getattr(scores, field) for field in self._fields], axis=1)
 
 
 def iterate_on_host(
@@ -59,7 +61,8 @@ def iterate_on_host(
     def settle(runs: steps.Runs, batch: steps.Batch, phase: int | None) -> steps.Runs:
         entries = scorer(np.asarray(batch.columns), np.asarray(batch.charged) & ledger.live[:, None])
         ledger.record(entries)
-        return steps.accept(plan, runs, batch, entries.fitness.astype(np.float32), phase=phase)
+        told = entries.fitness if entries.steering is None else entries.steering
+        return steps.accept(plan, runs, batch, told.astype(np.float32), phase=phase)
 
     runs = settle(runs, batch, None)
     while True:

@@ -27,7 +27,7 @@ class Job:
     callback: Callable[[Result], Any] | None = None
     verbose: bool = False
     mesh: Mesh | None = None
-    reporter: Evaluator | None = None  # the user's evaluator, if another one steers the search
+    n_extra_evaluations: int = 0  # what a recipe has scored outside the budget
     started: float = field(default_factory=perf_counter)
 
     @property

@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
 from jaxfs._devices import on_any_host
-from jaxfs.engine.evaluators import Evaluator
 from jaxfs.engine.front import Front, PackedSubset
 from jaxfs.engine.job import Job
 from jaxfs.engine.progress_bar import ProgressBar, announce_duration
@@ -27,6 +26,7 @@ class Entries(NamedTuple):
     fitness: Float[np.ndarray, "runs n"]
     charged: Bool[np.ndarray, "runs n"]
     computed: Bool[np.ndarray, "runs n"]
+    steering: Float[np.ndarray, "runs n"] | None = None  # what the algorithm is told, if not the fitness
 
 
 class Ledger:
@@ -38,14 +38,13 @@ class Ledger:
 
     def __init__(self, job: Job, method: Method, budget: int) -> None:
         self.job, self.method, self.budget = job, method, budget
-        self.n_extra_evaluations = 0
         self.fronts: list[dict[int, PackedSubset]] = [{} for _ in range(job.n_runs)]
         self.live = np.ones(job.n_runs, dtype=bool)
         self._front_fitness = np.full((job.n_runs, len(job.names) + 1), np.nan)
         self._best = np.full(job.n_runs, np.inf)
         self._spent, self._computed, self._stalled, self._n_steps = np.zeros((4, job.n_runs), dtype=int)
         self._steps: list[tuple[np.ndarray, np.ndarray]] = []
-        self._reported: dict[bytes, PackedSubset] = {}
+        self._leaders: dict[int, PackedSubset] = {}  # by the steering score, if that is not the fitness
         self._stop_reason = np.full(job.n_runs, RUNNING, dtype=object)
         self._bar = ProgressBar(method.name, budget, job.verbose)
 
@@ -75,6 +74,12 @@ class Ledger:
                 error = float(entries.error[run, row])
                 self.fronts[run][size] = PackedSubset(entries.bits[run, row].copy(), error, value)
                 self._front_fitness[run, size] = value
+        if entries.steering is not None:
+            fitness = np.where(counted & ~np.isnan(entries.steering), entries.steering, np.inf)
+            for run in np.flatnonzero(fitness.min(axis=1) < self._best).tolist():
+                at = run, fitness[run].argmin()
+                scores = float(entries.error[at]), float(entries.fitness[at])
+                self._leaders[run] = PackedSubset(entries.bits[at].copy(), *scores)
         self._best = np.minimum(self._best, fitness.min(axis=1))
         self._spent += counted.sum(axis=1)
         self._computed += (counted & entries.computed).sum(axis=1)
@@ -107,11 +112,8 @@ class Ledger:
 
     def _result_of(self, run: int, history: np.ndarray, spent: np.ndarray, seconds: float) -> Result:
         job, front = self.job, Front(self.fronts[run], self.job.names)
-        best = front.best()
-        if job.reporter is not None:
-            front = self._rescored(front, job.reporter)
-            best = front[int(best.mask.sum())]
-        evaluator = job.reporter or job.evaluator
+        evaluator = job.evaluator
+        best = front.unpack(self._leaders[run]) if run in self._leaders else front.best()
         perfect_score = getattr(evaluator, "perfect_score", None)
         return Result(
             mask=best.mask,
@@ -122,7 +124,7 @@ class Ledger:
             history_evaluations=spent[: self._n_steps[run]],
             n_evaluations=int(self._spent[run]),
             n_computed=int(self._computed[run]),
-            n_extra_evaluations=self.n_extra_evaluations + (0 if job.reporter is None else len(front)),
+            n_extra_evaluations=job.n_extra_evaluations,
             stop_reason=self._stop_reason[run],
             front=front,
             feature_names=job.names,
@@ -134,14 +136,6 @@ class Ledger:
             validation=getattr(evaluator, "validation", None),
             seconds=seconds,
         )
-
-    def _rescored(self, front: Front, reporter: Evaluator) -> Front:
-        keys = {size: subset.bits.tobytes() for size, subset in front.packed.items()}
-        if new := [size for size, key in keys.items() if key not in self._reported]:
-            scores = reporter(np.stack([front[size].mask for size in new]))
-            for size, error, fitness in zip(new, scores.error.tolist(), scores.fitness.tolist(), strict=True):
-                self._reported[keys[size]] = PackedSubset(front.packed[size].bits, error, fitness)
-        return Front({size: self._reported[key] for size, key in keys.items()}, self.job.names)
 
     def _add_step(self) -> None:
         self._steps.append((self._best, self._spent.copy()))

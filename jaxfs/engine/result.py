@@ -37,7 +37,7 @@ class Result:
     n_computed: int  # those that were scored rather than looked up
     n_extra_evaluations: int  # masks scored outside the budget, for rankings and rescoring
     stop_reason: str  # max_evaluations, max_time, patience, callback, interrupted, finished or running
-    front: Front
+    front: Front  # of all runs together
     feature_names: tuple[str, ...]
     algorithm: str
     settings: dict[str, Any]
@@ -94,7 +94,7 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON that `Result.load` opens, in this release and in every later one."""
-        best = next(i for i, run in enumerate(self.runs) if run.front is self.front)
+        best = next(i for i, run in enumerate(self.runs) if run.mask is self.mask)
         result_file.write(Path(path), [vars(run) for run in self.runs], best)
 
     @classmethod
@@ -105,8 +105,10 @@ class Result:
     @staticmethod
     def of_runs(runs: list["Result"], best: int | None = None) -> "Result":
         """The `best` run, by default the fittest and then the smallest, carrying all of them."""
+        if len(runs) == 1:
+            return runs[0]
         chosen = min(runs, key=lambda run: (run.fitness, run.mask.sum())) if best is None else runs[best]
-        return replace(chosen, _runs=tuple(runs)) if len(runs) > 1 else chosen
+        return replace(chosen, front=Front.merged([run.front for run in runs]), _runs=tuple(runs))
 
     def __repr__(self) -> str:
         title, facts = self._summary()

@@ -18,12 +18,21 @@ from jaxfs.objectives.scoring import NAMES, check_folds_can_be_scored, positive_
 
 
 class Examiner:
-    """Uses the objective's model and score, unless it is given others."""
+    """Uses the objective's model and score, unless it is given others.
+
+    `preprocessing` is a transformer that keeps the columns' names, and comes before the mask.
+    """
 
     def __init__(
-        self, objective: Any, X: Any, y: Any, estimator: Any = None, scoring: str | Scorer | None = None
+        self,
+        objective: Any,
+        X: Any,
+        y: Any,
+        estimator: Any = None,
+        scoring: str | Scorer | None = None,
+        preprocessing: Any = None,
     ) -> None:
-        self.X, self._estimator = X, estimator
+        self.X, self._estimator, self._preprocessing = X, estimator, preprocessing
         self.names, n_rows = names_and_length(X)
         self._objective = objective if hasattr(objective, "model") else KNN()
         self._pos_label = getattr(objective, "pos_label", None)
@@ -54,14 +63,26 @@ class Examiner:
 
     def predictor(self, fold: Fold, mask: Bool[np.ndarray, " d"]) -> tuple[Any, Any]:
         """The fitted model, and the test rows for it."""
+        X, names, (train, test) = self.X, self.names, fold
+        if self._preprocessing is not None:
+            fitted = clone(self._preprocessing).fit(take_rows(X, train), self.y[train])
+            X, names = fitted.transform(X), tuple(output_names(fitted, names))
+            mask = np.isin(names, np.array(self.names)[mask])
         if not mask.any():
             model = DummyClassifier() if self.target.classes else DummyRegressor()
         elif self._estimator is None:
-            model = self._objective.model(self.target.task, self.names, mask)
+            model = self._objective.model(self.target.task, names, mask)
         else:
             model = clone(self._estimator)
-        columns, (train, test) = take_columns(self.X, mask), fold
+        columns = take_columns(X, mask)
         return model.fit(take_rows(columns, train), self.y[train]), take_rows(columns, test)
+
+
+def output_names(transformer: Any, names: Sequence[str]) -> Sequence[str]:
+    made = transformer.get_feature_names_out(getattr(transformer, "feature_names_in_", names))
+    if not np.isin(made, names).all():
+        raise ValueError(f"Expected a selector, but {type(transformer).__name__} makes new columns.")
+    return made
 
 
 class _Pooled(BaseEstimator):

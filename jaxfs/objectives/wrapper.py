@@ -14,6 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from jaxfs._checks import Seed, check_number, resolve_seed
 from jaxfs._options import Options
+from jaxfs.data.features import as_frame
 from jaxfs.data.splits import Fold, Rows, Splits, draw_splits, explicit_folds, is_pooled, validation_parts
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import encode_groups
@@ -114,6 +115,9 @@ class WrapperEvaluator:
             return [fold for fold in self.folds if fold[1][0] in part[1]]
 
         parts = validation_parts(self.splits, self.examiner.target, self.groups, seed)
+        if is_pooled(self.splits):  # the user's score was promised all classes at once
+            strata = self.examiner.target.strata
+            parts = [part for part in parts if set(strata[part[1]]) == set(strata)] or parts
         return [(part[0], replace(self, folds=folds_within(part))) for part in parts]
 
     @property
@@ -133,7 +137,8 @@ class WrapperEvaluator:
 
     @cached_property
     def table(self) -> Table:
-        return prepare_table(self.examiner.X, self.examiner.y, self.groups, task=self.task)
+        finite = as_frame(self.examiner.X).replace([np.inf, -np.inf], np.nan)  # the model may take them
+        return prepare_table(finite, self.examiner.y, self.groups, task=self.task)
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ from jaxfs.algorithms.evolutionary.ga import ga
 from jaxfs.algorithms.learned import feature_weights
 from jaxfs.algorithms.learned.gates import log_sizes, unit_merits
 from jaxfs.engine.driver import evolve
-from jaxfs.engine.evaluators import Evaluator, FunctionScores
+from jaxfs.engine.evaluators import Evaluator
 from jaxfs.engine.job import Job, Recipe
 from jaxfs.engine.progress_bar import announce_duration
 from jaxfs.engine.protocol import NonNegative
@@ -40,27 +40,35 @@ class Params(NamedTuple):
     toll: NonNegative = 0.6  # lower it for a bolder search
 
 
+class SteeredScores(NamedTuple):
+    error: Float[ArrayLike, " p"]
+    fitness: Float[ArrayLike, " p"]
+    steering: Float[ArrayLike, " p"]
+
+
 @dataclass(frozen=True)
 class Guarded:
-    """An evaluator with the price of size and the toll added to its fitness."""
+    """The user's evaluator, steering by the `smooth` one's fitness with the price and the toll added."""
 
-    evaluator: Evaluator
+    evaluator: Any
+    smooth: Evaluator
     price: float
     toll: float
     anchor: Bool[np.ndarray, " d"]
     share_of_unit: Float[np.ndarray, " d"]  # so that a feature group is one change
-    scannable = False
-    repeatable = True
+    scannable, repeatable, steers = False, True, True
 
-    @property
-    def n_features(self) -> int:
-        return len(self.anchor)
+    def __getattr__(self, name: str) -> Any:
+        if name not in {"n_features", "task", "scoring", "perfect_score", "validation"}:
+            raise AttributeError(name)
+        return getattr(self.evaluator, name)
 
-    def __call__(self, masks: Bool[ArrayLike, "p d"]) -> FunctionScores:
+    def __call__(self, masks: Bool[ArrayLike, "p d"]) -> SteeredScores:
         masks, scores = np.asarray(masks), self.evaluator(masks)
+        smooth = scores if self.smooth is self.evaluator else self.smooth(masks)
         n_changes = np.where(masks != self.anchor, self.share_of_unit, 0).sum(axis=1)
         charges = self.price * np.sqrt(masks.mean(axis=1)) + self.toll * n_changes
-        return FunctionScores(scores.error, np.asarray(scores.fitness) + charges)
+        return SteeredScores(scores.error, scores.fitness, np.asarray(smooth.fitness) + charges)
 
 
 def run(recipe: Recipe, job: Job) -> Result:
@@ -80,6 +88,7 @@ def run(recipe: Recipe, job: Job) -> Result:
     first = _first_population(job, merits, size)
     anchor, unit_of_column = first[0], constraints.columns(np.arange(constraints.n_units))
     guarded = Guarded(
+        evaluator,
         smooth,
         stake * params.price,
         stake * params.toll / np.sqrt(evaluator.n_tested),
@@ -87,14 +96,12 @@ def run(recipe: Recipe, job: Job) -> Result:
         1 / np.bincount(unit_of_column)[unit_of_column],
     )
     rates = _mutation_rates(merits.mean(axis=0), anchor)
-    ledger = evolve(
-        replace(job, evaluator=guarded, reporter=evaluator, max_evaluations=budget),
+    return evolve(
+        replace(job, evaluator=guarded, max_evaluations=budget, n_extra_evaluations=n_scored),
         replace(ga, params=ga.params._replace(mutation_rate=rates)),
         np.tile(first, (job.n_runs, 1, 1)),
         reported_as=recipe,
-    )
-    ledger.n_extra_evaluations += n_scored
-    return ledger.result()
+    ).result()
 
 
 def _honest_size(

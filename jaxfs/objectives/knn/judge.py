@@ -43,7 +43,10 @@ def score_neighbours(
     def score_block(block: Array, scores: Array) -> Array:
         rows = jnp.stack([part[:, block].swapaxes(0, 1) for part in parts], axis=2).reshape(k, -1, width)
         errors = lax.map(partial(_fold_error, judge, rows, task), judge.fold_queries)
-        feature_ratio = sizes[block].astype(jnp.float32) / judge.n_features
+        # In some programs but not in others, XLA would multiply by a scalar divisor's rounded reciprocal.
+        feature_ratio = sizes[block].astype(jnp.float32) / lax.optimization_barrier(
+            jnp.full(width, judge.n_features)
+        )
         return scores.at[block].set(jnp.stack(weigh(errors.mean(axis=0), feature_ratio, judge.alpha)))
 
     blank = jnp.zeros((len(sizes), len(Scores._fields), width), jnp.float32)
