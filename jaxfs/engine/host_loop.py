@@ -19,7 +19,8 @@ class Scorer:
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator = evaluator
         self._fields = ("error", "fitness", "steering")[: 3 if hasattr(evaluator, "steers") else 2]
-        self._known: dict[bytes, list[float]] = {}
+        self._known: dict[bytes, int] = {}  # a mask's slot in `_scores`
+        self._scores = np.empty((0, len(self._fields)))
 
     def __call__(self, masks: Bool[np.ndarray, "runs n d"], charged: Bool[np.ndarray, "runs n"]) -> Entries:
         bits = np.packbits(masks, axis=-1)
@@ -36,16 +37,16 @@ class Scorer:
     ) -> tuple[Float[np.ndarray, "p fields"], Bool[np.ndarray, " p"]]:
         if len(self._known) * (bits.shape[1] + _BYTES_PER_ENTRY) > _CACHE_BYTES:
             self._known.clear()
+        known, n_known = self._known, len(self._known)
         keys = bits.view(f"V{bits.shape[1]}").ravel().tolist()
-        new: dict[bytes, int] = {}
-        for row, key in enumerate(keys):
-            if key not in self._known:
-                new.setdefault(key, row)
-        computed = np.zeros(len(keys), dtype=bool)
-        computed[list(new.values())] = True
-        if new:
-            self._known.update(zip(new, self._compute(masks[computed]).tolist(), strict=True))
-        return np.array([self._known[key] for key in keys]), computed
+        slots = np.array([known.setdefault(key, len(known)) for key in keys])
+        # Slots are handed out in order, so a new mask's is higher than all before it.
+        computed = slots > np.maximum.accumulate(np.append(n_known - 1, slots[:-1]))
+        if len(known) > len(self._scores):
+            self._scores = np.resize(self._scores, (2 * len(known), len(self._fields)))
+        if computed.any():
+            self._scores[n_known : len(known)] = self._compute(masks[computed])
+        return self._scores[slots], computed
 
     def _compute(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p fields"]:
         scores = self._evaluator(masks)
