@@ -104,3 +104,8 @@ def report(path: Path | None, **tables: list[dict[str, Any]]) -> None:
 
 def half_full(n_masks: int, n_features: int) -> np.ndarray:
     return np.random.default_rng(0).random((n_masks, n_features)) < 0.5
+
+
+def population_algorithms() -> list[str]:
+    methods = map(jaxfs.algorithms.get, jaxfs.algorithms.names())
+    return [method.name for method in methods if isinstance(method, jaxfs.algorithms.Algorithm)]

@@ -3,11 +3,14 @@
 from jaxfs import algorithms
 from jaxfs.api import search
 from jaxfs.assessment import Assessment, assess
+from jaxfs.checking import check_algorithm
 from jaxfs.consensus import ConsensusSelector
 from jaxfs.data.read import read_table
 from jaxfs.engine.result import Result
+from jaxfs.minimizing import minimize
 from jaxfs.objectives import KNN, Wrapper
 from jaxfs.selector import FeatureSelector
+from jaxfs.sweeping import sweep
 
 __all__ = [
     "KNN",
@@ -18,7 +21,10 @@ __all__ = [
     "Wrapper",
     "algorithms",
     "assess",
+    "check_algorithm",
+    "minimize",
     "read_table",
     "search",
+    "sweep",
 ]
 __version__ = "0.1.0"

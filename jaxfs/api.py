@@ -6,14 +6,13 @@ from typing import Any
 from jaxfs import algorithms
 from jaxfs._checks import Columns, Seed, check_count, check_number
 from jaxfs._devices import Devices, resolve_devices, shared_seed
+from jaxfs.algorithms.x_shaped import with_x_shape
 from jaxfs.engine.constraints import FeatureGroups, resolve_constraints
 from jaxfs.engine.driver import evolve
 from jaxfs.engine.evaluators import as_evaluator, on_devices
-from jaxfs.engine.job import Job, Recipe
+from jaxfs.engine.job import MAX_BUDGET, Job, Recipe
 from jaxfs.engine.protocol import Algorithm, Method
 from jaxfs.engine.result import Result
-
-_MAX_BUDGET = 2**31 - 1
 
 
 def search(
@@ -47,7 +46,7 @@ def search(
         D, for a plain function.
     population_size : int
     max_evaluations : int, optional
-        The masks that each run proposes. By default, the first population and 100 iterations; 20 for auto.
+        The masks that each run proposes. By default the algorithm's own budget, mostly 100 iterations.
     n_runs : int
         Independent runs on the same splits. The result is the best; `result.runs` has them all.
     random_state : int, optional
@@ -77,7 +76,7 @@ def search(
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be a function of the result so far, not {callback!r}.")
     if max_evaluations is not None:
-        max_evaluations = min(check_count("max_evaluations", max_evaluations), _MAX_BUDGET)
+        max_evaluations = min(check_count("max_evaluations", max_evaluations), MAX_BUDGET)
     job = Job(
         evaluator,
         names,
@@ -95,4 +94,4 @@ def search(
     if isinstance(method, Recipe):
         return method.run(method, job)
     assert isinstance(method, Algorithm)
-    return evolve(job, method).result()
+    return evolve(job, with_x_shape(method)).result()

@@ -1,66 +1,81 @@
-"""What every registered algorithm must do."""
+"""What every registered population algorithm must do. The other searches have test files of their own."""
 
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import HIDDEN, Recorder, wrong_bits
+from helpers import Recorder
 
-from jaxfs import algorithms, search
+from jaxfs import algorithms, check_algorithm, search
+from jaxfs.algorithms import Algorithm, Phase, Proposal
+from jaxfs.cli import main
 
-BUDGET = 3001  # no multiple of the population
-POPULATIONS = [name for name in algorithms.names() if name != "gates"]  # it needs a table: see test_auto
-
-
-def run(function, algorithm, **options):
-    options = {"n_runs": 4, "max_evaluations": BUDGET, "random_state": 0} | options
-    return search(function, algorithm, n_features=len(HIDDEN), **options)
-
-
-def histories(result):
-    return [run.history.tolist() for run in result.runs]
-
-
-def mean_fitness(result):
-    return np.mean([run.fitness for run in result.runs])
+POPULATIONS = [name for name in algorithms.names() if isinstance(algorithms.get(name), Algorithm)]
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 @pytest.mark.parametrize("name", POPULATIONS)
-def test_contract(name, compilations):
-    algorithm, recorder = algorithms.get(name), Recorder()
-    scanned, on_host = run(wrong_bits, name), run(recorder, name)
-
-    assert histories(on_host) == histories(scanned), "the two loops disagree"
-    assert histories(run(wrong_bits, name)) == histories(scanned), "a seed gave two results"
-    assert histories(run(Recorder(), name, n_runs=1)) == histories(scanned)[:1], "a run depends on the others"
-    assert len(recorder.masks) == 4 * BUDGET
-    assert recorder.masks.any(axis=1).all()
-    for one in scanned.runs:
-        assert one.n_evaluations == BUDGET
-        assert one.fitness == one.history[-1] == (one.mask != HIDDEN).sum()
-        assert (np.diff(one.history) <= 0).all()
-    if name != "random":
-        assert mean_fitness(scanned) < 0.75 * mean_fitness(run(Recorder(), "random"))
-
-    compilations.clear()
-    numbers = {name: value * 0.9 for name, value in algorithm.settings.items() if isinstance(value, float)}
-    other = run(wrong_bits, algorithm(**numbers), random_state=1, max_evaluations=500)
-    assert not compilations, "new settings compiled anew"
-    assert histories(other) != [history[: len(other.history)] for history in histories(scanned)]
-
-    def often_undefined(masks):
-        return np.where(
-            masks[:, 0], np.nan, np.where(masks[:, 1], np.inf, (masks != HIDDEN).sum(axis=1) - 30.0)
-        )
-
-    troubled = run(Recorder(often_undefined), name)
-    assert not troubled.mask[:2].any()
-    assert troubled.fitness < troubled.history[0] < 0
+def test_contract(name):
+    check_algorithm(name, beats_random=name != "random")
 
 
-@pytest.mark.parametrize("name", POPULATIONS)
-def test_every_scored_mask_obeys_a_cap_of_10_on_5000_columns(name):
+@pytest.mark.parametrize(("name", "transfer"), [("mfo", "x"), ("sho", "x"), ("mfo", "v2"), ("de", "angle")])
+def test_other_transfers_keep_the_contract(name, transfer):
+    check_algorithm(algorithms.get(name)(transfer=transfer), beats_random=transfer == "x")
+
+
+def test_the_example_in_the_manual_runs():
+    [example] = re.findall(r"```python\n(.*?)```", (DOCS / "adding-an-algorithm.md").read_text(), re.DOTALL)
+    exec(example, scope := {})
+    assert scope["result"].algorithm == "pbil"
+
+
+def test_the_check_finds_a_nan_that_passes_for_a_cleared_bit():
+    def normalised(key, pupils, params, progress):
+        proposal, pupils = teaching.propose(key, pupils, params, progress)
+        extent = jnp.ptp(pupils.fitness)
+        return Proposal(proposal.position * extent / extent), pupils
+
+    teaching = algorithms.tlbo.phases[0]
+    with pytest.raises(AssertionError, match="collapsed population"):
+        check_algorithm(replace(algorithms.tlbo, phases=(Phase(normalised, teaching.accept),)))
+
+
+def test_the_check_finds_a_search_that_is_no_better_than_chance():
+    with pytest.raises(AssertionError, match="beat a random search"):
+        check_algorithm("random")
+
+
+def test_the_manual_and_the_command_list_every_algorithm(capsys):
+    assert main(["algorithms"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == algorithms.names()
+    first_cells = re.findall(r"^\| (.*?) \|", (DOCS / "algorithms.md").read_text(), re.MULTILINE)
+    assert set(algorithms.names()) <= set(re.findall(r"`(\w+)`", " ".join(first_cells)))
+
+
+@pytest.mark.parametrize("name", [name for name in POPULATIONS if algorithms.get(name).min_population > 1])
+def test_too_small_a_population_is_refused_with_the_minimum(name):
+    fewest = algorithms.get(name).min_population
+    with pytest.raises(ValueError, match=f"at least {fewest}"):
+        search(Recorder(), name, n_features=50, population_size=fewest - 1)
+
+
+def test_a_run_does_not_depend_on_the_others():
+    one, four = (search(Recorder(), "lshade", n_features=50, n_runs=n, random_state=0) for n in (1, 4))
+    np.testing.assert_array_equal(one.history, four.runs[0].history)
+    assert len(one.history) == 1 + 234  # L-SHADE's generations in 3,030 evaluations
+
+
+@pytest.mark.parametrize(
+    "algorithm", ["ga", "becsa", "hbbepso", "sfe", "nsga2", algorithms.mfo(transfer="x")]
+)
+def test_every_scored_mask_obeys_a_cap_of_10_on_5000_columns(algorithm):
     recorder = Recorder(lambda masks: -masks[:, :2500].sum(axis=1))
     constraints = {"min_features": 3, "max_features": 10, "keep": [4999], "feature_groups": [[7, 4000, 4001]]}
-    result = search(recorder, name, n_features=5000, max_evaluations=600, random_state=0, **constraints)
+    result = search(recorder, algorithm, n_features=5000, max_evaluations=600, random_state=0, **constraints)
     masks = recorder.masks
     sizes = masks.sum(axis=1) - 2 * masks[:, 7]
     assert len(masks) == 600

@@ -1,23 +1,47 @@
-"""Every search method, by name. Call one to change its settings: `becsa(beta0=1.5)`."""
+"""Every search method, by name, and the protocol for one's own. Call one to change its settings."""
 
 from jaxfs._checks import check_name
 from jaxfs.algorithms.baselines.random_search import random
+from jaxfs.algorithms.evolutionary.bbo import bbo
+from jaxfs.algorithms.evolutionary.de import de
 from jaxfs.algorithms.evolutionary.ga import ga
+from jaxfs.algorithms.evolutionary.lshade import lshade
+from jaxfs.algorithms.evolutionary.nsga2 import nsga2
+from jaxfs.algorithms.evolutionary.sfe import sfe
+from jaxfs.algorithms.evolutionary.tlbo import tlbo
 from jaxfs.algorithms.learned.auto import auto
 from jaxfs.algorithms.learned.gates import gates
+from jaxfs.algorithms.sequential.exhaustive import exhaustive
+from jaxfs.algorithms.sequential.stepwise import backward, floating, forward
 from jaxfs.algorithms.swarm.adaptive_capuchin import becsa, bpcsa, bscsa
 from jaxfs.algorithms.swarm.bat import bat
 from jaxfs.algorithms.swarm.bat_pso import hbbepso, hbepsob
 from jaxfs.algorithms.swarm.binary_pso import bpso, epso
 from jaxfs.algorithms.swarm.capuchin import bcsa
-from jaxfs.engine.protocol import Method
+from jaxfs.algorithms.swarm.competitive import cso
+from jaxfs.algorithms.swarm.continuous_ants import aco_r
+from jaxfs.algorithms.swarm.cuckoo import cuckoo
+from jaxfs.algorithms.swarm.dragonfly import dragonfly
+from jaxfs.algorithms.swarm.forty_thieves import aft
+from jaxfs.algorithms.swarm.grey_wolf import gwo
+from jaxfs.algorithms.swarm.honey_badger import hba
+from jaxfs.algorithms.swarm.moth_flame import mfo
+from jaxfs.algorithms.swarm.pso import pso
+from jaxfs.algorithms.swarm.selfish_herd import sho
+from jaxfs.engine.protocol import Algorithm, Method, Phase, Progress, Proposal, Scored
+from jaxfs.engine.transfer import Transfer
 
-_REGISTRY: dict[str, Method] = {
-    method.name: method
-    for method in (auto, gates, bcsa, becsa, bpcsa, bscsa, bat, bpso, epso, hbbepso, hbepsob, ga, random)
-}
+_FAMILIES: list[tuple[Method, ...]] = [
+    (auto, gates),
+    (bcsa, becsa, bpcsa, bscsa),
+    (bat, bpso, epso, hbbepso, hbepsob),
+    (ga, de, bbo, mfo, tlbo, lshade, aft, hba, dragonfly, gwo, cuckoo, pso, aco_r, sho),
+    (sfe, cso, nsga2),
+    (random, forward, backward, floating, exhaustive),
+]
+_REGISTRY = {method.name: method for family in _FAMILIES for method in family}
 
-__all__ = ["get", "names", *_REGISTRY]
+__all__ = ["Algorithm", "Phase", "Progress", "Proposal", "Scored", "Transfer", "get", "names", *_REGISTRY]
 
 
 def names() -> list[str]:

@@ -1,19 +1,39 @@
 """Parts that several algorithms share. A population is a `Scored`, and so is one member of it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import jax.random as jr
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxfs.engine.protocol import Key, Scored
+from jaxfs.engine.transfer import Transfer
 
 Tree = TypeVar("Tree")
+Positions = Float[Array, "n d"]
+
+
+class Box(NamedTuple):
+    """The settings of a real-valued algorithm that has no others."""
+
+    low: float = -1.0
+    high: float = 1.0
+    transfer: Transfer = Transfer("threshold")
 
 
 def take(population: Tree, rows: Array | slice) -> Tree:
     return jax.tree.map(lambda field: field[rows], population)
+
+
+def put(population: Tree, rows: Array, members: Tree) -> Tree:
+    """Rows past the end are ignored."""
+    return jax.tree.map(lambda field, new: field.at[rows].set(new, mode="drop"), population, members)
+
+
+def joined(first: Tree, second: Tree) -> Tree:
+    return jax.tree.map(lambda *fields: jnp.concatenate(fields), first, second)
 
 
 def where(chosen: Bool[Array, "*n"], new: Tree, old: Tree) -> Tree:
@@ -34,15 +54,37 @@ def better_of(old: Scored, new: Scored) -> Scored:
     return where(new.fitness < old.fitness, new, old)
 
 
+def no_worse_of(old: Scored, new: Scored) -> Scored:
+    """Member by member; a tie takes the new one."""
+    return better_of(new, old)
+
+
+def ranked(population: Scored) -> Scored:
+    """Best first; equals keep their order."""
+    return take(population, jnp.argsort(population.fitness))
+
+
 def survivors(old: Scored, new: Scored) -> Scored:
     """The fittest of both, as many as `old` has, sorted. Ties go to old members."""
-    everyone = jax.tree.map(lambda *fields: jnp.concatenate(fields), old, new)
+    everyone = joined(old, new)
     return take(everyone, jnp.argsort(everyone.fitness)[: len(old.fitness)])
 
 
 def population_only(key: Key, scored: Scored, params: Any) -> Scored:
     """The `init` of an algorithm whose whole state is its population."""
     return scored
+
+
+def ranked_population(key: Key, scored: Scored, params: Any) -> Scored:
+    return ranked(scored)
+
+
+def greedy(key: Key, population: Scored, params: Any, scored: Scored) -> Scored:
+    return better_of(population, scored)
+
+
+def greedy_or_tied(key: Key, population: Scored, params: Any, scored: Scored) -> Scored:
+    return no_worse_of(population, scored)
 
 
 def keep_survivors(key: Key, population: Scored, params: Any, scored: Scored) -> Scored:
@@ -71,6 +113,66 @@ class Bests(NamedTuple):
         return to_personal * (personal - x) + to_overall * (overall[None] - x)
 
 
+class Roaming(NamedTuple):
+    """The state of a swarm that always moves on, and keeps nothing but its bests."""
+
+    now: Scored
+    bests: Bests
+
+
+def roaming(key: Key, scored: Scored, params: Any) -> Roaming:
+    return Roaming(scored, Bests.of(scored))
+
+
+def remember(key: Key, swarm: Any, params: Any, scored: Scored) -> Any:
+    """The `accept` of any state with `now` and `bests`."""
+    return swarm._replace(now=scored, bests=swarm.bests.refreshed(scored))
+
+
+def linear(first: ArrayLike, last: ArrayLike, share: Array) -> Array:
+    return first + share * (last - first)  # type: ignore[operator]
+
+
+def round_half_up(value: ArrayLike) -> Int[Array, "*shape"]:
+    return jnp.floor(value + 0.5).astype(jnp.int32)
+
+
+def anywhere(key: Key, shape: tuple[int, ...], params: Any) -> Positions:
+    return jr.uniform(key, shape, minval=params.low, maxval=params.high)
+
+
+def squared_distances(x: Positions) -> Float[Array, "n n"]:
+    x -= x.mean(axis=0)[None]  # so that a swarm that has gathered loses no digits below
+    products = jnp.dot(x, x.T, precision="highest")
+    return jnp.maximum(jnp.diag(products)[:, None] + jnp.diag(products)[None] - 2 * products, 0)
+
+
+def mutate(key: Key, masks: Bool[Array, "n d"], rate: ArrayLike) -> Bool[Array, "n d"]:
+    return masks ^ jr.bernoulli(key, rate, masks.shape)
+
+
+def uniform_crossover(key: Key, first: Array, second: Array) -> tuple[Array, Array]:
+    coin = jr.bernoulli(key, shape=first.shape)
+    return jnp.where(coin, first, second), jnp.where(coin, second, first)
+
+
+def others(key: Key, n: int, limits: Sequence[ArrayLike]) -> list[Int[Array, " n"]]:
+    """For each of n rows, one row below each of the rising `limits`, all distinct from it and each other."""
+    taken = [jnp.arange(n)]
+    for r, limit in zip(jr.uniform(key, (len(limits), n)), limits, strict=True):
+        first = (r * (limit - len(taken))).astype(int)
+        row = first
+        for _ in taken:  # step past those that are taken, which may step past more
+            row = first + sum(earlier <= row for earlier in taken)
+        taken.append(row)
+    return taken[1:]
+
+
+def draw(key: Key, weights: Float[Array, " n"], shape: tuple[int, ...]) -> Int[Array, "*shape"]:
+    """Rows, with chances in proportion to the weights."""
+    return jr.choice(key, len(weights), shape, p=weights)
+
+
 def roulette(key: Key, fitness: Float[Array, " n"], shape: tuple[int, ...]) -> Int[Array, "*shape"]:
     """Draw members with chances in proportion to 1/(1 + f).
 
@@ -79,4 +181,4 @@ def roulette(key: Key, fitness: Float[Array, " n"], shape: tuple[int, ...]) -> I
     finite = jnp.isfinite(fitness)
     floor = jnp.min(fitness, where=finite, initial=0)
     weight = jnp.where(finite, 1 / (1 + (fitness - floor)), ~finite.any())
-    return jr.choice(key, len(fitness), shape, p=weight)
+    return draw(key, weight, shape)

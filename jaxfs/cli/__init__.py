@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jaxfs
-from jaxfs.cli import hardware, select
+from jaxfs.cli import algorithms, hardware, select
 from jaxfs.cli.text import one_line
 
 
@@ -25,7 +25,9 @@ def command() -> NoReturn:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="jaxfs", description=jaxfs.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=jaxfs.__version__)
-    select.add_to(parser.add_subparsers(title="commands", required=True, metavar="COMMAND"))
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    select.add_to(commands)
+    algorithms.add_to(commands)
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal lacks must not cost the result
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -57,7 +57,7 @@ def add_to(commands: Any) -> None:
     add("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
 
     add = parser.add_argument_group("the search").add_argument
-    add("--algorithm", default="auto", metavar="NAME", help=", ".join(jaxfs.algorithms.names()))
+    add("--algorithm", default="auto", metavar="NAME", help="`jaxfs algorithms` lists them")
     add("--max-evaluations", **count, help="subsets to try in each run")
     add("--population-size", **count, default=30)
     add("--n-runs", **count, default=1)

@@ -72,4 +72,4 @@ def settle(
     scores = evaluator(batch.columns.reshape(-1, batch.columns.shape[-1]))
     error, fitness = (field.reshape(batch.charged.shape) for field in (scores.error, scores.fitness))
     entries = Entries(jnp.packbits(batch.columns, axis=-1), error, fitness, batch.charged, batch.charged)  # type: ignore[arg-type]
-    return steps.accept(plan, runs, batch, fitness, phase=phase), entries
+    return steps.accept(plan, runs, batch, fitness, error, phase=phase), entries

@@ -40,18 +40,22 @@ def start(
         raise ValueError(
             f"{algorithm.name} needs a population_size of at least {algorithm.min_population}, not {size}."
         )
-    if algorithm.real_valued and not algorithm.params.low < algorithm.params.high:
+    variants = [algorithm.params._replace(**settings) for settings in job.swept]
+    if algorithm.real_valued and not all(params.low < params.high for params in variants):
         raise ValueError(f"The box of {algorithm.name} is empty: low must be less than high.")
     if hasattr(job.evaluator, "compile_ahead"):
         job.evaluator.compile_ahead()
     # The first population reads nothing of the plan but whether the budget covers it.
     plan = steps.Plan(algorithm, job.constraints, np.int32(job.max_evaluations or size), np.int32(1))
     plan = jax.device_put(jax.tree.map(_with_fixed_type, plan))
-    runs, batch = steps.begin(
-        plan, np.uint32(job.seed), np.arange(job.n_runs, dtype=np.int32), first, size=size
-    )
+    n_each = job.n_runs // len(job.swept)
+    swept = {
+        name: np.repeat([_with_fixed_type(each[name]) for each in job.swept], n_each) for name in job.swept[0]
+    }
+    numbers = np.arange(job.n_runs, dtype=np.int32) % n_each
+    runs, batch = steps.begin(plan, np.uint32(job.seed), numbers, first, swept, size=size)
     cost = _cost_of_iteration(plan, runs, batch)
-    budget = job.max_evaluations or size + round(DEFAULT_ITERATIONS * cost)
+    budget = job.max_evaluations or size + round(DEFAULT_ITERATIONS * max(cost, size))
     n_iterations = max(1, math.ceil((budget - size) / cost))
     budget_on_device, n_iterations_on_device = jax.device_put((np.int32(budget), np.int32(n_iterations)))
     return plan._replace(budget=budget_on_device, n_iterations=n_iterations_on_device), runs, batch
@@ -62,7 +66,7 @@ def _cost_of_iteration(plan: steps.Plan, runs: steps.Runs, batch: steps.Batch) -
     cost, last = 0.0, None
     for number, phase in enumerate(plan.algorithm.phases):
         fitness = jax.ShapeDtypeStruct(batch.charged.shape, np.float32)
-        runs = steps.accept.eval_shape(plan, runs, batch, fitness, phase=last)
+        runs = steps.accept.eval_shape(plan, runs, batch, fitness, fitness, phase=last)
         runs, batch = steps.propose.eval_shape(plan, runs, phase=number)
         cost, last = cost + phase.share * batch.charged.shape[1], number
     return cost

@@ -26,6 +26,7 @@ class Evaluator(Protocol):
     on `n_tested` validation rows offers `held_out_parts(seed)`: for each part of them, the rows to learn
     from and an evaluator of that part alone. `smoothed` is the same evaluator under a smoother score.
     `on(mesh)` spreads it over devices, and `compile_ahead()` tells it that a search is about to start.
+    `shortcuts` scores certain families of masks faster, or is None.
     One that `steers` adds a `steering` score, which algorithms minimise in place of the fitness.
     """
 
@@ -111,16 +112,16 @@ def as_evaluator(evaluator: Any, n_features: int | None, population_size: int) -
     carried = {name: getattr(evaluator, name, None) for name in _OPTIONAL}
     if not isinstance(evaluator, jax.tree_util.Partial):
         evaluator = jax.tree_util.Partial(evaluator)
-    program = _program(evaluator, (population_size, width))
-    # Tracing would freeze what changes from call to call, such as NumPy's random numbers.
-    is_pure = program is not None and program == _program(evaluator, (population_size, width))
-    return FunctionEvaluator(evaluator, width, program if is_pure else None, **carried)
+    program = pure_program(evaluator, jax.ShapeDtypeStruct((population_size, width), bool))
+    return FunctionEvaluator(evaluator, width, program, **carried)
 
 
-def _program(function: jax.tree_util.Partial, shape: tuple[int, int]) -> str | None:
-    """A hash of what the function computes. None if it is not written in JAX, and so needs NumPy masks."""
+def pure_program(function: jax.tree_util.Partial, batch: jax.ShapeDtypeStruct) -> str | None:
+    """A hash of what the function computes. None if it is not written in JAX, and so needs NumPy arrays."""
     try:
-        traced = jax.make_jaxpr(lambda f, masks: f(masks))(function, jax.ShapeDtypeStruct(shape, bool))
+        traces = [jax.make_jaxpr(lambda f, batch: f(batch))(function, batch) for _ in range(2)]
     except Exception:  # a real fault is raised again, unchanged, by the first call on the host
         return None
-    return joblib.hash((str(traced), traced.consts)) if traced.eqns else None
+    first, second = (joblib.hash((str(traced), traced.consts)) for traced in traces)
+    # Tracing would freeze what changes from call to call, such as NumPy's random numbers.
+    return first if first == second and traces[0].eqns else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
@@ -28,9 +29,16 @@ class Scorer:
         if charged.any() and self._evaluator.repeatable:
             scores[charged], computed[charged] = self._look_up(masks[charged], bits[charged])
         elif charged.any():
-            scores[charged] = self._compute(masks[charged])
+            scores[charged] = self.scores(masks[charged])
         error, fitness, *steering = np.moveaxis(scores, -1, 0)
         return Entries(bits, error, fitness, charged, computed, *steering)
+
+    def scores(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p fields"]:
+        """Each mask's error and fitness, with nothing looked up."""
+        # A function written in JAX may use what NumPy's arrays lack.
+        in_jax = getattr(self._evaluator, "program", None) is not None
+        scores = self._evaluator(jax.device_put(masks) if in_jax else masks)
+        return np.stack([getattr(scores, field) for field in self._fields], axis=1)
 
     def _look_up(
         self, masks: Bool[np.ndarray, "p d"], bits: UInt8[np.ndarray, "p bytes"]
@@ -45,12 +53,8 @@ class Scorer:
         if len(known) > len(self._scores):
             self._scores = np.resize(self._scores, (2 * len(known), len(self._fields)))
         if computed.any():
-            self._scores[n_known : len(known)] = self._compute(masks[computed])
+            self._scores[n_known : len(known)] = self.scores(masks[computed])
         return self._scores[slots], computed
-
-    def _compute(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p fields"]:
-        scores = self._evaluator(masks)
-        return np.stack([getattr(scores, field) for field in self._fields], axis=1)
 
 
 def iterate_on_host(
@@ -63,7 +67,9 @@ def iterate_on_host(
         entries = scorer(np.asarray(batch.columns), np.asarray(batch.charged) & ledger.live[:, None])
         ledger.record(entries)
         told = entries.fitness if entries.steering is None else entries.steering
-        return steps.accept(plan, runs, batch, told.astype(np.float32), phase=phase)
+        return steps.accept(
+            plan, runs, batch, told.astype(np.float32), entries.error.astype(np.float32), phase=phase
+        )
 
     runs = settle(runs, batch, None)
     while True:

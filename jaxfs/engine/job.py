@@ -12,6 +12,8 @@ from jaxfs.engine.evaluators import Evaluator
 from jaxfs.engine.protocol import Method
 from jaxfs.engine.result import Result
 
+MAX_BUDGET = 2**31 - 1
+
 
 @dataclass(frozen=True)
 class Job:
@@ -28,6 +30,7 @@ class Job:
     verbose: bool = False
     mesh: Mesh | None = None
     n_extra_evaluations: int = 0  # what a recipe has scored outside the budget
+    swept: tuple[dict[str, Any], ...] = ({},)  # settings, each for an equal share of the runs
     started: float = field(default_factory=perf_counter)
 
     @property

@@ -1,8 +1,9 @@
 """The host's record of a search: what each run has spent and found, and when it must stop."""
 
 import warnings
+from collections.abc import Callable
 from types import TracebackType
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -36,8 +37,11 @@ class Ledger:
     nor on how far the device has run ahead.
     """
 
-    def __init__(self, job: Job, method: Method, budget: int) -> None:
-        self.job, self.method, self.budget = job, method, budget
+    def __init__(self, job: Job, method: Method, budget: int | None, expected: int = 0) -> None:
+        """A search that ends of itself needs no budget, but says how many evaluations are `expected`."""
+        self.job, self.method, self.budget = job, method, budget or np.inf
+        self._expected = min(filter(None, (budget, expected)), default=1)
+        self.stand_in: Callable[[], Bool[np.ndarray, " d"]] | None = None  # until an allowed subset is seen
         self.fronts: list[dict[int, PackedSubset]] = [{} for _ in range(job.n_runs)]
         self.live = np.ones(job.n_runs, dtype=bool)
         self._front_fitness = np.full((job.n_runs, len(job.names) + 1), np.nan)
@@ -46,24 +50,22 @@ class Ledger:
         self._steps: list[tuple[np.ndarray, np.ndarray]] = []
         self._leaders: dict[int, PackedSubset] = {}  # by the steering score, if that is not the fitness
         self._stop_reason = np.full(job.n_runs, RUNNING, dtype=object)
-        self._bar = ProgressBar(method.name, budget, job.verbose)
+        self._bar = ProgressBar(method.name, self._expected, job.verbose)
 
     def __enter__(self) -> Self:
-        announce_duration(self.job, self.budget)
+        announce_duration(self.job, self._expected)
         self._bar.start()
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
         self._bar.stop()
-        if kind is not KeyboardInterrupt or not all(self.fronts):
+        if kind is not KeyboardInterrupt or not (all(self.fronts) or self.stand_in):
             return False
-        if not self._steps or (self._spent > self._steps[-1][1]).any():
-            self._add_step()
-        self._stop(True, "interrupted")
+        self.finish("interrupted")
         warnings.warn("The search was interrupted. Its result is the best subset so far.", stacklevel=2)
         return True
 
-    def record(self, entries: Entries) -> None:
+    def record(self, entries: Entries, free: bool = False) -> None:
         counted = entries.charged & self.live[:, None]
         fitness = np.where(counted & ~np.isnan(entries.fitness), entries.fitness, np.inf)
         sizes = np.bitwise_count(entries.bits).sum(axis=-1, dtype=int)
@@ -81,16 +83,39 @@ class Ledger:
                 scores = float(entries.error[at]), float(entries.fitness[at])
                 self._leaders[run] = PackedSubset(entries.bits[at].copy(), *scores)
         self._best = np.minimum(self._best, fitness.min(axis=1))
-        self._spent += counted.sum(axis=1)
-        self._computed += (counted & entries.computed).sum(axis=1)
+        if not free:
+            self._spent += counted.sum(axis=1)
+            self._computed += (counted & entries.computed).sum(axis=1)
 
-    def end_iteration(self, finished: bool = False) -> bool:
+    def offer(self, masks: Bool[np.ndarray, "p d"], scores: Float[np.ndarray, "p 2"]) -> None:
+        """For a search whose runs are all alike: masks with their error and fitness. It `charge`s apart."""
+        if len(masks):
+            fields = np.packbits(masks, axis=1), *scores.T, *np.ones((2, len(masks)), dtype=bool)
+            self.record(
+                Entries(*(np.broadcast_to(f, (self.job.n_runs, *f.shape)) for f in fields)), free=True
+            )
+
+    def charge(self, count: int) -> None:
+        self._spent += count
+        self._computed += count
+
+    @property
+    def stalled(self) -> int:
+        """Iterations since any run improved."""
+        return int(self._stalled.min())
+
+    def finish(self, reason: str = "finished") -> None:
+        if not self._steps or (self._spent > self._steps[-1][1]).any():
+            self._add_step()
+        self._stop(True, reason)
+
+    def end_iteration(self) -> bool:
         """Apply the rules for stopping, and say whether any run goes on."""
         job = self.job
         best_before, spent_before = self._steps[-1] if self._steps else (np.nan, 0)
-        self._stalled = np.where(self._best >= best_before, self._stalled + 1, 0)
+        has_subset = np.array(list(map(bool, self.fronts)))
+        self._stalled = np.where(has_subset & (self._best >= best_before), self._stalled + 1, 0)
         self._add_step()
-        self._stop(finished, "finished")
         self._stop(self._spent >= self.budget, "max_evaluations")
         self._stop(self._spent == spent_before, "finished")
         if job.patience is not None:
@@ -104,27 +129,45 @@ class Ledger:
         self._bar.update(int(self._spent.max()), float(self._best.min()))
         return bool(self.live.any())
 
-    def result(self) -> Result:
+    def result(self, rescore: bool = False) -> Result:
+        """`rescore` is for runs that are all alike, and whose scores came from shortcuts."""
+        fronts, n_extra = (
+            [Front(front, self.job.names) for front in self.fronts],
+            self.job.n_extra_evaluations,
+        )
+        if rescore or not fronts[0]:
+            masks = [subset.mask for subset in fronts[0].values()] or [self.stand_in and self.stand_in()]
+            fronts, n_extra = [self._scored(np.array(masks))] * len(fronts), n_extra + len(masks)
         history, spent = (np.stack(column, axis=1) for column in zip(*self._steps, strict=True))
         seconds, runs = self.job.seconds, range(self.job.n_runs)
-        results = [self._result_of(run, history[run], spent[run], seconds) for run in runs]
-        return Result.of_runs(results)
+        shared = {"seconds": seconds, "n_extra_evaluations": n_extra}
+        return Result.of_runs(
+            [self._result_of(run, fronts[run], history[run], spent[run], shared) for run in runs]
+        )
 
-    def _result_of(self, run: int, history: np.ndarray, spent: np.ndarray, seconds: float) -> Result:
-        job, front = self.job, Front(self.fronts[run], self.job.names)
-        evaluator = job.evaluator
+    def _scored(self, masks: Bool[np.ndarray, "p d"]) -> Front:
+        scores = self.job.evaluator(masks)
+        subsets = map(
+            PackedSubset, np.packbits(masks, axis=1), scores.error.tolist(), scores.fitness.tolist()
+        )
+        return Front(dict(zip(masks.sum(axis=1).tolist(), subsets, strict=True)), self.job.names)
+
+    def _result_of(
+        self, run: int, front: Front, history: np.ndarray, spent: np.ndarray, shared: dict[str, Any]
+    ) -> Result:
+        job, evaluator = self.job, self.job.evaluator
         best = front.unpack(self._leaders[run]) if run in self._leaders else front.best()
+        steps = slice(np.isfinite(history).argmax(), self._n_steps[run])  # from the first subset with a score
         perfect_score = getattr(evaluator, "perfect_score", None)
         return Result(
             mask=best.mask,
             fitness=best.fitness,
             error=best.error,
             search_score=None if perfect_score is None else perfect_score - best.error,
-            history=history[: self._n_steps[run]],
-            history_evaluations=spent[: self._n_steps[run]],
+            history=history[steps],
+            history_evaluations=spent[steps],
             n_evaluations=int(self._spent[run]),
             n_computed=int(self._computed[run]),
-            n_extra_evaluations=job.n_extra_evaluations,
             stop_reason=self._stop_reason[run],
             front=front,
             feature_names=job.names,
@@ -134,7 +177,7 @@ class Ledger:
             task=getattr(evaluator, "task", None),
             scoring=getattr(evaluator, "scoring", None),
             validation=getattr(evaluator, "validation", None),
-            seconds=seconds,
+            **shared,
         )
 
     def _add_step(self) -> None:

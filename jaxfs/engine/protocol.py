@@ -13,7 +13,7 @@ import jax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Shaped
 
 from jaxfs._checks import check_count, check_name, check_number
-from jaxfs.engine.transfer import Transfer
+from jaxfs.engine.transfer import FOR_POSITIONS, Transfer
 
 Key = PRNGKeyArray
 Scalar = Float[Array, ""]
@@ -34,18 +34,20 @@ class Progress(NamedTuple):
         return self.iteration / self.n_iterations
 
 
-class Proposal(NamedTuple):
-    position: Shaped[Array, "n d"]  # masks, or real positions for the engine to bound and binarise
-    previous: Bool[Array, "n d"] | None = None  # the bits that a V or U transfer flips; else the best mask
-    active: Bool[Array, " n"] | None = None  # other rows are not charged, and score infinity
-
-
 class Scored(NamedTuple):
     """A population. A fitness always travels with the mask that earned it."""
 
     position: Shaped[Array, "n d"]  # within the box; for a binary algorithm, the same as `mask`
     mask: Bool[Array, "n d"]  # repaired to obey the constraints
     fitness: Float[Array, " n"]  # lower is better; never NaN
+    error: Float[Array, " n"] | None = None  # only for an algorithm that `sees_error`
+
+
+class Proposal(NamedTuple):
+    position: Shaped[Array, "n d"]  # masks, or real positions for the engine to bound and binarise
+    previous: Scored | None = None  # who moves, for transfers that flip or cross bits; else the best so far
+    active: Bool[Array, " n"] | None = None  # other rows are not charged, and score infinity
+    mask: Bool[Array, "n d"] | None = None  # bits to score, in place of those of the real positions
 
 
 class Phase(NamedTuple):
@@ -72,7 +74,11 @@ class Method:
         for name, value in settings.items():
             check_name(f"setting of {self.name}:", name, self.params._fields)
             settings[name] = _checked(name, value, getattr(self.params, name), hints.get(name))
-        return replace(self, params=self.params._replace(**settings))
+        return self.with_params(self.params._replace(**settings))
+
+    def with_params(self, params: Any) -> Self:
+        """With no checks."""
+        return replace(self, params=params)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -90,7 +96,7 @@ class Method:
 @partial(
     jax.tree_util.register_dataclass,
     data_fields=["params"],
-    meta_fields=["name", "init", "phases", "real_valued", "min_population"],
+    meta_fields=["name", "init", "phases", "real_valued", "min_population", "first", "sees_error"],
 )
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Algorithm(Method):
@@ -103,6 +109,22 @@ class Algorithm(Method):
     phases: tuple[Phase, ...]
     real_valued: bool = False
     min_population: int = 1
+    first: Callable[..., Any] | None = None  # (key, shape) -> the first masks, if not fair bits
+    sees_error: bool = False
+
+    def __call__(self, **settings: Any) -> Self:
+        """A new transfer brings the box that suits it, unless one is given."""
+        changed = Method.__call__(self, **settings)
+        transfer = changed.params.transfer if "transfer" in settings else None
+        if transfer is None or transfer == self.params.transfer:
+            return changed
+        if not self.real_valued and transfer.name in FOR_POSITIONS:
+            raise ValueError(
+                f"The transfer {transfer.name!r} is for real-valued algorithms, unlike {self.name}."
+            )
+        if not self.real_valued or {"low", "high"} & set(settings):
+            return changed
+        return Method.__call__(changed, low=transfer.box[0], high=transfer.box[1])
 
 
 def _checked(name: str, value: Any, default: Any, hint: Any) -> Any:

@@ -31,6 +31,7 @@ class Runs(NamedTuple):
     best_fitness: Float[Array, "*runs"]
     spent: Int[Array, "*runs"]
     iteration: Int[Array, "*runs"]
+    swept: dict[str, Shaped[Array, "*runs"]]  # settings that differ between runs
 
 
 class Batch(NamedTuple):
@@ -48,21 +49,31 @@ def begin(
     seed: UInt32[ArrayLike, ""],
     numbers: Int[ArrayLike, " runs"],
     first: Bool[ArrayLike, "runs n u"] | None,
+    swept: dict[str, Shaped[np.ndarray, " runs"]],
     *,
     size: int,
 ) -> tuple[Runs, Batch]:
     """The first population: uniform in the box, fair bits, or for a binary algorithm the `first` masks."""
 
-    def begin_run(number: Array, first: Any) -> tuple[Runs, Batch]:
+    def begin_run(number: Array, first: Any, swept: Any) -> tuple[Runs, Batch]:
         key, bits_key, position_key = jr.split(run_key(jnp.asarray(seed), number), 3)
-        params, shape = plan.algorithm.params, (size, plan.constraints.n_units)
-        position = bits = jr.bernoulli(bits_key, shape=shape) if first is None else first
-        if plan.algorithm.real_valued:
+        algorithm, shape = plan.algorithm, (size, plan.constraints.n_units)
+        if first is None:
+            first = (
+                algorithm.first(bits_key, shape) if algorithm.first else jr.bernoulli(bits_key, shape=shape)
+            )
+        zero = jnp.int32(0)
+        run, position = (
+            Runs(key, None, jnp.zeros_like(first[0]), jnp.float32(jnp.inf), zero, zero, swept),
+            first,
+        )
+        if algorithm.real_valued:
+            params = _params(plan, run)
+            shape = (size, 4) if params.transfer.name == "angle" else shape
             position = jr.uniform(position_key, shape, minval=params.low, maxval=params.high)
-        run = Runs(key, None, jnp.zeros_like(bits[0]), jnp.float32(jnp.inf), jnp.int32(0), jnp.int32(0))
-        return _decode(plan, run, Proposal(position, bits))
+        return _decode(plan, run, Proposal(position, Scored(first, first, jnp.full(size, jnp.inf))))
 
-    return jax.vmap(begin_run)(jnp.asarray(numbers), first)
+    return jax.vmap(begin_run)(jnp.asarray(numbers), first, swept)
 
 
 @partial(jax.jit, static_argnames="phase")
@@ -74,7 +85,7 @@ def propose(plan: Plan, runs: Runs, *, phase: int) -> tuple[Runs, Batch]:
             jnp.float32, (iteration, plan.n_iterations, run.spent, plan.budget)
         )
         proposal, state = plan.algorithm.phases[phase].propose(
-            phase_key, run.state, plan.algorithm.params, Progress(k, n_iterations, spent / budget)
+            phase_key, run.state, _params(plan, run), Progress(k, n_iterations, spent / budget)
         )
         return _decode(plan, run._replace(key=key, state=state, iteration=iteration), proposal)
 
@@ -83,14 +94,21 @@ def propose(plan: Plan, runs: Runs, *, phase: int) -> tuple[Runs, Batch]:
 
 @partial(jax.jit, static_argnames="phase")
 def accept(
-    plan: Plan, runs: Runs, batch: Batch, fitness: Float[ArrayLike, "runs n"], *, phase: int | None
+    plan: Plan,
+    runs: Runs,
+    batch: Batch,
+    fitness: Float[ArrayLike, "runs n"],
+    error: Float[ArrayLike, "runs n"] | None,
+    *,
+    phase: int | None,
 ) -> Runs:
     """Hand the scores to a phase, or with `phase=None` to the algorithm's `init`."""
 
-    def accept_run(run: Runs, batch: Batch, fitness: Array) -> Runs:
+    def accept_run(run: Runs, batch: Batch, fitness: Array, error: Array | None) -> Runs:
         key, phase_key = jr.split(run.key)
         fitness = jnp.where(batch.charged & ~jnp.isnan(fitness), fitness, jnp.inf)
-        scored, params = Scored(batch.position, batch.mask, fitness), plan.algorithm.params
+        error = None if error is None else jnp.where(fitness < jnp.inf, error, jnp.inf)
+        scored, params = Scored(batch.position, batch.mask, fitness, error), _params(plan, run)
         if phase is None:
             state = plan.algorithm.init(phase_key, scored, params)
         else:
@@ -103,20 +121,29 @@ def accept(
             best_fitness=jnp.minimum(fitness[best], run.best_fitness),
         )
 
-    return jax.vmap(accept_run)(runs, batch, jnp.asarray(fitness, jnp.float32))
+    errors = jnp.asarray(error, jnp.float32) if plan.algorithm.sees_error else None
+    return jax.vmap(accept_run)(runs, batch, jnp.asarray(fitness, jnp.float32), errors)
+
+
+def _params(plan: Plan, run: Runs) -> Any:
+    return plan.algorithm.params._replace(**run.swept)
 
 
 def _decode(plan: Plan, run: Runs, proposal: Proposal) -> tuple[Runs, Batch]:
     """Bound, binarise, repair and charge one run's proposal."""
     key, transfer_key, repair_key = jr.split(run.key, 3)
-    params, position = plan.algorithm.params, proposal.position
+    params, position = _params(plan, run), proposal.position
+    writes_back = plan.algorithm.real_valued and params.transfer.name == "write_back"
     if plan.algorithm.real_valued:
-        position = jnp.clip(position, params.low, params.high)
-        previous = run.best_mask[None] if proposal.previous is None else proposal.previous
+        position = position if writes_back else jnp.clip(position, params.low, params.high)
+        previous = run.best_mask[None] if proposal.previous is None else proposal.previous.mask
         bits = params.transfer(transfer_key, position, previous, (params.low + params.high) / 2)
     else:
         bits = position.astype(bool)
-    mask = plan.constraints.repair(repair_key, bits, run.best_mask)
+    mask = plan.constraints.repair(
+        repair_key, bits if proposal.mask is None else proposal.mask, run.best_mask
+    )
+    position = mask.astype(position.dtype) if writes_back else position
     if proposal.active is None:
         charged = jnp.arange(len(mask)) < plan.budget - run.spent
     else:

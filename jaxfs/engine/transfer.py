@@ -2,6 +2,10 @@
 
 S1 to S4 and V1 to V4 are numbered as by Mirjalili and Lewis (2013); U is from Mirjalili et al. (2020).
 An S function gives the chance that a bit is set. A V or U function gives the chance that it flips.
+
+Three more are for real-valued algorithms alone. "write_back" is S2, after which the bits replace the
+position (Braik et al., 2023). "x" is the X-shaped procedure of `algorithms.x_shaped`. Under "angle" a
+position has four coordinates, whatever the table's width (Pampará, Engelbrecht and Franken, 2006).
 """
 
 import math
@@ -26,17 +30,25 @@ CURVES: dict[str, Callable[[Array], Array]] = {
     "v4": lambda z: jnp.abs(2 / math.pi * jnp.arctan(math.pi * z / 2)),
     "u": lambda z: jnp.minimum(1, 2 * jnp.abs(z) ** 1.5),
 }
+FOR_POSITIONS = ("write_back", "x", "angle")
 
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Transfer:
-    """A transfer function by name: one of `CURVES`, or "threshold"."""
+    """A transfer function by name: one of `CURVES` or `FOR_POSITIONS`, or "threshold"."""
 
     name: str
 
     def __post_init__(self) -> None:
-        check_name("transfer", self.name, [*CURVES, "threshold"])
+        check_name("transfer", self.name, [*CURVES, "threshold", *FOR_POSITIONS])
+
+    @property
+    def box(self) -> tuple[float, float]:
+        """Wide enough for a chance to come near 0 and 1."""
+        if self.name == "write_back":
+            return 0.0, 1.0
+        return (-6.0, 6.0) if self.name[0] in "sx" else (-1.0, 1.0)
 
     def __call__(
         self,
@@ -47,5 +59,10 @@ class Transfer:
     ) -> Bool[Array, "n d"]:
         if self.name == "threshold":
             return z > midpoint
-        hit = jr.uniform(key, z.shape) < CURVES[self.name](z)
-        return hit if self.name.startswith("s") else previous ^ hit
+        if self.name == "angle":
+            a, b, c, d = z.T[:, :, None]
+            angle = 2 * math.pi * (jnp.linspace(-2, 2, previous.shape[-1])[None] - a)
+            return jnp.sin(angle * b * jnp.cos(angle * c)) + d > 0
+        curve = "s2" if self.name in FOR_POSITIONS else self.name
+        hit = jr.uniform(key, z.shape) < CURVES[curve](z)
+        return hit if curve.startswith("s") else previous ^ hit

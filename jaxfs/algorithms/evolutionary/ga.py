@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Bool, Int
 
-from jaxfs.algorithms.operators import keep_survivors, population_only, roulette
+from jaxfs.algorithms.operators import keep_survivors, mutate, population_only, roulette
 from jaxfs.engine.protocol import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
 
 
@@ -32,7 +32,7 @@ def breed(key: Key, population: Scored, params: Params, progress: Progress) -> t
     parents = population.mask[roulette(parent_key, population.fitness, (2, n_pairs))]
     crosses = jr.bernoulli(cross_key, params.crossover_rate, (n_pairs, 1))
     children = exchange_tails(parents, jnp.where(crosses, jr.randint(cut_key, (n_pairs, 1), 1, d), d))[:n]
-    return Proposal(children ^ jr.bernoulli(mutation_key, params.mutation_rate, (n, d))), population
+    return Proposal(mutate(mutation_key, children, params.mutation_rate)), population
 
 
 ga = Algorithm(Params(), name="ga", init=population_only, phases=(Phase(breed, keep_survivors),))

@@ -98,7 +98,7 @@ def run(recipe: Recipe, job: Job) -> Result:
     rates = _mutation_rates(merits.mean(axis=0), anchor)
     return evolve(
         replace(job, evaluator=guarded, max_evaluations=budget, n_extra_evaluations=n_scored),
-        replace(ga, params=ga.params._replace(mutation_rate=rates)),
+        ga.with_params(ga.params._replace(mutation_rate=rates)),
         np.tile(first, (job.n_runs, 1, 1)),
         reported_as=recipe,
     ).result()

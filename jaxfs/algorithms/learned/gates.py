@@ -44,9 +44,10 @@ def run(recipe: Recipe, job: Job) -> Result:
     sizes = log_sizes(constraints, min(_N_SIZES, job.max_evaluations or _N_SIZES))
     merits = [unit_merits(job, recipe.params, number).mean(axis=0) for number in range(job.n_runs)]
     masks = constraints.columns(np.stack([constraints.prefixes(merit, sizes) for merit in merits]))
-    with Ledger(job, recipe, len(sizes)) as ledger:
+    with Ledger(job, recipe, job.max_evaluations, expected=len(sizes)) as ledger:
         ledger.record(Scorer(job.evaluator)(masks, np.ones(masks.shape[:2], dtype=bool)))
-        ledger.end_iteration(finished=True)
+        ledger.end_iteration()
+        ledger.finish()
     return ledger.result()
 
 

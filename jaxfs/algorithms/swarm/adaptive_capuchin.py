@@ -19,10 +19,10 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import jax.random as jr
-from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxfs.algorithms.swarm.capuchin import Positions, Troop, forage, init, settle
+from jaxfs.algorithms.operators import Positions, anywhere, remember, squared_distances
+from jaxfs.algorithms.swarm.capuchin import Troop, forage, init
 from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scalar
 from jaxfs.engine.transfer import Transfer
 
@@ -64,10 +64,7 @@ def next_pulls(
 
 def inertia(position: Positions, best: Int[Array, ""]) -> Scalar:
     """1/(1 + 1.5 exp(-2.6 f)). f is 0 if the best agent is the most central, 1 if the most remote."""
-    x = position - position[best][None]  # so that a troop that has gathered loses no digits below
-    products = jnp.dot(x, x.T, precision=lax.Precision.HIGHEST)
-    squares = jnp.diag(products)
-    remoteness = jnp.sqrt(jnp.maximum(squares[:, None] + squares[None] - 2 * products, 0)).sum(axis=1)
+    remoteness = jnp.sqrt(squared_distances(position)).sum(axis=1)
     extent = jnp.ptp(remoteness)
     f = jnp.where(extent > 0, (remoteness[best] - remoteness.min()) / extent, 0)
     return 1 / (1 + 1.5 * jnp.exp(-2.6 * f))
@@ -83,14 +80,13 @@ def move(
         forage_key, troop, params, progress, jnp.where(progress.iteration == 1, 0.9, rho), pulls
     )
     reach = 2 * jnp.exp(-((4 * progress.elapsed) ** 2))
-    anywhere = jr.uniform(place_key, y.shape, minval=params.low, maxval=params.high)
-    near_best = troop.bests.overall.position[None] + reach * anywhere
+    near_best = troop.bests.overall.position[None] + reach * anywhere(place_key, y.shape, params)
     position = jnp.where(jr.bernoulli(choice_key, shape=(len(y), 1)), y + troop.velocity, near_best)
-    return Proposal(position, troop.now.mask), troop
+    return Proposal(position, troop.now), troop
 
 
 def _variant(name: str, growth: Growth, params: Params) -> Algorithm:
-    phases = (Phase(partial(move, growth), settle),)
+    phases = (Phase(partial(move, growth), remember),)
     return Algorithm(params, name=name, init=init, phases=phases, real_valued=True, min_population=3)
 
 

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Bool, Float
 
-from jaxfs.algorithms.operators import Bests
+from jaxfs.algorithms.operators import Bests, linear, remember
 from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scored
 from jaxfs.engine.transfer import Transfer
 
@@ -39,13 +39,13 @@ class Swarm(NamedTuple):
 def next_velocity(
     r: Float[Array, "2 n d"], swarm: Swarm, params: Any, progress: Progress
 ) -> Float[Array, "n d"]:
-    inertia = params.first_inertia + (params.last_inertia - params.first_inertia) * progress.elapsed
+    inertia = linear(params.first_inertia, params.last_inertia, progress.elapsed)
     velocity = inertia * swarm.velocity + swarm.bests.pull(swarm.now.mask, params.c1 * r[0], params.c2 * r[1])
     return jnp.clip(velocity, -params.max_velocity, params.max_velocity)
 
 
 def init(key: Key, scored: Scored, params: Any) -> Swarm:
-    return Swarm(scored, Bests.of(scored), jnp.zeros(scored.mask.shape))
+    return Swarm(scored, Bests.of(scored), jnp.zeros(scored.position.shape))
 
 
 def fly(key: Key, swarm: Swarm, params: Any, progress: Progress) -> tuple[Proposal, Swarm]:
@@ -55,11 +55,7 @@ def fly(key: Key, swarm: Swarm, params: Any, progress: Progress) -> tuple[Propos
     return Proposal(masks), swarm._replace(velocity=velocity)
 
 
-def land(key: Key, swarm: Swarm, params: Any, scored: Scored) -> Swarm:
-    return swarm._replace(now=scored, bests=swarm.bests.refreshed(scored))
-
-
-bpso = Algorithm(Params(), name="bpso", init=init, phases=(Phase(fly, land),))
+bpso = Algorithm(Params(), name="bpso", init=init, phases=(Phase(fly, remember),))
 epso = Algorithm(
-    Params(first_inertia=0.9, last_inertia=0.4), name="epso", init=init, phases=(Phase(fly, land),)
+    Params(first_inertia=0.9, last_inertia=0.4), name="epso", init=init, phases=(Phase(fly, remember),)
 )

@@ -23,14 +23,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxfs.algorithms.operators import Bests
+from jaxfs.algorithms.operators import Bests, Positions, anywhere, remember
 from jaxfs.engine.protocol import Algorithm, Key, Phase, Progress, Proposal, Scalar, Scored
 from jaxfs.engine.transfer import Transfer
 
 GRAVITY = 9.81
 MOVE_LIMITS = (0.1, 0.25, 0.5, 0.7, 0.8)  # of one uniform draw, between the moves of `leader_moves`
-
-Positions = Float[Array, "n d"]
 
 
 class Params(NamedTuple):
@@ -61,12 +59,12 @@ def leader_moves(
     v_old: Positions,
     theta: Array,
     tau: Scalar,
-    anywhere: Positions,
+    random_point: Positions,
     params: Any,
 ) -> dict[str, Positions]:
     arc = params.balance * jnp.sin(2 * theta)
     return {
-        "relocate": tau * anywhere,
+        "relocate": tau * random_point,
         "tree jump": g + arc * v**2 / GRAVITY,
         "ground jump": g + params.elasticity * arc * v**2 / GRAVITY,
         "walk": x + v,
@@ -103,7 +101,7 @@ def forage(
         jnp.where(progress.iteration == 1, 0, troop.velocity[:n_leaders]),
         1.5 * angle,
         2 * jnp.exp(-21 * progress.elapsed**2),
-        jr.uniform(place_key, (n_leaders, d), minval=params.low, maxval=params.high),
+        anywhere(place_key, (n_leaders, d), params),
         params,
     )
     *first_moves, leaders = moves.values()
@@ -121,13 +119,9 @@ def forage(
 def move(key: Key, troop: Troop, params: Params, progress: Progress) -> tuple[Proposal, Troop]:
     pulls = jnp.array([params.a1, params.a2], troop.pulls.dtype)
     position, troop = forage(key, troop, params, progress, 0.9 - 0.7 * progress.elapsed, pulls)
-    return Proposal(position, troop.now.mask), troop
-
-
-def settle(key: Key, troop: Troop, params: Any, scored: Scored) -> Troop:
-    return troop._replace(now=scored, bests=troop.bests.refreshed(scored))
+    return Proposal(position, troop.now), troop
 
 
 bcsa = Algorithm(
-    Params(), name="bcsa", init=init, phases=(Phase(move, settle),), real_valued=True, min_population=3
+    Params(), name="bcsa", init=init, phases=(Phase(move, remember),), real_valued=True, min_population=3
 )

@@ -50,6 +50,20 @@ class Listed(NamedTuple):
     n_chunks: Int[ArrayLike, " blocks"]
 
 
+class Flips(NamedTuple):
+    """One mask, with each bit in turn flipped. A block flips `width` columns from its `first` on."""
+
+    first: Int[ArrayLike, " blocks"]
+    mask: Bool[ArrayLike, " d"]
+
+
+class Unions(NamedTuple):
+    """A block is one context, joined with each of the parts."""
+
+    contexts: Bool[ArrayLike, "blocks d"]
+    parts: Bool[ArrayLike, "width d"]
+
+
 def pair_up(geometry: Geometry, queries: Int[Array, " queries"], wanted: Int[Array, " references"]) -> Pairs:
     n_references = len(geometry.references)
     rows, folds = jnp.minimum(wanted, n_references - 1), geometry.query_fold[queries]
@@ -71,19 +85,7 @@ def by_product(
     geometry: Geometry, pairs: Pairs, factors: Float[Array, "blocks width terms"]
 ) -> BlockDistances:
     """All blocks share the tile's squared differences."""
-    n_references, n_columns = geometry.references.shape
-    whole = len(pairs.references) == n_references
-    # Without the barrier XLA repeats these look-ups for every pair, and stops vectorising.
-    references, points, weight, bar = lax.optimization_barrier(
-        (
-            geometry.references if whole else geometry.references[pairs.references],
-            geometry.values[pairs.rows],
-            geometry.weight[pairs.folds],
-            pairs.bar,
-        )
-    )
-    is_spare = jnp.arange(n_columns)[None, None] == n_columns - 1
-    squares = jnp.where(is_spare, bar[:, :, None], _squares(references, points, weight, geometry.cap))
+    squares, bar = _all_squares(geometry, pairs), pairs.bar
     terms = (bfloat16_terms(squares) if factors.dtype == jnp.bfloat16 else squares).reshape(bar.size, -1)
 
     def distances(block: Array) -> Array:
@@ -116,6 +118,35 @@ def by_lists(geometry: Geometry, pairs: Pairs, masks: Listed) -> BlockDistances:
     return distances
 
 
+def by_flips(geometry: Geometry, pairs: Pairs, masks: Flips, width: int) -> BlockDistances:
+    """Subtracting a column cancels digits only if it is most of the total, so that rest is summed apart."""
+    mask = jnp.asarray(masks.mask).at[-1].set(True)
+    squares = _all_squares(geometry, pairs)
+    total = jnp.inner(squares, mask.astype(jnp.float32), precision="highest")[..., None]
+    minor = jnp.where(2 * squares > total, 0, squares)
+    rest = jnp.inner(minor, mask.astype(jnp.float32), precision="highest")[..., None]
+    lacking = (0, max(0, width - len(mask)))
+    mask, squares = jnp.pad(mask, lacking), jnp.pad(squares, ((0, 0), (0, 0), lacking))
+
+    def distances(block: Array) -> Array:
+        first = jnp.asarray(masks.first)[block]
+        held, own = (
+            lax.dynamic_slice_in_dim(each, first, width, axis=-1) for each in (mask[None, None], squares)
+        )
+        return jnp.where(held, jnp.where(2 * own > total, rest, total - own), total + own)
+
+    return distances
+
+
+def by_unions(geometry: Geometry, pairs: Pairs, masks: Unions) -> BlockDistances:
+    squares, parts = _all_squares(geometry, pairs), jnp.asarray(masks.parts)
+    contexts, parts = as_factors(jnp.stack([jnp.resize(masks.contexts, parts.shape), parts]), False)
+    of_contexts, of_parts = (
+        jnp.inner(squares, factors, precision="highest") for factors in (contexts, parts)
+    )
+    return lambda block: lax.dynamic_index_in_dim(of_contexts, block, axis=-1) + of_parts
+
+
 def bfloat16_terms(values: Float[Array, "*pairs d"]) -> Float[Array, "*pairs 3*d"]:
     """Three terms of 8 bits that add up to each float32 exactly, for tensor cores. Masks need only one."""
     terms = []
@@ -124,6 +155,22 @@ def bfloat16_terms(values: Float[Array, "*pairs d"]) -> Float[Array, "*pairs 3*d
         terms.append(lax.bitcast_convert_type(leading, jnp.float32))
         values = jnp.where(values == terms[-1], 0, values - terms[-1])  # which spares infinity
     return jnp.concatenate(terms, axis=-1).astype(jnp.bfloat16)
+
+
+def _all_squares(geometry: Geometry, pairs: Pairs) -> Float[Array, "references queries d"]:
+    n_references, n_columns = geometry.references.shape
+    whole = len(pairs.references) == n_references
+    # Without the barrier XLA repeats these look-ups for every pair, and stops vectorising.
+    references, points, weight, bar = lax.optimization_barrier(
+        (
+            geometry.references if whole else geometry.references[pairs.references],
+            geometry.values[pairs.rows],
+            geometry.weight[pairs.folds],
+            pairs.bar,
+        )
+    )
+    is_spare = jnp.arange(n_columns)[None, None] == n_columns - 1
+    return jnp.where(is_spare, bar[:, :, None], _squares(references, points, weight, geometry.cap))
 
 
 def _squares(

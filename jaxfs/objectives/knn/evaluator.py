@@ -19,6 +19,7 @@ from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.judge import Judge, score_neighbours
 from jaxfs.objectives.knn.layout import Layout
 from jaxfs.objectives.knn.neighbours import find_neighbours
+from jaxfs.objectives.knn.shortcuts import Shortcuts
 from jaxfs.objectives.knn.slabs import SlabScorer
 from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
 from jaxfs.objectives.scores import Scores, check_masks
@@ -111,6 +112,13 @@ class KNNEvaluator:
     def n_tested(self) -> int:
         assert self.layout is not None
         return len(np.unique(self.layout.queries))
+
+    @property
+    def shortcuts(self) -> Shortcuts | None:
+        """They save arithmetic, which is not what bounds an accelerator."""
+        return (
+            Shortcuts(self._slabs(self.geometry)) if self.platform == "cpu" and self.spread is None else None
+        )
 
     def on(self, mesh: Mesh) -> "KNNEvaluator":
         return replace(self, spread=(mesh, replicate(self.geometry, mesh)))

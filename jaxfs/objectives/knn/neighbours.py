@@ -12,7 +12,18 @@ from jaxtyping import Array, Bool, UInt32
 
 from jaxfs._devices import AXIS
 from jaxfs._sizes import ceil_div
-from jaxfs.objectives.knn.distances import Geometry, Listed, as_factors, by_lists, by_product, pair_up
+from jaxfs.objectives.knn.distances import (
+    Flips,
+    Geometry,
+    Listed,
+    Unions,
+    as_factors,
+    by_flips,
+    by_lists,
+    by_product,
+    by_unions,
+    pair_up,
+)
 from jaxfs.objectives.knn.nearest import Nearest, nearest, pick
 from jaxfs.objectives.knn.tiles import Tiles
 
@@ -20,7 +31,7 @@ from jaxfs.objectives.knn.tiles import Tiles
 @partial(jax.jit, static_argnames=("n_parts", "k", "tiles"))
 def find_neighbours(
     geometry: Geometry,
-    masks: Bool[Array, "blocks width d"] | Listed,
+    masks: Bool[Array, "blocks width d"] | Listed | Flips | Unions,
     n_blocks: int | None,
     part: int,
     *,
@@ -34,6 +45,10 @@ def find_neighbours(
     """
     if isinstance(masks, Listed):
         measure = partial(by_lists, masks=masks)
+    elif isinstance(masks, Flips):
+        measure = partial(by_flips, masks=masks, width=tiles.width)
+    elif isinstance(masks, Unions):
+        measure = partial(by_unions, masks=masks)
     else:
         measure = partial(by_product, factors=as_factors(masks, tiles.tensor_cores))
     n_references, room = len(geometry.references), len(jax.tree.leaves(masks)[0])

@@ -26,12 +26,15 @@ class Tiles(NamedTuple):
     width: int  # masks in a block
     blocks: int  # the most blocks that share a tile's squared differences
     longest_list: int = 0  # masks of up to this many columns are listed rather than multiplied
-    listed: bool = False
+    most_blocks: int = 1  # that the budget has room for
     tensor_cores: bool = False
 
     def for_lists(self) -> "Tiles":
         """More queries, which share the looking up of the references' columns."""
-        return self._replace(queries=_power_of_two(max(1, _LISTED_PAIRS // self.references)), listed=True)
+        return self._replace(queries=_power_of_two(max(1, _LISTED_PAIRS // self.references)))
+
+    def for_shortcuts(self, n_blocks: int) -> "Tiles":
+        return self._replace(blocks=min(n_blocks, self.most_blocks))
 
 
 def plan_tiles(
@@ -42,7 +45,8 @@ def plan_tiles(
     half = (budget or DEFAULT_BUDGET[platform]) // 2
     # On a small table a GPU would spend longer launching a narrow block's kernels than running them.
     width = 32 if on_cpu else 1024 if n_queries * n_references * n_columns <= 2**22 else 256
-    blocks = min(8, max(1, half // (4 * width * (2 * n_columns + 3 * k * n_queries))))
+    most_blocks = max(1, half // (4 * width * (2 * n_columns + 3 * k * n_queries)))
+    blocks = min(8, most_blocks)
     max_pairs = max(1, half // (4 * (2 * n_columns + 2 * width)))
     if on_cpu:
         max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 4)
@@ -52,7 +56,7 @@ def plan_tiles(
         return Tiles(queries, references, width, blocks, tensor_cores=n_columns <= _TENSOR_COLUMNS)
     # On a narrower table, lists would save less than they take to compile.
     longest_list = round_up(n_columns // _LISTED_SHARE, CHUNK) if n_columns >= _WIDE else 0
-    return Tiles(_power_of_two(queries), references, width, blocks, longest_list)
+    return Tiles(_power_of_two(queries), references, width, blocks, longest_list, min(64, most_blocks))
 
 
 def budget_of(device: Any) -> int | None:

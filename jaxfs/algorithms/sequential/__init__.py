@@ -1,0 +1,1 @@
+"""Searches that draw no random numbers."""

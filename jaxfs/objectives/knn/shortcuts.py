@@ -1,0 +1,61 @@
+"""Families of masks whose distances need no product for each mask.
+
+They add in another order than the evaluator does, so rounding may break a tie the other way. A search that
+uses them has its result scored again by the evaluator itself.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxfs.objectives.knn.distances import Flips, Unions
+from jaxfs.objectives.knn.slabs import Slab, SlabScorer
+
+_ERROR_AND_FITNESS = [0, 2]
+
+
+@dataclass(frozen=True)
+class Shortcuts:
+    scorer: SlabScorer
+
+    @property
+    def width(self) -> int:
+        return self.scorer.tiles.width
+
+    def flips(self, mask: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "d 2"]:
+        """The error and fitness of the mask with each one of its bits flipped."""
+        base = self._padded(mask[None], 1)[0]
+        firsts = np.minimum(np.arange(0, len(mask), self.width), max(0, len(base) - self.width)).astype(
+            np.int32
+        )
+        tiles = self.scorer.tiles.for_shortcuts(len(firsts))
+        sizes = np.pad(mask.sum() + np.where(mask, -1, 1), (0, len(base) + self.width))
+        slabs = (
+            Slab(
+                (some[:, None] + np.arange(self.width)).ravel(),
+                Flips(np.resize(some, tiles.blocks), base),
+                tiles,
+            )
+            for some in np.split(firsts, range(tiles.blocks, len(firsts), tiles.blocks))
+        )
+        return self.scorer.score(slabs, sizes)[: len(mask), _ERROR_AND_FITNESS]
+
+    def unions(
+        self, contexts: Bool[np.ndarray, "c d"], parts: Bool[np.ndarray, "width d"]
+    ) -> Float[np.ndarray, "c*width 2"]:
+        """The error and fitness of each context with each part. No part shares a column with a context."""
+        tiles = self.scorer.tiles.for_shortcuts(self.width)
+        sizes = np.add.outer(contexts.sum(axis=1), parts.sum(axis=1))
+        rows, padded_parts = np.arange(sizes.size).reshape(sizes.shape), self._padded(parts, self.width)
+        slabs = (
+            Slab(rows[some].ravel(), Unions(self._padded(contexts[some], tiles.blocks), padded_parts), tiles)
+            for some in (
+                slice(start, start + tiles.blocks) for start in range(0, len(contexts), tiles.blocks)
+            )
+        )
+        return self.scorer.score(slabs, sizes.ravel())[:, _ERROR_AND_FITNESS]
+
+    def _padded(self, masks: Bool[np.ndarray, "p d"], n_rows: int) -> Bool[np.ndarray, "rows columns"]:
+        n_columns = self.scorer.geometry.references.shape[1]
+        return np.pad(masks, ((0, n_rows - len(masks)), (0, n_columns - masks.shape[1])))
