@@ -133,10 +133,10 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def _numbers(self, frame: pd.DataFrame) -> Float[np.ndarray, "n numeric"]:
         """A float64 copy of the numeric columns, with NaN for gaps and seconds for times."""
-        numeric = frame.iloc[:, ~self.nominal_]
+        numeric = _some_columns(frame, ~self.nominal_)
         plain = np.array([dtype.kind in "iuf" for dtype in numeric.dtypes], dtype=bool)
         numbers = np.empty(numeric.shape)
-        numbers[:, plain] = numeric.iloc[:, plain].to_numpy(dtype=np.float64, na_value=np.nan)
+        numbers[:, plain] = _some_columns(numeric, plain).to_numpy(dtype=np.float64, na_value=np.nan)
         for j in np.flatnonzero(~plain):
             column = numeric.iloc[:, j]
             if isinstance(column.dtype, pd.PeriodDtype):
@@ -155,6 +155,10 @@ class Encoder(TransformerMixin, BaseEstimator):
                 "Replace it with a number or a missing value."
             )
         return numbers
+
+
+def _some_columns(frame: pd.DataFrame, chosen: Bool[np.ndarray, " d"]) -> pd.DataFrame:
+    return frame if chosen.all() else frame.iloc[:, chosen]  # which would copy them one by one
 
 
 def _categories(column: pd.Series) -> pd.Series:

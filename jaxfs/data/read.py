@@ -60,7 +60,8 @@ def read_table(
     for name in nominal:
         find_column(frame, name, "")
     name = find_column(frame, target, "target") if target is not None else _default_target(frame)
-    return frame.drop(columns=name), frame[name]
+    # The copy joins the columns in blocks. One block a column makes every use of a wide table slow.
+    return frame.drop(columns=name).copy(), frame[name]
 
 
 def find_column(frame: pd.DataFrame, name: str, what: str) -> str:

@@ -136,7 +136,9 @@ class Ledger:
             self.job.n_extra_evaluations,
         )
         if rescore or not fronts[0]:
-            masks = [subset.mask for subset in fronts[0].values()] or [self.stand_in and self.stand_in()]
+            masks = [subset.mask for subset in fronts[0].values()]
+            if self.stand_in and not masks:
+                masks = [self.stand_in()]
             fronts, n_extra = [self._scored(np.array(masks))] * len(fronts), n_extra + len(masks)
         history, spent = (np.stack(column, axis=1) for column in zip(*self._steps, strict=True))
         seconds, runs = self.job.seconds, range(self.job.n_runs)

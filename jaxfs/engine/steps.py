@@ -49,7 +49,7 @@ def begin(
     seed: UInt32[ArrayLike, ""],
     numbers: Int[ArrayLike, " runs"],
     first: Bool[ArrayLike, "runs n u"] | None,
-    swept: dict[str, Shaped[np.ndarray, " runs"]],
+    swept: dict[str, Shaped[ArrayLike, " runs"]],
     *,
     size: int,
 ) -> tuple[Runs, Batch]:

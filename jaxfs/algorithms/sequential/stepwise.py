@@ -86,7 +86,7 @@ class Walk:
         self.ledger.charge(count)
 
     def _nearest_allowed(self) -> Bool[np.ndarray, " d"]:
-        """For a search that is stopped short of the allowed sizes: by what the last step made of each unit."""
+        """For a search that stops short of the allowed sizes: by what the last step made of each unit."""
         merit = np.argsort(np.lexsort((self._merit, self.mask))).astype(float)
         return self.constraints.columns(self.constraints.prefixes(merit, [self.size])[0])
 
