@@ -49,7 +49,7 @@ def test_others_are_distinct_and_uniform():
 def test_bbo_migration_and_elites():
     def proposal(bits):
         habitats = scored(np.repeat(np.array(bits)[:, None], 9000, axis=1), np.arange(3))
-        return bbo.migrate(KEY, habitats, bbo.Params(mutation_rate=0), at(1))[0].position.mean(axis=1)
+        return bbo.migrate(KEY, habitats, bbo.Params(mutation_rate=0.0), at(1))[0].position.mean(axis=1)
 
     close(proposal([1, 0, 0]), [1, 1 / 2, 2 / 3], atol=0.02)
     close(proposal([0, 0, 1]), [0, 0, 0])
