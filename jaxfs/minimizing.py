@@ -54,7 +54,7 @@ def minimize(
     budget = (
         None if max_evaluations is None else min(check_count("max_evaluations", max_evaluations), MAX_BUDGET)
     )
-    score: Any = _on_charged_rows(function, (size, len(low)))
+    score: Any = _on_charged_rows(function, size, low)
     job = Job(
         score,
         names,
@@ -101,11 +101,11 @@ def _checked(bounds: npt.ArrayLike | Bounds) -> Float[np.ndarray, "2 d"]:
     return pairs.T
 
 
-def _on_charged_rows(function: Callable[[Any], Any], shape: tuple[int, int]) -> Callable[..., np.ndarray]:
+def _on_charged_rows(
+    function: Callable[[Any], Any], size: int, corner: Float[np.ndarray, " d"]
+) -> Callable[..., np.ndarray]:
     """A compiled function gets whole batches, of a fixed shape, and any other just the rows that count."""
-    in_jax = (
-        pure_program(jax.tree_util.Partial(function), jax.ShapeDtypeStruct(shape, np.float32)) is not None
-    )
+    in_jax = _needs_jax(function, np.tile(corner, (size, 1)))
     call = jax.jit(lambda points: function(points)) if in_jax else function  # the lambda is traced anew
 
     def score(points: Float[np.ndarray, "runs n d"], charged: Bool[np.ndarray, "runs n"]) -> np.ndarray:
@@ -120,3 +120,13 @@ def _on_charged_rows(function: Callable[[Any], Any], shape: tuple[int, int]) -> 
         return np.where(charged & ~np.isnan(values), values, np.inf)
 
     return score
+
+
+def _needs_jax(function: Callable[[Any], Any], points: Float[np.ndarray, "p d"]) -> bool:
+    """Plain arithmetic could be compiled too, but would lose the digits that NumPy's float64 gives it."""
+    if pure_program(jax.tree_util.Partial(function), jax.ShapeDtypeStruct(points.shape, np.float32)) is None:
+        return False
+    try:
+        return isinstance(function(points), jax.Array)
+    except AttributeError:  # such as `points.at`
+        return True

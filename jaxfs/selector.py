@@ -122,6 +122,11 @@ class FeatureSelector(Selector):
         twin = BaseEstimator.__sklearn_clone__(copy(self).set_params(devices=None))
         return twin.set_params(devices=self.devices)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Nor can they be pickled, so their number is kept."""
+        state = super().__getstate__()
+        return state | {"devices": len(self.devices)} if isinstance(self.devices, list | tuple) else state
+
     def set_params(self, **params: Any) -> Self:
         """`objective__...` reaches the default objective too."""
         if self.objective is None and any(name.startswith("objective__") for name in params):

@@ -1,10 +1,12 @@
 import json
 import os
+import pickle
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import pytest
 from helpers import classes
 from sklearn.naive_bayes import GaussianNB
@@ -56,3 +58,9 @@ def test_four_devices_and_two_hosts_give_the_result_of_one_device():
 def test_devices_that_cannot_serve_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         FeatureSelector(**options).fit(*classes())
+
+
+def test_a_selector_with_a_list_of_devices_pickles():
+    selector = FeatureSelector(devices=jax.devices()[:1])
+    assert pickle.loads(pickle.dumps(selector)).devices == 1
+    assert selector.devices == jax.devices()[:1]

@@ -70,3 +70,8 @@ def test_a_sweep_samples_distributions():
 def test_misuse_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_plain_arithmetic_keeps_its_digits_far_from_zero():
+    result = minimize(lambda x: np.sum((x - 1000000.3) ** 2, axis=1), [(1e6, 1e6 + 1)] * 3, random_state=0)
+    np.testing.assert_allclose(result.x - 1e6, 0.3, atol=1e-4)

@@ -9,6 +9,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import minmax_scale
 
 from jaxfs import KNN, search
+from jaxfs.algorithms.sequential import exhaustive
 
 STEPWISE = ["forward", "backward", "floating"]
 EVERY_MASK = np.array(list(product([False, True], repeat=12)))
@@ -78,14 +79,21 @@ def test_the_result_is_allowed_and_truly_scored_however_early_it_stops(name, bud
         ),
     ],
 )
-def test_exhaustive_agrees_with_plain_enumeration(options, allowed):
-    evaluator, masks = KNN().prepare(*classes()), EVERY_MASK[allowed(EVERY_MASK)]
+@pytest.mark.parametrize("full_of_ties", [False, True])
+def test_exhaustive_agrees_with_plain_enumeration(options, allowed, full_of_ties, monkeypatch):
+    monkeypatch.setattr(exhaustive, "_SHORTCUT_UNITS", 10)
+    X, y = classes()
+    evaluator, masks = (
+        KNN().prepare(X.round().clip(-1, 2) if full_of_ties else X, y),
+        EVERY_MASK[allowed(EVERY_MASK)],
+    )
     result, fitness = search(evaluator, "exhaustive", **options), np.asarray(evaluator(masks).fitness)
     assert (result.n_evaluations, result.fitness, result.stop_reason) == (
         len(masks),
         fitness.min(),
         "finished",
     )
+    assert bool(result.n_extra_evaluations) == (not full_of_ties and "max_features" not in options)
     best = {size: fitness[masks.sum(axis=1) == size].min() for size in set(masks.sum(axis=1))}
     assert {size: subset.fitness for size, subset in result.front.items()} == best
 
@@ -106,3 +114,12 @@ def test_the_best_2_of_200_sees_each_pair_once():
 def test_too_many_subsets_are_refused_with_their_number(n_features, message):
     with pytest.raises(ValueError, match=message):
         search(Recorder(), "exhaustive", n_features=n_features)
+
+
+def test_a_jax_function_stopped_short_of_the_allowed_sizes():
+    def size(masks):
+        return masks.at[:, 0].set(True).sum(axis=1)
+
+    result = search(size, "backward", n_features=12, max_features=3, max_evaluations=20)
+    assert (result.stop_reason, result.n_extra_evaluations) == ("max_evaluations", 1)
+    assert result.history.tolist() == [result.fitness] == [result.mask[1:].sum() + 1]

@@ -70,7 +70,7 @@ class FunctionEvaluator:
         return self.program is not None
 
     def __call__(self, masks: Bool[ArrayLike, "p d"]) -> FunctionScores:
-        scores = self.function(masks)
+        scores = self.function(jnp.asarray(masks) if self.scannable else masks)
         fields = getattr(scores, "error", scores), getattr(scores, "fitness", scores)
         error, fitness = ((jnp if self.scannable else np).asarray(field, dtype=float) for field in fields)
         if fitness.shape != np.shape(masks)[:1]:

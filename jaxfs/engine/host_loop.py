@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import jax
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
@@ -35,9 +34,7 @@ class Scorer:
 
     def scores(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p fields"]:
         """Each mask's error and fitness, with nothing looked up."""
-        # A function written in JAX may use what NumPy's arrays lack.
-        in_jax = getattr(self._evaluator, "program", None) is not None
-        scores = self._evaluator(jax.device_put(masks) if in_jax else masks)
+        scores = self._evaluator(masks)
         return np.stack([getattr(scores, field) for field in self._fields], axis=1)
 
     def _look_up(

@@ -1,7 +1,7 @@
 """Random keys whose draws are a hash of a counter.
 
 On a wide table, threefry's draws cost more than scoring the masks that they make. These keys work with
-`jax.random` as any others do, and run and compile several times faster. They are not for cryptography.
+all of `jax.random` but `poisson`, and run and compile several times faster. They are not for cryptography.
 """
 
 import math

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from types import TracebackType
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import numpy as np
@@ -41,6 +41,7 @@ class Ledger:
         """A search that ends of itself needs no budget, but says how many evaluations are `expected`."""
         self.job, self.method, self.budget = job, method, budget or np.inf
         self._expected = min(filter(None, (budget, expected)), default=1)
+        self._n_extra = job.n_extra_evaluations
         self.stand_in: Callable[[], Bool[np.ndarray, " d"]] | None = None  # until an allowed subset is seen
         self.fronts: list[dict[int, PackedSubset]] = [{} for _ in range(job.n_runs)]
         self.live = np.ones(job.n_runs, dtype=bool)
@@ -107,6 +108,7 @@ class Ledger:
     def finish(self, reason: str = "finished") -> None:
         if not self._steps or (self._spent > self._steps[-1][1]).any():
             self._add_step()
+        self._stop((self._spent >= self.budget) & (reason == "finished"), "max_evaluations")
         self._stop(True, reason)
 
     def end_iteration(self) -> bool:
@@ -131,31 +133,26 @@ class Ledger:
 
     def result(self, rescore: bool = False) -> Result:
         """`rescore` is for runs that are all alike, and whose scores came from shortcuts."""
-        fronts, n_extra = (
-            [Front(front, self.job.names) for front in self.fronts],
-            self.job.n_extra_evaluations,
-        )
-        if rescore or not fronts[0]:
-            masks = [subset.mask for subset in fronts[0].values()]
-            if self.stand_in and not masks:
-                masks = [self.stand_in()]
-            fronts, n_extra = [self._scored(np.array(masks))] * len(fronts), n_extra + len(masks)
+        fronts = [Front(front, self.job.names) for front in self.fronts]
         history, spent = (np.stack(column, axis=1) for column in zip(*self._steps, strict=True))
-        seconds, runs = self.job.seconds, range(self.job.n_runs)
-        shared = {"seconds": seconds, "n_extra_evaluations": n_extra}
-        return Result.of_runs(
-            [self._result_of(run, fronts[run], history[run], spent[run], shared) for run in runs]
-        )
+        if self.stand_in and not fronts[0]:
+            fronts = [self._scored(self.stand_in()[None])] * len(fronts)
+            history[:, -1] = fronts[0].best().fitness
+        elif rescore:
+            fronts = [self._scored(np.array([subset.mask for subset in fronts[0].values()]))] * len(fronts)
+        seconds, runs = self.job.seconds, zip(fronts, history, spent, strict=True)
+        return Result.of_runs([self._result_of(number, *run, seconds) for number, run in enumerate(runs)])
 
     def _scored(self, masks: Bool[np.ndarray, "p d"]) -> Front:
         scores = self.job.evaluator(masks)
+        self._n_extra += len(masks)
         subsets = map(
             PackedSubset, np.packbits(masks, axis=1), scores.error.tolist(), scores.fitness.tolist()
         )
         return Front(dict(zip(masks.sum(axis=1).tolist(), subsets, strict=True)), self.job.names)
 
     def _result_of(
-        self, run: int, front: Front, history: np.ndarray, spent: np.ndarray, shared: dict[str, Any]
+        self, run: int, front: Front, history: np.ndarray, spent: np.ndarray, seconds: float
     ) -> Result:
         job, evaluator = self.job, self.job.evaluator
         best = front.unpack(self._leaders[run]) if run in self._leaders else front.best()
@@ -179,7 +176,8 @@ class Ledger:
             task=getattr(evaluator, "task", None),
             scoring=getattr(evaluator, "scoring", None),
             validation=getattr(evaluator, "validation", None),
-            **shared,
+            n_extra_evaluations=self._n_extra,
+            seconds=seconds,
         )
 
     def _add_step(self) -> None:

@@ -1,5 +1,8 @@
 """Teaching-learning-based optimisation (Rao, Savsani and Vakharia, 2011).
 
+    teacher phase:  x + r (best - T mean),   with T either 1 or 2
+    learner phase:  x ± r (x - partner),     away from a worse partner, and else towards it
+
 Two phases, each kept only where it improves, so an iteration costs 2N evaluations.
 Departs from the paper: all learners move at once, not in turn.
 """
@@ -13,13 +16,11 @@ from jaxfs.engine.protocol import Algorithm, Key, Phase, Progress, Proposal, Sco
 
 
 def taught(pupils: Scored, factor: Array, r: Positions) -> Positions:
-    """x + r (teacher - T mean), with the teaching factor T either 1 or 2."""
     x = pupils.position
     return x + r * (fittest(pupils).position[None] - factor * x.mean(axis=0)[None])
 
 
 def learnt(pupils: Scored, partners: Int[Array, " n"], r: Positions) -> Positions:
-    """Away from a worse partner, and else towards it."""
     x, sign = pupils.position, jnp.where(pupils.fitness < pupils.fitness[partners], 1, -1)
     return x + r * sign[:, None] * (x - x[partners])
 

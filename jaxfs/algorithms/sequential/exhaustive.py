@@ -17,9 +17,9 @@ from jaxfs.engine.result import Result
 
 DEFAULT_BUDGET = 2**24
 _CHUNK_CELLS, _CHUNK_MASKS, _SLOW_CHUNK_MASKS = 2**23, 4096, 32
-_SHORTCUT_UNITS = 10  # for fewer, the shortcut would save less than it takes to compile
+_SHORTCUT_UNITS = 14  # for fewer, the shortcut would save less than it takes to compile
 
-Chunks = Iterator[tuple[Bool[np.ndarray, "p d"], Float[np.ndarray, "p 2"]]]
+Chunk = tuple[Bool[np.ndarray, "p d"], Float[np.ndarray, "p 2"]]  # masks, and their error and fitness
 
 
 def count_subsets(constraints: Constraints) -> int:
@@ -42,6 +42,7 @@ def run(recipe: Recipe, job: Job) -> Result:
         )
     shortcuts, n_free = getattr(job.evaluator, "shortcuts", None), len(_choices(job.constraints)[0])
     by_halves = shortcuts is not None and n_free >= _SHORTCUT_UNITS and 2 * count >= 2**n_free
+    by_halves = by_halves and _sums_agree(job, shortcuts)
     with Ledger(job, recipe, None, expected=count) as ledger:
         for masks, scores in _by_halves(job.constraints, shortcuts) if by_halves else _by_size(job):
             ledger.offer(masks, scores)
@@ -59,7 +60,7 @@ def _choices(constraints: Constraints) -> tuple[Int[np.ndarray, " free"], range]
     return np.flatnonzero(~constraints.kept), sizes
 
 
-def _by_size(job: Job) -> Chunks:
+def _by_size(job: Job) -> Iterator[Chunk]:
     (free, sizes), scorer = _choices(job.constraints), Scorer(job.evaluator)
     most = _SLOW_CHUNK_MASKS if hasattr(job.evaluator, "seconds_per_mask") else _CHUNK_MASKS
     for size in sizes:
@@ -71,20 +72,35 @@ def _by_size(job: Job) -> Chunks:
             yield columns, scorer.scores(columns)
 
 
-def _by_halves(constraints: Constraints, shortcuts: Any) -> Chunks:
+def _by_halves(constraints: Constraints, shortcuts: Any) -> Iterator[Chunk]:
     """Count in binary. The masks in a block differ in their low bits alone, so their distances are sums."""
     free, sizes = _choices(constraints)
+    for start in range(0, 2 ** len(free), _CHUNK_MASKS):
+        numbers = np.arange(start, min(start + _CHUNK_MASKS, 2 ** len(free)))
+        masks, scores = _blocks(constraints, shortcuts, numbers[:: shortcuts.width])
+        allowed = np.isin(np.bitwise_count(numbers), sizes)
+        yield masks[allowed], scores[allowed]
+
+
+def _sums_agree(job: Job, shortcuts: Any) -> bool:
+    """On a table full of ties, another order of adding picks other neighbours, and spoils the proof."""
+    n_blocks = 2 ** len(_choices(job.constraints)[0]) // shortcuts.width
+    sample = np.random.default_rng(0).integers(n_blocks, size=64) * shortcuts.width
+    masks, scores = _blocks(job.constraints, shortcuts, sample)
+    return bool(np.mean(scores[:, 1] != np.asarray(job.evaluator(masks).fitness)) < 0.002)
+
+
+def _blocks(constraints: Constraints, shortcuts: Any, firsts: Int[np.ndarray, " blocks"]) -> Chunk:
+    """The blocks of subsets that begin at these numbers."""
+    free, _ = _choices(constraints)
 
     def columns(numbers: Int[np.ndarray, " p"], kept: bool) -> Bool[np.ndarray, "p d"]:
         masks = np.tile(constraints.kept & kept, (len(numbers), 1))
         masks[:, free] = numbers[:, None] >> np.arange(len(free)) & 1
         return constraints.columns(masks)
 
-    low = columns(np.arange(shortcuts.width), kept=False)
-    for start in range(0, 2 ** len(free), _CHUNK_MASKS):
-        numbers = np.arange(start, min(start + _CHUNK_MASKS, 2 ** len(free)))
-        high, allowed = columns(numbers[:: len(low)], kept=True), np.isin(np.bitwise_count(numbers), sizes)
-        yield (high[:, None] | low).reshape(len(numbers), -1)[allowed], shortcuts.unions(high, low)[allowed]
+    high, low = columns(firsts, kept=True), columns(np.arange(shortcuts.width), kept=False)
+    return (high[:, None] | low).reshape(-1, low.shape[1]), shortcuts.unions(high, low)
 
 
 exhaustive = Recipe(NoParams(), name="exhaustive", run=run)
