@@ -89,11 +89,12 @@ def summarise(records: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--suite", choices=SUITES, default="main")
+    parser.add_argument("--tables", nargs="+", metavar="NAME", help="these in place of a suite")
     parser.add_argument("--seeds", type=int, default=3, help="how many, counting from 0")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # of rare classes and constant columns, on every fold
     records = []
-    for name in SUITES[arguments.suite]:
+    for name in arguments.tables or SUITES[arguments.suite]:
         if table := common.load(name, arguments.data):
             new = [row for seed in range(arguments.seeds) for row in trials(name, *table, seed)]
             means = pd.DataFrame(new).groupby("method", sort=False)["accuracy"].mean()
