@@ -2,7 +2,9 @@
 
 import difflib
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -54,18 +56,18 @@ def resolve_seed(random_state: Seed) -> int:
 def resolve_columns(what: str, columns: Columns | None, names: Sequence[str]) -> Int[np.ndarray, " chosen"]:
     """The positions of one column or several, each given by position or by name."""
     if columns is None:
-        columns = []
-    positions = []
+        return np.zeros(0, dtype=int)
+    positions, (position_of, n_named) = [], _index(tuple(names))
     for column in [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else columns:
         if isinstance(column, str):
-            if column not in names:
+            if column not in position_of:
                 raise unknown_name(f"column in {what}:", column, names)
-            if names.count(column) > 1:
+            if n_named[column] > 1:
                 raise ValueError(f"{what} names {column!r}, but several columns have that name.")
-            positions.append(names.index(column))
+            positions.append(position_of[column])
         elif isinstance(column, bool) or not isinstance(column, Integral):
             raise ValueError(f"{what} takes column names or positions, not {column!r}.")
-        elif str(column) in names and names.index(str(column)) != column:
+        elif position_of.get(str(column), column) != column:
             raise ValueError(
                 f"In {what}, {column} is a column's name, not its position. Give names as text: '{column}'."
             )
@@ -73,4 +75,9 @@ def resolve_columns(what: str, columns: Columns | None, names: Sequence[str]) ->
             raise ValueError(f"{what} holds position {column}, but the columns are 0 to {len(names) - 1}.")
         else:
             positions.append(int(column))
-    return np.unique(np.array(positions, dtype=int))
+    return np.array(list(dict.fromkeys(positions)), dtype=int)
+
+
+@lru_cache(maxsize=1)  # a wide table may have thousands of feature groups
+def _index(names: tuple[str, ...]) -> tuple[dict[str, int], Counter[str]]:
+    return {name: j for j, name in enumerate(names)}, Counter(names)

@@ -1,5 +1,6 @@
 """Columns of any type to scaled numbers and category codes."""
 
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import _safe_indexing
 
-from jaxfs._checks import Columns, check_name, resolve_columns
+from jaxfs._checks import check_name
+
+Quantiles = tuple[float, float]
 
 SCALES = ("minmax", "standard", None)
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -85,21 +88,48 @@ def spread(values: Float[np.ndarray, "n d"], scale: str | None) -> Float[np.ndar
     return np.where(extent == 0, 1, extent if scale == "minmax" else values.std(axis=0, dtype=np.float64))
 
 
+class Winsorizer(TransformerMixin, BaseEstimator):
+    """Clip each column of numbers to two of its quantiles."""
+
+    limits_: Float[np.ndarray, "2 d"]
+
+    def __init__(self, quantiles: Quantiles) -> None:
+        self.quantiles = quantiles
+
+    def fit(self, X: Float[np.ndarray, "n d"], y: Any = None) -> Self:
+        given: Any = self.quantiles
+        match given:
+            case [Real() as low, Real() as high] if 0 <= float(low) < float(high) <= 1:
+                self.limits_ = np.quantile(np.sort(X, axis=0), self.quantiles, axis=0)  # sorted is faster
+                return self
+        raise ValueError(
+            f"winsorize takes two rising quantiles, such as (0.01, 0.99), not {self.quantiles!r}."
+        )
+
+    def transform(self, X: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n d"]:
+        return np.clip(X, *self.limits_)
+
+
 class Encoder(TransformerMixin, BaseEstimator):
-    """Fill gaps with medians, centre and scale numbers in float64, and code categories from 0.
+    """Fill gaps with medians, clip, centre and scale numbers in float64, and code categories from 0.
 
     A missing category is a category. One that `fit` never saw becomes -1.
     """
 
-    def __init__(self, scale: str | None = "minmax", nominal: Columns | None = None) -> None:
+    def __init__(
+        self,
+        scale: str | None = "minmax",
+        nominal: Bool[np.ndarray, " d"] | bool = False,
+        winsorize: Quantiles | None = None,
+    ) -> None:
         self.scale = scale
         self.nominal = nominal
+        self.winsorize = winsorize
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_name("scale", self.scale, SCALES)
         frame = as_frame(X)
-        self.nominal_ = nominal_columns(frame)
-        self.nominal_[resolve_columns("nominal", self.nominal, column_names(frame))] = True
+        self.nominal_ = nominal_columns(frame) | self.nominal
         self.categories_ = {
             j: pd.Index(_categories(frame.iloc[:, j]).unique(), object) for j in np.flatnonzero(self.nominal_)
         }
@@ -109,6 +139,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         gaps = np.isnan(self.median_)
         self.median_[gaps] = np.nanmedian(numbers[:, gaps], axis=0)
         np.copyto(numbers, self.median_, where=np.isnan(numbers))
+        if self.winsorize is not None:
+            self.winsorizer_ = Winsorizer(self.winsorize).fit(numbers)
+            numbers = self.winsorizer_.transform(numbers)
         low, high = numbers.min(axis=0), numbers.max(axis=0)
         # Measured from a sentinel such as -999999, all other values would be equal in float32.
         from_low = (self.scale == "minmax") & (self.median_ - low <= 100 * (high - self.median_))
@@ -121,6 +154,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         frame = as_frame(X)
         numbers = self._numbers(frame)
         np.copyto(numbers, self.median_, where=np.isnan(numbers))
+        if self.winsorize is not None:
+            numbers = self.winsorizer_.transform(numbers)
         numbers -= self.centre_
         numbers /= self.spread_
         if not self.categories_:

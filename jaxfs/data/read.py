@@ -6,7 +6,7 @@ import os
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,16 +39,25 @@ def read_table(
     nominal: str | Iterable[str] = (),
     encoding: str = "utf-8-sig",
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Read a CSV or TSV file, compressed or not, or one of scikit-learn's bundled tables by name.
+    """Read a CSV or TSV file, compressed or not, a Parquet file, or one of scikit-learn's bundled tables.
 
     `target` names the column to predict. By default it is the one named target, label or class, else the
     last. A file's `nominal` columns hold codes, which are kept as text: 1.1 and 1.10 stay apart.
     Returns the other columns and the target, indexed by their row numbers in the file.
     """
-    path = Path(source)
-    nominal = [nominal] if isinstance(nominal, str) else list(nominal)
-    if path.is_file():
-        frame = _read_delimited(path, encoding, {name.strip().casefold() for name in nominal})
+    return split_target(
+        read_frame(source, [nominal] if isinstance(nominal, str) else list(nominal), encoding), target
+    )
+
+
+def read_frame(
+    source: str | os.PathLike[str], nominal: Sequence[str] = (), encoding: str = "utf-8-sig"
+) -> pd.DataFrame:
+    path, codes = Path(source), {name.strip().casefold() for name in nominal}
+    if path.is_file() and path.suffix.lower() == ".parquet":
+        frame = _read_parquet(path, codes)
+    elif path.is_file():
+        frame = _read_delimited(path, encoding, codes)
     elif str(source) in BUNDLED:
         frame = _load_bundled(str(source))
     elif path.is_dir():
@@ -59,6 +68,10 @@ def read_table(
         raise unknown_name("file or bundled table", str(source), BUNDLED)
     for name in nominal:
         find_column(frame, name, "")
+    return frame
+
+
+def split_target(frame: pd.DataFrame, target: str | None) -> tuple[pd.DataFrame, pd.Series]:
     name = find_column(frame, target, "target") if target is not None else _default_target(frame)
     # The copy joins the columns in blocks. One block a column makes every use of a wide table slow.
     return frame.drop(columns=name).copy(), frame[name]
@@ -86,6 +99,19 @@ def _load_bundled(name: str) -> pd.DataFrame:
     if hasattr(table, "target_names"):
         return table.frame.assign(target=table.target_names[table.target])
     return table.frame
+
+
+def _read_parquet(path: Path, nominal: set[str]) -> pd.DataFrame:
+    try:
+        frame = pd.read_parquet(path).rename(columns=str)
+    except ImportError as error:
+        raise ValueError(f"Reading {path.name} needs pyarrow: pip install pyarrow") from error
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{path.name} cannot be read as Parquet: {error}") from error
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind == "O" and pd.api.types.infer_dtype(frame[name]) == "string":
+            frame[name] = _tidy_text(frame[name], name, name.casefold() in nominal, decimal_commas=False)
+    return frame
 
 
 def _read_delimited(path: Path, encoding: str, nominal: set[str]) -> pd.DataFrame:
@@ -155,9 +181,7 @@ def _tidy(cells: pd.DataFrame, names: list[str], as_text: list[int], decimal_com
         raise ValueError(f"Row {cells.iloc[:, -1].first_valid_index()} has more cells than there are names.")
     for j, dtype in enumerate(cells.dtypes):
         if dtype.kind == "O":
-            text = cells[j].astype(str).str.strip().where(cells[j].notna())
-            text = text.mask(text.isin(_GAPS))
-            cells[j] = text if j in as_text else _numbers_or_text(text, names[j], decimal_commas)
+            cells[j] = _tidy_text(cells[j], names[j], j in as_text, decimal_commas)
     cells = cells.dropna(how="all")
     if cells.empty:
         raise ValueError("The table has no rows of data.")
@@ -169,6 +193,12 @@ def _tidy(cells: pd.DataFrame, names: list[str], as_text: list[int], decimal_com
     if columns.has_duplicates:
         raise ValueError(f"Several columns are named {columns[columns.duplicated()][0]!r}. Rename them.")
     return cells[kept].set_axis(columns, axis=1)
+
+
+def _tidy_text(column: pd.Series, name: str, holds_codes: bool, decimal_commas: bool) -> pd.Series:
+    text = column.astype(str).str.strip().where(column.notna())
+    text = text.mask(text.isin(_GAPS))
+    return text if holds_codes else _numbers_or_text(text, name, decimal_commas)
 
 
 def _are_data(names: pd.Index) -> bool:

@@ -1,16 +1,21 @@
 """The prepared table that evaluators carry."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float, Int
+from scipy import sparse
+from sklearn.utils import gen_batches
 
-from jaxfs._checks import Columns
-from jaxfs.data.features import Encoder, as_frame, column_names
+from jaxfs._checks import Columns, resolve_columns
+from jaxfs.data.features import Encoder, Quantiles, as_frame, names_and_length
 from jaxfs.data.target import Target, encode_groups, encode_target
 
 _LARGEST_VALUE = 1e16  # a million squared differences of this size still fit in float32
+_BLOCK_CELLS = 2**23
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,18 @@ class Table:
     target: Target
     groups: Int[np.ndarray, " n"] | None
 
+    def one_hot(self) -> tuple[Float[np.ndarray, "n e"], Int[np.ndarray, " e"]]:
+        """Numbers alone, with a column for each category, and the feature that each column belongs to."""
+        widths = np.where(self.nominal, self.values.max(axis=0) + 1, 1).astype(int)
+        feature = np.repeat(np.arange(len(widths)), widths)
+        if not self.nominal.any():
+            return self.values, feature
+        category, values = (
+            np.arange(len(feature)) - (widths.cumsum() - widths)[feature],
+            self.values[:, feature],
+        )
+        return np.where(self.nominal[feature], values == category, values), feature
+
 
 def prepare_table(
     X: Any,
@@ -30,18 +47,28 @@ def prepare_table(
     task: str = "auto",
     scale: str | None = "minmax",
     nominal: Columns | None = None,
+    winsorize: Quantiles | None = None,
 ) -> Table:
-    frame = as_frame(X)
-    names = column_names(frame)
-    target = encode_target(y, len(frame), task)
-    encoder = Encoder(scale, nominal).fit(frame)
-    values = np.asarray(encoder.transform(frame))
-    too_large = ~(np.ptp(values, axis=0) < _LARGEST_VALUE)
-    if too_large.any():
-        raise ValueError(
-            f"Column {names[np.argmax(too_large)]!r} spans too wide a range for float32 distances. "
-            "Rescale it, or use scale='minmax'."
-        )
-    return Table(
-        values.astype(np.float32), encoder.nominal_, names, target, encode_groups(groups, len(frame))
-    )
+    X = X.tocsc() if sparse.issparse(X) else as_frame(X)
+    names, n_rows = names_and_length(X)
+    target = encode_target(y, n_rows, task)
+    values = np.empty((n_rows, len(names)), np.float32)
+    is_nominal = np.isin(np.arange(len(names)), resolve_columns("nominal", nominal, names))
+    for block in column_blocks(*values.shape):
+        frame = as_frame(X[:, block]) if sparse.issparse(X) else X.iloc[:, block]
+        frame = frame.set_axis(pd.Index(names[block], object), axis=1)
+        encoder = Encoder(scale, is_nominal[block], winsorize).fit(frame)
+        encoded = np.asarray(encoder.transform(frame))
+        too_large = ~(np.ptp(encoded, axis=0) < _LARGEST_VALUE)
+        if too_large.any():
+            raise ValueError(
+                f"Column {names[block][np.argmax(too_large)]!r} spans too wide a range for float32 "
+                "distances. Rescale it, or use scale='minmax'."
+            )
+        values[:, block], is_nominal[block] = encoded, encoder.nominal_
+    return Table(values, is_nominal, names, target, encode_groups(groups, n_rows))
+
+
+def column_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """A few columns at a time, so that float64 copies of a large table stay small."""
+    return gen_batches(n_columns, max(1, _BLOCK_CELLS // n_rows))

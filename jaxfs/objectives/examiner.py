@@ -32,7 +32,7 @@ class Examiner:
         scoring: str | Scorer | None = None,
         preprocessing: Any = None,
     ) -> None:
-        self.X, self._estimator, self._preprocessing = X, estimator, preprocessing
+        self.X, self.estimator, self._preprocessing = X, estimator, preprocessing
         self.names, n_rows = names_and_length(X)
         self._objective = objective if hasattr(objective, "model") else KNN()
         self._pos_label = getattr(objective, "pos_label", None)
@@ -70,10 +70,10 @@ class Examiner:
             mask = np.isin(names, np.array(self.names)[mask])
         if not mask.any():
             model = DummyClassifier() if self.target.classes else DummyRegressor()
-        elif self._estimator is None:
+        elif self.estimator is None:
             model = self._objective.model(self.target.task, names, mask)
         else:
-            model = clone(self._estimator)
+            model = clone(self.estimator)
         columns = take_columns(X, mask)
         return model.fit(take_rows(columns, train), self.y[train]), take_rows(columns, test)
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Bool
 from joblib import effective_n_jobs
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from jaxfs._checks import Seed, check_number, resolve_seed
@@ -114,11 +115,19 @@ class WrapperEvaluator:
                 return [part]
             return [fold for fold in self.folds if fold[1][0] in part[1]]
 
-        parts = validation_parts(self.splits, self.examiner.target, self.groups, seed)
+        parts = self.validation_folds(seed)
         if is_pooled(self.splits):  # the user's score was promised all classes at once
             strata = self.examiner.target.strata
             parts = [part for part in parts if set(strata[part[1]]) == set(strata)] or parts
         return [(part[0], replace(self, folds=folds_within(part))) for part in parts]
+
+    def validation_folds(self, seed: int) -> list[Fold]:
+        return validation_parts(self.splits, self.examiner.target, self.groups, seed)
+
+    @property
+    def learner(self) -> Any:
+        model = self.examiner.estimator
+        return model[-1] if isinstance(model, Pipeline) else model
 
     @property
     def n_tested(self) -> int:

@@ -30,6 +30,7 @@ class Geometry(NamedTuple):
     query_unit: Int[Array, " q"]
     query_fold: Int[Array, " q"]
     weight: Float[Array, "folds d"]  # of squared differences; 1 unless each fold has its own scaling
+    limits: tuple[Float[Array, "folds d"], ...]  # low and high, if each fold has its own clipping
     cap: Float[Array, " d"]  # 1 for a nominal column, whose codes are whole numbers, else infinity
     n_queries: Int[Array, ""]  # before padding
 
@@ -101,15 +102,8 @@ def by_lists(geometry: Geometry, pairs: Pairs, masks: Listed) -> BlockDistances:
 
     def distances(block: Array) -> Array:
         def add_chunk(chunk: Array, total: Array) -> Array:
-            some = columns[block, chunk]
-            looked_up = (
-                _cells(geometry.references, pairs.references, some),
-                _cells(geometry.values, pairs.rows, some),
-                _cells(geometry.weight, pairs.folds, some),
-                geometry.cap[some],
-            )
-            for column in zip(*lax.optimization_barrier(looked_up), strict=True):
-                total += _squares(*column)
+            for column in zip(*look_up(geometry, pairs, columns[block, chunk]), strict=True):
+                total += squares_of(*column)
             return total
 
         start = jnp.broadcast_to(pairs.bar[:, :, None], (*pairs.bar.shape, columns.shape[-1]))
@@ -161,22 +155,40 @@ def _all_squares(geometry: Geometry, pairs: Pairs) -> Float[Array, "references q
     n_references, n_columns = geometry.references.shape
     whole = len(pairs.references) == n_references
     # Without the barrier XLA repeats these look-ups for every pair, and stops vectorising.
-    references, points, weight, bar = lax.optimization_barrier(
+    bar, *looked_up = lax.optimization_barrier(
         (
+            pairs.bar,
             geometry.references if whole else geometry.references[pairs.references],
             geometry.values[pairs.rows],
-            geometry.weight[pairs.folds],
-            pairs.bar,
+            *(field[pairs.folds] for field in (geometry.weight, *geometry.limits)),
         )
     )
     is_spare = jnp.arange(n_columns)[None, None] == n_columns - 1
-    return jnp.where(is_spare, bar[:, :, None], _squares(references, points, weight, geometry.cap))
+    return jnp.where(is_spare, bar[:, :, None], squares_of(geometry.cap, *looked_up))
 
 
-def _squares(
-    references: Float[Array, "n c"], points: Float[Array, "q c"], weight: Float[Array, "q c"], cap: Array
+def look_up(geometry: Geometry, pairs: Pairs, columns: Int[Array, "c width"]) -> tuple[Array, ...]:
+    """The arguments of `squares_of`, for each row of `columns`."""
+    return lax.optimization_barrier(
+        (
+            geometry.cap[columns],
+            _cells(geometry.references, pairs.references, columns),
+            _cells(geometry.values, pairs.rows, columns),
+            *(_cells(field, pairs.folds, columns) for field in (geometry.weight, *geometry.limits)),
+        )
+    )
+
+
+def squares_of(
+    cap: Float[Array, " c"],
+    references: Float[Array, "n c"],
+    points: Float[Array, "q c"],
+    weight: Float[Array, "q c"],
+    *limits: Float[Array, "q c"],
 ) -> Float[Array, "n q c"]:
-    return jnp.minimum((references[:, None] - points[None]) ** 2 * weight[None], cap[None, None])
+    ends = references[:, None], points[None]
+    first, second = (jnp.clip(end, limits[0][None], limits[1][None]) if limits else end for end in ends)
+    return jnp.minimum((first - second) ** 2 * weight[None], cap[None, None])
 
 
 def _cells(table: Array, rows: Int[Array, " n"], columns: Int[Array, "c width"]) -> Float[Array, "c n width"]:

@@ -13,11 +13,12 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxfs._devices import replicate, share_masks
 from jaxfs._sizes import ceil_div
-from jaxfs.data.splits import Rows
+from jaxfs.data.splits import Fold, Rows, validation_parts
 from jaxfs.data.table import Table
 from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.judge import Judge, score_neighbours
 from jaxfs.objectives.knn.layout import Layout
+from jaxfs.objectives.knn.model import neighbour_model
 from jaxfs.objectives.knn.neighbours import find_neighbours
 from jaxfs.objectives.knn.shortcuts import Shortcuts
 from jaxfs.objectives.knn.slabs import SlabScorer
@@ -108,6 +109,14 @@ class KNNEvaluator:
             for rows, queries in self.layout.parts(seed)
         ]
 
+    def validation_folds(self, seed: int) -> list[Fold]:
+        assert self.layout is not None
+        return validation_parts(self.layout.splits, self.layout.table.target, self.layout.table.groups, seed)
+
+    @property
+    def learner(self) -> Any:
+        return neighbour_model(self.task, self.n_neighbors)[-1]
+
     @property
     def n_tested(self) -> int:
         assert self.layout is not None
@@ -130,7 +139,8 @@ class KNNEvaluator:
 
     def tiles(self, platform: str) -> Tiles:
         n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape
-        return plan_tiles(platform, n_queries, n_references, n_columns, self.n_neighbors, self.memory_budget)
+        tiles = plan_tiles(platform, n_queries, n_references, n_columns, self.n_neighbors, self.memory_budget)
+        return tiles._replace(with_distances=self.judge.separation is not None)
 
     def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 3"]:
         tiles = self.tiles(platform)

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
 
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.objectives.knn.metrics import Errors, confidence_errors, decision_errors, regression_errors
+from jaxfs.objectives.knn.separation import Separation
 from jaxfs.objectives.scores import Scores, weigh
 from jaxfs.objectives.scoring import METRICS
 
@@ -26,6 +27,7 @@ class Judge(NamedTuple):
     metric: Int[Array, ""]  # a position in METRICS[task]
     alpha: Float[Array, ""]
     n_features: Float[Array, ""]
+    separation: Separation | None  # in place of the penalty on size
 
 
 @partial(jax.jit, static_argnames="task")
@@ -42,12 +44,21 @@ def score_neighbours(
 
     def score_block(block: Array, scores: Array) -> Array:
         rows = jnp.stack([part[:, block].swapaxes(0, 1) for part in parts], axis=2).reshape(k, -1, width)
+        if judge.separation is not None:
+            rows, distances = jnp.split(rows[:, : len(judge.query_target)], 2)
         errors = lax.map(partial(_fold_error, judge, rows, task), judge.fold_queries)
         # In some programs but not in others, XLA would multiply by a scalar divisor's rounded reciprocal.
         feature_ratio = sizes[block].astype(jnp.float32) / lax.optimization_barrier(
             jnp.full(width, judge.n_features)
         )
-        return scores.at[block].set(jnp.stack(weigh(errors.mean(axis=0), feature_ratio, judge.alpha)))
+        weighed = weigh(errors.mean(axis=0), feature_ratio, judge.alpha)
+        if judge.separation is not None:
+            agree = judge.reference_target[rows] == judge.query_target[None, :, None]
+            squared = lax.bitcast_convert_type(distances, jnp.float32)
+            weighed = weighed._replace(
+                fitness=judge.separation.fitness(weighed.error, sizes[block], squared, agree)
+            )
+        return scores.at[block].set(jnp.stack(weighed))
 
     blank = jnp.zeros((len(sizes), len(Scores._fields), width), jnp.float32)
     return lax.fori_loop(0, len(sizes) if n_blocks is None else n_blocks, score_block, blank)

@@ -16,9 +16,10 @@ from jaxfs.data.target import CLASSIFICATION
 _MAX_DENSE_CATEGORIES = 1000
 
 
-def neighbour_model(task: str, n_neighbors: int, scale: str | None, nominal: list[int]) -> Pipeline:
+def neighbour_model(task: str, n_neighbors: int, **encoding: Any) -> Pipeline:
+    """`encoding` holds the options of `Encoder`."""
     neighbours = _Classifier if task == CLASSIFICATION else _Regressor
-    return make_pipeline(_Embedding(scale, nominal), neighbours(n_neighbors, algorithm="brute"))
+    return make_pipeline(_Embedding(**encoding), neighbours(n_neighbors, algorithm="brute"))
 
 
 class _Embedding(Encoder):

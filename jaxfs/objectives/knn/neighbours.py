@@ -25,13 +25,14 @@ from jaxfs.objectives.knn.distances import (
     pair_up,
 )
 from jaxfs.objectives.knn.nearest import Nearest, nearest, pick
+from jaxfs.objectives.knn.parts import Parts, by_parts
 from jaxfs.objectives.knn.tiles import Tiles
 
 
 @partial(jax.jit, static_argnames=("n_parts", "k", "tiles"))
 def find_neighbours(
     geometry: Geometry,
-    masks: Bool[Array, "blocks width d"] | Listed | Flips | Unions,
+    masks: Bool[Array, "blocks width d"] | Listed | Flips | Unions | Parts,
     n_blocks: int | None,
     part: int,
     *,
@@ -47,6 +48,8 @@ def find_neighbours(
         measure = partial(by_lists, masks=masks)
     elif isinstance(masks, Flips):
         measure = partial(by_flips, masks=masks, width=tiles.width)
+    elif isinstance(masks, Parts):
+        measure = partial(by_parts, masks=masks)
     elif isinstance(masks, Unions):
         measure = partial(by_unions, masks=masks)
     else:
@@ -73,15 +76,17 @@ def find_neighbours(
 
             return lax.fori_loop(0, room if n_blocks is None else n_blocks, visit_block, found)
 
-        _, rows = lax.fori_loop(0, ceil_div(n_references, tiles.references), visit_references, nothing_yet)
-        return rows.reshape(room, k, tiles.queries, tiles.width)
+        n_steps = ceil_div(n_references, tiles.references)
+        closest, rows = lax.fori_loop(0, n_steps, visit_references, nothing_yet)
+        found = jnp.concatenate([rows, closest], axis=1) if tiles.with_distances else rows
+        return found.reshape(room, -1, tiles.queries, tiles.width)
 
     def add_tile(turn: Array, found: Array) -> Array:
         return found.at[turn].set(search_tile(part + turn * n_parts))
 
     n_turns = ceil_div(len(geometry.query_row), tiles.queries * n_parts)
     n_real = ceil_div(geometry.n_queries - part * tiles.queries, tiles.queries * n_parts)
-    blank = jnp.zeros((n_turns, room, k, tiles.queries, tiles.width), jnp.uint32)
+    blank = jnp.zeros((n_turns, room, k * (1 + tiles.with_distances), tiles.queries, tiles.width), jnp.uint32)
     return lax.fori_loop(0, n_turns if n_blocks is None else n_real, add_tile, blank)
 
 

@@ -1,6 +1,7 @@
 """`KNN`: the settings of the k-NN objective, and their checks."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,6 +10,7 @@ from jaxtyping import Bool
 
 from jaxfs._checks import Columns, Seed, check_count, check_number, resolve_columns, resolve_seed
 from jaxfs._options import Options
+from jaxfs.data.features import Quantiles
 from jaxfs.data.splits import Splits, draw_splits
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
@@ -37,10 +39,15 @@ class KNN(Options):
         By default "accuracy", or "r2" in regression.
     scale : "minmax", "standard" or None
         Fitted on the rows given to `prepare`.
+    winsorize : (float, float), optional
+        Two quantiles, such as (0.01, 0.99), to clip each column of numbers to before it is scaled.
     scale_per_fold : bool
-        Fit the scaling on each fold's training rows instead.
+        Fit the clipping and scaling on each fold's training rows instead.
     alpha : float
         fitness = alpha * error + (1 - alpha) * the share of features selected.
+    distance_weights : (float, float, float), optional
+        Three weights that sum to 1, for a fitness that rewards well separated classes in place of small
+        subsets: w1 * error + w2 * (1 - d_diff / √size) + w3 * d_same / √size. `alpha` then has no effect.
     task : "auto", "classification" or "regression"
     nominal : names or positions, optional
         Columns of numbers that stand for categories. Text and categorical columns always do.
@@ -59,8 +66,10 @@ class KNN(Options):
         cv: Any = "auto",
         scoring: str | None = None,
         scale: str | None = "minmax",
+        winsorize: Quantiles | None = None,
         scale_per_fold: bool = False,
         alpha: float = 0.99,
+        distance_weights: tuple[float, float, float] | None = None,
         task: str = "auto",
         nominal: Columns | None = None,
         pos_label: Any = None,
@@ -70,8 +79,10 @@ class KNN(Options):
         self.cv = cv
         self.scoring = scoring
         self.scale = scale
+        self.winsorize = winsorize
         self.scale_per_fold = scale_per_fold
         self.alpha = alpha
+        self.distance_weights = distance_weights
         self.task = task
         self.nominal = nominal
         self.pos_label = pos_label
@@ -86,7 +97,8 @@ class KNN(Options):
         )
         seed = resolve_seed(random_state)
         task = task_for(self.scoring, self.task)
-        table = prepare_table(X, y, groups, task=task, scale=self.scale, nominal=self.nominal)
+        encode = partial(prepare_table, X, y, groups, task=task, scale=self.scale, nominal=self.nominal)
+        table = encode(winsorize=self.winsorize)
         splits = draw_splits(self.cv, table.target, table.groups, seed)
         _check_enough_rows(k, table, splits)
         if self.scale_per_fold and splits.leave_one_out:
@@ -94,22 +106,38 @@ class KNN(Options):
 
         scoring = scoring_name(self.scoring, table.target.task)
         positive = positive_class(scoring, self.pos_label, table.target.classes)
-        layout = Layout(table, splits, seed)
+        weights = _checked_weights(self.distance_weights, table)
+        layout = Layout(table, splits, seed, weights)
         check_folds_can_be_scored(scoring, positive, table.target, layout.scored_together())
         warn_if_accuracy_misleads(scoring, table.target)
-        geometry, judge = jax.device_put(
-            (
-                layout.geometry(self.scale if self.scale_per_fold else None),
-                layout.judge(scoring, positive, alpha),
-            )
-        )
+        if self.scale_per_fold:
+            # A fold's quantiles may lie beyond those of all rows.
+            unclipped = table if self.winsorize is None else encode()
+            geometry = layout.geometry(unclipped.values, self.scale, self.winsorize)
+        else:
+            geometry = layout.geometry(table.values)
+        judge = jax.device_put(layout.judge(scoring, positive, alpha))
         budget = budget or budget_of(judge.alpha.device)
         return KNNEvaluator(geometry, judge, len(table.names), k, table.target.task, budget, layout, scoring)
 
     def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Any:
         """The same k-NN as a scikit-learn estimator, for the columns in `mask`."""
         nominal = np.isin(np.flatnonzero(mask), resolve_columns("nominal", self.nominal, names))
-        return neighbour_model(task, self.n_neighbors, self.scale, np.flatnonzero(nominal).tolist())
+        return neighbour_model(
+            task, self.n_neighbors, scale=self.scale, nominal=nominal, winsorize=self.winsorize
+        )
+
+
+def _checked_weights(weights: Any, table: Table) -> tuple[float, ...] | None:
+    if weights is None:
+        return None
+    if not table.target.classes:
+        raise ValueError("distance_weights rewards well separated classes, but the target is a quantity.")
+    if np.shape(weights) == (3,):
+        checked = tuple(check_number("Each of distance_weights", weight, 0, 1) for weight in weights)
+        if np.isclose(sum(checked), 1):
+            return checked
+    raise ValueError(f"distance_weights takes three weights that sum to 1, not {weights!r}.")
 
 
 def _check_enough_rows(k: int, table: Table, splits: Splits) -> None:

@@ -7,12 +7,17 @@ uses them has its result scored again by the evaluator itself.
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
+from sklearn.utils import gen_batches
 
+from jaxfs._sizes import ceil_div
 from jaxfs.objectives.knn.distances import Flips, Unions
+from jaxfs.objectives.knn.parts import split_into_parts
 from jaxfs.objectives.knn.slabs import Slab, SlabScorer
 
 _ERROR_AND_FITNESS = [0, 2]
+_COLUMNS_FOR_A_GROUP = 64
+_MOST_SLOTS = 256  # of parts' distances, even if no two masks share a part
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,28 @@ class Shortcuts:
             )
         )
         return self.scorer.score(slabs, sizes.ravel())[:, _ERROR_AND_FITNESS]
+
+    def pays_in_groups(self, masks: Bool[np.ndarray, "p d"], groups: Int[np.ndarray, " d"]) -> bool:
+        """Not if the groups are so narrow, or the masks so sparse, that the product costs little anyway."""
+        is_wide = len(groups) >= _COLUMNS_FOR_A_GROUP * (groups.max() + 1)
+        return is_wide and masks.sum(axis=1).max() > self.scorer.tiles.longest_list
+
+    def in_groups(
+        self, masks: Bool[np.ndarray, "p d"], groups: Int[np.ndarray, " d"]
+    ) -> Float[np.ndarray, "p 2"]:
+        """The error and fitness of masks that often agree within each group of columns."""
+        n_queries = len(self.scorer.geometry.query_row)
+        n_blocks = min(ceil_div(len(masks), self.width), ceil_div(_MOST_SLOTS, int(groups.max()) + 1))
+        tiles = self.scorer.tiles.for_parts(n_blocks, n_queries, self.scorer.k)
+        slabs = (
+            Slab(
+                np.arange(len(masks))[some],
+                split_into_parts(masks[some], groups, tiles.blocks, self.width),
+                tiles,
+            )
+            for some in gen_batches(len(masks), tiles.blocks * self.width)
+        )
+        return self.scorer.score(slabs, masks.sum(axis=1))[:, _ERROR_AND_FITNESS]
 
     def _padded(self, masks: Bool[np.ndarray, "p d"], n_rows: int) -> Bool[np.ndarray, "rows columns"]:
         n_columns = self.scorer.geometry.references.shape[1]

@@ -63,7 +63,8 @@ class SlabScorer:
         n_parts, n_tiles = self._n_parts(tiles), ceil_div(len(self.geometry.query_row), tiles.queries)
         find = partial(find_neighbours, n_parts=n_parts, k=self.k, tiles=tiles)
         _threads.submit(find, self.geometry, self._padded(np.zeros((0, 1), dtype=bool)), 0, n_tiles)
-        shape = (ceil_div(n_tiles, n_parts), tiles.blocks, self.k, tiles.queries, tiles.width)
+        n_found = self.k * (1 + tiles.with_distances)
+        shape = (ceil_div(n_tiles, n_parts), tiles.blocks, n_found, tiles.queries, tiles.width)
         _threads.submit(
             self._judge, np.zeros(0), [jax.device_put(np.zeros(shape, np.uint32))] * n_parts, tiles
         )

@@ -11,6 +11,7 @@ _CACHED_PAIRS = 1024  # their distances under 32 masks fit in a core's second-le
 _WIDE = 1024
 _LISTED_SHARE = 16  # a listed column costs about this many in a product
 _LISTED_PAIRS = 2048
+_PART_REFERENCES, _PART_QUERIES = 64, 16
 _TENSOR_COLUMNS = 1024  # tensor cores truncate as they add, which over more columns might reach the margin
 
 
@@ -28,6 +29,7 @@ class Tiles(NamedTuple):
     longest_list: int = 0  # masks of up to this many columns are listed rather than multiplied
     most_blocks: int = 1  # that the budget has room for
     tensor_cores: bool = False
+    with_distances: bool = False  # whether the k neighbours are followed by their k squared distances
 
     def for_lists(self) -> "Tiles":
         """More queries, which share the looking up of the references' columns."""
@@ -35,6 +37,12 @@ class Tiles(NamedTuple):
 
     def for_shortcuts(self, n_blocks: int) -> "Tiles":
         return self._replace(blocks=min(n_blocks, self.most_blocks))
+
+    def for_parts(self, n_blocks: int, n_queries: int, k: int) -> "Tiles":
+        """Nearly square, so that looking up the rows' columns costs little beside pairing them."""
+        references = even_part(self.references, max(_PART_REFERENCES, 2 * k), GROUP)
+        queries = _power_of_two(min(_PART_QUERIES, ceil_div(n_queries, 2)))
+        return self.for_shortcuts(n_blocks)._replace(queries=queries, references=references)
 
 
 def plan_tiles(
