@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import f_classif
 from sklearn.linear_model import LogisticRegression
@@ -14,7 +14,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import scale
 
 import jaxfs
-from jaxfs.data.table import Table, prepare_table
+from jaxfs.data.table import prepare_table
 from jaxfs.selector import Selector
 
 Mask = Bool[np.ndarray, " d"]
@@ -37,20 +37,20 @@ def all_features(X: Any, y: Any, seed: int) -> Mask:
 
 
 def f_ranking(X: Any, y: Any, seed: int) -> Mask:
-    columns, owner = _one_hot(prepare_table(X, y))
+    columns, owner = prepare_table(X, y).one_hot()
     merit = pd.Series(f_classif(columns, y)[0]).fillna(0).groupby(owner).max()
     return _cut(merit.to_numpy(), X, y, seed)
 
 
 def forest_ranking(X: Any, y: Any, seed: int) -> Mask:
-    columns, owner = _one_hot(prepare_table(X, y))
+    columns, owner = prepare_table(X, y).one_hot()
     forest = RandomForestClassifier(200, random_state=seed).fit(columns, y)
     return _cut(np.bincount(owner, forest.feature_importances_), X, y, seed)
 
 
 def l1_logistic(X: Any, y: Any, seed: int) -> Mask:
     """The features with a coefficient, at the penalty that five folds find best. Needs scikit-learn 1.8."""
-    columns, owner = _one_hot(prepare_table(X, y))
+    columns, owner = prepare_table(X, y).one_hot()
     model = OneVsRestClassifier(
         LogisticRegression(l1_ratio=1, solver="liblinear", tol=1e-3, random_state=seed)
     )
@@ -87,13 +87,3 @@ def _cut(merit: Float[np.ndarray, " d"], X: Any, y: Any, seed: int) -> Mask:
     sizes = np.unique(np.geomspace(1, len(merit), 40).round())
     masks = np.argsort(np.argsort(-merit, kind="stable")) < sizes[:, None]
     return masks[np.argmin(jaxfs.KNN(cv="loo").prepare(X, y, random_state=seed)(masks).error)]
-
-
-def _one_hot(table: Table) -> tuple[Float[np.ndarray, "n e"], Int[np.ndarray, " e"]]:
-    """Numeric columns for scikit-learn, and the feature that each belongs to."""
-    blocks = [
-        column[:, None] == np.unique(column) if nominal else column[:, None]
-        for column, nominal in zip(table.values.T, table.nominal, strict=True)
-    ]
-    owner = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
-    return np.hstack(blocks, dtype=float), owner

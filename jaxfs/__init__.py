@@ -9,6 +9,7 @@ from jaxfs.data.read import read_table
 from jaxfs.engine.result import Result
 from jaxfs.minimizing import minimize
 from jaxfs.objectives import KNN, Wrapper
+from jaxfs.pyccea.run import PyCCEAResult, run_pyccea
 from jaxfs.selector import FeatureSelector
 from jaxfs.sweeping import sweep
 
@@ -17,6 +18,7 @@ __all__ = [
     "Assessment",
     "ConsensusSelector",
     "FeatureSelector",
+    "PyCCEAResult",
     "Result",
     "Wrapper",
     "algorithms",
@@ -24,6 +26,7 @@ __all__ = [
     "check_algorithm",
     "minimize",
     "read_table",
+    "run_pyccea",
     "search",
     "sweep",
 ]

@@ -73,7 +73,9 @@ def _stays_finite(method: Algorithm, n_features: int) -> bool:
     plan, runs, batch = start(
         Job(no_evaluator, names, resolve_constraints(names), 30, _BUDGET, _N_RUNS, 0), method
     )
-    batch = steps.Batch._make(np.repeat(np.asarray(field)[:, :1], 30, axis=1) for field in batch)
+    batch = jax.tree.map(
+        lambda field: np.repeat(np.asarray(field)[:, :1], 30, axis=1), batch._replace(groups=None)
+    )
 
     def accept(runs: steps.Runs, batch: steps.Batch, phase: int | None) -> steps.Runs:
         equal = np.ones(batch.charged.shape, np.float32)

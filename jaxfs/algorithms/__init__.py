@@ -2,6 +2,7 @@
 
 from jaxfs._checks import check_name
 from jaxfs.algorithms.baselines.random_search import random
+from jaxfs.algorithms.coevolution.family import cceafs, ccfc, ccfsrfg1, ccfsrfg2, ccilfg, ccpstfg, ccsufg
 from jaxfs.algorithms.evolutionary.bbo import bbo
 from jaxfs.algorithms.evolutionary.de import de
 from jaxfs.algorithms.evolutionary.ga import ga
@@ -37,6 +38,7 @@ _FAMILIES: list[tuple[Method, ...]] = [
     (bat, bpso, epso, hbbepso, hbepsob),
     (ga, de, bbo, mfo, tlbo, lshade, aft, hba, dragonfly, gwo, cuckoo, pso, aco_r, sho),
     (sfe, cso, nsga2),
+    (cceafs, ccfsrfg1, ccfsrfg2, ccsufg, ccfc, ccilfg, ccpstfg),
     (random, forward, backward, floating, exhaustive),
 ]
 _REGISTRY = {method.name: method for family in _FAMILIES for method in family}

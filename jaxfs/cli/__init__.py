@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jaxfs
-from jaxfs.cli import algorithms, hardware, select
+from jaxfs.cli import algorithms, hardware, output, pyccea, select
 from jaxfs.cli.text import one_line
 
 
@@ -27,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=jaxfs.__version__)
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     select.add_to(commands)
+    pyccea.add_to(commands)
     algorithms.add_to(commands)
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal lacks must not cost the result
@@ -47,4 +48,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         print("jaxfs: interrupted", file=sys.stderr)
-        return select.INTERRUPTED
+        return output.INTERRUPTED

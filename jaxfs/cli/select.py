@@ -1,22 +1,18 @@
 """`jaxfs select`: choose a table's columns, and score the choice on rows that the search never saw."""
 
 import argparse
-import json
-import math
 import sys
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import jaxfs
 from jaxfs.assessment import OuterFolds
-from jaxfs.cli import hardware
-from jaxfs.cli.text import for_spreadsheets, printable
+from jaxfs.cli import hardware, output
+from jaxfs.cli.text import printable
 from jaxfs.data.features import nominal_columns
 from jaxfs.data.read import BUNDLED, find_column
 
-INTERRUPTED = 130
 _SEARCH_OPTIONS = (
     "population_size",
     "max_evaluations",
@@ -48,7 +44,7 @@ def add_to(commands: Any) -> None:
     count: dict[str, Any] = {"type": int, "metavar": "N"}
 
     add = parser.add_argument_group("the table").add_argument
-    add("table", metavar="TABLE", help=f"a CSV or TSV file, or one of: {', '.join(BUNDLED)}")
+    add("table", metavar="TABLE", help=f"a CSV, TSV or Parquet file, or one of: {', '.join(BUNDLED)}")
     add("--target", metavar="NAME", help="default: the column named target, label or class, else the last")
     add("--task", default="auto", choices=["auto", "classification", "regression"])
     add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows are never split")
@@ -90,10 +86,7 @@ def add_to(commands: Any) -> None:
     add("--device", default="auto", choices=hardware.DEVICES, help="default: a GPU if JAX finds one")
     add("--memory-budget", type=int, metavar="MIB", help="the k-NN's working memory")
 
-    add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print one JSON object and nothing else on standard output")
-    add("--out", type=Path, metavar="DIR", help="write the results to a new or empty folder")
-    add("--quiet", action="store_true", help="show no progress")
+    output.add_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -104,10 +97,7 @@ def run(arguments: argparse.Namespace) -> int:
     X = X.drop(columns=[find_column(X, name, "--drop") for name in arguments.drop])
     selector = _selector(arguments, X, y)
     outer_folds = OuterFolds(selector, X, y, groups, arguments.outer_cv, random_state=arguments.seed)
-    if arguments.out and arguments.out.exists() and any(arguments.out.iterdir()):
-        raise ValueError(f"The folder {str(arguments.out)!r} is not empty. Name a new one for --out.")
-    if arguments.out:
-        arguments.out.mkdir(parents=True, exist_ok=True)
+    output.claim(arguments.out)
 
     result, report = selector.fit(X, y, groups).result_, None
     try:
@@ -119,32 +109,9 @@ def run(arguments: argparse.Namespace) -> int:
         summary = _summary(X, y, result, report) | {"device": device}
         if arguments.out:
             reduced = pd.concat([groups, X.loc[:, result.mask], y], axis=1)
-            _write(arguments.out, summary, reduced, result, report)
-        print(json.dumps(summary) if arguments.json else _text(X, y, result, report, device))
-    return INTERRUPTED if report is None else 0
-
-
-def _write(
-    folder: Path,
-    summary: dict[str, Any],
-    reduced: pd.DataFrame,
-    result: jaxfs.Result,
-    report: jaxfs.Assessment | None,
-) -> None:
-    from matplotlib.figure import Figure
-
-    result.save(folder / "result.json")
-    (folder / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    for_spreadsheets(reduced).to_csv(folder / "selected.csv", index=False)
-    plots = {
-        "convergence": result.plot_convergence,
-        "front": result.plot_front,
-        "frequency": (report or result).plot_frequency,
-    }
-    for name, plot in plots.items():
-        figure = Figure(layout="constrained")
-        plot(figure.add_subplot())
-        figure.savefig(folder / f"{name}.png", dpi=150)
+            output.write(arguments.out, summary, reduced, result, report)
+        print(output.as_json(summary) if arguments.json else _text(X, y, result, report, device))
+    return output.INTERRUPTED if report is None else 0
 
 
 def _splits(text: str) -> int | float | str:
@@ -178,7 +145,7 @@ def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> j
 def _summary(
     X: pd.DataFrame, y: pd.Series, result: jaxfs.Result, report: jaxfs.Assessment | None
 ) -> dict[str, Any]:
-    summary = {
+    return {
         "selected": result.selected,
         "n_rows": len(X),
         "n_features": X.shape[1],
@@ -190,10 +157,6 @@ def _summary(
         "algorithm": result.algorithm,
         "n_evaluations": result.n_evaluations,
         "seed": result.seed,
-    }
-    return {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in summary.items()
     }
 
 

@@ -4,7 +4,7 @@ Algorithms search over units: a unit is a feature group, or a column that is in 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -33,7 +33,7 @@ _SPARED = 0.8  # the chance that trimming spares a unit of the best mask
 )
 @dataclass(frozen=True)
 class Constraints:
-    unit_of_column: Int[np.ndarray, " d"] | None  # None if every column is a unit
+    unit_of_column: Int[np.ndarray, " d"] | None  # None if every column is a unit; -1 if left out
     kept: Bool[np.ndarray, " u"]
     fewest: np.int32
     most: np.int32
@@ -45,7 +45,21 @@ class Constraints:
 
     def columns(self, masks: Masks) -> Masks:
         """bool[..., units] to bool[..., columns]."""
-        return masks if self.unit_of_column is None else masks[..., self.unit_of_column]
+        if self.unit_of_column is None:
+            return masks
+        with jax.numpy_rank_promotion("allow"):
+            return masks[..., self.unit_of_column] * (self.unit_of_column >= 0)
+
+    def among(self, units: Int[np.ndarray, " some"]) -> "Constraints":
+        """For a search over these units alone, in this order."""
+        place = np.full(self.n_units, -1, np.int32)
+        place[units] = np.arange(len(units))
+        return replace(
+            self,
+            unit_of_column=place[self.columns(np.arange(self.n_units))],
+            kept=self.kept[units],
+            most=np.int32(min(int(self.most), len(units))),
+        )
 
     def per_unit(self, merit: Float[np.ndarray, " d"]) -> Float[np.ndarray, " u"]:
         """A feature group has the merit of its best column."""
@@ -140,7 +154,7 @@ def _units(names: Sequence[str], feature_groups: FeatureGroups | None) -> Int[np
             raise ValueError(
                 f"feature_groups takes lists of columns, such as [[0, 1], [4, 5]], not {group!r}."
             )
-        columns = resolve_columns("feature_groups", group, names)
+        columns = np.sort(resolve_columns("feature_groups", group, names))
         if taken[columns].any():
             raise ValueError(
                 f"Column {names[columns[np.argmax(taken[columns])]]!r} is in two feature_groups."

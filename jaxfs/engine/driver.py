@@ -29,6 +29,8 @@ def evolve(
         for _ in iterate(job.evaluator, plan, runs, batch, ledger):
             if not ledger.end_iteration():
                 break
+        if ledger.approximate:
+            ledger.confirm_best()
     return ledger
 
 

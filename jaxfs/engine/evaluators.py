@@ -24,7 +24,8 @@ class Evaluator(Protocol):
     It may also carry `names`, `task`, `scoring`, `perfect_score` and `validation` for the result, and
     the `table` for searches that look at the data, and `seconds_per_mask` if it is slow. One that scores
     on `n_tested` validation rows offers `held_out_parts(seed)`: for each part of them, the rows to learn
-    from and an evaluator of that part alone. `smoothed` is the same evaluator under a smoother score.
+    from and an evaluator of that part alone. It also offers those parts as `validation_folds(seed)`, and its
+    model with no preprocessing as `learner`. `smoothed` is the same evaluator under a smoother score.
     `on(mesh)` spreads it over devices, and `compile_ahead()` tells it that a search is about to start.
     `shortcuts` scores certain families of masks faster, or is None.
     One that `steers` adds a `steering` score, which algorithms minimise in place of the fitness.

@@ -1,9 +1,10 @@
 """The loop in Python, for evaluators that cannot be traced or that gain from skipping repeated masks."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 
 from jaxfs.engine import steps
 from jaxfs.engine.evaluators import Evaluator
@@ -21,6 +22,7 @@ class Scorer:
         self._fields = ("error", "fitness", "steering")[: 3 if hasattr(evaluator, "steers") else 2]
         self._known: dict[bytes, int] = {}  # a mask's slot in `_scores`
         self._scores = np.empty((0, len(self._fields)))
+        self.took_shortcut = False
 
     def __call__(self, masks: Bool[np.ndarray, "runs n d"], charged: Bool[np.ndarray, "runs n"]) -> Entries:
         bits = np.packbits(masks, axis=-1)
@@ -31,6 +33,23 @@ class Scorer:
             scores[charged] = self.scores(masks[charged])
         error, fitness, *steering = np.moveaxis(scores, -1, 0)
         return Entries(bits, error, fitness, charged, computed, *steering)
+
+    def in_groups(
+        self,
+        masks: Bool[np.ndarray, "runs n d"],
+        charged: Bool[np.ndarray, "runs n"],
+        groups: Int[np.ndarray, "runs d"],
+    ) -> Entries:
+        """For masks that often agree within each group of columns. Each run takes the shortcut if it pays."""
+        shortcuts: Any = getattr(self._evaluator, "shortcuts", None)
+        pays = np.array(
+            [shortcuts and shortcuts.pays_in_groups(*run) for run in zip(masks, groups, strict=True)], bool
+        )
+        entries = self(masks, charged & ~pays[:, None])
+        for run in np.flatnonzero(pays & charged.any(axis=1)):
+            entries.error[run], entries.fitness[run] = shortcuts.in_groups(masks[run], groups[run]).T
+            entries.computed[run] = self.took_shortcut = True
+        return entries._replace(charged=charged)
 
     def scores(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p fields"]:
         """Each mask's error and fitness, with nothing looked up."""
@@ -61,7 +80,13 @@ def iterate_on_host(
     scorer = Scorer(evaluator)
 
     def settle(runs: steps.Runs, batch: steps.Batch, phase: int | None) -> steps.Runs:
-        entries = scorer(np.asarray(batch.columns), np.asarray(batch.charged) & ledger.live[:, None])
+        masks, charged = np.asarray(batch.columns), np.asarray(batch.charged) & ledger.live[:, None]
+        if batch.groups is None:
+            entries = scorer(masks, charged)
+        else:
+            groups = ledger.job.constraints.columns(np.asarray(batch.groups) + 1) - 1
+            entries = scorer.in_groups(masks, charged, groups)
+            ledger.approximate = scorer.took_shortcut
         ledger.record(entries)
         told = entries.fitness if entries.steering is None else entries.steering
         return steps.accept(

@@ -17,6 +17,7 @@ from jaxfs.engine.protocol import Method
 from jaxfs.engine.result import Result
 
 RUNNING = "running"
+_CONFIRMED_AT_ONCE = 32
 
 
 class Entries(NamedTuple):
@@ -43,6 +44,7 @@ class Ledger:
         self._expected = min(filter(None, (budget, expected)), default=1)
         self._n_extra = job.n_extra_evaluations
         self.stand_in: Callable[[], Bool[np.ndarray, " d"]] | None = None  # until an allowed subset is seen
+        self.approximate = False  # whether some scores came from a shortcut
         self.fronts: list[dict[int, PackedSubset]] = [{} for _ in range(job.n_runs)]
         self.live = np.ones(job.n_runs, dtype=bool)
         self._front_fitness = np.full((job.n_runs, len(job.names) + 1), np.nan)
@@ -130,6 +132,16 @@ class Ledger:
             self._stop(on_any_host(job.seconds >= job.max_time, job.mesh), "max_time")
         self._bar.update(int(self._spent.max()), float(self._best.min()))
         return bool(self.live.any())
+
+    def confirm_best(self) -> None:
+        """Have the evaluator itself score each run's best subsets, until the very best is among those."""
+        for front in self.fronts:
+            confirmed: set[int] = set()
+            while (sizes := sorted(front, key=lambda size: (front[size].fitness, size)))[0] not in confirmed:
+                doubtful = [size for size in sizes if size not in confirmed][:_CONFIRMED_AT_ONCE]
+                subsets = Front(front, self.job.names)
+                front |= self._scored(np.array([subsets[size].mask for size in doubtful])).packed
+                confirmed.update(doubtful)
 
     def result(self, rescore: bool = False) -> Result:
         """`rescore` is for runs that are all alike, and whose scores came from shortcuts."""

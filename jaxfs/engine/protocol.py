@@ -7,10 +7,11 @@ few pure functions of one run.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any, NamedTuple, Self, get_type_hints
+from types import NoneType
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 import jax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, Shaped
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from jaxfs._checks import check_count, check_name, check_number
 from jaxfs.engine.transfer import FOR_POSITIONS, Transfer
@@ -48,6 +49,7 @@ class Proposal(NamedTuple):
     previous: Scored | None = None  # who moves, for transfers that flip or cross bits; else the best so far
     active: Bool[Array, " n"] | None = None  # other rows are not charged, and score infinity
     mask: Bool[Array, "n d"] | None = None  # bits to score, in place of those of the real positions
+    groups: Int[Array, " d"] | None = None  # of features within which rows often agree, which may save work
 
 
 class Phase(NamedTuple):
@@ -72,7 +74,7 @@ class Method:
     def __call__(self, **settings: Any) -> Self:
         hints = get_type_hints(type(self.params), include_extras=True)
         for name, value in settings.items():
-            check_name(f"setting of {self.name}:", name, self.params._fields)
+            check_name(f"setting of {self.name}:", name, self.settings)
             settings[name] = _checked(name, value, getattr(self.params, name), hints.get(name))
         return self.with_params(self.params._replace(**settings))
 
@@ -105,7 +107,7 @@ class Algorithm(Method):
     The settings of a `real_valued` one include its box, `low` and `high`, and its `transfer`.
     """
 
-    init: Callable[..., Any]  # (key, the first population, params) -> state
+    init: Callable[..., Any] | Phase  # (key, first population, params) -> state; or a phase that proposes it
     phases: tuple[Phase, ...]
     real_valued: bool = False
     min_population: int = 1
@@ -132,9 +134,13 @@ def _checked(name: str, value: Any, default: Any, hint: Any) -> Any:
     limits = getattr(hint, "__metadata__", ())
     if isinstance(default, Transfer):
         return value if isinstance(value, Transfer) else Transfer(str(value).lower())
+    if get_origin(hint) is Literal:
+        check_name(f"value of {name}:", value, get_args(hint))
+    if value is None and NoneType in get_args(getattr(hint, "__origin__", None)):
+        return None
     if isinstance(default, bool):
         check_name(f"value of {name}:", value, (False, True))
         return bool(value)
-    if isinstance(default, int):
+    if isinstance(default, int) or (default is None and limits):
         return check_count(name, value, *(limits or [0]))
     return check_number(name, value, *limits) if isinstance(default, float) else value

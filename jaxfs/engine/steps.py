@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped, UInt32
 
 from jaxfs.engine.constraints import Constraints
 from jaxfs.engine.keys import run_key
-from jaxfs.engine.protocol import Algorithm, Key, Progress, Proposal, Scored
+from jaxfs.engine.protocol import Algorithm, Key, Phase, Progress, Proposal, Scored
 
 
 class Plan(NamedTuple):
@@ -41,6 +41,7 @@ class Batch(NamedTuple):
     mask: Bool[Array, "*runs n u"]
     columns: Bool[Array, "*runs n d"]
     charged: Bool[Array, "*runs n"]  # active, and within the budget
+    groups: Int[Array, "*runs u"] | None
 
 
 @partial(jax.jit, static_argnames="size")
@@ -67,6 +68,9 @@ def begin(
             Runs(key, None, jnp.zeros_like(first[0]), jnp.float32(jnp.inf), zero, zero, swept),
             first,
         )
+        if isinstance(algorithm.init, Phase):
+            proposal, state = algorithm.init.propose(bits_key, None, _params(plan, run), None)
+            return _decode(plan, run._replace(state=state), proposal)
         if algorithm.real_valued:
             params = _params(plan, run)
             shape = (size, 4) if params.transfer.name == "angle" else shape
@@ -109,10 +113,11 @@ def accept(
         fitness = jnp.where(batch.charged & ~jnp.isnan(fitness), fitness, jnp.inf)
         error = None if error is None else jnp.where(fitness < jnp.inf, error, jnp.inf)
         scored, params = Scored(batch.position, batch.mask, fitness, error), _params(plan, run)
-        if phase is None:
-            state = plan.algorithm.init(phase_key, scored, params)
+        step = plan.algorithm.init if phase is None else plan.algorithm.phases[phase]
+        if isinstance(step, Phase):
+            state = step.accept(phase_key, run.state, params, scored)
         else:
-            state = plan.algorithm.phases[phase].accept(phase_key, run.state, params, scored)
+            state = step(phase_key, scored, params)
         best = jnp.argmin(fitness)
         return run._replace(
             key=key,
@@ -148,7 +153,6 @@ def _decode(plan: Plan, run: Runs, proposal: Proposal) -> tuple[Runs, Batch]:
         charged = jnp.arange(len(mask)) < plan.budget - run.spent
     else:
         charged = proposal.active & (jnp.cumsum(proposal.active) <= plan.budget - run.spent)
-    batch = Batch(
-        position if plan.algorithm.real_valued else mask, mask, plan.constraints.columns(mask), charged
-    )
+    position = position if plan.algorithm.real_valued else mask
+    batch = Batch(position, mask, plan.constraints.columns(mask), charged, proposal.groups)
     return run._replace(key=key, spent=run.spent + charged.sum(dtype=jnp.int32)), batch

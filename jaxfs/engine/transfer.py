@@ -33,6 +33,12 @@ CURVES: dict[str, Callable[[Array], Array]] = {
 FOR_POSITIONS = ("write_back", "x", "angle")
 
 
+def angle_modulation(genes: Float[Array, "n #d 4"], points: Float[Array, " d"]) -> Bool[Array, "n d"]:
+    a, b, c, d = jnp.moveaxis(genes, -1, 0)
+    angle = 2 * math.pi * (points[None] - a)
+    return jnp.sin(angle * b * jnp.cos(angle * c)) + d > 0
+
+
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Transfer:
@@ -60,9 +66,7 @@ class Transfer:
         if self.name == "threshold":
             return z > midpoint
         if self.name == "angle":
-            a, b, c, d = z.T[:, :, None]
-            angle = 2 * math.pi * (jnp.linspace(-2, 2, previous.shape[-1])[None] - a)
-            return jnp.sin(angle * b * jnp.cos(angle * c)) + d > 0
+            return angle_modulation(z[:, None], jnp.linspace(-2, 2, previous.shape[-1]))
         curve = "s2" if self.name in FOR_POSITIONS else self.name
         hit = jr.uniform(key, z.shape) < CURVES[curve](z)
         return hit if curve.startswith("s") else previous ^ hit

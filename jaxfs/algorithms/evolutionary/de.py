@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import jax.random as jr
-from jaxtyping import Array, Bool
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxfs.algorithms.operators import greedy_or_tied, others, population_only
 from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
@@ -29,8 +29,15 @@ class Params(NamedTuple):
 def exponential_run(key: Key, shape: tuple[int, ...], rate: float) -> Bool[Array, "n d"]:
     start_key, length_key = jr.split(key)
     n, d = shape
-    place_in_run = (jnp.arange(d)[None] - jr.randint(start_key, (n, 1), 0, d)) % d
-    return jr.uniform(length_key, (n, 1)) < rate ** place_in_run.astype(jnp.float32)
+    place = (jnp.arange(d)[None] - jr.randint(start_key, (n, 1), 0, d)) % d
+    return in_run(place, jr.uniform(length_key, (n, 1)), rate)
+
+
+def in_run(
+    place: Int[Array, "*genes"], luck: Float[Array, "*#genes"], rate: ArrayLike
+) -> Bool[Array, "*genes"]:
+    """Whether a gene this many places after the run's start is within it."""
+    return luck < rate ** place.astype(jnp.float32)
 
 
 def vary(key: Key, population: Scored, params: Params, progress: Progress) -> tuple[Proposal, Scored]:

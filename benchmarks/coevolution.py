@@ -1,0 +1,127 @@
+"""Co-evolution beside PyCCEA and a NumPy evaluator, set as in PyCCEA's user guide; and its memory."""
+
+import json
+import subprocess
+import sys
+import warnings
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+sys.path[0] = str(Path(__file__).parents[1])
+
+import numpy as np
+from scipy import sparse, stats
+
+import jaxfs
+from benchmarks import common
+from jaxfs.pyccea.run import Experiment
+
+DATA = {
+    "general": {"splitter_type": "k_fold", "verbose": False, "seed": 42},
+    "splitter": {"preset": False, "kfolds": 10, "stratified": True, "test_ratio": 0.2},
+    "normalization": {"normalize": True, "method": "min_max"},
+    "preprocessing": {},
+}
+ALGORITHM = {
+    "coevolution": {"subpop_sizes": [30], "n_subcomps": 4, "max_gen": 10, "max_gen_without_improvement": 5},
+    "wrapper": {"task": "classification", "model_type": "k_nearest_neighbors"},
+    "evaluation": {
+        "fitness_function": "penalty",
+        "eval_function": "balanced_accuracy",
+        "eval_mode": "k_fold",
+        "weights": [0.8, 0.2],
+    },
+    "optimizer": {
+        "selection_method": "generational",
+        "mutation_rate": 0.05,
+        "crossover_rate": 1.0,
+        "tournament_sample_size": 1,
+        "elite_size": 1,
+    },
+}
+N_SEEDS = 10
+
+
+def beside_pyccea(name: str, python: Path) -> list[dict[str, Any]]:
+    """Times cover the search alone. The NumPy evaluator is timed without the search around it."""
+    request = json.dumps({"table": name, "data": DATA, "algorithm": ALGORITHM, "n_seeds": N_SEEDS})
+    script = Path(__file__).with_name("in_pyccea.py")
+    theirs = json.loads(subprocess.run([python, script, request], stdout=subprocess.PIPE, check=True).stdout)
+    experiment = Experiment(DATA, ALGORITHM, "ccfsrfg1", theirs["file"])
+    goal, (X, y, train, *_) = experiment.goal, experiment.data
+    evaluator = goal.objective.prepare(X.iloc[train], y.iloc[train], random_state=experiment.split_seed)
+    # PyCCEA rounds each fold's score to four decimals.
+    np.testing.assert_allclose(
+        goal.fitness(evaluator(np.array(theirs["masks"])).fitness), theirs["of_masks"], atol=1e-4
+    )
+
+    search = partial(jaxfs.search, evaluator, experiment.method, patience=experiment.options["patience"])
+    search(random_state=N_SEEDS)
+    started, results = perf_counter(), [search(random_state=seed) for seed in range(N_SEEDS)]
+    rate = sum(result.n_evaluations for result in results) / (perf_counter() - started)
+    fitness = [goal.fitness(result.fitness) for result in results]
+    return [
+        {
+            "table": name,
+            "evaluations a second": rate,
+            "% computed": 100 * np.mean([result.n_computed / result.n_evaluations for result in results]),
+            "PyCCEA's": theirs["rate"],
+            "NumPy's": theirs["numpy_rate"],
+            "x PyCCEA": rate / theirs["rate"],
+            "x NumPy": rate / theirs["numpy_rate"],
+            "fitness": np.mean(fitness),
+            "deviation": np.std(fitness, ddof=1),
+            "PyCCEA's fitness": np.mean(theirs["fitness"]),
+            "PyCCEA's deviation": np.std(theirs["fitness"], ddof=1),
+            "Mann-Whitney p": stats.mannwhitneyu(fitness, theirs["fitness"]).pvalue,
+        }
+    ]
+
+
+def large(name: str, data: Path | None) -> list[dict[str, Any]]:
+    """The first population and two cycles, with all rows in ten folds that are scaled apart."""
+    warnings.simplefilter("ignore")
+    if name == "sparse":
+        rng = np.random.default_rng(0)
+        table = sparse.random_array((1150, 100_000), density=0.009, rng=rng).ceil(), rng.random(1150) < 0.1
+    elif not (table := common.load(name, data)):
+        return []
+    objective = jaxfs.KNN(1, cv=10, scoring="balanced_accuracy", scale_per_fold=True, alpha=0.8)
+    started, selector = (
+        perf_counter(),
+        jaxfs.FeatureSelector(jaxfs.algorithms.ccfsrfg1(max_generations=2), objective),
+    )
+    result = selector.set_params(random_state=0).fit(*table).result_
+    return [
+        {
+            "table": f"{name}, {table[0].shape[0]} x {table[0].shape[1]}",
+            "evaluations": result.n_evaluations,
+            "seconds": perf_counter() - started,
+            "peak GB": common.peak_memory() / 1e9,
+        }
+    ]
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument(
+        "--pyccea", type=Path, metavar="PYTHON", help="of an environment that has PyCCEA 1.1.0"
+    )
+    parser.add_argument("--no-memory", action="store_true", help="leave out the large tables")
+    arguments, tables = parser.parse_args(), {}
+    if arguments.pyccea:
+        tables["speed"] = [row for name in ("wdbc", "dlbcl") for row in beside_pyccea(name, arguments.pyccea)]
+    else:
+        print("PyCCEA: skipped, as --pyccea was not given", file=sys.stderr)
+    if not arguments.no_memory:
+        names = ("qsar_toxicity", "sparse")
+        tables["memory"] = [
+            row for name in names for row in common.in_new_process(large, name, arguments.data)
+        ]
+    common.report(arguments.json, **tables)
+
+
+if __name__ == "__main__":
+    main()

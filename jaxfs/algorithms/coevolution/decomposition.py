@@ -1,0 +1,116 @@
+"""What a decomposition gives, and what they all share. They work on units, so none splits a feature group."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+
+from jaxfs._checks import check_count, resolve_columns
+from jaxfs.algorithms.coevolution.settings import Cut
+from jaxfs.data.table import Table
+from jaxfs.engine.constraints import Constraints
+from jaxfs.engine.job import Job
+
+Units = Int[np.ndarray, " units"]
+
+
+class Decomposition(NamedTuple):
+    groups: list[Units]  # some may be empty; a unit that is in none is never chosen
+    shares: Float[np.ndarray, " s"] | None = None  # of all individuals, if they are to be dealt out by merit
+    n_scored: int = 0  # masks that it had scored
+
+
+def table_of(job: Job) -> Table:
+    if (table := getattr(job.evaluator, "table", None)) is None:
+        raise ValueError(
+            "This algorithm groups features by looking at a table, and a function of masks alone has none. "
+            "Use 'cceafs' or 'ccfsrfg1'."
+        )
+    return table
+
+
+def unit_of_column(constraints: Constraints) -> Int[np.ndarray, " d"]:
+    return constraints.columns(np.arange(constraints.n_units))
+
+
+def as_columns(groups: list[Units], constraints: Constraints) -> list[list[int]]:
+    of_unit = pd.Series(unit_of_column(constraints)).pipe(lambda unit: unit.groupby(unit).indices)
+    return [np.concatenate([of_unit[unit] for unit in group.tolist()]).tolist() for group in groups]
+
+
+def best_of_each(owner: Int[np.ndarray, " d"], merit: Float[np.ndarray, " d"]) -> Int[np.ndarray, " owners"]:
+    """The column that stands for each owner."""
+    return pd.Series(merit).groupby(owner).idxmax().to_numpy()
+
+
+def filtered(
+    passes: Bool[np.ndarray, " u"], merit: Float[np.ndarray, " u"], constraints: Constraints
+) -> Units:
+    """Those that pass, the kept ones, and as many more as `min_features` needs."""
+    return np.flatnonzero(passes | constraints.prefixes(merit, [constraints.fewest])[0])
+
+
+def by_falling(merit: Float[np.ndarray, " u"], units: Units) -> Units:
+    return units[np.argsort(-merit[units].round(12), kind="stable")]
+
+
+def by_label(units: Units, labels: Int[np.ndarray, " units"]) -> list[Units]:
+    return [units[labels == label] for label in np.unique(labels)]
+
+
+def counts(what: str, values: Any) -> list[int]:
+    if isinstance(values, str) or not isinstance(values, Iterable) or not (listed := list(values)):
+        raise ValueError(f"{what} must be a list of whole numbers, not {values!r}.")
+    return [check_count(f"Each of {what}", value) for value in listed]
+
+
+def cut(units: Units, settings: Cut) -> list[Units]:
+    if settings.subcomponent_sizes is None:
+        return np.array_split(units, n_cuts(settings))
+    sizes = counts("subcomponent_sizes", settings.subcomponent_sizes)
+    if sum(sizes) != len(units):
+        raise ValueError(
+            f"subcomponent_sizes add up to {sum(sizes)}, but {len(units)} features are to be shared out."
+        )
+    return np.split(units, np.cumsum(sizes)[:-1])
+
+
+def n_cuts(settings: Cut) -> int:
+    if settings.subcomponent_sizes is not None:
+        return len(counts("subcomponent_sizes", settings.subcomponent_sizes))
+    if settings.n_subcomponents is None:
+        raise ValueError("Give n_subcomponents or subcomponent_sizes.")
+    return settings.n_subcomponents
+
+
+def given(subcomponents: Any, job: Job) -> Decomposition:
+    """The user's own lists of columns. Kept columns that they lack join the first."""
+    lists = list(subcomponents.values()) if isinstance(subcomponents, Mapping) else subcomponents
+    if not isinstance(lists, Iterable) or not all(np.ndim(each) == 1 for each in lists) or not len(lists):  # type: ignore[arg-type]
+        raise ValueError(f"subcomponents takes lists of columns, such as [[0, 1], [2, 3]], not {lists!r}.")
+    constraints, owner = job.constraints, unit_of_column(job.constraints)
+    taken, groups = np.zeros(constraints.n_units, dtype=bool), []
+    for columns in lists:
+        units = pd.unique(owner[resolve_columns("subcomponents", columns, job.names)])
+        if taken[units].any():
+            name = job.names[np.argmax(owner == units[np.argmax(taken[units])])]
+            raise ValueError(f"Column {name!r}, or its feature group, is in two subcomponents.")
+        taken[units] = True
+        groups.append(units)
+    groups[0] = np.append(groups[0], np.flatnonzero(constraints.kept & ~taken))
+    taken |= constraints.kept
+    if taken.sum() < constraints.fewest:
+        raise ValueError(
+            f"subcomponents hold {taken.sum()} features, but a subset needs {constraints.fewest}."
+        )
+    if not taken.all():
+        left_out = np.flatnonzero(~taken[owner])
+        warnings.warn(
+            f"{len(left_out)} columns, such as {job.names[left_out[0]]!r}, are in no subcomponent, "
+            "and will never be chosen.",
+            stacklevel=4,
+        )
+    return Decomposition(groups)

@@ -1,0 +1,135 @@
+"""The seven algorithms. Each decomposes the features once, on the host, and then runs the same cycle.
+
+The runs of one search share a decomposition, unless it is random.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxfs.algorithms.coevolution import by_clustering, by_projection, by_uncertainty
+from jaxfs.algorithms.coevolution.cycle import CYCLE, FIRST
+from jaxfs.algorithms.coevolution.decomposition import Decomposition, as_columns, counts, cut, given
+from jaxfs.algorithms.coevolution.settings import Cut, Settings
+from jaxfs.algorithms.coevolution.subpopulations import Design, Grouping, Setup
+from jaxfs.engine.driver import DEFAULT_ITERATIONS, evolve
+from jaxfs.engine.job import MAX_BUDGET, Job, Recipe
+from jaxfs.engine.protocol import Algorithm
+from jaxfs.engine.result import Result
+
+_N_GENES = {"ga": 0, "steady_state": 0, "de": 1, "de_angle": 4}
+
+
+def in_order(settings: Cut, job: Job) -> Decomposition:
+    return Decomposition(cut(np.arange(job.constraints.n_units), settings))
+
+
+def run(
+    decompose: Callable[[Any, Job], Decomposition],
+    recipe: Recipe,
+    job: Job,
+    shuffles: bool = False,
+    regroups: bool = False,
+) -> Result:
+    settings = recipe.params
+    if settings.subcomponents is None:
+        decomposition = decompose(settings, job)
+    else:
+        decomposition, shuffles = given(settings.subcomponents, job), False
+    filled = [len(group) > 0 for group in decomposition.groups]
+    groups = [group for group in decomposition.groups if len(group)]
+    sizes = _subpopulation_sizes(decomposition, settings, job.population_size)[filled]
+    design = Design(int(sizes.max()), _N_GENES[settings.optimizer], shuffles, regroups)
+    setup = make_setup(settings, design, np.array([len(group) for group in groups]), sizes)
+
+    if not shuffles:
+        settings = settings._replace(subcomponents=as_columns(groups, job.constraints))
+    job = replace(
+        job,
+        constraints=job.constraints.among(np.concatenate(groups)),
+        population_size=int(sizes.sum()),
+        max_evaluations=_budget(setup, settings.max_generations, job.max_evaluations),
+        n_extra_evaluations=decomposition.n_scored,
+    )
+    reported = recipe.with_params(settings._replace(subpopulation_sizes=sizes.tolist()))
+    return evolve(job, Algorithm(setup, init=FIRST, phases=(CYCLE,)), reported_as=reported).result()
+
+
+def make_setup(
+    settings: Settings, design: Design, length: Int[np.ndarray, " s"], size: Int[np.ndarray, " s"]
+) -> Setup:
+    is_steady = settings.optimizer == "steady_state"
+    pool = {"best": 1, "elite": settings.partner_pool, "random": design.n_rows}[settings.partner]
+    return Setup._make(
+        [
+            design,
+            Grouping._make(_members(length)),
+            length,
+            size,
+            *_members(size),
+            np.minimum(size, pool),
+            size - 2 if is_steady else np.full_like(size, settings.elite_size),
+            np.int32(settings.elite_size if design.regroups and not design.n_genes else 0),
+            np.bool_(is_steady),
+            np.int32(settings.tournament_size),
+            settings.crossover_rate,
+            settings.mutation_rate,
+            settings.scaling,
+            settings.crossover_probability,
+        ]
+    )
+
+
+def _members(counts: Int[np.ndarray, " s"]) -> tuple[Any, Any]:
+    """For groups of these sizes: each member's group, and its position there."""
+    return np.repeat(np.arange(len(counts)), counts), np.concatenate([np.arange(count) for count in counts])
+
+
+def _subpopulation_sizes(
+    decomposition: Decomposition, settings: Settings, default: int
+) -> Int[np.ndarray, " s"]:
+    n_groups = len(decomposition.groups)
+    sizes = [default] if settings.subpopulation_sizes is None else settings.subpopulation_sizes
+    sizes = counts("subpopulation_sizes", sizes)
+    if len(sizes) not in {1, n_groups}:
+        raise ValueError(
+            f"subpopulation_sizes has {len(sizes)} entries, but there are {n_groups} subcomponents. "
+            "Give one for each, or one for all."
+        )
+    if _N_GENES[settings.optimizer]:
+        fewest, reason = 4, "DE"
+    elif settings.optimizer == "steady_state":
+        fewest, reason = max((2, "steady-state breeding"), (settings.tournament_size, "tournament_size"))
+    else:
+        fewest, reason = max(
+            (settings.elite_size, "elite_size"), (settings.tournament_size, "tournament_size")
+        )
+    if min(sizes) < fewest:
+        raise ValueError(f"For {reason}, subpopulation_sizes must be at least {fewest}, not {min(sizes)}.")
+    each = np.resize(sizes, n_groups)
+    if decomposition.shares is None:
+        return each
+    return np.maximum(
+        np.round(each.sum() * decomposition.shares).astype(int), max(fewest, settings.elite_size + 1)
+    )
+
+
+def _budget(setup: Setup, max_generations: int | None, max_evaluations: int | None) -> int:
+    if max_generations is None and max_evaluations is not None:
+        return max_evaluations
+    cost = int((setup.rank_of >= setup.n_inherited).sum()) * (2 if setup.design.n_genes else 1)
+    n_generations = DEFAULT_ITERATIONS if max_generations is None else max_generations
+    return min(len(setup.rank_of) + n_generations * cost, max_evaluations or MAX_BUDGET)
+
+
+cceafs = Recipe(Cut(), "cceafs", run=partial(run, in_order))
+ccfsrfg1 = Recipe(Cut(), "ccfsrfg1", run=partial(run, in_order, shuffles=True))
+ccfsrfg2 = Recipe(Cut(partner="random"), "ccfsrfg2", run=partial(run, in_order, shuffles=True, regroups=True))
+ccsufg = Recipe(by_uncertainty.Ranked(), "ccsufg", run=partial(run, by_uncertainty.ranked))
+ccfc = Recipe(by_clustering.Clustered(), "ccfc", run=partial(run, by_clustering.clustered))
+ccilfg = Recipe(Settings(), "ccilfg", run=partial(run, by_uncertainty.interacting))
+ccpstfg = Recipe(by_projection.Projected(), "ccpstfg", run=partial(run, by_projection.projected))

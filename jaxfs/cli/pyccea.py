@@ -1,0 +1,77 @@
+"""`jaxfs pyccea`: run an experiment from PyCCEA's two TOML files."""
+
+import argparse
+from typing import Any
+
+import pandas as pd
+
+from jaxfs.cli import hardware, output
+from jaxfs.cli.text import printable
+from jaxfs.pyccea.method import NAMES
+from jaxfs.pyccea.run import Experiment
+
+_REPORTED = ("selected", "fitness", "scoring", "search_score", "test_score", "all_features_score")
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "pyccea", help="run PyCCEA's TOML files", description=__doc__, allow_abbrev=False
+    )
+    parser.set_defaults(run=run)
+    add = parser.add_argument
+    add("data_config", metavar="DATA.toml", help="how to split and scale")
+    add("algorithm_config", metavar="ALGORITHM.toml", help="how to search")
+    add("--algorithm", required=True, metavar="NAME", help=f"one of: {', '.join(NAMES)}")
+    add(
+        "--table", required=True, metavar="FILE", help="a CSV or Parquet file, or the name of one of PyCCEA's"
+    )
+    add("--target", metavar="NAME", help="default: the column named label, target or class, else the last")
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="of the table; default: UTF-8")
+    add("--seed", type=int, default=0, metavar="N", help="for a file that has no seed; default: 0")
+    add("--device", default="auto", choices=hardware.DEVICES, help="default: a GPU if JAX finds one")
+    output.add_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    device = hardware.use(arguments.device)
+    experiment = Experiment(
+        arguments.data_config,
+        arguments.algorithm_config,
+        arguments.algorithm,
+        arguments.table,
+        arguments.target,
+        arguments.seed,
+        False if arguments.quiet else None,
+        arguments.encoding,
+    )
+    experiment.options["devices"] = "all" if arguments.device == "all" else None
+    output.claim(arguments.out)
+    result, X, y = experiment.run(), experiment.data.X, experiment.data.y
+    summary = {
+        **{name: getattr(result, name) for name in _REPORTED},
+        "convergence_curve": result.convergence_curve.tolist(),
+        "n_rows": len(X),
+        "n_test_rows": len(result.test_rows),
+        "n_features": X.shape[1],
+        "target": y.name,
+        **{
+            name: getattr(result.search, name)
+            for name in ("algorithm", "n_evaluations", "stop_reason", "seed")
+        },
+        "split_seed": result.split_seed,
+        "ignored_keys": result.ignored_keys,
+        "device": device,
+    }
+    if arguments.out:
+        output.write(arguments.out, summary, pd.concat([X.loc[:, result.mask], y], axis=1), result.search)
+    lines = [
+        f"Table:  {len(X)} rows, {X.shape[1]} features; target {printable(y.name)}",
+        f"Search: on {device}, {result.search.n_evaluations} subsets by {result.search.validation}",
+        "",
+        "Selected:",
+        *(f"  {printable(name)}" for name in result.selected),
+        "",
+        repr(result),
+    ]
+    print(output.as_json(summary) if arguments.json else "\n".join(lines))
+    return output.INTERRUPTED if result.search.stop_reason == "interrupted" else 0

@@ -1,0 +1,131 @@
+"""PyCCEA's models, metrics and fitness functions as a jaxfs objective."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import ensemble, linear_model, naive_bayes, svm
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+
+from jaxfs.data.features import Quantiles, Winsorizer, nominal_columns
+from jaxfs.data.target import CLASSIFICATION, REGRESSION
+from jaxfs.objectives import KNN, Wrapper
+from jaxfs.pyccea.config import Config
+from jaxfs.pyccea.rows import Data
+
+_MODELS: dict[str, dict[str, Callable[[], Any] | None]] = {
+    CLASSIFICATION: {
+        "k_nearest_neighbors": None,
+        "logistic_regression": linear_model.LogisticRegression,
+        "support_vector_machine": svm.SVC,
+        "random_forest": partial(ensemble.RandomForestClassifier, class_weight="balanced", random_state=0),
+        "gaussian_naive_bayes": naive_bayes.GaussianNB,
+        "multinomial_naive_bayes": naive_bayes.MultinomialNB,
+        "complement_naive_bayes": naive_bayes.ComplementNB,
+    },
+    REGRESSION: {
+        "k_nearest_neighbors": None,
+        "linear": linear_model.LinearRegression,
+        "ridge": linear_model.Ridge,
+        "lasso": linear_model.Lasso,
+        "elastic_net": linear_model.ElasticNet,
+        "random_forest": partial(ensemble.RandomForestRegressor, random_state=0),
+        "support_vector_machine": svm.SVR,
+    },
+}
+_METRICS = {
+    CLASSIFICATION: {
+        name: name for name in ("accuracy", "balanced_accuracy", "precision", "recall", "specificity")
+    }
+    | {"f1_score": "f1"},
+    REGRESSION: {name: name for name in ("mae", "mse", "rmse", "mape")},
+}
+_SCALES = {"min_max": "minmax", "standard": "standard"}
+_SCALERS = {"minmax": MinMaxScaler, "standard": StandardScaler}
+
+
+class Goal(NamedTuple):
+    """An objective, and the way from its figures to PyCCEA's."""
+
+    objective: KNN | Wrapper
+    score_unit: float  # PyCCEA's losses are positive, and its MAPE is in percent
+    best_fitness: float
+    fitness_unit: float
+
+    def fitness(self, ours: Any) -> Any:
+        return self.best_fitness - self.fitness_unit * ours
+
+
+def make_goal(data: Data, data_config: Config, config: Config) -> Goal:
+    task = config("wrapper.task")
+    model = config.choice("wrapper.model_type", _MODELS[task], task)
+    scoring = config.choice("evaluation.eval_function", _METRICS[task], task)
+    if config("evaluation.eval_mode", None) != data_config("general.splitter_type"):
+        config.disregard("evaluation.eval_mode")
+    by_distance = config("evaluation.fitness_function", "penalty") == "distance"
+    if by_distance and (model is not None or task != CLASSIFICATION):
+        raise config.error('evaluation.fitness_function = "distance" is for k_nearest_neighbors and classes.')
+    weights = config("evaluation.weights")
+    if len(weights) != 2 + by_distance or not math.isclose(sum(weights), 1, abs_tol=1e-6):
+        raise config.error(
+            f"evaluation.weights must be {2 + by_distance} numbers that add up to 1, not {weights}."
+        )
+
+    unit = 100 if scoring == "mape" else 1
+    total = 1 if by_distance else unit * weights[0] + weights[1]
+    labels = set(data.y.iloc[data.train])
+    options = {
+        "cv": data.cv,
+        "scoring": scoring,
+        "task": task,
+        "alpha": unit * weights[0] / total,
+        "pos_label": 1 if task == CLASSIFICATION and len(labels) == 2 and 1 in labels else None,
+    }
+    scale, quantiles = _preprocessing(data_config)
+    if model is None:
+        objective: KNN | Wrapper = KNN(
+            1,
+            scale=scale,
+            winsorize=quantiles,
+            scale_per_fold=data.cv != "loo",
+            distance_weights=tuple(weights) if by_distance else None,
+            **options,
+        )
+    else:
+        pipeline = make_pipeline(*_encoding(data, scale, quantiles), model())
+        objective = Wrapper(pipeline, n_jobs=config("evaluation.n_workers", None), **options)
+    if task == REGRESSION:
+        return Goal(objective, -unit, 0, total)
+    return Goal(objective, 1, 1 if by_distance else weights[0], total)
+
+
+def _preprocessing(config: Config) -> tuple[str | None, Quantiles | None]:
+    """As in PyCCEA, nothing is clipped unless it is scaled too."""
+    if not config("normalization.normalize", False):
+        return None, None
+    scale = _SCALES[config("normalization.method")]
+    if not config("preprocessing.winsorization", False):
+        return scale, None
+    quantiles = tuple(config("preprocessing.quantiles"))
+    if len(quantiles) != 2 or quantiles[0] >= quantiles[1]:
+        raise config.error(f"preprocessing.quantiles must be [low, high], not {list(quantiles)}.")
+    return scale, quantiles
+
+
+def _encoding(data: Data, scale: str | None, quantiles: Quantiles | None) -> list[Any]:
+    steps = [SimpleImputer(strategy="median", keep_empty_features=True)]
+    steps += [Winsorizer(quantiles)] if quantiles else []
+    steps += [_SCALERS[scale]()] if scale else []
+    if not nominal_columns(data.X).any():
+        return steps
+    numbers = make_pipeline(*steps), make_column_selector(dtype_include=np.number)
+    return [
+        make_column_transformer(
+            numbers, remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+        )
+    ]

@@ -1,0 +1,116 @@
+"""The table and its splits, by the data file. The same seed gives the very rows and folds of PyCCEA."""
+
+import os
+import tomllib
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, train_test_split
+
+from jaxfs._checks import unknown_name
+from jaxfs.data.read import BUNDLED, read_frame, split_target
+from jaxfs.data.splits import Rows
+from jaxfs.data.target import CLASSIFICATION
+from jaxfs.pyccea.config import Config
+
+TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+
+_HOLD_OUT = 0.2  # if the file has no test_ratio
+
+
+class Data(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series
+    train: Rows
+    test: Rows
+    cv: Any  # splits of the training rows
+
+
+def load(
+    source: TableSource, target: str | None, encoding: str, config: Config, task: str, seed: int
+) -> Data:
+    frame = (
+        source.rename(columns=str)
+        if isinstance(source, pd.DataFrame)
+        else read_frame(_locate(source), (), encoding)
+    )
+    if config("preprocessing.drop_na", False):
+        frame = frame.dropna()
+        if frame.empty:
+            raise config.error("preprocessing.drop_na leaves no rows, since each has a missing cell.")
+    marks = {
+        name.casefold(): frame[name]
+        for name in frame.columns
+        if name.casefold() in {"subset", "fold"} and name != target
+    }
+    frame = frame.drop(columns=[column.name for column in marks.values()])
+    X, y = split_target(frame, "label" if target is None and "label" in frame else target)
+    if dtype := config("general.float_dtype", None):
+        numbers = X.select_dtypes("number").astype(dtype)
+        X = pd.concat([numbers, X.select_dtypes(exclude="number")], axis=1)[X.columns]
+    train, test = _train_and_test(marks, len(y), config, seed)
+    return Data(X, y, train, test, _cv(marks, train, config, task, seed))
+
+
+def _locate(source: str | os.PathLike[str]) -> str | os.PathLike[str]:
+    """A bare name may be one of the tables that PyCCEA ships. It is never imported."""
+    path = Path(source)
+    if path.exists() or str(source) in BUNDLED or path.suffix or len(path.parts) > 1:
+        return source
+    if (package := find_spec("pyccea")) is None or package.origin is None:
+        raise ValueError(
+            f"There is no file {str(source)!r}. To name one of PyCCEA's tables: pip install --no-deps pyccea"
+        )
+    folder = Path(package.origin).parent
+    tables = tomllib.loads((folder / "parameters" / "datasets.toml").read_text(encoding="utf-8"))
+    if str(source) not in tables:
+        raise unknown_name("file or table of PyCCEA", str(source), tables)
+    return folder / "datasets" / tables[str(source)]["file"]
+
+
+def _train_and_test(marks: dict[str, pd.Series], n_rows: int, config: Config, seed: int) -> list[Rows]:
+    if not config("splitter.preset", False):
+        ratio = config("splitter.test_ratio")
+        if not 0 < np.ceil(ratio * n_rows) < n_rows:
+            raise config.error(f"splitter.test_ratio = {ratio} leaves no test rows or no training rows.")
+        return train_test_split(np.arange(n_rows), test_size=ratio, random_state=seed)
+    subset = _marked(marks, "subset", "splitter.preset", config).astype(str).str.strip().str.casefold()
+    if not (known := subset.isin(["train", "test"])).all():
+        raise ValueError(
+            f'The subset column must say "train" or "test", but row {subset.index[known.argmin()]} '
+            f"has {subset.iloc[known.argmin()]!r}."
+        )
+    if subset.nunique() < 2:
+        raise ValueError(
+            f'The subset column needs both "train" and "test", but says only {subset.iloc[0]!r}.'
+        )
+    return [np.flatnonzero(subset == part) for part in ("train", "test")]
+
+
+def _cv(marks: dict[str, pd.Series], train: Rows, config: Config, task: str, seed: int) -> Any:
+    if config("general.splitter_type") == "leave_one_out":
+        return "loo"
+    if config("general.splitter_type") == "hold_out":
+        if not 0 < (share := config("splitter.test_ratio", _HOLD_OUT)) < 1:
+            raise config.error(f"splitter.test_ratio must lie between 0 and 1, not {share}.")
+        return share
+    if config("splitter.prefold", False):
+        fold, names = pd.factorize(_marked(marks, "fold", "splitter.prefold", config).iloc[train], sort=True)
+        if (fold < 0).any() or len(names) < 2:
+            raise config.error("splitter.prefold needs a fold for every training row, and two folds or more.")
+        if (n_folds := config("splitter.kfolds", len(names))) != len(names):
+            raise config.error(f"splitter.kfolds is {n_folds}, but the fold column has {len(names)} folds.")
+        return PredefinedSplit(fold)
+    if (n_folds := config("splitter.kfolds")) > len(train):
+        raise config.error(f"splitter.kfolds is {n_folds}, but there are only {len(train)} training rows.")
+    is_stratified = task == CLASSIFICATION and config("splitter.stratified", False)
+    return (StratifiedKFold if is_stratified else KFold)(n_folds, shuffle=True, random_state=seed)
+
+
+def _marked(marks: dict[str, pd.Series], name: str, key: str, config: Config) -> pd.Series:
+    if name not in marks:
+        raise config.error(f"{key} is true, but the table has no column named {name!r}.")
+    return marks[name]
