@@ -1,6 +1,7 @@
 """Co-evolution beside PyCCEA and a NumPy evaluator, set as in PyCCEA's user guide; and its memory."""
 
 import json
+import os
 import subprocess
 import sys
 import warnings
@@ -48,7 +49,8 @@ def beside_pyccea(name: str, python: Path) -> list[dict[str, Any]]:
     """Times cover the search alone. The NumPy evaluator is timed without the search around it."""
     request = json.dumps({"table": name, "data": DATA, "algorithm": ALGORITHM, "n_seeds": N_SEEDS})
     script = Path(__file__).with_name("in_pyccea.py")
-    theirs = json.loads(subprocess.run([python, script, request], stdout=subprocess.PIPE, check=True).stdout)
+    quiet = os.environ | {"TQDM_DISABLE": "1"}
+    theirs = json.loads(subprocess.check_output([python, script, request], env=quiet))
     experiment = Experiment(DATA, ALGORITHM, "ccfsrfg1", theirs["file"])
     goal, (X, y, train, *_) = experiment.goal, experiment.data
     evaluator = goal.objective.prepare(X.iloc[train], y.iloc[train], random_state=experiment.split_seed)
