@@ -7,6 +7,7 @@ import resource
 import statistics
 import sys
 from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from multiprocessing import get_context
 from pathlib import Path
@@ -59,8 +60,8 @@ def race(functions: Mapping[Any, Callable[[], Any]], rounds: int = 7) -> dict[An
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     """For cold starts and peak memory, which earlier work in a process would spoil."""
-    with get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def peak_memory() -> int:

@@ -114,7 +114,7 @@ def test_importing_loads_no_plotting_and_changes_no_setting():
 before = dict(jax.config.values)
 import jaxfs.cli
 assert all(jax.config.values[name] == value for name, value in before.items())
-print(sorted({"matplotlib", "optax", "rich.progress"} & set(sys.modules)))"""
+print(sorted({"matplotlib", "optax", "sklearn.cluster", "sklearn.ensemble"} & set(sys.modules)))"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
 
 

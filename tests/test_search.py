@@ -142,7 +142,7 @@ def test_inactive_rows_are_free_and_schedules_read_the_iteration(function):
 def test_real_positions_are_clipped_to_the_box_and_binarised(transfer, position):
     def propose(key, population, params, progress):
         signs = jnp.broadcast_to(jnp.where(HIDDEN, 1.0, -1.0), population.mask.shape)
-        return Proposal(position * signs, previous=signs > 0), population
+        return Proposal(position * signs, previous=population._replace(mask=signs > 0)), population
 
     def accept(key, population, params, scored):
         jax.debug.callback(lambda extent: extents.append(extent), jnp.abs(scored.position).max())

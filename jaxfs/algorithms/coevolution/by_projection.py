@@ -12,13 +12,13 @@ and a nominal column is one-hot coded. Ward's tree is grown on a sample if there
 """
 
 import warnings
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.cluster import hierarchy
 from sklearn.base import clone
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.metrics import balanced_accuracy_score, pairwise_distances_argmin, r2_score, silhouette_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -38,29 +38,15 @@ from jaxfs.algorithms.coevolution.decomposition import (
     table_of,
     unit_of_column,
 )
-from jaxfs.algorithms.coevolution.settings import Cut, OptionalCount
+from jaxfs.algorithms.coevolution.settings import Projected
 from jaxfs.data.splits import fifths
 from jaxfs.data.table import Table
 from jaxfs.data.target import Target
 from jaxfs.engine.job import Job
-from jaxfs.engine.protocol import Probability
 
 Matrix = Float[np.ndarray, "n e"]
 
 _SAMPLE = 10_000  # Ward's tree and silhouettes cost the square of this
-
-
-@dataclass(frozen=True)
-class Projected(Cut):
-    n_subcomponents: OptionalCount = None
-    max_subcomponents: Annotated[int, 2] = 9
-    grouping: Literal["ward", "k_means", "elitist", "distributed"] = "ward"
-    n_components: OptionalCount = None
-    max_components: Annotated[int, 2] = 29
-    drop: bool = True
-    max_removal_quantile: Probability = 0.95
-    removal_quantile_step: Annotated[float, 0.01, 1] = 0.05
-    allocate: bool = True
 
 
 def projected(settings: Projected, job: Job) -> Decomposition:
@@ -90,8 +76,6 @@ def projected(settings: Projected, job: Job) -> Decomposition:
 
 
 def fit_pls(X: Matrix, Y: Float[np.ndarray, "n c"], n_components: int) -> Any:
-    from sklearn.cross_decomposition import PLSRegression
-
     # PLS divides by zero beyond the table's rank. A sketch shows the rank, as far as it matters here.
     sketch = X @ np.random.default_rng(0).normal(size=(X.shape[1], n_components)).astype(X.dtype)
     rank = np.linalg.matrix_rank(sketch - sketch[0])

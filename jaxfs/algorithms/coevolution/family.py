@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
-from jaxfs.algorithms.coevolution import by_clustering, by_projection, by_uncertainty
+from jaxfs.algorithms.coevolution import by_clustering, by_uncertainty
 from jaxfs.algorithms.coevolution.cycle import CYCLE, FIRST
 from jaxfs.algorithms.coevolution.decomposition import Decomposition, as_columns, counts, cut, given
-from jaxfs.algorithms.coevolution.settings import Cut, Settings
+from jaxfs.algorithms.coevolution.settings import Cut, Projected, Settings
 from jaxfs.algorithms.coevolution.subpopulations import Design, Grouping, Setup
 from jaxfs.engine.driver import DEFAULT_ITERATIONS, evolve
 from jaxfs.engine.job import MAX_BUDGET, Job, Recipe
@@ -26,6 +26,12 @@ _N_GENES = {"ga": 0, "steady_state": 0, "de": 1, "de_angle": 4}
 
 def in_order(settings: Cut, job: Job) -> Decomposition:
     return Decomposition(cut(np.arange(job.constraints.n_units), settings))
+
+
+def projected(settings: Projected, job: Job) -> Decomposition:
+    from jaxfs.algorithms.coevolution import by_projection  # its models are slow to import
+
+    return by_projection.projected(settings, job)
 
 
 def run(
@@ -132,4 +138,4 @@ ccfsrfg2 = Recipe(Cut(partner="random"), "ccfsrfg2", run=partial(run, in_order, 
 ccsufg = Recipe(by_uncertainty.Ranked(), "ccsufg", run=partial(run, by_uncertainty.ranked))
 ccfc = Recipe(by_clustering.Clustered(), "ccfc", run=partial(run, by_clustering.clustered))
 ccilfg = Recipe(Settings(), "ccilfg", run=partial(run, by_uncertainty.interacting))
-ccpstfg = Recipe(by_projection.Projected(), "ccpstfg", run=partial(run, by_projection.projected))
+ccpstfg = Recipe(Projected(), "ccpstfg", run=partial(run, projected))

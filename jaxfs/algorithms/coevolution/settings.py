@@ -40,3 +40,16 @@ class Cut(Settings):
 
     n_subcomponents: OptionalCount = 4
     subcomponent_sizes: Sequence[int] | None = None  # in place of `n_subcomponents`
+
+
+@dataclass(frozen=True)
+class Projected(Cut):
+    n_subcomponents: OptionalCount = None
+    max_subcomponents: Annotated[int, 2] = 9
+    grouping: Literal["ward", "k_means", "elitist", "distributed"] = "ward"
+    n_components: OptionalCount = None
+    max_components: Annotated[int, 2] = 29
+    drop: bool = True
+    max_removal_quantile: Probability = 0.95
+    removal_quantile_step: Annotated[float, 0.01, 1] = 0.05
+    allocate: bool = True
