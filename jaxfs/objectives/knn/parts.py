@@ -70,7 +70,16 @@ def by_parts(geometry: Geometry, pairs: Pairs, masks: Parts) -> BlockDistances:
         return end, lax.fori_loop(first, end, add_step, nothing).T
 
     of_parts = lax.scan(fill_slot, jnp.int32(0), ends)[1].reshape(-1, *pairs.bar.shape)
-    return lambda block: jnp.moveaxis(of_parts[choice[block]].sum(axis=0) + pairs.bar[None], 0, -1)
+
+    def distances(block: Array) -> Array:
+        # A loop, because XLA does not vectorise a sum over gathered rows.
+        def add_group(total: Array, chosen: Array) -> tuple[Array, None]:
+            return total + lax.optimization_barrier(of_parts.at[chosen].get(mode="promise_in_bounds")), None
+
+        start = jnp.broadcast_to(pairs.bar, (choice.shape[-1], *pairs.bar.shape))
+        return lax.optimization_barrier(jnp.moveaxis(lax.scan(add_group, start, choice[block])[0], 0, -1))
+
+    return distances
 
 
 def _padded(values: np.ndarray, *shape: int) -> np.ndarray:

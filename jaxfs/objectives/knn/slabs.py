@@ -22,6 +22,9 @@ from jaxfs.objectives.knn.neighbours import find_neighbours, find_on_devices
 from jaxfs.objectives.knn.tiles import Tiles
 from jaxfs.objectives.scores import Scores
 
+_SQUARES_IN_A_CALL = 2**33
+_MOST_CALLS = 16  # for each core
+
 
 class Slab(NamedTuple):
     rows: Int[np.ndarray, " slab"]  # where its scores go
@@ -105,7 +108,10 @@ class SlabScorer:
         return lambda: [part.result() for part in parts]
 
     def _n_parts(self, tiles: Tiles) -> int:
-        return min(_threads.n_cores(), ceil_div(len(self.geometry.query_row), tiles.queries))
+        """XLA holds a few kilobytes for each product until its call ends, so long work takes many calls."""
+        n_queries = len(self.geometry.query_row)
+        n_calls = min(_MOST_CALLS, ceil_div(n_queries * self.geometry.references.size, _SQUARES_IN_A_CALL))
+        return min(n_calls * _threads.n_cores(), ceil_div(n_queries, tiles.queries))
 
     def _judge(
         self, sizes: Int[np.ndarray, " slab"], parts: list[Any], tiles: Tiles
