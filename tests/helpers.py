@@ -20,9 +20,9 @@ def classes(n_classes=2, seed=0, n_rows=N_ROWS, n_features=N_FEATURES):
     return X, y
 
 
-def quantity(seed=0):
+def quantity(seed=0, n_features=N_FEATURES):
     rng = np.random.default_rng(seed)
-    X = rng.normal(size=(N_ROWS, N_FEATURES))
+    X = rng.normal(size=(N_ROWS, n_features))
     return X, 40 + 5 * (X[:, 0] + X[:, 1] ** 2) + rng.normal(size=N_ROWS)
 
 

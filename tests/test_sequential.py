@@ -39,6 +39,13 @@ def test_flips_score_as_the_evaluator_does_even_if_one_column_dwarfs_the_rest(n_
         )
 
 
+def test_forward_on_a_wide_table_takes_the_steps_that_the_evaluator_would():
+    evaluator, mask = KNN(cv=KFold(3)).prepare(*quantity(n_features=120)), np.zeros(120, dtype=bool)
+    for _ in range(3):
+        mask[np.where(mask, np.inf, evaluator(mask | np.eye(120, dtype=bool)).fitness).argmin()] = True
+    np.testing.assert_array_equal(search(evaluator, "forward", min_features=3, max_features=3).mask, mask)
+
+
 def test_floating_drops_a_first_choice_that_a_pair_makes_needless():
     def fitness(masks):
         return np.where(masks[:, 1] & masks[:, 2], 0, 3 - masks[:, 0] - 0.2 * masks[:, 1]) + 0.1 * masks.sum(

@@ -20,7 +20,8 @@ from jaxfs.engine.ledger import Ledger
 from jaxfs.engine.result import Result
 
 _BATCH = 256
-_SHORTCUT_SHARE = 8  # the shortcut scores all columns, so it does not pay for fewer than one in this many
+# The shortcut has a fixed cost and scores all columns, so it pays only for this many, and for one in so many.
+_SHORTCUT_FEWEST, _SHORTCUT_SHARE = 96, 8
 
 
 class Params(NamedTuple):
@@ -69,7 +70,8 @@ class Walk:
 
     def _score_changes(self, units: Int[np.ndarray, " p"]) -> Float[np.ndarray, "p 2"]:
         shortcuts, row = getattr(self.job.evaluator, "shortcuts", None), np.arange(len(self.mask))
-        if shortcuts and len(row) == len(self.job.names) <= _SHORTCUT_SHARE * len(units):
+        pays = len(units) >= max(_SHORTCUT_FEWEST, len(row) / _SHORTCUT_SHARE)
+        if shortcuts and pays and len(row) == len(self.job.names):
             return shortcuts.flips(self.mask)[units]
         batches = (
             self.mask ^ (row == some[:, None]) for some in np.split(units, range(_BATCH, len(units), _BATCH))
