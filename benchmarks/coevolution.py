@@ -52,8 +52,8 @@ def beside_pyccea(name: str, python: Path) -> list[dict[str, Any]]:
     quiet = os.environ | {"TQDM_DISABLE": "1"}
     theirs = json.loads(subprocess.check_output([python, script, request], env=quiet))
     experiment = Experiment(DATA, ALGORITHM, "ccfsrfg1", theirs["file"])
-    goal, (X, y, train, *_) = experiment.goal, experiment.data
-    evaluator = goal.objective.prepare(X.iloc[train], y.iloc[train], random_state=experiment.split_seed)
+    goal = experiment.goal
+    evaluator = goal.prepare(experiment.data, experiment.split_seed)
     # PyCCEA rounds each fold's score to four decimals.
     np.testing.assert_allclose(
         goal.fitness(evaluator(np.array(theirs["masks"])).fitness), theirs["of_masks"], atol=1e-4

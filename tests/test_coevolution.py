@@ -199,6 +199,16 @@ def test_ccfc_groups_similar_columns():
     assert sorted(result.settings["subcomponents"]) == np.arange(12).reshape(3, 4).tolist()
 
 
+def test_own_subcomponents_are_never_redrawn():
+    def masks_of(method):
+        recorder = Recorder(lambda masks: masks.sum(axis=1))
+        own = method(subcomponents=iter([{0, 1, 2}, {3}]), partner="random")
+        search(recorder, own, n_features=4, max_evaluations=600, random_state=0)
+        return recorder.masks
+
+    np.testing.assert_array_equal(masks_of(algorithms.ccfsrfg2), masks_of(cceafs))
+
+
 def test_own_subcomponents_and_a_column_in_none():
     recorder, method = Recorder(lambda masks: masks.sum(axis=1)), cceafs(subcomponents=[["x3", 0], [2]])
     with pytest.warns(UserWarning, match="1 columns, such as 'x1', are in no subcomponent"):

@@ -124,7 +124,9 @@ def test_preset_rows_and_folds_with_gaps_and_a_named_parquet_table(tmp_path, mon
     for folder in ("datasets", "parameters"):
         (tmp_path / "pyccea" / folder).mkdir(parents=True)
     (tmp_path / "pyccea" / "__init__.py").write_text("raise SystemExit")
-    (tmp_path / "pyccea" / "parameters" / "datasets.toml").write_text('[mine]\nfile = "own.parquet"')
+    (tmp_path / "pyccea" / "parameters" / "datasets.toml").write_text(
+        '[mine]\nfile = "own.parquet"\ntask = "classification"'
+    )
     saved.to_parquet(tmp_path / "pyccea" / "datasets" / "own.parquet")
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     changes = BRIEF | {"splitter.preset": True, "splitter.prefold": True, "preprocessing.drop_na": True}
@@ -138,6 +140,12 @@ def test_preset_rows_and_folds_with_gaps_and_a_named_parquet_table(tmp_path, mon
     )
     assert (len(result.mask), len(result.test_rows)) == (12, 30)
     assert result.search_score == pytest.approx(score.mean())
+    with pytest.warns(UserWarning, match="mine is a table for classification"):
+        Experiment(
+            *configs(changes | {"wrapper.task": "regression", "evaluation.eval_function": "mae"}),
+            "cceafs",
+            "mine",
+        )
     with pytest.raises(ValueError, match="Did you mean 'mine'"):
         run(changes, "mines")
 
@@ -181,6 +189,39 @@ def test_every_model_takes_text_gaps_and_clipping(task, model_type):
     experiment = Experiment(*configs(changes), "cceafs", frame)
     evaluator = experiment.goal.objective.prepare(*experiment.data[:2])
     assert np.isfinite(evaluator(np.ones((1, 12), bool)).error).all()
+
+
+def test_with_any_model_a_decomposition_sees_the_files_scaling():
+    changes = {"wrapper.model_type": "gaussian_naive_bayes", "normalization.method": "standard"}
+    changes |= {"preprocessing.winsorization": True, "preprocessing.quantiles": [0.1, 0.9]}
+    experiment = Experiment(*configs(changes), "ccfc", table())
+    X = table().to_numpy()[experiment.data.train, :-1]
+    expected = preprocessing.scale(np.clip(X, *np.quantile(X, [0.1, 0.9], axis=0)))
+    seen = experiment.goal.prepare(experiment.data, 0).table.values
+    np.testing.assert_allclose(seen - seen.mean(axis=0), expected, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*no effect")
+def test_a_frames_question_marks_are_gaps_and_its_test_rows_need_no_fold():
+    is_train = np.arange(120) < 90
+    frame = table().assign(Subset=np.where(is_train, "train", "test"), fold=np.where(is_train, 1, np.nan))
+    frame = frame.assign(a=["?", *map(str, frame.a[1:])], Fold=frame.b)
+    data = Experiment(
+        *configs({"splitter.preset": True, "preprocessing.drop_na": True}), "cceafs", frame
+    ).data
+    assert (len(data.train), len(data.test)) == (89, 30)
+    assert list(data.X.select_dtypes("number")) == [*"lkjihgfedcba", "Fold"]
+    assert frame.a[0] == "?"
+
+
+@pytest.mark.filterwarnings("ignore:.*no effect")
+def test_sizes_for_a_number_of_groups_that_the_algorithm_decides():
+    changes = {"coevolution.subpop_sizes": [9] * 4}
+    assert Experiment(*configs(changes), "ccilfg", table()).method.settings["subpopulation_sizes"] == [9]
+    changes = {"decomposition.method": "clustering", "decomposition.clustering_model_type": "k_means"}
+    changes |= {"coevolution.subpop_sizes": [9, 7], "coevolution.n_subcomps": None}
+    with pytest.warns(UserWarning, match="all take the first"):
+        assert Experiment(*configs(changes), "ccpstfg", table()).method.settings["subpopulation_sizes"] == [9]
 
 
 def test_the_keys_that_pyccea_never_reads_are_honoured():
@@ -241,6 +282,11 @@ def test_the_exclusive_bounds_of_ccpstfg():
         ({"splitter.kfolds": "10"}, r"data.toml: splitter.kfolds must be a whole number"),
         ({"splitter.preset": 0}, r"data.toml: splitter.preset must be one of true, false"),
         ({"splitter.preset": True}, r"data.toml: splitter.preset is true, but .* 'subset'"),
+        ({"splitter.kfolds": 90}, r"data.toml: splitter.kfolds is 90 and splitter.stratified"),
+        (
+            {"wrapper.model_type": "multinomial_naive_bayes", "normalization.method": "standard"},
+            r"search.toml: wrapper.model_type .* normalization.method .*data.toml",
+        ),
         ({"splitter.test_ratio": 1}, r"data.toml: splitter.test_ratio"),
         ({"coevolution.subpop_sizes": 30}, r"search.toml: coevolution.subpop_sizes must be a list"),
         (

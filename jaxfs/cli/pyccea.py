@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from jaxfs._checks import check_count
 from jaxfs.cli import hardware, output
 from jaxfs.cli.text import printable
 from jaxfs.pyccea.method import NAMES
@@ -40,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.algorithm,
         arguments.table,
         arguments.target,
-        arguments.seed,
+        check_count("--seed", arguments.seed, 0),
         False if arguments.quiet else None,
         arguments.encoding,
     )

@@ -6,7 +6,7 @@ import os
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -108,6 +108,12 @@ def _read_parquet(path: Path, nominal: set[str]) -> pd.DataFrame:
         raise ValueError(f"Reading {path.name} needs pyarrow: pip install pyarrow") from error
     except (OSError, ValueError) as error:
         raise ValueError(f"{path.name} cannot be read as Parquet: {error}") from error
+    return with_tidy_text(frame, nominal)
+
+
+def with_tidy_text(frame: pd.DataFrame, nominal: Collection[str] = ()) -> pd.DataFrame:
+    """A copy whose columns of text are read as those of a CSV file are: "?" is a gap, and "1.5" a number."""
+    frame = frame.copy(deep=False)
     for name, dtype in frame.dtypes.items():
         if dtype.kind == "O" and pd.api.types.infer_dtype(frame[name]) == "string":
             frame[name] = _tidy_text(frame[name], name, name.casefold() in nominal, decimal_commas=False)

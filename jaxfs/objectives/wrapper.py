@@ -15,7 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from jaxfs._checks import Seed, check_number, resolve_seed
 from jaxfs._options import Options
-from jaxfs.data.features import as_frame
+from jaxfs.data.features import Quantiles, as_frame
 from jaxfs.data.splits import Fold, Rows, Splits, draw_splits, explicit_folds, is_pooled, validation_parts
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import encode_groups
@@ -90,6 +90,8 @@ class WrapperEvaluator:
     folds: list[Fold]
     alpha: float
     n_jobs: int | None
+    scale: str | None = "minmax"  # these two shape `table`, which the estimator never sees
+    winsorize: Quantiles | None = None
 
     scannable: ClassVar[bool] = False
     repeatable: ClassVar[bool] = True
@@ -147,7 +149,9 @@ class WrapperEvaluator:
     @cached_property
     def table(self) -> Table:
         finite = as_frame(self.examiner.X).replace([np.inf, -np.inf], np.nan)  # the model may take them
-        return prepare_table(finite, self.examiner.y, self.groups, task=self.task)
+        return prepare_table(
+            finite, self.examiner.y, self.groups, task=self.task, scale=self.scale, winsorize=self.winsorize
+        )
 
     @property
     def names(self) -> tuple[str, ...]:

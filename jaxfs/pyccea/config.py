@@ -90,6 +90,7 @@ ALGORITHM_KEYS: dict[str, Check] = {
     "decomposition.max_n_pls_components": _from(3),
     "decomposition.max_n_clusters": _from(3),
     "decomposition.drop": _flag,
+    "decomposition.binned": _flag,  # ours
     "decomposition.max_removal_quantile": _share,
     "decomposition.removal_quantile_step_size": _number(0.01, 1),
     "collaboration.method": _one_of("best", "random", "elite"),

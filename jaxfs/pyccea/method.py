@@ -1,6 +1,7 @@
 """An algorithm's settings, by the algorithm file."""
 
 import re
+import warnings
 from typing import Any
 
 from jaxfs import algorithms
@@ -22,7 +23,7 @@ def make_method(name: str, config: Config) -> Method:
     check_name("co-evolutionary algorithm", name, NAMES)
     method = algorithms.get(name)
     settings = {
-        "subpopulation_sizes": config("coevolution.subpop_sizes"),
+        "subpopulation_sizes": _subpopulation_sizes(name, config),
         "max_generations": config("coevolution.max_gen"),
         "partner": config("collaboration.method", method.params.partner),
         **_optimizer(name, config),
@@ -30,6 +31,12 @@ def make_method(name: str, config: Config) -> Method:
     }
     if settings["partner"] == "elite":
         settings["partner_pool"] = config("collaboration.sample_size", method.params.partner_pool)
+    if name == "ccfsrfg2" and settings["partner"] == "best":
+        warnings.warn(
+            f'{config.name}: collaboration.method = "best" is honoured. For the random partners that PyCCEA '
+            'gives CCFSRFG-2, set it to "random".',
+            stacklevel=4,
+        )
     return method(**settings)
 
 
@@ -37,6 +44,21 @@ def in_the_files_terms(error: ValueError, config: Config) -> ValueError:
     """Some sizes can be checked only once the features are decomposed, by code that knows no file."""
     message, n_named = re.subn("|".join(_KEY_OF_SETTING), lambda name: _KEY_OF_SETTING[name[0]], str(error))
     return config.error(message) if n_named else error
+
+
+def _subpopulation_sizes(name: str, config: Config) -> list[int]:
+    """Where the algorithm decides the number of groups, a file cannot have an entry for each."""
+    sizes = config("coevolution.subpop_sizes")
+    is_clustered = name == "ccpstfg" and config("decomposition.method") == "clustering"
+    if is_clustered and config("coevolution.n_subcomps", None) is None:
+        if len(set(sizes)) > 1:
+            warnings.warn(
+                f"{config.name}: the number of groups is tuned, so all take the first of "
+                "coevolution.subpop_sizes.",
+                stacklevel=5,
+            )
+        return sizes[:1]
+    return sizes[:1] if name == "ccilfg" and len(set(sizes)) == 1 else sizes
 
 
 def _optimizer(name: str, config: Config) -> dict[str, Any]:
@@ -63,6 +85,8 @@ def _decomposition(name: str, config: Config) -> dict[str, Any]:
         return {}
     if name == "ccfc":
         return {"n_subcomponents": config("coevolution.n_subcomps")}
+    if name == "ccsufg":
+        return _cut(config) | {"binned": config("decomposition.binned", True)}
     if name != "ccpstfg":
         return _cut(config)
     settings = {

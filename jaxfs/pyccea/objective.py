@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,9 +13,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
-from jaxfs.data.features import Quantiles, Winsorizer, nominal_columns
+from jaxfs.data.features import Quantiles, Winsorizer, holds_numbers, nominal_columns
 from jaxfs.data.target import CLASSIFICATION, REGRESSION
 from jaxfs.objectives import KNN, Wrapper
+from jaxfs.objectives.wrapper import WrapperEvaluator
 from jaxfs.pyccea.config import Config
 from jaxfs.pyccea.rows import Data
 
@@ -56,6 +58,17 @@ class Goal(NamedTuple):
     score_unit: float  # PyCCEA's losses are positive, and its MAPE is in percent
     best_fitness: float
     fitness_unit: float
+    scale: str | None
+    quantiles: Quantiles | None
+
+    def prepare(self, data: Data, seed: int) -> Any:
+        """On the training rows. With any model, a decomposition sees them as the file scales them."""
+        evaluator = self.objective.prepare(
+            data.X.iloc[data.train], data.y.iloc[data.train], random_state=seed
+        )
+        if isinstance(evaluator, WrapperEvaluator):
+            return replace(evaluator, scale=self.scale, winsorize=self.quantiles)
+        return evaluator
 
     def fitness(self, ours: Any) -> Any:
         return self.best_fitness - self.fitness_unit * ours
@@ -87,6 +100,15 @@ def make_goal(data: Data, data_config: Config, config: Config) -> Goal:
         "pos_label": 1 if task == CLASSIFICATION and len(labels) == 2 and 1 in labels else None,
     }
     scale, quantiles = _preprocessing(data_config)
+    if scale == "standard" and model in {naive_bayes.MultinomialNB, naive_bayes.ComplementNB}:
+        raise config.error(
+            f"wrapper.model_type = {config('wrapper.model_type')!r} takes no negative values, "
+            f'so set normalization.method = "min_max" in {data_config.name}.'
+        )
+    if task == REGRESSION and not holds_numbers(data.y):
+        raise config.error(
+            f'wrapper.task is "regression", but the target {data.y.name!r} does not hold numbers.'
+        )
     if model is None:
         objective: KNN | Wrapper = KNN(
             1,
@@ -100,8 +122,8 @@ def make_goal(data: Data, data_config: Config, config: Config) -> Goal:
         pipeline = make_pipeline(*_encoding(data, scale, quantiles), model())
         objective = Wrapper(pipeline, n_jobs=config("evaluation.n_workers", None), **options)
     if task == REGRESSION:
-        return Goal(objective, -unit, 0, total)
-    return Goal(objective, 1, 1 if by_distance else weights[0], total)
+        return Goal(objective, -unit, 0, total, scale, quantiles)
+    return Goal(objective, 1, 1 if by_distance else weights[0], total, scale, quantiles)
 
 
 def _preprocessing(config: Config) -> tuple[str | None, Quantiles | None]:

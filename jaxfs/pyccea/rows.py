@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+import warnings
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -11,7 +12,7 @@ import pandas as pd
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, train_test_split
 
 from jaxfs._checks import unknown_name
-from jaxfs.data.read import BUNDLED, read_frame, split_target
+from jaxfs.data.read import BUNDLED, read_frame, split_target, with_tidy_text
 from jaxfs.data.splits import Rows
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.pyccea.config import Config
@@ -32,30 +33,39 @@ class Data(NamedTuple):
 def load(
     source: TableSource, target: str | None, encoding: str, config: Config, task: str, seed: int
 ) -> Data:
-    frame = (
-        source.rename(columns=str)
-        if isinstance(source, pd.DataFrame)
-        else read_frame(_locate(source), (), encoding)
-    )
+    if isinstance(source, pd.DataFrame):
+        frame = with_tidy_text(source.rename(columns=str))
+    elif isinstance(source, str | os.PathLike):
+        frame = read_frame(_locate(source, task), (), encoding)
+    else:
+        raise ValueError(f"table must be a path, a name or a DataFrame, not {type(source).__name__}.")
+    marked = _marking_columns(frame.columns.drop(target, errors="ignore"), config)
     if config("preprocessing.drop_na", False):
-        frame = frame.dropna()
+        frame = frame.dropna(subset=frame.columns.drop(marked.get("fold", [])))  # test rows need no fold
         if frame.empty:
             raise config.error("preprocessing.drop_na leaves no rows, since each has a missing cell.")
-    marks = {
-        name.casefold(): frame[name]
-        for name in frame.columns
-        if name.casefold() in {"subset", "fold"} and name != target
-    }
-    frame = frame.drop(columns=[column.name for column in marks.values()])
+    marks = {role: frame[name] for role, name in marked.items()}
+    frame = frame.drop(columns=list(marked.values()))
     X, y = split_target(frame, "label" if target is None and "label" in frame else target)
     if dtype := config("general.float_dtype", None):
         numbers = X.select_dtypes("number").astype(dtype)
         X = pd.concat([numbers, X.select_dtypes(exclude="number")], axis=1)[X.columns]
     train, test = _train_and_test(marks, len(y), config, seed)
-    return Data(X, y, train, test, _cv(marks, train, config, task, seed))
+    return Data(X, y, train, test, _cv(marks, y, train, config, task, seed))
 
 
-def _locate(source: str | os.PathLike[str]) -> str | os.PathLike[str]:
+def _marking_columns(names: pd.Index, config: Config) -> dict[str, str]:
+    """In another letter case, `subset` or `fold` is a feature, unless the file asks for that column."""
+    by_folds = config("general.splitter_type") == "k_fold"
+    asked = {
+        "subset": config("splitter.preset", False),
+        "fold": by_folds and config("splitter.prefold", False),
+    }
+    alike = {name.casefold(): name for name in names if asked.get(name.casefold())}
+    return alike | {role: role for role in asked if role in names}
+
+
+def _locate(source: str | os.PathLike[str], task: str) -> str | os.PathLike[str]:
     """A bare name may be one of the tables that PyCCEA ships. It is never imported."""
     path = Path(source)
     if path.exists() or str(source) in BUNDLED or path.suffix or len(path.parts) > 1:
@@ -68,7 +78,10 @@ def _locate(source: str | os.PathLike[str]) -> str | os.PathLike[str]:
     tables = tomllib.loads((folder / "parameters" / "datasets.toml").read_text(encoding="utf-8"))
     if str(source) not in tables:
         raise unknown_name("file or table of PyCCEA", str(source), tables)
-    return folder / "datasets" / tables[str(source)]["file"]
+    entry = tables[str(source)]
+    if entry.get("task", task) != task:
+        warnings.warn(f"{source} is a table for {entry['task']}, but wrapper.task is {task!r}.", stacklevel=5)
+    return folder / "datasets" / entry["file"]
 
 
 def _train_and_test(marks: dict[str, pd.Series], n_rows: int, config: Config, seed: int) -> list[Rows]:
@@ -90,7 +103,7 @@ def _train_and_test(marks: dict[str, pd.Series], n_rows: int, config: Config, se
     return [np.flatnonzero(subset == part) for part in ("train", "test")]
 
 
-def _cv(marks: dict[str, pd.Series], train: Rows, config: Config, task: str, seed: int) -> Any:
+def _cv(marks: dict[str, pd.Series], y: pd.Series, train: Rows, config: Config, task: str, seed: int) -> Any:
     if config("general.splitter_type") == "leave_one_out":
         return "loo"
     if config("general.splitter_type") == "hold_out":
@@ -107,6 +120,11 @@ def _cv(marks: dict[str, pd.Series], train: Rows, config: Config, task: str, see
     if (n_folds := config("splitter.kfolds")) > len(train):
         raise config.error(f"splitter.kfolds is {n_folds}, but there are only {len(train)} training rows.")
     is_stratified = task == CLASSIFICATION and config("splitter.stratified", False)
+    if is_stratified and n_folds > (largest := y.iloc[train].value_counts().max()):
+        raise config.error(
+            f"splitter.kfolds is {n_folds} and splitter.stratified is true, "
+            f"but the largest class has only {largest} training rows."
+        )
     return (StratifiedKFold if is_stratified else KFold)(n_folds, shuffle=True, random_state=seed)
 
 

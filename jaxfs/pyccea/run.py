@@ -124,7 +124,7 @@ class Experiment:
     def run(self) -> PyCCEAResult:
         goal, (X, y, train, test, _) = self.goal, self.data
         examiner = Examiner(goal.objective, X, y)
-        evaluator = goal.objective.prepare(X.iloc[train], y.iloc[train], random_state=self.split_seed)
+        evaluator = goal.prepare(self.data, self.split_seed)
         try:
             result = search(evaluator, self.method, **self.options)
         except ValueError as error:

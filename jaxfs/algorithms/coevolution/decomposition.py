@@ -62,7 +62,7 @@ def by_label(units: Units, labels: Int[np.ndarray, " units"]) -> list[Units]:
 
 
 def counts(what: str, values: Any) -> list[int]:
-    if isinstance(values, str) or not isinstance(values, Iterable) or not (listed := list(values)):
+    if not _is_list(values) or not (listed := list(values)):
         raise ValueError(f"{what} must be a list of whole numbers, not {values!r}.")
     return [check_count(f"Each of {what}", value) for value in listed]
 
@@ -73,7 +73,8 @@ def cut(units: Units, settings: Cut) -> list[Units]:
     sizes = counts("subcomponent_sizes", settings.subcomponent_sizes)
     if sum(sizes) != len(units):
         raise ValueError(
-            f"subcomponent_sizes add up to {sum(sizes)}, but {len(units)} features are to be shared out."
+            f"subcomponent_sizes add up to {sum(sizes)}, but {len(units)} features are to be shared out, "
+            "counted after any filter."
         )
     return np.split(units, np.cumsum(sizes)[:-1])
 
@@ -88,13 +89,13 @@ def n_cuts(settings: Cut) -> int:
 
 def given(subcomponents: Any, job: Job) -> Decomposition:
     """The user's own lists of columns. Kept columns that they lack join the first."""
-    lists = list(subcomponents.values()) if isinstance(subcomponents, Mapping) else subcomponents
-    if not isinstance(lists, Iterable) or not all(np.ndim(each) == 1 for each in lists) or not len(lists):  # type: ignore[arg-type]
+    lists = subcomponents.values() if isinstance(subcomponents, Mapping) else subcomponents
+    if not _is_list(lists) or not (lists := list(lists)) or not all(map(_is_list, lists)):
         raise ValueError(f"subcomponents takes lists of columns, such as [[0, 1], [2, 3]], not {lists!r}.")
     constraints, owner = job.constraints, unit_of_column(job.constraints)
     taken, groups = np.zeros(constraints.n_units, dtype=bool), []
     for columns in lists:
-        units = pd.unique(owner[resolve_columns("subcomponents", columns, job.names)])
+        units = pd.unique(owner[resolve_columns("subcomponents", list(columns), job.names)])
         if taken[units].any():
             name = job.names[np.argmax(owner == units[np.argmax(taken[units])])]
             raise ValueError(f"Column {name!r}, or its feature group, is in two subcomponents.")
@@ -114,3 +115,7 @@ def given(subcomponents: Any, job: Job) -> Decomposition:
             stacklevel=4,
         )
     return Decomposition(groups)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)

@@ -45,7 +45,7 @@ def run(
     if settings.subcomponents is None:
         decomposition = decompose(settings, job)
     else:
-        decomposition, shuffles = given(settings.subcomponents, job), False
+        decomposition, shuffles, regroups = given(settings.subcomponents, job), False, False
     filled = [len(group) > 0 for group in decomposition.groups]
     groups = [group for group in decomposition.groups if len(group)]
     sizes = _subpopulation_sizes(decomposition, settings, job.population_size)[filled]
