@@ -131,9 +131,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         frame = as_frame(X)
         self.nominal_ = nominal_columns(frame) | self.nominal
         self.categories_ = {
-            j: pd.Index(_categories(frame.iloc[:, j]).unique(), object) for j in np.flatnonzero(self.nominal_)
+            j: pd.Index(category_cells(frame.iloc[:, j]).unique(), object)
+            for j in np.flatnonzero(self.nominal_)
         }
-        numbers = self._numbers(frame)
+        numbers = numbers_of(frame, self.nominal_)
         numbers[:, np.isnan(numbers).all(axis=0)] = 0
         self.median_ = np.median(numbers, axis=0)
         gaps = np.isnan(self.median_)
@@ -152,7 +153,7 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Float[np.ndarray, "n d"]:
         frame = as_frame(X)
-        numbers = self._numbers(frame)
+        numbers = numbers_of(frame, self.nominal_)
         np.copyto(numbers, self.median_, where=np.isnan(numbers))
         if self.winsorize is not None:
             numbers = self.winsorizer_.transform(numbers)
@@ -163,40 +164,41 @@ class Encoder(TransformerMixin, BaseEstimator):
         values = np.empty(frame.shape)
         values[:, ~self.nominal_] = numbers
         for j, categories in self.categories_.items():
-            values[:, j] = categories.get_indexer(pd.Index(_categories(frame.iloc[:, j]), object))
+            values[:, j] = categories.get_indexer(pd.Index(category_cells(frame.iloc[:, j]), object))
         return values
 
-    def _numbers(self, frame: pd.DataFrame) -> Float[np.ndarray, "n numeric"]:
-        """A float64 copy of the numeric columns, with NaN for gaps and seconds for times."""
-        numeric = _some_columns(frame, ~self.nominal_)
-        plain = np.array([dtype.kind in "iuf" for dtype in numeric.dtypes], dtype=bool)
-        numbers = np.empty(numeric.shape)
-        numbers[:, plain] = _some_columns(numeric, plain).to_numpy(dtype=np.float64, na_value=np.nan)
-        for j in np.flatnonzero(~plain):
-            column = numeric.iloc[:, j]
-            if isinstance(column.dtype, pd.PeriodDtype):
-                column = column.dt.to_timestamp()
-            elif pd.api.types.infer_dtype(column) in _DATES:
-                column = pd.to_datetime(column, utc=True)
-            if column.dtype.kind == "M":
-                column = column - pd.Timestamp(0, tz=column.dt.tz)
-            if column.dtype.kind == "m":
-                column = column.dt.total_seconds()
-            numbers[:, j] = pd.to_numeric(column).to_numpy(dtype=np.float64, na_value=np.nan)
-        if np.isinf(numbers).any():
-            row, j = np.argwhere(np.isinf(numbers))[0]
-            raise ValueError(
-                f"Column {numeric.columns[j]!r} holds infinity in row {numeric.index[row]}. "
-                "Replace it with a number or a missing value."
-            )
-        return numbers
+
+def numbers_of(frame: pd.DataFrame, nominal: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "n numeric"]:
+    """A float64 copy of the numeric columns, with NaN for gaps and seconds for times."""
+    numeric = _some_columns(frame, ~nominal)
+    plain = np.array([dtype.kind in "iuf" for dtype in numeric.dtypes], dtype=bool)
+    numbers = np.empty(numeric.shape)
+    numbers[:, plain] = _some_columns(numeric, plain).to_numpy(dtype=np.float64, na_value=np.nan)
+    for j in np.flatnonzero(~plain):
+        column = numeric.iloc[:, j]
+        if isinstance(column.dtype, pd.PeriodDtype):
+            column = column.dt.to_timestamp()
+        elif pd.api.types.infer_dtype(column) in _DATES:
+            column = pd.to_datetime(column, utc=True)
+        if column.dtype.kind == "M":
+            column = column - pd.Timestamp(0, tz=column.dt.tz)
+        if column.dtype.kind == "m":
+            column = column.dt.total_seconds()
+        numbers[:, j] = pd.to_numeric(column).to_numpy(dtype=np.float64, na_value=np.nan)
+    if np.isinf(numbers).any():
+        row, j = np.argwhere(np.isinf(numbers))[0]
+        raise ValueError(
+            f"Column {numeric.columns[j]!r} holds infinity in row {numeric.index[row]}. "
+            "Replace it with a number or a missing value."
+        )
+    return numbers
 
 
 def _some_columns(frame: pd.DataFrame, chosen: Bool[np.ndarray, " d"]) -> pd.DataFrame:
     return frame if chosen.all() else frame.iloc[:, chosen]  # which would copy them one by one
 
 
-def _categories(column: pd.Series) -> pd.Series:
+def category_cells(column: pd.Series) -> pd.Series:
     """Hashable cells, with one marker for every kind of gap."""
     cells = column.astype(object)
     return cells.where(cells.map(pd.api.types.is_hashable), cells.astype(str)).where(cells.notna(), None)
