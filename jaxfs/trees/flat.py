@@ -1,0 +1,141 @@
+"""A finished tree as arrays, which predict for many rows at once, and pickle at any depth."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxfs.trees.nodes import AT_MOST, EACH_CATEGORY, Fork, Test, Tree
+from jaxfs.trees.wording import Wording
+
+MAX_VISITS = 2**18  # of rows to nodes, in one step
+_NO_TEST = Test(-1, -1)
+
+Visits = tuple[Int[np.ndarray, " k"], Int[np.ndarray, " k"], Float[np.ndarray, " k"]]  # row, node and weight
+
+
+class FlatTree:
+    """Nodes are numbered level by level, so siblings are neighbours. Empty leaves are only counted."""
+
+    def __init__(self, tree: Tree, n_categories: Int[np.ndarray, " d"]) -> None:
+        trees, parents, branches, tests = [tree], [-1], [0], []
+        for number, subtree in enumerate(trees):
+            if isinstance(subtree, Fork):
+                trees += subtree.branches.values()
+                branches += subtree.branches
+                parents += [number] * len(subtree.branches)
+                tests.append(subtree.test)
+            else:
+                tests.append(_NO_TEST)
+        self.tests, self.n_categories = tests, n_categories
+        self.parent, self.branch = np.array(parents), np.array(branches)
+        self.counts = np.array([subtree.node.counts for subtree in trees])
+        self.feature, self.kind, values, slacks = map(np.array, zip(*tests, strict=True))
+        self._limit = values + slacks
+        self._width = max(2, n_categories.max())
+        self._edges = self.parent * self._width + self.branch  # rising
+
+    @property
+    def features(self) -> Int[np.ndarray, " tests"]:
+        return self.feature[self.feature >= 0]
+
+    @property
+    def n_nodes(self) -> int:
+        n_branches = np.where(self.kind == EACH_CATEGORY, self.n_categories[self.feature], 2)
+        return 1 + int(n_branches[self.feature >= 0].sum())
+
+    @property
+    def n_leaves(self) -> int:
+        return self.n_nodes - len(self.features)
+
+    @property
+    def depth(self) -> int:
+        depth, node = 0, len(self.parent) - 1
+        while node:
+            depth, node = depth + 1, self.parent[node]
+        return depth
+
+    def predict_proba(self, X: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n classes"]:
+        """A row stops at a leaf, or at a fork whose branch for it is empty. At a gap it takes every branch."""
+        frequencies = self.counts / self.counts.sum(axis=1, keepdims=True)
+        total, gaps = np.zeros((len(X), frequencies.shape[1])), None
+        pending: list[Iterator[Visits]] = [
+            iter([(np.arange(len(X)), np.zeros(len(X), int), np.ones(len(X)))])
+        ]
+        while pending:
+            if (visits := next(pending[-1], None)) is None:
+                pending.pop()
+                continue
+            rows, nodes, weights = visits
+            nodes, at_gap = self._descend(X, rows, nodes)
+            if not at_gap.any():
+                np.add.at(total, rows, weights[:, None] * frequencies[nodes])
+                continue
+            gaps = gaps or _Gaps(self, frequencies)
+            settled = np.where(at_gap[:, None], gaps.over_leaves[nodes], frequencies[nodes])
+            np.add.at(total, rows, weights[:, None] * settled)
+            pending.append(gaps.into_forks(rows[at_gap], nodes[at_gap], weights[at_gap]))
+        return total
+
+    def _descend(
+        self, X: Float[np.ndarray, "n d"], rows: Int[np.ndarray, " k"], nodes: Int[np.ndarray, " k"]
+    ) -> tuple[Int[np.ndarray, " k"], np.ndarray]:
+        """Where each row stops, and whether a gap stopped it."""
+        nodes = nodes.copy()
+        (moving,) = (self.feature[nodes] >= 0).nonzero()
+        while len(moving):
+            here = nodes[moving]
+            values, kind, limit = X[rows[moving], self.feature[here]], self.kind[here], self._limit[here]
+            says_no = np.where(kind == AT_MOST, values > limit, values != limit)
+            edge = here * self._width + np.where((kind == EACH_CATEGORY) | np.isnan(values), values, says_no)
+            child = self._edges.searchsorted(np.fmax(edge, 0).astype(int), "right") - 1
+            exists = self._edges[child] == edge
+            moving, child = moving[exists], child[exists]
+            nodes[moving] = child
+            moving = moving[self.feature[child] >= 0]
+        return nodes, (self.feature[nodes] >= 0) & np.isnan(X[rows, self.feature[nodes]])
+
+    def lines(self, wording: Wording) -> Iterator[str]:
+        if len(self.tests) == 1:
+            yield wording.leaf(self.counts[0])
+            return
+        first_child = self.parent.searchsorted(np.arange(len(self.tests) + 1))
+        pending: list[tuple[int, int] | str] = [(0, 0)]  # a node and its depth, or a finished line
+        while pending:
+            if isinstance(item := pending.pop(), str):
+                yield item
+                continue
+            node, depth = item
+            test, children = self.tests[node], range(first_child[node], first_child[node + 1])
+            if node:
+                condition = wording.condition(self.tests[self.parent[node]], self.branch[node])
+                outcome = "" if children else f": {wording.leaf(self.counts[node])}"
+                yield "|   " * (depth - 1) + condition + outcome
+            if test.kind == EACH_CATEGORY and len(children) < self.n_categories[test.feature]:
+                name, label = wording.schema.names[test.feature], wording.label(self.counts[node])
+                pending.append("|   " * depth + f"{name} = any other: {label} (0)")
+            pending += [(child, depth + 1) for child in reversed(children)]
+
+
+class _Gaps:
+    """How forks spread a row that lacks their value. Leaves are mixed ahead, as there may be thousands."""
+
+    def __init__(self, tree: FlatTree, frequencies: Float[np.ndarray, "nodes classes"]) -> None:
+        weight, children = tree.counts.sum(axis=1), np.arange(1, len(frequencies))
+        self._share = weight / weight[tree.parent]
+        leaves, self._forks = children[tree.feature[1:] < 0], children[tree.feature[1:] >= 0]
+        self.over_leaves = np.zeros(frequencies.shape)
+        np.add.at(self.over_leaves, tree.parent[leaves], self._share[leaves, None] * frequencies[leaves])
+        self._first_fork = tree.parent[self._forks].searchsorted(np.arange(len(weight) + 1))
+
+    def into_forks(
+        self, rows: Int[np.ndarray, " k"], nodes: Int[np.ndarray, " k"], weights: Float[np.ndarray, " k"]
+    ) -> Iterator[Visits]:
+        """The rows' parts in the branches that test further, a bounded number at a time."""
+        n_forks = self._first_fork[nodes + 1] - self._first_fork[nodes]
+        ends = n_forks.cumsum()
+        for start in range(0, ends[-1], MAX_VISITS):
+            parts = np.arange(start, min(start + MAX_VISITS, ends[-1]))
+            source = ends.searchsorted(parts, "right")
+            forks = self._forks[self._first_fork[nodes[source] + 1] - (ends[source] - parts)]
+            yield rows[source], forks, weights[source] * self._share[forks]

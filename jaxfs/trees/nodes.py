@@ -1,0 +1,132 @@
+"""Nodes, which are weighted sets of training rows, and the tests that divide them."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxfs.trees.training import Training
+
+TIE = 1e-6  # weights this close are equal
+AT_MOST, EQUALS, EACH_CATEGORY = range(3)
+GAP = -1  # the branch of a row that lacks the tested value
+
+Rows = Int[np.ndarray, " rows"]
+Weights = Float[np.ndarray, " rows"]
+T = TypeVar("T")
+Recursion = Generator[Any, Any, T]
+
+
+class Test(NamedTuple):
+    """A yes is branch 0 and a no is branch 1. `EACH_CATEGORY` numbers its branches as the categories."""
+
+    feature: int
+    kind: int
+    value: float = 0.0
+    slack: float = 0.0  # how far above `value` a number still counts as equal to it
+
+    def branches_of(self, values: Float[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
+        """Meaningless at gaps."""
+        if self.kind == EACH_CATEGORY:
+            return np.fmax(values, 0).astype(np.intp)
+        says_no = values > self.value + self.slack if self.kind == AT_MOST else values != self.value
+        return says_no.astype(np.intp)
+
+
+class Division(NamedTuple):
+    """A node's rows, with the branch that each takes."""
+
+    rows: Rows
+    weights: Weights
+    branches: Int[np.ndarray, " rows"]
+    counts: Float[np.ndarray, "children classes"]
+    has_gaps: bool
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """As a tree, a leaf. Its rows are read from its parent's, since most nodes never need them."""
+
+    division: Division
+    branch: int
+    place: int  # among the branches that hold rows
+    share: float  # of the parent's weight
+    weight: float
+    errors: float
+    whole: bool  # no gap on the way here cut a row into parts
+
+    @property
+    def node(self) -> "Node":
+        return self
+
+    @property
+    def counts(self) -> Float[np.ndarray, " classes"]:
+        return self.division.counts[self.place]
+
+    def members(self) -> tuple[Rows, Weights]:
+        rows, weights, branches, _, has_gaps = self.division
+        inside = branches == self.branch
+        if has_gaps:
+            gaps = branches == GAP
+            inside, weights = inside | gaps, np.where(gaps, weights * self.share, weights)
+        return rows[inside], weights[inside]
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Fork:
+    """A tree that starts with a test. Branches that hold no rows are left out. It is never changed."""
+
+    node: Node
+    test: Test
+    branches: dict[int, "Tree"]
+    errors: float  # over its leaves: on the training rows as grown, and as estimated once pruned
+
+
+Tree = Node | Fork
+
+
+def root_of(training: Training, rows: Rows, weights: Weights) -> Node:
+    counts = np.bincount(training.labels[rows], weights, training.n_classes)
+    division = Division(rows, weights, np.zeros(len(rows), np.intp), counts[None], False)
+    return Node(division, 0, 0, 1.0, float(counts.sum()), float(counts.sum() - counts.max()), True)
+
+
+def divide(training: Training, node: Node, test: Test) -> dict[int, Node]:
+    """The children that hold rows. A row with a gap goes to each, by its share of the known weight."""
+    rows, weights = node.members()
+    values, n_classes = training.columns[test.feature][rows], training.n_classes
+    branches = test.branches_of(values)
+    has_gaps = bool(training.has_gaps[test.feature] and (gaps := np.isnan(values)).any())
+    if has_gaps:
+        branches[gaps] = GAP
+    n_branches = training.n_categories[test.feature] if test.kind == EACH_CATEGORY else 2
+    cells = (branches + 1) * n_classes + training.labels[rows]
+    counts = np.bincount(cells, weights, (n_branches + 1) * n_classes).reshape(-1, n_classes)
+    totals = counts[1:].sum(axis=1)
+    (held,) = totals.nonzero()
+    unknown, counts, totals = counts[0], counts[1:][held], totals[held]
+    if has_gaps:
+        counts += np.outer(totals / totals.sum(), unknown)
+        totals = counts.sum(axis=1)
+    division, whole = Division(rows, weights, branches, counts, has_gaps), node.whole and not has_gaps
+    children = zip(held.tolist(), totals.tolist(), counts.max(axis=1).tolist(), strict=True)
+    return {
+        branch: Node(division, branch, place, weight / node.weight, weight, weight - majority, whole)
+        for place, (branch, weight, majority) in enumerate(children)
+    }
+
+
+def unwind(call: Recursion[T]) -> T:
+    """Run a recursion of any depth, written as generators that yield their inner calls."""
+    stack, answer = [call], None
+    while True:
+        try:
+            stack.append(stack[-1].send(answer))
+            answer = None
+        except StopIteration as finished:
+            stack.pop()
+            if not stack:
+                return finished.value
+            answer = finished.value

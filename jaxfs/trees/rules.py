@@ -1,0 +1,91 @@
+"""PART's list of rules, each the best leaf of a partial tree."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxfs.trees.entropies import shannon
+from jaxfs.trees.grower import Grower
+from jaxfs.trees.nodes import TIE, Node, Recursion, Test, divide, root_of, unwind
+from jaxfs.trees.pruning import MARGIN, estimated_errors
+from jaxfs.trees.wording import Wording
+
+
+class Condition(NamedTuple):
+    test: Test
+    branch: int
+    share: float  # how far a row with a gap meets it
+
+
+class Rule(NamedTuple):
+    conditions: list[Condition]
+    counts: Float[np.ndarray, " classes"]
+
+    def coverage(
+        self, X: Float[np.ndarray, "n d"], rows: Int[np.ndarray, " rows"]
+    ) -> Float[np.ndarray, " rows"]:
+        coverage, inside = np.ones(len(rows)), np.arange(len(rows))
+        for test, branch, share in self.conditions:
+            values = X[rows[inside], test.feature]
+            coverage[inside] *= np.where(np.isnan(values), share, test.branches_of(values) == branch)
+            inside = inside[coverage[inside] > 0]
+        return coverage
+
+
+class RuleList:
+    def __init__(self, grower: Grower, confidence: float) -> None:
+        training = grower.training
+        rows, weights = grower.root.members()
+        self.rules: list[Rule] = []
+        while not self.rules or self.rules[-1].conditions:
+            leaf, path = unwind(_best_leaf(grower, root_of(training, rows, weights), confidence))
+            self.rules.append(Rule(path[::-1], leaf.counts.copy()))
+            left = 1 - self.rules[-1].coverage(training.columns.T, rows)
+            rows, weights = rows[left > TIE], (weights * left)[left > TIE]
+
+    @property
+    def features(self) -> Int[np.ndarray, " tests"]:
+        return np.array([test.feature for rule in self.rules for test, _, _ in rule.conditions], int)
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.features) + len(self.rules)
+
+    def predict_proba(self, X: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n classes"]:
+        """Each rule takes its coverage of what the rules before it left of a row."""
+        total, rows, left = np.zeros((len(X), len(self.rules[0].counts))), np.arange(len(X)), np.ones(len(X))
+        for rule in self.rules:
+            taken = left * rule.coverage(X, rows)
+            total[rows[taken > 0]] += np.outer(taken[taken > 0], rule.counts / rule.counts.sum())
+            rows, left = rows[taken < left], (left - taken)[taken < left]
+        return total
+
+    def lines(self, wording: Wording) -> Iterator[str]:
+        for conditions, counts in self.rules:
+            premise = " and ".join(wording.condition(test, branch) for test, branch, _ in conditions)
+            yield f"{premise or 'otherwise'}: {wording.leaf(counts)}"
+
+
+def _best_leaf(grower: Grower, node: Node, confidence: float) -> Recursion[tuple[Node, list[Condition]]]:
+    """The heaviest leaf of the node's partial tree, and the path from that leaf up to the node."""
+    if (test := grower.best_test(node)) is None:
+        return node, []
+    children = divide(grower.training, node, test).values()
+    heavy = [child for child in children if child.weight >= grower.policy.min_leaf - TIE]
+    entropies = shannon(np.transpose([child.counts / child.weight for child in heavy]))
+    found = {}
+    for place in entropies.round(12).argsort(kind="stable"):
+        _, path = found[place] = yield _best_leaf(grower, heavy[place], confidence)
+        if path:
+            break
+    else:
+        as_fork = sum(estimated_errors(child.weight, child.errors, confidence) for child in children)
+        if estimated_errors(node.weight, node.errors, confidence) <= as_fork + MARGIN:
+            return node, []
+    most = max(leaf.weight for leaf, _ in found.values())
+    place = min(place for place, (leaf, _) in found.items() if leaf.weight >= most - TIE)
+    leaf, path = found[place]
+    path.append(Condition(test, heavy[place].branch, heavy[place].share))
+    return leaf, path
