@@ -25,6 +25,7 @@ def minimize(
     bounds: npt.ArrayLike | Bounds,
     algorithm: str | Method = "lshade",
     *,
+    x0: npt.ArrayLike | None = None,
     population_size: int = 30,
     max_evaluations: int | None = None,
     n_runs: int = 1,
@@ -39,7 +40,11 @@ def minimize(
     ----------
     bounds : (low, high) for each coordinate, or scipy.optimize.Bounds
     algorithm : str or algorithm
-        A real-valued one. The other options are those of `search`.
+        A real-valued one.
+    x0 : point within the bounds, optional
+        The first member of each run's first population, so that no run ends worse than it.
+
+    The other options are those of `search`.
 
     Returns
     -------
@@ -50,6 +55,7 @@ def minimize(
         fitting = [name for name in algorithms.names() if getattr(algorithms.get(name), "real_valued", False)]
         raise ValueError(f"{method.name} is not real-valued. Choose from: {', '.join(fitting)}.")
     low, high = _checked(bounds)
+    first = None if x0 is None else _within(x0, low, high)
     names, size = tuple(map(str, range(len(low)))), check_count("population_size", population_size)
     budget = (
         None if max_evaluations is None else min(check_count("max_evaluations", max_evaluations), MAX_BUDGET)
@@ -68,9 +74,16 @@ def minimize(
     plan, runs, batch = start(job, method.with_params(params))
     best_x, best_value, history = np.empty((job.n_runs, len(low))), np.full(job.n_runs, np.nan), []
 
+    if first is not None:
+        share = np.divide(first - low, high - low, out=np.zeros(len(low)), where=high > low)
+        position = params.low + share * (params.high - params.low)
+        batch = batch._replace(position=batch.position.at[:, 0].set(position))
+
     def settle(runs: steps.Runs, batch: steps.Batch, phase: int | None) -> steps.Runs:
         share = (np.asarray(batch.position, float) - params.low) / (params.high - params.low)
         points = np.clip(low + share * (high - low), low, high)
+        if phase is None and first is not None:
+            points[:, 0] = first  # as it was given, not rounded to float32
         values = score(points, np.asarray(batch.charged))
         at = np.arange(job.n_runs), values.argmin(axis=1)
         improved = ~(values[at] >= best_value)
@@ -99,6 +112,19 @@ def _checked(bounds: npt.ArrayLike | Bounds) -> Float[np.ndarray, "2 d"]:
     if not np.isfinite(pairs).all() or (pairs[:, 0] > pairs[:, 1]).any():
         raise ValueError("Every bound must be finite, and no low may exceed its high.")
     return pairs.T
+
+
+def _within(
+    x0: npt.ArrayLike, low: Float[np.ndarray, " d"], high: Float[np.ndarray, " d"]
+) -> Float[np.ndarray, " d"]:
+    point = np.array(x0, float)
+    if point.shape != low.shape:
+        raise ValueError(
+            f"x0 must hold {len(low)} coordinates, as bounds does, but its shape is {point.shape}."
+        )
+    if not ((low <= point) & (point <= high)).all():
+        raise ValueError("x0 must lie within the bounds.")
+    return point
 
 
 def _on_charged_rows(

@@ -23,6 +23,16 @@ def test_finds_a_minimum_in_any_units_within_the_box_and_the_budget(name):
     assert (np.diff(result.history) <= 0).all()
 
 
+def test_x0_is_scored_exactly_and_steers_the_search():
+    def needle(points):
+        return np.where((points == CENTRE).all(axis=1), -1.0, 0.0)
+
+    recorder = Recorder(needle)
+    result = minimize(recorder, BOUNDS, "pso", x0=CENTRE, max_evaluations=2001, n_runs=2, random_state=0)
+    assert [(run.x.tolist(), run.history[0]) for run in result.runs] == [(CENTRE.tolist(), -1)] * 2
+    assert bowl(recorder.masks[-60:]).min() < 1e-4
+
+
 def test_a_jax_function_with_an_undefined_region():
     def rosenbrock(x):
         return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(axis=1) + 0 * jnp.log(
@@ -61,6 +71,8 @@ def test_a_sweep_samples_distributions():
         (lambda: minimize(bowl, BOUNDS, "ga"), "not real-valued.*lshade"),
         (lambda: minimize(bowl, (0, 1)), "for each coordinate"),
         (lambda: minimize(bowl, [(1, 0)]), "exceed"),
+        (lambda: minimize(bowl, BOUNDS, x0=[1, 2]), "3 coordinates"),
+        (lambda: minimize(bowl, BOUNDS, x0=[1, 2, 3]), "within the bounds"),
         (lambda: minimize(np.sum, BOUNDS), "one value for each"),
         (lambda: sweep(Recorder(), "forward", {}), "population algorithm"),
         (lambda: sweep(Recorder(), "becsa", {"beta": [1]}, n_features=50), "Did you mean"),
