@@ -62,8 +62,8 @@ class Classifier(ClassifierMixin, Options):
             raise ValueError("Sample weights must contain at least one non-zero number.")
         if weights.sum() < 1.01 < np.count_nonzero(weights):
             warnings.warn(
-                "sample_weight sums to 1 or less, but a weight counts as that many rows, so nothing is split. "
-                "Scale the weights to a mean of 1.",
+                "sample_weight sums to 1 or less, but a weight counts as that many rows, so nothing is "
+                "split. Scale the weights to a mean of 1.",
                 stacklevel=3,
             )
         return Examples(frame, Schema(frame, self.nominal), classes, labels, weights)

@@ -186,7 +186,7 @@ class CARTClassifier(_OfOneGrower):
     Parameters
     ----------
     complexity : float from 0 to 1
-        rpart's `cp`. It prices a leaf in errors, unlike scikit-learn's `ccp_alpha`, which does so in impurity.
+        rpart's `cp`. It prices a leaf in errors, where scikit-learn's `ccp_alpha` does so in impurity.
 
     The other parameters, and the attributes, are those of `ID3Classifier`.
     """

@@ -56,7 +56,7 @@ class FlatTree:
         return depth
 
     def predict_proba(self, X: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n classes"]:
-        """A row stops at a leaf, or at a fork whose branch for it is empty. At a gap it takes every branch."""
+        """A row stops at a leaf, or at a fork whose branch for it is empty. At a gap it takes them all."""
         frequencies = self.counts / self.counts.sum(axis=1, keepdims=True)
         total, gaps = np.zeros((len(X), frequencies.shape[1])), None
         pending: list[Iterator[Visits]] = [

@@ -15,7 +15,7 @@ from jaxfs.trees.policy import NO_FEATURE, Policy, averaged_features, by_gain_ra
 from jaxfs.trees.scoring import GAIN, POINT, SPLIT_INFORMATION, Scorer
 from jaxfs.trees.training import Training
 
-CACHE_BYTES = 2**28
+ONE_TREE_BYTES = 2**20  # one tree repeats little, and the garbage collector would keep scanning the rest
 OBJECT_BYTES = 300  # roughly, for a node or an entry of the cache
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ class Cache(dict[Hashable, Any]):
 
 
 class Grower:
-    def __init__(self, training: Training, policy: Policy, cache_bytes: int = CACHE_BYTES) -> None:
+    def __init__(self, training: Training, policy: Policy, cache_bytes: int = ONE_TREE_BYTES) -> None:
         self.training, self.policy, self.cache = training, policy, Cache(cache_bytes)
         self.root = root_of(training, np.arange(len(training.labels)), training.weights)
         self._scorer, self._averaged = Scorer(training, policy), averaged_features(training)

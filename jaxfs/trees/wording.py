@@ -24,7 +24,7 @@ class Wording(NamedTuple):
         return f"{name} = {categories[branch]}"
 
     def label(self, counts: Float[np.ndarray, " classes"]) -> str:
-        return str(self.classes[counts.argmax()])
+        return str(self.classes[int(counts.argmax())])
 
     def leaf(self, counts: Float[np.ndarray, " classes"]) -> str:
         """The class, then (weight) or (weight/errors)."""
