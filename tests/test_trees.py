@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from weka import bundled
 
-from jaxfs.trees import C45Classifier, CARTClassifier, ID3Classifier, PARTClassifier, flat, scoring
+from jaxfs.trees import C45Classifier, CARTClassifier, ID3Classifier, PARTClassifier, flat, nodes, scoring
 
 MODELS = [C45Classifier(), ID3Classifier(), CARTClassifier(), PARTClassifier()]
 each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
@@ -74,6 +74,12 @@ def test_a_weight_counts_as_that_many_rows_beside_gaps(model):
     assert clone(model).fit(X, y, weights).export_text() == repeated.export_text()
 
 
+def test_a_large_min_samples_leaf_holds_in_large_nodes():
+    X = np.arange(2000)[:, None]
+    tree = C45Classifier(min_samples_leaf=40).fit(X, X[:, 0] < 30)
+    assert tree.export_text().startswith("x0 <= 39: True (40/10)")
+
+
 def test_weights_that_sum_to_one_are_warned_of():
     X, y = bundled("iris")
     with pytest.warns(UserWarning, match="mean of 1"):
@@ -81,11 +87,12 @@ def test_weights_that_sum_to_one_are_warned_of():
 
 
 @each_model
-def test_the_size_of_batches_changes_nothing(model, monkeypatch):
+def test_the_paths_for_large_tables_change_nothing(model, monkeypatch):
     X, y = mixed_table()
     expected = clone(model).fit(X, y).predict_proba(X)
     monkeypatch.setattr(scoring, "MAX_COUNTS", 50)
     monkeypatch.setattr(flat, "MAX_VISITS", 7)
+    monkeypatch.setattr(nodes, "MANY_BRANCHES", 0)
     np.testing.assert_allclose(clone(model).fit(X, y).predict_proba(X), expected)
 
 

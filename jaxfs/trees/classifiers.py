@@ -45,6 +45,7 @@ class C45Classifier(_OfOneGrower):
 
     Departures: any entropy may give the gain, and scales that charge by its value at (1/2, 1/2). Values
     within 1e-5 are not told apart, as in J48, unless that is over a thousandth of their column's range.
+    A `min_samples_leaf` above 25 holds for numbers too, where J48 would lower it to 25 in large nodes.
 
     Parameters
     ----------

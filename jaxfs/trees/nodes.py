@@ -11,6 +11,7 @@ from jaxfs.trees.training import Training
 
 TIE = 1e-6  # weights this close are equal
 AT_MOST, EQUALS, EACH_CATEGORY = range(3)
+MANY_BRANCHES = 32  # beyond which rows are sorted by branch, or identifiers would take quadratic time
 GAP = -1  # the branch of a row that lacks the tested value
 
 Rows = Int[np.ndarray, " rows"]
@@ -43,6 +44,7 @@ class Division(NamedTuple):
     branches: Int[np.ndarray, " rows"]
     counts: Float[np.ndarray, "children classes"]
     has_gaps: bool
+    is_sorted: bool = False  # by branch
 
 
 @dataclass(slots=True, eq=False)
@@ -66,7 +68,11 @@ class Node:
         return self.division.counts[self.place]
 
     def members(self) -> tuple[Rows, Weights]:
-        rows, weights, branches, _, has_gaps = self.division
+        rows, weights, branches, _, has_gaps, is_sorted = self.division
+        if is_sorted:
+            n_gaps, start, end = branches.searchsorted([0, self.branch, self.branch + 1])
+            parts = weights[:n_gaps] * self.share
+            return np.append(rows[:n_gaps], rows[start:end]), np.append(parts, weights[start:end])
         inside = branches == self.branch
         if has_gaps:
             gaps = branches == GAP
@@ -102,16 +108,23 @@ def divide(training: Training, node: Node, test: Test) -> dict[int, Node]:
     if has_gaps:
         branches[gaps] = GAP
     n_branches = training.n_categories[test.feature] if test.kind == EACH_CATEGORY else 2
-    cells = (branches + 1) * n_classes + training.labels[rows]
-    counts = np.bincount(cells, weights, (n_branches + 1) * n_classes).reshape(-1, n_classes)
+    if many := bool(n_branches > MANY_BRANCHES):
+        order = branches.argsort(kind="stable")
+        rows, weights, branches = rows[order], weights[order], branches[order]
+        possible = np.unique(branches[branches != GAP])
+        slots = possible.searchsorted(branches, "right")
+    else:
+        possible, slots = np.arange(n_branches), branches + 1
+    cells = slots * n_classes + training.labels[rows]  # slot 0 holds the gaps
+    counts = np.bincount(cells, weights, (len(possible) + 1) * n_classes).reshape(-1, n_classes)
     totals = counts[1:].sum(axis=1)
     (held,) = totals.nonzero()
     unknown, counts, totals = counts[0], counts[1:][held], totals[held]
     if has_gaps:
         counts += np.outer(totals / totals.sum(), unknown)
         totals = counts.sum(axis=1)
-    division, whole = Division(rows, weights, branches, counts, has_gaps), node.whole and not has_gaps
-    children = zip(held.tolist(), totals.tolist(), counts.max(axis=1).tolist(), strict=True)
+    division, whole = Division(rows, weights, branches, counts, has_gaps, many), node.whole and not has_gaps
+    children = zip(possible[held].tolist(), totals.tolist(), counts.max(axis=1).tolist(), strict=True)
     return {
         branch: Node(division, branch, place, weight / node.weight, weight, weight - majority, whole)
         for place, (branch, weight, majority) in enumerate(children)

@@ -105,7 +105,7 @@ class Scorer:
         least = np.full(len(weight), float(self.policy.min_leaf))
         if self.policy.c45:
             tenth = 0.1 * known.sum(axis=0) / self.training.n_classes_present
-            least = np.where(tenth <= least + TIE, least, np.minimum(tenth, 25))
+            least = np.maximum(least, np.minimum(tenth, 25))
         low, high = cells.values, np.append(cells.values[1:], 0)
         allowed = np.minimum(below.sum(axis=0), above.sum(axis=0)) >= least[cells.run] - TIE
         allowed &= low + self.resolutions[cells.feature][cells.run] < high
