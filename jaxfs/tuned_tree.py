@@ -12,7 +12,7 @@ from jaxfs.data.unscaled import Schema
 from jaxfs.engine.protocol import Method
 from jaxfs.minimizing import minimize
 from jaxfs.trees.base import Classifier, Examples
-from jaxfs.trees.classifiers import c45_policy
+from jaxfs.trees.c45 import c45_policy
 from jaxfs.trees.entropies import Order
 from jaxfs.trees.flat import FlatTree
 from jaxfs.trees.grower import ONE_TREE_BYTES, Grower

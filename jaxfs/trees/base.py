@@ -1,7 +1,7 @@
 """What scikit-learn needs of a tree or a list of rules."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from jaxfs._options import Options
 from jaxfs.data.features import as_frame
 from jaxfs.data.unscaled import Schema
 from jaxfs.trees.flat import FlatTree
+from jaxfs.trees.grower import Grower
+from jaxfs.trees.nodes import Tree
+from jaxfs.trees.policy import Policy
 from jaxfs.trees.rules import RuleList
 from jaxfs.trees.training import Training
 from jaxfs.trees.wording import Wording
@@ -82,6 +85,27 @@ class Classifier(ClassifierMixin, Options):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+class GrownClassifier(Classifier):
+    """A subclass says how to grow, and how to prune."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row of weight w counts as w rows."""
+        policy, examples = self._policy(), self._read(X, y, sample_weight)
+        self._adopt(self._build(Grower(examples.training(), policy)), X, examples)
+        return self
+
+    def _policy(self) -> Policy:
+        """Checks every option."""
+        raise NotImplementedError
+
+    def _build(self, grower: Grower) -> FlatTree | RuleList:
+        (tree,) = grower.grow(np.ones((1, grower.training.n_features)))
+        return FlatTree(self._prune(tree, grower), grower.training.n_categories)
+
+    def _prune(self, tree: Tree, grower: Grower) -> Tree:
+        return tree
 
 
 def _as_table(X: Any) -> pd.DataFrame:

@@ -1,42 +1,19 @@
-"""C4.5, ID3, CART and PART as scikit-learn estimators."""
+"""C4.5, and PART, which makes rules of its trees."""
 
-import math
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-
-from jaxfs._checks import Columns, check_count, check_name, check_number
-from jaxfs.trees.base import Classifier
+from jaxfs._checks import Columns, check_count, check_name
+from jaxfs.trees.base import GrownClassifier
 from jaxfs.trees.entropies import Order, resolve_entropy
-from jaxfs.trees.flat import FlatTree
 from jaxfs.trees.grower import Grower
 from jaxfs.trees.nodes import Tree
 from jaxfs.trees.policy import Policy
-from jaxfs.trees.pruning import C45Pruner, prune_by_cost
+from jaxfs.trees.pruning import C45Pruner
 from jaxfs.trees.rules import RuleList
 
 
-class _OfOneGrower(Classifier):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A row of weight w counts as w rows."""
-        policy, examples = self._policy(), self._read(X, y, sample_weight)
-        self._adopt(self._build(Grower(examples.training(), policy)), X, examples)
-        return self
-
-    def _policy(self) -> Policy:
-        """Checks every option."""
-        raise NotImplementedError
-
-    def _build(self, grower: Grower) -> FlatTree | RuleList:
-        (tree,) = grower.grow(np.ones((1, grower.training.n_features)))
-        return FlatTree(self._prune(tree, grower), grower.training.n_categories)
-
-    def _prune(self, tree: Tree, grower: Grower) -> Tree:
-        return tree
-
-
-class C45Classifier(_OfOneGrower):
+class C45Classifier(GrownClassifier):
     """C4.5, release 8 (Quinlan, 1993 and 1996), as Weka's J48 behaves.
 
     Of the features with at least average gain, a node tests the one with the best gain / split information.
@@ -100,7 +77,7 @@ class C45Classifier(_OfOneGrower):
         return C45Pruner(grower, float(self.confidence) if self.prune else None, self.subtree_raising)(tree)
 
 
-class PARTClassifier(_OfOneGrower):
+class PARTClassifier(GrownClassifier):
     """PART (Frank and Witten, 1998): an ordered list of rules.
 
     A partial C4.5 tree expands its branches by rising entropy until one does not prune to a leaf. The path
@@ -139,99 +116,9 @@ class PARTClassifier(_OfOneGrower):
         return RuleList(grower, float(self.confidence))
 
 
-class ID3Classifier(_OfOneGrower):
-    """ID3 (Quinlan, 1986): the highest gain, a branch for each category, and no pruning.
-
-    Departures: numbers are cut in two at midpoints, and gaps are treated as in C4.5. The default limits are
-    those of Reddy and Chittineni (2021).
-
-    Parameters
-    ----------
-    min_samples_split : int
-        A node with fewer rows is a leaf.
-    max_depth : int or None
-
-    The other parameters, and the attributes, are those of `C45Classifier`.
-    """
-
-    def __init__(
-        self,
-        *,
-        entropy: str = "shannon",
-        entropy_order: Order = None,
-        min_samples_leaf: int = 5,
-        min_samples_split: int = 10,
-        max_depth: int | None = 20,
-        nominal: Columns | None = None,
-    ) -> None:
-        self.entropy = entropy
-        self.entropy_order = entropy_order
-        self.min_samples_leaf = min_samples_leaf
-        self.min_samples_split = min_samples_split
-        self.max_depth = max_depth
-        self.nominal = nominal
-
-    def _policy(self) -> Policy:
-        return _plain_policy(self, one_against_rest=False)
-
-
-class CARTClassifier(_OfOneGrower):
-    """CART (Breiman, Friedman, Olshen and Stone, 1984), with the defaults of R's rpart.
-
-    Each split is in two, with the largest fall in Gini impurity. Pruning keeps the smallest subtree with
-    the least errors + complexity * (errors of the root as a leaf) * leaves.
-
-    Departures: a nominal feature sets one category against the rest, and gaps are treated as in C4.5, with
-    no surrogate splits.
-
-    Parameters
-    ----------
-    complexity : float from 0 to 1
-        rpart's `cp`. It prices a leaf in errors, where scikit-learn's `ccp_alpha` does so in impurity.
-
-    The other parameters, and the attributes, are those of `ID3Classifier`.
-    """
-
-    def __init__(
-        self,
-        *,
-        entropy: str = "quadratic",
-        entropy_order: Order = None,
-        min_samples_leaf: int = 7,
-        min_samples_split: int = 20,
-        max_depth: int | None = 30,
-        complexity: float = 0.01,
-        nominal: Columns | None = None,
-    ) -> None:
-        self.entropy = entropy
-        self.entropy_order = entropy_order
-        self.min_samples_leaf = min_samples_leaf
-        self.min_samples_split = min_samples_split
-        self.max_depth = max_depth
-        self.complexity = complexity
-        self.nominal = nominal
-
-    def _policy(self) -> Policy:
-        check_number("complexity", self.complexity, 0, 1)
-        return _plain_policy(self, one_against_rest=True)
-
-    def _prune(self, tree: Tree, grower: Grower) -> Tree:
-        return prune_by_cost(tree, self.complexity * grower.root.errors)
-
-
 def c45_policy(options: Any) -> Policy:
     """From an estimator with C4.5's options, which it checks."""
     if not isinstance(options.confidence, Real) or not 0 < float(options.confidence) <= 0.5:
         raise ValueError(f"confidence must be a number above 0 and at most 0.5, not {options.confidence!r}.")
     min_leaf = check_count("min_samples_leaf", options.min_samples_leaf)
     return Policy(resolve_entropy(options.entropy, options.entropy_order), min_leaf, 2 * min_leaf, c45=True)
-
-
-def _plain_policy(options: ID3Classifier | CARTClassifier, one_against_rest: bool) -> Policy:
-    return Policy(
-        resolve_entropy(options.entropy, options.entropy_order),
-        check_count("min_samples_leaf", options.min_samples_leaf),
-        check_count("min_samples_split", options.min_samples_split, 2),
-        math.inf if options.max_depth is None else check_count("max_depth", options.max_depth),
-        one_against_rest=one_against_rest,
-    )
