@@ -1,6 +1,6 @@
 """Pick the few columns of a table that predict its target."""
 
-from jaxfs import algorithms
+from jaxfs import algorithms, filters
 from jaxfs.api import search
 from jaxfs.assessment import Assessment, assess
 from jaxfs.checking import check_algorithm
@@ -8,15 +8,17 @@ from jaxfs.consensus import ConsensusSelector
 from jaxfs.data.read import read_table
 from jaxfs.engine.result import Result
 from jaxfs.minimizing import minimize
-from jaxfs.objectives import KNN, Wrapper
+from jaxfs.objectives import CFS, KNN, Consistency, Wrapper
 from jaxfs.pyccea.run import PyCCEAResult, run_pyccea
 from jaxfs.selector import FeatureSelector
 from jaxfs.sweeping import sweep
 
 __all__ = [
+    "CFS",
     "KNN",
     "Assessment",
     "ConsensusSelector",
+    "Consistency",
     "FeatureSelector",
     "PyCCEAResult",
     "Result",
@@ -24,6 +26,7 @@ __all__ = [
     "algorithms",
     "assess",
     "check_algorithm",
+    "filters",
     "minimize",
     "read_table",
     "run_pyccea",

@@ -2,10 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+from jaxtyping import Bool
+
 
 def padded_size(size: int) -> int:
     """Round up a little, so that tables of nearly one size, such as outer folds, share a program."""
     return round_up(size, max(8, 2 ** (size.bit_length() - 5)))
+
+
+def padded_batch(masks: Bool[np.ndarray, "p d"]) -> Bool[np.ndarray, "padded d"]:
+    """With empty masks up to a power of two, so that batches of all sizes need few programs."""
+    n_more = max(32, 1 << (len(masks) - 1).bit_length()) - len(masks)
+    return np.concatenate([masks, np.zeros((n_more, masks.shape[1]), dtype=bool)]) if n_more else masks
 
 
 def ceil_div(numerator: Any, denominator: int) -> Any:

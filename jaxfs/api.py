@@ -11,6 +11,7 @@ from jaxfs.engine.constraints import FeatureGroups, resolve_constraints
 from jaxfs.engine.driver import evolve
 from jaxfs.engine.evaluators import as_evaluator, on_devices
 from jaxfs.engine.job import MAX_BUDGET, Job, Recipe
+from jaxfs.engine.post_step import with_post_step
 from jaxfs.engine.protocol import Algorithm, Method
 from jaxfs.engine.result import Result
 
@@ -92,6 +93,6 @@ def search(
         mesh,
     )
     if isinstance(method, Recipe):
-        return method.run(method, job)
+        return with_post_step(method.run(method, job), job)
     assert isinstance(method, Algorithm)
-    return evolve(job, with_x_shape(method)).result()
+    return with_post_step(evolve(job, with_x_shape(method)).result(), job)

@@ -12,7 +12,7 @@ if sys.argv[1:]:
 from helpers import classes, wrong_bits
 from sklearn.base import clone
 
-from jaxfs import KNN, FeatureSelector, search
+from jaxfs import KNN, Consistency, FeatureSelector, search
 
 
 def outcome(result):
@@ -24,6 +24,7 @@ def searches(devices):
     options = {"devices": devices, "max_evaluations": 200, "n_runs": 2, "random_state": 0}
     yield clone(FeatureSelector(**options)).fit(X.round(), y).result_  # shares the rows
     yield search(KNN(cv=0.05).prepare(X, y), "ga", **options)  # too few rows, so it shares the masks
+    yield search(Consistency().prepare(X, y), "ga", **options)
     yield search(wrong_bits, "ga", n_features=50, **options)
 
 

@@ -38,6 +38,15 @@ def test_json_is_one_object_with_the_librarys_figures(table, capsys):
     )
 
 
+def test_a_filter_can_be_the_objective(capsys):
+    assert main(["select", "iris", "--objective", "cfs", "--json"]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert summary["selected"] == ["petal length (cm)", "petal width (cm)"]
+    assert (summary["search_scoring"], summary["scoring"]) == ("merit", "accuracy")
+    assert main(["select", "iris", "--objective", "consistency", "--cv", "5"]) == 2
+    assert "--cv is for --objective knn" in capsys.readouterr().err
+
+
 def test_shows_progress_the_device_and_labelled_scores_and_keeps_names_as_text(table, capsys):
     assert main(["select", table, *QUICK]) == 0
     output = capsys.readouterr()

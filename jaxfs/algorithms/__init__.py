@@ -12,9 +12,11 @@ from jaxfs.algorithms.evolutionary.sfe import sfe
 from jaxfs.algorithms.evolutionary.tlbo import tlbo
 from jaxfs.algorithms.learned.auto import auto
 from jaxfs.algorithms.learned.gates import gates
+from jaxfs.algorithms.sequential.best_first import best_first
 from jaxfs.algorithms.sequential.exhaustive import exhaustive
 from jaxfs.algorithms.sequential.stepwise import backward, floating, forward
 from jaxfs.algorithms.swarm.adaptive_capuchin import becsa, bpcsa, bscsa
+from jaxfs.algorithms.swarm.ant_system import ant_system
 from jaxfs.algorithms.swarm.bat import bat
 from jaxfs.algorithms.swarm.bat_pso import hbbepso, hbepsob
 from jaxfs.algorithms.swarm.binary_pso import bpso, epso
@@ -38,6 +40,7 @@ _FAMILIES: list[tuple[Method, ...]] = [
     (bat, bpso, epso, hbbepso, hbepsob),
     (ga, de, bbo, mfo, tlbo, lshade, aft, hba, dragonfly, gwo, cuckoo, pso, aco_r, sho),
     (sfe, cso, nsga2),
+    (ant_system, best_first),
     (cceafs, ccfsrfg1, ccfsrfg2, ccsufg, ccfc, ccilfg, ccpstfg),
     (random, forward, backward, floating, exhaustive),
 ]

@@ -22,6 +22,7 @@ _SEARCH_OPTIONS = (
     "min_features",
     "max_features",
 )
+_FILTERS = {"cfs": jaxfs.CFS, "consistency": jaxfs.Consistency}
 _ASSESSED = (
     "test_score",
     "test_score_std",
@@ -65,6 +66,7 @@ def add_to(commands: Any) -> None:
     add("--seed", **count, default=0, help="default: 0")
 
     add = parser.add_argument_group("the score").add_argument
+    add("--objective", default="knn", choices=["knn", *_FILTERS], help="what scores a subset in the search")
     add("--scoring", metavar="NAME", help="default: accuracy, or r2 in regression")
     add("--pos-label", metavar="LABEL", help="the class that precision, recall and their kin are about")
     add("--n-neighbors", **count, default=5)
@@ -121,19 +123,27 @@ def _splits(text: str) -> int | float | str:
         return text
 
 
-def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> jaxfs.FeatureSelector:
-    objective = jaxfs.KNN(
+def _objective(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> Any:
+    nominal = [find_column(X, name, "--nominal") for name in arguments.nominal]
+    knn = jaxfs.KNN(
         arguments.n_neighbors,
         cv=arguments.cv,
         scoring=arguments.scoring,
-        task=arguments.task,
         memory_budget=arguments.memory_budget and arguments.memory_budget * 2**20,
-        nominal=[find_column(X, name, "--nominal") for name in arguments.nominal],
         pos_label={str(label): label for label in y.unique()}.get(arguments.pos_label, arguments.pos_label),
     )
+    if arguments.objective == "knn":
+        return knn.set_params(task=arguments.task, nominal=nominal)
+    for name, default in jaxfs.KNN().get_params().items():
+        if getattr(knn, name) != default:
+            raise ValueError(f"--{name.replace('_', '-')} is for --objective knn, not {arguments.objective}.")
+    return _FILTERS[arguments.objective](task=arguments.task, nominal=nominal)
+
+
+def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> jaxfs.FeatureSelector:
     return jaxfs.FeatureSelector(
         arguments.algorithm,
-        objective,
+        _objective(arguments, X, y),
         keep=[find_column(X, name, "--keep") for name in arguments.keep],
         random_state=arguments.seed,
         devices="all" if arguments.device == "all" else None,
@@ -151,7 +161,8 @@ def _summary(
         "n_features": X.shape[1],
         "target": y.name,
         "task": result.task,
-        "scoring": result.scoring,
+        "scoring": result.scoring if report is None else report.scoring,
+        "search_scoring": result.scoring,
         "search_score": result.search_score,
         **{name: getattr(report, name, None) for name in _ASSESSED},
         "algorithm": result.algorithm,

@@ -27,7 +27,9 @@ def as_frame(X: Any) -> pd.DataFrame:
         # As objects, a list of mixed rows keeps its numbers; NumPy would turn them into text.
         cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
         if cells.ndim != 2:
-            raise ValueError(f"X must be a table of rows and columns, but its shape is {cells.shape}.")
+            raise ValueError(
+                f"X must be a table of rows and columns, but its shape is {cells.shape}. Reshape your data."
+            )
         names = getattr(X, "columns", [f"x{j}" for j in range(cells.shape[1])])
         X = pd.DataFrame(cells, columns=list(names), copy=False)
     if 0 in X.shape:  # in the words that scikit-learn's checks expect

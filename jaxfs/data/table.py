@@ -49,14 +49,11 @@ def prepare_table(
     nominal: Columns | None = None,
     winsorize: Quantiles | None = None,
 ) -> Table:
-    X = X.tocsc() if sparse.issparse(X) else as_frame(X)
     names, n_rows = names_and_length(X)
     target = encode_target(y, n_rows, task)
     values = np.empty((n_rows, len(names)), np.float32)
     is_nominal = np.isin(np.arange(len(names)), resolve_columns("nominal", nominal, names))
-    for block in column_blocks(*values.shape):
-        frame = as_frame(X[:, block]) if sparse.issparse(X) else X.iloc[:, block]
-        frame = frame.set_axis(pd.Index(names[block], object), axis=1)
+    for block, frame in frames_of(X, names):
         encoder = Encoder(scale, is_nominal[block], winsorize).fit(frame)
         encoded = np.asarray(encoder.transform(frame))
         too_large = ~(np.ptp(encoded, axis=0) < _LARGEST_VALUE)
@@ -67,6 +64,14 @@ def prepare_table(
             )
         values[:, block], is_nominal[block] = encoded, encoder.nominal_
     return Table(values, is_nominal, names, target, encode_groups(groups, n_rows))
+
+
+def frames_of(X: Any, names: tuple[str, ...]) -> Iterator[tuple[slice, pd.DataFrame]]:
+    """The table's `column_blocks`, each as a frame."""
+    X = X.tocsc() if sparse.issparse(X) else as_frame(X)
+    for block in column_blocks(*X.shape):
+        frame = as_frame(X[:, block]) if sparse.issparse(X) else X.iloc[:, block]
+        yield block, frame.set_axis(pd.Index(names[block], object), axis=1)
 
 
 def column_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:

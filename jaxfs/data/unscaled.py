@@ -1,5 +1,6 @@
 """Columns as filters and trees read them: numbers as they are, categories as codes, and gaps left open."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from jaxfs.data.features import (
     category_cells,
     column_names,
     holds_numbers,
+    names_and_length,
     nominal_columns,
     numbers_of,
 )
+from jaxfs.data.table import frames_of
 
 
 class Schema:
@@ -48,6 +51,18 @@ class Schema:
             codes = categories.get_indexer(pd.Index(category_cells(frame.iloc[:, j]), object))
             values[:, j] = np.where(codes < 0, np.nan, codes)
         return values
+
+
+def encoded_blocks(
+    X: Any, nominal: Columns | None
+) -> Iterator[tuple[Float[np.ndarray, "n some"], Bool[np.ndarray, " some"]]]:
+    """A few columns at a time, and which of them are nominal."""
+    names, _ = names_and_length(X)
+    named = np.isin(np.arange(len(names)), resolve_columns("nominal", nominal, names))
+    for block, frame in frames_of(X, names):
+        by_position = frame.set_axis(range(frame.shape[1]), axis=1)  # names may be numbers, or repeat
+        schema = Schema(by_position, np.flatnonzero(named[block]))
+        yield schema.encode(frame), schema.nominal
 
 
 def _categories_of(column: pd.Series) -> pd.Index:

@@ -70,6 +70,8 @@ def settle(
 ) -> tuple[steps.Runs, Entries]:
     """Score the masks of all runs as one batch, and hand the scores back."""
     scores = evaluator(batch.columns.reshape(-1, batch.columns.shape[-1]))
-    error, fitness = (field.reshape(batch.charged.shape) for field in (scores.error, scores.fitness))
-    entries = Entries(jnp.packbits(batch.columns, axis=-1), error, fitness, batch.charged, batch.charged)  # type: ignore[arg-type]
-    return steps.accept(plan, runs, batch, fitness, error, phase=phase), entries
+    fields = scores.error, scores.fitness, getattr(scores, "steering", None)
+    error, fitness, steering = jax.tree.map(lambda field: field.reshape(batch.charged.shape), fields)
+    bits = jnp.packbits(batch.columns, axis=-1)
+    entries = Entries(bits, error, fitness, batch.charged, batch.charged, steering)  # type: ignore[arg-type]
+    return steps.accept(plan, runs, batch, entries.told, error, phase=phase), entries

@@ -69,6 +69,11 @@ class Constraints:
         np.maximum.at(best, self.unit_of_column, merit)
         return best
 
+    def admit(self, mask: Bool[np.ndarray, " d"], column: int) -> Bool[np.ndarray, " d"]:
+        """The mask over columns with this one and its group, or as it was if there is no room."""
+        unit = self.columns(np.arange(self.n_units))
+        return mask | (unit == unit[column]) if len(np.unique(unit[mask])) < self.most else mask
+
     def prefixes(self, merit: Float[np.ndarray, " u"], sizes: npt.ArrayLike) -> Bool[np.ndarray, "sizes u"]:
         """The kept units and then those of highest merit, at the allowed sizes nearest to these."""
         place = np.argsort(np.lexsort((-merit, ~self.kept)))

@@ -27,7 +27,8 @@ class Evaluator(Protocol):
     from and an evaluator of that part alone. It also offers those parts as `validation_folds(seed)`, and its
     model with no preprocessing as `learner`. `smoothed` is the same evaluator under a smoother score.
     `on(mesh)` spreads it over devices, and `compile_ahead()` tells it that a search is about to start.
-    `shortcuts` scores certain families of masks faster, or is None.
+    `shortcuts` scores certain families of masks faster: always `flips`, and maybe others. It may be None.
+    `post_step(mask, admit)` adds columns to a finished search's mask. One that `is_filter` has no splits.
     One that `steers` adds a `steering` score, which algorithms minimise in place of the fitness.
     """
 

@@ -17,9 +17,9 @@ _BYTES_PER_ENTRY = 200  # beside the mask itself
 class Scorer:
     """Scores the charged rows of a batch. It remembers masks for as long as it lives: one search."""
 
-    def __init__(self, evaluator: Evaluator) -> None:
+    def __init__(self, evaluator: Evaluator, steered: bool = False) -> None:
         self._evaluator = evaluator
-        self._fields = ("error", "fitness", "steering")[: 3 if hasattr(evaluator, "steers") else 2]
+        self._fields = ("error", "fitness", "steering")[: 3 if steered else 2]
         self._known: dict[bytes, int] = {}  # a mask's slot in `_scores`
         self._scores = np.empty((0, len(self._fields)))
         self.took_shortcut = False
@@ -42,9 +42,9 @@ class Scorer:
     ) -> Entries:
         """For masks that often agree within each group of columns. Each run takes the shortcut if it pays."""
         shortcuts: Any = getattr(self._evaluator, "shortcuts", None)
-        pays = np.array(
-            [shortcuts and shortcuts.pays_in_groups(*run) for run in zip(masks, groups, strict=True)], bool
-        )
+        if not hasattr(shortcuts, "in_groups"):
+            return self(masks, charged)
+        pays = np.array([shortcuts.pays_in_groups(*run) for run in zip(masks, groups, strict=True)], bool)
         entries = self(masks, charged & ~pays[:, None])
         for run in np.flatnonzero(pays & charged.any(axis=1)):
             entries.error[run], entries.fitness[run] = shortcuts.in_groups(masks[run], groups[run]).T
@@ -77,7 +77,7 @@ def iterate_on_host(
     evaluator: Evaluator, plan: steps.Plan, runs: steps.Runs, batch: steps.Batch, ledger: Ledger
 ) -> Iterator[None]:
     """Record the first population, then each iteration, pausing after each."""
-    scorer = Scorer(evaluator)
+    scorer = Scorer(evaluator, steered=hasattr(evaluator, "steers"))
 
     def settle(runs: steps.Runs, batch: steps.Batch, phase: int | None) -> steps.Runs:
         masks, charged = np.asarray(batch.columns), np.asarray(batch.charged) & ledger.live[:, None]
@@ -88,9 +88,8 @@ def iterate_on_host(
             entries = scorer.in_groups(masks, charged, groups)
             ledger.approximate = scorer.took_shortcut
         ledger.record(entries)
-        told = entries.fitness if entries.steering is None else entries.steering
         return steps.accept(
-            plan, runs, batch, told.astype(np.float32), entries.error.astype(np.float32), phase=phase
+            plan, runs, batch, entries.told.astype(np.float32), entries.error.astype(np.float32), phase=phase
         )
 
     runs = settle(runs, batch, None)

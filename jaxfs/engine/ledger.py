@@ -30,6 +30,10 @@ class Entries(NamedTuple):
     computed: Bool[np.ndarray, "runs n"]
     steering: Float[np.ndarray, "runs n"] | None = None  # what the algorithm is told, if not the fitness
 
+    @property
+    def told(self) -> Float[np.ndarray, "runs n"]:
+        return self.fitness if self.steering is None else self.steering
+
 
 class Ledger:
     """Search inside `with ledger:`, which shows progress and turns Ctrl-C into an early result.
@@ -42,7 +46,7 @@ class Ledger:
         """A search that ends of itself needs no budget, but says how many evaluations are `expected`."""
         self.job, self.method, self.budget = job, method, budget or np.inf
         self._expected = min(filter(None, (budget, expected)), default=1)
-        self._n_extra = job.n_extra_evaluations
+        self.n_extra = job.n_extra_evaluations
         self.stand_in: Callable[[], Bool[np.ndarray, " d"]] | None = None  # until an allowed subset is seen
         self.approximate = False  # whether some scores came from a shortcut
         self.fronts: list[dict[int, PackedSubset]] = [{} for _ in range(job.n_runs)]
@@ -51,7 +55,9 @@ class Ledger:
         self._best = np.full(job.n_runs, np.inf)
         self._spent, self._computed, self._stalled, self._n_steps = np.zeros((4, job.n_runs), dtype=int)
         self._steps: list[tuple[np.ndarray, np.ndarray]] = []
-        self._leaders: dict[int, PackedSubset] = {}  # by the steering score, if that is not the fitness
+        self.leaders: dict[
+            int, PackedSubset
+        ] = {}  # the runs' choices, where those are not simply the fittest
         self._stop_reason = np.full(job.n_runs, RUNNING, dtype=object)
         self._bar = ProgressBar(method.name, self._expected, job.verbose)
 
@@ -84,7 +90,7 @@ class Ledger:
             for run in np.flatnonzero(fitness.min(axis=1) < self._best).tolist():
                 at = run, fitness[run].argmin()
                 scores = float(entries.error[at]), float(entries.fitness[at])
-                self._leaders[run] = PackedSubset(entries.bits[at].copy(), *scores)
+                self.leaders[run] = PackedSubset(entries.bits[at].copy(), *scores)
         self._best = np.minimum(self._best, fitness.min(axis=1))
         if not free:
             self._spent += counted.sum(axis=1)
@@ -157,7 +163,7 @@ class Ledger:
 
     def _scored(self, masks: Bool[np.ndarray, "p d"]) -> Front:
         scores = self.job.evaluator(masks)
-        self._n_extra += len(masks)
+        self.n_extra += len(masks)
         subsets = map(
             PackedSubset, np.packbits(masks, axis=1), scores.error.tolist(), scores.fitness.tolist()
         )
@@ -167,7 +173,7 @@ class Ledger:
         self, run: int, front: Front, history: np.ndarray, spent: np.ndarray, seconds: float
     ) -> Result:
         job, evaluator = self.job, self.job.evaluator
-        best = front.unpack(self._leaders[run]) if run in self._leaders else front.best()
+        best = front.unpack(self.leaders[run]) if run in self.leaders else front.best()
         steps = slice(np.isfinite(history).argmax(), self._n_steps[run])  # from the first subset with a score
         perfect_score = getattr(evaluator, "perfect_score", None)
         return Result(
@@ -188,7 +194,7 @@ class Ledger:
             task=getattr(evaluator, "task", None),
             scoring=getattr(evaluator, "scoring", None),
             validation=getattr(evaluator, "validation", None),
-            n_extra_evaluations=self._n_extra,
+            n_extra_evaluations=self.n_extra,
             seconds=seconds,
         )
 

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from jaxfs.objectives.cfs import CFS
+from jaxfs.objectives.consistency import Consistency
 from jaxfs.objectives.function import FunctionObjective
 from jaxfs.objectives.knn import KNN
 from jaxfs.objectives.wrapper import Wrapper
 
-__all__ = ["KNN", "Wrapper", "as_objective"]
+__all__ = ["CFS", "KNN", "Consistency", "Wrapper", "as_objective"]
 
 
 def as_objective(objective: Any) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 
@@ -14,15 +15,21 @@ class Scores(NamedTuple):
     fitness: Float[Array, " p"]
 
 
+class SteeredScores(NamedTuple):
+    """`Scores`, and what algorithms minimise in place of the fitness."""
+
+    error: Float[Array, " p"]
+    feature_ratio: Float[Array, " p"]
+    fitness: Float[Array, " p"]
+    steering: Float[Array, " p"]
+
+
 def weigh(error: Any, feature_ratio: Any, alpha: Any) -> Scores:
     """fitness = alpha * error + (1 - alpha) * feature_ratio."""
     empty = feature_ratio == 0
     fitness = alpha * error + (1 - alpha) * feature_ratio
-    return Scores(
-        jnp.where(empty, jnp.inf, error),
-        feature_ratio,
-        jnp.where(empty, jnp.inf, fitness),
-    )
+    where: Any = np.where if isinstance(fitness, np.ndarray | np.generic) else jnp.where
+    return Scores(where(empty, np.inf, error), feature_ratio, where(empty, np.inf, fitness))
 
 
 def check_masks(masks: Any, n_features: int) -> None:

@@ -21,7 +21,7 @@ from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import encode_groups
 from jaxfs.objectives.examiner import Examiner
 from jaxfs.objectives.scorers import Scorer
-from jaxfs.objectives.scores import Scores, check_masks
+from jaxfs.objectives.scores import Scores, check_masks, weigh
 from jaxfs.objectives.scoring import perfect_score, warn_if_accuracy_misleads
 
 
@@ -104,12 +104,9 @@ class WrapperEvaluator:
             delayed(self.examiner.scores)(self.folds, [mask] * len(self.folds), is_pooled(self.splits))
             for mask in masks[filled]
         )
-        ratio = masks.mean(axis=-1)
-        error = np.full(filled.shape, np.inf)
-        fitness = error.copy()
+        error = np.zeros(filled.shape)
         error[filled] = [self.perfect_score - scores.mean() for scores in folds_scores]
-        fitness[filled] = self.alpha * error[filled] + (1 - self.alpha) * ratio[filled]
-        return Scores(error, ratio, fitness)  # type: ignore[arg-type]
+        return weigh(error, masks.mean(axis=-1), self.alpha)
 
     def held_out_parts(self, seed: int) -> list[tuple[Rows, "WrapperEvaluator"]]:
         def folds_within(part: Fold) -> list[Fold]:

@@ -24,6 +24,7 @@ from jaxtyping import ArrayLike, Bool, Float
 from jaxfs.algorithms.evolutionary.ga import ga
 from jaxfs.algorithms.learned import feature_weights
 from jaxfs.algorithms.learned.gates import log_sizes, unit_merits
+from jaxfs.algorithms.sequential.best_first import best_first
 from jaxfs.engine.driver import evolve
 from jaxfs.engine.evaluators import Evaluator
 from jaxfs.engine.job import Job, Recipe
@@ -73,6 +74,8 @@ class Guarded:
 
 def run(recipe: Recipe, job: Job) -> Result:
     evaluator: Any = job.evaluator
+    if hasattr(evaluator, "is_filter"):
+        return best_first.run(replace(best_first, name=recipe.name), job)
     if not hasattr(evaluator, "held_out_parts"):
         return evolve(job, ga, reported_as=recipe).result()
     constraints, params = job.constraints, recipe.params

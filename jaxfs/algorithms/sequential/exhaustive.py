@@ -41,7 +41,7 @@ def run(recipe: Recipe, job: Job) -> Result:
             f"Narrow the search with max_features{allow}."
         )
     shortcuts, n_free = getattr(job.evaluator, "shortcuts", None), len(_choices(job.constraints)[0])
-    by_halves = shortcuts is not None and n_free >= _SHORTCUT_UNITS and 2 * count >= 2**n_free
+    by_halves = hasattr(shortcuts, "unions") and n_free >= _SHORTCUT_UNITS and 2 * count >= 2**n_free
     by_halves = by_halves and _sums_agree(job, shortcuts)
     with Ledger(job, recipe, None, expected=count) as ledger:
         for masks, scores in _by_halves(job.constraints, shortcuts) if by_halves else _by_size(job):

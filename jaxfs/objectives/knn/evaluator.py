@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxfs._devices import replicate, share_masks
-from jaxfs._sizes import ceil_div
+from jaxfs._sizes import ceil_div, padded_batch
 from jaxfs.data.splits import Fold, Rows, validation_parts
 from jaxfs.data.table import Table
 from jaxfs.objectives.knn.distances import Geometry
@@ -157,10 +157,10 @@ class KNNEvaluator:
         return scores.swapaxes(-1, -2).reshape(-1, len(Scores._fields))[: len(masks)]
 
     def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Float[ArrayLike, "p 3"]:
+        if self.spread is None and self.platform == "cpu":
+            return self._slabs(self.geometry)(masks)
         if self.spread is None:
-            return (
-                self._slabs(self.geometry)(masks) if self.platform == "cpu" else _score_compiled(self, masks)
-            )
+            return np.asarray(_score_compiled(self, padded_batch(masks)))[: len(masks)]
         mesh, geometry = self.spread
         if len(geometry.query_row) >= mesh.size * self.tiles(self.platform).queries:
             return self._slabs(geometry, mesh)(masks)

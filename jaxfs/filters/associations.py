@@ -1,0 +1,132 @@
+"""What CFS needs of a table: how far each feature goes with the target, and with the others (Hall, 1999).
+
+With classes, that is the symmetric uncertainty of the discretised columns. With a quantity, it is the size
+of Pearson's correlation, once gaps are filled with the mean or the mode. A nominal column then has the mean
+correlation of its categories' indicators, weighed by their frequencies, and two such columns by their joint
+frequencies. Like Weka, both count a constant feature as wholly redundant.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+from sklearn.utils.extmath import safe_sparse_dot
+
+from jaxfs._checks import Columns
+from jaxfs.data.unscaled import encoded_blocks
+from jaxfs.filters.discretisation import Labels, discretise
+from jaxfs.filters.information import Indicators, entropies, sum_slots
+
+Some = Int[np.ndarray, " some"]
+
+_LEAST_UNCERTAINTY, _LEAST_CORRELATION = 1e-6, 1e-12
+_BLOCK_CELLS, _MOST_CELLS = 2**22, 2**26
+
+
+class Associations:
+    relevance: Float[np.ndarray, " d"]  # with the target
+    deviation: Float[np.ndarray, " d"]  # what Weka weighs a feature by
+    widths: Int[np.ndarray, " d"]  # the slots that a feature takes in a table of pairs
+
+    def redundancy(self, columns: Some) -> Float[np.ndarray, "some d"]:
+        """These features against all, in float32, as Weka keeps them."""
+        rows = np.ones((len(columns), len(self.widths)), np.float32)
+        varied = np.flatnonzero(self.widths[columns])
+        block = self.widths[columns[varied]].cumsum() * self.widths.sum() // _BLOCK_CELLS
+        for some in np.split(varied, 1 + np.flatnonzero(np.diff(block))) if len(varied) else ():
+            rows[some] = self._between(columns[some])
+        rows[np.arange(len(columns)), columns] = 1
+        return rows
+
+    def check_widths(self, names: Sequence[str]) -> None:
+        widest = int(self.widths.argmax())
+        if int(self.widths[widest]) ** 2 > _MOST_CELLS:
+            raise ValueError(
+                f"Column {names[widest]!r} has about {self.widths[widest]} categories, which is too many "
+                "to correlate. If it identifies the rows, drop it."
+            )
+
+    def _between(self, columns: Some) -> Float[np.ndarray, "some d"]:
+        raise NotImplementedError
+
+
+class Uncertainties(Associations):
+    def __init__(self, X: Any, labels: Labels, nominal: Columns | None, missing_separate: bool) -> None:
+        self._symbols, self._missing_separate = discretise(X, labels, nominal), missing_separate
+        self._indicators = Indicators(self._symbols)
+        [with_classes] = self._against_all(labels[:, None], instead_of_zero=0)
+        self.relevance, self.deviation = with_classes.astype(np.float32), np.ones(len(with_classes))
+        self.widths = self._indicators.widths.astype(int)
+
+    def _between(self, columns: Some) -> Float[np.ndarray, "some d"]:
+        return self._against_all(self._symbols[:, columns], instead_of_zero=1)
+
+    def _against_all(self, symbols: np.ndarray, instead_of_zero: float) -> Float[np.ndarray, "some d"]:
+        shared = entropies(
+            Indicators(symbols), self._indicators, self._missing_separate
+        ).symmetric_uncertainty
+        return np.where(shared < _LEAST_UNCERTAINTY, instead_of_zero, shared)
+
+
+class Correlations(Associations):
+    """A column of numbers takes one slot, centred, and a nominal one has a slot for each indicator."""
+
+    def __init__(
+        self, X: Any, quantity: Float[np.ndarray, " n"], nominal: Columns | None, missing_separate: bool
+    ) -> None:
+        values, self._nominal = map(np.hstack, zip(*encoded_blocks(X, nominal), strict=True))
+        self._slots, self._column = _slots(values, self._nominal, missing_separate)
+        self.widths = np.bincount(self._column)
+        self._is_indicator = self._nominal[self._column]
+        squares = self._slots.power(2) if sparse.issparse(self._slots) else self._slots**2
+        mean_square = np.asarray(squares.sum(axis=0)) / len(values)
+        self._mean = mean_square * self._is_indicator
+        self._share = np.where(self._is_indicator, self._mean, 1)
+        self._spread = np.sqrt(mean_square - self._mean**2)
+
+        deviation = np.sqrt(np.bincount(self._column, self._share * self._spread**2))
+        self.deviation = np.where(deviation > 0, deviation, 1)
+        covariance = (quantity - quantity.mean()) @ self._slots / len(values)
+        correlation = _ratio(covariance, self._spread * quantity.std(), if_constant=0)
+        self.relevance = np.bincount(self._column, self._share * correlation).astype(np.float32)
+
+    def _between(self, columns: Some) -> Float[np.ndarray, "some d"]:
+        some = np.flatnonzero(np.isin(self._column, columns))
+        products = safe_sparse_dot(self._slots[:, some].T, self._slots, dense_output=True)
+        products /= self._slots.shape[0]
+
+        def pairs(of: np.ndarray) -> np.ndarray:
+            return np.outer(of[some], of)
+
+        correlation = _ratio(products - pairs(self._mean), pairs(self._spread), if_constant=1)
+        weight = np.where(pairs(self._is_indicator), products, pairs(self._share))
+        rows = sum_slots(sum_slots((weight * correlation).T, self._column).T, self._column[some])[columns]
+        # Weka takes an exact 0 with a nominal column for 1. Against numbers, rounding mostly spares the pair.
+        n_nominal = self._nominal[columns, None].astype(int) + self._nominal
+        return np.where(rows <= np.array([-1, 0, _LEAST_CORRELATION])[n_nominal], 1, rows)
+
+
+def _slots(
+    values: Float[np.ndarray, "n d"], nominal: Bool[np.ndarray, " d"], missing_separate: bool
+) -> tuple[Any, Int[np.ndarray, " slots"]]:
+    """The table with its gaps filled, and the column that each slot belongs to."""
+    numbers = np.ma.masked_invalid(values[:, ~nominal])
+    numbers = (numbers - numbers.min(axis=0)).anom(axis=0).filled(0)  # a constant becomes exactly 0
+    parts, column = [], [np.flatnonzero(~nominal)]
+    for j in np.flatnonzero(nominal):
+        codes = np.nan_to_num(values[:, j] + 1).astype(int)
+        if not missing_separate:
+            codes[codes == 0] = np.bincount(codes[codes > 0], minlength=1).argmax()
+        held, codes = np.unique(codes, return_inverse=True)
+        parts.append(sparse.csc_array((np.ones(len(codes)), (np.arange(len(codes)), codes))))
+        column.append(np.full(len(held), j))
+    slots = sparse.hstack([sparse.csc_array(numbers), *parts], format="csc") if parts else numbers
+    return slots, np.concatenate(column)
+
+
+def _ratio(covariance: np.ndarray, spreads: np.ndarray, if_constant: float) -> np.ndarray:
+    return np.divide(
+        abs(covariance), spreads, out=np.full(spreads.shape, float(if_constant)), where=spreads > 0
+    )

@@ -1,0 +1,192 @@
+"""Correlation-based feature selection (Hall, 1999): features that go with the target, but not each other.
+
+    merit(S) = Σ s_i r_i / √(Σ Σ s_i s_j R_ij)
+
+r is a feature's association with the target and R that of two features; `filters.associations` defines them.
+It departs from Weka in taking s = 1 for a numeric target too, unless `standardize` is off.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float
+
+from jaxfs._checks import Columns, Seed, check_number
+from jaxfs._sizes import ceil_div
+from jaxfs.data.features import names_and_length
+from jaxfs.data.target import encode_target
+from jaxfs.filters.associations import Associations, Correlations, Some, Uncertainties
+from jaxfs.objectives.filter import Filter, FilterEvaluator, Source, as_pytree
+from jaxfs.objectives.scores import Scores, weigh
+
+Mask = Bool[np.ndarray, " d"]
+
+MOST_DENSE_FEATURES = 1024  # of more, associations are computed as they are needed
+_CACHE_CELLS, _BLOCK_CELLS = 2**27, 2**22
+_SMALL_PRODUCT = 2**22
+
+
+class CFS(Filter):
+    """Score feature subsets by their correlation-based merit, as Weka's CfsSubsetEval does.
+
+    Parameters
+    ----------
+    locally_predictive : bool
+        After the search, add each feature that goes with the target at least as well as with any chosen one.
+    missing_separate : bool
+        Take a gap as one more value. Otherwise it is spread over the known values, or in regression filled.
+    standardize : bool
+        False weighs features by their deviations in regression, as Weka does, so that units matter.
+    alpha, task, nominal
+        As for `KNN`.
+    """
+
+    def __init__(
+        self,
+        *,
+        locally_predictive: bool = True,
+        missing_separate: bool = False,
+        standardize: bool = True,
+        alpha: float = 1.0,
+        task: str = "auto",
+        nominal: Columns | None = None,
+    ) -> None:
+        self.locally_predictive = locally_predictive
+        self.missing_separate = missing_separate
+        self.standardize = standardize
+        self.alpha = alpha
+        self.task = task
+        self.nominal = nominal
+
+    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> "CFSEvaluator":
+        """The evaluator of masks over the table's columns. It draws no splits."""
+        alpha, (names, n_rows) = check_number("alpha", self.alpha, 0, 1), names_and_length(X)
+        target = encode_target(y, n_rows, self.task)
+        measure = Uncertainties if target.classes else Correlations
+        associations = measure(X, target.values, self.nominal, self.missing_separate)
+        associations.check_widths(names)
+        weights = np.ones(len(names)) if self.standardize else associations.deviation
+        weights, redundancy = weights / weights.max(), Redundancy(associations)
+        gains = weights * associations.relevance
+        on_host: dict[str, Any] = {
+            "source": Source(X, target, groups, self.nominal, names),
+            "redundancy": redundancy,
+            "locally_predictive": self.locally_predictive,
+        }
+        if len(names) > MOST_DENSE_FEATURES:
+            return WideCFSEvaluator(alpha, len(names), gains, weights, **on_host)
+        overlaps = associations.redundancy(np.arange(len(names))) * np.outer(weights, weights)
+        terms = np.column_stack([overlaps, gains, np.ones(len(names))]).astype(np.float32)
+        return DenseCFSEvaluator(np.float32(alpha), len(names), terms, **on_host)
+
+
+class Redundancy:
+    """The rows of R, each computed when it is first needed, and kept while there is room."""
+
+    def __init__(self, associations: Associations) -> None:
+        self.associations = associations
+        self.known: dict[int, Float[np.ndarray, " d"]] = {}
+
+    def blocks(self, columns: Some) -> Iterator[tuple[Some, Float[np.ndarray, "some d"]]]:
+        n_features = len(self.associations.relevance)
+        n_blocks = min(len(columns), ceil_div(len(columns) * n_features, _BLOCK_CELLS))
+        for block in np.array_split(columns, n_blocks) if n_blocks else ():
+            new = np.array([j for j in block.tolist() if j not in self.known], dtype=int)
+            rows = dict(zip(new.tolist(), self.associations.redundancy(new), strict=True))
+            yield block, np.stack([rows[j] if j in rows else self.known[j] for j in block.tolist()])
+            if (len(self.known) + len(new)) * n_features > _CACHE_CELLS:
+                self.known.clear()
+            self.known |= rows
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CFSEvaluator(FilterEvaluator):
+    redundancy: Any = None
+    locally_predictive: bool = False
+
+    validation: ClassVar[str] = "CFS"
+
+    def of_sums(self, gain: Any, overlap: Any, sizes: Any) -> Scores:
+        """For NumPy's arrays or JAX's."""
+        return weigh(1 - gain / abs(overlap + (sizes == 0)) ** 0.5, sizes / self.n_features, self.alpha)
+
+    def post_step(self, mask: Mask, admit: Callable[[Mask, int], Mask]) -> Mask:
+        """Add the locally predictive features. `admit(mask, j)` adds column j, if the constraints allow."""
+        if not self.locally_predictive:
+            return mask
+        relevance, joined = self.redundancy.associations.relevance, mask
+        waiting = np.argsort(-relevance, kind="stable")
+        while True:
+            for _, rows in self.redundancy.blocks(np.flatnonzero(joined)):
+                waiting = waiting[~mask[waiting] & (rows.max(axis=0) <= relevance)[waiting]]
+            if not len(waiting):
+                return mask
+            grown = admit(mask, waiting[0])
+            mask, joined, waiting = grown, grown & ~mask, waiting[1:]
+
+
+@as_pytree("terms", dropped=["redundancy", "locally_predictive"])
+@dataclass(frozen=True, eq=False, repr=False)
+class DenseCFSEvaluator(CFSEvaluator):
+    terms: Float[np.ndarray, "d d+2"]  # s_i s_j R_ij, then s_i r_i, then 1: one product gives all three sums
+
+    def score(self, masks: Bool[Array, "p d"]) -> Scores:
+        sums = jnp.dot(masks.astype(jnp.float32), self.terms, precision="highest")
+        return self.of_sums(sums[:, -2], jnp.where(masks, sums[:, :-2], 0).sum(axis=1), sums[:, -1])
+
+    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Scores:
+        """NumPy finishes a small batch in the time that XLA takes to start."""
+        if self.mesh is not None or masks.size * self.n_features > _SMALL_PRODUCT:
+            return super()._score_now(masks)
+        ones = masks.astype(np.float32)
+        sums = ones @ self.terms
+        return self.of_sums(sums[:, -2], np.einsum("pd,pd->p", ones, sums[:, :-2]), sums[:, -1])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WideCFSEvaluator(CFSEvaluator):
+    """Runs on the host, with no matrix of overlaps."""
+
+    gains: Float[np.ndarray, " d"]  # s_i r_i
+    weights: Float[np.ndarray, " d"]
+
+    @property
+    def scannable(self) -> bool:
+        return False
+
+    def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Scores:
+        if isinstance(masks, jax.core.Tracer):
+            raise ValueError(f"On over {MOST_DENSE_FEATURES} features, CFS runs on the host, not under jit.")
+        return super().__call__(masks)
+
+    @property
+    def shortcuts(self) -> "WideCFSEvaluator":
+        return self
+
+    def flips(self, mask: Mask) -> Float[np.ndarray, "d 2"]:
+        """The error and fitness of the mask with each column added or removed."""
+        held, sign, with_held = self.weights * mask, np.where(mask, -1, 1), np.zeros(len(mask))
+        for block, rows in self.redundancy.blocks(np.flatnonzero(mask)):
+            with_held += held[block] @ rows
+        overlap = held @ with_held + 2 * sign * self.weights * with_held + self.weights**2
+        scores = self.of_sums(self.gains @ mask + sign * self.gains, overlap, mask.sum() + sign)
+        return np.stack([scores.error, scores.fitness], axis=1)
+
+    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Scores:
+        """R is symmetric, so one feature of each mask needs no row: that least in demand."""
+        demand = masks.sum(axis=0)
+        demand[list(self.redundancy.known)] = len(masks) + 1
+        order = np.argsort(demand, kind="stable")
+        spared = np.arange(len(masks)), order[masks[:, order].argmax(axis=1)]
+        rest = masks.copy()
+        rest[spared] = False
+        held = masks * self.weights
+        overlap, gain = held[spared] ** 2, masks @ self.gains
+        held[spared] *= 2  # its pairs with the rest count in both orders
+        for block, rows in self.redundancy.blocks(np.flatnonzero(rest.any(axis=0))):
+            overlap += (held.astype(np.float32) @ rows.T * rest[:, block]) @ self.weights[block]
+        return self.of_sums(gain, overlap, masks.sum(axis=1))

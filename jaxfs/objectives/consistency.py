@@ -1,0 +1,116 @@
+"""Consistency (Liu and Setiono, 1996): how far rows that agree on the chosen features agree on the class.
+
+    merit(S) = Σ over groups of equal rows (the count of the group's commonest class) / n
+
+Numbers are cut by `MDLDiscretizer`, and a gap is one more value. Rows are grouped by a random linear hash of
+64 bits, less those that hold the class, so one matrix product and one sort serve a whole batch of masks.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from jaxfs._checks import Columns, Seed, check_number
+from jaxfs.data.features import names_and_length
+from jaxfs.data.target import encode_classes
+from jaxfs.filters.discretisation import discretise
+from jaxfs.objectives.filter import Filter, FilterEvaluator, Source, as_pytree
+from jaxfs.objectives.scores import SteeredScores, weigh
+
+_BLOCK_KEYS = 2**21
+
+
+class Consistency(Filter):
+    """Score feature subsets by their consistency with the classes, as Weka's ConsistencySubsetEval does.
+
+    No subset beats all features, so the aim is the smallest one that does as well: ties go to the smaller.
+
+    Parameters
+    ----------
+    alpha, nominal
+        As for `KNN`.
+    task : "auto" or "classification"
+        "classification" takes any numbers as class codes.
+    """
+
+    def __init__(self, *, alpha: float = 1.0, task: str = "auto", nominal: Columns | None = None) -> None:
+        self.alpha = alpha
+        self.task = task
+        self.nominal = nominal
+
+    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> "ConsistencyEvaluator":
+        """The evaluator of masks over the table's columns. It draws no splits."""
+        alpha, (names, n_rows) = check_number("alpha", self.alpha, 0, 1), names_and_length(X)
+        target = encode_classes(y, n_rows, "Consistency counts the rows of each class, so it", self.task)
+        labels = target.values
+        class_bits = np.uint32(2 ** int(labels.max()).bit_length() - 1)
+        factors = np.random.default_rng(0).integers(2**32, size=(2, len(names)), dtype=np.uint32)
+        factors[1] &= ~class_bits
+        data = discretise(X, labels, self.nominal).T, factors, labels.astype(np.uint32), class_bits
+        source = Source(X, target, groups, self.nominal, names)
+        return ConsistencyEvaluator(
+            jax.device_put(np.float32(alpha)), len(names), *jax.device_put(data), source=source
+        )
+
+
+@as_pytree("symbols", "factors", "labels", "class_bits")
+@dataclass(frozen=True, eq=False, repr=False)
+class ConsistencyEvaluator(FilterEvaluator):
+    symbols: Int[Array, "d n"]
+    factors: UInt32[Array, "2 d"]
+    labels: UInt32[Array, " n"]
+    class_bits: UInt32[Array, ""]  # those of a hash's second word that are left for the class
+
+    validation: ClassVar[str] = "consistency"
+    steers: ClassVar[bool] = True
+
+    def score(self, masks: Bool[Array, "p d"]) -> SteeredScores:
+        errors = self._in_blocks(lambda mask: self._error(self._hash(mask)), masks)
+        return self._weighed(errors, masks.sum(axis=1))
+
+    def _weighed(self, errors: Float[Array, " p"], sizes: Int[Array, " p"]) -> SteeredScores:
+        """With no price on size, a search is steered to smaller subsets by less than one row's worth."""
+        scores = weigh(errors, jnp.float32(sizes) / self.n_features, self.alpha)
+        nudge = (self.alpha == 1) * scores.feature_ratio / (2 * len(self.labels))
+        return SteeredScores(**scores._asdict(), steering=scores.fitness + nudge)
+
+    @property
+    def shortcuts(self) -> "ConsistencyEvaluator":
+        return self
+
+    def flips(self, mask: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "d 2"]:
+        """The error and fitness of the mask with each column added or removed."""
+        return np.asarray(self._flips(mask))
+
+    @jax.jit
+    def _flips(self, mask: Bool[Array, " d"]) -> Float[Array, "d 2"]:
+        hashes, factors = self._hash(mask), jnp.where(mask[None], -self.factors, self.factors)
+
+        def error(j: Array) -> Array:
+            return self._error(hashes + jnp.outer(factors[:, j], self.symbols[j].astype(jnp.uint32)))
+
+        scores = self._weighed(self._in_blocks(error, jnp.arange(len(mask))), mask.sum() + 1 - 2 * mask)
+        return jnp.stack([scores.error, scores.fitness], axis=1)
+
+    def _in_blocks(self, function: Any, items: Array) -> Float[Array, " p"]:
+        return lax.map(function, items, batch_size=max(1, _BLOCK_KEYS // max(self.symbols.shape)))
+
+    def _hash(self, mask: Bool[Array, " d"]) -> UInt32[Array, "2 n"]:
+        return jnp.where(mask[None], self.factors, 0) @ self.symbols.astype(jnp.uint32)
+
+    def _error(self, hashes: UInt32[Array, "2 n"]) -> Float[Array, ""]:
+        """Once sorted, a group is a run of rows, and each of its classes is a run within it."""
+        high, low = lax.sort((hashes[0], hashes[1] | self.labels), num_keys=2, is_stable=False)
+        place, changed = jnp.arange(len(high)), low ^ jnp.roll(low, 1)
+        new_group = (high != jnp.roll(high, 1)) | (changed > self.class_bits) | (place == 0)
+        group_start = lax.cummax(jnp.where(new_group, place, 0))
+        class_start = lax.cummax(jnp.where(new_group | (changed > 0), place, 0))
+        # Counted from its group's start, a run's length passes all values of earlier groups.
+        longest = lax.cummax(group_start + place + 1 - class_start) - group_start
+        n_right = jnp.where(jnp.roll(new_group, -1), longest, 0).sum()
+        return jnp.float32(len(high) - n_right) / len(high)

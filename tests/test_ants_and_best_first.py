@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+import weka
+from helpers import HIDDEN, Recorder, classes, quantity
+
+from jaxfs import CFS, KNN, Consistency, search
+from jaxfs.algorithms import ant_system, best_first
+from jaxfs.algorithms.swarm.ant_system import Colonies, Params, Pheromone
+from jaxfs.engine.constraints import resolve_constraints
+
+SEARCHES = [best_first, ant_system, ant_system(heuristic="merit"), ant_system(pheromone="nodes")]
+
+
+def colonies(n_units, heuristic=None, **settings):
+    constraints = resolve_constraints(list(map(str, range(n_units))))
+    return Colonies(Params(pheromone="edges", **settings), constraints, heuristic, (0, 0))
+
+
+def test_a_move_follows_the_papers_first_equation():
+    eta = np.array([1, 0.2, 0.4, 1])
+    ants = colonies(4, lambda at: np.tile(eta, (len(at), 1)), n_ants=40_000, n_colonies=1)
+    ants.pheromone.renew(np.array([[1, 0]]), np.array([2.0]))
+    ants.set_out()
+    ants.move()
+    weights = np.array([0, 2.45, 0.45, 0.45]) * eta**2
+    moves = ants.path[ants.path[:, 0] == 0, 1]
+    np.testing.assert_allclose(np.bincount(moves) / len(moves), weights / weights.sum(), atol=0.015)
+    np.testing.assert_allclose(np.bincount(ants.path[:, 0]), 10_000, rtol=0.05)
+
+
+def test_pheromone_evaporates_and_is_laid_both_ways_within_its_colony():
+    paths, amounts = np.array([[2, 0, 3], [0, 2, -1], [1, -1, -1], [0, 1, -1]]), np.array([1.0, 2, 4, 8])
+    on_edges, on_nodes = (
+        Pheromone(Params(pheromone=on, n_ants=2, n_colonies=2), 4) for on in ("edges", "nodes")
+    )
+    for pheromone in (on_edges, on_nodes):
+        pheromone.renew(paths, amounts)
+        pheromone.renew(paths, 0 * amounts)
+    at = np.array([0, 1, 2]), np.array([0, 2, 1])
+    np.testing.assert_allclose(
+        on_edges.around(*at), 0.9 * (0.45 + np.array([[0, 0, 3, 1], [3, 0, 0, 0], [8, 0, 0, 0]]))
+    )
+    np.testing.assert_allclose(
+        on_nodes.around(*at), 0.9 * (0.45 + np.array([[3, 0, 3, 1]] * 2 + [[8, 12, 0, 0]]))
+    )
+
+
+@pytest.mark.parametrize(
+    ("objective", "merit", "size"), [(CFS(locally_predictive=False), 0.809, 8.1), (Consistency(), 1, 5)]
+)
+def test_ants_on_wine_do_as_an_independent_trial_did(objective, merit, size):
+    result = search(
+        objective.prepare(*weka.bundled("wine")), ant_system(n_colonies=1), n_runs=10, random_state=0
+    )
+    assert np.mean([run.search_score for run in result.runs]) == pytest.approx(merit, abs=0.003)
+    assert np.mean([run.mask.sum() for run in result.runs]) == pytest.approx(size, abs=0.6)
+
+
+def test_the_result_is_the_commonest_subset_and_then_the_fittest():
+    def score(masks):  # an ant that starts at the first stays there, and any other takes all three
+        sizes = np.asarray(masks).sum(axis=1)
+        return np.where(masks[:, 0] & (sizes == 1), 0, 1 / sizes)
+
+    blind = ant_system(n_ants=1, n_generations=1, n_colonies=100)
+    result = search(score, blind, n_features=3, random_state=0)
+    assert (result.selected, result.front.best().selected) == (["x0", "x1", "x2"], ["x0"])
+    pairs = search(score, blind(n_colonies=2), n_features=3, n_runs=20, random_state=0)
+    assert all(run.fitness == run.front.best().fitness for run in pairs.runs)
+
+
+@pytest.mark.parametrize("algorithm", SEARCHES)
+@pytest.mark.parametrize("table", [classes(3), quantity()])
+def test_knn_is_searched_too(algorithm, table):
+    evaluator = KNN().prepare(*table)
+    result = search(evaluator, algorithm, random_state=0)
+    assert result.mask[:2].all()
+    assert result.mask.sum() < 8
+    assert result.fitness == evaluator(result.mask).fitness
+
+
+@pytest.mark.parametrize("algorithm", SEARCHES)
+@pytest.mark.parametrize("budget", [1, 7, 333])
+def test_budgets_and_constraints_hold(algorithm, budget):
+    recorder = Recorder(lambda masks: np.where(masks[:, 1], np.nan, (masks != HIDDEN).sum(axis=1) - 30.0))
+    limits = {"min_features": 5, "max_features": 12, "keep": [49], "feature_groups": [[7, 8]]}
+    result = search(recorder, algorithm, n_features=50, max_evaluations=budget, random_state=0, **limits)
+    assert (result.n_evaluations, result.stop_reason) == (budget, "max_evaluations")
+    assert len(recorder.masks) == budget + result.n_extra_evaluations
+    assert 5 <= result.mask.sum() - result.mask[7] <= 12
+    assert result.mask[49]
+    assert result.mask[7] == result.mask[8]
+    assert (np.diff(result.history) <= 0).all()
+
+
+@pytest.mark.parametrize("algorithm", SEARCHES)
+@pytest.mark.parametrize("limits", [{"n_features": 1}, {"n_features": 3, "keep": [0, 1], "max_features": 2}])
+def test_a_search_with_no_choice_ends(algorithm, limits):
+    result = search(Recorder(lambda masks: masks.sum(axis=1)), algorithm, **limits)
+    assert result.mask.tolist() in ([True], [True, True, False])
+
+
+def test_a_run_of_ants_does_not_depend_on_the_others():
+    evaluator = CFS().prepare(*weka.bundled("breast_cancer"))
+    one, three = (search(evaluator, "ant_system", n_runs=n, patience=2, random_state=0) for n in (1, 3))
+    assert one.selected == three.runs[0].selected
+    np.testing.assert_array_equal(one.history_evaluations, three.runs[0].history_evaluations)
+    assert one.n_evaluations != three.runs[1].n_evaluations
+
+
+def test_the_result_records_which_ants_ran():
+    few = ant_system(n_generations=1, n_colonies=1)
+    settings = [search(CFS().prepare(*classes(n_features=d)), few).settings for d in (12, 4097)]
+    assert [each["pheromone"] for each in settings] == ["edges", "nodes"]
+    assert search(Recorder(), few, n_features=50).settings["heuristic"] == "merit"
+
+
+def test_best_first_backs_out_of_a_dead_end_that_holds_forward_selection():
+    def score(masks):
+        return np.where(
+            masks[:, 0], 0.5, np.where(masks[:, 1] & masks[:, 2], 0, 0.5 + 0.1 / masks.sum(axis=1))
+        )
+
+    limits = {"n_features": 3, "max_features": 2}
+    assert search(Recorder(score), "best_first", **limits).selected == ["x1", "x2"]
+    assert search(Recorder(score), "forward", **limits).selected == ["x0"]
