@@ -1,6 +1,6 @@
 """Pick the few columns of a table that predict its target."""
 
-from jaxfs import algorithms, filters
+from jaxfs import algorithms, filters, trees
 from jaxfs.api import search
 from jaxfs.assessment import Assessment, assess
 from jaxfs.checking import check_algorithm
@@ -12,6 +12,7 @@ from jaxfs.objectives import CFS, KNN, Consistency, Wrapper
 from jaxfs.pyccea.run import PyCCEAResult, run_pyccea
 from jaxfs.selector import FeatureSelector
 from jaxfs.sweeping import sweep
+from jaxfs.tuned_tree import TunedC45Classifier
 
 __all__ = [
     "CFS",
@@ -22,6 +23,7 @@ __all__ = [
     "FeatureSelector",
     "PyCCEAResult",
     "Result",
+    "TunedC45Classifier",
     "Wrapper",
     "algorithms",
     "assess",
@@ -32,5 +34,6 @@ __all__ = [
     "run_pyccea",
     "search",
     "sweep",
+    "trees",
 ]
 __version__ = "0.1.0"

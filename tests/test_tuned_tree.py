@@ -5,11 +5,11 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from test_trees import mixed_table
 
-from jaxfs import algorithms, tuned_tree
+from jaxfs import TunedC45Classifier, algorithms, tuned_tree
 from jaxfs.trees import C45Classifier, grower
 from jaxfs.trees.flat import FlatTree
 from jaxfs.trees.wording import Wording
-from jaxfs.tuned_tree import TunedC45Classifier, WeightedC45
+from jaxfs.tuned_tree import WeightedC45
 
 X, Y = mixed_table()
 WEIGHTS = np.random.default_rng(0).uniform(-1.2, 1.2, (30, X.shape[1])).clip(-1, 1)
