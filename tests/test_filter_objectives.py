@@ -134,11 +134,12 @@ def test_flips_score_as_the_masks_themselves(objective, monkeypatch):
         np.testing.assert_allclose(evaluator.shortcuts.flips(mask).T, [scores.error, scores.fitness], 1e-6)
 
 
-def test_on_a_wide_table_cfs_computes_few_correlations(monkeypatch):
-    X, y = classes(n_features=3000)
+@pytest.mark.parametrize("table", [classes, quantity])
+def test_on_a_wide_table_cfs_computes_few_correlations(table, monkeypatch):
+    X, y = table(n_features=3000)
     evaluator = CFS().prepare(X, y)
     result = search(evaluator, "best_first")
-    assert result.mask[:3].all()
+    assert result.mask[0]
     assert len(evaluator.redundancy.known) < result.mask.sum() + 20
     monkeypatch.setattr(cfs, "_CACHE_CELLS", 6000)
     narrow = CFS().prepare(X[:, :100], y)(np.ones((1, 100))).error

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
-from sklearn.utils.extmath import safe_sparse_dot
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from jaxfs._checks import Columns
 from jaxfs.data.unscaled import encoded_blocks
@@ -76,12 +76,12 @@ class Correlations(Associations):
     def __init__(
         self, X: Any, quantity: Float[np.ndarray, " n"], nominal: Columns | None, missing_separate: bool
     ) -> None:
-        values, self._nominal = map(np.hstack, zip(*encoded_blocks(X, nominal), strict=True))
+        centred = ((_centred(*block), block[1]) for block in encoded_blocks(X, nominal))
+        values, self._nominal = map(np.hstack, zip(*centred, strict=True))
         self._slots, self._column = _slots(values, self._nominal, missing_separate)
         self.widths = np.bincount(self._column)
         self._is_indicator = self._nominal[self._column]
-        squares = self._slots.power(2) if sparse.issparse(self._slots) else self._slots**2
-        mean_square = np.asarray(squares.sum(axis=0)) / len(values)
+        mean_square = row_norms(self._slots.T, squared=True) / len(values)
         self._mean = mean_square * self._is_indicator
         self._share = np.where(self._is_indicator, self._mean, 1)
         self._spread = np.sqrt(mean_square - self._mean**2)
@@ -102,19 +102,26 @@ class Correlations(Associations):
 
         correlation = _ratio(products - pairs(self._mean), pairs(self._spread), if_constant=1)
         weight = np.where(pairs(self._is_indicator), products, pairs(self._share))
-        rows = sum_slots(sum_slots((weight * correlation).T, self._column).T, self._column[some])[columns]
+        by_column = sum_slots((weight * correlation).T, self._column).T
+        rows = (columns[:, None] == self._column[some]) @ by_column
         # Weka takes an exact 0 with a nominal column for 1. Against numbers, rounding mostly spares the pair.
         n_nominal = self._nominal[columns, None].astype(int) + self._nominal
         return np.where(rows <= np.array([-1, 0, _LEAST_CORRELATION])[n_nominal], 1, rows)
 
 
+def _centred(values: Float[np.ndarray, "n d"], nominal: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "n d"]:
+    """Numbers less their mean, with 0 in the gaps. A constant becomes exactly 0."""
+    numbers = np.ma.masked_invalid(values)
+    return np.where(nominal, values, (numbers - numbers.min(axis=0)).anom(axis=0).filled(0))
+
+
 def _slots(
     values: Float[np.ndarray, "n d"], nominal: Bool[np.ndarray, " d"], missing_separate: bool
 ) -> tuple[Any, Int[np.ndarray, " slots"]]:
-    """The table with its gaps filled, and the column that each slot belongs to."""
-    numbers = np.ma.masked_invalid(values[:, ~nominal])
-    numbers = (numbers - numbers.min(axis=0)).anom(axis=0).filled(0)  # a constant becomes exactly 0
-    parts, column = [], [np.flatnonzero(~nominal)]
+    """The numbers and then the indicators, and the column that each slot belongs to."""
+    if not nominal.any():
+        return values, np.arange(len(nominal))
+    parts, column = [sparse.csc_array(values[:, ~nominal])], [np.flatnonzero(~nominal)]
     for j in np.flatnonzero(nominal):
         codes = np.nan_to_num(values[:, j] + 1).astype(int)
         if not missing_separate:
@@ -122,8 +129,7 @@ def _slots(
         held, codes = np.unique(codes, return_inverse=True)
         parts.append(sparse.csc_array((np.ones(len(codes)), (np.arange(len(codes)), codes))))
         column.append(np.full(len(held), j))
-    slots = sparse.hstack([sparse.csc_array(numbers), *parts], format="csc") if parts else numbers
-    return slots, np.concatenate(column)
+    return sparse.hstack(parts, format="csc"), np.concatenate(column)
 
 
 def _ratio(covariance: np.ndarray, spreads: np.ndarray, if_constant: float) -> np.ndarray:

@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxfs._checks import Columns, Seed, check_number
-from jaxfs._sizes import ceil_div
+from jaxfs._sizes import ceil_div, padded_batch
 from jaxfs.data.features import names_and_length
 from jaxfs.data.target import encode_target
 from jaxfs.filters.associations import Associations, Correlations, Some, Uncertainties
@@ -27,7 +27,8 @@ Mask = Bool[np.ndarray, " d"]
 
 MOST_DENSE_FEATURES = 1024  # of more, associations are computed as they are needed
 _CACHE_CELLS, _BLOCK_CELLS = 2**27, 2**22
-_SMALL_PRODUCT = 2**22
+# BLAS keeps a product of 32 masks by this many features on one thread. Its threads stall on a busy machine.
+_FEW_FEATURES, _FEW_MASKS = 88, 1024
 
 
 class CFS(Filter):
@@ -140,10 +141,10 @@ class DenseCFSEvaluator(CFSEvaluator):
 
     def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Scores:
         """NumPy finishes a small batch in the time that XLA takes to start."""
-        if self.mesh is not None or masks.size * self.n_features > _SMALL_PRODUCT:
+        if self.mesh is not None or self.n_features > _FEW_FEATURES or len(masks) > _FEW_MASKS:
             return super()._score_now(masks)
-        ones = masks.astype(np.float32)
-        sums = ones @ self.terms
+        ones = padded_batch(masks).astype(np.float32)
+        sums = (ones.reshape(-1, 32, self.n_features) @ self.terms).reshape(len(ones), -1)
         return self.of_sums(sums[:, -2], np.einsum("pd,pd->p", ones, sums[:, :-2]), sums[:, -1])
 
 

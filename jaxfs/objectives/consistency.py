@@ -13,9 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
 
 from jaxfs._checks import Columns, Seed, check_number
+from jaxfs._sizes import padded_size
 from jaxfs.data.features import names_and_length
 from jaxfs.data.target import encode_classes
 from jaxfs.filters.discretisation import discretise
@@ -73,7 +74,7 @@ class ConsistencyEvaluator(FilterEvaluator):
         errors = self._in_blocks(lambda mask: self._error(self._hash(mask)), masks)
         return self._weighed(errors, masks.sum(axis=1))
 
-    def _weighed(self, errors: Float[Array, " p"], sizes: Int[Array, " p"]) -> SteeredScores:
+    def _weighed(self, errors: Float[ArrayLike, " p"], sizes: Int[ArrayLike, " p"]) -> SteeredScores:
         """With no price on size, a search is steered to smaller subsets by less than one row's worth."""
         scores = weigh(errors, jnp.float32(sizes) / self.n_features, self.alpha)
         nudge = (self.alpha == 1) * scores.feature_ratio / (2 * len(self.labels))
@@ -85,17 +86,23 @@ class ConsistencyEvaluator(FilterEvaluator):
 
     def flips(self, mask: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "d 2"]:
         """The error and fitness of the mask with each column added or removed."""
-        return np.asarray(self._flips(mask))
+        # Most columns of a wide table get no cut. They change no group, so one can stand for all.
+        varies = np.ptp(np.asarray(self.symbols), axis=1) > 0
+        columns, place = np.unique(
+            np.where(varies, np.arange(len(mask)), varies.argmin()), return_inverse=True
+        )
+        errors = np.asarray(self._flipped_errors(mask, np.resize(columns, padded_size(len(columns)))))
+        scores = self._weighed(errors[place], mask.sum() + 1 - 2 * mask)
+        return np.stack([scores.error, scores.fitness], axis=1)
 
     @jax.jit
-    def _flips(self, mask: Bool[Array, " d"]) -> Float[Array, "d 2"]:
+    def _flipped_errors(self, mask: Bool[Array, " d"], columns: Int[Array, " p"]) -> Float[Array, " p"]:
         hashes, factors = self._hash(mask), jnp.where(mask[None], -self.factors, self.factors)
 
         def error(j: Array) -> Array:
             return self._error(hashes + jnp.outer(factors[:, j], self.symbols[j].astype(jnp.uint32)))
 
-        scores = self._weighed(self._in_blocks(error, jnp.arange(len(mask))), mask.sum() + 1 - 2 * mask)
-        return jnp.stack([scores.error, scores.fitness], axis=1)
+        return self._in_blocks(error, columns)
 
     def _in_blocks(self, function: Any, items: Array) -> Float[Array, " p"]:
         return lax.map(function, items, batch_size=max(1, _BLOCK_KEYS // max(self.symbols.shape)))
