@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -23,6 +24,12 @@ def unknown_name(what: str, name: Any, known: Iterable[Any]) -> ValueError:
     hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
     listing = f" Choose from: {', '.join(spellings.values())}." if 0 < len(spellings) <= 30 else ""
     return ValueError(f"Unknown {what} {name!r}.{hint}{listing}")
+
+
+def listing(items: Collection[Any], most: int = 5) -> str:
+    """The first few, for a message."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(repr, islice(items, most))) + more
 
 
 def check_name(what: str, name: Any, known: Collection[Any]) -> None:

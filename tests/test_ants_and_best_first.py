@@ -107,9 +107,14 @@ def test_a_run_of_ants_does_not_depend_on_the_others():
     assert one.n_evaluations != three.runs[1].n_evaluations
 
 
+def test_max_time_cuts_a_generation_short():
+    result = search(Recorder(), "ant_system", n_features=50, max_time=0)
+    assert (result.n_evaluations, result.stop_reason) == (100, "max_time")
+
+
 def test_the_result_records_which_ants_ran():
     few = ant_system(n_generations=1, n_colonies=1)
-    settings = [search(CFS().prepare(*classes(n_features=d)), few).settings for d in (12, 4097)]
+    settings = [search(CFS().prepare(*classes(n_features=d)), few).settings for d in (12, 257)]
     assert [each["pheromone"] for each in settings] == ["edges", "nodes"]
     assert search(Recorder(), few, n_features=50).settings["heuristic"] == "merit"
 

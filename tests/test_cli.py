@@ -47,6 +47,56 @@ def test_a_filter_can_be_the_objective(capsys):
     assert "--cv is for --objective knn" in capsys.readouterr().err
 
 
+def test_says_what_was_read_before_it_searches(tmp_path, capsys, monkeypatch):
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
+    rows = [f"{i % 7};{'?' if i < 3 else i % 5};{i % 3};{i % 4};p{i // 2}" for i in range(40)]
+    (tmp_path / "t.csv").write_text("\n".join(["Title", "a;b;code;grade;who", "u;v;w;x;y", *rows]))
+    monkeypatch.setattr(jaxfs.FeatureSelector, "fit", stop)
+    command = [
+        "select",
+        str(tmp_path / "t.csv"),
+        "--skip-rows",
+        "1-1,3-3",
+        "--nominal",
+        "code",
+        "--groups",
+        "who",
+    ]
+    assert main(command) == 130
+    assert capsys.readouterr().out.splitlines() == [
+        "Table:  40 rows, 3 features (2 numeric, 1 nominal), 3 missing cells",
+        "Target: grade, taken as 4 classes: 0 (10), 1 (10), 2 (10), 3 (10)",
+    ]
+    main([*command, "--task", "regression"])
+    assert "taken as a quantity, from 0 to 3" in capsys.readouterr().out
+
+
+def test_flags_reach_the_selector(table, monkeypatch):
+    def stop(selector, *arguments):
+        seen.update(selector.get_params())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(jaxfs.FeatureSelector, "fit", stop)
+    flags = "--algorithm becsa --set beta0=1.5 transfer=v2 --alpha 0.9 --scale none --winsorize 0.1 0.9"
+    seen = {}
+    main(["select", table, *flags.split(), "--feature-group", "c", "D", "--feature-group", "e", "f"])
+    assert seen["algorithm"].settings == jaxfs.algorithms.becsa(beta0=1.5, transfer="v2").settings
+    assert [seen[f"objective__{name}"] for name in ("alpha", "scale", "winsorize")] == [0.9, None, [0.1, 0.9]]
+    assert seen["feature_groups"] == [["c", "d"], ["e", "f"]]
+
+
+def test_a_failed_write_leaves_no_file_and_still_prints_the_choice(table, tmp_path, capsys, monkeypatch):
+    def full(*arguments, **options):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(pd.DataFrame, "to_csv", full)
+    assert main(["select", table, *QUICK, "--out", str(tmp_path / "out")]) == 2
+    assert not list((tmp_path / "out").iterdir())
+    assert "Selected" in capsys.readouterr().out
+
+
 def test_shows_progress_the_device_and_labelled_scores_and_keeps_names_as_text(table, capsys):
     assert main(["select", table, *QUICK]) == 0
     output = capsys.readouterr()

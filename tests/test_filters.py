@@ -122,5 +122,6 @@ def test_the_fisher_score_of_odd_columns():
 def test_select_k_best_takes_each_score(score):
     X, y = weka.bundled("iris")
     assert SelectKBest(score, k=2).fit(sparse.csr_matrix(X), y).get_support().tolist() == [0, 0, 1, 1]
+    assert score(X, np.arange(150) // 3).shape == (4,)
     with pytest.raises(ValueError, match=f"{score.__name__} needs classes"):
         score(X, X.iloc[:, 0])

@@ -1,3 +1,5 @@
+"""Delimited text. Other formats are in test_formats."""
+
 import gzip
 
 import numpy as np
@@ -6,14 +8,22 @@ import pytest
 
 from jaxfs import read_table
 
-ROWS = [f"{20 + i},{1.5 + i},{'red' if i % 3 else 'grün'},{'ill' if i % 2 else 'None'}" for i in range(12)]
+ROWS = [
+    f"{20 + i % 7},{1.5 + i},{'red' if i % 3 else 'grün'},{'ill' if i % 2 else 'None'}" for i in range(12)
+]
 CLEAN = "\n".join(["age,dose,colour,outcome", "30,,red,ill", *ROWS]) + "\n"
+BODY = CLEAN.partition("\n")[2]
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 def read(tmp_path, content, name="table.csv", **options):
     (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
     X, y = read_table(tmp_path / name, **options)
     return X.assign(**{y.name: y}).reset_index(drop=True)
+
+
+def assert_clean(tmp_path, table):
+    pd.testing.assert_frame_equal(table, read(tmp_path, CLEAN), check_dtype=False)
 
 
 def test_reads_numbers_text_and_gaps(tmp_path):
@@ -27,52 +37,102 @@ def test_reads_numbers_text_and_gaps(tmp_path):
     "content",
     [
         CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
+        CLEAN.replace(",,", ",?,").replace(",", "  "),
+        CLEAN.replace(",,", ",?,").replace(",", " ").replace(".", ","),
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("ill\n", "ill,\n"),
-        CLEAN.replace("ill\n", "ill\n\n,,,\n"),
+        CLEAN.replace("ill\n", "ill\n\n,,,\n  \n"),
         CLEAN.replace(",,", ",?,"),
         CLEAN.replace(",,", ", NA ,"),
+        CLEAN.replace(",,", ",-,"),
+        CLEAN.strip(),
         "\ufeff" + CLEAN,
         "\n,,,\n" + CLEAN,
         "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+        "".join(f"{f'r{i},' * (i > 0)}{line}\n" for i, line in enumerate(CLEAN.splitlines())).replace(
+            ",", "\t"
+        ),
     ],
 )
 def test_ordinary_variation_reads_as_the_clean_file(tmp_path, content):
-    pd.testing.assert_frame_equal(read(tmp_path, content), read(tmp_path, CLEAN), check_dtype=False)
-
-
-def test_compressed_and_otherwise_encoded_files(tmp_path):
-    clean = read(tmp_path, CLEAN)
-    pd.testing.assert_frame_equal(read(tmp_path, gzip.compress(CLEAN.encode()), "table.csv.gz"), clean)
-    pd.testing.assert_frame_equal(read(tmp_path, CLEAN.encode("utf-16"), encoding="utf-16"), clean)
+    assert_clean(tmp_path, read(tmp_path, content))
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
+    ("content", "message", "options"),
     [
-        (CLEAN.replace("3.5", "low"), "'dose' holds numbers, but row 5 has 'low'"),
-        (CLEAN.replace("30,,", "years,mg,"), "row 2 has 'years'"),
-        (CLEAN.replace("dose", "age"), "Several columns are named 'age'"),
-        (CLEAN.replace("3.5", "3,5"), "Row 5 has more cells"),
-        ("Our trial\n" + CLEAN, "title"),
-        ("Our trial,,,\n" + CLEAN, "title"),
-        ("5.1,3.5,4.4,a\n" * 9, "Add a row of names"),
-        (CLEAN.encode("cp1252"), "--encoding"),
-        ("", "no rows"),
-        ("a,b\n", "no rows"),
+        ("Our trial\n" + CLEAN, "title.*--skip-rows 1", {"skip_rows": 1}),
+        ("Our trial, 2024,,\n\nSite 3,,,\n" + CLEAN, "title.*--skip-rows 3", {"skip_rows": 3}),
+        (CLEAN.replace("\n", "\nyears,mg,,\n", 1), "row 2 has 'years'.*--skip-rows 2-2", {"skip_rows": [2]}),
+        (
+            CLEAN + "Source: our clinic\n",
+            "Row 15 .* 1 of its 4 cells.*--skip-rows 15-15",
+            {"skip_rows": [15]},
+        ),
+        (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
+        (CLEAN.replace("3.5", "low"), "'dose' holds numbers, but row 5 has 'low'", None),
+        (CLEAN.replace("3.5", "3,5"), "Row 5 has more cells", None),
+        (CLEAN.replace("3.5", "3,5,5"), "Row 5 has more cells", None),
+        (CLEAN.replace(",3.5", ""), "Row 5 .* 3 of its 4 cells", None),
+        (CLEAN[:-9], "cut short", None),
+        (CLEAN + '1,2,red,"il', "cut short", None),
+        (BODY, "--no-header", None),
+        (bytes(range(128)), "not text", None),
+        ("", "no rows", None),
+        ("a,b\n", "no rows", None),
+        ("one\ntwo\nthree\n", "not a table", None),
     ],
 )
-def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, content, message):
+def test_a_doubtful_file_is_refused_with_its_cause_and_its_remedy(tmp_path, content, message, options):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, content)
+    if options:
+        assert_clean(tmp_path, read(tmp_path, content, **options))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("t.data", BODY, {}),
+        ("t.csv", BODY, {"header": False}),
+        ("t.data.gz", gzip.compress(BODY.encode()), {}),
+    ],
+)
+def test_columns_with_no_names_are_numbered(tmp_path, name, content, options):
+    table = read(tmp_path, content, name, **options)
+    assert list(table) == ["column 1", "column 2", "column 3", "column 4"]
+    assert_clean(tmp_path, table.set_axis(["age", "dose", "colour", "outcome"], axis=1))
+    assert read(tmp_path, content, name, target="3", **options).columns[-1] == "column 3"
+
+
+@pytest.mark.parametrize(
+    ("content", "first_name"),
+    [
+        (CLEAN, "age"),
+        ("450,550,650,grade\n" + "1,5,2,a\n3,1,2,b\n" * 3, "450"),
+        ("0,1,2\n" + "1.5,5,0\n3,1,1\n" * 3, "0"),
+        ("size,grade\n" + "big,a\nsmall,b\n" * 3, "size"),
+        ("big,a\nsmall,b\n" * 3, "column 1"),
+        ("1.5,2.5,a\n4,1,b\n" * 3, "column 1"),
+        ("1.5,2\n4,1\n" * 3, "column 1"),
+    ],
+)
+def test_names_are_told_from_data(tmp_path, content, first_name):
+    assert read(tmp_path, content, "t.data").columns[0] == first_name
 
 
 def test_the_target_is_the_named_column_else_a_usual_name_else_the_last(tmp_path):
     assert read(tmp_path, CLEAN, target="Colour").columns[-1] == "colour"
     assert read(tmp_path, CLEAN.replace("age", "Class")).columns[-1] == "Class"
+    assert list(read(tmp_path, CLEAN, drop="outcome")) == ["age", "dose", "colour"]
+    assert list(read(tmp_path, CLEAN, target="outcome", drop="*o*")) == ["age", "outcome"]
     with pytest.raises(ValueError, match="Did you mean 'outcome'"):
         read(tmp_path, CLEAN, target="outcom")
 
@@ -90,25 +150,79 @@ def test_bundled_tables():
         "a;y\n1.256;0\n12,5;1\n3;0\n",
         "a;y\n1 256,5;0\n12,5;1\n3;0\n",
         "a\tb\ty\n1,200\t0.5\t0\n950\t1.5\t1\n",
+        "a\ty\n1,200\t0\n950\t1\n",
         "a,y\n12%,0\n5.5%,1\n",
+        "a,y\n<5,0\n<5,1\n7,1\n",
     ],
 )
 def test_formatted_numbers_are_never_read_as_categories(tmp_path, text):
-    (tmp_path / "table.csv").write_text(text)
     with pytest.raises(ValueError, match=r"Column 'a' holds numbers.*plain numbers"):
-        read_table(tmp_path / "table.csv")
+        read(tmp_path, text)
+
+
+def test_a_named_decimal_mark_settles_a_doubt(tmp_path):
+    assert read(tmp_path, 'a,y\n"1,200",0\n950,1\n', decimal=",").a.tolist() == [1.2, 950]
+
+
+def test_a_common_word_among_many_numbers_is_a_mistake_but_among_few_a_category(tmp_path):
+    def column(cells):
+        return read(tmp_path, "a,y\n" + "".join(f"{cell},{i % 2}\n" for i, cell in enumerate(cells))).a
+
+    assert column(["2", "4", "more"] * 4).tolist()[:3] == ["2", "4", "more"]
+    with pytest.raises(ValueError, match="row 2 has 'not done'"):
+        column(["not done"] * 30 + list(range(20)))
 
 
 def test_codes_are_kept_as_written(tmp_path):
     codes = ["1.1", "1.10", "01", "1", *map(str, range(20)), "V45"]
     content = "Code,y\n" + "".join(f"{code},{i % 2}\n" for i, code in enumerate(codes))
-    assert read(tmp_path, content, nominal="code").Code.tolist() == codes
+    with pytest.warns(UserWarning, match="like IDs"):
+        assert read(tmp_path, content, nominal="code").Code.tolist() == codes
+    assert list(read(tmp_path, content.replace(",", ",1.5,"), drop="code")) == ["1.5", "y"]
     with pytest.raises(ValueError, match="--nominal"):
         read(tmp_path, content)
 
 
 @pytest.mark.parametrize("suffix", ["gz", "zip", "xz", "bz2"])
-def test_an_archive_that_is_cut_short_is_named(tmp_path, suffix):
-    pd.DataFrame({"a": range(99), "y": 1}).to_csv(path := tmp_path / f"whole.csv.{suffix}")
+def test_an_archive_is_read_whole_or_named_as_cut_short(tmp_path, suffix):
+    read(tmp_path, CLEAN).to_csv(path := tmp_path / f"whole.csv.{suffix}", index=False)
+    assert_clean(tmp_path, read(tmp_path, path.read_bytes(), path.name))
     with pytest.raises(ValueError, match="cannot be unpacked"):
         read(tmp_path, path.read_bytes()[:60], f"cut.csv.{suffix}")
+
+
+GENES = "gene\ts1\ts2\ts3\ts4\nTP53\t1.5\t2\t?\t4\n007\t5\t6\t7\t8\n"
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        None,
+        "a\nb b\nb b\na\n",
+        "kind\na\nb b\nb b\na\n",
+        "id,age,class\ns4,1,a\ns9,2,c\ns3,3,b b\ns2,4,b b\ns1,5,a\n",
+        "s1;a\ns2;b b\ns4;a\ns3;b b",
+    ],
+)
+def test_a_gene_table_is_turned_and_labelled(tmp_path, labels):
+    (tmp_path / "genes.tsv").write_text(GENES + ("class\ta\tb b\tb b\ta\n" if labels is None else ""))
+    (tmp_path / "labels.txt").write_text(labels or "")
+    X, y = read_table(tmp_path / "genes.tsv", transpose=True, labels=labels and tmp_path / "labels.txt")
+    expected = pd.DataFrame({"TP53": [1.5, 2, np.nan, 4], "007": [5.0, 6, 7, 8]}, ["s1", "s2", "s3", "s4"])
+    pd.testing.assert_frame_equal(X, expected, check_index_type=False, check_column_type=False)
+    assert y.to_dict() == {"s1": "a", "s2": "b b", "s3": "b b", "s4": "a"}
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ("a\nb\na\n", "3 rows of labels, but the table has 4"),
+        ("a\nb\na\nb\nb\n", "5 rows of labels"),
+        ("s1,a\ns2,b\ns3,a\n", "lacks the samples 's4'"),
+        ("s1,a\ns2,b\ns3,a\ns4,b\ns4,a\n", "'s4' more than once"),
+    ],
+)
+def test_labels_that_do_not_fit_are_refused(tmp_path, labels, message):
+    (tmp_path / "labels.csv").write_text(labels)
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, GENES, transpose=True, labels=tmp_path / "labels.csv")

@@ -46,6 +46,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError) as error:
         print(f"jaxfs: error: {one_line(error)}", file=sys.stderr)
         return 2
+    except MemoryError:
+        print("jaxfs: error: Out of memory. Try fewer rows, columns or runs.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print("jaxfs: interrupted", file=sys.stderr)
         return output.INTERRUPTED

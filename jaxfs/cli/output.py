@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -43,8 +44,27 @@ def write(
     result: jaxfs.Result,
     report: jaxfs.Assessment | None = None,
 ) -> None:
+    """The files are moved into the folder only once all are whole."""
+    with TemporaryDirectory(prefix=".unfinished-", dir=folder) as unfinished:
+        _write(Path(unfinished), summary, reduced, result, report)
+        files = list(Path(unfinished).iterdir())
+        if taken := [file.name for file in files if (folder / file.name).exists()]:
+            raise ValueError(f"{taken[0]} has appeared in {str(folder)!r} meanwhile, so nothing was written.")
+        for file in files:
+            file.rename(folder / file.name)
+
+
+def _write(
+    folder: Path,
+    summary: dict[str, Any],
+    reduced: pd.DataFrame,
+    result: jaxfs.Result,
+    report: jaxfs.Assessment | None,
+) -> None:
     from matplotlib.figure import Figure
 
+    if reduced.index.dtype.kind == "O":
+        reduced = reduced.reset_index(names="", allow_duplicates=True)
     result.save(folder / "result.json")
     (folder / "summary.json").write_text(as_json(summary, indent=2) + "\n", encoding="utf-8")
     for_spreadsheets(reduced).to_csv(folder / "selected.csv", index=False)

@@ -1,6 +1,7 @@
 """`jaxfs select`: choose a table's columns, and score the choice on rows that the search never saw."""
 
 import argparse
+import ast
 import sys
 from typing import Any
 
@@ -8,10 +9,10 @@ import pandas as pd
 
 import jaxfs
 from jaxfs.assessment import OuterFolds
-from jaxfs.cli import hardware, output
+from jaxfs.cli import hardware, output, table
 from jaxfs.cli.text import printable
-from jaxfs.data.features import nominal_columns
-from jaxfs.data.read import BUNDLED, find_column
+from jaxfs.data.columns import find_columns
+from jaxfs.engine.constraints import resolve_constraints
 
 _SEARCH_OPTIONS = (
     "population_size",
@@ -41,20 +42,13 @@ def add_to(commands: Any) -> None:
         allow_abbrev=False,
     )
     parser.set_defaults(run=run)
-    columns: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
     count: dict[str, Any] = {"type": int, "metavar": "N"}
 
-    add = parser.add_argument_group("the table").add_argument
-    add("table", metavar="TABLE", help=f"a CSV, TSV or Parquet file, or one of: {', '.join(BUNDLED)}")
-    add("--target", metavar="NAME", help="default: the column named target, label or class, else the last")
-    add("--task", default="auto", choices=["auto", "classification", "regression"])
-    add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows are never split")
-    add("--drop", **columns, help="columns to ignore")
-    add("--nominal", **columns, help="columns of numbers that stand for categories")
-    add("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
+    table.add_flags(parser)
 
     add = parser.add_argument_group("the search").add_argument
     add("--algorithm", default="auto", metavar="NAME", help="`jaxfs algorithms` lists them")
+    add("--set", **table.COLUMNS | {"metavar": "NAME=VALUE"}, help="settings of the algorithm")
     add("--max-evaluations", **count, help="subsets to try in each run")
     add("--population-size", **count, default=30)
     add("--n-runs", **count, default=1)
@@ -62,14 +56,27 @@ def add_to(commands: Any) -> None:
     add("--patience", **count, help="stop after this many iterations without improvement")
     add("--min-features", **count, default=1)
     add("--max-features", **count)
-    add("--keep", **columns, help="columns that every subset holds")
+    add("--keep", **table.COLUMNS, help="columns that every subset holds")
+    add(
+        "--feature-group",
+        **table.COLUMNS | {"action": "append"},
+        help="columns that enter and leave together",
+    )
     add("--seed", **count, default=0, help="default: 0")
 
     add = parser.add_argument_group("the score").add_argument
     add("--objective", default="knn", choices=["knn", *_FILTERS], help="what scores a subset in the search")
     add("--scoring", metavar="NAME", help="default: accuracy, or r2 in regression")
     add("--pos-label", metavar="LABEL", help="the class that precision, recall and their kin are about")
+    add(
+        "--alpha", type=float, help="the weight of the error against the size (default: 0.99; 1 for a filter)"
+    )
     add("--n-neighbors", **count, default=5)
+    add("--scale", default="minmax", choices=["minmax", "standard", "none"])
+    add(
+        "--scale-per-fold", action="store_true", help="fit the scaling on each of the search's training folds"
+    )
+    add("--winsorize", type=float, nargs=2, metavar=("LOW", "HIGH"), help="quantiles to clip numbers to")
     add(
         "--cv",
         type=_splits,
@@ -93,13 +100,12 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     device = hardware.use(arguments.device)
-    codes = [*arguments.nominal, *arguments.drop, *filter(None, [arguments.groups])]
-    X, y = jaxfs.read_table(arguments.table, arguments.target, nominal=codes, encoding=arguments.encoding)
-    groups = X.pop(find_column(X, arguments.groups, "--groups")) if arguments.groups else None
-    X = X.drop(columns=[find_column(X, name, "--drop") for name in arguments.drop])
+    X, y, groups, target = table.read(arguments)
     selector = _selector(arguments, X, y)
     outer_folds = OuterFolds(selector, X, y, groups, arguments.outer_cv, random_state=arguments.seed)
     output.claim(arguments.out)
+    if not (arguments.json and arguments.quiet):
+        print(table.describe(X, y, target), file=sys.stderr if arguments.json else sys.stdout, flush=True)
 
     result, report = selector.fit(X, y, groups).result_, None
     try:
@@ -109,10 +115,10 @@ def run(arguments: argparse.Namespace) -> int:
             report = outer_folds.assess()
     finally:  # the choice is worth having even if its assessment fails or is interrupted
         summary = _summary(X, y, result, report) | {"device": device}
+        print(output.as_json(summary) if arguments.json else _text(X, result, report, device), flush=True)
         if arguments.out:
             reduced = pd.concat([groups, X.loc[:, result.mask], y], axis=1)
             output.write(arguments.out, summary, reduced, result, report)
-        print(output.as_json(summary) if arguments.json else _text(X, y, result, report, device))
     return output.INTERRUPTED if report is None else 0
 
 
@@ -123,28 +129,45 @@ def _splits(text: str) -> int | float | str:
         return text
 
 
-def _objective(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> Any:
-    nominal = [find_column(X, name, "--nominal") for name in arguments.nominal]
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"--set takes NAME=VALUE, not {text!r}.")
+    try:
+        return name, ast.literal_eval(value)
+    except (SyntaxError, ValueError):
+        return name, value
+
+
+def _objective(arguments: argparse.Namespace, y: pd.Series) -> Any:
+    shared = {"task": arguments.task} | ({} if arguments.alpha is None else {"alpha": arguments.alpha})
     knn = jaxfs.KNN(
         arguments.n_neighbors,
         cv=arguments.cv,
         scoring=arguments.scoring,
+        scale=None if arguments.scale == "none" else arguments.scale,
+        scale_per_fold=arguments.scale_per_fold,
+        winsorize=arguments.winsorize,
         memory_budget=arguments.memory_budget and arguments.memory_budget * 2**20,
         pos_label={str(label): label for label in y.unique()}.get(arguments.pos_label, arguments.pos_label),
     )
     if arguments.objective == "knn":
-        return knn.set_params(task=arguments.task, nominal=nominal)
+        return knn.set_params(**shared)
     for name, default in jaxfs.KNN().get_params().items():
         if getattr(knn, name) != default:
             raise ValueError(f"--{name.replace('_', '-')} is for --objective knn, not {arguments.objective}.")
-    return _FILTERS[arguments.objective](task=arguments.task, nominal=nominal)
+    return _FILTERS[arguments.objective](**shared)
 
 
 def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> jaxfs.FeatureSelector:
+    keep = find_columns(X.columns, arguments.keep, "--keep")
+    groups = [find_columns(X.columns, group, "--feature-group") for group in arguments.feature_group] or None
+    resolve_constraints(tuple(X.columns), arguments.min_features, arguments.max_features, keep, groups)
     return jaxfs.FeatureSelector(
-        arguments.algorithm,
-        _objective(arguments, X, y),
-        keep=[find_column(X, name, "--keep") for name in arguments.keep],
+        jaxfs.algorithms.get(arguments.algorithm)(**dict(map(_setting, arguments.set))),
+        _objective(arguments, y),
+        keep=keep,
+        feature_groups=groups,
         random_state=arguments.seed,
         devices="all" if arguments.device == "all" else None,
         verbose=not arguments.quiet,
@@ -171,14 +194,8 @@ def _summary(
     }
 
 
-def _text(
-    X: pd.DataFrame, y: pd.Series, result: jaxfs.Result, report: jaxfs.Assessment | None, device: str
-) -> str:
-    n_nominal, n_gaps = nominal_columns(X).sum(), X.isna().to_numpy().sum()
-    target = f"{y.nunique()} classes" if result.task == "classification" else "a quantity"
+def _text(X: pd.DataFrame, result: jaxfs.Result, report: jaxfs.Assessment | None, device: str) -> str:
     lines = [
-        f"Table:  {len(X)} rows, {X.shape[1]} features ({n_nominal} of text), {n_gaps} missing cells",
-        f"Target: {printable(y.name)}, {target}",
         f"Search: {result.algorithm} on {device}, {result.n_evaluations} subsets by {result.validation}",
         "",
         f"Selected {len(result.selected)} of {X.shape[1]} features:",

@@ -23,6 +23,10 @@ def as_frame(X: Any) -> pd.DataFrame:
     """An array, a sparse matrix or a frame as a DataFrame with at least one row and one column."""
     if sparse.issparse(X):
         X = X.toarray()
+    if hasattr(X, "get_columns"):  # Polars, whose to_pandas would need pyarrow
+        X = pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
+    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
+        X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
         # As objects, a list of mixed rows keeps its numbers; NumPy would turn them into text.
         cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
@@ -186,7 +190,12 @@ def numbers_of(frame: pd.DataFrame, nominal: Bool[np.ndarray, " d"]) -> Float[np
             column = column - pd.Timestamp(0, tz=column.dt.tz)
         if column.dtype.kind == "m":
             column = column.dt.total_seconds()
-        numbers[:, j] = pd.to_numeric(column).to_numpy(dtype=np.float64, na_value=np.nan)
+        try:
+            numbers[:, j] = pd.to_numeric(column).to_numpy(dtype=np.float64, na_value=np.nan)
+        except ValueError as error:
+            raise ValueError(
+                f"Column {column.name!r} held numbers when fitting, but not now: {error}"
+            ) from error
     if np.isinf(numbers).any():
         row, j = np.argwhere(np.isinf(numbers))[0]
         raise ValueError(

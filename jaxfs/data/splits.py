@@ -11,7 +11,7 @@ import pandas as pd
 from jaxtyping import Int
 from sklearn import model_selection
 
-from jaxfs._checks import check_count, check_name
+from jaxfs._checks import check_count, check_name, listing
 from jaxfs.data.target import Target
 
 Rows = Int[np.ndarray, " rows"]
@@ -117,8 +117,16 @@ def _k_fold(n_folds: int, target: Target, groups: Rows | None, seed: int) -> lis
         splitter = model_selection.StratifiedKFold if stratify else model_selection.KFold
     else:
         splitter = model_selection.StratifiedGroupKFold if stratify else model_selection.GroupKFold
-    folds = splitter(n_folds, shuffle=True, random_state=seed).split(strata, strata, groups)
-    return [(train, test) for train, test in folds if len(test)]
+    if rare := [target.classes[c] for c in np.flatnonzero(np.bincount(strata) < n_folds) if target.classes]:
+        warnings.warn(
+            f"Rare classes: {listing(rare)}. With fewer rows than the {n_folds} folds, a class is missing "
+            "from some, and its score is unreliable.",
+            stacklevel=4,
+        )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        folds = splitter(n_folds, shuffle=True, random_state=seed).split(strata, strata, groups)
+        return [(train, test) for train, test in folds if len(test)]
 
 
 def _hold_out(share: float, target: Target, groups: Rows | None, seed: int) -> Fold:

@@ -66,16 +66,12 @@ def encode_target(y: Any, n_rows: int, task: str = "auto") -> Target:
     return Target(codes, tuple(classes))
 
 
-def encode_classes(y: Any, n_rows: int, who: str, task: str = "auto") -> Target:
-    """For a measure that cannot take a quantity."""
-    target = encode_target(y, n_rows, task)
-    if not target.classes:
-        n_values = len(np.unique(target.values))
-        raise ValueError(
-            f"{who} needs classes, but y is a numeric quantity (continuous, with {n_values} values). "
-            "Put it in bins, or if those are labels, give them as text."
-        )
-    return target
+def class_codes(y: Any, n_rows: int, who: str) -> Int[np.ndarray, " n"]:
+    """For a measure that takes nothing but classes, so that any whole numbers are labels."""
+    target = encode_target(y, n_rows, CLASSIFICATION)
+    if len(target.classes) > 2 and any(isinstance(label, float) and label % 1 for label in target.classes):
+        raise ValueError(f"{who} needs classes, but y is a continuous quantity. Put it in bins first.")
+    return target.values
 
 
 def encode_groups(groups: Any, n_rows: int) -> Int[np.ndarray, " n"] | None:

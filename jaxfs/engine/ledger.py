@@ -134,10 +134,13 @@ class Ledger:
             answer = job.callback(self.result())  # which may be whatever a print or a plot returns
             is_true = isinstance(answer, bool | np.bool_ | jax.Array) and bool(answer)
             self._stop(on_any_host(is_true, job.mesh), "callback")
-        if job.max_time is not None:
-            self._stop(on_any_host(job.seconds >= job.max_time, job.mesh), "max_time")
+        self._stop(self.out_of_time(), "max_time")
         self._bar.update(int(self._spent.max()), float(self._best.min()))
         return bool(self.live.any())
+
+    def out_of_time(self) -> bool:
+        job = self.job
+        return job.max_time is not None and on_any_host(job.seconds >= job.max_time, job.mesh)
 
     def confirm_best(self) -> None:
         """Have the evaluator itself score each run's best subsets, until the very best is among those."""

@@ -22,7 +22,8 @@ from jaxfs.filters.information import Indicators, entropies, sum_slots
 Some = Int[np.ndarray, " some"]
 
 _LEAST_UNCERTAINTY, _LEAST_CORRELATION = 1e-6, 1e-12
-_BLOCK_CELLS, _MOST_CELLS = 2**22, 2**26
+_FEW_CATEGORIES = 256
+_BLOCK_CELLS, _MOST_CELLS = 2**22, 2**24
 
 
 class Associations:
@@ -42,7 +43,7 @@ class Associations:
 
     def check_widths(self, names: Sequence[str]) -> None:
         widest = int(self.widths.argmax())
-        if int(self.widths[widest]) ** 2 > _MOST_CELLS:
+        if self.widths[widest] > _FEW_CATEGORIES and self.widths[widest] * self.widths.sum() > _MOST_CELLS:
             raise ValueError(
                 f"Column {names[widest]!r} has about {self.widths[widest]} categories, which is too many "
                 "to correlate. If it identifies the rows, drop it."

@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxfs._checks import Columns
 from jaxfs._options import Options
 from jaxfs.data.features import as_frame
-from jaxfs.data.target import encode_classes
+from jaxfs.data.target import class_codes
 from jaxfs.data.unscaled import Schema, encoded_blocks
 
 Cuts = Float[np.ndarray, " cuts"]
@@ -55,7 +55,7 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, Options):
 
     def fit(self, X: Any, y: Any) -> Self:
         frame = as_frame(X)
-        schema, labels = Schema(frame, self.nominal), encode_classes(y, len(frame), "MDLDiscretizer").values
+        schema, labels = Schema(frame, self.nominal), class_codes(y, len(frame), "MDLDiscretizer")
         cuts = find_cuts(schema.encode(frame), schema.nominal, labels, self.classic)
         validate_data(self, X, skip_check_array=True)
         self._schema, self.cuts_ = schema, cuts

@@ -13,7 +13,7 @@ from jaxtyping import Float
 
 from jaxfs._checks import Columns
 from jaxfs.data.features import names_and_length
-from jaxfs.data.target import encode_classes
+from jaxfs.data.target import class_codes
 from jaxfs.data.unscaled import encoded_blocks
 from jaxfs.filters.discretisation import discretise
 from jaxfs.filters.information import Entropies, Indicators, entropies
@@ -47,7 +47,7 @@ def fisher_score(X: Any, y: Any, *, nominal: Columns | None = None) -> Float[np.
 
     A nominal column gets the same ratio, with both sums taken over the indicators of its categories.
     """
-    labels = encode_classes(y, names_and_length(X)[1], "fisher_score").values
+    labels = class_codes(y, names_and_length(X)[1], "fisher_score")
     scores = []
     for values, is_nominal in encoded_blocks(X, nominal):
         frame = pd.DataFrame(values, copy=False)
@@ -72,7 +72,7 @@ def _scatter(counts: Float[np.ndarray, "*batch categories"]) -> Float[np.ndarray
 
 
 def _with_classes(X: Any, y: Any, score: str, nominal: Columns | None, missing_separate: bool) -> Entropies:
-    labels = encode_classes(y, names_and_length(X)[1], score).values
+    labels = class_codes(y, names_and_length(X)[1], score)
     return entropies(
         Indicators(labels[:, None]), Indicators(discretise(X, labels, nominal)), missing_separate
     )

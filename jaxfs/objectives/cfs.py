@@ -71,11 +71,11 @@ class CFS(Filter):
         associations = measure(X, target.values, self.nominal, self.missing_separate)
         associations.check_widths(names)
         weights = np.ones(len(names)) if self.standardize else associations.deviation
-        weights, redundancy = weights / weights.max(), Redundancy(associations)
+        weights = np.maximum(weights / weights.max(), 1e-15)  # whose squares float32 can still hold
         gains = weights * associations.relevance
         on_host: dict[str, Any] = {
             "source": Source(X, target, groups, self.nominal, names),
-            "redundancy": redundancy,
+            "redundancy": Redundancy(associations),
             "locally_predictive": self.locally_predictive,
         }
         if len(names) > MOST_DENSE_FEATURES:

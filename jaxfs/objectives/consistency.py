@@ -18,7 +18,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
 from jaxfs._checks import Columns, Seed, check_number
 from jaxfs._sizes import padded_size
 from jaxfs.data.features import names_and_length
-from jaxfs.data.target import encode_classes
+from jaxfs.data.target import CLASSIFICATION, encode_target
 from jaxfs.filters.discretisation import discretise
 from jaxfs.objectives.filter import Filter, FilterEvaluator, Source, as_pytree
 from jaxfs.objectives.scores import SteeredScores, weigh
@@ -47,7 +47,12 @@ class Consistency(Filter):
     def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> "ConsistencyEvaluator":
         """The evaluator of masks over the table's columns. It draws no splits."""
         alpha, (names, n_rows) = check_number("alpha", self.alpha, 0, 1), names_and_length(X)
-        target = encode_classes(y, n_rows, "Consistency counts the rows of each class, so it", self.task)
+        target = encode_target(y, n_rows, self.task)
+        if not target.classes:
+            raise ValueError(
+                "Consistency counts the rows of each class, so it needs classes, but y is taken as a numeric "
+                f"quantity. Put it in bins, or use CFS. If it holds labels, set task={CLASSIFICATION!r}."
+            )
         labels = target.values
         class_bits = np.uint32(2 ** int(labels.max()).bit_length() - 1)
         factors = np.random.default_rng(0).integers(2**32, size=(2, len(names)), dtype=np.uint32)

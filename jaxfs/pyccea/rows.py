@@ -12,7 +12,10 @@ import pandas as pd
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, train_test_split
 
 from jaxfs._checks import unknown_name
-from jaxfs.data.read import BUNDLED, read_frame, split_target, with_tidy_text
+from jaxfs.data.cells import with_tidy_text
+from jaxfs.data.columns import default_target, find_column
+from jaxfs.data.formats.catalogues import BUNDLED
+from jaxfs.data.read import read_frame, source_of
 from jaxfs.data.splits import Rows
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.pyccea.config import Config
@@ -36,7 +39,8 @@ def load(
     if isinstance(source, pd.DataFrame):
         frame = with_tidy_text(source.rename(columns=str))
     elif isinstance(source, str | os.PathLike):
-        frame = read_frame(_locate(source, task), (), encoding)
+        loaded = read_frame(source_of(_locate(source, task), encoding=encoding))
+        frame, target = with_tidy_text(loaded.frame, (), loaded.decimal), target or loaded.target
     else:
         raise ValueError(f"table must be a path, a name or a DataFrame, not {type(source).__name__}.")
     marked = _marking_columns(frame.columns.drop(target, errors="ignore"), config)
@@ -46,7 +50,9 @@ def load(
             raise config.error("preprocessing.drop_na leaves no rows, since each has a missing cell.")
     marks = {role: frame[name] for role, name in marked.items()}
     frame = frame.drop(columns=list(marked.values()))
-    X, y = split_target(frame, "label" if target is None and "label" in frame else target)
+    target = target or ("label" if "label" in frame else default_target(frame.columns))
+    y = frame[find_column(frame.columns, target, "target")]
+    X = frame.drop(columns=y.name).copy()  # which joins a wide table's columns in blocks
     if dtype := config("general.float_dtype", None):
         numbers = X.select_dtypes("number").astype(dtype)
         X = pd.concat([numbers, X.select_dtypes(exclude="number")], axis=1)[X.columns]

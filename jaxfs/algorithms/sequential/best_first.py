@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from jaxtyping import Bool
 
 from jaxfs.algorithms.sequential.walk import Walk
 from jaxfs.engine.job import Job, Recipe
@@ -29,7 +30,7 @@ class Params(NamedTuple):
 def _steps(walk: Walk, params: Params) -> Iterator[None]:
     while walk.size < walk.constraints.fewest - 1 and walk.step(add=True):
         yield
-    incumbent, n_stale, every_unit = walk.fitness, 0, np.arange(len(walk.mask))
+    incumbent, n_stale = walk.fitness, 0
     listed = [(incumbent, walk.mask)]
     while listed and n_stale < params.lookahead and walk.left:
         _, parent = listed.pop(0)
@@ -40,12 +41,16 @@ def _steps(walk: Walk, params: Params) -> Iterator[None]:
         units, error, fitness = walk.changes(add=True)
         for child in np.flatnonzero(fitness < incumbent):
             if fitness[child] < incumbent - params.tolerance:
-                walk.mask, incumbent, n_stale = parent | (every_unit == units[child]), fitness[child], 0
+                walk.mask, incumbent, n_stale = _with(parent, units[child]), fitness[child], 0
                 walk.arrive(error[child], incumbent)
         best = np.argsort(fitness, kind="stable")[: params.lookahead]
-        listed += [(fitness[child], parent | (every_unit == units[child])) for child in best]
+        listed += [(fitness[child], _with(parent, units[child])) for child in best]
         listed = sorted(listed, key=lambda entry: entry[0])[: params.lookahead]
         yield
+
+
+def _with(mask: Bool[np.ndarray, " u"], unit: int) -> Bool[np.ndarray, " u"]:
+    return mask | (np.arange(len(mask)) == unit)
 
 
 def run(recipe: Recipe, job: Job) -> Result:

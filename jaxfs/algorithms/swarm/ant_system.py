@@ -32,7 +32,7 @@ from jaxfs.engine.post_step import post_stepped
 from jaxfs.engine.protocol import NonNegative, Probability
 from jaxfs.engine.result import Result
 
-_MOST_FOR_EDGES = 4096
+_MOST_FOR_EDGES = 256  # on wider tables, edges to the many useless features outweigh the good ones
 _N_GENERATIONS, _EXPECTED_MOVES = 10, 8
 _TINY = np.finfo(float).tiny
 
@@ -175,6 +175,8 @@ def _walk(runs: list[Colonies], scorer: Scorer, ledger: Ledger, left: Float[np.n
             colonies.judge(scored, np.stack(scores, axis=1))
             if colonies.walking.any():
                 colonies.move()
+        if ledger.out_of_time():
+            break
     for colonies in runs:
         colonies.return_home()
 

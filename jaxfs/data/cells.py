@@ -1,0 +1,127 @@
+"""Columns of text to numbers, or to tidy text. A column of numbers with a few words is neither."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Int
+
+GAPS = {
+    "",
+    "?",
+    "NA",
+    "na",
+    "N/A",
+    "n/a",
+    "N.A.",
+    "n.a.",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NAN",
+    "null",
+    "NULL",
+}
+_GAPS_AMONG_NUMBERS = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "None", "missing", "Missing", "Null"}
+_PLAIN = {
+    mark: re.compile(
+        rf"[-+]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII
+    )
+    for mark in ".,"
+}
+_FORMATTED = re.compile(
+    r"[-+\N{MINUS SIGN}('<>]? ?[$€£]? ?(\d*|\d{1,3}([,. '\xa0\u202f]\d{3})+)([.,]\d+)?(?<=\d)([eE][-+]?\d+)?"
+    r"\s?[%$€£)]?"
+)
+_MOSTLY = 0.9  # the share of numbers from which a column's words are taken for mistakes
+_SAMPLE = 1000
+
+
+def looks_numeric(cell: str) -> bool:
+    return bool(_PLAIN["."].fullmatch(cell) or _FORMATTED.fullmatch(cell))
+
+
+def with_tidy_text(frame: pd.DataFrame, codes: Collection[str] = (), decimal: str = ".") -> pd.DataFrame:
+    """With no spaces round cells, "?" as a gap, and "1.5" as a number, but in the columns of `codes`."""
+    changed: dict[int, np.ndarray] = {}
+    for j, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype):
+            tidied = _tidy(frame.iloc[:, j], frame.columns[j] in codes, decimal)
+            changed |= {} if tidied is None else {j: tidied}
+    if not changed:
+        return frame
+    others = np.setdiff1d(np.arange(frame.shape[1]), list(changed))
+    joined = pd.concat([frame.iloc[:, others], pd.DataFrame(changed, frame.index)], axis=1)
+    return joined.iloc[:, np.argsort([*others, *changed])].set_axis(frame.columns, axis=1)
+
+
+def _tidy(column: pd.Series, holds_codes: bool, decimal: str) -> np.ndarray | None:
+    """None if the column is tidy already. The work is done once for each distinct cell."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) not in {
+        "string",
+        "mixed",
+        "mixed-integer",
+    }:
+        return None
+    if column.dtype == object:  # a sheet may mix numbers with text
+        column = column.map(lambda cell: _spelt(cell, decimal), na_action="ignore")
+    which, distinct = pd.factorize(column)
+    cells = distinct.tolist()
+    texts = [cell.strip() for cell in cells]
+    numbers = None if holds_codes else _numbers(texts, which, column, decimal)
+    if numbers is not None:
+        return numbers
+    if texts == cells and GAPS.isdisjoint(texts):
+        return None
+    return np.array([*(np.nan if text in GAPS else text for text in texts), np.nan], object)[which]
+
+
+def _spelt(cell: Any, decimal: str) -> str:
+    return str(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
+
+
+def _numbers(
+    texts: list[str], which: Int[np.ndarray, " n"], column: pd.Series, decimal: str
+) -> np.ndarray | None:
+    """None if the column holds text."""
+    sample = [text for text in texts[:: len(texts) // _SAMPLE + 1] if text not in GAPS]
+    if sample and not any(map(looks_numeric, sample)):
+        return None
+    is_gap = np.array([text in GAPS or text in _GAPS_AMONG_NUMBERS for text in texts], bool)
+    is_plain = np.array([bool(_PLAIN[decimal].fullmatch(text)) for text in texts], bool)
+    if (is_gap | is_plain).all():
+        spelt = [
+            text.replace(",", ".") if plain else "nan" for text, plain in zip(texts, is_plain, strict=True)
+        ]
+        numbers = np.array([*spelt, "nan"], object).astype(float)[which]
+        is_whole = all(text.lstrip("+-").isdigit() and len(text) < 16 for text in texts) and which.min() >= 0
+        return numbers.astype(int) if is_whole else numbers
+    is_number = np.array([*map(looks_numeric, texts)]) | is_plain
+    if not _are_mistakes(np.bincount(which[which >= 0]), is_number, ~is_number & ~is_gap):
+        return None
+    first = int(np.argmax(~is_plain & ~is_gap))
+    row = column.index[np.argmax(which == first)]
+    remedy = (
+        "Save the column as plain numbers, with no thousands separators or signs. If the decimal mark is "
+        "misread, name it with --decimal."
+        if is_number[first]
+        else f"Correct the cell or empty it. If the row holds units or totals, leave it out with --skip-rows "
+        f"{row}-{row}. If the column holds codes, name it with --nominal."
+    )
+    raise ValueError(
+        f"Column {column.name!r} holds numbers, but row {row} has {texts[first][:60]!r}. {remedy}"
+    )
+
+
+def _are_mistakes(
+    counts: Int[np.ndarray, " distinct"],
+    is_number: Bool[np.ndarray, " distinct"],
+    is_word: Bool[np.ndarray, " distinct"],
+) -> bool:
+    """Whether the words are strays among numbers. In a column of 2, 4 and "more", they are not."""
+    n_numbers, n_words = counts[is_number].sum(), counts[is_word].sum()
+    few_cells = n_numbers >= _MOSTLY * (n_numbers + n_words) or n_words < min(3, n_numbers)
+    return bool(few_cells or (is_number.sum() > 10 and is_word.sum() <= 5))

@@ -1,0 +1,179 @@
+"""Text whose cells are divided by tabs, semicolons, bars, commas or spaces."""
+
+import csv
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO
+
+import pandas as pd
+
+from jaxfs.data.cells import GAPS
+from jaxfs.data.columns import matching
+from jaxfs.data.formats.heading import Rows, names_in
+from jaxfs.data.formats.source import Loaded, Source, numbered
+
+_SEPARATORS = "\t;|, "  # a comma may also be a decimal mark, and a space part of anything
+_BLANK = _SEPARATORS + '"\n\x1a'
+_HEAD_LINES, _HEAD_CHARACTERS, _LONGEST_LINE = 200, 2**18, 2**27
+_EXCELS_HINT = re.compile(r'"?sep=."?\n')
+_QUOTED = re.compile(r'"[^"]*"')
+_WITH_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
+_WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def first_lines(source: Source) -> dict[int, str]:
+    """Those that are not blank or skipped, by their numbers."""
+    lines, length = {}, 0
+    with source.text() as file:
+        for number, line in _lines(file, source):
+            if "\0" in line:
+                raise source.not_text()
+            if line.strip(_BLANK) and number not in source.skip_rows:
+                lines[number], length = line, length + len(line)
+            if len(lines) == _HEAD_LINES or (length > _HEAD_CHARACTERS and len(lines) > 4):
+                break
+    return lines
+
+
+def read_delimited(source: Source, lines: dict[int, str], one_column: bool = False) -> Loaded:
+    lines = {number: line for number, line in lines.items() if not _EXCELS_HINT.fullmatch(line)}
+    if not lines:
+        raise source.no_rows()
+    separator = _separator(list(lines.values()), one_column, source)
+    rows = _first_rows(lines, separator, source)
+    names = names_in(rows, source)
+    if names is None:
+        first, *_ = rows.values()
+        names = numbered(len(first) - all(not row[-1] for row in rows.values()))
+    else:
+        del rows[min(rows)]
+    if separator != "," and all(len(row) == len(names) + 1 and row[-1] for row in rows.values()):
+        names = ["", *names]  # R leaves out the name of its row labels
+    _check_rows(source, separator, min(rows), names)
+    decimal = source.decimal or _decimal_mark(rows, separator)
+    frame = _cells(source, separator, decimal, min(rows), [*names, ""])  # room for a separator at the end
+    if frame.iloc[:, -1].notna().any():
+        raise _too_long(source, frame.iloc[:, -1].first_valid_index(), len(names))
+    return Loaded(frame.iloc[:, :-1].set_axis(names, axis=1), None, decimal)
+
+
+def _lines(file: IO[str], source: Source) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+        if len(line) == _LONGEST_LINE:
+            raise ValueError(f"{source.name} is not a table: row {number} has over {len(line):,} characters.")
+        yield number, line
+
+
+def _separator(lines: list[str], one_column: bool, source: Source) -> str:
+    """The first that most lines hold. Best if the first line does too, though that may be a title."""
+    bare = [_QUOTED.sub('""', line.strip(" \n")) for line in lines]
+    marks = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in bare) >= len(bare)]
+    if one_column:
+        return next((mark for mark in marks if mark != " " and mark in bare[0]), "\t")
+    if not marks:
+        raise ValueError(
+            f"{source.name} is not a table: its cells should be divided by commas, semicolons, tabs or "
+            f"spaces, but it begins {lines[0].strip()[:60]!r}."
+        )
+    if in_first := [mark for mark in marks if mark != " " and mark in bare[0]]:
+        all_decimal = all(_WITH_COMMA.fullmatch(word) for word in " ".join(bare).split() if "," in word)
+        return " " if marks == [",", " "] and all_decimal else in_first[0]
+    n_words = {len(line.split()) for line in bare}
+    return " " if len(n_words) == 1 and " " in marks else marks[0]
+
+
+def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+    trimmed = (line.strip(" \n") + "\n" for line in lines)
+    try:
+        yield from csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
+    except csv.Error as error:
+        raise ValueError(f"A quotation mark is never closed, or a cell is too long: {error}") from error
+
+
+def _first_rows(lines: dict[int, str], separator: str, source: Source) -> Rows:
+    rows, read = {}, []
+
+    def noting() -> Iterator[str]:
+        for number, line in lines.items():
+            read.append(number)
+            yield line
+
+    for record in _records(noting(), separator):  # which may span lines
+        rows[read[0]] = [cell.strip() for cell in record]
+        read.clear()
+        source.check_size(1, len(record))
+    return rows
+
+
+def _check_rows(source: Source, separator: str, start: int, names: list[str]) -> None:
+    """Before any memory is taken. pandas would fill a short row with gaps, and so hide a lost cell."""
+    n_needed = max(j + 1 for j, name in enumerate(names) if name)
+    last, doubtful, number = start + source.max_cells // len(names), False, start
+    with source.text() as file:
+        for number, line in islice(_lines(file, source), start - 1, last):
+            n_cells = len(line.split()) if separator == " " else line.count(separator) + 1
+            if n_cells < n_needed and line.strip(_BLANK) and number not in source.skip_rows:
+                doubtful = True
+    source.check_size(number - start + 1, len(names))
+    if not doubtful:
+        return
+    with source.text() as file:
+        for number, record in enumerate(_records(islice(file, start - 1, None), separator), start):
+            if len(record) < n_needed and "".join(record).strip(_BLANK) and number not in source.skip_rows:
+                raise ValueError(
+                    f"Row {number} of {source.name} has {len(record)} of its {n_needed} cells. The file "
+                    f"may be cut short. If the row is a note, pass --skip-rows {number}-{number}."
+                )
+
+
+def _decimal_mark(rows: Rows, separator: str) -> str:
+    if separator == ",":
+        return "."
+    cells = {cell for row in rows.values() for cell in row}
+    commas = [cell for cell in cells if _WITH_COMMA.fullmatch(cell)]
+    if separator != ";":
+        commas = [cell for cell in commas if not _MAYBE_THOUSANDS.fullmatch(cell)]
+    return "," if commas and not any(map(_WITH_POINT.fullmatch, cells)) else "."
+
+
+def _cells(source: Source, separator: str, decimal: str, start: int, names: list[str]) -> pd.DataFrame:
+    """Indexed by the rows' numbers."""
+    codes = {name for wanted in source.codes for name in matching(names, wanted)}
+    as_text = [0] if source.transpose else [j for j, name in enumerate(names) if name in codes]
+    skipped = [number for number in source.skip_rows if number >= start]
+    with source.text() as file, warnings.catch_warnings():
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        for _ in range(start - 1):
+            file.readline()
+        try:
+            cells = pd.read_csv(
+                file,
+                sep=r"\s+" if separator == " " else separator,
+                decimal=decimal,
+                names=range(len(names)),
+                index_col=False,
+                dtype=dict.fromkeys(as_text, str) or None,
+                na_values=GAPS,
+                keep_default_na=False,
+                skiprows=[number - start for number in skipped] or None,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                low_memory=False,
+            )
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            if "EOF inside string" in str(error):
+                raise ValueError(f"{source.name} ends inside a quotation. It may be cut short.") from error
+            line = re.search(r"in line (\d+)", str(error))
+            raise _too_long(source, start + (int(line[1]) - 1 if line else 0), len(names) - 1) from error
+    numbers = pd.RangeIndex(start, start + len(cells) + len(skipped)).difference(skipped)
+    return cells.set_axis(numbers[: len(cells)])
+
+
+def _too_long(source: Source, number: int, width: int) -> ValueError:
+    return ValueError(
+        f"Row {number} has more cells than the {width} of the first row of {source.name}. Put quotes round a "
+        "cell that holds the separator. If the first row is a title, leave it out with --skip-rows 1."
+    )
