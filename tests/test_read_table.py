@@ -137,6 +137,16 @@ def test_the_target_is_the_named_column_else_a_usual_name_else_the_last(tmp_path
         read(tmp_path, CLEAN, target="outcom")
 
 
+def test_a_name_may_span_lines(tmp_path):
+    table = read(tmp_path, CLEAN.replace("dose", '"dose\nin mg"'))
+    assert_clean(tmp_path, table.rename(columns={"dose\nin mg": "dose"}))
+
+
+def test_codes_keep_their_spelling_all_down_a_long_file(tmp_path):
+    rows = "01,0\n" * 300_000 + "01,1\nAB,0\n01,0\nAB,1\n" * 50_000
+    assert set(read(tmp_path, "code,y\n" + rows).code) == {"01", "AB"}
+
+
 def test_bundled_tables():
     X, y = read_table("iris")
     assert (X.shape, y[0]) == ((150, 4), "setosa")

@@ -212,4 +212,6 @@ def _some_columns(frame: pd.DataFrame, chosen: Bool[np.ndarray, " d"]) -> pd.Dat
 def category_cells(column: pd.Series) -> pd.Series:
     """Hashable cells, with one marker for every kind of gap."""
     cells = column.astype(object)
-    return cells.where(cells.map(pd.api.types.is_hashable), cells.astype(str)).where(cells.notna(), None)
+    if column.dtype == object:
+        cells = cells.where(cells.map(pd.api.types.is_hashable), cells.astype(str))
+    return cells.where(column.notna(), None)

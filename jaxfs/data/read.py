@@ -139,8 +139,7 @@ def read(
     y = frame[name] if y is None else y
     if y.isna().any():
         frame, y = _with_a_target(frame, y)
-    # The copy joins the columns in blocks. One block a column makes every use of a wide table slow.
-    X = frame.drop(columns=[*aside, *filter(None, [name])]).copy()
+    X = frame.drop(columns=[*aside, *filter(None, [name])])
     if not X.shape[1]:
         raise ValueError(f"{source.name} has no column to select from, beside the target {y.name!r}.")
     return X, y.copy(), frame[aside[0]] if aside else None

@@ -60,10 +60,11 @@ def encode_target(y: Any, n_rows: int, task: str = "auto") -> Target:
             raise ValueError(f"y is constant ({column.iloc[0]}), so there is nothing to predict.")
         return Target(column.to_numpy(dtype=np.float64), ())
     # As objects, categories sort by value, which is the order scikit-learn breaks tied votes in.
-    codes, classes = pd.factorize(column.astype(object), sort=True)
+    found, distinct = pd.factorize(column)
+    codes, classes = pd.factorize(distinct.astype(object), sort=True)
     if len(classes) == 1:
         raise ValueError(f"y has only one class ({classes[0]!r}), so there is nothing to predict.")
-    return Target(codes, tuple(classes))
+    return Target(codes[found], tuple(classes))
 
 
 def class_codes(y: Any, n_rows: int, who: str) -> Int[np.ndarray, " n"]:

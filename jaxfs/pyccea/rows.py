@@ -52,7 +52,7 @@ def load(
     frame = frame.drop(columns=list(marked.values()))
     target = target or ("label" if "label" in frame else default_target(frame.columns))
     y = frame[find_column(frame.columns, target, "target")]
-    X = frame.drop(columns=y.name).copy()  # which joins a wide table's columns in blocks
+    X = frame.drop(columns=y.name)
     if dtype := config("general.float_dtype", None):
         numbers = X.select_dtypes("number").astype(dtype)
         X = pd.concat([numbers, X.select_dtypes(exclude="number")], axis=1)[X.columns]

@@ -4,6 +4,7 @@ import csv
 import re
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import IO
 
@@ -17,6 +18,7 @@ from jaxfs.data.formats.source import Loaded, Source, numbered
 _SEPARATORS = "\t;|, "  # a comma may also be a decimal mark, and a space part of anything
 _BLANK = _SEPARATORS + '"\n\x1a'
 _HEAD_LINES, _HEAD_CHARACTERS, _LONGEST_LINE = 200, 2**18, 2**27
+_WIDE = 100
 _EXCELS_HINT = re.compile(r'"?sep=."?\n')
 _QUOTED = re.compile(r'"[^"]*"')
 _WITH_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
@@ -52,11 +54,14 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
         del rows[min(rows)]
     if separator != "," and all(len(row) == len(names) + 1 and row[-1] for row in rows.values()):
         names = ["", *names]  # R leaves out the name of its row labels
-    _check_rows(source, separator, min(rows), names)
-    decimal = source.decimal or _decimal_mark(rows, separator)
-    frame = _cells(source, separator, decimal, min(rows), [*names, ""])  # room for a separator at the end
+    start, decimal = min(rows), source.decimal or _decimal_mark(rows, separator)
+    _check_size(source, start, len(names))
+    frame = _cells(source, separator, decimal, start, [*names, ""])  # room for a separator at the end
     if frame.iloc[:, -1].notna().any():
         raise _too_long(source, frame.iloc[:, -1].first_valid_index(), len(names))
+    n_needed = max((j + 1 for j, name in enumerate(names) if name), default=1)
+    if frame[frame.iloc[:, n_needed - 1].isna()].notna().any(axis=None):
+        _check_short_rows(source, separator, start, n_needed)
     return Loaded(frame.iloc[:, :-1].set_axis(names, axis=1), None, decimal)
 
 
@@ -108,18 +113,15 @@ def _first_rows(lines: dict[int, str], separator: str, source: Source) -> Rows:
     return rows
 
 
-def _check_rows(source: Source, separator: str, start: int, names: list[str]) -> None:
-    """Before any memory is taken. pandas would fill a short row with gaps, and so hide a lost cell."""
-    n_needed = max(j + 1 for j, name in enumerate(names) if name)
-    last, doubtful, number = start + source.max_cells // len(names), False, start
+def _check_size(source: Source, start: int, width: int) -> None:
+    n_rows = 1 - start
     with source.text() as file:
-        for number, line in islice(_lines(file, source), start - 1, last):
-            n_cells = len(line.split()) if separator == " " else line.count(separator) + 1
-            if n_cells < n_needed and line.strip(_BLANK) and number not in source.skip_rows:
-                doubtful = True
-    source.check_size(number - start + 1, len(names))
-    if not doubtful:
-        return
+        while part := file.read(2**18):
+            source.check_size(n_rows := n_rows + part.count("\n"), width)
+
+
+def _check_short_rows(source: Source, separator: str, start: int, n_needed: int) -> None:
+    """pandas fills a short row with gaps at its end, which would hide a lost cell."""
     with source.text() as file:
         for number, record in enumerate(_records(islice(file, start - 1, None), separator), start):
             if len(record) < n_needed and "".join(record).strip(_BLANK) and number not in source.skip_rows:
@@ -144,32 +146,42 @@ def _cells(source: Source, separator: str, decimal: str, start: int, names: list
     codes = {name for wanted in source.codes for name in matching(names, wanted)}
     as_text = [0] if source.transpose else [j for j, name in enumerate(names) if name in codes]
     skipped = [number for number in source.skip_rows if number >= start]
+    read = partial(
+        pd.read_csv,
+        sep=r"\s+" if separator == " " else separator,
+        decimal=decimal,
+        names=range(len(names)),
+        index_col=False,
+        dtype=dict.fromkeys(as_text, str) or None,
+        na_values=GAPS,
+        keep_default_na=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+    )
     with source.text() as file, warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
-        for _ in range(start - 1):
-            file.readline()
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         try:
-            cells = pd.read_csv(
-                file,
-                sep=r"\s+" if separator == " " else separator,
-                decimal=decimal,
-                names=range(len(names)),
-                index_col=False,
-                dtype=dict.fromkeys(as_text, str) or None,
-                na_values=GAPS,
-                keep_default_na=False,
-                skiprows=[number - start for number in skipped] or None,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                low_memory=False,
-            )
+            # Given a path, pandas reads parts of the file side by side, but each part guesses its own types.
+            is_plain = start <= 2 and not skipped and source.path.suffix.lower() == source.suffix
+            cells = read(source.path, encoding=source.encoding, skiprows=start - 1) if is_plain else None
+            if cells is None or _has_mixed_types(cells):
+                list(islice(file, start - 1))
+                cells = read(file, skiprows=[number - start for number in skipped] or None, low_memory=False)
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
             if "EOF inside string" in str(error):
                 raise ValueError(f"{source.name} ends inside a quotation. It may be cut short.") from error
             line = re.search(r"in line (\d+)", str(error))
-            raise _too_long(source, start + (int(line[1]) - 1 if line else 0), len(names) - 1) from error
+            number = int(line[1]) + (0 if is_plain else start - 1) if line else start
+            raise _too_long(source, number, len(names) - 1) from error
     numbers = pd.RangeIndex(start, start + len(cells) + len(skipped)).difference(skipped)
-    return cells.set_axis(numbers[: len(cells)])
+    # The copy joins the columns in blocks. One block a column makes every use of a wide table slow.
+    return (cells.copy() if len(names) > _WIDE else cells).set_axis(numbers[: len(cells)])
+
+
+def _has_mixed_types(cells: pd.DataFrame) -> bool:
+    columns = (cells[j] for j, dtype in enumerate(cells.dtypes) if pd.api.types.is_object_dtype(dtype))
+    return any(pd.api.types.infer_dtype(column).startswith("mixed") for column in columns)
 
 
 def _too_long(source: Source, number: int, width: int) -> ValueError:

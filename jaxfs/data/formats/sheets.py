@@ -31,7 +31,7 @@ def read_workbook(source: Source) -> Loaded:
     cells = cells[[number not in source.skip_rows for number in cells.index]].dropna(how="all", axis=1)
     head = cells.iloc[:_HEAD_ROWS].map(lambda cell: "" if pd.isna(cell) else str(cell).strip())
     names = names_in(dict(zip(head.index, head.to_numpy().tolist(), strict=True)), source)
-    data = cells.iloc[int(names is not None) :].infer_objects()
+    data = cells.iloc[int(names is not None) :].infer_objects().copy()  # which joins the columns in blocks
     return Loaded(data.set_axis(names or numbered(data.shape[1]), axis=1), None, source.decimal or ".")
 
 
