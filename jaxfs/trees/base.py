@@ -43,7 +43,7 @@ class Classifier(ClassifierMixin, Options):
     def predict_proba(self, X: Any) -> Float[np.ndarray, "n classes"]:
         """Class frequencies, in the order of `classes_`. A gap or an unseen category mixes the branches."""
         check_is_fitted(self)
-        frame = _as_table(X)
+        frame = as_frame(X)
         validate_data(self, X, skip_check_array=True, reset=False)
         return self._model.predict_proba(self._schema.encode(frame))
 
@@ -57,7 +57,7 @@ class Classifier(ClassifierMixin, Options):
         return "\n".join(self._model.lines(Wording(self._schema, list(self.classes_))))
 
     def _read(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
-        frame = _as_table(X)
+        frame = as_frame(X)
         validate_data(BaseEstimator(), X, skip_check_array=True)  # refuses bad column names before the work
         labels, classes = _encode_labels(y, len(frame))
         weights = _check_sample_weight(sample_weight, labels, dtype=np.float64, ensure_non_negative=True)
@@ -106,15 +106,6 @@ class GrownClassifier(Classifier):
 
     def _prune(self, tree: Tree, grower: Grower) -> Tree:
         return tree
-
-
-def _as_table(X: Any) -> pd.DataFrame:
-    if getattr(X, "ndim", 2) == 1:
-        raise ValueError(
-            f"X must be a table of rows and columns, but its shape is {X.shape}. Reshape your data to "
-            "(-1, 1) if it is one column, or to (1, -1) if it is one row."
-        )
-    return as_frame(X)
 
 
 def _encode_labels(y: Any, n_rows: int) -> tuple[Int[np.ndarray, " n"], Shaped[np.ndarray, " classes"]]:
