@@ -239,3 +239,18 @@ def test_files_as_their_publishers_saved_them(name, options, shape, n_gaps, coun
     X, y = read_table(path, **options)
     assert (X.shape, X.isna().sum().sum()) == (shape, n_gaps)
     assert y.value_counts().to_dict() == counts if counts else all(kind.kind in "if" for kind in X.dtypes)
+
+
+def test_an_archive_of_bytes_and_foreign_numbers(tmp_path):
+    np.savez(tmp_path / "t.npz", X=np.eye(2).astype(">f8"), y=[b"ill", b"well"], feature_names=[b"a", b"b"])
+    X, y = read_table(tmp_path / "t.npz")
+    assert (X.to_dict("list"), y.tolist()) == ({"a": [1, 0], "b": [0, 1]}, ["ill", "well"])
+
+
+def test_arrays_that_are_not_read_are_named(tmp_path):
+    io.savemat(tmp_path / "t.mat", {"X": np.eye(3), "classes": [1, 2, 1]})
+    with pytest.warns(UserWarning, match="'classes' will not be read"):
+        read_table(tmp_path / "t.mat")
+    io.savemat(tmp_path / "t.mat", {"data": {"X": np.eye(3)}})
+    with pytest.raises(ValueError, match="data is a struct"):
+        read_table(tmp_path / "t.mat")

@@ -46,6 +46,10 @@ def test_reads_numbers_text_and_gaps(tmp_path):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", "\t\n"),
+        CLEAN.replace(",", ",\t"),
+        "# " + CLEAN.replace(",,", ",?,").replace(",", " "),
+        CLEAN.replace(",,", ",MISSING,"),
         CLEAN.replace("ill\n", "ill,\n"),
         CLEAN.replace("ill\n", "ill\n\n,,,\n  \n"),
         CLEAN.replace(",,", ",?,"),
@@ -122,6 +126,8 @@ def test_columns_with_no_names_are_numbered(tmp_path, name, content, options):
         ("big,a\nsmall,b\n" * 3, "column 1"),
         ("1.5,2.5,a\n4,1,b\n" * 3, "column 1"),
         ("1.5,2\n4,1\n" * 3, "column 1"),
+        ("P0,50,1.0,0\nP1,61,1.4,1\nP2,47,1.1,0\n", "column 1"),
+        ("Ann,50,1.0,a\nBo,61,1.4,b\nCy,47,1.1,a\n", "column 1"),
     ],
 )
 def test_names_are_told_from_data(tmp_path, content, first_name):
@@ -144,7 +150,8 @@ def test_a_name_may_span_lines(tmp_path):
 
 def test_codes_keep_their_spelling_all_down_a_long_file(tmp_path):
     rows = "01,0\n" * 300_000 + "01,1\nAB,0\n01,0\nAB,1\n" * 50_000
-    assert set(read(tmp_path, "code,y\n" + rows).code) == {"01", "AB"}
+    with pytest.warns(UserWarning, match="--nominal"):
+        assert set(read(tmp_path, "code,y\n" + rows).code) == {"01", "AB"}
 
 
 def test_bundled_tables():
@@ -161,6 +168,7 @@ def test_bundled_tables():
         "a;y\n1 256,5;0\n12,5;1\n3;0\n",
         "a\tb\ty\n1,200\t0.5\t0\n950\t1.5\t1\n",
         "a\ty\n1,200\t0\n950\t1\n",
+        "a,y\n1.5-,0\n2.5-,1\n3.5-,0\n1,1\n",
         "a,y\n12%,0\n5.5%,1\n",
         "a,y\n<5,0\n<5,1\n7,1\n",
     ],
@@ -178,7 +186,10 @@ def test_a_common_word_among_many_numbers_is_a_mistake_but_among_few_a_category(
     def column(cells):
         return read(tmp_path, "a,y\n" + "".join(f"{cell},{i % 2}\n" for i, cell in enumerate(cells))).a
 
-    assert column(["2", "4", "more"] * 4).tolist()[:3] == ["2", "4", "more"]
+    with pytest.warns(UserWarning, match="'a' looks like numbers with some words"):
+        assert column(["2", "4", "more"] * 4).tolist()[:3] == ["2", "4", "more"]
+    with pytest.raises(ValueError, match="row 4 has '#DIV/0!'"):
+        column(["2", "4", "#DIV/0!"] * 4)
     with pytest.raises(ValueError, match="row 2 has 'not done'"):
         column(["not done"] * 30 + list(range(20)))
 
@@ -212,6 +223,7 @@ GENES = "gene\ts1\ts2\ts3\ts4\nTP53\t1.5\t2\t?\t4\n007\t5\t6\t7\t8\n"
         "kind\na\nb b\nb b\na\n",
         "id,age,class\ns4,1,a\ns9,2,c\ns3,3,b b\ns2,4,b b\ns1,5,a\n",
         "s1;a\ns2;b b\ns4;a\ns3;b b",
+        "s1 a\ns2 b b\ns4 a\ns3 b b",
     ],
 )
 def test_a_gene_table_is_turned_and_labelled(tmp_path, labels):
@@ -228,6 +240,9 @@ def test_a_gene_table_is_turned_and_labelled(tmp_path, labels):
     [
         ("a\nb\na\n", "3 rows of labels, but the table has 4"),
         ("a\nb\na\nb\nb\n", "5 rows of labels"),
+        ("1.5\n2.5\n3.5\n4.5\n5.5\n", "5 rows of labels"),
+        ("class\na\nb\na\n", "3 rows of labels under 'class'"),
+        ("kind\na\na\na\n", "3 rows of labels under 'kind'"),
         ("s1,a\ns2,b\ns3,a\n", "lacks the samples 's4'"),
         ("s1,a\ns2,b\ns3,a\ns4,b\ns4,a\n", "'s4' more than once"),
     ],
@@ -236,3 +251,85 @@ def test_labels_that_do_not_fit_are_refused(tmp_path, labels, message):
     (tmp_path / "labels.csv").write_text(labels)
     with pytest.raises(ValueError, match=message):
         read(tmp_path, GENES, transpose=True, labels=tmp_path / "labels.csv")
+
+
+@pytest.mark.parametrize("labels", ["class\na\nNA\nb\na\n", "a\n\nb\na\n\n", "a\n?\nb\na"])
+def test_a_missing_label_keeps_its_place(tmp_path, labels):
+    (tmp_path / "labels.csv").write_text(labels)
+    with pytest.warns(UserWarning, match="Dropped 1 row.*'s2'"):
+        table = read(tmp_path, GENES, transpose=True, labels=tmp_path / "labels.csv")
+    assert table.iloc[:, 1:].to_numpy().tolist() == [[5, "a"], [7, "b"], [8, "a"]]
+
+
+@pytest.mark.parametrize(
+    ("keys", "options"),
+    [
+        (pd.RangeIndex(4), {}),
+        (pd.Index(["001", "002", "010", "10"], name="id"), {"drop": "id"}),
+        (pd.Index([7, 7, 8, 9], name="patient"), {}),
+    ],
+)
+def test_labels_are_joined_on_the_samples_and_never_on_a_feature(tmp_path, keys, options):
+    X, y = pd.DataFrame({"visits": [2, 0, 2, 1], "age": 40}, keys), pd.Series(list("aabc"), keys, name="kind")
+    y[~keys.duplicated()][::-1].to_csv(labels := tmp_path / "y.csv")
+    table = read(tmp_path, X.to_csv(), labels=labels, **options)
+    assert table.to_dict("list") == {"visits": [2, 0, 2, 1], "age": [40] * 4, "kind": list("aabc")}
+    with pytest.raises(ValueError, match="'visits' has repeats"):
+        read(tmp_path, X.to_csv(index=False), labels=labels)
+
+
+def test_a_transposed_matrix_with_no_names_keeps_every_sample(tmp_path):
+    table = read(tmp_path, "5.9 1 2.5\n3.1 7 4\n4.5 2 2\n0 1 1\n", "t.txt", transpose=True)
+    assert table.to_numpy().tolist() == [[5.9, 3.1, 4.5, 0], [1, 7, 2, 1], [2.5, 4, 2, 1]]
+
+
+def test_samples_named_by_numbers_are_never_a_feature(tmp_path):
+    content = GENES.replace("s1\ts2\ts3\ts4", "1043\t877\t2210\t15")
+    with pytest.raises(ValueError, match="--header"):
+        read(tmp_path, content, "g.txt", transpose=True)
+    assert list(read(tmp_path, content, "g.txt", transpose=True, header=True)) == ["TP53", "007"]
+
+
+def test_a_gene_tables_notes_can_be_dropped(tmp_path):
+    content = "gene,symbol,s1,s2,s3\ng1,TP53,1,2,3\ng2,MYC,4,5,6\ng3,RB1,0,1,0\n"
+    with pytest.raises(ValueError, match="--drop symbol"):
+        read(tmp_path, content, transpose=True)
+    table = read(tmp_path, content, transpose=True, drop=["symbol", "g2"])
+    assert table.to_dict("list") == {"g1": [1, 2, 3], "g3": [0, 1, 0]}
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_what_may_be_thousands_needs_its_mark_named(tmp_path, mark):
+    content = "a;y\n1.250;0\n980;1\n12.500;0\n".replace(".", mark)
+    with pytest.raises(ValueError, match=r"thousands separator.*--decimal"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, decimal=mark).a.tolist() == [1.25, 980, 12.5]
+
+
+def test_a_byte_order_mark_is_never_part_of_a_name(tmp_path):
+    assert_clean(tmp_path, read(tmp_path, "\ufeff" + CLEAN, encoding="UTF8"))
+
+
+def test_a_blank_row_leaves_whole_labels_whole(tmp_path):
+    assert read(tmp_path, "a,y\n1.5,0\n\n2.5,1\n").y.astype(str).tolist() == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("4.5,grün", '4.5,"').replace("7.5,grün", '7.5,"'), "row 6 .* one cell of 4 lines"),
+        (CLEAN + "300,84,Total,ill\n", "last row has 'Total'"),
+        (CLEAN + "23,7,red,Mean\n", "last row has 'Mean'"),
+        ("a,b,y\n1,,0\n2,,1\n", "'b' looks empty"),
+        ("a,b,y\n" + "".join(f"1,{20200201 + i % 13},{i % 2}\n" for i in range(30)), "'b' looks like dates"),
+    ],
+)
+def test_a_file_that_may_be_misread_is_warned_of(tmp_path, content, message):
+    with pytest.warns(UserWarning, match=message):
+        read(tmp_path, content)
+
+
+def test_a_bar_within_cells_and_a_mix_of_tabs_and_spaces(tmp_path):
+    assert list(read(tmp_path, "x,z,a|b,y\n1,2,p|q,0\n3,4,q|p,1\n")) == ["x", "z", "a|b", "y"]
+    table = read(tmp_path, "6.5  3.7  5\t0\n7  5.6  1\t\t1\n", "t.txt")
+    assert table.to_numpy().tolist() == [[6.5, 3.7, 5, 0], [7, 5.6, 1, 1]]

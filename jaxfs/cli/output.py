@@ -24,6 +24,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def claim(folder: Path | None) -> None:
     """Before the work, so that none is lost to a folder that cannot take it."""
+    if folder and folder.is_file():
+        raise ValueError(f"{str(folder)!r} is a file. Name a new folder for --out.")
     if folder and folder.exists() and any(folder.iterdir()):
         raise ValueError(f"The folder {str(folder)!r} is not empty. Name a new one for --out.")
     if folder:

@@ -69,7 +69,7 @@ def read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, pd.Series, pd.Ser
             f"The target {y.name!r} has {len(target.classes)} different labels in {len(y)} rows, "
             "so it cannot be predicted. Name another with --target."
         )
-    warn_of_suspects(X, target)
+    warn_of_suspects(X, target, arguments.nominal)
     return X, y, groups, target
 
 

@@ -25,7 +25,8 @@ GAPS = {
     "null",
     "NULL",
 }
-_GAPS_AMONG_NUMBERS = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "None", "missing", "Missing", "Null"}
+_GAPS_AMONG_NUMBERS = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "missing", "null"}
+_EXCELS_ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 _PLAIN = {
     mark: re.compile(
         rf"[-+]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII
@@ -34,7 +35,7 @@ _PLAIN = {
 }
 _FORMATTED = re.compile(
     r"[-+\N{MINUS SIGN}('<>]? ?[$€£]? ?(\d*|\d{1,3}([,. '\xa0\u202f]\d{3})+)([.,]\d+)?(?<=\d)([eE][-+]?\d+)?"
-    r"\s?[%$€£)]?"
+    r"\s?[-%$€£)]?"
 )
 _MOSTLY = 0.9  # the share of numbers from which a column's words are taken for mistakes
 _SAMPLE = 1000
@@ -90,7 +91,7 @@ def _numbers(
     sample = [text for text in texts[:: len(texts) // _SAMPLE + 1] if text not in GAPS]
     if sample and not any(map(looks_numeric, sample)):
         return None
-    is_gap = np.array([text in GAPS or text in _GAPS_AMONG_NUMBERS for text in texts], bool)
+    is_gap = np.array([text in GAPS or text.casefold() in _GAPS_AMONG_NUMBERS for text in texts], bool)
     is_plain = np.array([bool(_PLAIN[decimal].fullmatch(text)) for text in texts], bool)
     if (is_gap | is_plain).all():
         spelt = [
@@ -100,16 +101,21 @@ def _numbers(
         is_whole = all(text.lstrip("+-").isdigit() and len(text) < 16 for text in texts) and which.min() >= 0
         return numbers.astype(int) if is_whole else numbers
     is_number = np.array([*map(looks_numeric, texts)]) | is_plain
-    if not _are_mistakes(np.bincount(which[which >= 0]), is_number, ~is_number & ~is_gap):
+    counts, is_word = np.bincount(which[which >= 0]), ~is_number & ~is_gap
+    if _EXCELS_ERRORS.isdisjoint(texts) and not _are_mistakes(counts, is_number, is_word):
         return None
     first = int(np.argmax(~is_plain & ~is_gap))
     row = column.index[np.argmax(which == first)]
+    leaving_out = (
+        f"If that is a column of notes in a transposed file, leave it out with --drop {row}."
+        if isinstance(row, str)
+        else f"If the row holds units or totals, leave it out with --skip-rows {row}-{row}."
+    )
     remedy = (
         "Save the column as plain numbers, with no thousands separators or signs. If the decimal mark is "
         "misread, name it with --decimal."
         if is_number[first]
-        else f"Correct the cell or empty it. If the row holds units or totals, leave it out with --skip-rows "
-        f"{row}-{row}. If the column holds codes, name it with --nominal."
+        else f"Correct the cell or empty it. {leaving_out} If the column holds codes, name it with --nominal."
     )
     raise ValueError(
         f"Column {column.name!r} holds numbers, but row {row} has {texts[first][:60]!r}. {remedy}"

@@ -61,17 +61,27 @@ def has_row_labels(frame: pd.DataFrame) -> bool:
 
 
 def transposed(frame: pd.DataFrame, decimal: str) -> pd.DataFrame:
-    """The first column gives the names, and the other names label the rows."""
-    if frame.index.dtype.kind in "iu":
-        names, frame = frame.iloc[:, 0].fillna(""), frame.iloc[:, 1:]
-    else:
+    """The first column gives the names, unless it holds data, and the other names label the rows."""
+    if frame.index.dtype.kind not in "iu":
         names = frame.index
+    elif _holds_data(_as_numbers(frame.iloc[:, 0], decimal)):
+        names = [""] * len(frame)
+    else:
+        names, frame = frame.iloc[:, 0].fillna(""), frame.iloc[:, 1:]
     # A row of class names makes text of every column. Numbers are put back now, while columns are few.
     numbers = frame.apply(lambda column: _as_numbers(column, decimal))
     is_plain = (numbers.notna() | frame.isna()).all(axis=1).to_numpy()
     turned = pd.concat([numbers[is_plain].T, frame[~is_plain].astype(object).T], axis=1)
     order = np.argsort(np.argsort(~is_plain, kind="stable"))
     return turned.iloc[:, order].set_axis(list(names), axis=1)
+
+
+def _holds_data(numbers: pd.Series) -> bool:
+    """Numbers that name features are mostly distinct, and whole like genes' or in order like wavelengths."""
+    known = numbers.dropna()
+    are_keys = (known % 1 == 0).all() and known.nunique() > 0.9 * len(known)
+    in_order = known.is_unique and (known.is_monotonic_increasing or known.is_monotonic_decreasing)
+    return 2 * len(known) > len(numbers) and not (are_keys or in_order)
 
 
 def _as_numbers(column: pd.Series, decimal: str) -> pd.Series:

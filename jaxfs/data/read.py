@@ -1,5 +1,6 @@
 """`read_table`: a file in any format to its features and its target."""
 
+import codecs
 import os
 import warnings
 from collections.abc import Collection, Iterable
@@ -17,11 +18,12 @@ from jaxfs.data.columns import (
     find_column,
     find_columns,
     has_row_labels,
+    matching,
     transposed,
     with_names,
 )
 from jaxfs.data.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, Source
-from jaxfs.data.labels import with_labels
+from jaxfs.data.labels import Labels
 from jaxfs.data.suspects import warn_of_suspects
 from jaxfs.data.target import encode_target
 
@@ -72,9 +74,10 @@ def read_table(
         Larger tables are refused before they are read.
     """
     file = source_of(source, transpose, header, skip_rows, sheet, encoding, decimal, max_cells, max_columns)
-    X, y, _ = read(file, target, _as_list(drop), _as_list(nominal), labels)
+    nominal = _as_list(nominal)
+    X, y, _ = read(file, target, _as_list(drop), nominal, labels)
     with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
-        warn_of_suspects(X, encode_target(y, len(y)))
+        warn_of_suspects(X, encode_target(y, len(y)), nominal)
     return X, y
 
 
@@ -94,6 +97,7 @@ def source_of(
     check_name("decimal", decimal, (None, ".", ","))
     try:
         "".encode(encoding)
+        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     except LookupError as error:
         raise ValueError(f"Unknown encoding {encoding!r}.") from error
     skipped: Collection[int]
@@ -115,10 +119,18 @@ def read(
 ) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]:
     """The features, the target and the groups."""
     aside = [] if groups is None else [groups]
-    frame, own_target, decimal = read_frame(replace(source, codes=[*nominal, *aside]))
+    given = None if labels is None else _labels(source_of(labels, encoding=source.encoding))
+    source = replace(source, codes=[*nominal, *aside], names_samples=bool(given and given.name_samples))
+    frame, own_target, decimal = read_frame(source)
+    if source.transpose and source.suffix not in {".mat", ".npz"}:
+        frame, drop = _turned(frame, drop, decimal)
     y = None
-    if labels is not None:
-        frame, y = with_labels(frame, source_of(labels, encoding=source.encoding), target)
+    if given and given.name_samples:
+        if frame.index.dtype.kind in "iu":  # row numbers, so the first column must name the samples
+            frame, drop = frame.set_axis(frame.iloc[:, 0]), [*drop, frame.columns[0]]
+        y = given.of_samples(frame.index, target)
+    elif given:
+        y = given.in_order(frame.index)
     dropped, aside = (
         find_columns(frame.columns, drop, "--drop"),
         find_columns(frame.columns, aside, "--groups"),
@@ -139,6 +151,8 @@ def read(
     y = frame[name] if y is None else y
     if y.isna().any():
         frame, y = _with_a_target(frame, y)
+    if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
+        y = y.astype(int)  # a blank row or a gap makes floats of whole numbers
     X = frame.drop(columns=[*aside, *filter(None, [name])])
     if not X.shape[1]:
         raise ValueError(f"{source.name} has no column to select from, beside the target {y.name!r}.")
@@ -146,17 +160,28 @@ def read(
 
 
 def read_frame(source: Source) -> Loaded:
-    """With distinct names, and no blank rows. Its text is not yet tidy."""
+    """With distinct names, and no blank rows. Its text is not yet tidy, nor is it transposed."""
     frame, target, decimal = formats.load(source)
     frame = _without_blank_rows(frame)
     if frame.empty:
         raise source.no_rows()
-    if source.transpose and source.suffix not in {".mat", ".npz"}:
-        frame = transposed(with_names(frame), decimal)
-    elif has_row_labels(frame):
+    if has_row_labels(frame) and not source.transpose:
         labels, frame = frame.iloc[:, 0], frame.iloc[:, 1:]
+        labels = labels.astype(str) if source.names_samples else labels
         frame = frame.set_axis(labels.rename(None)) if labels.dtype.kind == "O" else frame
     return Loaded(with_names(frame), target, decimal)
+
+
+def _turned(frame: pd.DataFrame, drop: list[str], decimal: str) -> tuple[pd.DataFrame, list[str]]:
+    """Without the file's columns of notes that `drop` names, and with the rest of `drop`."""
+    features, samples = [str(name) for name in frame.iloc[:, 0]], frame.columns[1:]
+    notes = [each for each in drop if matching(samples, each) and not matching(features, each)]
+    frame = transposed(frame.drop(columns=find_columns(samples, notes, "--drop")), decimal)
+    return with_names(frame), [each for each in drop if each not in notes]
+
+
+def _labels(source: Source) -> Labels:
+    return Labels(source.name, *formats.load_labels(source))
 
 
 def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
@@ -179,9 +204,7 @@ def _with_a_target(frame: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, pd.
     if len(lost := frame.index[~known][frame[~known].notna().any(axis=1)]):
         rows = "1 row" if len(lost) == 1 else f"{len(lost)} rows"
         warnings.warn(f"Dropped {rows} with no target in {y.name!r}: {listing(lost.tolist())}.", stacklevel=4)
-    y = y[known]
-    is_whole = y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all()
-    return frame[known], y.astype(int) if is_whole else y
+    return frame[known], y[known]
 
 
 def _as_list(names: Names) -> list[str]:

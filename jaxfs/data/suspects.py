@@ -12,18 +12,21 @@ from jaxtyping import Bool, Float
 from scipy.stats import rankdata
 
 from jaxfs._checks import listing
+from jaxfs.data.cells import looks_numeric
+from jaxfs.data.columns import matching
 from jaxfs.data.target import Target
 
 _SAMPLE_CELLS, _SAMPLE_ROWS = 2_000_000, (100, 2000)
 _FEWEST = 10  # rows, or distinct values, from which a pattern means something
 _LEAK = 0.03  # how far the target may differ between rows that are alike in one column, as a share of chance
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn|identifier)([\W_]|$))|[a-z]I[Dd]$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn|identifier|(u?subj|pat)(id|no))([\W_]|$))|[a-z]I[Dd]$")
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d{4}-\d\d|\d\d?:\d\d(:\d\d)?"
     r"|(\d\d?[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
     r"[-., ]+(\d\d?,? )?\d\d(\d\d)?)([ T].*)?",
     re.IGNORECASE,
 )
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _ADVICE = {
     "row numbers": "",
     "IDs": " If rows that share one belong together, name it with --groups instead.",
@@ -33,7 +36,7 @@ _ADVICE = {
 }
 
 
-def warn_of_suspects(X: pd.DataFrame, target: Target) -> None:
+def warn_of_suspects(X: pd.DataFrame, target: Target, nominal: Iterable[str] = ()) -> None:
     """It looks at a sample of a large table's rows."""
     n_rows = int(np.clip(_SAMPLE_CELLS // X.shape[1], *_SAMPLE_ROWS))
     rows = np.random.default_rng(0).permutation(len(X))[:n_rows]
@@ -50,9 +53,10 @@ def warn_of_suspects(X: pd.DataFrame, target: Target) -> None:
     steps = np.diff(np.take_along_axis(np.nan_to_num(values, nan=1e300), order, axis=0), axis=0)
     whole = is_number & ~(np.nan_to_num(values) % 1).any(axis=0)
     for j in np.flatnonzero(whole & (np.count_nonzero(steps, axis=0) >= _FEWEST - 1)):
-        if j == 0 or steps[:, j].all() or _ID_NAME.search(X.columns[j]):
+        if j == 0 or steps[:, j].all() or values[0, j] > 19e6 or _ID_NAME.search(X.columns[j]):
             kinds[j] = _kind_of_whole_numbers(X.iloc[:, j], is_first=j == 0)
 
+    _warn_of_misreads(X, sample, is_number, target, nominal)
     for kind, advice in _ADVICE.items():
         if names := [X.columns[j] for j in sorted(kinds) if kinds[j] == kind]:
             _warn(f"{_columns(names)} like {kind}, which a search may select by luck. Use --drop.{advice}")
@@ -62,6 +66,26 @@ def warn_of_suspects(X: pd.DataFrame, target: Target) -> None:
     misspelt = {"The target has labels": _alike(target.classes), **misspelt}
     for owner in list(filter(misspelt.get, misspelt))[:3]:
         _warn(f"{owner} that differ only in case or spaces: {listing(misspelt[owner])}. Each counts apart.")
+
+
+def _warn_of_misreads(
+    X: pd.DataFrame,
+    sample: pd.DataFrame,
+    is_number: Bool[np.ndarray, " d"],
+    target: Target,
+    nominal: Iterable[str],
+) -> None:
+    codes = {name for each in nominal for name in matching(X.columns, each)}
+    texts = sample.loc[:, ~is_number].select_dtypes(exclude="category")
+    if mixed := [name for name in texts if name not in codes and _is_mostly_numbers(texts[name])]:
+        _warn(
+            f"{_columns(mixed)} like numbers with some words, so each value counts as a category. If the "
+            "words stand for gaps, empty those cells; if the numbers are codes, use --nominal."
+        )
+    if empty := [name for name in X.columns[sample.iloc[:_FEWEST].isna().all()] if not X[name].count()]:
+        _warn(f"{_columns(empty)} empty. If a workbook has formulas there, open it and save it again.")
+    if word := _summary_word(X.loc[:, ~is_number], target):
+        _warn(f"The last row has {word!r}. If it is no sample, leave it out with --skip-rows.")
 
 
 def _kind_of_text(name: str, distinct: pd.Index, n_filled: int) -> str | None:
@@ -78,8 +102,27 @@ def _kind_of_text(name: str, distinct: pd.Index, n_filled: int) -> str | None:
     return "IDs" if is_many or _ID_NAME.search(name) else None
 
 
+def _is_mostly_numbers(column: pd.Series) -> bool:
+    are_numbers = [looks_numeric(str(cell)) for cell in column.iloc[:200].dropna()]
+    return len(are_numbers) / 2 < sum(are_numbers) < len(are_numbers)
+
+
+def _summary_word(texts: pd.DataFrame, target: Target) -> str | None:
+    """A word such as Total that stands in the last row alone."""
+    labels = [np.asarray(target.classes, object)[target.values]] if target.classes else []
+    for cells in [texts.index.array, *labels, *(column.array for _, column in texts.items())]:
+        if isinstance(last := cells[-1], str) and _SUMMARY.fullmatch(last) and (cells == last).sum() == 1:
+            return last
+    return None
+
+
 def _kind_of_whole_numbers(column: pd.Series, is_first: bool) -> str | None:
     numbers = column.dropna()
+    if (
+        numbers.between(19e6, 21e6).all()
+        and pd.to_datetime(numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce").notna().all()
+    ):
+        return "dates"
     n_distinct = numbers.nunique()
     if n_distinct == len(numbers) and float(numbers.max()) - float(numbers.min()) < 1.1 * len(numbers):
         return "IDs" if _ID_NAME.search(column.name) else "row numbers"

@@ -9,9 +9,9 @@ import pandas as pd
 
 from jaxfs._checks import unknown_name
 from jaxfs.data.formats import attributes, catalogues, delimited, matrices, sheets
-from jaxfs.data.formats.source import Loaded, Source
+from jaxfs.data.formats.source import Loaded, Source, numbered
 
-_LIBSVM_ROW = re.compile(r"[-+.,\deE]+\s+(qid|\d+):[-+.\deE]+(\s|$)")
+_LIBSVM_ROW = re.compile(r"[-+.,\deE]+(\s+(qid|\d+):\S+)+\s*(#|$)")
 
 
 def load(source: Source) -> Loaded:
@@ -36,7 +36,15 @@ def load_labels(source: Source) -> tuple[pd.DataFrame, str]:
     cells, _, decimal = (
         reader(source) if reader else delimited.read_delimited(source, delimited.first_lines(source), True)
     )
-    return cells.dropna(how="all").dropna(how="all", axis=1), decimal
+    cells = cells.dropna(how="all").dropna(how="all", axis=1)
+    if cells.empty:
+        raise source.no_rows()
+    if cells.shape[1] > 1:
+        return cells, decimal
+    words = cells.iloc[:, 0].astype(str).str.strip().str.split(n=1, expand=True)
+    if words.shape[1] == 2 and words[0].is_unique and words[1].notna().all():  # a sample, a space, a label
+        return words.set_axis(numbered(2), axis=1), decimal
+    return cells.reindex(range(cells.index[0], cells.index[-1] + 1)), decimal  # a blank label keeps its place
 
 
 def _reader_of(source: Source) -> Callable[[Source], Loaded] | None:

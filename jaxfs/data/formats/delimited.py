@@ -13,17 +13,13 @@ import pandas as pd
 from jaxfs.data.cells import GAPS
 from jaxfs.data.columns import matching
 from jaxfs.data.formats.heading import Rows, names_in
+from jaxfs.data.formats.marks import SEPARATORS, decimal_mark, separator_of
 from jaxfs.data.formats.source import Loaded, Source, numbered
 
-_SEPARATORS = "\t;|, "  # a comma may also be a decimal mark, and a space part of anything
-_BLANK = _SEPARATORS + '"\n\x1a'
+_BLANK = SEPARATORS + '"\n\x1a'
 _HEAD_LINES, _HEAD_CHARACTERS, _LONGEST_LINE = 200, 2**18, 2**27
 _WIDE = 100
 _EXCELS_HINT = re.compile(r'"?sep=."?\n')
-_QUOTED = re.compile(r'"[^"]*"')
-_WITH_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
-_WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def first_lines(source: Source) -> dict[int, str]:
@@ -44,7 +40,7 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
     lines = {number: line for number, line in lines.items() if not _EXCELS_HINT.fullmatch(line)}
     if not lines:
         raise source.no_rows()
-    separator = _separator(list(lines.values()), one_column, source)
+    separator = separator_of(list(lines.values()), one_column, source)
     rows = _first_rows(lines, separator, source)
     names = names_in(rows, source)
     if names is None:
@@ -52,11 +48,17 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
         names = numbered(len(first) - all(not row[-1] for row in rows.values()))
     else:
         del rows[min(rows)]
-    if separator != "," and all(len(row) == len(names) + 1 and row[-1] for row in rows.values()):
+    widths = {len(row) for row in rows.values()}
+    if separator != "," and widths == {len(names) + 1} and any(row[-1] for row in rows.values()):
         names = ["", *names]  # R leaves out the name of its row labels
-    start, decimal = min(rows), source.decimal or _decimal_mark(rows, separator)
-    _check_size(source, start, len(names))
-    frame = _cells(source, separator, decimal, start, [*names, ""])  # room for a separator at the end
+    elif names[0] == "#" and widths == {len(names) - 1}:
+        names = names[1:]  # NumPy writes its names as a comment
+    start, decimal = min(rows), source.decimal or decimal_mark(rows, separator, source)
+    n_lines = _count_lines(source, start, len(names))
+    gaps = {""} if one_column else GAPS  # a missing label is no blank row
+    frame = _cells(source, separator, decimal, start, [*names, ""], gaps)  # room for a separator at the end
+    if len(frame) < n_lines:
+        _warn_of_stray_quotes(frame, separator, len(names), source)
     if frame.iloc[:, -1].notna().any():
         raise _too_long(source, frame.iloc[:, -1].first_valid_index(), len(names))
     n_needed = max((j + 1 for j, name in enumerate(names) if name), default=1)
@@ -72,25 +74,8 @@ def _lines(file: IO[str], source: Source) -> Iterator[tuple[int, str]]:
         yield number, line
 
 
-def _separator(lines: list[str], one_column: bool, source: Source) -> str:
-    """The first that most lines hold. Best if the first line does too, though that may be a title."""
-    bare = [_QUOTED.sub('""', line.strip(" \n")) for line in lines]
-    marks = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in bare) >= len(bare)]
-    if one_column:
-        return next((mark for mark in marks if mark != " " and mark in bare[0]), "\t")
-    if not marks:
-        raise ValueError(
-            f"{source.name} is not a table: its cells should be divided by commas, semicolons, tabs or "
-            f"spaces, but it begins {lines[0].strip()[:60]!r}."
-        )
-    if in_first := [mark for mark in marks if mark != " " and mark in bare[0]]:
-        all_decimal = all(_WITH_COMMA.fullmatch(word) for word in " ".join(bare).split() if "," in word)
-        return " " if marks == [",", " "] and all_decimal else in_first[0]
-    n_words = {len(line.split()) for line in bare}
-    return " " if len(n_words) == 1 and " " in marks else marks[0]
-
-
 def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+    lines = (line.replace("\t", " ") for line in lines) if separator == " " else lines
     trimmed = (line.strip(" \n") + "\n" for line in lines)
     try:
         yield from csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
@@ -113,11 +98,29 @@ def _first_rows(lines: dict[int, str], separator: str, source: Source) -> Rows:
     return rows
 
 
-def _check_size(source: Source, start: int, width: int) -> None:
+def _count_lines(source: Source, start: int, width: int) -> int:
+    """Those from `start` on, unless they pass the limits."""
     n_rows = 1 - start
     with source.text() as file:
         while part := file.read(2**18):
             source.check_size(n_rows := n_rows + part.count("\n"), width)
+    return n_rows
+
+
+def _warn_of_stray_quotes(frame: pd.DataFrame, separator: str, width: int, source: Source) -> None:
+    """Two ditto marks, or inch marks, make one cell of all the rows between them."""
+    texts = (column.dropna().astype(str) for _, column in frame.items() if column.dtype.kind == "O")
+    for cells in texts:
+        n_breaks = cells.str.count("\n")
+        holds_rows = (n_breaks > 0) & (cells.str.count(re.escape(separator)) >= n_breaks * (width - 1))
+        if holds_rows.any():
+            row = holds_rows.idxmax()
+            warnings.warn(
+                f"A quotation mark in row {row} of {source.name} makes one cell of {n_breaks[row] + 1} lines "
+                "that look like rows. If they are, remove the mark.",
+                stacklevel=2,
+            )
+            return
 
 
 def _check_short_rows(source: Source, separator: str, start: int, n_needed: int) -> None:
@@ -131,20 +134,13 @@ def _check_short_rows(source: Source, separator: str, start: int, n_needed: int)
                 )
 
 
-def _decimal_mark(rows: Rows, separator: str) -> str:
-    if separator == ",":
-        return "."
-    cells = {cell for row in rows.values() for cell in row}
-    commas = [cell for cell in cells if _WITH_COMMA.fullmatch(cell)]
-    if separator != ";":
-        commas = [cell for cell in commas if not _MAYBE_THOUSANDS.fullmatch(cell)]
-    return "," if commas and not any(map(_WITH_POINT.fullmatch, cells)) else "."
-
-
-def _cells(source: Source, separator: str, decimal: str, start: int, names: list[str]) -> pd.DataFrame:
+def _cells(
+    source: Source, separator: str, decimal: str, start: int, names: list[str], gaps: set[str]
+) -> pd.DataFrame:
     """Indexed by the rows' numbers."""
     codes = {name for wanted in source.codes for name in matching(names, wanted)}
-    as_text = [0] if source.transpose else [j for j, name in enumerate(names) if name in codes]
+    as_text = [0] * (source.transpose or source.names_samples)
+    as_text += [] if source.transpose else [j for j, name in enumerate(names) if name in codes]
     skipped = [number for number in source.skip_rows if number >= start]
     read = partial(
         pd.read_csv,
@@ -153,7 +149,7 @@ def _cells(source: Source, separator: str, decimal: str, start: int, names: list
         names=range(len(names)),
         index_col=False,
         dtype=dict.fromkeys(as_text, str) or None,
-        na_values=GAPS,
+        na_values=gaps,
         keep_default_na=False,
         skipinitialspace=True,
         skip_blank_lines=False,

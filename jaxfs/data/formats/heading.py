@@ -1,5 +1,6 @@
 """What the first rows of a text file or a sheet are: a title, the columns' names, or data."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from jaxfs.data.formats.source import Source
 Rows = dict[int, list[str]]  # the first rows that are not blank, by their numbers
 
 _NAMED_BY_CUSTOM = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
+_DIGITS = re.compile(r"\d+")
 _COLUMNS_SEEN = 50  # at each end
 
 
@@ -31,7 +33,7 @@ def names_in(rows: Rows, source: Source) -> list[str] | None:
         )
     if source.header or not _is_data(first, list(rows.values())[1:]):
         return first
-    if source.suffix in _NAMED_BY_CUSTOM:
+    if source.suffix in _NAMED_BY_CUSTOM or (source.transpose and not looks_numeric(first[0])):
         raise ValueError(
             f"Row {number} of {source.name} should name its columns, but it looks like data. "
             "If it is, pass --no-header; if not, --header."
@@ -51,9 +53,9 @@ def _is_data(first: list[str], rest: Sequence[list[str]]) -> bool:
             numbers.append(first[j])
         elif np.mean([looks_numeric(cell) for cell in below]) > 0.5 and first[j] not in below:
             return False
-        else:
-            recurs.append(first[j] in below)
-    if 2 * sum(recurs) > len(recurs):
+        else:  # P17 recurs in P18
+            recurs.append(_DIGITS.sub("0", first[j]) in {_DIGITS.sub("0", cell) for cell in below})
+    if 2 * sum(recurs) > len(recurs) or (len(numbers) > 1 and any(recurs)):
         return True
     return len(numbers) > len(recurs) and not _in_order(numbers, surely=bool(recurs))
 

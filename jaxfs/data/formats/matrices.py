@@ -1,6 +1,7 @@
 """Formats that hold a matrix and its labels: libsvm, MATLAB and NumPy. Nothing is ever unpickled."""
 
 import io
+import warnings
 from collections.abc import Collection
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from jaxfs._checks import listing
 from jaxfs.data.formats.source import Loaded, Source, numbered
 
 _ROLES = {
@@ -43,6 +45,8 @@ def read_matlab(source: Source) -> Loaded:
     keys = _keys(shapes, source)
     with source.parsed_as("a MATLAB file"):
         arrays = matlab.loadmat(source.path, variable_names=list(keys.values()))
+    if arrays[keys["X"]].dtype.names:
+        raise ValueError(f"In {source.name}, {keys['X']} is a struct. Save its fields, with '-struct'.")
     return labelled(source, **{role: _without_cells(arrays[key]) for role, key in keys.items()})
 
 
@@ -53,7 +57,7 @@ def read_npz(source: Source) -> Loaded:
             shapes = {name: _shape_of(archive, name) for name in archive.files}
         keys = _keys(shapes, source)
         with source.parsed_as("a NumPy archive of numbers or text"):
-            arrays = {role: archive[key] for role, key in keys.items()}
+            arrays = {role: _native(archive[key]) for role, key in keys.items()}
     return labelled(source, **arrays)
 
 
@@ -70,8 +74,7 @@ def labelled(source: Source, X: Any, y: Any = None, names: Any = None) -> Loaded
     if y.size != len(X):
         hint = " Pass --transpose if X has a column for each sample." if y.size == X.shape[1] else ""
         raise ValueError(f"In {source.name}, X has {len(X)} rows, but the labels have shape {y.shape}.{hint}")
-    is_whole = y.dtype.kind == "f" and bool((abs(y) < 2**53).all() and (y % 1 == 0).all())
-    target = pd.Series((y.astype(int) if is_whole else y).ravel(), frame.index, name="target")
+    target = pd.Series(y.ravel(), frame.index, name="target")
     return Loaded(pd.concat([target, frame], axis=1), "target")
 
 
@@ -82,6 +85,12 @@ def _keys(shapes: dict[str, tuple[int, ...]], source: Source) -> dict[str, str]:
         held = ", ".join(f"{name} {shape}" for name, shape in shapes.items()) or "nothing"
         raise ValueError(f"{source.name} should hold a matrix X and labels Y, but it holds {held}.")
     source.check_size(*shapes[keys["X"]])
+    if "y" not in keys and (others := [key for key in shapes if key not in keys.values()]):
+        warnings.warn(
+            f"{source.name} has no array named Y, so {listing(others)} will not be read. If that holds the "
+            "labels, save it as Y.",
+            stacklevel=2,
+        )
     for key in keys.values():
         source.check_size(int(np.prod(shapes[key], dtype=object)) * (not source.transpose), 1)
     return keys
@@ -96,6 +105,13 @@ def _shape_of(archive: Any, name: str) -> tuple[int, ...]:
         if np.lib.format.read_magic(member) == (1, 0):
             return np.lib.format.read_array_header_1_0(member)[0]
         return np.lib.format.read_array_header_2_0(member)[0]
+
+
+def _native(array: np.ndarray) -> np.ndarray:
+    """pandas takes neither bytes as text nor another machine's byte order."""
+    if array.dtype.kind == "S":
+        return np.char.decode(array, "utf-8")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def _without_cells(array: Any) -> Any:

@@ -46,6 +46,7 @@ class Source:
     codes: Collection[str] = ()  # columns whose cells stay as they are written
     max_cells: int = MAX_CELLS
     max_columns: int = MAX_COLUMNS
+    names_samples: bool = False  # whether its first column is the key to a file of labels
 
     @property
     def name(self) -> str:
@@ -82,8 +83,8 @@ class Source:
 
     def not_text(self) -> ValueError:
         return ValueError(
-            f"{self.name} is not text in the encoding {self.encoding}. If it is a table, save it as CSV "
-            "UTF-8, or name its encoding with --encoding, such as cp1252 or utf-16."
+            f"{self.name} is not text in the encoding {self.encoding}. Name its encoding with --encoding, "
+            "such as cp1252 or utf-16. If it has another format, give it that suffix, such as .xlsx."
         )
 
     def no_rows(self) -> ValueError:
