@@ -22,8 +22,8 @@ def unknown_name(what: str, name: Any, known: Iterable[Any]) -> ValueError:
     spellings = {str(option).lower(): str(option) for option in known}
     nearest = difflib.get_close_matches(str(name).lower(), spellings, n=1, cutoff=0.5)
     hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
-    listing = f" Choose from: {', '.join(spellings.values())}." if 0 < len(spellings) <= 30 else ""
-    return ValueError(f"Unknown {what} {name!r}.{hint}{listing}")
+    choices = f" Choose from: {', '.join(spellings.values())}." if 0 < len(spellings) <= 30 else ""
+    return ValueError(f"Unknown {what} {name!r}.{hint}{choices}")
 
 
 def listing(items: Collection[Any], most: int = 5) -> str:

@@ -16,7 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Bool
 
 from jaxfs._checks import Seed, check_count, check_name, resolve_seed
-from jaxfs._sizes import ceil_div
+from jaxfs._sizes import ceil_div, power_of_two_from
 
 Devices = str | int | Sequence[Any] | None
 AXIS = "devices"
@@ -71,7 +71,7 @@ def replicate(tree: Any, mesh: Mesh) -> Any:
 
 def share_masks(function: Callable[..., Any], data: Any, masks: Bool[np.ndarray, "p d"], mesh: Mesh) -> Any:
     """`function(data, masks)`, with a share of the masks on each device. `data` is replicated."""
-    each = 1 << (ceil_div(len(masks), mesh.size) - 1).bit_length()  # few sizes, so few compilations
+    each = power_of_two_from(ceil_div(len(masks), mesh.size))  # few sizes, so few compilations
     padded = np.resize(masks, (mesh.size * each, masks.shape[1]))
     return jax.tree.map(lambda field: np.asarray(field)[: len(masks)], _share(function, mesh, data, padded))
 

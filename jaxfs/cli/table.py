@@ -11,7 +11,7 @@ from jaxfs.cli.text import printable
 from jaxfs.data import read as reading
 from jaxfs.data.features import nominal_columns
 from jaxfs.data.formats.catalogues import BUNDLED
-from jaxfs.data.formats.source import MAX_CELLS, MAX_COLUMNS
+from jaxfs.data.formats.source import MAX_CELLS, MAX_COLUMNS, source_of
 from jaxfs.data.suspects import warn_of_suspects
 from jaxfs.data.target import Target, encode_target
 from jaxfs.objectives.scorers import task_of
@@ -56,7 +56,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, pd.Series, pd.Series | None, Target]:
     """The features, the target's column, the groups, and what the target was taken for."""
-    source = reading.source_of(arguments.table, **{name: getattr(arguments, name) for name in _FILE_OPTIONS})
+    source = source_of(arguments.table, **{name: getattr(arguments, name) for name in _FILE_OPTIONS})
     X, y, groups = reading.read(
         source, arguments.target, arguments.drop, arguments.nominal, arguments.labels, arguments.groups
     )

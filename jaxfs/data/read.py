@@ -1,16 +1,14 @@
 """`read_table`: a file in any format to its features and its target."""
 
-import codecs
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
-from jaxfs._checks import check_count, check_name, listing
+from jaxfs._checks import listing
 from jaxfs.data import formats
 from jaxfs.data.cells import with_tidy_text
 from jaxfs.data.columns import (
@@ -22,7 +20,7 @@ from jaxfs.data.columns import (
     transposed,
     with_names,
 )
-from jaxfs.data.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, Source
+from jaxfs.data.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, Source, source_of
 from jaxfs.data.labels import Labels
 from jaxfs.data.suspects import warn_of_suspects
 from jaxfs.data.target import encode_target
@@ -73,40 +71,22 @@ def read_table(
     max_cells, max_columns : int
         Larger tables are refused before they are read.
     """
-    file = source_of(source, transpose, header, skip_rows, sheet, encoding, decimal, max_cells, max_columns)
+    file = source_of(
+        source,
+        transpose=transpose,
+        header=header,
+        skip_rows=skip_rows,
+        sheet=sheet,
+        encoding=encoding,
+        decimal=decimal,
+        max_cells=max_cells,
+        max_columns=max_columns,
+    )
     nominal = _as_list(nominal)
     X, y, _ = read(file, target, _as_list(drop), nominal, labels)
     with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
         warn_of_suspects(X, encode_target(y, len(y)), nominal)
     return X, y
-
-
-def source_of(
-    path: str | os.PathLike[str],
-    transpose: bool = False,
-    header: bool | None = None,
-    skip_rows: int | Iterable[int] = 0,
-    sheet: str | int | None = None,
-    encoding: str = "utf-8-sig",
-    decimal: str | None = None,
-    max_cells: int = MAX_CELLS,
-    max_columns: int = MAX_COLUMNS,
-) -> Source:
-    if not isinstance(path, str | os.PathLike):
-        raise ValueError(f"read_table takes a path or a name, not a {type(path).__name__}.")
-    check_name("decimal", decimal, (None, ".", ","))
-    try:
-        "".encode(encoding)
-        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    except LookupError as error:
-        raise ValueError(f"Unknown encoding {encoding!r}.") from error
-    skipped: Collection[int]
-    if isinstance(skip_rows, Iterable):
-        skipped = {check_count("A row of skip_rows", number) for number in skip_rows}
-    else:
-        skipped = range(1, 1 + check_count("skip_rows", skip_rows, minimum=0))
-    limits = check_count("max_cells", max_cells), check_count("max_columns", max_columns)
-    return Source(Path(path).expanduser(), encoding, header, skipped, sheet, decimal, transpose, (), *limits)
 
 
 def read(
@@ -131,10 +111,8 @@ def read(
         y = given.of_samples(frame.index, target)
     elif given:
         y = given.in_order(frame.index)
-    dropped, aside = (
-        find_columns(frame.columns, drop, "--drop"),
-        find_columns(frame.columns, aside, "--groups"),
-    )
+    dropped = find_columns(frame.columns, drop, "--drop")
+    aside = find_columns(frame.columns, aside, "--groups")
     codes = find_columns(frame.columns, nominal, "--nominal")
     if y is not None:
         name, dropped = None, [*dropped, *filter(None, [own_target])]

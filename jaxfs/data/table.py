@@ -49,6 +49,7 @@ def prepare_table(
     nominal: Columns | None = None,
     winsorize: Quantiles | None = None,
 ) -> Table:
+    X = X if sparse.issparse(X) else as_frame(X)  # once, since a list or a Polars frame is copied
     names, n_rows = names_and_length(X)
     target = encode_target(y, n_rows, task)
     values = np.empty((n_rows, len(names)), np.float32)

@@ -55,9 +55,7 @@ class Ledger:
         self._best = np.full(job.n_runs, np.inf)
         self._spent, self._computed, self._stalled, self._n_steps = np.zeros((4, job.n_runs), dtype=int)
         self._steps: list[tuple[np.ndarray, np.ndarray]] = []
-        self.leaders: dict[
-            int, PackedSubset
-        ] = {}  # the runs' choices, where those are not simply the fittest
+        self.leaders: dict[int, PackedSubset] = {}  # the runs' choices, where not simply the fittest
         self._stop_reason = np.full(job.n_runs, RUNNING, dtype=object)
         self._bar = ProgressBar(method.name, self._expected, job.verbose)
 

@@ -7,6 +7,7 @@ Numbers are cut by `MDLDiscretizer`, and a gap is one more value. Rows are group
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import jax
@@ -89,13 +90,15 @@ class ConsistencyEvaluator(FilterEvaluator):
     def shortcuts(self) -> "ConsistencyEvaluator":
         return self
 
+    @cached_property
+    def _stand_ins(self) -> tuple[Int[np.ndarray, " some"], Int[np.ndarray, " d"]]:
+        """Most columns of a wide table get no cut. They change no group, so one can stand for all."""
+        varies = np.ptp(np.asarray(self.symbols), axis=1) > 0
+        return np.unique(np.where(varies, np.arange(len(varies)), varies.argmin()), return_inverse=True)
+
     def flips(self, mask: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "d 2"]:
         """The error and fitness of the mask with each column added or removed."""
-        # Most columns of a wide table get no cut. They change no group, so one can stand for all.
-        varies = np.ptp(np.asarray(self.symbols), axis=1) > 0
-        columns, place = np.unique(
-            np.where(varies, np.arange(len(mask)), varies.argmin()), return_inverse=True
-        )
+        columns, place = self._stand_ins
         errors = np.asarray(self._flipped_errors(mask, np.resize(columns, padded_size(len(columns)))))
         scores = self._weighed(errors[place], mask.sum() + 1 - 2 * mask)
         return np.stack([scores.error, scores.fitness], axis=1)

@@ -15,7 +15,8 @@ from jaxfs._checks import unknown_name
 from jaxfs.data.cells import with_tidy_text
 from jaxfs.data.columns import default_target, find_column
 from jaxfs.data.formats.catalogues import BUNDLED
-from jaxfs.data.read import read_frame, source_of
+from jaxfs.data.formats.source import source_of
+from jaxfs.data.read import read_frame
 from jaxfs.data.splits import Rows
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.pyccea.config import Config

@@ -139,8 +139,9 @@ def _cells(
 ) -> pd.DataFrame:
     """Indexed by the rows' numbers."""
     codes = {name for wanted in source.codes for name in matching(names, wanted)}
-    as_text = [0] * (source.transpose or source.names_samples)
-    as_text += [] if source.transpose else [j for j, name in enumerate(names) if name in codes]
+    as_text = [] if source.transpose else [j for j, name in enumerate(names) if name in codes]
+    if source.transpose or source.names_samples:
+        as_text.append(0)
     skipped = [number for number in source.skip_rows if number >= start]
     read = partial(
         pd.read_csv,

@@ -1,18 +1,22 @@
 """A file with the options for reading it, and what a reader makes of it."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
+import os
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import pandas as pd
+
+from jaxfs._checks import check_count, check_name
 
 MAX_CELLS, MAX_COLUMNS = 250_000_000, 1_000_000
 
@@ -104,6 +108,30 @@ class Source:
 
     def needs(self, package: str) -> ValueError:
         return ValueError(f"Reading {self.name} needs {package}: pip install {package}")
+
+
+def source_of(path: str | os.PathLike[str], *, skip_rows: int | Iterable[int] = 0, **options: Any) -> Source:
+    """From a user's options, which it checks."""
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"read_table takes a path or a name, not a {type(path).__name__}.")
+    source = Source(Path(path).expanduser(), **options)
+    check_name("decimal", source.decimal, (None, ".", ","))
+    try:
+        "".encode(source.encoding)
+    except LookupError as error:
+        raise ValueError(f"Unknown encoding {source.encoding!r}.") from error
+    skipped: Collection[int]
+    if isinstance(skip_rows, Iterable):
+        skipped = {check_count("A row of skip_rows", number) for number in skip_rows}
+    else:
+        skipped = range(1, 1 + check_count("skip_rows", skip_rows, minimum=0))
+    return replace(
+        source,
+        encoding="utf-8-sig" if codecs.lookup(source.encoding).name == "utf-8" else source.encoding,
+        skip_rows=skipped,
+        max_cells=check_count("max_cells", source.max_cells),
+        max_columns=check_count("max_columns", source.max_columns),
+    )
 
 
 def numbered(n_columns: int, first: int = 1) -> list[str]:

@@ -13,7 +13,7 @@ import pandas as pd
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Int
 
-from jaxfs._sizes import ceil_div
+from jaxfs._sizes import ceil_div, power_of_two_from
 from jaxfs.objectives.knn.distances import BlockDistances, Geometry, Pairs, look_up, squares_of
 
 STEP = 128  # columns in one product
@@ -47,7 +47,7 @@ def split_into_parts(
             bits.append(padded.reshape(width, n_steps, STEP).swapaxes(0, 1))
     ends = np.cumsum([len(steps) for steps in bits])
     # Room to spare, so that the next batch compiles nothing.
-    n_steps, n_slots = (2 ** int(count - 1).bit_length() for count in (ends[-1], len(ends)))
+    n_steps, n_slots = (power_of_two_from(int(count)) for count in (ends[-1], len(ends)))
     choice = _padded(np.transpose(choices), n_blocks * width, len(choices))
     return Parts(
         choice.reshape(n_blocks, width, -1).swapaxes(1, 2).astype(np.int32),
