@@ -1,6 +1,6 @@
 """Pick the few columns of a table that predict its target."""
 
-from jaxfs import algorithms, filters, trees
+from jaxfs import algorithms, filters, studies, trees
 from jaxfs.api import search
 from jaxfs.assessment import Assessment, assess
 from jaxfs.checking import check_algorithm
@@ -33,6 +33,7 @@ __all__ = [
     "read_table",
     "run_pyccea",
     "search",
+    "studies",
     "sweep",
     "trees",
 ]

@@ -9,6 +9,8 @@ from typing import Any
 import jax
 from joblib import cpu_count
 
+POOL_NAME = "jaxfs"
+
 n_cores = cache(cpu_count)
 
 
@@ -26,4 +28,4 @@ def submit(function: Callable[..., Any], *arguments: Any) -> Future:
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """One pool a process: a forked child inherits a pool but not its threads."""
-    return ThreadPoolExecutor(n_cores(), thread_name_prefix="jaxfs")
+    return ThreadPoolExecutor(n_cores(), thread_name_prefix=POOL_NAME)

@@ -48,7 +48,8 @@ def minimize(
 
     Returns
     -------
-    The best run's `x`, `fun`, `nfev` and `history`, the best value after each iteration. `runs` has them all.
+    The best run's `x`, `fun`, `nfev` and `history`: the best value after each iteration, when it had spent
+    `history_evaluations`. `runs` has them all.
     """
     method = algorithms.get(algorithm)
     if not isinstance(method, Algorithm) or not method.real_valued:
@@ -91,16 +92,23 @@ def minimize(
         return steps.accept(plan, runs, batch, values.astype(np.float32), None, phase=phase)
 
     runs, spent = settle(runs, batch, None), np.zeros(job.n_runs)
-    history.append(best_value.copy())
+    history.append((best_value.copy(), np.asarray(runs.spent)))
     while ((runs.spent > spent) & (runs.spent < plan.budget)).any():
         spent = np.asarray(runs.spent)
         for phase in range(len(method.phases)):
             runs, batch = steps.propose(plan, runs, phase=phase)
             runs = settle(runs, batch, phase)
-        history.append(best_value.copy())
+        history.append((best_value.copy(), np.asarray(runs.spent)))
     results = [
-        OptimizeResult(x=x, fun=float(values[-1]), nfev=count, history=values, seed=job.seed)
-        for x, values, count in zip(best_x, np.transpose(history), runs.spent.tolist(), strict=True)
+        OptimizeResult(
+            x=x,
+            fun=float(values[-1]),
+            nfev=int(counts[-1]),
+            history=values,
+            history_evaluations=counts,
+            seed=job.seed,
+        )
+        for x, values, counts in zip(best_x, *map(np.transpose, zip(*history, strict=True)), strict=True)
     ]
     return OptimizeResult(results[best_value.argmin()], runs=results)
 

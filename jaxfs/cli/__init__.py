@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jaxfs
-from jaxfs.cli import algorithms, hardware, output, pyccea, select
-from jaxfs.cli.text import one_line
+from jaxfs._text import one_line
+from jaxfs.cli import algorithms, hardware, output, pyccea, select, study
 
 
 class _Parser(argparse.ArgumentParser):
@@ -27,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=jaxfs.__version__)
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     select.add_to(commands)
+    study.add_to(commands)
     pyccea.add_to(commands)
     algorithms.add_to(commands)
     arguments = parser.parse_args(argv)

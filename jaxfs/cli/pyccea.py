@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from jaxfs._checks import check_count
+from jaxfs._text import printable
 from jaxfs.cli import hardware, output
-from jaxfs.cli.text import printable
 from jaxfs.pyccea.method import NAMES
 from jaxfs.pyccea.run import Experiment
 

@@ -1,16 +1,15 @@
 """`jaxfs select`: choose a table's columns, and score the choice on rows that the search never saw."""
 
 import argparse
-import ast
 import sys
 from typing import Any
 
 import pandas as pd
 
 import jaxfs
+from jaxfs._text import printable
 from jaxfs.assessment import OuterFolds
-from jaxfs.cli import hardware, output, table
-from jaxfs.cli.text import printable
+from jaxfs.cli import flags, hardware, output, table
 from jaxfs.data.columns import find_columns
 from jaxfs.engine.constraints import resolve_constraints
 
@@ -48,7 +47,7 @@ def add_to(commands: Any) -> None:
 
     add = parser.add_argument_group("the search").add_argument
     add("--algorithm", default="auto", metavar="NAME", help="`jaxfs algorithms` lists them")
-    add("--set", **table.COLUMNS | {"metavar": "NAME=VALUE"}, help="settings of the algorithm")
+    add("--set", **flags.SETTINGS, help="settings of the algorithm")
     add("--max-evaluations", **count, help="subsets to try in each run")
     add("--population-size", **count, default=30)
     add("--n-runs", **count, default=1)
@@ -129,16 +128,6 @@ def _splits(text: str) -> int | float | str:
         return text
 
 
-def _setting(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise ValueError(f"--set takes NAME=VALUE, not {text!r}.")
-    try:
-        return name, ast.literal_eval(value)
-    except (SyntaxError, ValueError):
-        return name, value
-
-
 def _objective(arguments: argparse.Namespace, y: pd.Series) -> Any:
     shared = {"task": arguments.task} | ({} if arguments.alpha is None else {"alpha": arguments.alpha})
     knn = jaxfs.KNN(
@@ -164,7 +153,7 @@ def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> j
     groups = [find_columns(X.columns, group, "--feature-group") for group in arguments.feature_group] or None
     resolve_constraints(tuple(X.columns), arguments.min_features, arguments.max_features, keep, groups)
     return jaxfs.FeatureSelector(
-        jaxfs.algorithms.get(arguments.algorithm)(**dict(map(_setting, arguments.set))),
+        jaxfs.algorithms.get(arguments.algorithm)(**dict(map(flags.setting, arguments.set))),
         _objective(arguments, y),
         keep=keep,
         feature_groups=groups,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxfs.cli.text import printable
+from jaxfs._text import printable
 from jaxfs.data import read as reading
 from jaxfs.data.features import nominal_columns
 from jaxfs.data.formats.catalogues import BUNDLED

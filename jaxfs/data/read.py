@@ -82,8 +82,8 @@ def read_table(
         max_cells=max_cells,
         max_columns=max_columns,
     )
-    nominal = _as_list(nominal)
-    X, y, _ = read(file, target, _as_list(drop), nominal, labels)
+    nominal = as_names(nominal)
+    X, y, _ = read(file, target, as_names(drop), nominal, labels)
     with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
         warn_of_suspects(X, encode_target(y, len(y)), nominal)
     return X, y
@@ -185,5 +185,5 @@ def _with_a_target(frame: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, pd.
     return frame[known], y[known]
 
 
-def _as_list(names: Names) -> list[str]:
+def as_names(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)

@@ -1,6 +1,6 @@
 """The named scores as scikit-learn scorers, for models fitted on the host."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,9 +57,11 @@ class _AgainstRest:
     def __call__(self, model: Any, X: Any, y: Any) -> float:
         members = np.asarray(y)[:, None] == np.array(self.focus)
         if self.metric == "neg_brier_score":
-            return -((self._by_class(model, model.predict_proba(X)) - members) ** 2).sum(axis=1).mean()
+            if not hasattr(model, "predict_proba"):
+                raise ValueError(f"The Brier score needs predict_proba, which {type(model).__name__} lacks.")
+            return -((confidence_by_class(model, X, self.focus) - members) ** 2).sum(axis=1).mean()
         if self.metric in _RANKING:
-            confidence = self._confidence(model, X)
+            confidence = confidence_by_class(model, X, self.focus)
             present = np.flatnonzero(members.any(axis=0))
             return _mean([_RANKING[self.metric](members[:, c], confidence[:, c]) for c in present])
         chosen = np.asarray(model.predict(X))[:, None] == np.array(self.focus)
@@ -71,15 +73,13 @@ class _AgainstRest:
             return metrics.recall_score(~member, ~chosen, zero_division=0)
         return getattr(metrics, f"{self.metric}_score")(member, chosen, zero_division=0)
 
-    def _confidence(self, model: Any, X: Any) -> Float[np.ndarray, "n focus"]:
-        if hasattr(model, "predict_proba"):
-            return self._by_class(model, model.predict_proba(X))
-        margin = model.decision_function(X)
-        return self._by_class(model, np.stack([-margin, margin], axis=1) if margin.ndim == 1 else margin)
 
-    def _by_class(self, model: Any, values: np.ndarray) -> Float[np.ndarray, "n focus"]:
-        known = dict(zip(model.classes_, values.T, strict=True))
-        return np.stack([known.get(label, np.zeros(len(values))) for label in self.focus], axis=1)
+def confidence_by_class(model: Any, X: Any, labels: Iterable[Any]) -> Float[np.ndarray, "n labels"]:
+    """Probabilities, or else margins. A class that the model never saw gets 0."""
+    values = model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
+    values = np.stack([-values, values], axis=1) if values.ndim == 1 else values
+    known = dict(zip(model.classes_, values.T, strict=True))
+    return np.stack([known.get(label, np.zeros(len(values))) for label in labels], axis=1)
 
 
 def _mean(scores: list[float]) -> float:

@@ -19,15 +19,17 @@ _MAX_DENSE_CATEGORIES = 1000
 def neighbour_model(task: str, n_neighbors: int, **encoding: Any) -> Pipeline:
     """`encoding` holds the options of `Encoder`."""
     neighbours = _Classifier if task == CLASSIFICATION else _Regressor
-    return make_pipeline(_Embedding(**encoding), neighbours(n_neighbors, algorithm="brute"))
+    return make_pipeline(Embedding(**encoding), neighbours(n_neighbors, algorithm="brute"))
 
 
-class _Embedding(Encoder):
+class Embedding(Encoder):
     """Categories become corners of a simplex, so that two of them are a distance of 1 apart."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
         super().fit(X)
         self.codes_ = [np.arange(len(categories)) for categories in self.categories_.values()]
+        of_categories = np.repeat(np.flatnonzero(self.nominal_), list(map(len, self.codes_)))
+        self.feature_of_column_ = np.append(np.flatnonzero(~self.nominal_), of_categories)
         return self
 
     def transform(self, X: Any) -> Float[np.ndarray, "n embedded"]:

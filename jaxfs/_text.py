@@ -1,8 +1,11 @@
-"""Users' text, kept from acting as a command in a terminal or as a formula in a spreadsheet."""
+"""Users' text, kept from acting as a command in a terminal, a formula in a spreadsheet or a path."""
 
+import re
 from typing import Any
 
 import pandas as pd
+
+from jaxfs._identity import digest
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -14,6 +17,12 @@ def printable(text: object) -> str:
 
 def one_line(message: object) -> str:
     return printable(" ".join(str(message).split()))
+
+
+def file_name(*parts: str | int) -> str:
+    """Readable, safe on any system, and different for different parts."""
+    words = [re.sub(r"[^a-z0-9]+", "_", str(part).lower()).strip("_")[:40] or "_" for part in parts]
+    return "-".join([*words, digest(parts)[:8]])
 
 
 def for_spreadsheets(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,169 @@
+"""Running a cell: choose columns on the training rows, and measure each run's choice on the test rows."""
+
+import platform
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+import jaxfs
+from jaxfs.api import search
+from jaxfs.data.features import Encoder
+from jaxfs.engine.protocol import Method
+from jaxfs.engine.result import Result
+from jaxfs.objectives.wrapper import seeded
+from jaxfs.studies.measures import Exam, Mask
+from jaxfs.studies.models import Model, takes_raw
+from jaxfs.studies.plan import Cell
+from jaxfs.studies.stopwatch import Stopwatch
+from jaxfs.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
+
+Row = dict[str, Any]
+Choice = tuple[Mask, Row]  # the columns, and what the search says of them
+
+_INNER_ERROR = "the tuned tree's inner error"
+
+
+class Worker:
+    """Runs cells on one device. Those of one split share its encoded rows and its evaluators."""
+
+    def __init__(self, device: Any) -> None:
+        self.device, self._fold = device, None
+
+    def run(self, cell: Cell) -> list[Row]:
+        """A row for each run and model."""
+        if cell.fold is not self._fold:
+            exam = Exam(cell.table, cell.fold, cell.suited(cell.study.objective.objective), cell.seed)
+            self._fold, self._exam = cell.fold, exam
+            self._evaluators: dict[str, Any] = {}
+        with jax.default_device(self.device):
+            if cell.contender.objective is None:
+                with Stopwatch() as watch:
+                    choices = list(self._fit(cell))
+            else:
+                evaluator = self._evaluator(cell)
+                with Stopwatch() as watch:
+                    choices = list(_search(cell, evaluator))
+        shared = {
+            "seed": cell.seed,
+            "seconds": watch.seconds,
+            "compile_seconds": watch.compile_seconds,
+            "versions": versions(self.device),
+        }
+        return [cell.key | row | shared for row in self._measured(cell, choices)]
+
+    def _evaluator(self, cell: Cell) -> Any:
+        assert cell.contender.objective is not None
+        label, objective = cell.contender.objective
+        if label not in self._evaluators:
+            self._evaluators[label] = cell.suited(objective).prepare(*_training(cell), random_state=cell.seed)
+        return self._evaluators[label]
+
+    def _fit(self, cell: Cell) -> Iterator[Choice]:
+        """An estimator gets the study's budget if it takes one. One that takes no seed is fitted once."""
+        estimator, options = clone(cell.contender.method), cell.study.search
+        estimator.set_params(**{key: options[key] for key in estimator.get_params() if key in options})
+        estimator.set_params(**{"n_runs": 1} if hasattr(estimator, "n_runs") else {})
+        is_random = any(key.endswith("random_state") for key in estimator.get_params())
+        seeds = np.random.SeedSequence(cell.seed).generate_state(options["n_runs"]).tolist()
+        for seed in seeds:
+            if is_random or seed == seeds[0]:
+                choice = self._fit_once(cell, seeded(estimator, seed, only_unset=False))
+            yield choice
+
+    def _fit_once(self, cell: Cell, estimator: Any) -> Choice:
+        X, y, groups = _training(cell)
+        options = {"groups": groups} if has_fit_parameter(estimator, "groups") else {}
+        if hasattr(estimator, "get_support"):
+            estimator.fit(X if takes_raw(estimator) else Encoder().fit_transform(X), y, **options)
+            if (result := getattr(estimator, "result_", None)) and result.stop_reason == "interrupted":
+                raise KeyboardInterrupt
+            return estimator.get_support(), {}
+        model, everything = Model("", estimator, takes_raw(estimator)), np.ones(X.shape[1], dtype=bool)
+        fitted = self._exam.fit(model, everything, **options)
+        tuning = _of_tuning(fitted) if isinstance(fitted, TunedC45Classifier) else {}
+        mask = getattr(fitted, "support_", everything) if model.takes_raw else everything
+        return mask, tuning | self._exam.measure(model, everything, fitted)
+
+    def _measured(self, cell: Cell, choices: list[Choice]) -> Iterator[Row]:
+        @cache  # runs often agree
+        def measure(model: int, bits: bytes) -> Row:
+            mask, chosen = np.frombuffer(bits, dtype=bool), cell.study.models[model]
+            return self._exam.measure(chosen, mask, self._exam.fit(chosen, mask))
+
+        for run, (mask, row) in enumerate(choices):
+            of_subset = {
+                "selected": np.flatnonzero(mask).tolist(),
+                "n_selected": int(mask.sum()),
+                "feature_ratio": mask.mean(),
+                "test_fisher_score": self._exam.fisher_score(mask),
+            }
+            for number, model in enumerate(cell.study.models):
+                scores = {} if "test_score" in row else measure(number, mask.tobytes())
+                yield {"run": run, "model": model.label} | of_subset | row | scores
+
+
+@cache
+def versions(device: Any) -> dict[str, str]:
+    packages = {name: version(name) for name in ("jax", "numpy", "pandas", "scikit-learn")}
+    machine = {"python": platform.python_version(), "device": f"{device.device_kind} ({platform.machine()})"}
+    return {"jaxfs": jaxfs.__version__} | packages | machine
+
+
+def _training(cell: Cell) -> tuple[Any, Any, Any]:
+    table, train = cell.table, cell.fold[0]
+    return table.X.iloc[train], table.target.y[train], None if table.groups is None else table.groups[train]
+
+
+def _search(cell: Cell, evaluator: Any) -> Iterator[Choice]:
+    (_, method, objective, is_optimum), options = cell.contender, cell.study.search
+    assert objective is not None
+    if method is None:
+        everything = np.ones(cell.table.X.shape[1], dtype=bool)
+        scores, perfect = evaluator(everything[None]), getattr(evaluator, "perfect_score", np.nan)
+        row = _guided(objective.label, getattr(evaluator, "scoring", None), float(scores.fitness[0]))
+        yield from [(everything, row | {"search_score": perfect - float(scores.error[0])})] * options[
+            "n_runs"
+        ]
+        return
+    if is_optimum:
+        budget = options["n_runs"] * options["max_evaluations"]
+        options = options | {"n_runs": 1, "max_evaluations": budget, "patience": None}
+    for run in search(evaluator, method, random_state=cell.seed, **options).runs:
+        if run.stop_reason == "interrupted":
+            raise KeyboardInterrupt
+        # The front is the search's own, before any post-step has moved away from the optimum.
+        row = _guided(objective.label, run.scoring, run.front.best().fitness if is_optimum else run.fitness)
+        counts = {"search_score": run.search_score, "n_evaluations": run.n_evaluations}
+        yield run.mask, row | counts | _curve_of(method, run)
+
+
+def _guided(objective: str, scoring: str | None, fitness: float) -> Row:
+    return {"objective": objective, "search_scoring": scoring, "fitness": fitness}
+
+
+def _curve_of(method: Method, run: Result) -> Row:
+    """`auto` steers by another score than the fitness, so its history is not comparable."""
+    return {} if method.name == "auto" else _curve(run.history_evaluations, run.history)
+
+
+def _curve(evaluations: Int[np.ndarray, " steps"], fitness: Float[np.ndarray, " steps"]) -> Row:
+    improved = np.isfinite(fitness) & (fitness != np.append(np.nan, fitness[:-1]))
+    return {"history_evaluations": evaluations[improved].tolist(), "history": fitness[improved].tolist()}
+
+
+def _of_tuning(tree: TunedC45Classifier) -> Row:
+    result = tree.result_
+    error = result.fun - COST_OF_CHANGE * np.abs(result.x).mean()
+    counts = {"search_score": 1 - error, "n_evaluations": result.nfev}
+    return (
+        _guided(_INNER_ERROR, "accuracy", result.fun)
+        | counts
+        | _curve(result.history_evaluations, result.history)
+    )

@@ -1,0 +1,107 @@
+"""The ways of choosing columns that a study compares."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sklearn.model_selection import ParameterGrid
+
+from jaxfs import algorithms
+from jaxfs.engine.protocol import Method
+from jaxfs.studies.entries import as_dict, as_entry, as_list, check_distinct, configured, find, label_of
+from jaxfs.studies.models import CLASSIFIERS, Objective, read_objective
+from jaxfs.tuned_tree import TunedC45Classifier
+
+ALL_FEATURES, OPTIMUM = "all features", "proven optimum"
+OWN_TRANSFER = "own"
+
+_ALGORITHMS = {name: algorithms.get(name) for name in algorithms.names()}
+_KNOWN = _ALGORITHMS | CLASSIFIERS | {"tuned_c45": TunedC45Classifier()}
+
+
+class Contender(NamedTuple):
+    label: str
+    method: Any  # a search method, a selector, a model that picks its own columns, or None to keep them all
+    objective: Objective | None = None  # None for a selector or a model
+    is_optimum: bool = False
+
+
+def read_contenders(entries: Any, objective: Objective, transfer: str, home: Path) -> list[Contender]:
+    """With `random` under each objective, and all features."""
+    listed = [
+        contender
+        for entry in as_list("algorithms", entries)
+        for contender in _read_entry(entry, objective, transfer, home)
+    ]
+    for each in objectives_of(listed) or [objective]:
+        if not any(
+            c.method == algorithms.random and c.objective and c.objective[0] == each[0] for c in listed
+        ):
+            listed.append(Contender(_under("random", each, objective), algorithms.random, each))
+    listed.append(Contender(ALL_FEATURES, None, objective))
+    check_distinct("algorithms", [c.label for c in listed + optima(listed)], "Give each its own label.")
+    return listed
+
+
+def objectives_of(contenders: list[Contender]) -> list[Objective]:
+    """Those that guide a search."""
+    return list({c.objective.label: c.objective for c in contenders if c.method and c.objective}.values())
+
+
+def optima(contenders: list[Contender]) -> list[Contender]:
+    return [
+        Contender(f"{OPTIMUM} / {each.label}", algorithms.exhaustive, each, is_optimum=True)
+        for each in objectives_of(contenders)
+    ]
+
+
+def is_registered(method: Method) -> bool:
+    """Whether it is one of jaxfs's, under any settings."""
+    registered = _ALGORITHMS.get(method.name)
+    if registered is None or type(registered.params) is not type(method.params):
+        return False
+    return all(
+        value is getattr(registered, field) for field, value in vars(method).items() if field != "params"
+    )
+
+
+def _read_entry(entry: Any, common: Objective, transfer: str, home: Path) -> Iterator[Contender]:
+    entry = as_entry("algorithms", entry, ("name", "label", "settings", "grid", "objective"))
+    name, found = entry["name"], find("algorithm", entry["name"], _KNOWN, home)
+    fixed = as_dict("settings", entry.get("settings", {}))
+    if isinstance(found, Method) and is_registered(found):  # so that its label shows what was changed
+        default = _ALGORITHMS[found.name]
+        changed = {key: value for key, value in found.settings.items() if value != default.settings[key]}
+        found, fixed = default, changed | fixed
+    grid = {key: as_list(f"grid.{key}", each) for key, each in as_dict("grid", entry.get("grid", {})).items()}
+    objective = read_objective(entry["objective"], home) if "objective" in entry else common
+    for varied in ParameterGrid(grid):
+        settings = fixed | varied
+        if "label" in entry:
+            label = str(entry["label"]) + label_of("", varied)
+        else:
+            label = _under(label_of(name, settings), objective, common)
+        if isinstance(found, Method):
+            yield Contender(label, _with_transfer(found, transfer, settings), objective)
+        elif "objective" in entry:
+            raise ValueError(f"{label} is an estimator, so it takes no objective from the study.")
+        else:
+            yield Contender(label, _estimator(found, label, settings))
+
+
+def _with_transfer(method: Method, transfer: str, settings: dict[str, Any]) -> Method:
+    if getattr(method, "real_valued", False) and transfer != OWN_TRANSFER:
+        settings = {"transfer": transfer} | settings
+    return method(**settings)
+
+
+def _estimator(found: Any, label: str, settings: dict[str, Any]) -> Any:
+    if not hasattr(found, "fit") or not (hasattr(found, "predict") or hasattr(found, "get_support")):
+        raise ValueError(
+            f"{label} is not a jaxfs.algorithms.Algorithm, a selector or a model, but {found!r}."
+        )
+    return configured(found, settings)
+
+
+def _under(label: str, objective: Objective, common: Objective) -> str:
+    return label if objective.label == common.label else f"{label} / {objective.label}"

@@ -1,0 +1,140 @@
+"""What a study is to do, from a TOML file, a preset or a dict, checked before any work starts."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from jaxfs._checks import check_count, check_number, resolve_seed, unknown_name
+from jaxfs.engine.transfer import Transfer
+from jaxfs.studies.contenders import OWN_TRANSFER, Contender, read_contenders
+from jaxfs.studies.entries import as_dict, as_list, check_distinct
+from jaxfs.studies.models import Model, Objective, own_model, read_model, read_objective
+from jaxfs.studies.tables import Listed, read_listed
+
+_PRESETS = Path(__file__).parent / "presets"
+_DEFAULTS: dict[str, Any] = {
+    "title": "A study",
+    "about": "",
+    "tables": None,
+    "algorithms": None,
+    "objective": "knn",
+    "models": None,
+    "transfer": "s2",
+    "seed": 0,
+    "outer_cv": 5,
+    "n_repeats": 1,
+    "max_rows": None,
+    "n_runs": 10,
+    "population_size": 30,
+    "max_evaluations": 3030,
+    "patience": None,
+    "min_features": 1,
+    "max_features": None,
+}
+_OF_SEARCH = ("n_runs", "population_size", "max_evaluations", "patience", "min_features", "max_features")
+_QUICK_TABLES, _QUICK_RUNS = 3, 3
+
+StudySource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str
+    about: str
+    home: Path  # the folder of its file
+    tables: list[Listed]
+    contenders: list[Contender]
+    objective: Objective
+    models: list[Model]
+    seed: int
+    outer_cv: int | float
+    n_repeats: int
+    max_rows: int | None
+    search: dict[str, Any]  # options of `search`, the same for all
+
+
+def presets() -> dict[str, Path]:
+    """The presets' names, and their TOML files, which you may copy and change."""
+    return {path.stem: path for path in sorted(_PRESETS.glob("*.toml"))}
+
+
+def check_keys(changes: Mapping[str, Any]) -> dict[str, Any]:
+    return as_dict("the study", changes, _DEFAULTS)
+
+
+def read_study(source: StudySource, quick: bool, changes: Mapping[str, Any]) -> Study:
+    given, home = _load(source)
+    keys = _DEFAULTS | as_dict("the study", given, [*_DEFAULTS, "quick"])
+    smaller = as_dict("quick", keys.pop("quick", {}), _DEFAULTS)
+    tables = [read_listed(entry) for entry in as_list("tables", keys["tables"])]
+    check_distinct("tables", [table.name for table in tables], "Name one otherwise, and give its file.")
+    if quick:
+        n_runs = min(check_count("n_runs", keys["n_runs"]), _QUICK_RUNS)
+        first = [table.name for table in tables[:_QUICK_TABLES]]
+        keys |= {"tables": first, "n_runs": n_runs, "n_repeats": 1} | smaller
+    keys |= check_keys(changes)
+    if quick or "tables" in changes:
+        tables = _picked(tables, keys["tables"])
+
+    def count(name: str) -> Any:
+        return None if keys[name] is None is _DEFAULTS[name] else check_count(name, keys[name])
+
+    transfer = keys["transfer"] if keys["transfer"] == OWN_TRANSFER else Transfer(keys["transfer"]).name
+    objective = read_objective(keys["objective"], home)
+    if keys["models"] is None:
+        models = [own_model(objective)]
+    else:
+        models = [read_model(entry, home) for entry in as_list("models", keys["models"])]
+    check_distinct("models", [model.label for model in models], "Give each its own label.")
+    return Study(
+        str(keys["title"]) + " (quick)" * quick,
+        str(keys["about"]),
+        home,
+        tables,
+        read_contenders(keys["algorithms"], objective, transfer, home),
+        objective,
+        models,
+        resolve_seed(check_count("seed", keys["seed"], minimum=0)),
+        _outer_cv(keys["outer_cv"]),
+        count("n_repeats"),
+        count("max_rows"),
+        {name: count(name) for name in _OF_SEARCH},
+    )
+
+
+def _load(source: StudySource) -> tuple[Mapping[str, Any], Path]:
+    if not isinstance(source, str | os.PathLike):
+        return source, Path.cwd()
+    path = Path(source).expanduser()
+    home = path.absolute().parent
+    if not path.is_file():
+        if str(source) not in presets():
+            raise unknown_name("study file or preset", str(source), presets())
+        path = presets()[str(source)]
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")), home
+    except ValueError as error:
+        raise ValueError(f"{path.name} cannot be read as TOML in UTF-8: {error}") from error
+
+
+def _picked(tables: list[Listed], entries: Any) -> list[Listed]:
+    """A bare name keeps the options that the study gave that table."""
+    by_name = {table.name: table for table in tables}
+    picked = [
+        by_name[entry] if isinstance(entry, str) and entry in by_name else read_listed(entry)
+        for entry in as_list("tables", entries)
+    ]
+    check_distinct("tables", [table.name for table in picked], "List it once.")
+    return picked
+
+
+def _outer_cv(value: Any) -> int | float:
+    if isinstance(value, Integral):
+        return check_count("outer_cv", value, minimum=2)
+    if not isinstance(value, float) or check_number("outer_cv", value, 0, 1) in {0, 1}:
+        raise ValueError(f"outer_cv is a number of folds, or a share of rows to set aside, not {value!r}.")
+    return value

@@ -1,0 +1,115 @@
+"""A study on disk. Every version of this format that was ever released must go on opening.
+
+study.json         the protocol, the tables, and the cells that are planned
+cells/NAME.jsonl   a finished cell, with a line for each run and model
+failed/NAME.json   why a cell failed, until the study is started again
+outdated/N/        what `redo` set aside, as a study of its own
+"""
+
+import json
+import math
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from jaxfs._files import parse_versioned, write_whole
+
+STUDY, CELL, FAILURE, VERSION = "jaxfs.study", "jaxfs.cell", "jaxfs.failure", 1
+REPORT, REPORT_FILES = "report.html", "report"
+
+Document = dict[str, Any]
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._manifest, self._cells, self._failed = path / "study.json", path / "cells", path / "failed"
+
+    @property
+    def holds_study(self) -> bool:
+        return self._manifest.is_file()
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """For this study alone. The system drops the lock when the process ends, however it does."""
+        if self.path.is_file():
+            raise ValueError(f"{str(self.path)!r} is a file. Name a folder for the study.")
+        if not self.holds_study and any(self.path.glob("[!.]*")):
+            raise ValueError(f"The folder {str(self.path)!r} holds other files than a study. Name a new one.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise ValueError(f"Another study is running in {str(self.path)!r}.") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def begin(self, manifest: Document) -> None:
+        """Cells that failed are tried again."""
+        _write(self._manifest, STUDY, [manifest], indent=1)
+        self._cells.mkdir(exist_ok=True)
+        for stale in *self._failed.glob("*.json"), *self._cells.glob(".*.part"):
+            stale.unlink()
+
+    def manifest(self) -> Document:
+        if not self.holds_study:
+            raise ValueError(f"{str(self.path)!r} holds no study: it has no {self._manifest.name}.")
+        return parse_versioned(self._manifest, self._manifest.read_bytes(), STUDY, VERSION)
+
+    def finished(self) -> set[str]:
+        return {path.stem for path in self._cells.glob("[!.]*.jsonl")}
+
+    def failed(self) -> set[str]:
+        return {path.stem for path in self._failed.glob("[!.]*.json")}
+
+    def store(self, name: str, rows: list[Document]) -> None:
+        _write(self._cells / f"{name}.jsonl", CELL, [row | {"n_lines": len(rows)} for row in rows])
+
+    def rows(self, name: str) -> list[Document]:
+        path = self._cells / f"{name}.jsonl"
+        rows = [parse_versioned(path, line, CELL, VERSION) for line in path.read_bytes().splitlines()]
+        if not rows or len(rows) != rows[0].get("n_lines"):
+            raise ValueError(f"{path.name} is cut short. Delete it, and the study will run that cell again.")
+        return rows
+
+    def store_failure(self, name: str, failure: Document) -> None:
+        self._failed.mkdir(exist_ok=True)
+        _write(self._failed / f"{name}.json", FAILURE, [failure], indent=1)
+
+    def failure(self, name: str) -> Document:
+        path = self._failed / f"{name}.json"
+        return parse_versioned(path, path.read_bytes(), FAILURE, VERSION)
+
+    def set_aside(self, names: list[str]) -> None:
+        """With the report, which shows them."""
+        places = (self.path / "outdated" / str(number) for number in count(1))
+        old = Folder(next(place for place in places if not place.exists()))
+        old._cells.mkdir(parents=True)
+        shutil.copy(self._manifest, old._manifest)
+        for path in self.path / REPORT, self.path / REPORT_FILES:
+            if path.exists():
+                path.rename(old.path / path.name)
+        for name in names:
+            (self._cells / f"{name}.jsonl").rename(old._cells / f"{name}.jsonl")
+
+
+def _write(path: Path, form: str, documents: list[Document], indent: int | None = None) -> None:
+    lines = (
+        json.dumps({"format": form, "version": VERSION} | _with_nulls(each), allow_nan=False, indent=indent)
+        for each in documents
+    )
+    write_whole(path, "".join(f"{line}\n" for line in lines))
+
+
+def _with_nulls(document: Mapping[str, Any]) -> Document:
+    """For measures that are undefined."""
+    plain = {name: value.item() if hasattr(value, "item") else value for name, value in document.items()}
+    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in plain.items()}

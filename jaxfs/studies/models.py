@@ -1,0 +1,67 @@
+"""What scores a subset in a study: objectives, which guide a search, and models, which are tested after."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.svm import SVC
+
+from jaxfs import trees
+from jaxfs._options import Options
+from jaxfs.objectives import CFS, KNN, Consistency, Wrapper, as_objective
+from jaxfs.objectives.knn.model import Embedding
+from jaxfs.studies.entries import as_dict, as_entry, configured, find, label_of
+
+CLASSIFIERS = {
+    "c45": trees.C45Classifier(),
+    "part": trees.PARTClassifier(),
+    "id3": trees.ID3Classifier(),
+    "cart": trees.CARTClassifier(),
+    "svm": SVC(kernel="linear"),  # on scaled numbers and indicators, as Weka's SMO is
+}
+_OBJECTIVES = {"knn": KNN(), "cfs": CFS(), "consistency": Consistency()}
+
+
+class Objective(NamedTuple):
+    label: str
+    objective: Any
+
+
+class Model(NamedTuple):
+    label: str
+    estimator: Any  # None for the k-NN of the study's objective
+    takes_raw: bool = False  # the table's own columns, rather than scaled numbers and indicators
+
+
+def takes_raw(estimator: Any) -> bool:
+    return isinstance(estimator, Options | Pipeline)
+
+
+def read_objective(entry: Any, home: Path) -> Objective:
+    """The keys beside "name" are the objective's options. A model's name stands for its `Wrapper`."""
+    options = as_entry("objective", entry)
+    name = options.pop("name")
+    found = find("objective", name, _OBJECTIVES | CLASSIFIERS, home)
+    found = configured(found, {}) if isinstance(found, type) else found
+    if hasattr(found, "fit") and not takes_raw(found):
+        found = make_pipeline(Embedding(), found)
+    return Objective(label_of(name, options), configured(as_objective(found), options))
+
+
+def read_model(entry: Any, home: Path) -> Model:
+    entry = as_entry("models", entry, ("name", "label", "settings"))
+    name, settings = entry["name"], as_dict("settings", entry.get("settings", {}))
+    label = str(entry.get("label", label_of(name, settings)))
+    found = find("model", name, {"knn": None} | CLASSIFIERS, home)
+    if found is None and settings:
+        raise ValueError("The model knn takes its settings from the study's objective.")
+    estimator = found if found is None else configured(found, settings)
+    if found is not None and not hasattr(estimator, "predict"):
+        raise ValueError(f"The model {label} cannot predict.")
+    return Model(label, estimator, takes_raw(estimator))
+
+
+def own_model(objective: Objective) -> Model:
+    if isinstance(objective.objective, Wrapper):
+        return Model(objective.label.partition("(")[0], objective.objective.estimator, takes_raw=True)
+    return Model("knn", None)

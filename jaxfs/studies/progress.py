@@ -1,0 +1,71 @@
+"""A study's progress and time left, on standard error."""
+
+import sys
+from datetime import timedelta
+from time import perf_counter
+from typing import Any, Self
+
+from jaxfs._text import printable
+from jaxfs.studies.folder import Folder
+from jaxfs.studies.plan import Cell
+
+_SECONDS_BETWEEN_LINES = 30  # in a log or a notebook, where there is no bar
+# A rough cost of an evaluation, in units of its fixed part, and of a cell's compiling in the same units.
+_FEATURES_A_UNIT, _PRODUCTS_A_UNIT, _COMPILING = 500, 2e7, 1e5
+
+
+class Progress:
+    """It reads the folder, so it counts the cells of every host."""
+
+    def __init__(self, cells: list[Cell], folder: Folder, shown: bool) -> None:
+        self._folder, self._shown, self._n_cells = folder, shown, len(cells)
+        finished = folder.finished()
+        self._costs = {cell.name: _cost(cell) for cell in cells if cell.name not in finished}
+        self._started, self._last_line, self._bar = perf_counter(), -float("inf"), None
+
+    def __enter__(self) -> Self:
+        if self._shown and sys.stderr.isatty():
+            from rich import console, progress
+
+            columns = progress.BarColumn(20), progress.TextColumn("{task.description}", markup=False)
+            self._bar = progress.Progress(
+                *columns, console=console.Console(stderr=True), redirect_stdout=False
+            )
+            self._task = self._bar.add_task("", total=self._n_cells)
+            self._bar.start()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def update(self, starting: Cell | None = None) -> bool:
+        """Say whether any cell is left."""
+        if starting and not self._shown:
+            return True
+        failed, now = self._folder.failed(), perf_counter()
+        left = self._costs.keys() - self._folder.finished() - failed
+        n_done = self._n_cells - len(left)
+        line = f"{n_done} of {self._n_cells} cells" + f", {len(failed)} failed" * bool(failed)
+        if not left:
+            line += f", in {timedelta(seconds=round(now - self._started))}"
+        elif len(left) < len(self._costs):
+            to_do, total = sum(self._costs[name] for name in left), sum(self._costs.values())
+            line += (
+                f", about {timedelta(seconds=round((now - self._started) * to_do / (total - to_do)))} left"
+            )
+        if starting:
+            line += printable(f": {starting.contender.label} on {starting.table.name}")
+        if self._bar is not None:
+            self._bar.update(self._task, completed=n_done, description=line)
+        elif self._shown and (not left or now - self._last_line >= _SECONDS_BETWEEN_LINES):
+            self._last_line = now
+            print(line, file=sys.stderr, flush=True)
+        return bool(left)
+
+
+def _cost(cell: Cell) -> float:
+    options, n_rows, n_features = cell.study.search, len(cell.fold[0]), cell.table.X.shape[1]
+    n_masks = options["n_runs"] * options["max_evaluations"] if cell.contender.method else 0
+    each = 1 + n_features / _FEATURES_A_UNIT + n_rows**2 * (n_features + 32) / _PRODUCTS_A_UNIT
+    return _COMPILING + min(n_masks, 2**n_features) * each

@@ -1,0 +1,160 @@
+"""What a study found, read back from its folder."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from jaxfs._checks import check_name
+from jaxfs.studies.folder import Folder
+from jaxfs.studies.statistics import Comparison, compare
+
+HIGHER_IS_BETTER = {
+    "test_score": True,
+    "test_accuracy": True,
+    "test_balanced_accuracy": True,
+    "test_sensitivity": True,
+    "test_specificity": True,
+    "test_auroc": True,
+    "test_r2": True,
+    "test_rmse": False,
+    "test_mae": False,
+    "test_fisher_score": True,
+    "n_selected": False,
+    "feature_ratio": False,
+    "search_score": True,
+    "fitness": False,
+    "gap": False,
+    "n_evaluations": False,
+    "seconds": False,
+    "compile_seconds": False,
+}
+_KEY = ["table", "split", "algorithm"]
+_OTHERS = ["objective", "test_scoring", "search_scoring", "selected", "history", "history_evaluations"]
+_RECORDS = ["seed", "table_hash", "inputs", "versions"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """A study's results so far.
+
+    Attributes
+    ----------
+    runs : DataFrame
+        A row for each table, split, algorithm, run and model. Columns named test_... are from unseen rows.
+        `search_score`, `fitness` and `gap` are from the rows that guided the search, and are no accuracy.
+    failures : DataFrame
+        The table, split, algorithm, error and traceback of each cell that failed.
+    missing : dict
+        The tables that were not found, and where to get them.
+    n_unfinished : int
+        Cells that have neither finished nor failed.
+    folder : Path
+    """
+
+    folder: Path
+    runs: pd.DataFrame
+    failures: pd.DataFrame
+    missing: dict[str, str]
+    n_unfinished: int
+    _manifest: dict[str, Any] = field(kw_only=True)
+
+    def table(
+        self, measure: str = "test_score", statistic: str = "mean", *, model: str | None = None
+    ) -> pd.DataFrame:
+        """Tables by algorithms: the "mean", "std", "min", "max" or "median" over splits and runs.
+
+        An algorithm that lacks some of a table's splits is left blank there. `model` is by default the first.
+        """
+        check_name("measure", measure, HIGHER_IS_BETTER)
+        check_name("statistic", statistic, ("mean", "std", "min", "max", "median"))
+        frame = self._comparable(model).groupby(["table", "algorithm"])[measure].agg(statistic).unstack()
+        tables, algorithms = (pd.Index(self._names(f"{kind}s"), name=kind) for kind in ("table", "algorithm"))
+        return frame.reindex(index=tables, columns=algorithms).dropna(how="all").dropna(how="all", axis=1)
+
+    def compare(self, measure: str = "test_score", *, model: str | None = None) -> Comparison:
+        """Ranks and tests of the means, over the tables on which every algorithm has one."""
+        return compare(self.table(measure, model=model).dropna(), higher_is_better=HIGHER_IS_BETTER[measure])
+
+    def summary(self, *, model: str | None = None) -> pd.DataFrame:
+        """A row for each algorithm, best first: means over the tables on which every algorithm has a score."""
+        scores = self.table(model=model).dropna()
+        means = {
+            heading: self.table(measure, model=model).reindex_like(scores).mean()
+            for heading, measure in {
+                "score on unseen rows": "test_score",
+                "score on guiding rows": "search_score",
+                "share of features": "feature_ratio",
+                "seconds a split": "seconds",
+            }.items()
+        }
+        ranks = compare(scores).ranks if scores.size and scores.shape[1] > 1 else float("nan")
+        return pd.DataFrame({"rank on unseen rows": ranks} | means).sort_values(
+            "rank on unseen rows", kind="stable"
+        )
+
+    def write_report(self) -> Path:
+        """Write report.html, and its tables and figures under report/. Returns the page's path."""
+        from jaxfs.studies.report import write_report
+
+        return write_report(self)
+
+    def __repr__(self) -> str:
+        counts = {"tables missing": len(self.missing), "cells failed": len(self.failures)}
+        counts["cells unfinished"] = self.n_unfinished
+        lacking = "".join(f"; {what}: {count}" for what, count in counts.items() if count)
+        return f"<Results of {self._manifest['title']!r}: {len(self.runs)} rows{lacking}>"
+
+    def _names(self, kind: str) -> list[str]:
+        return [each["name"] for each in self._manifest[kind]]
+
+    def _comparable(self, model: str | None = None) -> pd.DataFrame:
+        """One model's runs, of the algorithms that have finished all of a table's splits."""
+        model = self._manifest["models"][0] if model is None else model
+        check_name("model", model, self._manifest["models"])
+        runs = self.runs[self.runs.model == model]
+        n_splits = {cell["table"]: cell["split"] + 1 for cell in self._manifest["cells"]}
+        return runs[
+            runs.groupby(["table", "algorithm"]).split.transform("nunique") == runs.table.map(n_splits)
+        ]
+
+
+def load(folder: str | os.PathLike[str]) -> Results:
+    """Open a study's folder, finished or not, in this release or any later one."""
+    stored = Folder(Path(folder).expanduser())
+    manifest, finished, failed = stored.manifest(), stored.finished(), stored.failed()
+    try:
+        cells = manifest["cells"]
+        runs, optima = (
+            _frame(
+                [
+                    row
+                    for c in cells
+                    if c["name"] in finished and c["is_optimum"] == kind
+                    for row in stored.rows(c["name"])
+                ]
+            )
+            for kind in (False, True)
+        )
+        failures = [stored.failure(cell["name"]) for cell in cells if cell["name"] in failed - finished]
+        n_unfinished = sum(cell["name"] not in finished | failed for cell in cells)
+        missing = manifest["missing"]
+    except (LookupError, TypeError) as error:
+        raise ValueError(f"The study in {str(stored.path)!r} is damaged: {error!r}") from error
+    problem = ["table", "split", "objective"]
+    best = runs[problem].merge(optima.drop_duplicates(problem), how="left", on=problem)
+    return Results(
+        stored.path,
+        runs.assign(gap=runs.fitness - best.fitness),
+        pd.DataFrame(failures, columns=[*_KEY, "error", "traceback"]),
+        missing,
+        n_unfinished,
+        _manifest=manifest,
+    )
+
+
+def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    frame = pd.DataFrame(rows, columns=[*_KEY, "run", "model", *HIGHER_IS_BETTER, *_OTHERS, *_RECORDS])
+    return frame.astype(dict.fromkeys(HIGHER_IS_BETTER, float) | {"objective": object})

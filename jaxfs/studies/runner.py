@@ -1,0 +1,139 @@
+"""`run`: plan a study, see what its folder already holds, and run the rest."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxfs._checks import listing
+from jaxfs._devices import Devices, on_any_host, resolve_devices
+from jaxfs._identity import differences
+from jaxfs.studies.design import Study, StudySource, read_study
+from jaxfs.studies.folder import Folder
+from jaxfs.studies.manifest import manifest_of
+from jaxfs.studies.plan import Cell, cells_of
+from jaxfs.studies.results import Results, load
+from jaxfs.studies.scheduler import run_cells
+from jaxfs.studies.table_warnings import about_table, naming_tables
+from jaxfs.studies.tables import MissingTable, load_table
+from jaxfs.studies.twins import find_twins
+
+
+def run(
+    study: StudySource,
+    out: str | os.PathLike[str],
+    *,
+    data: str | os.PathLike[str] | None = None,
+    quick: bool = False,
+    redo: bool = False,
+    devices: Devices = "all",
+    report: bool = True,
+    verbose: bool = False,
+    **changes: Any,
+) -> Results:
+    """Run a study, or what is left of it. A cell that fails is listed in `failures`, and the rest go on.
+
+    Parameters
+    ----------
+    study : path, name or dict
+        A TOML file, one of `presets()`, or the same keys in a dict, which may hold objects in place of names.
+    out : path
+        A new or empty folder, or the one that this study was started in.
+    data : path, optional
+        The folder of the tables. By default that of the study's file, or else the current one.
+    quick : bool
+        Run the study's small size.
+    redo : bool
+        If the folder holds results of other tables, settings or code, set them aside rather than refuse.
+    devices : "all", int or list of `jax.devices()`
+        Each runs one cell at a time. Under `jax.distributed`, every host makes this call, on a shared `out`.
+    report : bool
+        Write the report at the end.
+    verbose : bool
+        Show progress and the time left on standard error.
+    **changes
+        Keys of the study, such as `n_runs=5`.
+    """
+    design, folder = read_study(study, quick, changes), Folder(Path(out).expanduser())
+    mesh = resolve_devices(devices)
+    leads = mesh is None or not mesh.is_multi_process or jax.process_index() == 0
+    with ExitStack() as stack:
+        stack.enter_context(naming_tables())
+        with _together(mesh):
+            cells, manifest = _plan(design, design.home if data is None else Path(data).expanduser())
+            if leads:
+                stack.enter_context(folder.claimed())
+                _keep_apart(folder, cells, redo)
+                folder.begin(manifest)
+        with _together(mesh):
+            if not leads and folder.manifest()["cells"] != manifest["cells"]:
+                raise ValueError("The hosts must share one folder, and see the same tables.")
+        run_cells(cells, folder, mesh, verbose and leads)
+        results = load(folder.path)
+        if len(failures := results.failures):
+            first = failures.iloc[0]
+            warnings.warn(
+                f"{len(failures)} of {len(cells)} cells failed, the first being {first.algorithm} on "
+                f"{first.table}: {first.error}",
+                stacklevel=2,
+            )
+        if report and leads:
+            results.write_report()
+    return results
+
+
+def _plan(study: Study, data: Path) -> tuple[list[Cell], dict[str, Any]]:
+    if not data.is_dir():
+        raise ValueError(f"There is no folder of tables {str(data)!r}.")
+    tables, cells, missing = [], [], {}
+    for listed in study.tables:
+        with about_table(listed.name):
+            try:
+                tables.append(load_table(listed, data, study.objective.objective))
+                cells += cells_of(study, tables[-1])
+            except MissingTable as where:
+                missing[listed.name] = str(where)
+                warnings.warn(f"Missing, so left out. {where}", stacklevel=3)
+            except ValueError as error:
+                raise ValueError(f"The table {listed.name!r}: {error}") from error
+    if not tables:
+        raise ValueError(f"None of the study's tables is in {str(data)!r}. Name their folder with --data.")
+    notices = list(find_twins(tables))
+    for notice in notices:
+        warnings.warn(notice, stacklevel=3)
+    return cells, manifest_of(study, cells, missing, notices)
+
+
+def _keep_apart(folder: Folder, cells: list[Cell], redo: bool) -> None:
+    """Each stored cell must be one that this study would compute. So a study may grow, but not change."""
+    if folder.holds_study:
+        folder.manifest()  # which must not be of a later release
+    planned, outdated = {cell.name: cell for cell in cells}, {}
+    for name in sorted(folder.finished()):
+        stored = folder.rows(name)[0]
+        changes = differences(stored["inputs"], planned[name].inputs) if name in planned else None
+        if change := "it is not in this study" if changes is None else next(changes, None):
+            outdated[name] = f"{stored['algorithm']} on {stored['table']}: {change}"
+    if outdated and not redo:
+        raise ValueError(
+            f"{str(folder.path)!r} holds {len(outdated)} cells of another study. "
+            f"{listing(outdated.values(), most=1)}. Name a new folder, or set them aside with --redo."
+        )
+    if outdated:
+        folder.set_aside(list(outdated))
+
+
+@contextmanager
+def _together(mesh: Any) -> Iterator[None]:
+    """Hosts leave this block at one time, and if one fails, none is left waiting for it."""
+    try:
+        yield
+    except Exception:
+        on_any_host(True, mesh)
+        raise
+    if on_any_host(False, mesh):
+        raise ValueError("The study could not start on another host. Its error says why.")

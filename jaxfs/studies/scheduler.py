@@ -1,0 +1,87 @@
+"""Cells shared out among hosts and devices, and stored as they finish."""
+
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from queue import SimpleQueue
+from typing import Any
+
+import jax
+from jax.sharding import Mesh
+
+from jaxfs.studies.cells import Worker
+from jaxfs.studies.folder import Folder
+from jaxfs.studies.plan import Cell
+from jaxfs.studies.progress import Progress
+from jaxfs.studies.table_warnings import about_table
+
+_MOST_COMPILED = 24  # cells whose programs are kept for other tables, at about 25 MB each
+_POLL_SECONDS = 0.5
+
+
+def run_cells(cells: list[Cell], folder: Folder, mesh: Mesh | None, verbose: bool) -> None:
+    """Return once every cell has finished or failed, on whichever host."""
+    devices = [None] if mesh is None else mesh.local_devices
+    n_hosts, host = (jax.process_count(), jax.process_index()) if mesh and mesh.is_multi_process else (1, 0)
+    # Tables of one width share the algorithms' compiled steps.
+    cells, finished = sorted(cells, key=lambda cell: cell.table.X.shape[1]), folder.finished()
+    mine = [cell for cell in cells[host::n_hosts] if cell.name not in finished]
+    idle: SimpleQueue[Worker] = SimpleQueue()
+    for device in devices:
+        idle.put(Worker(device or jax.default_device.value or jax.local_devices()[0]))
+    forget_before = _when_to_forget_programs(mine)
+
+    with Progress(cells, folder, verbose) as progress:
+
+        def work(cell: Cell) -> None:
+            if cell in forget_before:
+                jax.clear_caches()
+            worker = idle.get()
+            progress.update(cell)
+            _run_and_store(worker, cell, folder)
+            idle.put(worker)
+
+        _for_each(work, mine, len(devices))
+        while progress.update() and n_hosts > 1:
+            time.sleep(_POLL_SECONDS)
+
+
+def _run_and_store(worker: Worker, cell: Cell, folder: Folder) -> None:
+    try:
+        with about_table(cell.table.name):
+            rows = worker.run(cell)
+    except Exception as error:
+        cause = {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
+        folder.store_failure(cell.name, cell.key | cause)
+    else:
+        folder.store(
+            cell.name, [row | {"table_hash": cell.table.hash, "inputs": cell.inputs} for row in rows]
+        )
+
+
+def _for_each(work: Callable[[Cell], Any], cells: list[Cell], n_threads: int) -> None:
+    """One device works in this thread, where Ctrl-C stops it at once. Several finish their cells first."""
+    if n_threads == 1:
+        for cell in cells:
+            work(cell)
+        return
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        for future in as_completed([pool.submit(work, cell) for cell in cells]):
+            future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _when_to_forget_programs(cells: list[Cell]) -> set[Cell]:
+    """On moving to a wider table, once enough programs have piled up."""
+    moments, width = set(), None
+    compiled: set[tuple[int, str]] = set()
+    for cell in cells:
+        if cell.table.X.shape[1] != width and len(compiled) >= _MOST_COMPILED:
+            moments.add(cell)
+            compiled = set()
+        width = cell.table.X.shape[1]
+        compiled.add((width, cell.contender.label))
+    return moments

@@ -1,0 +1,142 @@
+"""A study's tables: where they are found, and what they hold."""
+
+import glob
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxfs._checks import check_count, listing
+from jaxfs._identity import digest
+from jaxfs.data.features import as_frame, column_names
+from jaxfs.data.formats.catalogues import BUNDLED
+from jaxfs.data.formats.source import source_of
+from jaxfs.data.read import as_names, read
+from jaxfs.data.splits import Rows
+from jaxfs.data.suspects import warn_of_suspects
+from jaxfs.data.target import Target, encode_groups, encode_target
+from jaxfs.objectives.scorers import task_of
+from jaxfs.studies.entries import as_entry
+
+_OF_FILE = ("transpose", "header", "skip_rows", "sheet", "encoding", "decimal", "max_cells", "max_columns")
+_OF_READING = ("file", "openml", "target", "drop", "nominal", "labels", *_OF_FILE)
+_OF_USE = ("task", "scoring", "pos_label", "train_rows")
+_KEYS = ("name", "X", "y", "groups", "source", "note", *_OF_READING, *_OF_USE)
+
+
+class MissingTable(Exception):
+    """It says where to get the table."""
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A table as the study lists it."""
+
+    name: str
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    X: pd.DataFrame
+    target: Target
+    groups: Rows | None = None
+    scoring: str | None = None
+    positive: int | None = None  # the position of the class that sensitivity is about
+    train_rows: int | None = None  # so many at the top are its own training part
+    remarks: dict[str, str] = field(default_factory=dict)  # for the report
+
+    @cached_property
+    def hash(self) -> str:
+        """Of the content, so that the same table in another place or format is the same."""
+        rows = pd.util.hash_pandas_object(self.X, index=False).to_numpy()
+        groups = np.zeros(0) if self.groups is None else self.groups
+        return digest(
+            column_names(self.X), rows, self.target.values, list(map(str, self.target.classes)), groups
+        )
+
+
+def read_listed(entry: Any) -> Listed:
+    options = as_entry("tables", entry, _KEYS)
+    name = options.pop("name")
+    if not isinstance(name, str | Path) or not str(name):
+        raise ValueError(
+            f'A table is a name, or a dict such as {{"name": "mine", "X": X, "y": y}}, not {name!r}.'
+        )
+    if "X" in options and (ignored := [key for key in _OF_READING if key in options]):
+        raise ValueError(f"The table {name!r} is given as X and y, so {ignored[0]} does not apply.")
+    return Listed(str(name), options)
+
+
+def load_table(listed: Listed, folder: Path, objective: Any) -> Dataset:
+    options = listed.options
+    if "X" in options:
+        X, y, groups, origin = as_frame(options["X"]), options.get("y"), options.get("groups"), "Python"
+    else:
+        X, y, groups, origin = _read(listed, folder)
+    scoring = options.get("scoring")
+    task = options.get("task", getattr(objective, "task", "auto"))
+    target = encode_target(y, len(X), task_of(task, scoring, getattr(objective, "scoring", None)))
+    warn_of_suspects(X, target, as_names(options.get("nominal", ())))
+    train_rows = options.get("train_rows")
+    if train_rows is not None and check_count("train_rows", train_rows) >= len(X):
+        raise ValueError(f"train_rows is {train_rows}, which leaves none of the {len(X)} rows to test on.")
+    remarks = {"read from": origin} | {key: str(options[key]) for key in ("source", "note") if key in options}
+    positive = _positive(options.get("pos_label", getattr(objective, "pos_label", None)), target)
+    groups = encode_groups(groups, len(X))
+    return Dataset(listed.name, X, target, groups, scoring, positive, train_rows, remarks)
+
+
+def _read(listed: Listed, folder: Path) -> tuple[pd.DataFrame, pd.Series, pd.Series | None, str]:
+    options = listed.options
+    path = _locate(listed, folder)
+    source = source_of(path, **{key: options[key] for key in _OF_FILE if key in options})
+    names = (as_names(options.get(key, ())) for key in ("drop", "nominal"))
+    labels = folder / str(options["labels"]) if "labels" in options else None
+    try:
+        return *read(source, options.get("target"), *names, labels, options.get("groups")), source.name
+    except ValueError as error:
+        if isinstance(error.__cause__, OSError) and str(path).startswith("openml:"):
+            raise MissingTable(f"{_where(listed)} OpenML did not answer: {error.__cause__}") from error
+        raise
+
+
+def _locate(listed: Listed, folder: Path) -> Path | str:
+    """In the folder, then in its tables/, then among the bundled tables, then on OpenML."""
+    name = str(listed.options.get("file", listed.name))
+    for place in folder / name, folder / "tables" / name:
+        files = [place] if place.is_file() else sorted(place.parent.glob(f"{glob.escape(place.name)}.*"))
+        files = [file for file in files if file.suffix not in {".toml", ".py", ".names"}]
+        if len(files) > 1:
+            raise ValueError(f"It could be {listing([file.name for file in files])}. Say which with file.")
+        if files:
+            return files[0]
+    if name in BUNDLED or name.startswith("openml:"):
+        return name
+    if "openml" in listed.options:
+        return f"openml:{check_count('openml', listed.options['openml'])}"
+    raise MissingTable(_where(listed))
+
+
+def _where(listed: Listed) -> str:
+    name, source = listed.options.get("file", listed.name), listed.options.get("source")
+    file = name if Path(str(name)).suffix else f"{name}.csv"
+    return (
+        f"Get it from {source}, and put it in the data folder as {file}."
+        if source
+        else f"There is no {file}."
+    )
+
+
+def _positive(label: Any, target: Target) -> int | None:
+    """By default the larger of two labels. More than two classes are averaged."""
+    if label is None or not target.classes:
+        return 1 if len(target.classes) == 2 else None
+    spellings = list(map(str, target.classes))
+    if str(label) not in spellings:
+        raise ValueError(f"pos_label is {label!r}, but the classes are {listing(spellings)}.")
+    return spellings.index(str(label))
