@@ -7,6 +7,7 @@ from jaxfs import algorithms
 from jaxfs._checks import Columns, Seed, check_count, check_number
 from jaxfs._devices import Devices, resolve_devices, shared_seed
 from jaxfs.algorithms.x_shaped import with_x_shape
+from jaxfs.engine.checkpoint import Checkpoint, checkpointed, seed_to_resume
 from jaxfs.engine.constraints import FeatureGroups, resolve_constraints
 from jaxfs.engine.driver import evolve
 from jaxfs.engine.evaluators import as_evaluator, on_devices
@@ -34,6 +35,7 @@ def search(
     callback: Callable[[Result], Any] | None = None,
     verbose: bool = False,
     devices: Devices = None,
+    checkpoint: Checkpoint = None,
 ) -> Result:
     """Search for the mask of lowest fitness. Ctrl-C ends the search and keeps the best so far.
 
@@ -68,6 +70,8 @@ def search(
         Show a progress bar on standard error.
     devices : "all", int or list of `jax.devices()`, optional
         Share the scoring among these, on all hosts of `jax.distributed`. The result is that of one device.
+    checkpoint : path, optional
+        A file to keep the scores in. The same call resumes from it, and ends as an unbroken search would.
     """
     method = algorithms.get(algorithm)
     population_size = check_count("population_size", population_size)
@@ -85,14 +89,15 @@ def search(
         population_size,
         max_evaluations,
         check_count("n_runs", n_runs),
-        shared_seed(random_state, mesh),
+        shared_seed(seed_to_resume(checkpoint, random_state, mesh), mesh),
         None if max_time is None else check_number("max_time", max_time, 0),
         None if patience is None else check_count("patience", patience),
         callback,
         bool(verbose),
         mesh,
     )
-    if isinstance(method, Recipe):
-        return with_post_step(method.run(method, job), job)
-    assert isinstance(method, Algorithm)
-    return with_post_step(evolve(job, with_x_shape(method)).result(), job)
+    with checkpointed(job, method, checkpoint) as job:
+        if isinstance(method, Recipe):
+            return with_post_step(method.run(method, job), job)
+        assert isinstance(method, Algorithm)
+        return with_post_step(evolve(job, with_x_shape(method)).result(), job)

@@ -49,6 +49,7 @@ class Refitter:
         self.groups = encode_groups(groups, len(self.examiner.y))
         if self.search is not None:
             self.search.objective = _for_other_rows(objective, self.examiner.target)
+            self.search.checkpoint = None  # which is that of one search, on all rows
 
     def choose(self, rows: Rows, seed: int | None = None) -> tuple[Bool[np.ndarray, " d"], Result | None]:
         """The selector's choice from these rows, and its search if it has one."""

@@ -16,6 +16,7 @@ from jaxfs._checks import Columns, Seed
 from jaxfs._devices import Devices, resolve_devices, shared_seed
 from jaxfs._options import Options
 from jaxfs.api import search
+from jaxfs.engine.checkpoint import Checkpoint, seed_to_resume
 from jaxfs.engine.constraints import FeatureGroups
 from jaxfs.engine.protocol import Method
 from jaxfs.engine.result import Result
@@ -90,6 +91,7 @@ class FeatureSelector(Selector):
         callback: Callable[[Result], Any] | None = None,
         verbose: bool = False,
         devices: Devices = None,
+        checkpoint: Checkpoint = None,
     ) -> None:
         self.algorithm = algorithm
         self.objective = objective
@@ -106,10 +108,12 @@ class FeatureSelector(Selector):
         self.callback = callback
         self.verbose = verbose
         self.devices = devices
+        self.checkpoint = checkpoint
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search. Rows that share a value of `groups` are never on both sides of a split."""
-        seed = shared_seed(self.random_state, resolve_devices(self.devices))
+        mesh = resolve_devices(self.devices)
+        seed = shared_seed(seed_to_resume(self.checkpoint, self.random_state, mesh), mesh)
         options = self.get_params(deep=False) | {"random_state": seed}
         with self._fitting(X):
             evaluator = as_objective(options.pop("objective")).prepare(X, y, groups, seed)

@@ -111,7 +111,9 @@ class TunedC45Classifier(Classifier):
         if len(examples.classes) == 1:
             raise ValueError(f"y has only one class ({examples.classes[0]}), so there is nothing to tune.")
         group_codes = encode_groups(groups, len(examples.labels))
-        splits = draw_splits(self.cv, Target(examples.labels, tuple(examples.classes)), group_codes, seed)
+        splits = draw_splits(
+            self.cv, Target(examples.labels, tuple(examples.classes.tolist())), group_codes, seed
+        )
         folds = explicit_folds(splits, group_codes)
         return InnerError([InnerFold(self, examples, *fold, CACHE_BYTES // len(folds)) for fold in folds])
 

@@ -1,18 +1,21 @@
-"""Run by test_devices, in a process with its own devices. Arguments: none, or a port and a host's number."""
+"""Run by test_devices, in a process with its own devices. Arguments: a folder, and maybe a port and a host."""
 
 import json
 import sys
 
 import jax
 
-if sys.argv[1:]:
-    address = f"127.0.0.1:{sys.argv[1]}"
-    jax.distributed.initialize(address, 2, int(sys.argv[2]), coordinator_bind_address=address)
+folder, *cluster = sys.argv[1:]
+if cluster:
+    address = f"127.0.0.1:{cluster[0]}"
+    jax.distributed.initialize(address, 2, int(cluster[1]), coordinator_bind_address=address)
 
+import small_study
 from helpers import classes, wrong_bits
 from sklearn.base import clone
 
 from jaxfs import KNN, Consistency, FeatureSelector, search
+from jaxfs.studies.cells import Worker
 
 
 def outcome(result):
@@ -25,14 +28,18 @@ def searches(devices):
     yield clone(FeatureSelector(**options)).fit(X.round(), y).result_  # shares the rows
     yield search(KNN(cv=0.05).prepare(X, y), "ga", **options)  # too few rows, so it shares the masks
     yield search(Consistency().prepare(X, y), "ga", **options)
-    yield search(wrong_bits, "ga", n_features=50, **options)
+    yield search(wrong_bits, "ga", n_features=50, checkpoint=devices and f"{folder}/checkpoint", **options)
 
 
+cells_run, run_cell = [], Worker.run
+Worker.run = lambda worker, cell: cells_run.append(worker.device) or run_cell(worker, cell)
 unseeded = FeatureSelector("ga", devices="all", callback=lambda result: jax.process_index() == 0)
 report = {
     "n_devices": jax.device_count(),
     "spread": [outcome(result) for result in searches(jax.devices())],
-    "alone": None if sys.argv[1:] else [outcome(result) for result in searches(None)],
+    "alone": None if cluster else [outcome(result) for result in searches(None)],
     "unseeded": outcome(unseeded.set_params(n_runs=2).fit(*classes()).result_),
+    "study": small_study.numbers(small_study.run(f"{folder}/study")).to_json(),
+    "cells and their devices": [len(cells_run), len(set(cells_run))],
 }
 print(json.dumps(report))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jax
 import pytest
+import small_study
 from helpers import classes
 from sklearn.naive_bayes import GaussianNB
 
@@ -32,17 +33,22 @@ def reports(*processes):
             process.kill()
 
 
-def test_four_devices_and_two_hosts_give_the_result_of_one_device():
-    [four] = reports(launch(4))
+def test_four_devices_and_two_hosts_give_the_result_of_one_device(tmp_path, tmp_path_factory):
+    [four] = reports(launch(4, tmp_path))
     assert four["n_devices"] == 4
     assert four["spread"] == four["alone"]
 
+    assert four["cells and their devices"] == [6, 4]
+    assert four["study"] == small_study.numbers(small_study.run(tmp_path / "alone")).to_json()
+
+    shared = tmp_path_factory.mktemp("shared")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    first, second = reports(launch(1, port, 0), launch(1, port, 1))
+    first, second = reports(launch(1, shared, port, 0), launch(1, shared, port, 1))
     assert first["n_devices"] == 2
     assert first["spread"] == four["alone"]
     assert first == second
+    assert (first["study"], first["cells and their devices"]) == (four["study"], [3, 1])
     assert second["unseeded"][0][-1] == "callback"
 
 

@@ -21,6 +21,7 @@ _SEARCH_OPTIONS = (
     "patience",
     "min_features",
     "max_features",
+    "checkpoint",
 )
 _FILTERS = {"cfs": jaxfs.CFS, "consistency": jaxfs.Consistency}
 _ASSESSED = (
@@ -61,6 +62,7 @@ def add_to(commands: Any) -> None:
         **table.COLUMNS | {"action": "append"},
         help="columns that enter and leave together",
     )
+    add("--checkpoint", metavar="FILE", help="resume the search of all rows from here, and keep it here")
     add("--seed", **count, default=0, help="default: 0")
 
     add = parser.add_argument_group("the score").add_argument

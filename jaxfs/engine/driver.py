@@ -27,7 +27,7 @@ def evolve(
     plan, runs, batch = start(job, algorithm, first)
     iterate = iterate_compiled if job.evaluator.scannable else iterate_on_host
     with Ledger(job, reported_as or algorithm, int(np.asarray(plan.budget))) as ledger:
-        for _ in iterate(job.evaluator, plan, runs, batch, ledger):
+        for _ in iterate(getattr(job.evaluator, "in_loop", job.evaluator), plan, runs, batch, ledger):
             if not ledger.end_iteration():
                 break
         if ledger.approximate:

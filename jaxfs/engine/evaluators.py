@@ -30,6 +30,7 @@ class Evaluator(Protocol):
     `shortcuts` scores certain families of masks faster: always `flips`, and maybe others. It may be None.
     `post_step(mask, admit)` adds columns to a finished search's mask. One that `is_filter` has no splits.
     One that `steers` adds a `steering` score, which algorithms minimise in place of the fitness.
+    `in_loop` stands in for it in a population's loop.
     """
 
     def __call__(self, masks: Bool[ArrayLike, "p d"], /) -> Any: ...

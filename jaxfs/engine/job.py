@@ -31,6 +31,7 @@ class Job:
     mesh: Mesh | None = None
     n_extra_evaluations: int = 0  # what a recipe has scored outside the budget
     swept: tuple[dict[str, Any], ...] = ({},)  # settings, each for an equal share of the runs
+    new_seconds: Callable[[], float] | None = None  # for `max_time`, once a checkpoint has been retraced
     started: float = field(default_factory=perf_counter)
 
     @property

@@ -138,7 +138,8 @@ class Ledger:
 
     def out_of_time(self) -> bool:
         job = self.job
-        return job.max_time is not None and on_any_host(job.seconds >= job.max_time, job.mesh)
+        seconds = job.seconds if job.new_seconds is None else job.new_seconds()
+        return job.max_time is not None and on_any_host(seconds >= job.max_time, job.mesh)
 
     def confirm_best(self) -> None:
         """Have the evaluator itself score each run's best subsets, until the very best is among those."""

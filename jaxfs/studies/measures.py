@@ -73,8 +73,9 @@ class Exam:
 
     @cached_property
     def _scorer(self) -> tuple[str, Any]:
-        scoring, pos_label = (getattr(self.objective, name, None) for name in ("scoring", "pos_label"))
-        return resolve_scorer(self.table.scoring or scoring, pos_label, self.table.target)
+        target, positive = self.table.target, self.table.positive
+        scoring = self.table.scoring or getattr(self.objective, "scoring", None)
+        return resolve_scorer(scoring, None if positive is None else target.classes[positive], target)
 
     @cached_property
     def _knn(self) -> Any:

@@ -45,7 +45,8 @@ def read_objective(entry: Any, home: Path) -> Objective:
     found = configured(found, {}) if isinstance(found, type) else found
     if hasattr(found, "fit") and not takes_raw(found):
         found = make_pipeline(Embedding(), found)
-    return Objective(label_of(name, options), configured(as_objective(found), options))
+    objective = as_objective(found)
+    return Objective(label_of(name, options), configured(objective, options) if options else objective)
 
 
 def read_model(entry: Any, home: Path) -> Model:

@@ -71,15 +71,13 @@ class Cell:
 
     def suited(self, objective: Any) -> Any:
         """With what the whole table settles, since some of its rows might be taken for another task."""
-        table, objective = self.table, clone(objective)
-        options: dict[str, Any] = {"task": table.target.task}
-        if table.scoring:
-            options["scoring"] = table.scoring
-        if table.positive is not None:
-            options["pos_label"] = table.target.labels[table.positive].item()
-        return objective.set_params(
-            **{key: value for key, value in options.items() if hasattr(objective, key)}
-        )
+        table = self.table
+        positive = None if table.positive is None else table.target.labels.tolist()[table.positive]
+        settled = {"task": table.target.task, "scoring": table.scoring, "pos_label": positive}
+        options = {
+            key: value for key, value in settled.items() if value is not None and hasattr(objective, key)
+        }
+        return clone(objective).set_params(**options) if options else objective
 
 
 def cells_of(study: Study, table: Dataset) -> list[Cell]:

@@ -1,7 +1,7 @@
 """What a study found, read back from its folder."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +79,7 @@ class Results:
         return compare(self.table(measure, model=model).dropna(), higher_is_better=HIGHER_IS_BETTER[measure])
 
     def summary(self, *, model: str | None = None) -> pd.DataFrame:
-        """A row for each algorithm, best first: means over the tables on which every algorithm has a score."""
+        """A row for each algorithm, best first: means over the tables on which all have a score."""
         scores = self.table(model=model).dropna()
         means = {
             heading: self.table(measure, model=model).reindex_like(scores).mean()
@@ -106,6 +106,9 @@ class Results:
         counts["cells unfinished"] = self.n_unfinished
         lacking = "".join(f"; {what}: {count}" for what, count in counts.items() if count)
         return f"<Results of {self._manifest['title']!r}: {len(self.runs)} rows{lacking}>"
+
+    def _only(self, rows: pd.Series) -> "Results":
+        return replace(self, runs=self.runs[rows])
 
     def _names(self, kind: str) -> list[str]:
         return [each["name"] for each in self._manifest[kind]]

@@ -1,0 +1,190 @@
+"""The report's figures, as SVG. Their text stays text."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jaxfs._text import printable
+from jaxfs.studies.contenders import ALL_FEATURES
+from jaxfs.studies.statistics import Comparison
+
+Styles = dict[str, dict[str, Any]]  # each algorithm's line, the same in every figure
+
+_SETTINGS: Any = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "jaxfs",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_MOST_FEATURES, _LONGEST_LABEL, _LEGEND_ROWS = 20, 36, 18
+_UNSEEN_COLOUR, _GUIDING_COLOUR = "#1f5fa8", "#d9620f"
+
+
+def as_svg(draw: Callable[..., Figure], *arguments: Any) -> str:
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's browser supplies the font
+        draw(*arguments).savefig(
+            text := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None}
+        )
+    return text.getvalue()
+
+
+def styles_of(algorithms: Sequence[str]) -> Styles:
+    colours = [matplotlib.colormaps["tab10"](i) for i in (0, 1, 2, 3, 4, 5, 6, 8, 9)]  # grey is for baselines
+    lines = cycle(
+        {"color": colour, "linestyle": dashes} for dashes in ("-", "--", "-.", ":") for colour in colours
+    )
+    baselines = {
+        ALL_FEATURES: {"color": "black", "linestyle": ":"},
+        "random": {"color": "0.55", "linestyle": "--"},
+    }
+    return {name: baselines.get(name) or next(lines) for name in algorithms}
+
+
+def critical_difference(comparison: Comparison) -> Figure:
+    """Demšar's (2006) diagram. A bar joins algorithms that Nemenyi's test cannot tell apart."""
+    ranks, difference, m = comparison.ranks, comparison.critical_difference, len(comparison.ranks)
+    reach = np.searchsorted(ranks, ranks + difference, side="right") - 1
+    bars = [(i, last) for i, last in enumerate(reach) if last > i and (i == 0 or last > reach[i - 1])]
+    first_line, half = 0.8 + 0.35 * len(bars), (m + 1) // 2
+    figure = Figure((9, 1.1 + 0.24 * (first_line + half)), layout="constrained")
+    ax = figure.add_subplot(xlim=(1, m), ylim=(first_line + half, 0), yticks=[])
+    ax.spines[:].set_visible(False)
+    ax.spines["top"].set_visible(True)
+    ax.xaxis.tick_top()
+    ax.set_xticks(range(1, m + 1, 1 + m // 25))
+    ax.set_title(f"Mean rank on unseen rows (1 is best). The critical difference is {difference:.2f}.")
+    for place, (name, rank) in enumerate(ranks.items()):
+        is_left = place < half
+        edge, depth = (1, first_line + place) if is_left else (m, first_line + m - 1 - place)
+        ax.plot([rank, rank, edge], [0, depth, depth], color="0.45", linewidth=0.8, clip_on=False)
+        text = {"ha": "right" if is_left else "left", "va": "center", "textcoords": "offset points"}
+        ax.annotate(f"{_label(name)}  {rank:.2f}", (edge, depth), (-4 if is_left else 4, 0), **text)  # type: ignore[arg-type]
+    for level, ends in enumerate(bars):
+        ax.plot(ranks.iloc[list(ends)], [0.4 + 0.35 * level] * 2, color="black", linewidth=3, clip_on=False)
+    return figure
+
+
+def radar(values: pd.DataFrame, styles: Styles, title: str, limits: tuple[float, float]) -> Figure:
+    """A spoke for each row and a ring for each column. `limits` are the values at the centre and the rim."""
+    figure = Figure((6.3, 5.2), layout="constrained")
+    ax: Any = figure.add_subplot(projection="polar", theta_offset=np.pi / 2, theta_direction=-1)
+    angles = np.linspace(0, 2 * np.pi, len(values) + 1)
+    lines = [
+        ax.plot(angles, np.resize(values[name], len(angles)), marker=".", **styles[name])[0]
+        for name in values
+    ]
+    ax.set_xticks(angles[:-1], list(map(_label, values.index)), fontsize="small")
+    for angle, label in zip(angles, ax.get_xticklabels(), strict=False):
+        label.set_ha("center" if abs(np.sin(angle)) < 0.1 else "left" if angle < np.pi else "right")
+    ax.set_ylim(*limits)
+    ax.tick_params(axis="y", labelsize="x-small", colors="0.4")
+    ax.set_title(title, pad=16)
+    figure.legend(lines, map(_label, values.columns), loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def convergence(runs: pd.DataFrame, styles: Styles) -> Figure:
+    """A panel for each objective: the mean over runs of the best fitness so far."""
+    groups = runs[runs.n_evaluations.notna()].groupby("objective", sort=False)
+    n_columns = 1 + groups.algorithm.nunique().max() // _LEGEND_ROWS
+    figure = Figure((5.5 + 2.5 * n_columns, 3.6 * len(groups)), layout="constrained")
+    for ax, (objective, its_runs) in zip(
+        figure.subplots(len(groups), squeeze=False).flat, groups, strict=True
+    ):
+        lines = {
+            name: _curve(ax, each, styles[name]) for name, each in its_runs.groupby("algorithm", sort=False)
+        }
+        if (optimum := (its_runs.fitness - its_runs.gap).groupby(its_runs.split).mean()).notna().all():
+            lines["proven optimum"] = ax.axhline(optimum.mean(), color="black", linewidth=0.8)
+        _zoom_past_the_start(ax, its_runs.n_evaluations.max())
+        ax.set(xlabel="evaluations", ylabel="mean best fitness, on guiding rows")
+        ax.set_title(f"Convergence under {_label(objective, 80)}", loc="left")
+        placing: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+        ax.legend(lines.values(), map(_label, lines), ncols=n_columns, fontsize="small", **placing)
+    return figure
+
+
+def box_plots(runs: pd.DataFrame) -> Figure:
+    """The score on unseen rows, beside the one on guiding rows where that is the same kind of score."""
+    groups, scoring = runs.groupby("algorithm", sort=False), runs.test_scoring.iloc[0]
+    figure = Figure((max(8, 0.3 * len(groups)), 3.6), layout="constrained")
+    ax, boxes = figure.add_subplot(ylabel=_label(scoring)), {}
+    alike = runs.search_score.where(runs.search_scoring == scoring)
+    for label, values, shift, colour in (
+        ("unseen rows", runs.test_score, -0.18, _UNSEEN_COLOUR),
+        ("guiding rows (too high)", alike, 0.18, _GUIDING_COLOUR),
+    ):
+        pens = {f"{part}props": {"color": colour} for part in ("box", "whisker", "cap", "median")}
+        data = [values[each.index].dropna() for _, each in groups]
+        fliers = {"marker": ".", "markersize": 3, "markeredgecolor": colour}
+        drawn = ax.boxplot(
+            data, positions=np.arange(len(groups)) + shift, widths=0.3, flierprops=fliers, **pens
+        )  # type: ignore[arg-type]
+        boxes |= {label: drawn["boxes"][0]} if values.notna().any() else {}
+    _name_columns(ax, [name for name, _ in groups])
+    figure.legend(boxes.values(), boxes, loc="outside upper right", ncols=2, frameon=False)
+    ax.set_title("Scores of all runs", loc="left")
+    return figure
+
+
+def frequencies(shares: pd.DataFrame) -> Figure:
+    """From a frame of features by algorithms."""
+    shown = shares.iloc[np.argsort(-shares.mean(axis=1).to_numpy(), kind="stable")[:_MOST_FEATURES]]
+    figure = Figure((max(8, 3 + 0.25 * shown.shape[1]), 1.8 + 0.17 * len(shown)), layout="constrained")
+    ax = figure.add_subplot()
+    image = ax.imshow(shown, aspect="auto", cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    figure.colorbar(image, label="share of runs")
+    ax.set_yticks(range(len(shown)), list(map(_label, shown.index)), fontsize="small")
+    _name_columns(ax, shown.columns)
+    cut = f": the top {len(shown)} of {len(shares)}" if len(shown) < len(shares) else ""
+    ax.set_title(f"Selection frequency{cut}", loc="left")
+    return figure
+
+
+def _curve(ax: Axes, runs: pd.DataFrame, style: dict[str, Any]) -> Any:
+    """A point, for an algorithm that steers by something other than the fitness."""
+    if not all(isinstance(history, list) and history for history in runs.history):
+        return ax.plot(
+            runs.n_evaluations.mean(), runs.fitness.mean(), "D", color=style["color"], markersize=5
+        )[0]
+    evaluations = np.unique(np.concatenate([*runs.history_evaluations, [runs.n_evaluations.max()]]))
+    evaluations = evaluations[evaluations >= max(spent[0] for spent in runs.history_evaluations)]
+    best = [
+        np.array(history)[np.searchsorted(spent, evaluations, side="right") - 1]
+        for spent, history in zip(runs.history_evaluations, runs.history, strict=True)
+    ]
+    return ax.step(evaluations, np.mean(best, axis=0), where="post", linewidth=1.2, **style)[0]
+
+
+def _zoom_past_the_start(ax: Axes, n_evaluations: float) -> None:
+    """The first steps of a greedy search would flatten all other curves."""
+    curves = [np.asarray(line.get_xydata()) for line in ax.lines]
+    top = max(np.interp(n_evaluations / 30, *curve.T) for curve in curves)
+    bottom = min(curve[:, 1].min() for curve in curves)
+    if top > bottom:
+        ax.set_ylim(bottom - 0.05 * (top - bottom), top + 0.05 * (top - bottom))
+
+
+def _name_columns(ax: Axes, names: Sequence[str]) -> None:
+    ax.set_xticks(
+        range(len(names)), list(map(_label, names)), rotation=35, ha="right", rotation_mode="anchor"
+    )
+
+
+def _label(name: Any, longest: int = _LONGEST_LABEL) -> str:
+    """Matplotlib may leave a label out of a legend for its leading underscore."""
+    text = printable(name)
+    text = text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    return f" {text}" if text.startswith("_") else text

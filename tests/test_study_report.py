@@ -1,0 +1,105 @@
+import base64
+import re
+import shutil
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from small_study import run, table
+
+from jaxfs import studies
+
+HOSTILE = ["<script>alert(1)</script>", "=SUM(A1)", r"[50%_$x^2$ & \input{a}", "_名前\x1b[2J", "../../up"]
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.text.append(text)
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    tables = [table(name, seed) for seed, name in enumerate(HOSTILE[:3])]
+    tables[0]["X"].columns = [*HOSTILE, *"abcdefg"]
+    algorithms = [{"name": "ga", "label": label} for label in HOSTILE[1:]]
+    keys = {"tables": tables, "algorithms": algorithms, "max_features": 2, "title": HOSTILE[0]}
+    return run(tmp_path_factory.mktemp("report"), report=True, **keys)
+
+
+def file_of(results, pattern):
+    [path] = results.folder.glob(f"report/{pattern}")
+    return path
+
+
+def test_the_page_holds_everything_and_names_stay_text(results):
+    page = Page((results.folder / "report.html").read_text())
+    assert not {"script", "link", "iframe"} & {tag for tag, _ in page.tags}
+    assert all(each["href"].startswith("#") for _, each in page.tags if "href" in each)
+    assert {*HOSTILE[:3], r"_名前\x1b[2J"} <= set(page.text)
+    images = {each["alt"]: each["src"] for tag, each in page.tags if tag == "img"}
+    kinds = (
+        "Critical differences",
+        "Radar of ranks",
+        "Radar of tables",
+        "Box plots",
+        "Convergence",
+        "Selection",
+    )
+    assert [sum(alt.startswith(kind) for alt in images) for kind in kinds] == [1, 1, 1, 3, 3, 3]
+    for alt, source in images.items():
+        svg = ElementTree.fromstring(base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")))
+        assert HOSTILE[2] in "".join(svg.itertext()), alt
+    assert all(
+        path.parent.name in {"cells", "report", results.folder.name} for path in results.folder.rglob("*")
+    )
+
+
+def test_a_csv_holds_the_numbers_and_no_formula(results):
+    sheet = pd.read_csv(file_of(results, "accuracy_of_knn-*.csv"), index_col=[0, 1])
+    runs = results.runs[(results.runs.table == "=SUM(A1)") & (results.runs.algorithm == "=SUM(A1)")]
+    assert sheet.loc["'=SUM(A1)", "'=SUM(A1)"].to_dict() == pytest.approx(
+        {
+            "mean, unseen rows": runs.test_accuracy.mean(),
+            "SD, unseen rows": runs.test_accuracy.std(ddof=1),
+            "mean, guiding rows": runs.search_score.mean(),
+        }
+    )
+    for path in results.folder.glob("report/*.csv"):
+        assert not re.search(r'(^|,)"?=', path.read_text(), re.MULTILINE), path.name
+
+
+def test_fitness_is_labelled_and_stands_beside_a_score_on_unseen_rows(results):
+    sheet = pd.read_csv(file_of(results, "fitness_under_knn_cv_0_25-*.csv"), index_col=[0, 1])
+    runs = results.runs[(results.runs.table == HOSTILE[0]) & (results.runs.algorithm == "random")]
+    assert sheet.loc[HOSTILE[0], "random"].to_dict() == pytest.approx(
+        {
+            "mean, guiding rows": runs.fitness.mean(),
+            "SD, guiding rows": runs.fitness.std(),
+            "best, guiding rows": runs.fitness.min(),
+            "worst, guiding rows": runs.fitness.max(),
+            "mean score, unseen rows": runs.test_score.mean(),
+        }
+    )
+
+
+def test_latex_escapes_names_and_marks_the_best(results):
+    text = file_of(results, "accuracy_of_knn-*.tex").read_text()
+    assert r"{[50\%\_\$x\textasciicircum 2\$ \& \textbackslash input\{a\}}" in text
+    assert all(rf"\bfseries {best:.4f}" in text for best in results.table().max(axis=1))
+
+
+def test_an_algorithm_that_lacks_a_split_is_not_compared_on_that_table(results, tmp_path):
+    copy = shutil.copytree(results.folder, tmp_path / "copy")
+    next(copy.glob("cells/sum_a1-0-random-*")).unlink()
+    partial = studies.load(copy)
+    assert partial.table().isna().to_numpy().sum() == 1
+    assert partial.compare().ranks.equals(studies.compare(results.table().drop("=SUM(A1)")).ranks)
