@@ -1,4 +1,4 @@
-"""Run by test_devices, in a process with its own devices. Arguments: a folder, and maybe a port and a host."""
+"""Run by test_devices, in a process with its own devices. Arguments: a folder; maybe a port and a host."""
 
 import json
 import sys

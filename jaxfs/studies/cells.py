@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 import jaxfs
 from jaxfs.api import search
 from jaxfs.data.features import Encoder
+from jaxfs.data.splits import Fold
 from jaxfs.engine.protocol import Method
 from jaxfs.engine.result import Result
 from jaxfs.objectives.wrapper import seeded
@@ -34,7 +35,8 @@ class Worker:
     """Runs cells on one device. Those of one split share its encoded rows and its evaluators."""
 
     def __init__(self, device: Any) -> None:
-        self.device, self._fold = device, None
+        self.device = device
+        self._fold: Fold | None = None
 
     def run(self, cell: Cell) -> list[Row]:
         """A row for each run and model."""

@@ -21,7 +21,8 @@ class Progress:
         self._folder, self._shown, self._n_cells = folder, shown, len(cells)
         finished = folder.finished()
         self._costs = {cell.name: _cost(cell) for cell in cells if cell.name not in finished}
-        self._started, self._last_line, self._bar = perf_counter(), -float("inf"), None
+        self._started, self._last_line = perf_counter(), -float("inf")
+        self._bar: Any = None
 
     def __enter__(self) -> Self:
         if self._shown and sys.stderr.isatty():

@@ -95,10 +95,10 @@ def _read(listed: Listed, folder: Path) -> tuple[pd.DataFrame, pd.Series, pd.Ser
     options = listed.options
     path = _locate(listed, folder)
     source = source_of(path, **{key: options[key] for key in _OF_FILE if key in options})
-    names = (as_names(options.get(key, ())) for key in ("drop", "nominal"))
+    drop, nominal = (as_names(options.get(key, ())) for key in ("drop", "nominal"))
     labels = folder / str(options["labels"]) if "labels" in options else None
     try:
-        return *read(source, options.get("target"), *names, labels, options.get("groups")), source.name
+        return *read(source, options.get("target"), drop, nominal, labels, options.get("groups")), source.name
     except ValueError as error:
         if isinstance(error.__cause__, OSError) and str(path).startswith("openml:"):
             raise MissingTable(f"{_where(listed)} OpenML did not answer: {error.__cause__}") from error

@@ -83,7 +83,7 @@ def _overview(results: Results, model: str, styles: figures.Styles) -> Section:
                 if (found := sheets.comparison_of(results.table(measure, model=model), measure))
             }
         )
-        drawings = {
+        drawings: dict[str, tuple] = {
             "Critical differences": (figures.critical_difference, comparison),
             "Radar of ranks": (
                 figures.radar,

@@ -69,8 +69,12 @@ def critical_difference(comparison: Comparison) -> Figure:
         is_left = place < half
         edge, depth = (1, first_line + place) if is_left else (m, first_line + m - 1 - place)
         ax.plot([rank, rank, edge], [0, depth, depth], color="0.45", linewidth=0.8, clip_on=False)
-        text = {"ha": "right" if is_left else "left", "va": "center", "textcoords": "offset points"}
-        ax.annotate(f"{_label(name)}  {rank:.2f}", (edge, depth), (-4 if is_left else 4, 0), **text)  # type: ignore[arg-type]
+        text: dict[str, Any] = {
+            "ha": "right" if is_left else "left",
+            "va": "center",
+            "textcoords": "offset points",
+        }
+        ax.annotate(f"{_label(name)}  {rank:.2f}", (edge, depth), (-4 if is_left else 4, 0), **text)
     for level, ends in enumerate(bars):
         ax.plot(ranks.iloc[list(ends)], [0.4 + 0.35 * level] * 2, color="black", linewidth=3, clip_on=False)
     return figure
@@ -120,21 +124,23 @@ def box_plots(runs: pd.DataFrame) -> Figure:
     """The score on unseen rows, beside the one on guiding rows where that is the same kind of score."""
     groups, scoring = runs.groupby("algorithm", sort=False), runs.test_scoring.iloc[0]
     figure = Figure((max(8, 0.3 * len(groups)), 3.6), layout="constrained")
-    ax, boxes = figure.add_subplot(ylabel=_label(scoring)), {}
+    ax, boxes = figure.add_subplot(ylabel=_label(scoring)), dict[str, Any]()
     alike = runs.search_score.where(runs.search_scoring == scoring)
     for label, values, shift, colour in (
         ("unseen rows", runs.test_score, -0.18, _UNSEEN_COLOUR),
         ("guiding rows (too high)", alike, 0.18, _GUIDING_COLOUR),
     ):
-        pens = {f"{part}props": {"color": colour} for part in ("box", "whisker", "cap", "median")}
+        pens: dict[str, Any] = {
+            f"{part}props": {"color": colour} for part in ("box", "whisker", "cap", "median")
+        }
         data = [values[each.index].dropna() for _, each in groups]
         fliers = {"marker": ".", "markersize": 3, "markeredgecolor": colour}
         drawn = ax.boxplot(
             data, positions=np.arange(len(groups)) + shift, widths=0.3, flierprops=fliers, **pens
-        )  # type: ignore[arg-type]
+        )
         boxes |= {label: drawn["boxes"][0]} if values.notna().any() else {}
     _name_columns(ax, [name for name, _ in groups])
-    figure.legend(boxes.values(), boxes, loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(list(boxes.values()), list(boxes), loc="outside upper right", ncols=2, frameon=False)
     ax.set_title("Scores of all runs", loc="left")
     return figure
 
