@@ -1,19 +1,24 @@
 """What tables, settings and users' code are, in a form that shows when they have changed."""
 
+import dataclasses
 import hashlib
 import inspect
 import json
+import re
 import sys
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping, Set
+from functools import cached_property, partial
+from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jaxfs._files import jsonable
 
-_VERSIONED = ("builtins", "jax", "jaxfs", "numpy", "scipy", "sklearn")  # their versions stand for their code
-_LONGEST_SHOWN = 40
+_VERSIONED = ("jax", "jaxfs", "numpy", "pandas", "scipy", "sklearn")  # whose versions a study records anyway
+_LONGEST_SHOWN, _LONGEST_LISTED = 40, 100
 
 
 def digest(*parts: Any) -> str:
@@ -26,22 +31,48 @@ def digest(*parts: Any) -> str:
     return hashed.hexdigest()[:32]
 
 
-def describe(value: Any) -> Any:
-    """For JSON. An object becomes a dict of its name and options, with a digest of any code of the user's."""
-    if isinstance(value, Mapping):
-        return [[describe(key), describe(item)] for key, item in value.items()]
-    if isinstance(value, list | tuple):
-        return [describe(item) for item in value]
-    if isinstance(value, partial):
-        return describe([value.func, value.args, value.keywords])
-    if inspect.isroutine(value) or inspect.isclass(value):
-        return _of_code(value)
-    if hasattr(value, "tolist") or not hasattr(value, "__dict__") or inspect.ismodule(value):
-        return jsonable(value)
+def hash_of_rows(table: pd.DataFrame | pd.Series) -> np.ndarray:
+    return pd.util.hash_pandas_object(table, index=False).to_numpy()
+
+
+def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
+    """For JSON. An object becomes a dict of its kind and options, with a digest of any code of the user's."""
+    if id(value) in within:
+        return "itself"
+    inner = partial(describe, within=(*within, id(value)))
+    match value:
+        case Mapping():
+            return [inner(pair) for pair in value.items()]
+        case Set():
+            return sorted(map(inner, value), key=repr)
+        case list() | tuple():
+            return list(map(inner, value))
+        case pd.DataFrame() | pd.Series():
+            return digest(hash_of_rows(value))
+        case partial():
+            return inner([value.func, value.args, value.keywords])
+        case property() | cached_property():
+            return inner(value.fget if isinstance(value, property) else value.func)
+        case np.random.RandomState() | np.random.Generator():
+            return digest(
+                inner(value.get_state() if hasattr(value, "get_state") else value.bit_generator.state)
+            )
+        case CodeType():
+            return [value.co_code.hex(), value.co_names, inner(value.co_consts)]
+    if inspect.isclass(value) or inspect.isfunction(value):
+        return _of_code(value, inner)
+    if inspect.ismethod(value):
+        return inner([value.__func__, value.__self__])
     if hasattr(value, "__wrapped__"):
-        return describe(value.__wrapped__)
-    options = value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
-    return {name: describe(option) for name, option in options.items()} | _of_code(type(value))
+        return inner(value.__wrapped__)
+    if (options := _options(value)) is not None:
+        return {name: inner(option) for name, option in options.items()} | _of_code(type(value), inner)
+    plain = jsonable(value)
+    if isinstance(plain, list) and np.size(value) > _LONGEST_LISTED:
+        return digest(plain)
+    return (
+        re.sub(r" at 0x\w+| from '.*'", "", plain) if isinstance(plain, str) and plain is not value else plain
+    )
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
@@ -61,24 +92,51 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]
                 break
 
 
-def _of_code(code: Any) -> dict[str, Any]:
-    description = {"kind": code.__qualname__}
-    if (code.__module__ or "builtins").partition(".")[0] in _VERSIONED:
-        return description
-    captured = [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()]
-    captured = [each for each in captured if each is not code]
-    return description | {"code": digest(_source(code), describe(captured))}
+def _options(value: Any) -> Mapping[str, Any] | None:
+    if hasattr(value, "get_params"):
+        return value.get_params(deep=False)
+    is_open = dataclasses.is_dataclass(value) or _is_users(type(value).__module__)
+    return getattr(value, "__dict__", None) if is_open else None
 
 
-def _source(code: Any) -> list[str]:
-    """Its whole module, so as to cover its helpers. A notebook has none, but its functions have source."""
-    functions = [code] if inspect.isroutine(code) else filter(inspect.isfunction, vars(code).values())
-    for parts in [sys.modules.get(code.__module__)], functions:
-        try:
-            return [inspect.getsource(part) for part in parts]  # type: ignore[arg-type]
-        except (OSError, TypeError):
-            continue
-    raise ValueError(
-        f"The source of {code.__qualname__} cannot be read, so a change to it would go unnoticed. "
-        "Put it in a file."
+def _of_code(code: Any, inner: Any) -> dict[str, Any]:
+    """The user's code is taken as it is in memory, where it runs, with all of theirs that it names."""
+    description, package = {"kind": code.__qualname__}, (code.__module__ or "builtins").partition(".")[0]
+    if not _is_users(code.__module__):
+        version = None if package in _VERSIONED else getattr(sys.modules.get(package), "__version__", None)
+        return description | ({} if version is None else {"version": str(version)})
+    if inspect.isclass(code):
+        # Python adds data such as __slotnames__ to a class as it is used.
+        members = {k: v for k, v in vars(code).items() if callable(v) or not k.startswith("__")}
+        return description | {"code": digest(inner([code.__bases__, members]))}
+    captured = [cell.cell_contents for cell in code.__closure__ or ()]
+    named = _named(sorted(set(_names_in(code.__code__))), code.__globals__)
+    parts = [code.__code__, code.__defaults__, code.__kwdefaults__, captured, named]
+    return description | {"code": digest(inner(parts))}
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for nested in filter(inspect.iscode, code.co_consts):
+        yield from _names_in(nested)
+
+
+def _named(names: list[str], scope: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the names that the scope holds, and those in any of the user's modules among them."""
+    found = {name: scope[name] for name in names if name in scope and not name.startswith("__")}
+    for name, module in found.items():
+        if inspect.ismodule(module) and _is_users(module.__name__):
+            found[name] = _named([other for other in names if other != name], vars(module))
+    return found
+
+
+def _is_users(module: str | None) -> bool:
+    package = (module or "builtins").partition(".")[0]
+    if package in _VERSIONED or package in sys.stdlib_module_names:
+        return False
+    file = getattr(sys.modules.get(package), "__file__", None)
+    return (
+        package == "__main__"
+        or file is None
+        or not {"site-packages", "dist-packages"} & set(Path(file).parts)
     )

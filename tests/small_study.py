@@ -21,6 +21,9 @@ from jaxfs.algorithms import Algorithm, Phase, Proposal
 
 CHANCE = 0.3
 
+def prepared(X):
+    return X + 0
+
 class Params(NamedTuple):
     pass
 
@@ -37,7 +40,7 @@ class Moody(GaussianNB):
         if os.environ.get("MOOD") == "hang":
             print("hanging", flush=True)
             time.sleep(200)
-        return super().fit(X, y)
+        return super().fit(prepared(X), y)
 """
 
 

@@ -27,12 +27,6 @@ def test_other_transfers_keep_the_contract(name, transfer):
     check_algorithm(algorithms.get(name)(transfer=transfer), beats_random=transfer == "x")
 
 
-def test_the_example_in_the_manual_runs():
-    [example] = re.findall(r"```python\n(.*?)```", (DOCS / "adding-an-algorithm.md").read_text(), re.DOTALL)
-    exec(example, scope := {})
-    assert scope["result"].algorithm == "pbil"
-
-
 def test_the_check_finds_a_nan_that_passes_for_a_cleared_bit():
     def normalised(key, pupils, params, progress):
         proposal, pupils = teaching.propose(key, pupils, params, progress)

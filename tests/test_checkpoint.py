@@ -92,6 +92,18 @@ def test_another_search_is_refused(tmp_path, changes, seed, message):
         selector.set_params(**changes).fit(*classes(seed=seed))
 
 
+def test_an_objective_that_changed_only_near_its_best_is_refused_and_a_noisy_one_resumes(tmp_path):
+    def start(function, name):
+        return search(Recorder(function), "ga", n_features=50, checkpoint=tmp_path / name, **OPTIONS)
+
+    best = start(lambda masks: masks.sum(axis=1), "exact").mask
+    with pytest.raises(ValueError, match="scored its best subset differently"):
+        start(lambda masks: masks.sum(axis=1) + 100 * (masks == best).all(axis=1), "exact")
+    rng = np.random.default_rng(0)
+    first, second = (start(lambda masks: rng.random(len(masks)), "noisy") for _ in range(2))
+    assert outcome(first) == outcome(second)
+
+
 def test_other_files_are_left_alone_and_two_searches_cannot_share_one(tmp_path):
     def start(path, **options):
         return search(Recorder(), "ga", n_features=50, checkpoint=tmp_path / path, **OPTIONS, **options)

@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 from helpers import quantity
 from sklearn import datasets, metrics
-from sklearn.feature_selection import SelectKBest, f_classif
+from sklearn.feature_selection import SelectFromModel, SelectKBest, f_classif
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Bunch
 from small_study import KEYS, numbers, run, table
 
@@ -124,6 +125,39 @@ def test_trees_are_their_own_models_and_a_tuned_one_gets_the_budget(tmp_path):
     assert [history[-1] for history in tuned.history] == tuned.fitness.tolist()
 
 
+def test_an_estimator_keeps_its_own_settings(tmp_path):
+    selector = SelectFromModel(DecisionTreeClassifier(), threshold=-np.inf)
+    listed = [{"name": selector, "label": "tree", "grid": {"max_features": [2, 5]}}, make_pipeline(SVC())]
+    sizes = run(tmp_path, algorithms=listed).table("n_selected").iloc[0]
+    assert sizes.drop("random").to_dict() == {
+        "tree(max_features=2)": 2,
+        "tree(max_features=5)": 5,
+        "all features": 12,
+    }
+
+
+def test_functions_as_objectives_need_labels_of_their_own(tmp_path):
+    def of_size(size):
+        return lambda masks: np.abs(np.asarray(masks).sum(axis=1) - size)
+
+    with pytest.raises(ValueError, match="2 objectives called"):
+        design(objective=of_size(4), algorithms=[{"name": "ga", "objective": of_size(8)}])
+    listed = ["ga", {"name": "ga", "objective": {"name": of_size(8), "label": "eight"}}]
+    sizes = run(tmp_path, objective=of_size(4), algorithms=listed).table("n_selected").iloc[0]
+    assert sizes[["ga", "ga / eight", "all features"]].tolist() == [4, 8, 12]
+
+
+def test_the_summary_averages_no_unlike_scores(tmp_path):
+    X, y = quantity()
+    tables = [table(), table("second", 1), table("third", X=X, y=y)]
+    results = run(
+        tmp_path, tables=tables, algorithms=[{"name": "best_first", "objective": "cfs"}], outer_cv=0.5
+    )
+    summary = results.summary()
+    assert summary["on unseen rows"].to_dict() == pytest.approx(results.table()[:2].mean().to_dict())
+    assert list(summary["on guiding rows"].dropna().index) == ["all features"]
+
+
 def test_a_quantity_and_a_model_as_the_objective(tmp_path):
     X, y = quantity()
     objective = {"name": "sklearn.linear_model:LinearRegression", "cv": 0.25}
@@ -227,6 +261,9 @@ def test_the_presets_are_whole(name, n_tables, n_contenders, quick):
         ('algorithms = ["nowhere:mine"]', "cannot be imported"),
         ('algorithms = ["math:pi"]', "is not a jaxfs.algorithms.Algorithm"),
         ('objective = { name = "knn", k = 3 }', "Unknown setting of KNN"),
+        ('objective = { name = "knn", scoring = "acuracy" }', "suits no table"),
+        ('algorithms = [{ name = "tuned_c45", settings = { max_evaluations = 9 } }]', "the same for all"),
+        ('tables = [{ name = "wine", drop = 3 }]', "drop takes text"),
         ('models = ["c4.5"]', "Did you mean 'c45'"),
         ("tables = [{ openml = 3 }]", "has no name"),
         ('tables = [{ name = "wine", target = "taste" }]', "The table 'wine': Unknown target"),

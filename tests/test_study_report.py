@@ -93,7 +93,7 @@ def test_fitness_is_labelled_and_stands_beside_a_score_on_unseen_rows(results):
 
 def test_latex_escapes_names_and_marks_the_best(results):
     text = file_of(results, "accuracy_of_knn-*.tex").read_text()
-    assert r"{[50\%\_\$x\textasciicircum 2\$ \& \textbackslash input\{a\}}" in text
+    assert r"{[50\%\_\$x{\textasciicircum}2\$ \& {\textbackslash}input\{a\}}" in text
     assert all(rf"\bfseries {best:.4f}" in text for best in results.table().max(axis=1))
 
 

@@ -62,18 +62,21 @@ def test_a_failing_cell_is_recorded_and_tried_again(tmp_path, monkeypatch, capsy
     assert "not &lt;b&gt;today" in (out / "report.html").read_text()
 
     monkeypatch.delenv("MOOD")
-    assert studies.run(study, out, report=False).failures.empty
+    assert list(out.glob("report/failures-*"))
+    assert studies.run(study, out, tables=["first"]).failures.empty
+    assert not list(out.glob("report/failures-*"))
 
 
 @pytest.mark.parametrize(
     ("old", "new", "changed"),
-    [("CHANCE = 0.3", "CHANCE = 0.4", "sparse"), ("super().fit(X, y)", "super().fit(-X, y)", "Moody")],
+    [("CHANCE = 0.3", "CHANCE = 0.4", "sparse"), ("X + 0", "X + 1", "Moody")],
 )
 def test_a_change_in_the_users_code_is_noticed(tmp_path, old, new, changed):
     module = f"of_{changed}"
     study, out, code = write_study(tmp_path, module), tmp_path / "out", tmp_path / f"{module}.py"
     keys = {"algorithms": [f"{module}:{changed}"], "tables": ["first"], "report": False}
     studies.run(study, out, **keys)
+    code.write_text(f"# A remark changes nothing.\n{code.read_text()}")
     del sys.modules[module]
     studies.run(study, out, **keys)
     code.write_text(code.read_text().replace(old, f"{new}  "))
@@ -93,6 +96,7 @@ def one_cell_changed():
     [
         ({"tables": [one_cell_changed()]}, "table has changed"),
         ({"tables": [table(y=1 - table()["y"])]}, "table has changed"),
+        ({"tables": [table(X=table()["X"].astype({"f0": "category"}))]}, "table has changed"),
         ({"tables": [table(pos_label=0)]}, "positive class was 1 and is now 0"),
         ({"tables": [table("other")]}, "not in this study"),
         ({"n_runs": 3}, "n_runs was 2 and is now 3"),
@@ -102,7 +106,7 @@ def one_cell_changed():
             {"algorithms": [{"name": "ga", "label": "ga", "settings": {"crossover_rate": 0.1}}]},
             "crossover_rate",
         ),
-        ({"models": [{"name": GaussianNB(), "label": "knn"}]}, "models has changed"),
+        ({"models": [{"name": GaussianNB(), "label": "knn"}]}, "models: estimator has changed"),
     ],
 )
 def test_a_changed_study_is_refused_and_touches_nothing(out, keys, message):
@@ -126,6 +130,13 @@ def test_a_study_may_grow(out):
     grown = run(out, tables=[table("second", 1), table()], n_repeats=2)
     assert before.items() < stored(out).items()
     assert grown.runs.groupby("table").split.nunique().to_dict() == {"first": 4, "second": 4}
+
+
+def test_a_table_that_is_missing_for_now_keeps_its_cells(out):
+    before = stored(out)
+    with pytest.warns(UserWarning, match="first: Missing"):
+        run(out, tables=["first", table("second", 1)])
+    assert before.items() < stored(out).items()
 
 
 def test_pandas_reads_a_cell(finished):

@@ -8,7 +8,6 @@ from jaxtyping import Bool
 
 from jaxfs.engine import steps
 from jaxfs.engine.compiled_loop import iterate_compiled
-from jaxfs.engine.constraints import Constraints
 from jaxfs.engine.host_loop import iterate_on_host
 from jaxfs.engine.job import Job
 from jaxfs.engine.ledger import Ledger
@@ -62,19 +61,6 @@ def start(
     n_iterations = max(1, math.ceil((budget - size) / cost))
     budget_on_device, n_iterations_on_device = jax.device_put((np.int32(budget), np.int32(n_iterations)))
     return plan._replace(budget=budget_on_device, n_iterations=n_iterations_on_device), runs, batch
-
-
-def programs_of(algorithm: Algorithm, constraints: Constraints, size: int) -> list[str]:
-    """The text of the programs that one run would compile."""
-    plan = jax.tree.map(_with_fixed_type, steps.Plan(algorithm, constraints, np.int32(size), np.int32(1)))
-    programs = [steps.begin.lower(plan, np.uint32(0), np.zeros(1, np.int32), None, {}, size=size)]
-    for phase in (None, *range(len(algorithm.phases))):
-        if phase is not None:
-            programs.append(steps.propose.lower(plan, programs[-1].out_info, phase=phase))
-        runs, batch = programs[-1].out_info
-        fitness = jax.ShapeDtypeStruct(batch.charged.shape, np.float32)
-        programs.append(steps.accept.lower(plan, runs, batch, fitness, fitness, phase=phase))
-    return [program.as_text() for program in programs]
 
 
 def _cost_of_iteration(plan: steps.Plan, runs: steps.Runs, batch: steps.Batch) -> float:

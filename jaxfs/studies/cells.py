@@ -10,15 +10,18 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 import jaxfs
+from jaxfs._options import Options
 from jaxfs.api import search
 from jaxfs.data.features import Encoder
 from jaxfs.data.splits import Fold
 from jaxfs.engine.protocol import Method
 from jaxfs.engine.result import Result
 from jaxfs.objectives.wrapper import seeded
+from jaxfs.studies.contenders import BUDGET
 from jaxfs.studies.measures import Exam, Mask
 from jaxfs.studies.models import Model, takes_raw
 from jaxfs.studies.plan import Cell
@@ -26,7 +29,7 @@ from jaxfs.studies.stopwatch import Stopwatch
 from jaxfs.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
 
 Row = dict[str, Any]
-Choice = tuple[Mask, Row]  # the columns, and what the search says of them
+Choice = tuple[Mask | None, Row]  # the columns if they are known, and what the search says of them
 
 _INNER_ERROR = "the tuned tree's inner error"
 
@@ -41,8 +44,10 @@ class Worker:
     def run(self, cell: Cell) -> list[Row]:
         """A row for each run and model."""
         if cell.fold is not self._fold:
-            exam = Exam(cell.table, cell.fold, cell.suited(cell.study.objective.objective), cell.seed)
-            self._fold, self._exam = cell.fold, exam
+            self._fold, self._exam = (
+                cell.fold,
+                Exam(cell.table, cell.fold, cell.study.objective.objective, cell.seed),
+            )
             self._evaluators: dict[str, Any] = {}
         with jax.default_device(self.device):
             if cell.contender.objective is None:
@@ -62,16 +67,18 @@ class Worker:
 
     def _evaluator(self, cell: Cell) -> Any:
         assert cell.contender.objective is not None
-        label, objective = cell.contender.objective
+        label = cell.contender.objective.label
         if label not in self._evaluators:
-            self._evaluators[label] = cell.suited(objective).prepare(*_training(cell), random_state=cell.seed)
+            self._evaluators[label] = cell.evaluator()
         return self._evaluators[label]
 
     def _fit(self, cell: Cell) -> Iterator[Choice]:
-        """An estimator gets the study's budget if it takes one. One that takes no seed is fitted once."""
+        """One that takes no seed is fitted once. To other libraries' estimators, a budget means nothing."""
         estimator, options = clone(cell.contender.method), cell.study.search
-        estimator.set_params(**{key: options[key] for key in estimator.get_params() if key in options})
-        estimator.set_params(**{"n_runs": 1} if hasattr(estimator, "n_runs") else {})
+        if isinstance(estimator, Options):
+            limits = {key: value for key, value in options.items() if value not in {None, 1}}
+            given = limits | {key: options[key] for key in BUDGET} | {"n_runs": 1, "checkpoint": None}
+            estimator.set_params(**{key: value for key, value in given.items() if hasattr(estimator, key)})
         is_random = any(key.endswith("random_state") for key in estimator.get_params())
         seeds = np.random.SeedSequence(cell.seed).generate_state(options["n_runs"]).tolist()
         for seed in seeds:
@@ -80,17 +87,16 @@ class Worker:
             yield choice
 
     def _fit_once(self, cell: Cell, estimator: Any) -> Choice:
-        X, y, groups = _training(cell)
+        X, y, groups = cell.training()
         options = {"groups": groups} if has_fit_parameter(estimator, "groups") else {}
         if hasattr(estimator, "get_support"):
             estimator.fit(X if takes_raw(estimator) else Encoder().fit_transform(X), y, **options)
-            if (result := getattr(estimator, "result_", None)) and result.stop_reason == "interrupted":
-                raise KeyboardInterrupt
             return estimator.get_support(), {}
         model, everything = Model("", estimator, takes_raw(estimator)), np.ones(X.shape[1], dtype=bool)
         fitted = self._exam.fit(model, everything, **options)
         tuning = _of_tuning(fitted) if isinstance(fitted, TunedC45Classifier) else {}
-        mask = getattr(fitted, "support_", everything) if model.takes_raw else everything
+        mask = None if isinstance(fitted, Pipeline) else everything  # its steps may make other columns
+        mask = getattr(fitted, "support_", mask) if model.takes_raw else mask
         return mask, tuning | self._exam.measure(model, everything, fitted)
 
     def _measured(self, cell: Cell, choices: list[Choice]) -> Iterator[Row]:
@@ -100,15 +106,18 @@ class Worker:
             return self._exam.measure(chosen, mask, self._exam.fit(chosen, mask))
 
         for run, (mask, row) in enumerate(choices):
-            of_subset = {
-                "selected": np.flatnonzero(mask).tolist(),
-                "n_selected": int(mask.sum()),
-                "feature_ratio": mask.mean(),
-                "test_fisher_score": self._exam.fisher_score(mask),
-            }
             for number, model in enumerate(cell.study.models):
-                scores = {} if "test_score" in row else measure(number, mask.tobytes())
-                yield {"run": run, "model": model.label} | of_subset | row | scores
+                scores = {} if mask is None or "test_score" in row else measure(number, mask.tobytes())
+                yield {"run": run, "model": model.label} | self._of_subset(mask) | row | scores
+
+    def _of_subset(self, mask: Mask | None) -> Row:
+        if mask is None:
+            return {}
+        sizes = {"n_selected": mask.sum(), "feature_ratio": mask.mean()}
+        return {
+            "selected": np.flatnonzero(mask).tolist(),
+            "test_fisher_score": self._exam.fisher_score(mask),
+        } | sizes
 
 
 @cache
@@ -118,11 +127,6 @@ def versions(device: Any) -> dict[str, str]:
     return {"jaxfs": jaxfs.__version__} | packages | machine
 
 
-def _training(cell: Cell) -> tuple[Any, Any, Any]:
-    table, train = cell.table, cell.fold[0]
-    return table.X.iloc[train], table.target.y[train], None if table.groups is None else table.groups[train]
-
-
 def _search(cell: Cell, evaluator: Any) -> Iterator[Choice]:
     (_, method, objective, is_optimum), options = cell.contender, cell.study.search
     assert objective is not None
@@ -130,16 +134,13 @@ def _search(cell: Cell, evaluator: Any) -> Iterator[Choice]:
         everything = np.ones(cell.table.X.shape[1], dtype=bool)
         scores, perfect = evaluator(everything[None]), getattr(evaluator, "perfect_score", np.nan)
         row = _guided(objective.label, getattr(evaluator, "scoring", None), float(scores.fitness[0]))
-        yield from [(everything, row | {"search_score": perfect - float(scores.error[0])})] * options[
-            "n_runs"
-        ]
+        row["search_score"] = perfect - float(scores.error[0])
+        yield from [(everything, row)] * options["n_runs"]
         return
     if is_optimum:
         budget = options["n_runs"] * options["max_evaluations"]
         options = options | {"n_runs": 1, "max_evaluations": budget, "patience": None}
     for run in search(evaluator, method, random_state=cell.seed, **options).runs:
-        if run.stop_reason == "interrupted":
-            raise KeyboardInterrupt
         # The front is the search's own, before any post-step has moved away from the optimum.
         row = _guided(objective.label, run.scoring, run.front.best().fitness if is_optimum else run.fitness)
         counts = {"search_score": run.search_score, "n_evaluations": run.n_evaluations}

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from sklearn.model_selection import ParameterGrid
 
 from jaxfs import algorithms
+from jaxfs._identity import describe
+from jaxfs._options import Options
 from jaxfs.engine.protocol import Method
 from jaxfs.studies.entries import as_dict, as_entry, as_list, check_distinct, configured, find, label_of
 from jaxfs.studies.models import CLASSIFIERS, Objective, read_objective
@@ -14,6 +16,7 @@ from jaxfs.tuned_tree import TunedC45Classifier
 
 ALL_FEATURES, OPTIMUM = "all features", "proven optimum"
 OWN_TRANSFER = "own"
+BUDGET = ("max_evaluations", "population_size")
 
 _ALGORITHMS = {name: algorithms.get(name) for name in algorithms.names()}
 _KNOWN = _ALGORITHMS | CLASSIFIERS | {"tuned_c45": TunedC45Classifier()}
@@ -33,6 +36,9 @@ def read_contenders(entries: Any, objective: Objective, transfer: str, home: Pat
         for entry in as_list("algorithms", entries)
         for contender in _read_entry(entry, objective, transfer, home)
     ]
+    named = [objective, *(c.objective for c in listed if c.objective)]
+    kinds = {(each.label, repr(describe(each.objective))) for each in named}
+    check_distinct("objectives", [label for label, _ in kinds], "Give each its own label.")
     for each in objectives_of(listed) or [objective]:
         if not any(
             c.method == algorithms.random and c.objective and c.objective[0] == each[0] for c in listed
@@ -100,7 +106,10 @@ def _estimator(found: Any, label: str, settings: dict[str, Any]) -> Any:
         raise ValueError(
             f"{label} is not a jaxfs.algorithms.Algorithm, a selector or a model, but {found!r}."
         )
-    return configured(found, settings)
+    estimator = configured(found, settings)
+    if isinstance(estimator, Options) and (clash := settings.keys() & BUDGET):
+        raise ValueError(f"{label} sets {clash.pop()}, but that is the study's, and the same for all.")
+    return estimator
 
 
 def _under(label: str, objective: Objective, common: Objective) -> str:

@@ -15,8 +15,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from jaxfs._files import parse_versioned, write_whole
 
 STUDY, CELL, FAILURE, VERSION = "jaxfs.study", "jaxfs.cell", "jaxfs.failure", 1
@@ -37,6 +35,8 @@ class Folder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """For this study alone. The system drops the lock when the process ends, however it does."""
+        from filelock import FileLock, Timeout  # which is slow to import
+
         if self.path.is_file():
             raise ValueError(f"{str(self.path)!r} is a file. Name a folder for the study.")
         if not self.holds_study and any(self.path.glob("[!.]*")):

@@ -37,7 +37,13 @@ def _of_contender(contender: Contender) -> dict[str, Any]:
         settings = label_of(method.name, method.settings)
     else:
         settings = "" if method is None else label_of(method, {})
-    return {"name": label, "settings": settings, "objective": objective and objective.label}
+    is_model = hasattr(method, "predict") and not hasattr(method, "get_support")
+    return {
+        "name": label,
+        "settings": settings,
+        "objective": objective and objective.label,
+        "its own model": is_model,
+    }
 
 
 def _of_table(table: Dataset, first_cell: Cell) -> dict[str, Any]:

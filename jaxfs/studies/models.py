@@ -38,15 +38,16 @@ def takes_raw(estimator: Any) -> bool:
 
 
 def read_objective(entry: Any, home: Path) -> Objective:
-    """The keys beside "name" are the objective's options. A model's name stands for its `Wrapper`."""
+    """The keys beside "name" and "label" are its options. A model's name stands for its `Wrapper`."""
     options = as_entry("objective", entry)
     name = options.pop("name")
+    label = str(options.pop("label", None) or label_of(name, options))
     found = find("objective", name, _OBJECTIVES | CLASSIFIERS, home)
     found = configured(found, {}) if isinstance(found, type) else found
     if hasattr(found, "fit") and not takes_raw(found):
         found = make_pipeline(Embedding(), found)
     objective = as_objective(found)
-    return Objective(label_of(name, options), configured(objective, options) if options else objective)
+    return Objective(label, configured(objective, options) if options else objective)
 
 
 def read_model(entry: Any, home: Path) -> Model:

@@ -1,12 +1,11 @@
 """A study's cells. A cell is all runs of one contender on one split of one table."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from jaxfs._identity import describe, digest
 from jaxfs._text import file_name
@@ -15,8 +14,8 @@ from jaxfs.data.features import column_names
 from jaxfs.data.splits import Fold, draw_splits, stratified_sample
 from jaxfs.data.target import Target, encode_groups
 from jaxfs.engine.constraints import resolve_constraints
-from jaxfs.engine.driver import programs_of
-from jaxfs.engine.protocol import Algorithm, Method
+from jaxfs.engine.evaluators import Evaluator, as_evaluator
+from jaxfs.engine.protocol import Method
 from jaxfs.studies.contenders import Contender, is_registered, optima
 from jaxfs.studies.design import Study
 from jaxfs.studies.tables import Dataset
@@ -29,7 +28,7 @@ class Cell:
     split: int
     fold: Fold
     contender: Contender
-    code: str | None  # a digest of a user's own algorithm
+    inputs: dict[str, Any]  # all that its numbers depend on, but for versions
 
     @property
     def key(self) -> dict[str, Any]:
@@ -44,40 +43,20 @@ class Cell:
         """Of the objective's splits and of the search. It is the same for every contender."""
         return _seed(self.study.seed, 1, self.split)
 
-    @cached_property
-    def inputs(self) -> dict[str, Any]:
-        """All that its numbers depend on, but for versions."""
-        study, table, (_, method, objective, _) = self.study, self.table, self.contender
-        if isinstance(method, Method):
-            settings = {name: describe(value) for name, value in method.settings.items()}
-            algorithm = {"kind": method.name, "code": self.code, "settings": settings}
-        else:
-            algorithm = describe(method)
-        return {
-            "table": table.hash,
-            "seed": study.seed,
-            "outer_cv": study.outer_cv,
-            "max_rows": study.max_rows,
-            "train_rows": table.train_rows,
-            "rows of the split": digest(*self.fold),
-            "positive class": table.positive,
-            **study.search,
-            "algorithm": algorithm,
-            "objective": describe(objective and self.suited(objective.objective)),
-            "study's objective": describe(self.suited(study.objective.objective)),
-            "scoring": describe(table.scoring),
-            "models": [[model.label, describe(model.estimator)] for model in study.models],
-        }
+    def training(self) -> tuple[Any, Any, Any]:
+        """X, y and the groups."""
+        table, train = self.table, self.fold[0]
+        return (
+            table.X.iloc[train],
+            table.target.y[train],
+            None if table.groups is None else table.groups[train],
+        )
 
-    def suited(self, objective: Any) -> Any:
-        """With what the whole table settles, since some of its rows might be taken for another task."""
-        table = self.table
-        positive = None if table.positive is None else table.target.labels.tolist()[table.positive]
-        settled = {"task": table.target.task, "scoring": table.scoring, "pos_label": positive}
-        options = {
-            key: value for key, value in settled.items() if value is not None and hasattr(objective, key)
-        }
-        return clone(objective).set_params(**options) if options else objective
+    def evaluator(self) -> Evaluator:
+        assert self.contender.objective is not None
+        objective = self.table.suit(self.contender.objective.objective)
+        prepared = objective.prepare(*self.training(), random_state=self.seed)
+        return as_evaluator(prepared, None, self.study.search["population_size"])
 
 
 def cells_of(study: Study, table: Dataset) -> list[Cell]:
@@ -86,12 +65,57 @@ def cells_of(study: Study, table: Dataset) -> list[Cell]:
     limits = resolve_constraints(column_names(table.X), options["min_features"], options["max_features"])
     if count_subsets(limits) <= options["n_runs"] * options["max_evaluations"]:
         contenders = contenders + optima(contenders)
-    codes = [_code_of(contender.method, limits, options["population_size"]) for contender in contenders]
+    inputs = [_inputs(study, table, contender) for contender in contenders]
     return [
-        Cell(study, table, split, fold, contender, code)
+        Cell(study, table, split, fold, contender, each | {"rows of the split": digest(*fold)})
         for split, fold in enumerate(_folds(study, table))
-        for contender, code in zip(contenders, codes, strict=True)
+        for contender, each in zip(contenders, inputs, strict=True)
     ]
+
+
+def check_objectives(cells: list[Cell]) -> None:
+    """One that suits no table is a mistake in the study. One that fails on some only fails their cells."""
+    trials: dict[str, dict[str, Cell]] = {}
+    for cell in cells:
+        if cell.contender.objective:
+            trials.setdefault(cell.contender.objective.label, {}).setdefault(cell.table.name, cell)
+    for label, first_cells in trials.items():
+        for cell in first_cells.values():
+            try:
+                with warnings.catch_warnings(action="ignore"):  # its cells will give them
+                    cell.evaluator()
+                break
+            except Exception as error:  # which may be from the user's code
+                cause = error
+        else:
+            raise ValueError(
+                f"The objective {label} suits no table. On {cell.table.name}: {cause}"
+            ) from cause
+
+
+def _inputs(study: Study, table: Dataset, contender: Contender) -> dict[str, Any]:
+    _, method, objective, _ = contender
+    if isinstance(method, Method):
+        steps = {name: value for name, value in vars(method).items() if name != "params"}
+        code = None if is_registered(method) else digest(describe(steps))
+        settings = {name: describe(value) for name, value in method.settings.items()}
+        algorithm = {"kind": method.name, "code": code, "settings": settings}
+    else:
+        algorithm = describe(method)
+    return {
+        "table": table.hash,
+        "seed": study.seed,
+        "outer_cv": study.outer_cv,
+        "max_rows": study.max_rows,
+        "train_rows": table.train_rows,
+        "positive class": table.positive,
+        **study.search,
+        "algorithm": algorithm,
+        "objective": describe(objective and table.suit(objective.objective)),
+        "study's objective": describe(table.suit(study.objective.objective)),
+        "scoring": describe(table.scoring),
+        "models": [{"label": model.label, "estimator": describe(model.estimator)} for model in study.models],
+    }
 
 
 def _folds(study: Study, table: Dataset) -> Iterator[Fold]:
@@ -109,15 +133,3 @@ def _folds(study: Study, table: Dataset) -> Iterator[Fold]:
 
 def _seed(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0])
-
-
-def _code_of(method: Any, constraints: Any, population_size: int) -> str | None:
-    """Of its compiled steps, which show a change in any helper or constant, and none in a comment."""
-    if not isinstance(method, Method) or is_registered(method):
-        return None
-    if not isinstance(method, Algorithm):
-        return digest(describe(vars(method)))
-    try:
-        return digest(programs_of(method, constraints, population_size))
-    except Exception:  # its cells will fail for the same reason, and record it
-        return "broken"

@@ -31,6 +31,12 @@ HIGHER_IS_BETTER = {
     "seconds": False,
     "compile_seconds": False,
 }
+_SUMMARISED = {
+    "test_score": "on unseen rows",
+    "search_score": "on guiding rows",
+    "feature_ratio": "share of features",
+    "seconds": "seconds a split",
+}
 _KEY = ["table", "split", "algorithm"]
 _OTHERS = ["objective", "test_scoring", "search_scoring", "selected", "history", "history_evaluations"]
 _RECORDS = ["seed", "table_hash", "inputs", "versions"]
@@ -79,21 +85,23 @@ class Results:
         return compare(self.table(measure, model=model).dropna(), higher_is_better=HIGHER_IS_BETTER[measure])
 
     def summary(self, *, model: str | None = None) -> pd.DataFrame:
-        """A row for each algorithm, best first: means over the tables on which all have a score."""
-        scores = self.table(model=model).dropna()
-        means = {
-            heading: self.table(measure, model=model).reindex_like(scores).mean()
-            for heading, measure in {
-                "score on unseen rows": "test_score",
-                "score on guiding rows": "search_score",
-                "share of features": "feature_ratio",
-                "seconds a split": "seconds",
-            }.items()
-        }
-        ranks = compare(scores).ranks if scores.size and scores.shape[1] > 1 else float("nan")
-        return pd.DataFrame({"rank on unseen rows": ranks} | means).sort_values(
-            "rank on unseen rows", kind="stable"
+        """A row for each algorithm, best first, over the tables on which all have a score.
+
+        Unlike scores are not averaged: the means are of the tables that have the commonest `test_scoring`,
+        and a search's own score shows only if it is of that kind too.
+        """
+        scores, runs = self.table(model=model).dropna(), self.runs
+        kinds = runs[runs.table.isin(scores.index)].drop_duplicates("table").test_scoring.mode()
+        alike = runs[runs.test_scoring.isin(kinds[:1])]
+        alike = alike.assign(
+            search_score=alike.search_score.where(alike.search_scoring == alike.test_scoring)
         )
+        means = {
+            heading: replace(self, runs=alike).table(measure, model=model).reindex_like(scores).mean()
+            for measure, heading in _SUMMARISED.items()
+        }
+        ranks = compare(scores).ranks if scores.size > len(scores) else float("nan")
+        return pd.DataFrame({"rank": ranks} | means).sort_values("rank", kind="stable")
 
     def write_report(self) -> Path:
         """Write report.html, and its tables and figures under report/. Returns the page's path."""

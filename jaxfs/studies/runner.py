@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from jaxfs._identity import differences
 from jaxfs.studies.design import Study, StudySource, read_study
 from jaxfs.studies.folder import Folder
 from jaxfs.studies.manifest import manifest_of
-from jaxfs.studies.plan import Cell, cells_of
+from jaxfs.studies.plan import Cell, cells_of, check_objectives
 from jaxfs.studies.results import Results, load
 from jaxfs.studies.scheduler import run_cells
 from jaxfs.studies.table_warnings import about_table, naming_tables
@@ -67,7 +67,7 @@ def run(
             cells, manifest = _plan(design, design.home if data is None else Path(data).expanduser())
             if leads:
                 stack.enter_context(folder.claimed())
-                _keep_apart(folder, cells, redo)
+                _keep_apart(folder, cells, manifest["missing"], redo)
                 folder.begin(manifest)
         with _together(mesh):
             if not leads and folder.manifest()["cells"] != manifest["cells"]:
@@ -102,19 +102,22 @@ def _plan(study: Study, data: Path) -> tuple[list[Cell], dict[str, Any]]:
                 raise ValueError(f"The table {listed.name!r}: {error}") from error
     if not tables:
         raise ValueError(f"None of the study's tables is in {str(data)!r}. Name their folder with --data.")
+    check_objectives(cells)
     notices = list(find_twins(tables))
     for notice in notices:
         warnings.warn(notice, stacklevel=3)
     return cells, manifest_of(study, cells, missing, notices)
 
 
-def _keep_apart(folder: Folder, cells: list[Cell], redo: bool) -> None:
+def _keep_apart(folder: Folder, cells: list[Cell], missing: Collection[str], redo: bool) -> None:
     """Each stored cell must be one that this study would compute. So a study may grow, but not change."""
     if folder.holds_study:
         folder.manifest()  # which must not be of a later release
     planned, outdated = {cell.name: cell for cell in cells}, {}
     for name in sorted(folder.finished()):
         stored = folder.rows(name)[0]
+        if stored["table"] in missing:  # it is checked when its table is back
+            continue
         changes = differences(stored["inputs"], planned[name].inputs) if name in planned else None
         if change := "it is not in this study" if changes is None else next(changes, None):
             outdated[name] = f"{stored['algorithm']} on {stored['table']}: {change}"

@@ -52,6 +52,8 @@ def _run_and_store(worker: Worker, cell: Cell, folder: Folder) -> None:
         with about_table(cell.table.name):
             rows = worker.run(cell)
     except Exception as error:
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
         cause = {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
         folder.store_failure(cell.name, cell.key | cause)
     else:

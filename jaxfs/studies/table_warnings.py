@@ -29,5 +29,5 @@ def naming_tables() -> Iterator[None]:
             show(message if name is None else f"{name}: {message}", category, *where)
 
         warnings.showwarning = show_with_table  # type: ignore[assignment]
-        warnings.filterwarnings("ignore", "The search was interrupted")  # a study keeps no partial result
+        warnings.filterwarnings("error", "The search was interrupted")  # a study keeps no partial result
         yield

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from jaxfs._checks import check_count, listing
-from jaxfs._identity import digest
-from jaxfs.data.features import as_frame, column_names
+from jaxfs._identity import digest, hash_of_rows
+from jaxfs.data.features import as_frame, column_names, nominal_columns
 from jaxfs.data.formats.catalogues import BUNDLED
 from jaxfs.data.formats.source import source_of
 from jaxfs.data.read import as_names, read
@@ -24,6 +25,7 @@ from jaxfs.studies.entries import as_entry
 _OF_FILE = ("transpose", "header", "skip_rows", "sheet", "encoding", "decimal", "max_cells", "max_columns")
 _OF_READING = ("file", "openml", "target", "drop", "nominal", "labels", *_OF_FILE)
 _OF_USE = ("task", "scoring", "pos_label", "train_rows")
+_NAMING, _NAMING_MANY = ("target", "groups", "encoding"), ("drop", "nominal")
 _KEYS = ("name", "X", "y", "groups", "source", "note", *_OF_READING, *_OF_USE)
 
 
@@ -53,11 +55,18 @@ class Dataset:
     @cached_property
     def hash(self) -> str:
         """Of the content, so that the same table in another place or format is the same."""
-        rows = pd.util.hash_pandas_object(self.X, index=False).to_numpy()
-        groups = np.zeros(0) if self.groups is None else self.groups
-        return digest(
-            column_names(self.X), rows, self.target.values, list(map(str, self.target.classes)), groups
-        )
+        X, target, groups = self.X, self.target, np.zeros(0) if self.groups is None else self.groups
+        columns = column_names(X), nominal_columns(X)
+        return digest(*columns, hash_of_rows(X), target.values, list(map(str, target.classes)), groups)
+
+    def suit(self, objective: Any) -> Any:
+        """With what the whole table settles, since some of its rows might be taken for another task."""
+        positive = None if self.positive is None else self.target.labels.tolist()[self.positive]
+        settled = {"task": self.target.task, "scoring": self.scoring, "pos_label": positive}
+        options = {
+            key: value for key, value in settled.items() if value is not None and hasattr(objective, key)
+        }
+        return clone(objective).set_params(**options) if options else objective
 
 
 def read_listed(entry: Any) -> Listed:
@@ -69,6 +78,10 @@ def read_listed(entry: Any) -> Listed:
         )
     if "X" in options and (ignored := [key for key in _OF_READING if key in options]):
         raise ValueError(f"The table {name!r} is given as X and y, so {ignored[0]} does not apply.")
+    for key in options.keys() & {*_NAMING, *_NAMING_MANY} if "X" not in options else ():
+        many = key in _NAMING_MANY and isinstance(options[key], list | tuple)
+        if not all(isinstance(each, str) for each in (options[key] if many else [options[key]])):
+            raise ValueError(f"In the table {name!r}, {key} takes text in quotes, not {options[key]!r}.")
     return Listed(str(name), options)
 
 
@@ -110,7 +123,7 @@ def _locate(listed: Listed, folder: Path) -> Path | str:
     name = str(listed.options.get("file", listed.name))
     for place in folder / name, folder / "tables" / name:
         files = [place] if place.is_file() else sorted(place.parent.glob(f"{glob.escape(place.name)}.*"))
-        files = [file for file in files if file.suffix not in {".toml", ".py", ".names"}]
+        files = [file for file in files if file.is_file() and file.suffix not in {".toml", ".py", ".names"}]
         if len(files) > 1:
             raise ValueError(f"It could be {listing([file.name for file in files])}. Say which with file.")
         if files:
@@ -136,6 +149,8 @@ def _positive(label: Any, target: Target) -> int | None:
     """By default the larger of two labels. More than two classes are averaged."""
     if label is None or not target.classes:
         return 1 if len(target.classes) == 2 else None
+    if label in target.classes:
+        return target.classes.index(label)
     spellings = list(map(str, target.classes))
     if str(label) not in spellings:
         raise ValueError(f"pos_label is {label!r}, but the classes are {listing(spellings)}.")

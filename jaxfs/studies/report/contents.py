@@ -62,7 +62,7 @@ def notices(results: Results) -> Iterator[str]:
     if len(results.failures):
         yield f"{len(results.failures)} cells failed. They are listed under Protocol."
     if results.n_unfinished or len(results.failures):
-        yield "An algorithm that lacks a split is blank on that table, which ranks and means then leave out."
+        yield "Ranks leave out an algorithm with no result, and a table on which any other lacks a split."
     if len(_versions(results)) > 1:
         yield "The cells come from more than one version or kind of device. They are listed under Protocol."
     yield from (f"The table {name} is missing. {where}" for name, where in results.missing.items())
@@ -73,7 +73,9 @@ def _overview(results: Results, model: str, styles: figures.Styles) -> Section:
     scores = results.table(model=model).dropna()
     parts: list[Sheet | Picture] = []
     if (comparison := sheets.comparison_of(scores, "test_score")) is not None:
-        note = f"Means over {len(scores)} tables. The scores: {_scorings(results)}"
+        note = f"Mean ranks on {UNSEEN}, and mean scores, over {len(scores)} tables. {_about_scores(results)}"
+        if results.runs.test_scoring.nunique() > 1:
+            note += " The means are of the tables with the commonest kind of score."
         summary, leaders = results.summary(model=model), comparison.ranks.index[:_MOST_RINGS]
         shown = leaders.union(scores.columns.intersection([ALL_FEATURES]), sort=False)
         ranks = pd.DataFrame(
@@ -114,9 +116,7 @@ def _of_model(results: Results, model: str) -> Iterator[Section]:
     scorings = results.runs.test_scoring.unique()
     title = f"{scorings[0].replace('_', ' ').capitalize() if len(scorings) == 1 else 'Score'} of {model}"
     lines = _mean_and_deviation("test_score") | {f"mean, {GUIDING}": ("search_score", "mean")}
-    parts: list[Sheet | Picture] = [
-        sheets.by_table(results, title, lines, model, f"The scores: {_scorings(results)}")
-    ]
+    parts: list[Sheet | Picture] = [sheets.by_table(results, title, lines, model, _about_scores(results))]
     comparison = sheets.comparison_of(results.table(model=model), "test_score")
     parts += sheets.tests(f"{title} on {UNSEEN}", comparison)
     if comparison and len(comparison.ranks) <= _MOST_PAIRED:
@@ -182,7 +182,9 @@ def _of_tables(results: Results, styles: figures.Styles) -> Iterator[Section]:
 def _frequencies(runs: pd.DataFrame, features: list[str]) -> pd.DataFrame:
     shares = {
         name: np.bincount(np.concatenate([*each.selected]).astype(int), minlength=len(features)) / len(each)
-        for name, each in runs[runs.algorithm != ALL_FEATURES].groupby("algorithm", sort=False)
+        for name, each in runs[(runs.algorithm != ALL_FEATURES) & runs.selected.notna()].groupby(
+            "algorithm", sort=False
+        )
     }
     return pd.DataFrame(shares, features)
 
@@ -213,8 +215,10 @@ def _versions(results: Results) -> pd.DataFrame:
     return pd.DataFrame([*results.runs.versions]).drop_duplicates(ignore_index=True)
 
 
-def _scorings(results: Results) -> str:
+def _about_scores(results: Results) -> str:
     unseen, guiding = (
         ", ".join(results.runs[f"{kind}_scoring"].dropna().unique()) for kind in ("test", "search")
     )
-    return f"{unseen} on {UNSEEN}" + (f"; {guiding} on {GUIDING}." if guiding else ".")
+    note = f"Scores on {UNSEEN}: {unseen}." + f" On {GUIDING}: {guiding}." * bool(guiding)
+    own = [each["name"] for each in results._manifest["algorithms"] if each["its own model"]]
+    return note + f" Tested as they are, with no other model: {', '.join(own)}." * bool(own)

@@ -1,6 +1,7 @@
 """The report's files."""
 
 import base64
+import re
 from pathlib import Path
 
 import jinja2
@@ -13,6 +14,7 @@ from jaxfs.studies.report.sheets import Sheet
 from jaxfs.studies.results import Results
 
 _NESTED = ["selected", "history", "history_evaluations", "inputs", "versions"]  # only the cells hold these
+_GENERATED = re.compile(r"\w+-[0-9a-f]{8}\.(csv|tex|svg)")
 
 
 def write_report(results: Results) -> Path:
@@ -27,6 +29,9 @@ def write_report(results: Results) -> Path:
     folder.mkdir(exist_ok=True)
     for name, text in files.items():
         write_whole(folder / name, text)
+    for path in folder.iterdir():  # such as a list of failures that have since been mended
+        if path.name not in files and _GENERATED.fullmatch(path.name):
+            path.unlink()
     page = _template().render(study=results._manifest, notices=list(notices(results)), chapters=found)
     write_whole(results.folder / REPORT, page)
     return results.folder / REPORT

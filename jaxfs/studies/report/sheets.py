@@ -1,20 +1,31 @@
 """The report's tables, and each as HTML, CSV and LaTeX."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import html
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.io.formats.style import Styler
+from pylatexenc.latexencode import UnicodeToLatexEncoder
+from sklearn.utils import gen_batches
 
 from jaxfs._text import file_name, for_spreadsheets, printable
 from jaxfs.studies.results import HIGHER_IS_BETTER, Results
 from jaxfs.studies.statistics import Comparison, compare
 
 UNSEEN, GUIDING = "unseen rows", "guiding rows"
-_ROWS_ON_A_PAGE = 45
+_ROWS_ON_A_PAGE = 36  # whole tables, whether they have two, three or four lines each
+_LATEX = UnicodeToLatexEncoder(unknown_char_warning=False)
+_FLOAT = r"""\begin{table}[htp]
+\centering
+\caption{%s}
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%%
+%s}
+\end{table}
+"""
 
 
 @dataclass(frozen=True)
@@ -23,28 +34,46 @@ class Sheet:
     frame: pd.DataFrame
     note: str = ""
     best: pd.DataFrame | None = None  # the cells to set in bold
+    figures: dict[str, float] = field(default_factory=dict)  # of the note, for a CSV, which has none
 
     def html(self) -> str:
-        return self._styled("html", "{}").to_html(table_uuid=file_name(self.title))
+        styled = _styled(self.frame, self.best, html.escape)
+        return styled.to_html(table_uuid=file_name(self.title))
 
     def csv(self) -> str:
-        return for_spreadsheets(self.frame.reset_index(allow_duplicates=True)).to_csv(index=False)
+        frame = self.frame.assign(**self.figures).reset_index(allow_duplicates=True)
+        return for_spreadsheets(frame).to_csv(index=False)
 
     def latex(self) -> str:
-        """For the booktabs and longtable packages. Braces keep a name from passing for an argument."""
-        environment = "longtable" if len(self.frame) > _ROWS_ON_A_PAGE else None
-        styled = self._styled("latex", "{{{}}}")
-        return styled.to_latex(hrules=True, convert_css=True, multirow_align="naive", environment=environment)
+        """A float for each page's worth of rows, shrunk to the text's width if need be."""
+        floats, caption = list[str](), _as_latex(f"{self.title}. {self.note}".strip())
+        for rows in gen_batches(len(self.frame), _ROWS_ON_A_PAGE):
+            styled = _styled(
+                self.frame.iloc[rows], self.best if self.best is None else self.best.iloc[rows], _as_latex
+            )
+            columns = "l" * self.frame.index.nlevels + "r" * self.frame.shape[1]
+            tabular = styled.to_latex(
+                column_format=columns, hrules=True, convert_css=True, multirow_align="naive"
+            )
+            floats.append(_FLOAT % (caption + " (continued)" * bool(floats), tabular))
+        return "\n".join(floats)
 
-    def _styled(self, escape: str, name_format: str) -> Any:
-        frame = self.frame.map(_shown).rename(index=printable, columns=printable).rename_axis(columns=None)
-        styled = Styler(frame, cell_ids=False).format(escape=escape)
-        styled.format_index(name_format, escape=escape, axis=0).format_index(
-            name_format, escape=escape, axis=1
-        )
-        if self.best is not None:
-            styled.apply(lambda _: np.where(self.best, "font-weight: bold", ""), axis=None)
-        return styled
+
+def _styled(frame: pd.DataFrame, best: pd.DataFrame | None, escape: Callable[[str], str]) -> Any:
+    def as_text(name: Any) -> str:
+        return escape(printable(name))
+
+    styled = Styler(frame.map(_shown).rename_axis(columns=None), cell_ids=False).format(escape)
+    styled.format_index(as_text, axis=0).format_index(as_text, axis=1)
+    return (
+        styled if best is None else styled.apply(lambda _: np.where(best, "font-weight: bold", ""), axis=None)
+    )
+
+
+def _as_latex(text: str) -> str:
+    """The braces keep a name that starts with [ or * from passing for an argument of the line break."""
+    escaped = _LATEX.unicode_to_latex(printable(text))
+    return f"{{{escaped}}}" if text.startswith(("[", "*")) else escaped
 
 
 def by_table(
@@ -79,7 +108,9 @@ def tests(title: str, comparison: Comparison | None) -> Iterator[Sheet]:
         f"The control is {control}. A row holds Holm's test against it, its effect size, wins, ties and "
         "losses, and Wilcoxon's test."
     )
-    yield Sheet(f"{title}: ranks and tests", frame, note)
+    yield Sheet(
+        f"{title}: ranks and tests", frame, note, figures={"Friedman chi2": statistic, "Friedman p": p}
+    )
 
 
 def all_pairs(title: str, comparison: Comparison) -> Sheet:
@@ -95,4 +126,4 @@ def _shown(value: Any) -> str:
     if isinstance(value, Integral) or not isinstance(value, Real):
         return printable(value)
     size = abs(float(value))
-    return format(value, ".1e" if 1e-9 < size < 5e-5 or size >= 1e7 else ".4f" if size < 10 else ".1f")
+    return format(value, ".1e" if 1e-12 < size < 5e-5 or size >= 1e7 else ".4f" if size < 10 else ".2f")

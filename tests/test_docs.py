@@ -1,0 +1,90 @@
+"""The README and the manual: every example runs, every link leads somewhere, and the reference is whole."""
+
+import inspect
+import re
+import shlex
+from functools import reduce
+from pathlib import Path
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import classes
+from test_pyccea import BRIEF, files
+
+import jaxfs
+from jaxfs.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RETURNED = {"Result", "Assessment", "PyCCEAResult", "studies.Results", "studies.Comparison"}
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def write_readers_files(folder):
+    """Those that the examples take the reader to have."""
+    X, y = classes()
+    patients = pd.DataFrame({"age": X[:, 0], "marker": X[:, 1], "smoker": np.where(X[:, 2] > 0, "yes", None)})
+    patients.assign(patient_id=np.arange(len(y)) // 2, diagnosis=y).to_csv(
+        folder / "patients.csv", index=False
+    )
+    pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(folder / "table.csv", index=False)
+    for path, name in zip(files(folder, BRIEF), ["dataloader.toml", "ccfsrfg.toml"], strict=True):
+        Path(path).rename(folder / name)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
+    write_readers_files(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(jax.distributed, "initialize", lambda: None)  # test_devices joins real hosts
+    scope = {}
+    for language, text in blocks(page):
+        assert language in {"python", "sh", "toml", "text", ""}
+        if language == "python":
+            exec(text, scope)
+        elif language == "toml":
+            Path(text.splitlines()[0].removeprefix("# ")).write_text(text)
+        elif language == "sh":
+            for command in re.split(r"\n| && ", text.strip()):
+                program, *arguments = shlex.split(command)
+                if Path(program).name == "jaxfs":
+                    assert main(arguments) == 0
+                else:  # .ci/run installs and tests
+                    assert Path(program).name in {"python3", "pip", "pytest"}
+        elif language == "":  # exact output, unlike that of a seeded search, which depends on the platform
+            assert text in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text(encoding="utf-8")
+
+
+def signature(name):
+    if name in RETURNED:
+        return ""
+    full = inspect.signature(reduce(getattr, name.split("."), jaxfs))
+    bare = [parameter.replace(annotation=parameter.empty) for parameter in full.parameters.values()]
+    return f"`{inspect.Signature(bare)}`"
+
+
+def test_the_reference_has_every_public_name_with_its_parameters():
+    packages = {"algorithms", "filters", "studies", "trees"}
+    names = {
+        *jaxfs.__all__,
+        *(f"{each}.{name}" for each in packages for name in getattr(jaxfs, each).__all__),
+    }
+    names -= {*packages, *(f"algorithms.{name}" for name in jaxfs.algorithms.names())}
+    listed = re.findall(r"^\| \[`(.*?)`\].*? \| (.*?) \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert dict(listed) == {name: signature(name) for name in names}
