@@ -33,7 +33,7 @@ def write_readers_files(folder):
         folder / "patients.csv", index=False
     )
     pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(folder / "table.csv", index=False)
-    for path, name in zip(files(folder, BRIEF), ["dataloader.toml", "ccfsrfg.toml"], strict=True):
+    for path, name in zip(files(folder, BRIEF)[1:3], ["dataloader.toml", "ccfsrfg.toml"], strict=True):
         Path(path).rename(folder / name)
 
 
