@@ -18,6 +18,8 @@ import pandas as pd
 from jaxfs._files import jsonable
 
 _VERSIONED = ("jax", "jaxfs", "numpy", "pandas", "scipy", "sklearn")  # whose versions a study records anyway
+_INSTALLED = {"site-packages", "dist-packages"}
+_PLACES = re.compile(r" at 0x\w+| from '.*'")  # in memory or on disk, as a repr may show them
 _LONGEST_SHOWN, _LONGEST_LISTED = 40, 100
 
 
@@ -53,10 +55,10 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
             return inner([value.func, value.args, value.keywords])
         case property() | cached_property():
             return inner(value.fget if isinstance(value, property) else value.func)
-        case np.random.RandomState() | np.random.Generator():
-            return digest(
-                inner(value.get_state() if hasattr(value, "get_state") else value.bit_generator.state)
-            )
+        case np.random.RandomState():
+            return digest(inner(value.get_state()))
+        case np.random.Generator():
+            return digest(inner(value.bit_generator.state))
         case CodeType():
             return [value.co_code.hex(), value.co_names, inner(value.co_consts)]
     if inspect.isclass(value) or inspect.isfunction(value):
@@ -70,9 +72,8 @@ def describe(value: Any, within: tuple[int, ...] = ()) -> Any:
     plain = jsonable(value)
     if isinstance(plain, list) and np.size(value) > _LONGEST_LISTED:
         return digest(plain)
-    return (
-        re.sub(r" at 0x\w+| from '.*'", "", plain) if isinstance(plain, str) and plain is not value else plain
-    )
+    is_repr = isinstance(plain, str) and not isinstance(value, str)
+    return _PLACES.sub("", plain) if is_repr else plain
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
@@ -134,9 +135,5 @@ def _is_users(module: str | None) -> bool:
     package = (module or "builtins").partition(".")[0]
     if package in _VERSIONED or package in sys.stdlib_module_names:
         return False
-    file = getattr(sys.modules.get(package), "__file__", None)
-    return (
-        package == "__main__"
-        or file is None
-        or not {"site-packages", "dist-packages"} & set(Path(file).parts)
-    )
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return package == "__main__" or _INSTALLED.isdisjoint(Path(file).parts)

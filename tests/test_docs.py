@@ -32,8 +32,8 @@ def write_readers_files(folder):
     patients.assign(patient_id=np.arange(len(y)) // 2, diagnosis=y).to_csv(
         folder / "patients.csv", index=False
     )
-    pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(folder / "table.csv", index=False)
-    for path, name in zip(files(folder, BRIEF)[1:3], ["dataloader.toml", "ccfsrfg.toml"], strict=True):
+    configs = files(folder, BRIEF)[1:3]  # and table.csv
+    for path, name in zip(configs, ["dataloader.toml", "ccfsrfg.toml"], strict=True):
         Path(path).rename(folder / name)
 
 

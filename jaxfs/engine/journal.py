@@ -32,9 +32,7 @@ class Journal:
         self._committed = perf_counter()
         self._caught_up: float | None = None
         self._is_noisy = is_noisy
-        self._best: tuple[float, Callable[[], np.ndarray]] | None = (
-            None  # looked up, and how to score it afresh
-        )
+        self._best: tuple[float, Callable[[], np.ndarray]] | None = None  # a stored fitness, and its test
 
     def new_seconds(self) -> float:
         """Since the first score that was not stored."""
@@ -42,9 +40,8 @@ class Journal:
 
     def __call__(self, function: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
         self._n_calls += 1
-        key = digest(
-            self._n_calls, *(np.packbits(a) if a.dtype == bool else a for a in map(np.asarray, arguments))
-        )
+        arrays = [np.packbits(each) if each.dtype == bool else each for each in map(np.asarray, arguments)]
+        key = digest(self._n_calls, *arrays)
         found = self._database.execute("SELECT npy FROM scores WHERE key = ?", [key]).fetchone()
         if not on_any_host(found is None, self._mesh):
             return self._noted(np.load(io.BytesIO(found[0])), function, arguments[0])

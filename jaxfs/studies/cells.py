@@ -113,11 +113,12 @@ class Worker:
     def _of_subset(self, mask: Mask | None) -> Row:
         if mask is None:
             return {}
-        sizes = {"n_selected": mask.sum(), "feature_ratio": mask.mean()}
         return {
             "selected": np.flatnonzero(mask).tolist(),
+            "n_selected": mask.sum(),
+            "feature_ratio": mask.mean(),
             "test_fisher_score": self._exam.fisher_score(mask),
-        } | sizes
+        }
 
 
 @cache
@@ -165,8 +166,5 @@ def _of_tuning(tree: TunedC45Classifier) -> Row:
     result = tree.result_
     error = result.fun - COST_OF_CHANGE * np.abs(result.x).mean()
     counts = {"search_score": 1 - error, "n_evaluations": result.nfev}
-    return (
-        _guided(_INNER_ERROR, "accuracy", result.fun)
-        | counts
-        | _curve(result.history_evaluations, result.history)
-    )
+    curve = _curve(result.history_evaluations, result.history)
+    return _guided(_INNER_ERROR, "accuracy", result.fun) | counts | curve

@@ -38,9 +38,11 @@ def run_cells(cells: list[Cell], folder: Folder, mesh: Mesh | None, verbose: boo
             if cell in forget_before:
                 jax.clear_caches()
             worker = idle.get()
-            progress.update(cell)
-            _run_and_store(worker, cell, folder)
-            idle.put(worker)
+            try:
+                progress.update(cell)
+                _run_and_store(worker, cell, folder)
+            finally:
+                idle.put(worker)
 
         _for_each(work, mine, len(devices))
         while progress.update() and n_hosts > 1:

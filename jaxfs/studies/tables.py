@@ -138,11 +138,9 @@ def _locate(listed: Listed, folder: Path) -> Path | str:
 def _where(listed: Listed) -> str:
     name, source = listed.options.get("file", listed.name), listed.options.get("source")
     file = name if Path(str(name)).suffix else f"{name}.csv"
-    return (
-        f"Get it from {source}, and put it in the data folder as {file}."
-        if source
-        else f"There is no {file}."
-    )
+    if source is None:
+        return f"There is no {file}."
+    return f"Get it from {source}, and put it in the data folder as {file}."
 
 
 def _positive(label: Any, target: Target) -> int | None:

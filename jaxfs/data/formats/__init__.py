@@ -70,11 +70,12 @@ def _reader_of(source: Source) -> Callable[[Source], Loaded] | None:
 def _check_options(source: Source, reader: object) -> None:
     """An option that would be ignored is refused."""
     is_grid = reader in {None, sheets.read_workbook}
+    has_layout = reader in {attributes.read_arff, matrices.read_libsvm, catalogues.fetch_openml}
     misplaced = {
         "--sheet": source.sheet is not None and reader is not sheets.read_workbook,
         "--skip-rows": source.skip_rows and not is_grid,
         "--no-header": source.header is False and not is_grid,
-        "--transpose": source.transpose and reader in {attributes.read_arff, matrices.read_libsvm},
+        "--transpose": source.transpose and has_layout,
     }
     for flag in filter(misplaced.get, misplaced):
         raise ValueError(f"{flag} does not apply to the format of {source.name}.")
