@@ -193,6 +193,8 @@ def test_openml_goes_through_scikit_learn(monkeypatch):
     monkeypatch.setattr(datasets, "fetch_openml", fetch)
     X, y = read_table("openml:61")
     assert (X.x.tolist(), y.name) == ([61, 0], "kind")
+    with pytest.raises(ValueError, match="--transpose does not apply"):
+        read_table("openml:61", transpose=True)
 
 
 @pytest.mark.parametrize("convert", [polars.from_pandas, pyarrow.Table.from_pandas])
