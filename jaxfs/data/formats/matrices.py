@@ -44,7 +44,7 @@ def read_matlab(source: Source) -> Loaded:
         shapes = {name: shape for name, shape, _ in matlab.whosmat(source.path)}
     keys = _keys(shapes, source)
     with source.parsed_as("a MATLAB file"):
-        arrays = matlab.loadmat(source.path, variable_names=list(keys.values()))
+        arrays = matlab.loadmat(source.path, variable_names=list(keys.values()), spmatrix=False)
     if arrays[keys["X"]].dtype.names:
         raise ValueError(f"In {source.name}, {keys['X']} is a struct. Save its fields, with '-struct'.")
     return labelled(source, **{role: _without_cells(arrays[key]) for role, key in keys.items()})
