@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import jax
@@ -10,9 +11,23 @@ settings.load_profile("seeded")
 TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_programs(tmp_path_factory):
+    """Compiling takes most of the time, so the workers and subprocesses of one run share a cache."""
+    own = tmp_path_factory.getbasetemp()
+    run = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    cache = {
+        "jax_compilation_cache_dir": str(run / "programs"),
+        "jax_persistent_cache_min_compile_time_secs": 0,
+    }
+    for name, value in cache.items():
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)
+
+
 @pytest.fixture
 def compilations():
-    """A list that gains an entry each time XLA compiles."""
+    """A list that gains an entry each time JAX needs a new program, be it compiled or read from the cache."""
     seen = []
 
     def listen(event, duration, **details):

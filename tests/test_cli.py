@@ -155,13 +155,15 @@ def test_a_table_with_text_and_gaps(public_table, capsys):
     assert json.loads(capsys.readouterr().out)["test_score"] > 0.7
 
 
-def test_the_command_keeps_what_it_compiled(table, tmp_path):
+def test_the_command_keeps_what_it_compiled(table, tmp_path, monkeypatch):
     def run():
         command = [sys.executable, "-m", "jaxfs", "select", table, *QUICK, "--quiet", "--outer-cv", "0.2"]
         output = subprocess.run(command, env=os.environ | home, capture_output=True, text=True, check=True)
         assert not output.stderr
         return output.stdout, sorted(tmp_path.glob("**/jaxfs/compiled/*-cache"))
 
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    monkeypatch.delenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS")
     home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
     text, programs = run()
     assert programs
