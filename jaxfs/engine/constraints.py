@@ -142,7 +142,7 @@ def resolve_constraints(
     return Constraints(
         None if n_units == len(names) else unit_of_column.astype(np.int32),
         kept,
-        np.int32(max(fewest, kept.sum())),
+        np.int32(max(fewest, int(kept.sum()))),
         np.int32(min(most, n_units)),
         binding=bool(fewest > 1 or most < n_units or kept.any()),
     )

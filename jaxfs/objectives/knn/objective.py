@@ -143,7 +143,7 @@ def _checked_weights(weights: Any, table: Table) -> tuple[float, ...] | None:
 def _check_enough_rows(k: int, table: Table, splits: Splits) -> None:
     fewest = min(len(train) for train, _ in splits.folds)
     if splits.leave_one_out:
-        fewest -= 1 if table.groups is None else np.bincount(table.groups[splits.folds[0][0]]).max()
+        fewest -= 1 if table.groups is None else int(np.bincount(table.groups[splits.folds[0][0]]).max())
     if fewest < k:
         raise ValueError(
             f"Too few rows for n_neighbors={k}: of the table's {len(table.values)} rows, "
