@@ -15,7 +15,7 @@ from sklearn.preprocessing import scale
 
 import jaxfs
 from jaxfs.data.table import prepare_table
-from jaxfs.selector import Selector
+from jaxfs.selection.selector import Selector
 
 Mask = Bool[np.ndarray, " d"]
 

@@ -13,8 +13,8 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 
 from benchmarks import common
 from jaxfs.data.splits import stratified_sample
+from jaxfs.selection.tuned_tree import TunedC45Classifier
 from jaxfs.trees import C45Classifier, CARTClassifier, ID3Classifier, PARTClassifier
-from jaxfs.tuned_tree import TunedC45Classifier
 
 TABLES = "iris wine hayes_roth monks1 breast_wisconsin ionosphere balance_scale car abalone chess_krk".split()
 CODED = {"hayes_roth", "monks1"}  # their numbers stand for categories

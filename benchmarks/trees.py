@@ -12,8 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import common
 from jaxfs.data.unscaled import Schema
+from jaxfs.selection.tuned_tree import TunedC45Classifier
 from jaxfs.trees import C45Classifier
-from jaxfs.tuned_tree import TunedC45Classifier
 
 BUDGET = 3000
 

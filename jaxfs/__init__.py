@@ -1,40 +1,38 @@
 """Pick the few columns of a table that predict its target."""
 
-from jaxfs import algorithms, filters, studies, trees
-from jaxfs.api import search
-from jaxfs.assessment import Assessment, assess
-from jaxfs.checking import check_algorithm
-from jaxfs.consensus import ConsensusSelector
-from jaxfs.data.read import read_table
-from jaxfs.engine.result import Result
-from jaxfs.minimizing import minimize
-from jaxfs.objectives import CFS, KNN, Consistency, Wrapper
-from jaxfs.pyccea.run import PyCCEAResult, run_pyccea
-from jaxfs.selector import FeatureSelector
-from jaxfs.sweeping import sweep
-from jaxfs.tuned_tree import TunedC45Classifier
+from importlib import import_module
 
-__all__ = [
-    "CFS",
-    "KNN",
-    "Assessment",
-    "ConsensusSelector",
-    "Consistency",
-    "FeatureSelector",
-    "PyCCEAResult",
-    "Result",
-    "TunedC45Classifier",
-    "Wrapper",
-    "algorithms",
-    "assess",
-    "check_algorithm",
-    "filters",
-    "minimize",
-    "read_table",
-    "run_pyccea",
-    "search",
-    "studies",
-    "sweep",
-    "trees",
-]
-__version__ = "0.1.0"
+from jaxfs import _compat  # noqa: F401
+
+__version__ = "0.2.0"
+
+_PACKAGES = ("algorithms", "filters", "studies", "trees")
+_NAMES = {
+    "driver.checking": ["check_algorithm"],
+    "driver.minimize": ["minimize"],
+    "driver.result": ["Result"],
+    "driver.search": ["search"],
+    "driver.sweep": ["sweep"],
+    "io.read": ["read_table"],
+    "objectives": ["CFS", "KNN", "Consistency", "Wrapper"],
+    "pyccea.run": ["PyCCEAResult", "run_pyccea"],
+    "selection.assessment": ["Assessment", "assess"],
+    "selection.consensus": ["ConsensusSelector"],
+    "selection.selector": ["FeatureSelector"],
+    "selection.tuned_tree": ["TunedC45Classifier"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = [*_MODULE_OF, *_PACKAGES]
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `jaxfs --help` need not wait for JAX and scikit-learn."""
+    if name in _PACKAGES:
+        return import_module(f"jaxfs.{name}")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'jaxfs' has no attribute {name!r}")
+    return globals().setdefault(name, getattr(import_module(f"jaxfs.{_MODULE_OF[name]}"), name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

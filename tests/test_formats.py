@@ -179,7 +179,7 @@ def test_a_workbook_with_notes_a_title_and_numbers_kept_as_text(tmp_path):
 
 
 def test_a_missing_library_is_named_with_its_command(tmp_path, monkeypatch):
-    monkeypatch.setattr(jaxfs.data.formats, "find_spec", lambda name: None)
+    monkeypatch.setattr(jaxfs.io.formats, "find_spec", lambda name: None)
     (tmp_path / "t.parquet").touch()
     with pytest.raises(ValueError, match="pip install pyarrow"):
         read_table(tmp_path / "t.parquet")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxfs.engine.keys import run_key
+from jaxfs.core.keys import run_key
 
 N = 512
 KEY = run_key(np.uint32(0), 0)

@@ -6,10 +6,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from test_trees import mixed_table
 
 from jaxfs import TunedC45Classifier, algorithms, tuned_tree
+from jaxfs.selection.tuned_tree import WeightedC45
 from jaxfs.trees import C45Classifier, grower
 from jaxfs.trees.flat import FlatTree
 from jaxfs.trees.wording import Wording
-from jaxfs.tuned_tree import WeightedC45
 
 X, Y = mixed_table()
 WEIGHTS = np.random.default_rng(0).uniform(-1.2, 1.2, (30, X.shape[1])).clip(-1, 1)

@@ -11,9 +11,9 @@ from jaxfs import algorithms
 from jaxfs.algorithms.evolutionary import ga
 from jaxfs.algorithms.operators import roulette, survivors
 from jaxfs.algorithms.swarm import adaptive_capuchin, bat, binary_pso, capuchin
-from jaxfs.engine.keys import run_key
-from jaxfs.engine.protocol import Progress, Scored
-from jaxfs.engine.transfer import CURVES, Transfer
+from jaxfs.core.algorithm import Progress, Scored
+from jaxfs.core.keys import run_key
+from jaxfs.core.transfer import CURVES, Transfer
 
 KEY = run_key(np.uint32(0), 0)
 MANY = (200, 500)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
-from jaxfs.data.formats.attributes import read_arff
-from jaxfs.data.formats.source import Source
+from jaxfs.io.formats.attributes import read_arff
+from jaxfs.io.formats.source import Source
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 WITH_CLASSES = ["iris", "wine", "breast_cancer", "digits", "vote", "soybean", "labor", "ionosphere"]

@@ -1,6 +1,5 @@
 """Every search method, by name, and the protocol for one's own. Call one to change its settings."""
 
-from jaxfs._checks import check_name
 from jaxfs.algorithms.baselines.random_search import random
 from jaxfs.algorithms.coevolution.family import cceafs, ccfc, ccfsrfg1, ccfsrfg2, ccilfg, ccpstfg, ccsufg
 from jaxfs.algorithms.evolutionary.bbo import bbo
@@ -31,8 +30,9 @@ from jaxfs.algorithms.swarm.honey_badger import hba
 from jaxfs.algorithms.swarm.moth_flame import mfo
 from jaxfs.algorithms.swarm.pso import pso
 from jaxfs.algorithms.swarm.selfish_herd import sho
-from jaxfs.engine.protocol import Algorithm, Method, Phase, Progress, Proposal, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Method, Phase, Progress, Proposal, Scored
+from jaxfs.core.checks import check_name
+from jaxfs.core.transfer import Transfer
 
 _FAMILIES: list[tuple[Method, ...]] = [
     (auto, gates),

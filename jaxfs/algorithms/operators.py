@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxfs.engine.protocol import Key, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Key, Scored
+from jaxfs.core.transfer import Transfer
 
 Tree = TypeVar("Tree")
 Positions = Float[Array, "n d"]

@@ -22,7 +22,7 @@ from jaxfs.algorithms.operators import (
     uniform_crossover,
     where,
 )
-from jaxfs.engine.protocol import (
+from jaxfs.core.algorithm import (
     Algorithm,
     Key,
     Phase,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jaxfs
-from jaxfs._text import one_line
+from jaxfs._utils.text import one_line
 from jaxfs.cli import algorithms, hardware, output, pyccea, select, study
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 import jaxfs
-from jaxfs._text import for_spreadsheets
+from jaxfs._utils.text import for_spreadsheets
 
 INTERRUPTED = 130
 

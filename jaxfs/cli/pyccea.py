@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from jaxfs._checks import check_count
-from jaxfs._text import printable
+from jaxfs._utils.text import printable
 from jaxfs.cli import hardware, output
+from jaxfs.core.checks import check_count
 from jaxfs.pyccea.method import NAMES
 from jaxfs.pyccea.run import Experiment
 

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 import jaxfs
-from jaxfs._text import printable
-from jaxfs.assessment import OuterFolds
+from jaxfs._utils.text import printable
 from jaxfs.cli import flags, hardware, output, table
-from jaxfs.data.columns import find_columns
-from jaxfs.engine.constraints import resolve_constraints
+from jaxfs.core.constraints import resolve_constraints
+from jaxfs.io.columns import find_columns
+from jaxfs.selection.assessment import OuterFolds
 
 _SEARCH_OPTIONS = (
     "population_size",

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 
 from jaxfs import studies
-from jaxfs._text import printable
+from jaxfs._utils.text import printable
 from jaxfs.cli import flags, hardware
 from jaxfs.studies.design import check_keys
 

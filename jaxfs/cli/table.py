@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxfs._text import printable
-from jaxfs.data import read as reading
+from jaxfs._utils.text import printable
 from jaxfs.data.features import nominal_columns
-from jaxfs.data.formats.catalogues import BUNDLED
-from jaxfs.data.formats.source import MAX_CELLS, MAX_COLUMNS, source_of
-from jaxfs.data.suspects import warn_of_suspects
 from jaxfs.data.target import Target, encode_target
+from jaxfs.io import read as reading
+from jaxfs.io.column_warnings import warn_of_suspects
+from jaxfs.io.formats.catalogues import BUNDLED
+from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, source_of
 from jaxfs.objectives.scorers import task_of
 
 COLUMNS: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}

@@ -1,1 +1,1 @@
-"""Files and frames to one validated, encoded table, and its splits. Host code."""
+"""Frames to one validated, encoded table, with its target and its splits."""

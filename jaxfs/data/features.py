@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import _safe_indexing
 
-from jaxfs._checks import check_name
+from jaxfs.core.checks import check_name
 
 Quantiles = tuple[float, float]
 

@@ -11,7 +11,7 @@ import pandas as pd
 from jaxtyping import Int
 from sklearn import model_selection
 
-from jaxfs._checks import check_count, check_name, listing
+from jaxfs.core.checks import check_count, check_name, listing
 from jaxfs.data.target import Target
 
 Rows = Int[np.ndarray, " rows"]

@@ -10,8 +10,8 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from jaxfs._checks import Columns, resolve_columns
 from jaxfs.data.features import Encoder, Quantiles, as_frame, names_and_length
+from jaxfs.data.names import Columns, resolve_columns
 from jaxfs.data.target import Target, encode_groups, encode_target
 
 _LARGEST_VALUE = 1e16  # a million squared differences of this size still fit in float32

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int, Shaped
 
-from jaxfs._checks import check_name
+from jaxfs.core.checks import check_name
 from jaxfs.data.features import holds_numbers
 
 CLASSIFICATION, REGRESSION = "classification", "regression"

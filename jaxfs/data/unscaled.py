@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from jaxfs._checks import Columns, resolve_columns
 from jaxfs.data.features import (
     as_frame,
     category_cells,
@@ -17,6 +16,7 @@ from jaxfs.data.features import (
     nominal_columns,
     numbers_of,
 )
+from jaxfs.data.names import Columns, resolve_columns
 from jaxfs.data.table import frames_of
 
 

@@ -14,7 +14,7 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from jaxfs._checks import Columns
+from jaxfs.data.names import Columns
 from jaxfs.data.unscaled import encoded_blocks
 from jaxfs.filters.discretisation import Labels, discretise
 from jaxfs.filters.information import Indicators, entropies, sum_slots

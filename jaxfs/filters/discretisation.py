@@ -17,9 +17,9 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxfs._checks import Columns
-from jaxfs._options import Options
+from jaxfs._utils.options import Options
 from jaxfs.data.features import as_frame
+from jaxfs.data.names import Columns
 from jaxfs.data.target import class_codes
 from jaxfs.data.unscaled import Schema, encoded_blocks
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from jaxfs._checks import Columns
 from jaxfs.data.features import names_and_length
+from jaxfs.data.names import Columns
 from jaxfs.data.target import class_codes
 from jaxfs.data.unscaled import encoded_blocks
 from jaxfs.filters.discretisation import discretise

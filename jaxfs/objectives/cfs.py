@@ -15,9 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jaxfs._checks import Columns, Seed, check_number
-from jaxfs._sizes import ceil_div, padded_batch
+from jaxfs._utils.seeds import Seed
+from jaxfs._utils.sizes import ceil_div, padded_batch
+from jaxfs.core.checks import check_number
 from jaxfs.data.features import names_and_length
+from jaxfs.data.names import Columns
 from jaxfs.data.target import encode_target
 from jaxfs.filters.associations import Associations, Correlations, Some, Uncertainties
 from jaxfs.objectives.filter import Filter, FilterEvaluator, Source, as_pytree

@@ -16,9 +16,11 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
 
-from jaxfs._checks import Columns, Seed, check_number
-from jaxfs._sizes import padded_size
+from jaxfs._utils.seeds import Seed
+from jaxfs._utils.sizes import padded_size
+from jaxfs.core.checks import check_number
 from jaxfs.data.features import names_and_length
+from jaxfs.data.names import Columns
 from jaxfs.data.target import CLASSIFICATION, encode_target
 from jaxfs.filters.discretisation import discretise
 from jaxfs.objectives.filter import Filter, FilterEvaluator, Source, as_pytree

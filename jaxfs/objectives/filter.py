@@ -11,10 +11,10 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jaxfs._checks import Columns
-from jaxfs._devices import replicate, share_masks
-from jaxfs._options import Options
-from jaxfs._sizes import padded_batch
+from jaxfs._utils.devices import replicate, share_masks
+from jaxfs._utils.options import Options
+from jaxfs._utils.sizes import padded_batch
+from jaxfs.data.names import Columns
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import Target
 from jaxfs.objectives.knn import KNN

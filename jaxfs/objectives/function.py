@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from jaxfs._checks import Seed
+from jaxfs._utils.seeds import Seed
 from jaxfs.data.features import names_and_length
 from jaxfs.data.table import prepare_table
 

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 from sklearn import metrics
 from sklearn.base import is_classifier, is_regressor
 
-from jaxfs._checks import unknown_name
+from jaxfs.core.checks import unknown_name
 from jaxfs.data.target import CLASSIFICATION, REGRESSION, Target
 from jaxfs.objectives.scoring import METRICS, NAMES, metric_of, positive_class, scoring_name, task_for
 

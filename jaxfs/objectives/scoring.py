@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxfs._checks import check_name, unknown_name
+from jaxfs.core.checks import check_name, unknown_name
 from jaxfs.data.target import CLASSIFICATION, REGRESSION, Target
 
 METRICS = {

@@ -13,13 +13,14 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from jaxfs._checks import Seed, check_number, resolve_seed
-from jaxfs._options import Options
+from jaxfs._utils.options import Options
+from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs.core.checks import check_number
 from jaxfs.data.features import Quantiles, as_frame
 from jaxfs.data.splits import Fold, Rows, Splits, draw_splits, explicit_folds, is_pooled, validation_parts
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import encode_groups
-from jaxfs.objectives.examiner import Examiner
+from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.objectives.scorers import Scorer
 from jaxfs.objectives.scores import Scores, check_masks, weigh
 from jaxfs.objectives.scoring import perfect_score, warn_if_accuracy_misleads
@@ -68,7 +69,7 @@ class Wrapper(Options):
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"Wrapper takes an estimator, such as SVC(), not {self.estimator!r}.")
         alpha, seed = check_number("alpha", self.alpha, 0, 1), resolve_seed(random_state)
-        examiner = Examiner(self, X, y, seeded(self.estimator, seed))
+        examiner = ModelScorer(self, X, y, seeded(self.estimator, seed))
         groups = encode_groups(groups, len(examiner.y))
         splits = draw_splits(self.cv, examiner.target, groups, seed)
         folds = explicit_folds(splits, groups)
@@ -84,7 +85,7 @@ class Wrapper(Options):
 class WrapperEvaluator:
     """Made by `Wrapper.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
 
-    examiner: Examiner
+    examiner: ModelScorer
     groups: Rows | None
     splits: Splits
     folds: list[Fold]

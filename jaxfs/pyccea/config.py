@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jaxfs._checks import check_count, check_number
+from jaxfs.core.checks import check_count, check_number
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 Check = Callable[[str, Any], Any]

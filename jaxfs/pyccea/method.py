@@ -5,8 +5,8 @@ import warnings
 from typing import Any
 
 from jaxfs import algorithms
-from jaxfs._checks import check_name
-from jaxfs.engine.protocol import Method
+from jaxfs.core.algorithm import Method
+from jaxfs.core.checks import check_name
 from jaxfs.pyccea.config import REQUIRED, Config
 
 NAMES = ("cceafs", "ccfsrfg1", "ccfsrfg2", "ccsufg", "ccfc", "ccilfg", "ccpstfg")

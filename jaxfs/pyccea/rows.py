@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, train_test_split
 
-from jaxfs._checks import unknown_name
-from jaxfs.data.cells import with_tidy_text
-from jaxfs.data.columns import default_target, find_column
-from jaxfs.data.formats.catalogues import BUNDLED
-from jaxfs.data.formats.source import source_of
-from jaxfs.data.read import read_frame
+from jaxfs.core.checks import unknown_name
 from jaxfs.data.splits import Rows
 from jaxfs.data.target import CLASSIFICATION
+from jaxfs.io.cells import with_tidy_text
+from jaxfs.io.columns import default_target, find_column
+from jaxfs.io.formats.catalogues import BUNDLED
+from jaxfs.io.formats.source import source_of
+from jaxfs.io.read import read_frame
 from jaxfs.pyccea.config import Config
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxfs._checks import Seed, resolve_seed
-from jaxfs.api import search
+from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.data.splits import Rows
-from jaxfs.engine.result import Result
-from jaxfs.objectives.examiner import Examiner
+from jaxfs.driver.result import Result
+from jaxfs.driver.search import search
+from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.pyccea.config import ALGORITHM_KEYS, DATA_KEYS, Config, Source
 from jaxfs.pyccea.method import in_the_files_terms, make_method
 from jaxfs.pyccea.rows import Data, TableSource, load
@@ -123,7 +123,7 @@ class Experiment:
 
     def run(self) -> PyCCEAResult:
         goal, (X, y, train, test, _) = self.goal, self.data
-        examiner = Examiner(goal.objective, X, y)
+        examiner = ModelScorer(goal.objective, X, y)
         evaluator = goal.prepare(self.data, self.split_seed)
         try:
             result = search(evaluator, self.method, **self.options)

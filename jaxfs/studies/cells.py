@@ -14,19 +14,19 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 import jaxfs
-from jaxfs._options import Options
-from jaxfs.api import search
+from jaxfs._utils.options import Options
+from jaxfs.core.algorithm import Method
 from jaxfs.data.features import Encoder
 from jaxfs.data.splits import Fold
-from jaxfs.engine.protocol import Method
-from jaxfs.engine.result import Result
+from jaxfs.driver.result import Result
+from jaxfs.driver.search import search
 from jaxfs.objectives.wrapper import seeded
+from jaxfs.selection.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
 from jaxfs.studies.contenders import BUDGET
 from jaxfs.studies.measures import Exam, Mask
 from jaxfs.studies.models import Model, takes_raw
 from jaxfs.studies.plan import Cell
 from jaxfs.studies.stopwatch import Stopwatch
-from jaxfs.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
 
 Row = dict[str, Any]
 Choice = tuple[Mask | None, Row]  # the columns if they are known, and what the search says of them

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from sklearn.model_selection import ParameterGrid
 
 from jaxfs import algorithms
-from jaxfs._identity import describe
-from jaxfs._options import Options
-from jaxfs.engine.protocol import Method
+from jaxfs._utils.identity import describe
+from jaxfs._utils.options import Options
+from jaxfs.core.algorithm import Method
+from jaxfs.selection.tuned_tree import TunedC45Classifier
 from jaxfs.studies.entries import as_dict, as_entry, as_list, check_distinct, configured, find, label_of
 from jaxfs.studies.models import CLASSIFIERS, Objective, read_objective
-from jaxfs.tuned_tree import TunedC45Classifier
 
 ALL_FEATURES, OPTIMUM = "all features", "proven optimum"
 OWN_TRANSFER = "own"

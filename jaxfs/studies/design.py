@@ -8,8 +8,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from jaxfs._checks import check_count, check_number, resolve_seed, unknown_name
-from jaxfs.engine.transfer import Transfer
+from jaxfs._utils.seeds import resolve_seed
+from jaxfs.core.checks import check_count, check_number, unknown_name
+from jaxfs.core.transfer import Transfer
 from jaxfs.studies.contenders import OWN_TRANSFER, Contender, read_contenders
 from jaxfs.studies.entries import as_dict, as_list, check_distinct
 from jaxfs.studies.models import Model, Objective, own_model, read_model, read_objective

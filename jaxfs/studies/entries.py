@@ -10,7 +10,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from jaxfs._checks import check_name
+from jaxfs.core.checks import check_name
 
 
 def as_list(what: str, entries: Any) -> list[Any]:

@@ -15,7 +15,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from jaxfs._files import parse_versioned, write_whole
+from jaxfs._utils.files import parse_versioned, write_whole
 
 STUDY, CELL, FAILURE, VERSION = "jaxfs.study", "jaxfs.cell", "jaxfs.failure", 1
 REPORT, REPORT_FILES = "report.html", "report"

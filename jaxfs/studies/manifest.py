@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from jaxfs.core.algorithm import Method
 from jaxfs.data.features import column_names
-from jaxfs.engine.protocol import Method
 from jaxfs.studies.contenders import Contender
 from jaxfs.studies.design import Study
 from jaxfs.studies.entries import label_of

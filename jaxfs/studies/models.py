@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import SVC
 
 from jaxfs import trees
-from jaxfs._options import Options
+from jaxfs._utils.options import Options
 from jaxfs.objectives import CFS, KNN, Consistency, Wrapper, as_objective
 from jaxfs.objectives.knn.model import Embedding
 from jaxfs.studies.entries import as_dict, as_entry, configured, find, label_of

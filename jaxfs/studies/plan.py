@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from jaxfs._identity import describe, digest
-from jaxfs._text import file_name
+from jaxfs._utils.identity import describe, digest
+from jaxfs._utils.text import file_name
 from jaxfs.algorithms.sequential.exhaustive import count_subsets
+from jaxfs.core.algorithm import Method
+from jaxfs.core.constraints import resolve_constraints
 from jaxfs.data.features import column_names
 from jaxfs.data.splits import Fold, draw_splits, stratified_sample
 from jaxfs.data.target import Target, encode_groups
-from jaxfs.engine.constraints import resolve_constraints
-from jaxfs.engine.evaluators import Evaluator, as_evaluator
-from jaxfs.engine.protocol import Method
+from jaxfs.driver.evaluators import Evaluator, as_evaluator
 from jaxfs.studies.contenders import Contender, is_registered, optima
 from jaxfs.studies.design import Study
 from jaxfs.studies.tables import Dataset

@@ -5,7 +5,7 @@ from datetime import timedelta
 from time import perf_counter
 from typing import Any, Self
 
-from jaxfs._text import printable
+from jaxfs._utils.text import printable
 from jaxfs.studies.folder import Folder
 from jaxfs.studies.plan import Cell
 

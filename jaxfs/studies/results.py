@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from jaxfs._checks import check_name
+from jaxfs.core.checks import check_name
 from jaxfs.studies.folder import Folder
 from jaxfs.studies.statistics import Comparison, compare
 

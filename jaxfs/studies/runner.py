@@ -9,9 +9,9 @@ from typing import Any
 
 import jax
 
-from jaxfs._checks import listing
-from jaxfs._devices import Devices, on_any_host, resolve_devices
-from jaxfs._identity import differences
+from jaxfs._utils.devices import Devices, on_any_host, resolve_devices
+from jaxfs._utils.identity import differences
+from jaxfs.core.checks import listing
 from jaxfs.studies.design import Study, StudySource, read_study
 from jaxfs.studies.folder import Folder
 from jaxfs.studies.manifest import manifest_of

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from jaxfs._checks import check_number
+from jaxfs.core.checks import check_number
 
 _DECIMALS = 9  # means that differ by less are the same scores, added in another order
 

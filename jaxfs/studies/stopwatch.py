@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from jax import monitoring
 
-from jaxfs._threads import POOL_NAME
+from jaxfs._utils.threads import POOL_NAME
 
 
 class Stopwatch:

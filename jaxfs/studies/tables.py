@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from jaxfs._checks import check_count, listing
-from jaxfs._identity import digest, hash_of_rows
+from jaxfs._utils.identity import digest, hash_of_rows
+from jaxfs.core.checks import check_count, listing
 from jaxfs.data.features import as_frame, column_names, nominal_columns
-from jaxfs.data.formats.catalogues import BUNDLED
-from jaxfs.data.formats.source import source_of
-from jaxfs.data.read import as_names, read
 from jaxfs.data.splits import Rows
-from jaxfs.data.suspects import warn_of_suspects
 from jaxfs.data.target import Target, encode_groups, encode_target
+from jaxfs.io.column_warnings import warn_of_suspects
+from jaxfs.io.formats.catalogues import BUNDLED
+from jaxfs.io.formats.source import source_of
+from jaxfs.io.read import as_names, read
 from jaxfs.objectives.scorers import task_of
 from jaxfs.studies.entries import as_entry
 

@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, column_or_1d, validate_data
 
-from jaxfs._checks import Columns
-from jaxfs._options import Options
+from jaxfs._utils.options import Options
 from jaxfs.data.features import as_frame
+from jaxfs.data.names import Columns
 from jaxfs.data.unscaled import Schema
 from jaxfs.trees.flat import FlatTree
 from jaxfs.trees.grower import Grower

@@ -3,7 +3,8 @@
 from numbers import Real
 from typing import Any
 
-from jaxfs._checks import Columns, check_count, check_name
+from jaxfs.core.checks import check_count, check_name
+from jaxfs.data.names import Columns
 from jaxfs.trees.base import GrownClassifier
 from jaxfs.trees.entropies import Order, resolve_entropy
 from jaxfs.trees.grower import Grower

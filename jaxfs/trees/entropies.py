@@ -18,7 +18,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import entr
 
-from jaxfs._checks import check_name
+from jaxfs.core.checks import check_name
 
 Shares = Float[np.ndarray, "classes *sets"]
 Entropies = Float[np.ndarray, "*sets"]

@@ -2,7 +2,8 @@
 
 import math
 
-from jaxfs._checks import Columns, check_count, check_number
+from jaxfs.core.checks import check_count, check_number
+from jaxfs.data.names import Columns
 from jaxfs.trees.base import GrownClassifier
 from jaxfs.trees.entropies import Order, resolve_entropy
 from jaxfs.trees.grower import Grower

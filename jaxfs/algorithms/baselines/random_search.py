@@ -3,7 +3,7 @@
 import jax.random as jr
 
 from jaxfs.algorithms.operators import population_only
-from jaxfs.engine.protocol import Algorithm, Key, NoParams, Phase, Progress, Proposal, Scored
+from jaxfs.core.algorithm import Algorithm, Key, NoParams, Phase, Progress, Proposal, Scored
 
 
 def draw(key: Key, population: Scored, params: NoParams, progress: Progress) -> tuple[Proposal, Scored]:

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 
 from jaxfs.algorithms.coevolution.decomposition import Decomposition, by_label, table_of, unit_of_column
 from jaxfs.algorithms.coevolution.settings import Count, Settings
-from jaxfs.engine.job import Job
+from jaxfs.algorithms.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -17,14 +17,14 @@ class Clustered(Settings):
     n_subcomponents: Count = 6
 
 
-def clustered(settings: Clustered, job: Job) -> Decomposition:
-    table = table_of(job)
+def clustered(settings: Clustered, problem: Problem) -> Decomposition:
+    table = table_of(problem)
     points = table.values.T.copy()
     points[table.nominal] /= np.maximum(points[table.nominal].max(axis=1, keepdims=True), 1)
-    if job.constraints.n_units < len(points):
-        points = pd.DataFrame(points).groupby(unit_of_column(job.constraints)).mean().to_numpy(copy=True)
+    if problem.constraints.n_units < len(points):
+        points = pd.DataFrame(points).groupby(unit_of_column(problem.constraints)).mean().to_numpy(copy=True)
     return Decomposition(
-        by_label(np.arange(len(points)), k_means(points, settings.n_subcomponents, job.seed))
+        by_label(np.arange(len(points)), k_means(points, settings.n_subcomponents, problem.seed))
     )
 
 

@@ -39,26 +39,26 @@ from jaxfs.algorithms.coevolution.decomposition import (
     unit_of_column,
 )
 from jaxfs.algorithms.coevolution.settings import Projected
+from jaxfs.algorithms.problem import Problem
 from jaxfs.data.splits import fifths
 from jaxfs.data.table import Table
 from jaxfs.data.target import Target
-from jaxfs.engine.job import Job
 
 Matrix = Float[np.ndarray, "n e"]
 
 _SAMPLE = 10_000  # Ward's tree and silhouettes cost the square of this
 
 
-def projected(settings: Projected, job: Job) -> Decomposition:
-    table = table_of(job)
+def projected(settings: Projected, problem: Problem) -> Decomposition:
+    table = table_of(problem)
     X, column = table.one_hot()
-    owner, Y = unit_of_column(job.constraints)[column], _indicators(table.target)
+    owner, Y = unit_of_column(problem.constraints)[column], _indicators(table.target)
     n_components = settings.n_components or 2 + kneedle(
-        validation_curve(X, table, settings.max_components, job)
+        validation_curve(X, table, settings.max_components, problem)
     )
     importance = vip(fit_pls(X, Y, n_components))
     merit = importance[best_of_each(owner, importance)]
-    units, n_scored = _filter(merit, settings, job)
+    units, n_scored = _filter(merit, settings, problem)
     if settings.grouping == "elitist":
         groups = cut(by_falling(merit, units), settings)
     elif settings.grouping == "distributed":
@@ -70,7 +70,7 @@ def projected(settings: Projected, job: Job) -> Decomposition:
         left = np.isin(owner, units)
         loadings = fit_pls(X[:, left], Y, n_components).x_loadings_
         points = np.abs(loadings[best_of_each(owner[left], importance[left])])
-        groups = by_label(units, _cluster(points, settings, job.seed))
+        groups = by_label(units, _cluster(points, settings, problem.seed))
     shares = np.array([merit[group].sum() for group in groups]) + np.finfo(float).tiny
     return Decomposition(groups, shares / shares.sum() if settings.allocate else None, n_scored)
 
@@ -92,12 +92,16 @@ def vip(pls: Any) -> Float[np.ndarray, " e"]:
         return np.nan_to_num(np.sqrt(len(shares) * shares @ explained / explained.sum()))
 
 
-def validation_curve(X: Matrix, table: Table, most: int, job: Job) -> Float[np.ndarray, " components"]:
+def validation_curve(
+    X: Matrix, table: Table, most: int, problem: Problem
+) -> Float[np.ndarray, " components"]:
     """The score with 2, 3, ... components. Later ones leave earlier ones alone, so one fit serves all."""
-    evaluator: Any = job.evaluator
+    evaluator: Any = problem.evaluator
     target, y = table.target, table.target.y
     has_model = hasattr(evaluator, "learner")
-    folds = evaluator.validation_folds(job.seed) if has_model else fifths(target, table.groups, job.seed)
+    folds = (
+        evaluator.validation_folds(problem.seed) if has_model else fifths(target, table.groups, problem.seed)
+    )
     model = evaluator.learner if has_model else KNeighborsClassifier(1)
     if get_tags(model).input_tags.positive_only:
         model = make_pipeline(MinMaxScaler(clip=True), model)
@@ -139,16 +143,16 @@ def _indicators(target: Target) -> Float[np.ndarray, "n c"]:
     return np.eye(len(target.classes))[target.values] if target.classes else target.values[:, None]
 
 
-def _filter(merit: Float[np.ndarray, " u"], settings: Projected, job: Job) -> tuple[Units, int]:
+def _filter(merit: Float[np.ndarray, " u"], settings: Projected, problem: Problem) -> tuple[Units, int]:
     """The units that stay, and the number of masks scored."""
     everything = np.arange(len(merit))
     if not settings.drop:
         return everything, 0
     quantiles = np.arange(0, settings.max_removal_quantile + 1e-9, settings.removal_quantile_step).round(2)
     thresholds = np.quantile(merit, quantiles).round(4)
-    choices = [filtered(merit > threshold, merit, job.constraints) for threshold in thresholds]
+    choices = [filtered(merit > threshold, merit, problem.constraints) for threshold in thresholds]
     masks = np.array([np.isin(everything, units) for units in choices])
-    fitness = np.asarray(job.evaluator(job.constraints.columns(masks)).fitness)
+    fitness = np.asarray(problem.evaluator(problem.constraints.columns(masks)).fitness)
     return choices[np.where(np.isnan(fitness), np.inf, fitness).argmin()], len(masks)
 
 

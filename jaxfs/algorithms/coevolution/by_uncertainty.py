@@ -18,7 +18,7 @@ from jax.scipy.special import entr
 from jaxtyping import Array, Bool, Float, Int
 from scipy import special, stats
 
-from jaxfs._sizes import ceil_div
+from jaxfs._utils.sizes import ceil_div
 from jaxfs.algorithms.coevolution.decomposition import (
     Decomposition,
     Units,
@@ -30,8 +30,8 @@ from jaxfs.algorithms.coevolution.decomposition import (
     unit_of_column,
 )
 from jaxfs.algorithms.coevolution.settings import Cut, OptionalCount, Settings
+from jaxfs.algorithms.problem import Problem
 from jaxfs.data.table import Table, column_blocks
-from jaxfs.engine.job import Job
 
 Symbols = Int[np.ndarray, "n d"]
 
@@ -46,15 +46,15 @@ class Ranked(Cut):
     binned: bool = True  # False takes every distinct number as a symbol, as PyCCEA does
 
 
-def ranked(settings: Ranked, job: Job) -> Decomposition:
-    _, merit, units = _relevant(job, 0.1, settings.binned)
+def ranked(settings: Ranked, problem: Problem) -> Decomposition:
+    _, merit, units = _relevant(problem, 0.1, settings.binned)
     return Decomposition(cut(by_falling(merit, units), settings))
 
 
-def interacting(settings: Settings, job: Job) -> Decomposition:
-    columns, merit, units = _relevant(job, 0.05, binned=True)
+def interacting(settings: Settings, problem: Problem) -> Decomposition:
+    columns, merit, units = _relevant(problem, 0.05, binned=True)
     promising = merit[units] >= knee(merit[units])
-    around = promising[nearest_features(symbols_of(table_of(job), columns[units]))]
+    around = promising[nearest_features(symbols_of(table_of(problem), columns[units]))]
     high, low = promising & around.all(axis=1), ~promising & ~around.any(axis=1)
     return Decomposition([units[high], units[low], units[~high & ~low]])
 
@@ -66,13 +66,13 @@ def knee(merit: Float[np.ndarray, " u"]) -> float:
 
 
 def _relevant(
-    job: Job, share: float, binned: bool
+    problem: Problem, share: float, binned: bool
 ) -> tuple[Int[np.ndarray, " u"], Float[np.ndarray, " u"], Units]:
     """Each unit's best column and its merit, and the units with at least this share of the best merit."""
-    of_columns = relevance(table_of(job), binned)
-    columns = best_of_each(unit_of_column(job.constraints), of_columns)
+    of_columns = relevance(table_of(problem), binned)
+    columns = best_of_each(unit_of_column(problem.constraints), of_columns)
     merit = of_columns[columns]
-    return columns, merit, filtered(merit >= share * merit.max(), merit, job.constraints)
+    return columns, merit, filtered(merit >= share * merit.max(), merit, problem.constraints)
 
 
 def relevance(table: Table, binned: bool = True) -> Float[np.ndarray, " d"]:

@@ -19,7 +19,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.algorithms.coevolution.subpopulations import Grouping, Setup, breed, express, first_genes, vary
 from jaxfs.algorithms.operators import ranked, survivors, take
-from jaxfs.engine.protocol import Key, Phase, Progress, Proposal, Scored
+from jaxfs.core.algorithm import Key, Phase, Progress, Proposal, Scored
 
 
 class State(NamedTuple):

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from jaxfs._checks import check_count, resolve_columns
 from jaxfs.algorithms.coevolution.settings import Cut
+from jaxfs.algorithms.problem import Problem
+from jaxfs.core.checks import check_count
+from jaxfs.core.constraints import Constraints
+from jaxfs.data.names import resolve_columns
 from jaxfs.data.table import Table
-from jaxfs.engine.constraints import Constraints
-from jaxfs.engine.job import Job
 
 Units = Int[np.ndarray, " units"]
 
@@ -23,8 +24,8 @@ class Decomposition(NamedTuple):
     n_scored: int = 0  # masks that it had scored
 
 
-def table_of(job: Job) -> Table:
-    if (table := getattr(job.evaluator, "table", None)) is None:
+def table_of(problem: Problem) -> Table:
+    if (table := getattr(problem.evaluator, "table", None)) is None:
         raise ValueError(
             "This algorithm groups features by looking at a table, and a function of masks alone has none. "
             "Use 'cceafs' or 'ccfsrfg1'."
@@ -87,17 +88,17 @@ def n_cuts(settings: Cut) -> int:
     return settings.n_subcomponents
 
 
-def given(subcomponents: Any, job: Job) -> Decomposition:
+def given(subcomponents: Any, problem: Problem) -> Decomposition:
     """The user's own lists of columns. Kept columns that they lack join the first."""
     lists = subcomponents.values() if isinstance(subcomponents, Mapping) else subcomponents
     if not _is_list(lists) or not (lists := list(lists)) or not all(map(_is_list, lists)):
         raise ValueError(f"subcomponents takes lists of columns, such as [[0, 1], [2, 3]], not {lists!r}.")
-    constraints, owner = job.constraints, unit_of_column(job.constraints)
+    constraints, owner = problem.constraints, unit_of_column(problem.constraints)
     taken, groups = np.zeros(constraints.n_units, dtype=bool), []
     for columns in lists:
-        units = pd.unique(owner[resolve_columns("subcomponents", list(columns), job.names)])
+        units = pd.unique(owner[resolve_columns("subcomponents", list(columns), problem.names)])
         if taken[units].any():
-            name = job.names[np.argmax(owner == units[np.argmax(taken[units])])]
+            name = problem.names[np.argmax(owner == units[np.argmax(taken[units])])]
             raise ValueError(f"Column {name!r}, or its feature group, is in two subcomponents.")
         taken[units] = True
         groups.append(units)
@@ -110,7 +111,7 @@ def given(subcomponents: Any, job: Job) -> Decomposition:
     if not taken.all():
         left_out = np.flatnonzero(~taken[owner])
         warnings.warn(
-            f"{len(left_out)} columns, such as {job.names[left_out[0]]!r}, are in no subcomponent, "
+            f"{len(left_out)} columns, such as {problem.names[left_out[0]]!r}, are in no subcomponent, "
             "and will never be chosen.",
             stacklevel=4,
         )

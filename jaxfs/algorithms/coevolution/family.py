@@ -16,10 +16,10 @@ from jaxfs.algorithms.coevolution.cycle import CYCLE, FIRST
 from jaxfs.algorithms.coevolution.decomposition import Decomposition, as_columns, counts, cut, given
 from jaxfs.algorithms.coevolution.settings import Cut, Projected, Settings
 from jaxfs.algorithms.coevolution.subpopulations import Design, Grouping, Setup
-from jaxfs.engine.driver import DEFAULT_ITERATIONS, evolve
-from jaxfs.engine.job import MAX_BUDGET, Job, Recipe
-from jaxfs.engine.protocol import Algorithm
-from jaxfs.engine.result import Result
+from jaxfs.core.algorithm import Algorithm
+from jaxfs.driver.job import MAX_BUDGET, Job, Recipe
+from jaxfs.driver.population import DEFAULT_ITERATIONS, evolve
+from jaxfs.driver.result import Result
 
 _N_GENES = {"ga": 0, "steady_state": 0, "de": 1, "de_angle": 4}
 

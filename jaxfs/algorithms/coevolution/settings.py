@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
-from jaxfs.engine.protocol import NonNegative, Probability
+from jaxfs.core.algorithm import NonNegative, Probability
 
 Count = Annotated[int, 1]
 OptionalCount = Annotated[int | None, 1]

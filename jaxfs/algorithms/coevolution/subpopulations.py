@@ -14,8 +14,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped
 
 from jaxfs.algorithms.evolutionary.de import in_run
 from jaxfs.algorithms.operators import mutate, others
-from jaxfs.engine.protocol import Key
-from jaxfs.engine.transfer import angle_modulation
+from jaxfs.core.algorithm import Key
+from jaxfs.core.transfer import angle_modulation
 
 
 @jax.tree_util.register_static

@@ -15,7 +15,7 @@ import jax.random as jr
 import numpy as np
 
 from jaxfs.algorithms.operators import draw, mutate, ranked, ranked_population, round_half_up, take, where
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
 
 
 class Params(NamedTuple):

@@ -14,8 +14,8 @@ import jax.random as jr
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxfs.algorithms.operators import greedy_or_tied, others, population_only
-from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.transfer import Transfer
 
 
 class Params(NamedTuple):

@@ -12,7 +12,7 @@ import jax.random as jr
 from jaxtyping import Array, Bool, Int
 
 from jaxfs.algorithms.operators import keep_survivors, mutate, population_only, roulette
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
 
 
 class Params(NamedTuple):

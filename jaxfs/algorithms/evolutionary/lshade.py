@@ -17,8 +17,8 @@ import jax.random as jr
 from jaxtyping import Array, Float, Int
 
 from jaxfs.algorithms.operators import Positions, linear, no_worse_of, others, ranked, round_half_up
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.transfer import Transfer
 
 MEMORY_CELLS, ARCHIVE_RATE, FEWEST = 6, 2.6, 4
 TERMINAL = -1.0  # a cell of CR that gives 0 from then on

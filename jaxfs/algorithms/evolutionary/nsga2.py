@@ -17,7 +17,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.algorithms.operators import joined, mutate, take, uniform_crossover
-from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scored
+from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scored
 
 
 class Params(NamedTuple):

@@ -16,7 +16,7 @@ import jax.random as jr
 from jaxtyping import Array, Bool
 
 from jaxfs.algorithms.operators import linear, no_worse_of, take
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
 
 
 class Params(NamedTuple):

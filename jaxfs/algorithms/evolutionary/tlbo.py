@@ -12,7 +12,7 @@ import jax.random as jr
 from jaxtyping import Array, Int
 
 from jaxfs.algorithms.operators import Box, Positions, fittest, greedy, others, population_only
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Progress, Proposal, Scored
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scored
 
 
 def taught(pupils: Scored, factor: Array, r: Positions) -> Positions:

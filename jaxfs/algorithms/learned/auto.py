@@ -25,12 +25,12 @@ from jaxfs.algorithms.evolutionary.ga import ga
 from jaxfs.algorithms.learned import feature_weights
 from jaxfs.algorithms.learned.gates import log_sizes, unit_merits
 from jaxfs.algorithms.sequential.best_first import best_first
-from jaxfs.engine.driver import evolve
-from jaxfs.engine.evaluators import Evaluator
-from jaxfs.engine.job import Job, Recipe
-from jaxfs.engine.progress_bar import announce_duration
-from jaxfs.engine.protocol import NonNegative
-from jaxfs.engine.result import Result
+from jaxfs.core.algorithm import NonNegative
+from jaxfs.driver.evaluators import Evaluator
+from jaxfs.driver.job import Job, Recipe
+from jaxfs.driver.population import evolve
+from jaxfs.driver.progress_bar import announce_duration
+from jaxfs.driver.result import Result
 
 _N_SIZES = 31
 _N_GENERATIONS = 20

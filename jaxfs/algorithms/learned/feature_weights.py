@@ -21,11 +21,11 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from scipy.stats import rankdata
 
-from jaxfs import _threads
-from jaxfs._sizes import padded_size, round_up
+from jaxfs._utils import threads
+from jaxfs._utils.sizes import padded_size, round_up
+from jaxfs.core.algorithm import NonNegative
 from jaxfs.data.splits import RARE_CLASS_ROWS, Rows
 from jaxfs.data.table import Table
-from jaxfs.engine.protocol import NonNegative
 
 _FIRST_WEIGHT = 1.5  # over √D
 _FLOOR = 0.05  # bounds the loss of a mislabelled row
@@ -75,7 +75,7 @@ def learn_merits(
             training = jax.block_until_ready(_step(training, some, owner, kept, rate, params.penalty))
         return np.asarray(training.merit)
 
-    merits = [_threads.submit(learn, *each) for each in enumerate(row_sets)]
+    merits = [threads.submit(learn, *each) for each in enumerate(row_sets)]
     return np.stack([merit.result() for merit in merits]) * (np.ptp(table.values, axis=0) > 0)
 
 

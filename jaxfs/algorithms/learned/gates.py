@@ -10,12 +10,12 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxfs.algorithms.learned.feature_weights import Params, learn_merits
+from jaxfs.core.constraints import Constraints
 from jaxfs.data.splits import Rows, fifths
-from jaxfs.engine.constraints import Constraints
-from jaxfs.engine.host_loop import Scorer
-from jaxfs.engine.job import Job, Recipe
-from jaxfs.engine.ledger import Ledger
-from jaxfs.engine.result import Result
+from jaxfs.driver.host_loop import Scorer
+from jaxfs.driver.job import Job, Recipe
+from jaxfs.driver.record import Ledger
+from jaxfs.driver.result import Result
 
 _N_SIZES = 40
 

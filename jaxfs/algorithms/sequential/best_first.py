@@ -14,10 +14,10 @@ import numpy as np
 from jaxtyping import Bool
 
 from jaxfs.algorithms.sequential.walk import Walk
-from jaxfs.engine.job import Job, Recipe
-from jaxfs.engine.ledger import Ledger
-from jaxfs.engine.protocol import NonNegative
-from jaxfs.engine.result import Result
+from jaxfs.core.algorithm import NonNegative
+from jaxfs.driver.job import Job, Recipe
+from jaxfs.driver.record import Ledger
+from jaxfs.driver.result import Result
 
 _EXPECTED_STEPS = 20  # for the progress bar
 

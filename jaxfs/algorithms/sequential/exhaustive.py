@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxfs.engine.constraints import Constraints
-from jaxfs.engine.host_loop import Scorer
-from jaxfs.engine.job import MAX_BUDGET, Job, Recipe
-from jaxfs.engine.ledger import Ledger
-from jaxfs.engine.protocol import NoParams
-from jaxfs.engine.result import Result
+from jaxfs.core.algorithm import NoParams
+from jaxfs.core.constraints import Constraints
+from jaxfs.driver.host_loop import Scorer
+from jaxfs.driver.job import MAX_BUDGET, Job, Recipe
+from jaxfs.driver.record import Ledger
+from jaxfs.driver.result import Result
 
 DEFAULT_BUDGET = 2**24
 _CHUNK_CELLS, _CHUNK_MASKS, _SLOW_CHUNK_MASKS = 2**23, 4096, 32

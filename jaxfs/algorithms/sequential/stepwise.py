@@ -12,9 +12,9 @@ from functools import partial
 from typing import Annotated, NamedTuple
 
 from jaxfs.algorithms.sequential.walk import Walk
-from jaxfs.engine.job import Job, Recipe
-from jaxfs.engine.ledger import Ledger
-from jaxfs.engine.result import Result
+from jaxfs.driver.job import Job, Recipe
+from jaxfs.driver.record import Ledger
+from jaxfs.driver.result import Result
 
 
 class Params(NamedTuple):

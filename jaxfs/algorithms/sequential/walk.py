@@ -3,10 +3,10 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxfs.engine.flips import score_flips
-from jaxfs.engine.host_loop import Scorer
-from jaxfs.engine.job import Job
-from jaxfs.engine.ledger import Ledger
+from jaxfs.driver.flips import score_flips
+from jaxfs.driver.host_loop import Scorer
+from jaxfs.driver.job import Job
+from jaxfs.driver.record import Ledger
 
 
 class Walk:

@@ -23,8 +23,8 @@ from jaxtyping import Array, Float, Int
 
 from jaxfs.algorithms.operators import Positions, anywhere, remember, squared_distances
 from jaxfs.algorithms.swarm.capuchin import Troop, forage, init
-from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scalar
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scalar
+from jaxfs.core.transfer import Transfer
 
 Growth = Callable[[Scalar, float], tuple[Scalar, Scalar]]  # (t, beta1) -> (a1, a2) / beta0
 

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.stats import rankdata
 
-from jaxfs.engine.flips import score_flips
-from jaxfs.engine.job import Job
+from jaxfs.driver.flips import score_flips
+from jaxfs.driver.job import Job
 from jaxfs.filters import information_gain
 
 Heuristic = Callable[[Int[np.ndarray, " ants"]], Float[np.ndarray, "ants u"]]  # of moves from these units

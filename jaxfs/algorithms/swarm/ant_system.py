@@ -23,14 +23,14 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
 from jaxfs.algorithms.swarm.ant_heuristics import Heuristic, heuristic_of, merits
-from jaxfs.engine.constraints import Constraints
-from jaxfs.engine.front import PackedSubset
-from jaxfs.engine.host_loop import Scorer
-from jaxfs.engine.job import Job, Recipe
-from jaxfs.engine.ledger import Ledger
-from jaxfs.engine.post_step import post_stepped
-from jaxfs.engine.protocol import NonNegative, Probability
-from jaxfs.engine.result import Result
+from jaxfs.core.algorithm import NonNegative, Probability
+from jaxfs.core.constraints import Constraints
+from jaxfs.driver.front import PackedSubset
+from jaxfs.driver.host_loop import Scorer
+from jaxfs.driver.job import Job, Recipe
+from jaxfs.driver.post_step import post_stepped
+from jaxfs.driver.record import Ledger
+from jaxfs.driver.result import Result
 
 _MOST_FOR_EDGES = 256  # on wider tables, edges to the many useless features outweigh the good ones
 _N_GENERATIONS, _EXPECTED_MOVES = 10, 8

@@ -16,8 +16,8 @@ import jax.random as jr
 from jaxtyping import Array, Bool, Float
 
 from jaxfs.algorithms.operators import better_of, fittest, where
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.transfer import Transfer
 
 
 class Params(NamedTuple):

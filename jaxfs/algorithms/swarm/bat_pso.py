@@ -16,8 +16,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxfs.algorithms.swarm import bat, binary_pso
-from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.transfer import Transfer
 
 
 class Params(NamedTuple):

@@ -24,8 +24,8 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxfs.algorithms.operators import Bests, Positions, anywhere, remember
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Progress, Proposal, Scalar, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scalar, Scored
+from jaxfs.core.transfer import Transfer
 
 GRAVITY = 9.81
 MOVE_LIMITS = (0.1, 0.25, 0.5, 0.7, 0.8)  # of one uniform draw, between the moves of `leader_moves`

@@ -14,8 +14,8 @@ import jax.random as jr
 from jaxtyping import Array, Int
 
 from jaxfs.algorithms.operators import Positions, put, take
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Progress, Proposal, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scored
+from jaxfs.core.transfer import Transfer
 
 
 class Params(NamedTuple):

@@ -16,8 +16,8 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxfs.algorithms.operators import Positions, draw, keep_survivors, ranked_population
-from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scored
+from jaxfs.core.transfer import Transfer
 
 
 class Params(NamedTuple):

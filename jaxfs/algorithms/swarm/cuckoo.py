@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import jax.random as jr
 
 from jaxfs.algorithms.operators import fittest, greedy_or_tied, population_only
-from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.transfer import Transfer
 
 MANTEGNA_SIGMA = 0.6966
 

@@ -16,7 +16,7 @@ import jax.random as jr
 from jaxtyping import Array, Float, Int
 
 from jaxfs.algorithms.operators import Box, Positions, Roaming, anywhere, remember, roaming
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Progress, Proposal, Scalar
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scalar
 
 
 def perception_and_tracking(elapsed: Scalar) -> tuple[Scalar, Scalar]:

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import jax.random as jr
 
 from jaxfs.algorithms.operators import joined, linear, take
-from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scored
+from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scored
 
 
 class Params(NamedTuple):

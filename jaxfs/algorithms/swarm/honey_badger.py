@@ -16,8 +16,8 @@ import jax.random as jr
 from jaxtyping import Array, Float
 
 from jaxfs.algorithms.operators import Positions, fittest, greedy, population_only
-from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scalar, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scalar, Scored
+from jaxfs.core.transfer import Transfer
 
 
 class Params(NamedTuple):

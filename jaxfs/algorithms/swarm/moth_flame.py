@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import jax.random as jr
 
 from jaxfs.algorithms.operators import Box, Positions, linear, ranked, round_half_up, survivors
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Progress, Proposal, Scored
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scored
 
 
 class Night(NamedTuple):

@@ -13,8 +13,8 @@ import jax.random as jr
 
 from jaxfs.algorithms.operators import remember
 from jaxfs.algorithms.swarm.binary_pso import Swarm, init
-from jaxfs.engine.protocol import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal
+from jaxfs.core.transfer import Transfer
 
 
 class Params(NamedTuple):

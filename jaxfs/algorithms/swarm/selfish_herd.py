@@ -30,8 +30,8 @@ from jaxfs.algorithms.operators import (
     squared_distances,
     take,
 )
-from jaxfs.engine.protocol import Algorithm, Key, Phase, Progress, Proposal, Scalar, Scored
-from jaxfs.engine.transfer import Transfer
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scalar, Scored
+from jaxfs.core.transfer import Transfer
 
 _TINY = 1e-12  # added to weights that may all be zero
 

@@ -11,17 +11,17 @@ from jax import lax
 from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jaxfs._devices import replicate, share_masks
-from jaxfs._sizes import ceil_div, padded_batch
+from jaxfs._utils.devices import replicate, share_masks
+from jaxfs._utils.sizes import ceil_div, padded_batch
 from jaxfs.data.splits import Fold, Rows, validation_parts
 from jaxfs.data.table import Table
+from jaxfs.objectives.knn.batches import SlabScorer
 from jaxfs.objectives.knn.distances import Geometry
-from jaxfs.objectives.knn.judge import Judge, score_neighbours
+from jaxfs.objectives.knn.folds import Judge, score_neighbours
 from jaxfs.objectives.knn.layout import Layout
 from jaxfs.objectives.knn.model import neighbour_model
 from jaxfs.objectives.knn.neighbours import find_neighbours
 from jaxfs.objectives.knn.shortcuts import Shortcuts
-from jaxfs.objectives.knn.slabs import SlabScorer
 from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
 from jaxfs.objectives.scores import Scores, check_masks
 from jaxfs.objectives.scoring import perfect_score

@@ -6,12 +6,12 @@ import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
-from jaxfs._sizes import padded_size, round_up
+from jaxfs._utils.sizes import padded_size, round_up
 from jaxfs.data.features import Quantiles, Winsorizer, spread
 from jaxfs.data.splits import Rows, Splits, is_pooled, validation_parts
 from jaxfs.data.table import Table, column_blocks
 from jaxfs.objectives.knn.distances import Geometry
-from jaxfs.objectives.knn.judge import Judge
+from jaxfs.objectives.knn.folds import Judge
 from jaxfs.objectives.knn.separation import Separation
 from jaxfs.objectives.scoring import METRICS, metric_of
 

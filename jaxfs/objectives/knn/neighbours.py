@@ -10,8 +10,8 @@ from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Bool, UInt32
 
-from jaxfs._devices import AXIS
-from jaxfs._sizes import ceil_div
+from jaxfs._utils.devices import AXIS
+from jaxfs._utils.sizes import ceil_div
 from jaxfs.objectives.knn.distances import (
     Flips,
     Geometry,

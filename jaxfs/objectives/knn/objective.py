@@ -8,9 +8,11 @@ import jax
 import numpy as np
 from jaxtyping import Bool
 
-from jaxfs._checks import Columns, Seed, check_count, check_number, resolve_columns, resolve_seed
-from jaxfs._options import Options
+from jaxfs._utils.options import Options
+from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs.core.checks import check_count, check_number
 from jaxfs.data.features import Quantiles
+from jaxfs.data.names import Columns, resolve_columns
 from jaxfs.data.splits import Splits, draw_splits
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.objectives.knn.evaluator import KNNEvaluator

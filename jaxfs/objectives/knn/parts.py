@@ -13,7 +13,7 @@ import pandas as pd
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Int
 
-from jaxfs._sizes import ceil_div, power_of_two_from
+from jaxfs._utils.sizes import ceil_div, power_of_two_from
 from jaxfs.objectives.knn.distances import BlockDistances, Geometry, Pairs, look_up, squares_of
 
 STEP = 128  # columns in one product

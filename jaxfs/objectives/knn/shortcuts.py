@@ -10,10 +10,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from sklearn.utils import gen_batches
 
-from jaxfs._sizes import ceil_div
+from jaxfs._utils.sizes import ceil_div
+from jaxfs.objectives.knn.batches import Slab, SlabScorer
 from jaxfs.objectives.knn.distances import Flips, Unions
 from jaxfs.objectives.knn.parts import split_into_parts
-from jaxfs.objectives.knn.slabs import Slab, SlabScorer
 
 _ERROR_AND_FITNESS = [0, 2]
 _COLUMNS_FOR_A_GROUP = 64

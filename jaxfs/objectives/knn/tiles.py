@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from jaxfs._sizes import ceil_div, round_up
+from jaxfs._utils.sizes import ceil_div, round_up
 from jaxfs.objectives.knn.distances import CHUNK
 from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS
 

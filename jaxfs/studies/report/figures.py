@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxfs._text import printable
+from jaxfs._utils.text import printable
 from jaxfs.studies.contenders import ALL_FEATURES
 from jaxfs.studies.statistics import Comparison
 

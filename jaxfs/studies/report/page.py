@@ -6,8 +6,8 @@ from pathlib import Path
 
 import jinja2
 
-from jaxfs._files import write_whole
-from jaxfs._text import file_name, for_spreadsheets, printable
+from jaxfs._utils.files import write_whole
+from jaxfs._utils.text import file_name, for_spreadsheets, printable
 from jaxfs.studies.folder import REPORT, REPORT_FILES
 from jaxfs.studies.report.contents import chapters, notices
 from jaxfs.studies.report.sheets import Sheet

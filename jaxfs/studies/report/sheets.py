@@ -12,7 +12,7 @@ from pandas.io.formats.style import Styler
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 from sklearn.utils import gen_batches
 
-from jaxfs._text import file_name, for_spreadsheets, printable
+from jaxfs._utils.text import file_name, for_spreadsheets, printable
 from jaxfs.studies.results import HIGHER_IS_BETTER, Results
 from jaxfs.studies.statistics import Comparison, compare
 

@@ -1,0 +1,88 @@
+"""Several devices, on one host or many.
+
+Every host runs the same search on the same table, and only the scoring is shared out. So all hosts hold the
+same state, and need agree on nothing but the seed and the moment to stop.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Bool
+
+from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs._utils.sizes import ceil_div, power_of_two_from
+from jaxfs.core.checks import check_count, check_name
+
+Devices = str | int | Sequence[Any] | None
+AXIS = "devices"
+
+
+def resolve_devices(devices: Devices) -> Mesh | None:
+    if devices is None:
+        return None
+    available = jax.devices()
+    if isinstance(devices, str):
+        check_name("devices", devices, ["all"])
+        devices = available
+    elif isinstance(devices, Integral):
+        if check_count("devices", devices) > len(available):
+            raise ValueError(f"devices={devices}, but JAX sees only {len(available)}.")
+        devices = available[: int(devices)]
+    chosen: list[Any] = list(devices) if isinstance(devices, Sequence) else [devices]
+    if (
+        not chosen
+        or not all(isinstance(each, jax.Device) for each in chosen)
+        or len(set(chosen)) < len(chosen)
+    ):
+        raise ValueError(
+            f"devices must be 'all', a number, or distinct ones of jax.devices(), not {devices!r}."
+        )
+    if (hosts := {device.process_index for device in chosen}) != {jax.process_index()} and (
+        len(hosts) < jax.process_count()
+    ):
+        raise ValueError("devices must be this host's own, or include some of every host's.")
+    return Mesh(np.array(chosen), (AXIS,))
+
+
+def shared_seed(random_state: Seed, mesh: Mesh | None) -> int:
+    """Where hosts share a search, the first host's seed."""
+    return int(_of_each_host(np.uint32(resolve_seed(random_state)), mesh)[0])
+
+
+def on_any_host(condition: bool, mesh: Mesh | None) -> bool:
+    return bool(_of_each_host(np.bool_(condition), mesh).any())
+
+
+def _of_each_host(value: np.generic, mesh: Mesh | None) -> np.ndarray:
+    if mesh is None or not mesh.is_multi_process:
+        return np.array([value])
+    return multihost_utils.process_allgather(value).ravel()
+
+
+def replicate(tree: Any, mesh: Mesh) -> Any:
+    """A copy on every device. JAX checks that all hosts give the same values."""
+    return jax.device_put(jax.device_get(tree), NamedSharding(mesh, PartitionSpec()))
+
+
+def share_masks(function: Callable[..., Any], data: Any, masks: Bool[np.ndarray, "p d"], mesh: Mesh) -> Any:
+    """`function(data, masks)`, with a share of the masks on each device. `data` is replicated."""
+    each = power_of_two_from(ceil_div(len(masks), mesh.size))  # few sizes, so few compilations
+    padded = np.resize(masks, (mesh.size * each, masks.shape[1]))
+    return jax.tree.map(lambda field: np.asarray(field)[: len(masks)], _share(function, mesh, data, padded))
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _share(function: Callable[..., Any], mesh: Mesh, data: Any, masks: Any) -> Any:
+    def on_device(data: Any, masks: Any) -> Any:
+        return jax.lax.all_gather(function(data, masks), AXIS, tiled=True)
+
+    whole, shares = PartitionSpec(), PartitionSpec(AXIS)
+    return jax.shard_map(on_device, mesh=mesh, in_specs=(whole, shares), out_specs=whole, check_vma=False)(
+        data, masks
+    )

@@ -1,0 +1,43 @@
+"""Columns that users give by name or by position."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from numbers import Integral
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxfs.core.checks import unknown_name
+
+Columns = int | str | Iterable[int | str]
+
+
+def resolve_columns(what: str, columns: Columns | None, names: Sequence[str]) -> Int[np.ndarray, " chosen"]:
+    """The positions of one column or several, each given by position or by name."""
+    if columns is None:
+        return np.zeros(0, dtype=int)
+    positions, (position_of, n_named) = [], _index(tuple(names))
+    for column in [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else columns:
+        if isinstance(column, str):
+            if column not in position_of:
+                raise unknown_name(f"column in {what}:", column, names)
+            if n_named[column] > 1:
+                raise ValueError(f"{what} names {column!r}, but several columns have that name.")
+            positions.append(position_of[column])
+        elif isinstance(column, bool) or not isinstance(column, Integral):
+            raise ValueError(f"{what} takes column names or positions, not {column!r}.")
+        elif position_of.get(str(column), column) != column:
+            raise ValueError(
+                f"In {what}, {column} is a column's name, not its position. Give names as text: '{column}'."
+            )
+        elif not 0 <= column < len(names):
+            raise ValueError(f"{what} holds position {column}, but the columns are 0 to {len(names) - 1}.")
+        else:
+            positions.append(int(column))
+    return np.array(list(dict.fromkeys(positions)), dtype=int)
+
+
+@lru_cache(maxsize=1)  # a wide table may have thousands of feature groups
+def _index(names: tuple[str, ...]) -> tuple[dict[str, int], Counter[str]]:
+    return {name: j for j, name in enumerate(names)}, Counter(names)

@@ -1,0 +1,127 @@
+"""A search's scores on disk, so that it can be resumed.
+
+A search is decided by its seed and by the scores that it gets. So a checkpoint keeps only those, and a
+resumed search retraces its steps with every score looked up. That serves searches of any shape, and holds no
+algorithm's state for a later release to outdate. Every version of the file must go on opening.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from jaxfs._utils.files import parse_versioned
+from jaxfs._utils.identity import describe, differences, digest
+from jaxfs._utils.seeds import Seed
+from jaxfs.core.algorithm import Method
+from jaxfs.driver.job import Job
+from jaxfs.driver.score_log import Journal, Journaled, agree
+
+FORMAT, VERSION = "jaxfs.checkpoint", 1
+
+Checkpoint = str | os.PathLike[str] | None
+
+_N_PROBES = 5
+
+
+def seed_to_resume(checkpoint: Checkpoint, random_state: Seed, mesh: Mesh | None) -> Seed:
+    """A seed that was drawn is not drawn again."""
+    if checkpoint is None or isinstance(random_state, Integral):
+        return random_state
+    with _opened(checkpoint, mesh) as (_, header):
+        return random_state if header is None else header["search"]["seed"]
+
+
+@contextmanager
+def checkpointed(job: Job, method: Method, checkpoint: Checkpoint) -> Iterator[Job]:
+    """The job, with an evaluator that looks up what the file holds, and adds the rest."""
+    if checkpoint is None:
+        yield job
+        return
+    with _opened(checkpoint, job.mesh) as (database, stored):
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "search": _describe(job, method),
+            "probe": _probe(job),
+        }
+        if stored is None:
+            database.execute("INSERT INTO header VALUES (?)", [json.dumps(header)])
+            database.commit()
+        elif change := _change(stored, header):
+            raise ValueError(
+                f"The checkpoint {Path(checkpoint).name} is of another search: {change}. Name a new file."
+            )
+        journal = Journal(database, job.mesh, is_noisy=(stored or header)["probe"] is None)
+        try:
+            yield replace(job, evaluator=Journaled(job.evaluator, journal), new_seconds=journal.new_seconds)
+            journal.check_best()
+        finally:
+            database.commit()
+
+
+@contextmanager
+def _opened(checkpoint: Checkpoint, mesh: Mesh | None) -> Iterator[tuple[sqlite3.Connection, Any]]:
+    """The database, locked, and its header if it has one. Each host keeps a file of its own."""
+    if not isinstance(checkpoint, str | os.PathLike):
+        raise ValueError(f"checkpoint must be the path of a file, not {checkpoint!r}.")
+    path = Path(checkpoint).expanduser()
+    if mesh is not None and mesh.is_multi_process and jax.process_index():
+        path = path.with_name(f"{path.name}.{jax.process_index()}")
+    try:
+        if path.is_file() and path.stat().st_size == 1:  # which SQLite would take for an empty database
+            raise sqlite3.DatabaseError("file is not a database")
+        with closing(sqlite3.connect(path, timeout=0)) as database:
+            database.execute("PRAGMA locking_mode = EXCLUSIVE")
+            database.execute("BEGIN EXCLUSIVE")
+            if not database.execute("SELECT name FROM sqlite_master").fetchall():
+                database.execute("CREATE TABLE header (json TEXT)")
+                database.execute("CREATE TABLE scores (key TEXT PRIMARY KEY, npy BLOB)")
+            found = database.execute("SELECT json FROM header").fetchone()
+            yield database, found and parse_versioned(path, found[0], FORMAT, VERSION)
+    except sqlite3.Error as error:
+        is_busy = getattr(error, "sqlite_errorname", None) == "SQLITE_BUSY"
+        cause = "another search is using it" if is_busy else error
+        raise ValueError(f"{str(path)!r} cannot serve as a checkpoint: {cause}.") from error
+
+
+def _describe(job: Job, method: Method) -> dict[str, Any]:
+    """`max_time` and `patience` only say when to stop, so they may change."""
+    limits, table = job.constraints, getattr(job.evaluator, "table", None)
+    return {
+        "seed": job.seed,
+        "algorithm": method.name,
+        "settings": {name: describe(value) for name, value in method.settings.items()},
+        **{name: getattr(job, name) for name in ("population_size", "max_evaluations", "n_runs")},
+        "min_features": int(limits.fewest),
+        "max_features": int(limits.most),
+        "keep or feature_groups": digest(limits.kept, describe(limits.unit_of_column)),
+        "the list of columns": digest(job.names),
+        "the table": table and digest(table.values, table.target.values.astype(float)),
+        **{name: getattr(job.evaluator, name, None) for name in ("scoring", "validation")},
+    }
+
+
+def _probe(job: Job) -> list[float] | None:
+    """A few scores, which show a change in an objective of any kind. None if it is noisy."""
+    limits = job.constraints
+    merits = np.sin(np.outer(np.arange(1, 1 + _N_PROBES), np.arange(1, 1 + limits.n_units) ** 2))
+    sizes = np.geomspace(limits.fewest, limits.most, _N_PROBES).round()
+    masks = np.vstack([limits.prefixes(merit, [size]) for merit, size in zip(merits, sizes, strict=True)])
+    first, second = (np.asarray(job.evaluator(limits.columns(masks)).fitness) for _ in range(2))
+    return first.tolist() if agree(first, second) else None
+
+
+def _change(stored: dict[str, Any], header: dict[str, Any]) -> str | None:
+    same_scores = stored["probe"] is None or agree(stored["probe"], header["probe"] or np.nan)
+    otherwise = None if same_scores else "the objective scores subsets differently"
+    return next(differences(stored["search"], header["search"]), otherwise)

@@ -1,0 +1,167 @@
+"""`minimize`: the real-valued algorithms on any function over a box."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import numpy.typing as npt
+from jaxtyping import Bool, Float
+from scipy.optimize import Bounds, OptimizeResult
+
+from jaxfs import algorithms
+from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs.core import steps
+from jaxfs.core.algorithm import Algorithm, Method
+from jaxfs.core.checks import check_count
+from jaxfs.core.constraints import resolve_constraints
+from jaxfs.core.transfer import Transfer
+from jaxfs.driver.evaluators import pure_program
+from jaxfs.driver.job import MAX_BUDGET, Job
+from jaxfs.driver.population import start
+
+
+def minimize(
+    function: Callable[[Any], Any],
+    bounds: npt.ArrayLike | Bounds,
+    algorithm: str | Method = "lshade",
+    *,
+    x0: npt.ArrayLike | None = None,
+    population_size: int = 30,
+    max_evaluations: int | None = None,
+    n_runs: int = 1,
+    random_state: Seed = None,
+) -> OptimizeResult:
+    """Minimise a function from float[P, D] points to P values, over a box. NaN ranks last.
+
+    The algorithm moves in its own box, which is stretched onto `bounds`, so that the coordinates' units do
+    not matter. A function written in JAX is compiled; any other gets NumPy arrays.
+
+    Parameters
+    ----------
+    bounds : (low, high) for each coordinate, or scipy.optimize.Bounds
+    algorithm : str or algorithm
+        A real-valued one.
+    x0 : point within the bounds, optional
+        The first member of each run's first population, so that no run ends worse than it.
+
+    The other options are those of `search`.
+
+    Returns
+    -------
+    The best run's `x`, `fun`, `nfev` and `history`: the best value after each iteration, when it had spent
+    `history_evaluations`. `runs` has them all.
+    """
+    method = algorithms.get(algorithm)
+    if not isinstance(method, Algorithm) or not method.real_valued:
+        fitting = [name for name in algorithms.names() if getattr(algorithms.get(name), "real_valued", False)]
+        raise ValueError(f"{method.name} is not real-valued. Choose from: {', '.join(fitting)}.")
+    low, high = _checked(bounds)
+    first = None if x0 is None else _within(x0, low, high)
+    names, size = tuple(map(str, range(len(low)))), check_count("population_size", population_size)
+    budget = (
+        None if max_evaluations is None else min(check_count("max_evaluations", max_evaluations), MAX_BUDGET)
+    )
+    score: Any = _on_charged_rows(function, size, low)
+    job = Job(
+        score,
+        names,
+        resolve_constraints(names),
+        size,
+        budget,
+        check_count("n_runs", n_runs),
+        resolve_seed(random_state),
+    )
+    params = method.params._replace(transfer=Transfer("threshold"))  # the masks are never read
+    plan, runs, batch = start(job, method.with_params(params))
+    best_x, best_value, history = np.empty((job.n_runs, len(low))), np.full(job.n_runs, np.nan), []
+
+    if first is not None:
+        share = np.divide(first - low, high - low, out=np.zeros(len(low)), where=high > low)
+        position = params.low + share * (params.high - params.low)
+        batch = batch._replace(position=batch.position.at[:, 0].set(position))
+
+    def settle(runs: steps.Runs, batch: steps.Batch, phase: int | None) -> steps.Runs:
+        share = (np.asarray(batch.position, float) - params.low) / (params.high - params.low)
+        points = np.clip(low + share * (high - low), low, high)
+        if phase is None and first is not None:
+            points[:, 0] = first  # as it was given, not rounded to float32
+        values = score(points, np.asarray(batch.charged))
+        at = np.arange(job.n_runs), values.argmin(axis=1)
+        improved = ~(values[at] >= best_value)
+        best_x[improved], best_value[improved] = points[at][improved], values[at][improved]
+        return steps.accept(plan, runs, batch, values.astype(np.float32), None, phase=phase)
+
+    runs, spent = settle(runs, batch, None), np.zeros(job.n_runs)
+    history.append((best_value.copy(), np.asarray(runs.spent)))
+    while ((runs.spent > spent) & (runs.spent < plan.budget)).any():
+        spent = np.asarray(runs.spent)
+        for phase in range(len(method.phases)):
+            runs, batch = steps.propose(plan, runs, phase=phase)
+            runs = settle(runs, batch, phase)
+        history.append((best_value.copy(), np.asarray(runs.spent)))
+    results = [
+        OptimizeResult(
+            x=x,
+            fun=float(values[-1]),
+            nfev=int(counts[-1]),
+            history=values,
+            history_evaluations=counts,
+            seed=job.seed,
+        )
+        for x, values, counts in zip(best_x, *map(np.transpose, zip(*history, strict=True)), strict=True)
+    ]
+    return OptimizeResult(results[best_value.argmin()], runs=results)
+
+
+def _checked(bounds: npt.ArrayLike | Bounds) -> Float[np.ndarray, "2 d"]:
+    pairs = np.array(np.transpose([bounds.lb, bounds.ub]) if isinstance(bounds, Bounds) else bounds, float)
+    if pairs.shape[1:] != (2,) or not len(pairs):
+        raise ValueError(f"bounds must hold (low, high) for each coordinate, but its shape is {pairs.shape}.")
+    if not np.isfinite(pairs).all() or (pairs[:, 0] > pairs[:, 1]).any():
+        raise ValueError("Every bound must be finite, and no low may exceed its high.")
+    return pairs.T
+
+
+def _within(
+    x0: npt.ArrayLike, low: Float[np.ndarray, " d"], high: Float[np.ndarray, " d"]
+) -> Float[np.ndarray, " d"]:
+    point = np.array(x0, float)
+    if point.shape != low.shape:
+        raise ValueError(
+            f"x0 must hold {len(low)} coordinates, as bounds does, but its shape is {point.shape}."
+        )
+    if not ((low <= point) & (point <= high)).all():
+        raise ValueError("x0 must lie within the bounds.")
+    return point
+
+
+def _on_charged_rows(
+    function: Callable[[Any], Any], size: int, corner: Float[np.ndarray, " d"]
+) -> Callable[..., np.ndarray]:
+    """A compiled function gets whole batches, of a fixed shape, and any other just the rows that count."""
+    in_jax = _needs_jax(function, np.tile(corner, (size, 1)))
+    call = jax.jit(lambda points: function(points)) if in_jax else function  # the lambda is traced anew
+
+    def score(points: Float[np.ndarray, "runs n d"], charged: Bool[np.ndarray, "runs n"]) -> np.ndarray:
+        given, values = charged | in_jax, np.full(charged.shape, np.inf)
+        answer = np.asarray(call(points[given])) if given.any() else np.empty(0)
+        if answer.shape != (given.sum(),):
+            raise ValueError(
+                f"The function must return one value for each of {given.sum()} points, but it returned shape "
+                f"{answer.shape}. jax.vmap batches a function of one point."
+            )
+        values[given] = answer
+        return np.where(charged & ~np.isnan(values), values, np.inf)
+
+    return score
+
+
+def _needs_jax(function: Callable[[Any], Any], points: Float[np.ndarray, "p d"]) -> bool:
+    """Plain arithmetic could be compiled too, but would lose the digits that NumPy's float64 gives it."""
+    if pure_program(jax.tree_util.Partial(function), jax.ShapeDtypeStruct(points.shape, np.float32)) is None:
+        return False
+    try:
+        return isinstance(function(points), jax.Array)
+    except AttributeError:  # such as `points.at`
+        return True

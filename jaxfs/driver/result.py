@@ -1,0 +1,137 @@
+"""What a search found."""
+
+import html
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+
+from jaxfs.driver import result_file
+from jaxfs.driver.front import Front, rank_features
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """The best run of a search. `runs` holds one such result for each run.
+
+    `fitness`, `error` and `search_score` come from the rows that guided the search, so they flatter the
+    subset. They are no estimate of accuracy on new rows.
+    """
+
+    mask: Bool[np.ndarray, " d"]
+    fitness: float
+    error: float
+    search_score: float | None  # `error` as the score named by `scoring`
+    history: Float[np.ndarray, " steps"]  # the best steering score so far, from the first population on
+    history_evaluations: Int[np.ndarray, " steps"]  # the evaluations spent at each entry of `history`
+    n_evaluations: int  # masks proposed, repeats too
+    n_computed: int  # those that were scored rather than looked up
+    n_extra_evaluations: int  # masks scored outside the budget, for rankings and rescoring
+    stop_reason: str  # max_evaluations, max_time, patience, callback, interrupted, finished or running
+    front: Front  # of all runs together
+    feature_names: tuple[str, ...]
+    algorithm: str
+    settings: dict[str, Any]
+    seed: int
+    task: str | None
+    scoring: str | None
+    validation: str | None
+    seconds: float  # of the whole search, compiling included
+    _runs: tuple["Result", ...] = field(default=())
+
+    @property
+    def runs(self) -> tuple["Result", ...]:
+        return self._runs or (self,)
+
+    @property
+    def selected(self) -> list[str]:
+        """The names of the chosen columns, in the table's order."""
+        return [self.feature_names[j] for j in np.flatnonzero(self.mask)]
+
+    @property
+    def ranking(self) -> Int[np.ndarray, " d"]:
+        """1 for the chosen columns, then 2, 3 and so on by how many subsets of the fronts hold them."""
+        return rank_features(self.mask, self._share_of_fronts())
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each feature, in the table's order."""
+        columns = {
+            "selected": self.mask,
+            "rank": self.ranking,
+            "share_of_runs": np.mean([run.mask for run in self.runs], axis=0),
+            "share_of_front": self._share_of_fronts(),
+        }
+        return pd.DataFrame(columns, pd.Index(self.feature_names, name="feature"))
+
+    def plot_convergence(self, ax: "Axes | None" = None) -> "Axes":
+        """Each run's `history` against the evaluations spent."""
+        from jaxfs.reports import plots
+
+        return plots.convergence(self, ax)
+
+    def plot_front(self, ax: "Axes | None" = None) -> "Axes":
+        """Error against size."""
+        from jaxfs.reports import plots
+
+        return plots.front(self, ax)
+
+    def plot_frequency(self, ax: "Axes | None" = None) -> "Axes":
+        """The share of runs that chose each feature; for one run, the share of the front's subsets."""
+        from jaxfs.reports import plots
+
+        if len(self.runs) > 1:
+            return plots.frequency(self.to_frame()["share_of_runs"], "runs", ax)
+        return plots.frequency(self.to_frame()["share_of_front"], "the front's subsets", ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON that `Result.load` opens, in this release and in every later one."""
+        best = next(i for i, run in enumerate(self.runs) if run.mask is self.mask)
+        result_file.write(Path(path), [vars(run) for run in self.runs], best)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Result":
+        runs, best = result_file.read(Path(path))
+        return cls.of_runs([cls(**fields) for fields in runs], best)
+
+    @staticmethod
+    def of_runs(runs: list["Result"], best: int | None = None) -> "Result":
+        """The `best` run, by default the fittest and then the smallest, carrying all of them."""
+        if len(runs) == 1:
+            return runs[0]
+        chosen = min(runs, key=lambda run: (run.fitness, run.mask.sum())) if best is None else runs[best]
+        return replace(chosen, front=Front.merged([run.front for run in runs]), _runs=tuple(runs))
+
+    def __repr__(self) -> str:
+        title, facts = self._summary()
+        return "\n".join([title, *(f"  {label:<14}{value}" for label, value in facts.items())])
+
+    def _repr_html_(self) -> str:
+        title, facts = self._summary()
+        table = pd.Series(facts).to_frame().to_html(header=False)
+        # The class keeps a notebook from reading the text between two dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(title)}</b>{table}</div>'
+
+    def _summary(self) -> tuple[str, dict[str, str]]:
+        selected, n_runs = self.selected, len(self.runs)
+        more = f" and {len(selected) - _NAMES_SHOWN} more" if len(selected) > _NAMES_SHOWN else ""
+        facts = {"selected": ", ".join(map(repr, selected[:_NAMES_SHOWN])) + more}
+        if self.search_score is not None:
+            facts["search score"] = (
+                f"{self.search_score:.4g} ({self.scoring} by {self.validation}; "
+                "too high, as these rows guided the search)"
+            )
+        facts["fitness"] = f"{self.fitness:.4g}" + (f", the best of {n_runs} runs" if n_runs > 1 else "")
+        facts["evaluations"] = f"{self.n_evaluations} in {self.seconds:.1f} s ({self.stop_reason})"
+        return f"Result of {self.algorithm}: {len(selected)} of {len(self.mask)} features", facts
+
+    def _share_of_fronts(self) -> Float[np.ndarray, " d"]:
+        return np.mean([run.front.shares() for run in self.runs], axis=0)

@@ -1,0 +1,166 @@
+"""Warnings of what would spoil a selection: columns that are no measurements, leaks, and misspelt labels."""
+
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+from scipy.stats import rankdata
+
+from jaxfs.core.checks import listing
+from jaxfs.data.target import Target
+from jaxfs.io.cells import looks_numeric
+from jaxfs.io.columns import matching
+
+_SAMPLE_CELLS, _SAMPLE_ROWS = 2_000_000, (100, 2000)
+_FEWEST = 10  # rows, or distinct values, from which a pattern means something
+_LEAK = 0.03  # how far the target may differ between rows that are alike in one column, as a share of chance
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn|identifier|(u?subj|pat)(id|no))([\W_]|$))|[a-z]I[Dd]$")
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d{4}-\d\d|\d\d?:\d\d(:\d\d)?"
+    r"|(\d\d?[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+    r"[-., ]+(\d\d?,? )?\d\d(\d\d)?)([ T].*)?",
+    re.IGNORECASE,
+)
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_ADVICE = {
+    "row numbers": "",
+    "IDs": " If rows that share one belong together, name it with --groups instead.",
+    "dates": " Dates written as text count as categories.",
+    "free text": "",
+    "the marks of a split into training and test rows": "",
+}
+
+
+def warn_of_suspects(X: pd.DataFrame, target: Target, nominal: Iterable[str] = ()) -> None:
+    """It looks at a sample of a large table's rows."""
+    n_rows = int(np.clip(_SAMPLE_CELLS // X.shape[1], *_SAMPLE_ROWS))
+    rows = np.random.default_rng(0).permutation(len(X))[:n_rows]
+    sample, is_number = X.iloc[rows], np.array([dtype.kind in "iuf" for dtype in X.dtypes])
+    values = np.empty(sample.shape, order="F")
+    values[:, is_number] = sample.loc[:, is_number].to_numpy(np.float64, na_value=np.nan)
+    kinds, misspelt = {}, {}
+    for j in np.flatnonzero(~is_number):
+        column = sample.iloc[:, j]
+        values[:, j], distinct = pd.factorize(column.astype(str) if column.dtype == object else column)
+        kinds[j] = _kind_of_text(X.columns[j], distinct, int(column.count()))
+        misspelt[f"Column {X.columns[j]!r} has values"] = _alike(distinct)
+    order = np.argsort(values, axis=0, kind="stable")
+    steps = np.diff(np.take_along_axis(np.nan_to_num(values, nan=1e300), order, axis=0), axis=0)
+    whole = is_number & ~(np.nan_to_num(values) % 1).any(axis=0)
+    for j in np.flatnonzero(whole & (np.count_nonzero(steps, axis=0) >= _FEWEST - 1)):
+        if j == 0 or steps[:, j].all() or values[0, j] > 19e6 or _ID_NAME.search(X.columns[j]):
+            kinds[j] = _kind_of_whole_numbers(X.iloc[:, j], is_first=j == 0)
+
+    _warn_of_misreads(X, sample, is_number, target, nominal)
+    for kind, advice in _ADVICE.items():
+        if names := [X.columns[j] for j in sorted(kinds) if kinds[j] == kind]:
+            _warn(f"{_columns(names)} like {kind}, which a search may select by luck. Use --drop.{advice}")
+    leaks = np.flatnonzero(_gives_target(order, steps == 0, target.values[rows], bool(target.classes)))
+    if names := [X.columns[j] for j in leaks if not kinds.get(j)]:
+        _warn(f"{_columns(names)} like a leak: one alone all but gives the target. If so, use --drop.")
+    misspelt = {"The target has labels": _alike(target.classes), **misspelt}
+    for owner in list(filter(misspelt.get, misspelt))[:3]:
+        _warn(f"{owner} that differ only in case or spaces: {listing(misspelt[owner])}. Each counts apart.")
+
+
+def _warn_of_misreads(
+    X: pd.DataFrame,
+    sample: pd.DataFrame,
+    is_number: Bool[np.ndarray, " d"],
+    target: Target,
+    nominal: Iterable[str],
+) -> None:
+    codes = {name for each in nominal for name in matching(X.columns, each)}
+    texts = sample.loc[:, ~is_number].select_dtypes(exclude="category")
+    if mixed := [name for name in texts if name not in codes and _is_mostly_numbers(texts[name])]:
+        _warn(
+            f"{_columns(mixed)} like numbers with some words, so each value counts as a category. If the "
+            "words stand for gaps, empty those cells; if the numbers are codes, use --nominal."
+        )
+    if empty := [name for name in X.columns[sample.iloc[:_FEWEST].isna().all()] if not X[name].count()]:
+        _warn(f"{_columns(empty)} empty. If a workbook has formulas there, open it and save it again.")
+    if word := _summary_word(X.loc[:, ~is_number], target):
+        _warn(f"The last row has {word!r}. If it is no sample, leave it out with --skip-rows.")
+
+
+def _kind_of_text(name: str, distinct: pd.Index, n_filled: int) -> str | None:
+    texts = [str(cell) for cell in distinct[:50]]
+    if texts and np.mean([bool(_DATE.fullmatch(text)) for text in texts]) >= 0.8:
+        return "dates"
+    if {"train", "test"} <= {text.casefold() for text in texts} and len(texts) <= 3:
+        return "the marks of a split into training and test rows"
+    if len(distinct) < _FEWEST:
+        return None
+    if len(distinct) >= n_filled / 2 and np.mean([len(text.split()) for text in texts]) > 3:
+        return "free text"
+    is_many = len(distinct) >= (0.5 if n_filled >= 100 else 0.9) * n_filled
+    return "IDs" if is_many or _ID_NAME.search(name) else None
+
+
+def _is_mostly_numbers(column: pd.Series) -> bool:
+    are_numbers = [looks_numeric(str(cell)) for cell in column.iloc[:200].dropna()]
+    return len(are_numbers) / 2 < sum(are_numbers) < len(are_numbers)
+
+
+def _summary_word(texts: pd.DataFrame, target: Target) -> str | None:
+    """A word such as Total that stands in the last row alone."""
+    labels = [np.asarray(target.classes, object)[target.values]] if target.classes else []
+    for cells in [texts.index.array, *labels, *(column.array for _, column in texts.items())]:
+        if isinstance(last := cells[-1], str) and _SUMMARY.fullmatch(last) and (cells == last).sum() == 1:
+            return last
+    return None
+
+
+def _kind_of_whole_numbers(column: pd.Series, is_first: bool) -> str | None:
+    numbers = column.dropna()
+    if (
+        numbers.between(19e6, 21e6).all()
+        and pd.to_datetime(numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce").notna().all()
+    ):
+        return "dates"
+    n_distinct = numbers.nunique()
+    if n_distinct == len(numbers) and float(numbers.max()) - float(numbers.min()) < 1.1 * len(numbers):
+        return "IDs" if _ID_NAME.search(column.name) else "row numbers"
+    rises = n_distinct == len(numbers) and numbers.is_monotonic_increasing
+    is_unnamed_key = is_first and column.name == "column 1" and n_distinct >= 0.9 * len(numbers)
+    return "IDs" if is_unnamed_key or (rises and is_first) or _ID_NAME.search(column.name) else None
+
+
+def _gives_target(
+    order: np.ndarray, tied: Bool[np.ndarray, "pairs d"], y: Float[np.ndarray, " n"], are_classes: bool
+) -> Bool[np.ndarray, " d"]:
+    """Sort the shuffled rows by each column, and compare the target between neighbours."""
+    if are_classes:
+        sorted_y, shares = y.astype(np.int32)[order], np.bincount(y) / len(y)
+        differences, by_chance = sorted_y[1:] != sorted_y[:-1], 1 - shares @ shares
+        unavoidable = int(np.count_nonzero(shares)) - 1
+    else:
+        ranks = rankdata(y).astype(np.float32)
+        differences, by_chance, unavoidable = np.diff(ranks[order], axis=0) ** 2, 2 * ranks.var(), 0
+    if by_chance * len(tied) < _FEWEST + 2 * unavoidable:
+        return np.zeros(order.shape[1], dtype=bool)
+    overall = (differences.sum(axis=0) - unavoidable) / len(tied)
+    # Categories are in no order, so where most neighbours are equal, only those are compared.
+    within_ties = (differences * tied).sum(axis=0) / np.maximum(tied.sum(axis=0), 1)
+    return np.where(tied.mean(axis=0) > 0.75, within_ties, overall) < _LEAK * by_chance
+
+
+def _alike(cells: Iterable[object]) -> list[str]:
+    spellings = defaultdict(list)
+    for cell in cells:
+        if isinstance(cell, str) and len(cell) > 1:  # single letters of two cases are usually codes
+            spellings["".join(unicodedata.normalize("NFKC", cell).casefold().split())].append(cell)
+    return next((each for each in spellings.values() if len(each) > 1), [])
+
+
+def _columns(names: list[str]) -> str:
+    return f"Column {listing(names)} looks" if len(names) == 1 else f"Columns {listing(names)} look"
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=4)

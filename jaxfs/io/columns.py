@@ -1,0 +1,104 @@
+"""A loaded table's names: making them distinct, turning rows into columns, and finding columns by name."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterable
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from jaxfs.core.checks import listing, unknown_name
+
+TARGET_NAMES = ("target", "label", "class")
+
+
+def default_target(names: pd.Index) -> str:
+    if names.empty:
+        raise ValueError("No column is left to be the target.")
+    return next((name for usual in TARGET_NAMES for name in names if name.casefold() == usual), names[-1])
+
+
+def matching(names: Collection[str], wanted: str) -> list[str]:
+    """That very name; else those in another letter case, "column 2" for "2", or all that fit gene_*."""
+    if wanted in names:
+        return [wanted]
+    pattern = re.compile("(column )?" + re.escape(str(wanted).strip().casefold()).replace(r"\*", ".*"))
+    return [name for name in names if pattern.fullmatch(name.casefold())]
+
+
+def find_column(names: pd.Index, wanted: str, what: str) -> str:
+    if len(matches := matching(names, wanted)) != 1:
+        raise unknown_name(f"{what} column", wanted, names)
+    return matches[0]
+
+
+def find_columns(names: pd.Index, wanted: Iterable[str], what: str) -> list[str]:
+    found = (matching(names, each) or [find_column(names, each, what)] for each in wanted)
+    return list(dict.fromkeys(chain.from_iterable(found)))
+
+
+def with_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """Empty columns with no name go. Every other gets a name that is text, and its own."""
+    names = [str(name).strip() for name in frame.columns]
+    kept = [j for j, name in enumerate(names) if name or _holds_something(frame.iloc[:, j])]
+    names = [names[j] or f"column {j + 1}" for j in kept]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        warnings.warn(
+            f"Duplicate names: several columns are named {listing(repeated)}. The later ones are numbered, "
+            f"as in '{repeated[0]} (2)'.",
+            stacklevel=2,
+        )
+        names = _numbered_apart(names)
+    return (frame if len(kept) == frame.shape[1] else frame.iloc[:, kept]).set_axis(names, axis=1)
+
+
+def has_row_labels(frame: pd.DataFrame) -> bool:
+    """Whether the first column is the one that pandas and R write: with no name, and no value twice."""
+    first = frame.iloc[:, 0].dropna()
+    return frame.columns[0] == "" and len(first) > 0 and first.is_unique
+
+
+def transposed(frame: pd.DataFrame, decimal: str) -> pd.DataFrame:
+    """The first column gives the names, unless it holds data, and the other names label the rows."""
+    if frame.index.dtype.kind not in "iu":
+        names = frame.index
+    elif _holds_data(_as_numbers(frame.iloc[:, 0], decimal)):
+        names = [""] * len(frame)
+    else:
+        names, frame = frame.iloc[:, 0].fillna(""), frame.iloc[:, 1:]
+    # A row of class names makes text of every column. Numbers are put back now, while columns are few.
+    numbers = frame.apply(lambda column: _as_numbers(column, decimal))
+    is_plain = (numbers.notna() | frame.isna()).all(axis=1).to_numpy()
+    turned = pd.concat([numbers[is_plain].T, frame[~is_plain].astype(object).T], axis=1)
+    order = np.argsort(np.argsort(~is_plain, kind="stable"))
+    return turned.iloc[:, order].set_axis(list(names), axis=1)
+
+
+def _holds_data(numbers: pd.Series) -> bool:
+    """Numbers that name features are mostly distinct, and whole like genes' or in order like wavelengths."""
+    known = numbers.dropna()
+    are_keys = (known % 1 == 0).all() and known.nunique() > 0.9 * len(known)
+    in_order = known.is_unique and (known.is_monotonic_increasing or known.is_monotonic_decreasing)
+    return 2 * len(known) > len(numbers) and not (are_keys or in_order)
+
+
+def _as_numbers(column: pd.Series, decimal: str) -> pd.Series:
+    if decimal == "," and column.dtype.kind == "O":
+        column = column.astype(str).str.translate({ord(","): ".", ord("."): "?"})
+    return pd.to_numeric(column, errors="coerce")
+
+
+def _holds_something(column: pd.Series) -> bool:
+    return any(str(cell).strip() for cell in column.dropna())
+
+
+def _numbered_apart(names: list[str]) -> list[str]:
+    taken, n_seen, distinct = set(names), Counter[str](), []
+    for name in names:
+        n_seen[name] += 1
+        while n_seen[name] > 1 and f"{name} ({n_seen[name]})" in taken:
+            n_seen[name] += 1
+        distinct.append(name if n_seen[name] == 1 else f"{name} ({n_seen[name]})")
+    return distinct

@@ -1,0 +1,188 @@
+"""Text whose cells are divided by tabs, semicolons, bars, commas or spaces."""
+
+import csv
+import re
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import IO
+
+import pandas as pd
+
+from jaxfs.io.cells import GAPS
+from jaxfs.io.columns import matching
+from jaxfs.io.formats.heading import Rows, names_in
+from jaxfs.io.formats.marks import SEPARATORS, decimal_mark, separator_of
+from jaxfs.io.formats.source import Loaded, Source, numbered
+
+_BLANK = SEPARATORS + '"\n\x1a'
+_HEAD_LINES, _HEAD_CHARACTERS, _LONGEST_LINE = 200, 2**18, 2**27
+_WIDE = 100
+_EXCELS_HINT = re.compile(r'"?sep=."?\n')
+
+
+def first_lines(source: Source) -> dict[int, str]:
+    """Those that are not blank or skipped, by their numbers."""
+    lines, length = {}, 0
+    with source.text() as file:
+        for number, line in _lines(file, source):
+            if "\0" in line:
+                raise source.not_text()
+            if line.strip(_BLANK) and number not in source.skip_rows:
+                lines[number], length = line, length + len(line)
+            if len(lines) == _HEAD_LINES or (length > _HEAD_CHARACTERS and len(lines) > 4):
+                break
+    return lines
+
+
+def read_delimited(source: Source, lines: dict[int, str], one_column: bool = False) -> Loaded:
+    lines = {number: line for number, line in lines.items() if not _EXCELS_HINT.fullmatch(line)}
+    if not lines:
+        raise source.no_rows()
+    separator = separator_of(list(lines.values()), one_column, source)
+    rows = _first_rows(lines, separator, source)
+    names = names_in(rows, source)
+    if names is None:
+        first, *_ = rows.values()
+        names = numbered(len(first) - all(not row[-1] for row in rows.values()))
+    else:
+        del rows[min(rows)]
+    widths = {len(row) for row in rows.values()}
+    if separator != "," and widths == {len(names) + 1} and any(row[-1] for row in rows.values()):
+        names = ["", *names]  # R leaves out the name of its row labels
+    elif names[0] == "#" and widths == {len(names) - 1}:
+        names = names[1:]  # NumPy writes its names as a comment
+    start, decimal = min(rows), source.decimal or decimal_mark(rows, separator, source)
+    n_lines = _count_lines(source, start, len(names))
+    gaps = {""} if one_column else GAPS  # a missing label is no blank row
+    frame = _cells(source, separator, decimal, start, [*names, ""], gaps)  # room for a separator at the end
+    if len(frame) < n_lines:
+        _warn_of_stray_quotes(frame, separator, len(names), source)
+    if frame.iloc[:, -1].notna().any():
+        raise _too_long(source, frame.iloc[:, -1].first_valid_index(), len(names))
+    n_needed = max((j + 1 for j, name in enumerate(names) if name), default=1)
+    if frame[frame.iloc[:, n_needed - 1].isna()].notna().any(axis=None):
+        _check_short_rows(source, separator, start, n_needed)
+    return Loaded(frame.iloc[:, :-1].set_axis(names, axis=1), None, decimal)
+
+
+def _lines(file: IO[str], source: Source) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+        if len(line) == _LONGEST_LINE:
+            raise ValueError(f"{source.name} is not a table: row {number} has over {len(line):,} characters.")
+        yield number, line
+
+
+def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+    lines = (line.replace("\t", " ") for line in lines) if separator == " " else lines
+    trimmed = (line.strip(" \n") + "\n" for line in lines)
+    try:
+        yield from csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
+    except csv.Error as error:
+        raise ValueError(f"A quotation mark is never closed, or a cell is too long: {error}") from error
+
+
+def _first_rows(lines: dict[int, str], separator: str, source: Source) -> Rows:
+    rows, read = {}, []
+
+    def noting() -> Iterator[str]:
+        for number, line in lines.items():
+            read.append(number)
+            yield line
+
+    for record in _records(noting(), separator):  # which may span lines
+        rows[read[0]] = [cell.strip() for cell in record]
+        read.clear()
+        source.check_size(1, len(record))
+    return rows
+
+
+def _count_lines(source: Source, start: int, width: int) -> int:
+    """Those from `start` on, unless they pass the limits."""
+    n_rows = 1 - start
+    with source.text() as file:
+        while part := file.read(2**18):
+            source.check_size(n_rows := n_rows + part.count("\n"), width)
+    return n_rows
+
+
+def _warn_of_stray_quotes(frame: pd.DataFrame, separator: str, width: int, source: Source) -> None:
+    """Two ditto marks, or inch marks, make one cell of all the rows between them."""
+    texts = (column.dropna().astype(str) for _, column in frame.items() if column.dtype.kind == "O")
+    for cells in texts:
+        n_breaks = cells.str.count("\n")
+        holds_rows = (n_breaks > 0) & (cells.str.count(re.escape(separator)) >= n_breaks * (width - 1))
+        if holds_rows.any():
+            row = holds_rows.idxmax()
+            warnings.warn(
+                f"A quotation mark in row {row} of {source.name} makes one cell of {n_breaks[row] + 1} lines "
+                "that look like rows. If they are, remove the mark.",
+                stacklevel=2,
+            )
+            return
+
+
+def _check_short_rows(source: Source, separator: str, start: int, n_needed: int) -> None:
+    """pandas fills a short row with gaps at its end, which would hide a lost cell."""
+    with source.text() as file:
+        for number, record in enumerate(_records(islice(file, start - 1, None), separator), start):
+            if len(record) < n_needed and "".join(record).strip(_BLANK) and number not in source.skip_rows:
+                raise ValueError(
+                    f"Row {number} of {source.name} has {len(record)} of its {n_needed} cells. The file "
+                    f"may be cut short. If the row is a note, pass --skip-rows {number}-{number}."
+                )
+
+
+def _cells(
+    source: Source, separator: str, decimal: str, start: int, names: list[str], gaps: set[str]
+) -> pd.DataFrame:
+    """Indexed by the rows' numbers."""
+    codes = {name for wanted in source.codes for name in matching(names, wanted)}
+    as_text = [] if source.transpose else [j for j, name in enumerate(names) if name in codes]
+    if source.transpose or source.names_samples:
+        as_text.append(0)
+    skipped = [number for number in source.skip_rows if number >= start]
+    read = partial(
+        pd.read_csv,
+        sep=r"\s+" if separator == " " else separator,
+        decimal=decimal,
+        names=range(len(names)),
+        index_col=False,
+        dtype=dict.fromkeys(as_text, str) or None,
+        na_values=gaps,
+        keep_default_na=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+    )
+    with source.text() as file, warnings.catch_warnings():
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        try:
+            # Given a path, pandas reads parts of the file side by side, but each part guesses its own types.
+            is_plain = start <= 2 and not skipped and source.path.suffix.lower() == source.suffix
+            cells = read(source.path, encoding=source.encoding, skiprows=start - 1) if is_plain else None
+            if cells is None or _has_mixed_types(cells):
+                list(islice(file, start - 1))
+                cells = read(file, skiprows=[number - start for number in skipped] or None, low_memory=False)
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            if "EOF inside string" in str(error):
+                raise ValueError(f"{source.name} ends inside a quotation. It may be cut short.") from error
+            line = re.search(r"in line (\d+)", str(error))
+            number = int(line[1]) + (0 if is_plain else start - 1) if line else start
+            raise _too_long(source, number, len(names) - 1) from error
+    numbers = pd.RangeIndex(start, start + len(cells) + len(skipped)).difference(skipped)
+    # The copy joins the columns in blocks. One block a column makes every use of a wide table slow.
+    return (cells.copy() if len(names) > _WIDE else cells).set_axis(numbers[: len(cells)])
+
+
+def _has_mixed_types(cells: pd.DataFrame) -> bool:
+    columns = (cells[j] for j, dtype in enumerate(cells.dtypes) if pd.api.types.is_object_dtype(dtype))
+    return any(pd.api.types.infer_dtype(column).startswith("mixed") for column in columns)
+
+
+def _too_long(source: Source, number: int, width: int) -> ValueError:
+    return ValueError(
+        f"Row {number} has more cells than the {width} of the first row of {source.name}. Put quotes round a "
+        "cell that holds the separator. If the first row is a title, leave it out with --skip-rows 1."
+    )

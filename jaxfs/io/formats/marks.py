@@ -1,0 +1,66 @@
+"""Which marks a text file uses between its cells, and before its decimals."""
+
+import re
+from collections.abc import Sequence
+
+from jaxfs.io.cells import looks_numeric
+from jaxfs.io.formats.heading import Rows
+from jaxfs.io.formats.source import Source
+
+SEPARATORS = "\t;|, "  # a comma may also be a decimal mark, and a space part of anything
+_QUOTED = re.compile(r'"[^"]*"')
+_BETWEEN_NAMES = re.compile(r",\D")
+_WITH_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
+_WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_BELOW_A_THOUSAND = re.compile(r"[-+]?[1-9]\d{0,2}")
+
+
+def separator_of(lines: list[str], one_column: bool, source: Source) -> str:
+    """The first that most lines hold. Best if the first line does too, though that may be a title."""
+    bare = [_QUOTED.sub('""', line.strip(" \n")).replace(",\t", ",") for line in lines]
+    bare = [line.rstrip("\t") for line in bare] if bare[0].endswith("\t") else bare
+    marks = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in bare) >= len(bare)]
+    if one_column:
+        return next((mark for mark in marks if mark != " " and mark in bare[0]), "\t")
+    if not marks:
+        raise ValueError(
+            f"{source.name} is not a table: its cells should be divided by commas, semicolons, tabs or "
+            f"spaces, but it begins {lines[0].strip()[:60]!r}."
+        )
+    in_first = [mark for mark in marks if mark != " " and mark in bare[0]]
+    has_even_words = len({len(line.split()) for line in bare}) == 1
+    if not in_first:
+        return " " if has_even_words and " " in marks else marks[0]
+    if marks == [",", " "] and all(
+        _WITH_COMMA.fullmatch(word) for word in " ".join(bare).split() if "," in word
+    ):
+        return " "
+    if marks == ["\t", " "] and has_even_words and all(map(looks_numeric, bare[0].split())):
+        return " "  # columns lined up with both
+    if in_first == ["|", ","] and len(_BETWEEN_NAMES.findall(bare[0])) > bare[0].count("|"):
+        return ","
+    return in_first[0]
+
+
+def decimal_mark(rows: Rows, separator: str, source: Source) -> str:
+    if separator == ",":
+        return "."
+    cells = {cell for row in rows.values() for cell in row}
+    commas = [cell for cell in cells if _WITH_COMMA.fullmatch(cell)]
+    if separator != ";":
+        commas = [cell for cell in commas if not _MAYBE_THOUSANDS.fullmatch(cell)]
+    elif doubtful := next(filter(None, map(_with_thousands, zip(*rows.values(), strict=False))), None):
+        raise ValueError(
+            f"In {source.name}, {doubtful!r} may hold a thousands separator. If so, save the column as plain "
+            "numbers. If it is a decimal mark, name it with --decimal."
+        )
+    return "," if commas and not any(map(_WITH_POINT.fullmatch, cells)) else "."
+
+
+def _with_thousands(column: Sequence[str]) -> str | None:
+    """Beside 980, 1.250 is suspect: a program that wrote decimals would give 1.25, or else 980.000."""
+    marked = [cell for cell in column if "." in cell or "," in cell]
+    if all(map(_MAYBE_THOUSANDS.fullmatch, marked)) and any(map(_BELOW_A_THOUSAND.fullmatch, column)):
+        return next((cell for cell in marked if cell.endswith("0")), None)
+    return None

@@ -1,0 +1,121 @@
+"""Formats that hold a matrix and its labels: libsvm, MATLAB and NumPy. Nothing is ever unpickled."""
+
+import io
+import warnings
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from jaxfs.core.checks import listing
+from jaxfs.io.formats.source import Loaded, Source, numbered
+
+_ROLES = {
+    "X": ("x", "data", "fea"),
+    "y": ("y", "target", "label", "labels", "gnd"),
+    "names": ("feature_names",),
+}
+
+
+def read_libsvm(source: Source) -> Loaded:
+    from sklearn.datasets import load_svmlight_file
+
+    content, n_entries = io.BytesIO(), 0
+    with source.text() as file:
+        while part := file.read(2**20):
+            content.write(part.encode())
+            source.check_size(n_entries := n_entries + part.count(":"), 1)
+    content.seek(0)
+    with source.parsed_as("libsvm"):
+        X, y = load_svmlight_file(content, zero_based=True)
+    first = int(X.indices.min(initial=1) > 0)
+    source.check_size(X.shape[0], X.shape[1] - first)
+    return labelled(source, X[:, first:], y, numbered(X.shape[1] - first, first))
+
+
+def read_matlab(source: Source) -> Loaded:
+    from scipy.io import matlab
+
+    with source.parsed_as("a MATLAB file"):
+        if matlab.matfile_version(str(source.path))[0] == 2:
+            raise ValueError("it has version 7.3. Save it with save(..., '-v7').")
+        shapes = {name: shape for name, shape, _ in matlab.whosmat(source.path)}
+    keys = _keys(shapes, source)
+    with source.parsed_as("a MATLAB file"):
+        arrays = matlab.loadmat(source.path, variable_names=list(keys.values()), spmatrix=False)
+    if arrays[keys["X"]].dtype.names:
+        raise ValueError(f"In {source.name}, {keys['X']} is a struct. Save its fields, with '-struct'.")
+    return labelled(source, **{role: _without_cells(arrays[key]) for role, key in keys.items()})
+
+
+def read_npz(source: Source) -> Loaded:
+    with source.path.open("rb") as file:
+        with source.parsed_as("a NumPy archive"):
+            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            shapes = {name: _shape_of(archive, name) for name in archive.files}
+        keys = _keys(shapes, source)
+        with source.parsed_as("a NumPy archive of numbers or text"):
+            arrays = {role: _native(archive[key]) for role, key in keys.items()}
+    return labelled(source, **arrays)
+
+
+def labelled(source: Source, X: Any, y: Any = None, names: Any = None) -> Loaded:
+    X = X.toarray() if sparse.issparse(X) else X
+    X = X.T if source.transpose else X
+    names = numbered(X.shape[1]) if names is None else [str(name) for name in np.ravel(names)]
+    if len(names) != X.shape[1]:
+        raise ValueError(f"{source.name} has {len(names)} feature names, but {X.shape[1]} columns.")
+    frame = pd.DataFrame(X, pd.RangeIndex(1, len(X) + 1), names, copy=False)
+    if y is None:
+        return Loaded(frame)
+    y = y.toarray() if sparse.issparse(y) else y
+    if y.size != len(X):
+        hint = " Pass --transpose if X has a column for each sample." if y.size == X.shape[1] else ""
+        raise ValueError(f"In {source.name}, X has {len(X)} rows, but the labels have shape {y.shape}.{hint}")
+    target = pd.Series(y.ravel(), frame.index, name="target")
+    return Loaded(pd.concat([target, frame], axis=1), "target")
+
+
+def _keys(shapes: dict[str, tuple[int, ...]], source: Source) -> dict[str, str]:
+    """The arrays to load, once their sizes are known to be within the limits."""
+    keys = {role: key for role, names in _ROLES.items() for key in _named(names, shapes)[:1]}
+    if len(shapes.get(keys.get("X", ""), ())) != 2:
+        held = ", ".join(f"{name} {shape}" for name, shape in shapes.items()) or "nothing"
+        raise ValueError(f"{source.name} should hold a matrix X and labels Y, but it holds {held}.")
+    source.check_size(*shapes[keys["X"]])
+    if "y" not in keys and (others := [key for key in shapes if key not in keys.values()]):
+        warnings.warn(
+            f"{source.name} has no array named Y, so {listing(others)} will not be read. If that holds the "
+            "labels, save it as Y.",
+            stacklevel=2,
+        )
+    for key in keys.values():
+        source.check_size(int(np.prod(shapes[key], dtype=object)) * (not source.transpose), 1)
+    return keys
+
+
+def _named(names: tuple[str, ...], keys: Collection[str]) -> list[str]:
+    return [key for name in names for key in keys if key.casefold() == name]
+
+
+def _shape_of(archive: Any, name: str) -> tuple[int, ...]:
+    with archive.zip.open(f"{name}.npy") as member:
+        if np.lib.format.read_magic(member) == (1, 0):
+            return np.lib.format.read_array_header_1_0(member)[0]
+        return np.lib.format.read_array_header_2_0(member)[0]
+
+
+def _native(array: np.ndarray) -> np.ndarray:
+    """pandas takes neither bytes as text nor another machine's byte order."""
+    if array.dtype.kind == "S":
+        return np.char.decode(array, "utf-8")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _without_cells(array: Any) -> Any:
+    """MATLAB keeps a list of words as cells, each an array of one."""
+    if sparse.issparse(array) or array.dtype != object:
+        return array
+    return np.frompyfunc(lambda cell: cell.item() if cell.size == 1 else None, 1, 1)(array)

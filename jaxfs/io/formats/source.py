@@ -1,0 +1,139 @@
+"""A file with the options for reading it, and what a reader makes of it."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import pandas as pd
+
+from jaxfs.core.checks import check_count, check_name
+
+MAX_CELLS, MAX_COLUMNS = 250_000_000, 1_000_000
+
+
+class Loaded(NamedTuple):
+    frame: pd.DataFrame  # its text is not yet tidy
+    target: str | None = None  # the format's own
+    decimal: str = "."
+
+
+def _only_member(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
+        if len(names) != 1:
+            raise ValueError(f"{path.name} holds {len(names)} files. Unpack it, and name one.")
+        return archive.open(names[0])
+
+
+_UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    encoding: str = "utf-8-sig"
+    header: bool | None = None
+    skip_rows: Collection[int] = ()  # counted from 1
+    sheet: str | int | None = None
+    decimal: str | None = None
+    transpose: bool = False
+    codes: Collection[str] = ()  # columns whose cells stay as they are written
+    max_cells: int = MAX_CELLS
+    max_columns: int = MAX_COLUMNS
+    names_samples: bool = False  # whether its first column is the key to a file of labels
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def suffix(self) -> str:
+        """In lower case, and without that of its compression."""
+        path = Path(self.name.lower())
+        return path.with_suffix("").suffix if path.suffix in _UNPACKERS else path.suffix
+
+    def check_size(self, n_rows: int, n_columns: int) -> None:
+        if max(n_columns, n_rows * self.transpose) > self.max_columns:
+            raise ValueError(
+                f"{self.name} has {max(n_columns, n_rows * self.transpose):,} columns, and the limit is "
+                f"{self.max_columns:,}. If that is no mistake, raise it with --max-columns."
+            )
+        if n_rows * n_columns > self.max_cells:
+            raise ValueError(
+                f"{self.name} has at least {n_rows * n_columns:,} cells, and the limit is "
+                f"{self.max_cells:,}. Each takes 8 bytes or more; raise the limit with --max-cells."
+            )
+
+    @contextmanager
+    def text(self) -> Iterator[IO[str]]:
+        unpack = _UNPACKERS.get(self.path.suffix.lower())
+        try:
+            with unpack(self.path) if unpack else self.path.open("rb") as raw:
+                yield io.TextIOWrapper(raw, self.encoding)
+        except UnicodeError as error:
+            raise self.not_text() from error
+        except (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(f"{self.name} cannot be {'unpacked' if unpack else 'read'}: {error}") from error
+
+    def not_text(self) -> ValueError:
+        return ValueError(
+            f"{self.name} is not text in the encoding {self.encoding}. Name its encoding with --encoding, "
+            "such as cp1252 or utf-16. If it has another format, give it that suffix, such as .xlsx."
+        )
+
+    def no_rows(self) -> ValueError:
+        return ValueError(f"{self.name} has no rows of data.")
+
+    @contextmanager
+    def parsed_as(self, form: str) -> Iterator[None]:
+        """Around a library's call. On a damaged file, libraries raise errors of every kind."""
+        try:
+            yield
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise ValueError(
+                f"{self.name} cannot be read as {form}: {error or type(error).__name__}"
+            ) from error
+
+    def needs(self, package: str) -> ValueError:
+        return ValueError(f"Reading {self.name} needs {package}: pip install {package}")
+
+
+def source_of(path: str | os.PathLike[str], *, skip_rows: int | Iterable[int] = 0, **options: Any) -> Source:
+    """From a user's options, which it checks."""
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"read_table takes a path or a name, not a {type(path).__name__}.")
+    source = Source(Path(path).expanduser(), **options)
+    check_name("decimal", source.decimal, (None, ".", ","))
+    try:
+        "".encode(source.encoding)
+    except LookupError as error:
+        raise ValueError(f"Unknown encoding {source.encoding!r}.") from error
+    skipped: Collection[int]
+    if isinstance(skip_rows, Iterable):
+        skipped = {check_count("A row of skip_rows", number) for number in skip_rows}
+    else:
+        skipped = range(1, 1 + check_count("skip_rows", skip_rows, minimum=0))
+    return replace(
+        source,
+        encoding="utf-8-sig" if codecs.lookup(source.encoding).name == "utf-8" else source.encoding,
+        skip_rows=skipped,
+        max_cells=check_count("max_cells", source.max_cells),
+        max_columns=check_count("max_columns", source.max_columns),
+    )
+
+
+def numbered(n_columns: int, first: int = 1) -> list[str]:
+    """Names for columns that have none."""
+    return [f"column {number}" for number in range(first, first + n_columns)]

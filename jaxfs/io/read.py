@@ -1,0 +1,189 @@
+"""`read_table`: a file in any format to its features and its target."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import pandas as pd
+
+from jaxfs.core.checks import listing
+from jaxfs.data.target import encode_target
+from jaxfs.io import formats
+from jaxfs.io.cells import with_tidy_text
+from jaxfs.io.column_warnings import warn_of_suspects
+from jaxfs.io.columns import (
+    default_target,
+    find_column,
+    find_columns,
+    has_row_labels,
+    matching,
+    transposed,
+    with_names,
+)
+from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, Source, source_of
+from jaxfs.io.labels import Labels
+
+Names = str | Iterable[str]
+
+
+def read_table(
+    source: str | os.PathLike[str],
+    target: str | None = None,
+    *,
+    drop: Names = (),
+    nominal: Names = (),
+    labels: str | os.PathLike[str] | None = None,
+    transpose: bool = False,
+    header: bool | None = None,
+    skip_rows: int | Iterable[int] = 0,
+    sheet: str | int | None = None,
+    encoding: str = "utf-8-sig",
+    decimal: str | None = None,
+    max_cells: int = MAX_CELLS,
+    max_columns: int = MAX_COLUMNS,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Read a table's features and target, and warn of what would spoil a selection.
+
+    Rows keep their numbers in the file as their index, or their labels. Those with no target are dropped.
+    Messages name options as the command's flags: --skip-rows is `skip_rows`, and --no-header `header=False`.
+
+    Parameters
+    ----------
+    source : path or name
+        Delimited text, Parquet, Excel, ARFF, KEEL, libsvm, .mat or .npz; "openml:ID"; or a bundled table.
+    target : str, optional
+        By default the format's own, else the column named target, label or class, else the last.
+    drop, nominal : names, or patterns such as "gene_*"
+        Columns to leave out, and columns of numbers that stand for categories, which become text.
+    labels : path, optional
+        A file that holds the target: one column in the rows' order, or samples' names and their labels.
+    transpose : bool
+        The file has a row for each feature, and a column for each sample.
+    header : bool, optional
+        Whether the first row names the columns. By default that is told from the rows below it.
+    skip_rows : int or row numbers
+        So many rows at the top, or these rows, counted from 1.
+    sheet : name or number from 1, optional
+    encoding : str
+    decimal : "." or ",", optional
+    max_cells, max_columns : int
+        Larger tables are refused before they are read.
+    """
+    file = source_of(
+        source,
+        transpose=transpose,
+        header=header,
+        skip_rows=skip_rows,
+        sheet=sheet,
+        encoding=encoding,
+        decimal=decimal,
+        max_cells=max_cells,
+        max_columns=max_columns,
+    )
+    nominal = as_names(nominal)
+    X, y, _ = read(file, target, as_names(drop), nominal, labels)
+    with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
+        warn_of_suspects(X, encode_target(y, len(y)), nominal)
+    return X, y
+
+
+def read(
+    source: Source,
+    target: str | None,
+    drop: list[str],
+    nominal: list[str],
+    labels: str | os.PathLike[str] | None = None,
+    groups: str | None = None,
+) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]:
+    """The features, the target and the groups."""
+    aside = [] if groups is None else [groups]
+    given = None if labels is None else _labels(source_of(labels, encoding=source.encoding))
+    source = replace(source, codes=[*nominal, *aside], names_samples=bool(given and given.name_samples))
+    frame, own_target, decimal = read_frame(source)
+    if source.transpose and source.suffix not in {".mat", ".npz"}:
+        frame, drop = _turned(frame, drop, decimal)
+    y = None
+    if given and given.name_samples:
+        if frame.index.dtype.kind in "iu":  # row numbers, so the first column must name the samples
+            frame, drop = frame.set_axis(frame.iloc[:, 0]), [*drop, frame.columns[0]]
+        y = given.of_samples(frame.index, target)
+    elif given:
+        y = given.in_order(frame.index)
+    dropped = find_columns(frame.columns, drop, "--drop")
+    aside = find_columns(frame.columns, aside, "--groups")
+    codes = find_columns(frame.columns, nominal, "--nominal")
+    if y is not None:
+        name, dropped = None, [*dropped, *filter(None, [own_target])]
+    elif target is not None:
+        name = find_column(frame.columns, target, "target")
+    elif own_target and own_target not in dropped:
+        name = find_column(frame.columns, own_target, "target")
+    else:
+        name = default_target(frame.columns.difference([*dropped, *aside], sort=False))
+    if name in aside:
+        raise ValueError(f"Column {name!r} cannot be both the target and the groups.")
+    frame = frame.drop(columns=[each for each in dropped if each != name and each not in aside])
+    frame = with_tidy_text(_as_codes(frame, codes), {*codes, *aside}, decimal)
+    y = frame[name] if y is None else y
+    if y.isna().any():
+        frame, y = _with_a_target(frame, y)
+    if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
+        y = y.astype(int)  # a blank row or a gap makes floats of whole numbers
+    X = frame.drop(columns=[*aside, *filter(None, [name])])
+    if not X.shape[1]:
+        raise ValueError(f"{source.name} has no column to select from, beside the target {y.name!r}.")
+    return X, y.copy(), frame[aside[0]] if aside else None
+
+
+def read_frame(source: Source) -> Loaded:
+    """With distinct names, and no blank rows. Its text is not yet tidy, nor is it transposed."""
+    frame, target, decimal = formats.load(source)
+    frame = _without_blank_rows(frame)
+    if frame.empty:
+        raise source.no_rows()
+    if has_row_labels(frame) and not source.transpose:
+        labels, frame = frame.iloc[:, 0], frame.iloc[:, 1:]
+        labels = labels.astype(str) if source.names_samples else labels
+        frame = frame.set_axis(labels.rename(None)) if labels.dtype.kind == "O" else frame
+    return Loaded(with_names(frame), target, decimal)
+
+
+def _turned(frame: pd.DataFrame, drop: list[str], decimal: str) -> tuple[pd.DataFrame, list[str]]:
+    """Without the file's columns of notes that `drop` names, and with the rest of `drop`."""
+    features, samples = [str(name) for name in frame.iloc[:, 0]], frame.columns[1:]
+    notes = [each for each in drop if matching(samples, each) and not matching(features, each)]
+    frame = transposed(frame.drop(columns=find_columns(samples, notes, "--drop")), decimal)
+    return with_names(frame), [each for each in drop if each not in notes]
+
+
+def _labels(source: Source) -> Labels:
+    return Labels(source.name, *formats.load_labels(source))
+
+
+def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.empty or frame.iloc[:, frame.shape[1] // 2].notna().all():
+        return frame
+    return frame.dropna(how="all")
+
+
+def _as_codes(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Numbers become text, as they would be written."""
+    numeric = [name for name in names if name in frame and frame[name].dtype.kind in "iuf"]
+    codes = frame[numeric].map(lambda number: str(number).removesuffix(".0"), na_action="ignore")
+    return pd.concat([frame.drop(columns=numeric), codes], axis=1)[frame.columns] if numeric else frame
+
+
+def _with_a_target(frame: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
+    known = y.notna().to_numpy()
+    if not known.any():
+        raise ValueError(f"The target {y.name!r} is empty in every row. Name another with --target.")
+    if len(lost := frame.index[~known][frame[~known].notna().any(axis=1)]):
+        rows = "1 row" if len(lost) == 1 else f"{len(lost)} rows"
+        warnings.warn(f"Dropped {rows} with no target in {y.name!r}: {listing(lost.tolist())}.", stacklevel=4)
+    return frame[known], y[known]
+
+
+def as_names(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

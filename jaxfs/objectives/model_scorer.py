@@ -1,0 +1,119 @@
+"""Scores of subsets on test rows, by a model that is fitted, scaling and all, on training rows alone."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+from sklearn.base import BaseEstimator, clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.utils import Tags, get_tags
+
+from jaxfs.data.features import names_and_length, take_columns, take_rows
+from jaxfs.data.splits import Fold
+from jaxfs.data.target import encode_target
+from jaxfs.objectives.knn import KNN
+from jaxfs.objectives.scorers import Scorer, resolve_scorer, task_of
+from jaxfs.objectives.scoring import NAMES, check_folds_can_be_scored, positive_class
+
+
+class ModelScorer:
+    """Uses the objective's model and score, unless it is given others.
+
+    `preprocessing` is a transformer that keeps the columns' names, and comes before the mask.
+    """
+
+    def __init__(
+        self,
+        objective: Any,
+        X: Any,
+        y: Any,
+        estimator: Any = None,
+        scoring: str | Scorer | None = None,
+        preprocessing: Any = None,
+    ) -> None:
+        self.X, self.estimator, self._preprocessing = X, estimator, preprocessing
+        self.names, n_rows = names_and_length(X)
+        self._objective = objective if hasattr(objective, "model") else KNN()
+        self._pos_label = getattr(objective, "pos_label", None)
+        own_scoring = getattr(objective, "scoring", None)
+        clues = getattr(objective, "estimator", None), own_scoring, estimator, scoring
+        self.target = encode_target(y, n_rows, task_of(getattr(objective, "task", "auto"), *clues))
+        self.y = self.target.y
+        self.scoring, self._scorer = resolve_scorer(
+            own_scoring if scoring is None else scoring, self._pos_label, self.target
+        )
+
+    def check_folds(self, folds: Sequence[Fold], pooled: bool) -> None:
+        if self.scoring in NAMES and not pooled:
+            positive = positive_class(self.scoring, self._pos_label, self.target.classes)
+            check_folds_can_be_scored(self.scoring, positive, self.target, [test for _, test in folds])
+
+    def scores(
+        self, folds: Sequence[Fold], masks: Iterable[Bool[np.ndarray, " d"]], pooled: bool
+    ) -> Float[np.ndarray, " scores"]:
+        """Each fold's score with its own mask, or one score of all folds' `pooled` predictions."""
+        trials = (self.predictor(fold, mask) for fold, mask in zip(folds, masks, strict=True))
+        if pooled:
+            tested = np.concatenate([test for _, test in folds])
+            return np.array([self._scorer(_Pooled(list(trials)), take_rows(self.X, tested), self.y[tested])])
+        return np.array(
+            [self._scorer(*trial, self.y[test]) for trial, (_, test) in zip(trials, folds, strict=True)]
+        )
+
+    def predictor(self, fold: Fold, mask: Bool[np.ndarray, " d"]) -> tuple[Any, Any]:
+        """The fitted model, and the test rows for it."""
+        X, names, (train, test) = self.X, self.names, fold
+        if self._preprocessing is not None:
+            fitted = clone(self._preprocessing).fit(take_rows(X, train), self.y[train])
+            X, names = fitted.transform(X), tuple(output_names(fitted, names))
+            mask = np.isin(names, np.array(self.names)[mask])
+        if not mask.any():
+            model = DummyClassifier() if self.target.classes else DummyRegressor()
+        elif self.estimator is None:
+            model = self._objective.model(self.target.task, names, mask)
+        else:
+            model = clone(self.estimator)
+        columns = take_columns(X, mask)
+        return model.fit(take_rows(columns, train), self.y[train]), take_rows(columns, test)
+
+
+def output_names(transformer: Any, names: Sequence[str]) -> Sequence[str]:
+    made = transformer.get_feature_names_out(getattr(transformer, "feature_names_in_", names))
+    if not np.isin(made, names).all():
+        raise ValueError(f"Expected a selector, but {type(transformer).__name__} makes new columns.")
+    return made
+
+
+class _Pooled(BaseEstimator):
+    """Stands in for one model before a scorer, answering with each fold's model on that fold's test rows."""
+
+    def __init__(self, trials: list[tuple[Any, Any]]) -> None:
+        self.trials = trials
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.unique(np.concatenate([model.classes_ for model, _ in self.trials]))
+
+    def __getattr__(self, method: str) -> Any:
+        if method not in {"predict", "predict_proba", "decision_function"} or not hasattr(
+            self.trials[0][0], method
+        ):
+            raise AttributeError(method)
+
+        def respond(X: Any) -> np.ndarray:
+            return np.concatenate(
+                [self._aligned(getattr(model, method)(rows), model) for model, rows in self.trials]
+            )
+
+        respond.__name__ = method  # which scikit-learn's scorers read
+        return respond
+
+    def _aligned(self, answer: np.ndarray, model: Any) -> np.ndarray:
+        """With a column of zeros for a class that this fold's model never saw."""
+        if answer.ndim == 1 or not hasattr(model, "classes_"):
+            return answer
+        return answer @ (model.classes_[:, None] == self.classes_)
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.trials[0][0])

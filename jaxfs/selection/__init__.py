@@ -1,0 +1,1 @@
+"""The scikit-learn estimators, `assess`, and redoing a selection on other rows."""

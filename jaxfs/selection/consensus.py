@@ -1,0 +1,100 @@
+"""`ConsensusSelector`: the features that most searches agree on."""
+
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs.core.checks import check_count, check_number
+from jaxfs.core.constraints import Constraints, resolve_constraints
+from jaxfs.data.splits import draw_splits
+from jaxfs.driver.front import rank_features
+from jaxfs.selection.resampling import Refitter
+from jaxfs.selection.selector import FeatureSelector, Selector
+
+
+class ConsensusSelector(Selector):
+    """Keep the features that a selector chooses on at least a given share of resampled tables.
+
+    The best of many runs on the same rows is the most overfitted one; a vote over different rows is not.
+
+    Parameters
+    ----------
+    selector : estimator, optional
+        By default `FeatureSelector()`. The constraints of one hold for the consensus too: where too few
+        or too many features pass the threshold, the most frequent are kept.
+    threshold : float
+        The share of resamples that must choose a feature.
+    n_resamples : int
+    sample_share : float
+        Of the rows, or of the groups. They are drawn without replacement, since a row that is there twice
+        would be its own neighbour.
+    random_state : int, optional
+        Seeds the resamples, and the selector on each of them.
+
+    Attributes
+    ----------
+    support_ : bool array
+    frequencies_ : float array
+        The share of resamples that chose each feature.
+    ranking_ : int array
+        1 for the chosen features, then 2, 3 and so on by falling frequency.
+    """
+
+    def __init__(
+        self,
+        selector: Any = None,
+        *,
+        threshold: float = 0.5,
+        n_resamples: int = 20,
+        sample_share: float = 0.8,
+        random_state: Seed = None,
+    ) -> None:
+        self.selector = selector
+        self.threshold = threshold
+        self.n_resamples = n_resamples
+        self.sample_share = sample_share
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        threshold = check_number("threshold", self.threshold, 0, 1)
+        n_resamples = check_count("n_resamples", self.n_resamples)
+        if check_number("sample_share", self.sample_share, 0, 1) in {0, 1}:
+            raise ValueError(f"sample_share must lie between 0 and 1, not {self.sample_share}.")
+        refitter = Refitter(FeatureSelector() if self.selector is None else self.selector, X, y, groups)
+        constraints = _constraints(self.selector, refitter.examiner.names)
+        seed = self.random_state
+        if seed is None and refitter.search is not None:
+            seed = refitter.search.random_state
+        masks = []
+        with self._fitting(X):
+            for each in np.random.default_rng(resolve_seed(seed)).integers(2**31, size=n_resamples).tolist():
+                splits = draw_splits(1 - self.sample_share, refitter.examiner.target, refitter.groups, each)
+                masks.append(refitter.choose(splits.folds[0][0], each)[0])
+        self.frequencies_ = np.mean(masks, axis=0)
+        self.support_ = _most_frequent(self.frequencies_, threshold, constraints)
+        self.ranking_ = rank_features(self.support_, self.frequencies_)
+        return self
+
+    def set_params(self, **params: Any) -> Self:
+        """`selector__...` reaches the default selector too."""
+        if self.selector is None and any(name.startswith("selector__") for name in params):
+            self.selector = FeatureSelector()
+        return super().set_params(**params)
+
+
+def _constraints(search: Any, names: tuple[str, ...]) -> Constraints:
+    if not isinstance(search, FeatureSelector):  # within a Pipeline, its positions are of other columns
+        return resolve_constraints(names)
+    return resolve_constraints(
+        names, search.min_features, search.max_features, search.keep, search.feature_groups
+    )
+
+
+def _most_frequent(
+    frequencies: Float[np.ndarray, " d"], threshold: float, constraints: Constraints
+) -> Bool[np.ndarray, " d"]:
+    of_units = constraints.per_unit(frequencies)
+    size = (of_units >= threshold - 1e-9).sum()
+    return constraints.columns(constraints.prefixes(of_units, [size])[0])
