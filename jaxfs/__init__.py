@@ -10,6 +10,7 @@ _PACKAGES = ("algorithms", "filters", "studies", "trees")
 _NAMES = {
     "driver.checking": ["check_algorithm"],
     "driver.minimize": ["minimize"],
+    "driver.optimizer": ["Optimizer"],
     "driver.result": ["Result"],
     "driver.search": ["search"],
     "driver.sweep": ["sweep"],

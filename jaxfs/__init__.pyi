@@ -6,6 +6,7 @@ from jaxfs import studies as studies
 from jaxfs import trees as trees
 from jaxfs.driver.checking import check_algorithm as check_algorithm
 from jaxfs.driver.minimize import minimize as minimize
+from jaxfs.driver.optimizer import Optimizer as Optimizer
 from jaxfs.driver.result import Result as Result
 from jaxfs.driver.search import search as search
 from jaxfs.driver.sweep import sweep as sweep

@@ -12,11 +12,20 @@ _MOVED = {
     "tuned_tree": "selection.tuned_tree",
     "engine": "driver",
     "engine.front": "driver.front",
-    "engine.job": "driver.job",
+    "engine.job": "_compat",
     "engine.protocol": "core.algorithm",
     "engine.result": "driver.result",
     "engine.transfer": "core.transfer",
 }
+
+
+class Recipe:
+    """Release 0.1 pickled some algorithms with their code. Each opens as today's, with its settings."""
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        method = import_module("jaxfs.algorithms").get(state["name"]).with_params(state["params"])
+        vars(self).update(vars(method))
+        self.__class__ = type(method)
 
 
 def _find(module: str, name: str) -> object:

@@ -5,21 +5,23 @@ same state, and need agree on nothing but the seed and the moment to stop.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Bool
+from jaxtyping import Array, ArrayLike, Bool
 
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs._utils.sizes import ceil_div, power_of_two_from
 from jaxfs.core.checks import check_count, check_name
+from jaxfs.core.programs import jit
 
 Devices = str | int | Sequence[Any] | None
+Tree = TypeVar("Tree")
+Out = TypeVar("Out")
 AXIS = "devices"
 
 
@@ -65,21 +67,25 @@ def _of_each_host(value: np.generic, mesh: Mesh | None) -> np.ndarray:
     return multihost_utils.process_allgather(value).ravel()
 
 
-def replicate(tree: Any, mesh: Mesh) -> Any:
+def replicate(tree: Tree, mesh: Mesh) -> Tree:
     """A copy on every device. JAX checks that all hosts give the same values."""
     return jax.device_put(jax.device_get(tree), NamedSharding(mesh, PartitionSpec()))
 
 
-def share_masks(function: Callable[..., Any], data: Any, masks: Bool[np.ndarray, "p d"], mesh: Mesh) -> Any:
+def share_masks(
+    function: Callable[[Tree, Array], Out], data: Tree, masks: Bool[np.ndarray, "p d"], mesh: Mesh
+) -> Out:
     """`function(data, masks)`, with a share of the masks on each device. `data` is replicated."""
     each = power_of_two_from(ceil_div(len(masks), mesh.size))  # few sizes, so few compilations
     padded = np.resize(masks, (mesh.size * each, masks.shape[1]))
-    return jax.tree.map(lambda field: np.asarray(field)[: len(masks)], _share(function, mesh, data, padded))
+    return jax.tree.map(
+        lambda field: np.asarray(field)[: len(masks)], _share(data, padded, function=function, mesh=mesh)
+    )
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _share(function: Callable[..., Any], mesh: Mesh, data: Any, masks: Any) -> Any:
-    def on_device(data: Any, masks: Any) -> Any:
+@jit
+def _share(data: Tree, masks: ArrayLike, *, function: Callable[[Tree, Array], Out], mesh: Mesh) -> Out:
+    def on_device(data: Tree, masks: Array) -> Out:
         return jax.lax.all_gather(function(data, masks), AXIS, tiled=True)
 
     whole, shares = PartitionSpec(), PartitionSpec(AXIS)

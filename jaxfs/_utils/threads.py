@@ -4,21 +4,22 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import Any
+from typing import TypeVar
 
 import jax
 from joblib import cpu_count
 
+R = TypeVar("R")
 POOL_NAME = "jaxfs"
 
 n_cores = cache(cpu_count)
 
 
-def submit(function: Callable[..., Any], *arguments: Any) -> Future:
+def submit(function: Callable[..., R], *arguments: object) -> Future[R]:
     """Run the function to its end on another thread, with the caller's default device."""
     device = jax.default_device.value
 
-    def run() -> Any:
+    def run() -> R:
         with jax.default_device(device):
             return jax.block_until_ready(function(*arguments))
 

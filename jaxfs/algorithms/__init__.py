@@ -50,12 +50,40 @@ __all__ = ["Algorithm", "Phase", "Progress", "Proposal", "Scored", "Transfer", "
 
 
 def names() -> list[str]:
-    """Every registered name."""
+    """Every registered algorithm's name. Each is also an attribute of `jaxfs.algorithms`.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> from jaxfs import algorithms
+    >>> algorithms.names()[:3]
+    ['auto', 'gates', 'bcsa']
+    """
     return list(_REGISTRY)
 
 
 def get(algorithm: str | Method) -> Method:
-    """The algorithm of that name, with its default settings. An algorithm is returned as it is."""
+    """Look an algorithm up by its name.
+
+    Parameters
+    ----------
+    algorithm : str or algorithm
+        One of `names()`. An algorithm is returned as it is.
+
+    Returns
+    -------
+    algorithm
+        With its default settings. Call it to change them.
+
+    Examples
+    --------
+    >>> from jaxfs import algorithms
+    >>> algorithms.get("ga")(mutation_rate=0.05)
+    ga(crossover_rate=0.8, mutation_rate=0.05)
+    """
     if isinstance(algorithm, Method):
         return algorithm
     check_name("algorithm", algorithm, _REGISTRY)

@@ -45,7 +45,7 @@ class State(NamedTuple):
 
 
 def with_x_shape(algorithm: Algorithm) -> Algorithm:
-    """The algorithm as the engine must run it. One with another transfer stays as it is."""
+    """The algorithm as the core must run it. One with another transfer stays as it is."""
     if not algorithm.real_valued or algorithm.params.transfer.name != "x":
         return algorithm
     init, phases = _doubled(algorithm.init, algorithm.phases)

@@ -1,6 +1,6 @@
 """What an algorithm is: `init`, and phases that each propose a population and accept its scores.
 
-Only the engine calls the evaluator. It also bounds, binarises, repairs and counts, so an algorithm is a
+Only the core calls the evaluator. It also bounds, binarises, repairs and counts, so an algorithm is a
 few pure functions of one run.
 """
 
@@ -11,11 +11,14 @@ from types import NoneType
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 import jax
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Shaped
 
 from jaxfs.core.checks import check_count, check_name, check_number
 from jaxfs.core.transfer import FOR_POSITIONS, Transfer
 
+AnyArray = Array | np.ndarray  # for code that runs on the host in NumPy, and under jit in JAX
 Key = PRNGKeyArray
 Scalar = Float[Array, ""]
 Probability = Annotated[float, 0, 1]  # a setting's annotation gives its limits
@@ -23,11 +26,27 @@ NonNegative = Annotated[float, 0]
 
 
 class Progress(NamedTuple):
-    """The clock that schedules read."""
+    """The clock that an algorithm's schedules read.
 
-    iteration: Scalar  # from 1 to `n_iterations`
+    Parameters
+    ----------
+    iteration : float
+        From 1 to `n_iterations`.
+    n_iterations : float
+        The iterations that the budget is expected to pay for.
+    spent : float
+        The share of the budget used so far.
+
+    Examples
+    --------
+    >>> from jaxfs.algorithms import Progress
+    >>> Progress(iteration=25, n_iterations=100, spent=0.25).elapsed
+    0.25
+    """
+
+    iteration: Scalar
     n_iterations: Scalar
-    spent: Scalar  # the share of the budget used so far
+    spent: Scalar
 
     @property
     def elapsed(self) -> Scalar:
@@ -36,28 +55,101 @@ class Progress(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """A population. A fitness always travels with the mask that earned it."""
+    """A population. A fitness always travels with the mask that earned it.
 
-    position: Shaped[Array, "n d"]  # within the box; for a binary algorithm, the same as `mask`
-    mask: Bool[Array, "n d"]  # repaired to obey the constraints
-    fitness: Float[Array, " n"]  # lower is better; never NaN
-    error: Float[Array, " n"] | None = None  # only for an algorithm that `sees_error`
+    Parameters
+    ----------
+    position : float[N, D] or bool[N, D]
+        Within the box. For a binary algorithm, the same as `mask`.
+    mask : bool[N, D]
+        Repaired to obey the constraints.
+    fitness : float[N]
+        Lower is better. It is never NaN, and is infinite where undefined.
+    error : float[N], optional
+        Only for an algorithm that `sees_error`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from jaxfs.algorithms import Scored
+    >>> masks = np.array([[True, False], [True, True]])
+    >>> scored = Scored(masks, masks, fitness=np.array([0.3, 0.1]))
+    >>> scored.mask[scored.fitness.argmin()].tolist()
+    [True, True]
+    """
+
+    position: Shaped[Array, "n d"]
+    mask: Bool[Array, "n d"]
+    fitness: Float[Array, " n"]
+    error: Float[Array, " n"] | None = None
 
 
 class Proposal(NamedTuple):
-    position: Shaped[Array, "n d"]  # masks, or real positions for the engine to bound and binarise
-    previous: Scored | None = None  # who moves, for transfers that flip or cross bits; else the best so far
-    active: Bool[Array, " n"] | None = None  # other rows are not charged, and score infinity
-    mask: Bool[Array, "n d"] | None = None  # bits to score, in place of those of the real positions
-    groups: Int[Array, " d"] | None = None  # of features within which rows often agree, which may save work
+    """What a phase wants scored.
+
+    Parameters
+    ----------
+    position : bool[N, D] or float[N, D]
+        Masks, or real positions for the core to bound and binarise.
+    previous : Scored, optional
+        The members that move, row for row, for transfers that flip or cross their bits. By default the
+        bits are those of the best mask so far.
+    active : bool[N], optional
+        The rows to score. The others cost no evaluation, and get an infinite fitness.
+    mask : bool[N, D], optional
+        Bits to score, in place of those of the real positions.
+    groups : int[D], optional
+        Groups of features within which the rows often agree, which may save the evaluator work.
+
+    Examples
+    --------
+    >>> import jax.numpy as jnp
+    >>> from jaxfs.algorithms import Proposal
+    >>> def move_the_worse_half(key, population, params, progress):
+    ...     worse = population.fitness > jnp.median(population.fitness)
+    ...     return Proposal(-population.position, previous=population, active=worse), population
+    """
+
+    position: Shaped[Array, "n d"]
+    previous: Scored | None = None
+    active: Bool[Array, " n"] | None = None
+    mask: Bool[Array, "n d"] | None = None
+    groups: Int[Array, " d"] | None = None
 
 
 class Phase(NamedTuple):
-    """One batch of evaluations."""
+    """One batch of evaluations within an iteration.
 
-    propose: Callable[..., tuple[Proposal, Any]]  # (key, state, params, progress) -> (proposal, state)
-    accept: Callable[..., Any]  # (key, state, params, scored) -> state
-    share: float = 1.0  # of its rows, how many are active on average; it sets `Progress.n_iterations`
+    Parameters
+    ----------
+    propose : function
+        `(key, state, params, progress) -> (proposal, state)`.
+    accept : function
+        `(key, state, params, scored) -> state`.
+    share : float, default=1.0
+        The share of its rows that are active on average. It sets `Progress.n_iterations`.
+
+    Examples
+    --------
+    >>> from jaxfs.algorithms import Phase, Proposal
+    >>> def propose(key, population, params, progress):
+    ...     return Proposal(~population.mask), population
+    >>> Phase(propose, accept=lambda key, population, params, scored: scored).share
+    1.0
+    """
+
+    propose: Callable[..., tuple[Proposal, Any]]
+    accept: Callable[..., Any]
+    share: float = 1.0
+
+
+class Status(NamedTuple):
+    """What an algorithm says of its state after each batch."""
+
+    ends_iteration: Bool[ArrayLike, ""] = True  # if the batch was that of the last phase
+    finished: Bool[ArrayLike, ""] = False
+    # Masks and their fitness, of which the `commonest` is the result in place of the fittest of all.
+    finalists: tuple[Bool[Array, "k u"], Float[Array, " k"]] | None = None
 
 
 class NoParams(NamedTuple):
@@ -95,24 +187,59 @@ class Method:
         return self
 
 
-@partial(
-    jax.tree_util.register_dataclass,
-    data_fields=["params"],
-    meta_fields=["name", "init", "phases", "real_valued", "min_population", "first", "sees_error"],
-)
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Algorithm(Method):
-    """A population algorithm. Its settings are traced, so changing a number compiles nothing.
+    """A population algorithm. Call it to change its settings, which are traced and so compile nothing.
 
-    The settings of a `real_valued` one include its box, `low` and `high`, and its `transfer`.
+    Parameters
+    ----------
+    params : NamedTuple
+        The settings. Those of a `real_valued` algorithm include its box, `low` and `high`, and its
+        `transfer`.
+    name : str, default="custom"
+        For results and messages.
+    init : function or Phase
+        `(key, scored, params) -> state`, from the first population; or a phase that also proposes it.
+    phases : tuple of Phase
+        One iteration.
+    real_valued : bool, default=False
+        Whether it proposes real positions rather than masks.
+    min_population : int, default=1
+        A smaller `population_size` is refused.
+    first : function, optional
+        `(key, shape) -> masks`: the first population, if that is not to be fair bits.
+    sees_error : bool, default=False
+        Whether `Scored.error` is filled in.
+
+    Examples
+    --------
+    >>> from typing import NamedTuple
+    >>> import jax.random as jr
+    >>> from jaxfs.algorithms import Algorithm, Phase, Proposal
+    >>> class Params(NamedTuple):
+    ...     rate: float = 0.1
+    >>> def mutate(key, masks, params, progress):
+    ...     return Proposal(masks ^ jr.bernoulli(key, params.rate, masks.shape)), masks
+    >>> phase = Phase(mutate, lambda key, masks, params, scored: scored.mask)
+    >>> walk = Algorithm(Params(), "walk", init=lambda key, scored, params: scored.mask, phases=(phase,))
+    >>> walk(rate=0.2)
+    walk(rate=0.2)
     """
 
-    init: Callable[..., Any] | Phase  # (key, first population, params) -> state; or a phase that proposes it
+    init: Callable[..., Any] | Phase
     phases: tuple[Phase, ...]
     real_valued: bool = False
     min_population: int = 1
-    first: Callable[..., Any] | None = None  # (key, shape) -> the first masks, if not fair bits
+    first: Callable[..., Array] | None = None
     sees_error: bool = False
+
+    def penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
+        """What the algorithm adds to each mask's score, both for its own use and to pick the best."""
+        return jnp.zeros(len(masks), jnp.float32)
+
+    def status(self, state: Any) -> Status:
+        """For an algorithm whose iterations have no fixed length, or that ends of itself."""
+        return Status()
 
     def __call__(self, **settings: Any) -> Self:
         """A new transfer brings the box that suits it, unless one is given."""
@@ -127,6 +254,32 @@ class Algorithm(Method):
         if not self.real_valued or {"low", "high"} & set(settings):
             return changed
         return Method.__call__(changed, low=transfer.box[0], high=transfer.box[1])
+
+
+register_algorithm = partial(
+    jax.tree_util.register_dataclass,
+    data_fields=["params"],
+    meta_fields=["name", "init", "phases", "real_valued", "min_population", "first", "sees_error"],
+)
+register_algorithm(Algorithm)
+
+
+@jax.custom_batching.custom_vmap
+def any_run(holds: Bool[Array, ""]) -> Bool[Array, ""]:
+    """Under vmap, whether it holds in any run. A loop or branch on that stays a single one for all runs."""
+    return holds
+
+
+any_run.def_vmap(lambda size, batched, holds: (any_run(holds.any()), False))
+
+
+def commonest(masks: Bool[AnyArray, "k u"], fitness: Float[AnyArray, " k"]) -> Int[AnyArray, ""]:
+    """The row of the commonest mask that is not empty; then of the fittest, the smallest and the first."""
+    xp, left = masks.__array_namespace__(), masks.any(axis=1)
+    votes = (masks[:, None] == masks[None]).all(axis=2).sum(axis=1)
+    for cost in (-votes, fitness, masks.sum(axis=1)):
+        left &= cost == xp.where(left, cost, xp.inf).min()
+    return left.argmax()
 
 
 def _checked(name: str, value: Any, default: Any, hint: Any) -> Any:

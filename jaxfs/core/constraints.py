@@ -3,7 +3,6 @@
 Algorithms search over units: a unit is a feature group, or a column that is in no group.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -16,11 +15,7 @@ import numpy.typing as npt
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from jaxfs.core.algorithm import Key
-from jaxfs.core.checks import check_count
-from jaxfs.data.names import Columns, resolve_columns
-
-FeatureGroups = Iterable[Iterable[int | str]] | Mapping[str, Iterable[int | str]]
+from jaxfs.core.algorithm import AnyArray, Key
 
 Masks = TypeVar("Masks", np.ndarray, Array)
 
@@ -29,7 +24,7 @@ _SPARED = 0.8  # the chance that trimming spares a unit of the best mask
 
 @partial(
     jax.tree_util.register_dataclass,
-    data_fields=["unit_of_column", "kept", "fewest", "most"],
+    data_fields=["unit_of_column", "kept", "fewest", "most", "n_real"],
     meta_fields=["binding"],
 )
 @dataclass(frozen=True)
@@ -38,6 +33,7 @@ class Constraints:
     kept: Bool[np.ndarray, " u"]
     fewest: np.int32
     most: np.int32
+    n_real: np.int32  # the other units are padding, and are never chosen
     binding: bool  # whether any mask but the empty one is ruled out
 
     @property
@@ -60,25 +56,33 @@ class Constraints:
             unit_of_column=place[self.columns(np.arange(self.n_units))],
             kept=self.kept[units],
             most=np.int32(min(int(self.most), len(units))),
+            n_real=np.int32(len(units)),
         )
 
-    def per_unit(self, merit: Float[np.ndarray, " d"]) -> Float[np.ndarray, " u"]:
+    def padded(self, width: int) -> "Constraints":
+        """With `width` units and as many columns, so that tables of nearly one width share programs."""
+        units = self.unit_of_column
+        if units is not None:
+            units = np.pad(units, (0, width - len(units)), constant_values=-1)
+        return replace(self, unit_of_column=units, kept=np.pad(self.kept, (0, width - self.n_units)))
+
+    def per_unit(self, merit: Float[AnyArray, " d"]) -> Float[AnyArray, " u"]:
         """A feature group has the merit of its best column."""
         if self.unit_of_column is None:
             return merit
-        best = np.full(self.n_units, -np.inf)
-        np.maximum.at(best, self.unit_of_column, merit)
-        return best
+        best = jax.ops.segment_max(merit, self.unit_of_column, self.n_units)
+        return np.asarray(best) if isinstance(merit, np.ndarray) else best
 
     def admit(self, mask: Bool[np.ndarray, " d"], column: int) -> Bool[np.ndarray, " d"]:
         """The mask over columns with this one and its group, or as it was if there is no room."""
         unit = self.columns(np.arange(self.n_units))
         return mask | (unit == unit[column]) if len(np.unique(unit[mask])) < self.most else mask
 
-    def prefixes(self, merit: Float[np.ndarray, " u"], sizes: npt.ArrayLike) -> Bool[np.ndarray, "sizes u"]:
+    def prefixes(self, merit: Float[Masks, " u"], sizes: npt.ArrayLike) -> Bool[Masks, "sizes u"]:
         """The kept units and then those of highest merit, at the allowed sizes nearest to these."""
-        place = np.argsort(np.lexsort((-merit, ~self.kept)))
-        return place[None] < np.clip(sizes, self.fewest, self.most)[:, None]
+        xp = merit.__array_namespace__()
+        place = xp.argsort(xp.lexsort((-merit, ~self.kept, xp.arange(self.n_units) >= self.n_real)))
+        return place[None] < xp.clip(xp.asarray(sizes), self.fewest, self.most)[:, None]
 
     def repair(self, key: Key, masks: Bool[Array, "n u"], best: Bool[Array, " u"]) -> Bool[Array, "n u"]:
         """Add or drop as few units as possible, at random. A mask that is allowed stays as it is.
@@ -87,11 +91,12 @@ class Constraints:
         units of the `best` mask so far tend to be dropped last.
         """
         start_key, spare_key, order_key = jr.split(key, 3)
-        turn = (
-            jnp.arange(self.n_units)[None] + jr.randint(start_key, (len(masks), 1), 0, self.n_units)
-        ) % self.n_units
+        unit = jnp.arange(self.n_units)[None]
+        turn = unit + jr.randint(start_key, (len(masks), 1), 0, self.n_real)
+        turn, is_real = jnp.where(turn < self.n_real, turn, turn - self.n_real), unit < self.n_real
+        masks &= is_real
         if not self.binding:
-            return masks | ((turn == 0) & ~masks.any(axis=1, keepdims=True))
+            return masks | (is_real & (turn == 0) & ~masks.any(axis=1, keepdims=True))
         masks |= self.kept[None]
         spared = masks & best[None] & jr.bernoulli(spare_key, _SPARED, masks.shape)
         tier = jnp.where(self.kept[None], 3, masks.astype(jnp.uint32) + spared.astype(jnp.uint32))
@@ -99,7 +104,7 @@ class Constraints:
         turn_bits = self.n_units.bit_length()
         chance = jr.bits(order_key, masks.shape, jnp.uint32) >> (2 + turn_bits) << turn_bits
         priority = tier << 30 | chance | turn.astype(jnp.uint32)
-        return _largest(priority, jnp.clip(masks.sum(axis=1), self.fewest, self.most))
+        return is_real & _largest(priority * is_real, jnp.clip(masks.sum(axis=1), self.fewest, self.most))
 
 
 def _largest(priority: UInt32[Array, "n u"], count: Int[Array, " n"]) -> Bool[Array, "n u"]:
@@ -117,54 +122,3 @@ def _largest(priority: UInt32[Array, "n u"], count: Int[Array, " n"]) -> Bool[Ar
 
     start = jnp.uint32(2**31), jnp.zeros_like(priority[:, 0]), jnp.full_like(count, priority.shape[1])
     return priority >= lax.while_loop(unfinished, try_bit, start)[1][:, None]
-
-
-def resolve_constraints(
-    names: Sequence[str],
-    min_features: int = 1,
-    max_features: int | None = None,
-    keep: Columns | None = None,
-    feature_groups: FeatureGroups | None = None,
-) -> Constraints:
-    unit_of_column = _units(names, feature_groups)
-    n_units = int(unit_of_column.max()) + 1
-    kept = np.isin(np.arange(n_units), unit_of_column[resolve_columns("keep", keep, names)])
-    fewest = max(1, check_count("min_features", min_features, minimum=0))
-    most = n_units if max_features is None else check_count("max_features", max_features)
-    counted = "" if n_units == len(names) else ", counting a feature group as one"
-    if fewest > n_units:
-        raise ValueError(f"min_features={fewest}, but there are only {n_units} features{counted}.")
-    if fewest > most:
-        raise ValueError(f"min_features={fewest} is more than max_features={most}.")
-    if kept.sum() > most:
-        raise ValueError(
-            f"keep holds {kept.sum()} features{counted}, which is more than max_features={most}."
-        )
-    return Constraints(
-        None if n_units == len(names) else unit_of_column.astype(np.int32),
-        kept,
-        np.int32(max(fewest, int(kept.sum()))),
-        np.int32(min(most, n_units)),
-        binding=bool(fewest > 1 or most < n_units or kept.any()),
-    )
-
-
-def _units(names: Sequence[str], feature_groups: FeatureGroups | None) -> Int[np.ndarray, " d"]:
-    leader = np.arange(len(names))
-    if feature_groups is None:
-        return leader
-    groups = feature_groups.values() if isinstance(feature_groups, Mapping) else feature_groups
-    taken = np.zeros(len(names), dtype=bool)
-    for group in groups if isinstance(groups, Iterable) else [groups]:
-        if isinstance(group, str) or not isinstance(group, Iterable):
-            raise ValueError(
-                f"feature_groups takes lists of columns, such as [[0, 1], [4, 5]], not {group!r}."
-            )
-        columns = np.sort(resolve_columns("feature_groups", group, names))
-        if taken[columns].any():
-            raise ValueError(
-                f"Column {names[columns[np.argmax(taken[columns])]]!r} is in two feature_groups."
-            )
-        taken[columns] = True
-        leader[columns] = columns[:1]
-    return np.unique(leader, return_inverse=True)[1]

@@ -23,6 +23,24 @@ def run_key(seed: UInt32[Array, ""], run: Array) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.key(seed, impl=_COUNTER_HASH), run)
 
 
+def check_key(key: object) -> Array:
+    if isinstance(key, Array | np.ndarray) and (key.shape, key.dtype) == ((2,), np.uint32):
+        return jax.random.wrap_key_data(key, impl="threefry2x32")
+    if isinstance(key, Array) and not key.shape and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key):
+        return key
+    raise ValueError(f"Expected one key, such as jax.random.key(0), not {key!r}. jax.vmap takes many.")
+
+
+def from_any(key: Array) -> PRNGKeyArray:
+    """From any key of JAX's. `jax.random.key(seed)` gives the first run of that seed."""
+    run, seed = jax.random.key_data(key)[:2]
+    return run_key(seed, run)
+
+
+def wrap(words: Words) -> PRNGKeyArray:
+    return jax.random.wrap_key_data(words, impl=_COUNTER_HASH)
+
+
 def _mix(x: Array) -> Array:
     """The finaliser of MurmurHash3 (Appleby, 2011): each input bit flips about half of the output."""
     x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)

@@ -1,158 +1,166 @@
-"""The engine's side of a phase, for all runs at once. Both loops are built from these pure functions."""
+"""The one loop body, for one run: `ask` proposes, bounds, binarises, repairs and counts; `tell` hands back.
 
+The phase is a number in the state, so one program serves the first population and every phase.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import jax.random as jr
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped, UInt32
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Int
 
-from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scored
+from jaxfs.core import keys, phase
+from jaxfs.core.algorithm import Algorithm, Key, Progress, Status, any_run, commonest
 from jaxfs.core.constraints import Constraints
-from jaxfs.core.keys import run_key
+from jaxfs.core.evaluator import Evaluation, Evaluator
+from jaxfs.core.state import MAX_BUDGET, Batch, Best, Plan, State
+
+DEFAULT_ITERATIONS = 100
+
+Tree = TypeVar("Tree")
 
 
-class Plan(NamedTuple):
-    """What all runs share."""
-
-    algorithm: Algorithm
-    constraints: Constraints
-    budget: Int[ArrayLike, ""]
-    n_iterations: Int[ArrayLike, ""]
-
-
-class Runs(NamedTuple):
-    """What each run carries from phase to phase."""
-
-    key: Key
-    state: Any
-    best_mask: Bool[Array, "*runs u"]
-    best_fitness: Float[Array, "*runs"]
-    spent: Int[Array, "*runs"]
-    iteration: Int[Array, "*runs"]
-    swept: dict[str, Shaped[Array, "*runs"]]  # settings that differ between runs
-
-
-class Batch(NamedTuple):
-    """A proposal, ready to be scored."""
-
-    position: Shaped[Array, "*runs n u"]
-    mask: Bool[Array, "*runs n u"]
-    columns: Bool[Array, "*runs n d"]
-    charged: Bool[Array, "*runs n"]  # active, and within the budget
-    groups: Int[Array, "*runs u"] | None
-
-
-@partial(jax.jit, static_argnames="size")
-def begin(
-    plan: Plan,
-    seed: UInt32[ArrayLike, ""],
-    numbers: Int[ArrayLike, " runs"],
-    first: Bool[ArrayLike, "runs n u"] | None,
-    swept: dict[str, Shaped[ArrayLike, " runs"]],
-    *,
-    size: int,
-) -> tuple[Runs, Batch]:
-    """The first population: uniform in the box, fair bits, or for a binary algorithm the `first` masks."""
-
-    def begin_run(number: Array, first: Any, swept: Any) -> tuple[Runs, Batch]:
-        key, bits_key, position_key = jr.split(run_key(jnp.asarray(seed), number), 3)
-        algorithm, shape = plan.algorithm, (size, plan.constraints.n_units)
-        if first is None:
-            first = (
-                algorithm.first(bits_key, shape) if algorithm.first else jr.bernoulli(bits_key, shape=shape)
-            )
-        zero = jnp.int32(0)
-        run, position = (
-            Runs(key, None, jnp.zeros_like(first[0]), jnp.float32(jnp.inf), zero, zero, swept),
-            first,
+def make_plan(algorithm: Algorithm, constraints: Constraints, size: int, budget: int | None) -> Plan:
+    """By default the budget is the first population and 100 iterations, of at least `size` masks each."""
+    if size < algorithm.min_population:
+        raise ValueError(
+            f"{algorithm.name} needs a population_size of at least {algorithm.min_population}, not {size}."
         )
-        if isinstance(algorithm.init, Phase):
-            proposal, state = algorithm.init.propose(bits_key, None, _params(plan, run), None)
-            return _decode(plan, run._replace(state=state), proposal)
-        if algorithm.real_valued:
-            params = _params(plan, run)
-            shape = (size, 4) if params.transfer.name == "angle" else shape
-            position = jr.uniform(position_key, shape, minval=params.low, maxval=params.high)
-        return _decode(plan, run, Proposal(position, Scored(first, first, jnp.full(size, jnp.inf))))
-
-    return jax.vmap(begin_run)(jnp.asarray(numbers), first, swept)
-
-
-@partial(jax.jit, static_argnames="phase")
-def propose(plan: Plan, runs: Runs, *, phase: int) -> tuple[Runs, Batch]:
-    def propose_run(run: Runs) -> tuple[Runs, Batch]:
-        key, phase_key = jr.split(run.key)
-        iteration = jnp.minimum(run.iteration + (phase == 0), plan.n_iterations)
-        k, n_iterations, spent, budget = map(
-            jnp.float32, (iteration, plan.n_iterations, run.spent, plan.budget)
-        )
-        proposal, state = plan.algorithm.phases[phase].propose(
-            phase_key, run.state, _params(plan, run), Progress(k, n_iterations, spent / budget)
-        )
-        return _decode(plan, run._replace(key=key, state=state, iteration=iteration), proposal)
-
-    return jax.vmap(propose_run)(runs)
+    if algorithm.real_valued and not algorithm.params.low < algorithm.params.high:
+        raise ValueError(f"The box of {algorithm.name} is empty: low must be less than high.")
+    # Python's floats are weakly typed in JAX, and a state that starts from one would compile twice.
+    algorithm = jax.tree.map(lambda leaf: np.float32(leaf) if isinstance(leaf, float) else leaf, algorithm)
+    shapes = phase.shapes_of(algorithm, constraints.n_units, size)
+    cost = sum(each.share * rows for each, rows in zip(algorithm.phases, shapes.n_rows[1:], strict=True))
+    budget = min(budget or size + round(DEFAULT_ITERATIONS * max(cost, size)), MAX_BUDGET)
+    n_iterations = min(max(1, math.ceil((budget - size) / cost)), MAX_BUDGET)
+    return Plan(algorithm, constraints, np.int32(budget), np.int32(n_iterations), shapes)
 
 
-@partial(jax.jit, static_argnames="phase")
-def accept(
-    plan: Plan,
-    runs: Runs,
-    batch: Batch,
-    fitness: Float[ArrayLike, "runs n"],
-    error: Float[ArrayLike, "runs n"] | None,
-    *,
-    phase: int | None,
-) -> Runs:
-    """Hand the scores to a phase, or with `phase=None` to the algorithm's `init`."""
-
-    def accept_run(run: Runs, batch: Batch, fitness: Array, error: Array | None) -> Runs:
-        key, phase_key = jr.split(run.key)
-        fitness = jnp.where(batch.charged & ~jnp.isnan(fitness), fitness, jnp.inf)
-        error = None if error is None else jnp.where(fitness < jnp.inf, error, jnp.inf)
-        scored, params = Scored(batch.position, batch.mask, fitness, error), _params(plan, run)
-        step = plan.algorithm.init if phase is None else plan.algorithm.phases[phase]
-        if isinstance(step, Phase):
-            state = step.accept(phase_key, run.state, params, scored)
-        else:
-            state = step(phase_key, scored, params)
-        best = jnp.argmin(fitness)
-        return run._replace(
-            key=key,
-            state=state,
-            best_mask=jnp.where(fitness[best] < run.best_fitness, batch.mask[best], run.best_mask),
-            best_fitness=jnp.minimum(fitness[best], run.best_fitness),
-        )
-
-    errors = jnp.asarray(error, jnp.float32) if plan.algorithm.sees_error else None
-    return jax.vmap(accept_run)(runs, batch, jnp.asarray(fitness, jnp.float32), errors)
+def init(plan: Plan, key: Key) -> State:
+    """Nothing is drawn yet: the first `ask` proposes the first population."""
+    shapes, zero, no = plan.shapes, jnp.int32(0), jnp.bool_(False)
+    n_rows, worst = max(shapes.n_rows), jnp.float32(jnp.inf)
+    mask = jnp.zeros((n_rows, plan.constraints.n_units), bool)
+    columns, penalty = plan.constraints.columns(mask), jnp.zeros(n_rows, jnp.float32)
+    position = jnp.zeros((n_rows, shapes.n_coordinates), float) if plan.algorithm.real_valued else None
+    batch = Batch(position, mask, columns, mask[:, 0], penalty, jnp.zeros_like(mask[0], jnp.int32))
+    inner = tuple(tree.unflatten(map(jnp.zeros_like, leaves)) for tree, leaves in shapes.structures)
+    best, finalists = Best(mask[0], columns[0], worst, worst), jnp.tile(columns[:1], (shapes.n_finalists, 1))
+    return State(jr.key_data(key), zero, zero, zero, zero, no, no, best, finalists, batch, inner)
 
 
-def _params(plan: Plan, run: Runs) -> Any:
-    return plan.algorithm.params._replace(**run.swept)
-
-
-def _decode(plan: Plan, run: Runs, proposal: Proposal) -> tuple[Runs, Batch]:
-    """Bound, binarise, repair and charge one run's proposal."""
-    key, transfer_key, repair_key = jr.split(run.key, 3)
-    params, position = _params(plan, run), proposal.position
-    writes_back = plan.algorithm.real_valued and params.transfer.name == "write_back"
-    if plan.algorithm.real_valued:
-        position = position if writes_back else jnp.clip(position, params.low, params.high)
-        previous = run.best_mask[None] if proposal.previous is None else proposal.previous.mask
-        bits = params.transfer(transfer_key, position, previous, (params.low + params.high) / 2)
-    else:
-        bits = position.astype(bool)
-    mask = plan.constraints.repair(
-        repair_key, bits if proposal.mask is None else proposal.mask, run.best_mask
+def ask(plan: Plan, state: State, started: bool | None = None) -> State:
+    """Put the next masks in `state.batch`. Knowing whether the run has `started` makes a smaller program."""
+    algorithm, constraints, shapes = plan.algorithm, plan.constraints, plan.shapes
+    iteration = jnp.minimum(state.iteration + (state.phase == 1), plan.n_iterations)
+    k, n_iterations, spent, budget = map(
+        jnp.float32, (iteration, plan.n_iterations, state.n_evaluations, plan.budget)
     )
-    position = mask.astype(position.dtype) if writes_back else position
-    if proposal.active is None:
-        charged = jnp.arange(len(mask)) < plan.budget - run.spent
-    else:
-        charged = proposal.active & (jnp.cumsum(proposal.active) <= plan.budget - run.spent)
-    position = position if plan.algorithm.real_valued else mask
-    batch = Batch(position, mask, plan.constraints.columns(mask), charged, proposal.groups)
-    return run._replace(key=key, spent=run.spent + charged.sum(dtype=jnp.int32)), batch
+    clock = keys.wrap(state.key), state.best.mask, Progress(k, n_iterations, spent / budget)
+
+    def propose(number: int) -> tuple[tuple[Key, Key], phase.Decoded, Array, tuple[Any, ...]]:
+        before = state.inner[shapes.accepted[number - 1]] if number else None
+        both, decoded, groups, inner = phase.propose(
+            algorithm, before, *clock, phase=number, size=shapes.population_size
+        )
+        decoded = jax.tree.map(partial(_padded, max(shapes.n_rows)), decoded)
+        return both, decoded, groups, _stored(state.inner, shapes.proposed[number], inner)
+
+    phases = range(bool(started), 1 if started is False else len(shapes.n_rows))
+    (key, repair_key), proposal, groups, inner = _switch(state.phase, phases, propose)
+    mask = constraints.repair(repair_key, proposal.mask, state.best.mask)
+    writes_back = algorithm.real_valued and algorithm.params.transfer.name == "write_back"
+    position = mask.astype(float) if writes_back else proposal.position
+    active = (
+        proposal.active & ~state.done & (jnp.cumsum(proposal.active) <= plan.budget - state.n_evaluations)
+    )
+    batch = Batch(position, mask, constraints.columns(mask), active, algorithm.penalty(mask), groups)
+    n_evaluations = state.n_evaluations + active.sum(dtype=jnp.int32)
+    return replace(
+        state,
+        key=jr.key_data(key),
+        iteration=iteration,
+        n_evaluations=n_evaluations,
+        batch=batch,
+        inner=inner,
+    )
+
+
+def tell(plan: Plan, state: State, evaluation: Evaluation) -> State:
+    """Hand the algorithm the scores of `state.batch`. NaN, and a row that is not active, rank last."""
+    algorithm, batch, shapes = plan.algorithm, state.batch, plan.shapes
+    error, _, fitness, score = (jnp.asarray(field, jnp.float32) for field in evaluation)
+    score = jnp.where(batch.active & ~jnp.isnan(score), score + batch.penalty, jnp.inf)
+    error, fitness = (jnp.where(score < jnp.inf, field, jnp.inf) for field in (error, fitness))
+    scored = phase.as_scored(algorithm, batch.position, batch.mask, score, error)
+
+    def accept(number: int) -> tuple[Key, Status, tuple[Any, ...]]:
+        own = jax.tree.map(lambda field: field[: shapes.n_rows[number]], scored)
+        before = state.inner[shapes.proposed[number]]
+        key, status, inner = phase.accept(algorithm, before, keys.wrap(state.key), own, phase=number)
+        return key, status, _stored(state.inner, shapes.accepted[number], inner)
+
+    key, status, inner = _switch(state.phase, range(len(shapes.n_rows)), accept)
+    row = jnp.argmin(jnp.where(batch.active, jnp.minimum(score, jnp.finfo(jnp.float32).max), jnp.inf))
+    improved = (score[row] < state.best.score) | ~state.best.mask.any()
+    best = _where(improved, Best(batch.mask[row], batch.columns[row], fitness[row], score[row]), state.best)
+    finalists = state.finalists
+    if status.finalists is not None:
+        masks, values = status.finalists
+        finalists, row = plan.constraints.columns(masks), commonest(masks, values)
+        best = _where(masks.any(), Best(masks[row], finalists[row], values[row], values[row]), best)
+    is_idle = status.ends_iteration & (state.n_evaluations == state.n_before_iteration)
+    done = state.done | status.finished | is_idle | (state.n_evaluations >= plan.budget)
+    return replace(
+        state,
+        key=jr.key_data(key),
+        phase=state.phase % len(algorithm.phases) + 1,
+        n_before_iteration=jnp.where(status.ends_iteration, state.n_evaluations, state.n_before_iteration),
+        iteration_ended=status.ends_iteration | done,
+        done=done,
+        best=best,
+        finalists=finalists,
+        inner=inner,
+    )
+
+
+def step(plan: Plan, state: State, evaluator: Evaluator) -> State:
+    """One iteration. The first is the first population, and one after the last changes nothing."""
+    state = replace(state, iteration_ended=state.done)
+    return lax.while_loop(lambda state: ~state.iteration_ended, partial(_advance, plan, evaluator), state)
+
+
+def run(plan: Plan, key: Key, evaluator: Evaluator) -> State:
+    """Under vmap, finished runs idle until all are done, so that all are always in the same phase."""
+    advance = partial(_advance, plan, evaluator)
+    return lax.while_loop(lambda state: any_run(~state.done), advance, init(plan, key))
+
+
+def _advance(plan: Plan, evaluator: Evaluator, state: State) -> State:
+    state = ask(plan, state)
+    return tell(plan, state, evaluator.evaluate(state.batch.columns[:, : evaluator.n_features]))
+
+
+def _switch(number: Int[Array, ""], phases: range, branch: Callable[[int], Tree]) -> Tree:
+    return lax.switch(number - phases.start, [partial(branch, each) for each in phases])
+
+
+def _stored(places: tuple[Any, ...], place: int, inner: Any) -> tuple[Any, ...]:
+    inner = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), inner, places[place])
+    return *places[:place], inner, *places[place + 1 :]
+
+
+def _padded(n_rows: int, rows: Array) -> Array:
+    return jnp.pad(rows, [(0, n_rows - len(rows))] + [(0, 0)] * (rows.ndim - 1))
+
+
+def _where(condition: Bool[Array, ""], new: Best, old: Best) -> Best:
+    return jax.tree.map(partial(jnp.where, condition), new, old)

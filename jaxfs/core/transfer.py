@@ -42,7 +42,20 @@ def angle_modulation(genes: Float[Array, "n #d 4"], points: Float[Array, " d"]) 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Transfer:
-    """A transfer function by name: one of `CURVES` or `FOR_POSITIONS`, or "threshold"."""
+    """A transfer function, which turns real positions or velocities into bits.
+
+    Parameters
+    ----------
+    name : str
+        "s1" to "s4", "v1" to "v4", "u" or "threshold"; or for a real-valued algorithm, "write_back", "x"
+        or "angle".
+
+    Examples
+    --------
+    >>> from jaxfs.algorithms import Transfer
+    >>> Transfer("s2").box
+    (-6.0, 6.0)
+    """
 
     name: str
 

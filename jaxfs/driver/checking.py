@@ -1,22 +1,22 @@
 """`check_algorithm`: what every population algorithm must do, the registered ones and one's own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxfs import algorithms
 from jaxfs.algorithms.x_shaped import with_x_shape
-from jaxfs.core import steps
 from jaxfs.core.algorithm import Algorithm, Method
-from jaxfs.core.constraints import resolve_constraints
-from jaxfs.driver.job import Job
-from jaxfs.driver.population import start
+from jaxfs.core.steps import make_plan
+from jaxfs.driver.limits import resolve_constraints
 from jaxfs.driver.result import Result
+from jaxfs.driver.runs import Runs, advance, begin
 from jaxfs.driver.search import search
 
 _HIDDEN = np.random.default_rng(0).permutation(50) < 15
@@ -24,13 +24,35 @@ _BUDGET, _N_RUNS = 3001, 4  # the budget is no multiple of the population
 
 
 def check_algorithm(algorithm: str | Method, *, beats_random: bool = True) -> None:
-    """Search for a hidden mask, and raise an AssertionError that names the first rule that is broken."""
+    """Test an algorithm against the contract, on a search for a hidden mask.
+
+    Parameters
+    ----------
+    algorithm : str or algorithm
+        A population algorithm that has no set-up.
+    beats_random : bool, default=True
+        Whether it must do better than a random search.
+
+    Raises
+    ------
+    AssertionError
+        Naming the first rule that is broken.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> jaxfs.check_algorithm("random")
+    Traceback (most recent call last):
+    AssertionError: The algorithm breaks its contract: it must beat a random search.
+    """
     method = algorithms.get(algorithm)
     if not isinstance(method, Algorithm):
-        raise ValueError(f"check_algorithm takes a population algorithm, which {method.name} is not.")
+        raise ValueError(
+            f"check_algorithm takes a population algorithm with no set-up, which {method.name} is not."
+        )
     seen: list[np.ndarray] = []
 
-    def on_host(masks: Any) -> np.ndarray:
+    def on_host(masks: ArrayLike) -> np.ndarray:
         seen.append(np.asarray(masks))
         return (seen[-1] != _HIDDEN).sum(axis=1)
 
@@ -56,36 +78,27 @@ def _wrong_bits(masks: Bool[Array, "p d"]) -> Array:
     return (masks != jnp.asarray(_HIDDEN)[None]).sum(axis=1)
 
 
-def _often_undefined(masks: Any) -> Float[np.ndarray, " p"]:
+def _often_undefined(masks: ArrayLike) -> Float[np.ndarray, " p"]:
     masks = np.asarray(masks)
     return np.select([masks[:, 0], masks[:, 1]], [np.nan, np.inf], (masks != _HIDDEN).sum(axis=1) - 30.0)
 
 
-def _search(function: Any, method: Method, random_state: int = 0) -> Result:
+def _search(function: Callable[..., ArrayLike], method: Method, random_state: int = 0) -> Result:
     options: dict[str, Any] = {"n_runs": _N_RUNS, "max_evaluations": _BUDGET, "random_state": random_state}
     return search(function, method, n_features=len(_HIDDEN), **options)
 
 
 def _stays_finite(method: Algorithm, n_features: int) -> bool:
     """Positions are watched directly, since a NaN would pass for a cleared bit."""
-    names, method = tuple(map(str, range(n_features))), with_x_shape(method)
-    no_evaluator: Any = None
-    plan, runs, batch = start(
-        Job(no_evaluator, names, resolve_constraints(names), 30, _BUDGET, _N_RUNS, 0), method
-    )
-    batch = jax.tree.map(
-        lambda field: np.repeat(np.asarray(field)[:, :1], 30, axis=1), batch._replace(groups=None)
-    )
-
-    def accept(runs: steps.Runs, batch: steps.Batch, phase: int | None) -> steps.Runs:
-        equal = np.ones(batch.charged.shape, np.float32)
-        return steps.accept(plan, runs, batch, equal, equal, phase=phase)
-
-    runs = accept(runs, batch, None)
-    for phase in [*range(len(method.phases))] * 20:
-        runs, batch = steps.propose(plan, runs, phase=phase)
-        runs = accept(runs, batch, phase)
-        if any(np.isnan(leaf).any() for leaf in jax.tree.leaves((batch.position, runs.state))):
+    constraints = resolve_constraints(list(map(str, range(n_features))))
+    runs = Runs.of([make_plan(with_x_shape(method), constraints, 30, _BUDGET)], [0], _N_RUNS)
+    state = begin(runs)
+    equal = np.ones((*state.batch.active.shape, 3), np.float32)
+    position, mask = jax.tree.map(lambda rows: np.asarray(rows)[:, [0] * equal.shape[1]], state.batch[:2])
+    state = replace(state, batch=state.batch._replace(position=position, mask=mask))
+    for _ in range(1 + 20 * len(runs.plans.algorithm.phases)):
+        state = advance(runs, state, equal)
+        if any(np.isnan(leaf).any() for leaf in jax.tree.leaves((state.batch.position, state.inner))):
             return False
     return True
 
@@ -101,7 +114,7 @@ def _with_other_numbers(method: Algorithm) -> Algorithm:
 def _compilations() -> Iterator[list[str]]:
     events: list[str] = []
 
-    def listen(event: str, duration_secs: float, **details: Any) -> None:
+    def listen(event: str, duration_secs: float, **details: object) -> None:
         if event.endswith("backend_compile_duration"):
             events.append(event)
 
@@ -120,6 +133,6 @@ def _mean(result: Result) -> float:
     return float(np.mean([run.fitness for run in result.runs]))
 
 
-def _require(holds: Any, rule: str) -> None:
+def _require(holds: bool, rule: str) -> None:
     if not holds:
         raise AssertionError(f"The algorithm breaks its contract: {rule}.")

@@ -1,7 +1,7 @@
 """A search's scores on disk, so that it can be resumed.
 
 A search is decided by its seed and by the scores that it gets. So a checkpoint keeps only those, and a
-resumed search retraces its steps with every score looked up. That serves searches of any shape, and holds no
+resumed search replays its steps with every score looked up. That serves searches of any shape, and holds no
 algorithm's state for a later release to outdate. Every version of the file must go on opening.
 """
 
@@ -19,12 +19,12 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
+from jaxfs._utils.devices import Devices, resolve_devices
 from jaxfs._utils.files import parse_versioned
 from jaxfs._utils.identity import describe, differences, digest
 from jaxfs._utils.seeds import Seed
-from jaxfs.core.algorithm import Method
 from jaxfs.driver.job import Job
-from jaxfs.driver.score_log import Journal, Journaled, agree
+from jaxfs.driver.score_log import StoredScores, agree
 
 FORMAT, VERSION = "jaxfs.checkpoint", 1
 
@@ -33,17 +33,17 @@ Checkpoint = str | os.PathLike[str] | None
 _N_PROBES = 5
 
 
-def seed_to_resume(checkpoint: Checkpoint, random_state: Seed, mesh: Mesh | None) -> Seed:
+def seed_to_resume(checkpoint: Checkpoint, random_state: Seed, devices: Devices) -> Seed:
     """A seed that was drawn is not drawn again."""
-    if checkpoint is None or isinstance(random_state, Integral):
+    if checkpoint is None or isinstance(random_state, Integral | jax.Array):
         return random_state
-    with _opened(checkpoint, mesh) as (_, header):
+    with _opened(checkpoint, resolve_devices(devices)) as (_, header):
         return random_state if header is None else header["search"]["seed"]
 
 
 @contextmanager
-def checkpointed(job: Job, method: Method, checkpoint: Checkpoint) -> Iterator[Job]:
-    """The job, with an evaluator that looks up what the file holds, and adds the rest."""
+def checkpointed(job: Job, checkpoint: Checkpoint) -> Iterator[Job]:
+    """The job, with a log that looks up what the file holds, and adds the rest."""
     if checkpoint is None:
         yield job
         return
@@ -51,7 +51,7 @@ def checkpointed(job: Job, method: Method, checkpoint: Checkpoint) -> Iterator[J
         header = {
             "format": FORMAT,
             "version": VERSION,
-            "search": _describe(job, method),
+            "search": _describe(job),
             "probe": _probe(job),
         }
         if stored is None:
@@ -61,10 +61,10 @@ def checkpointed(job: Job, method: Method, checkpoint: Checkpoint) -> Iterator[J
             raise ValueError(
                 f"The checkpoint {Path(checkpoint).name} is of another search: {change}. Name a new file."
             )
-        journal = Journal(database, job.mesh, is_noisy=(stored or header)["probe"] is None)
+        log = StoredScores(database, job.mesh, is_noisy=(stored or header)["probe"] is None)
         try:
-            yield replace(job, evaluator=Journaled(job.evaluator, journal), new_seconds=journal.new_seconds)
-            journal.check_best()
+            yield replace(job, problem=replace(job.problem, log=log), new_seconds=log.new_seconds)
+            log.check_best()
         finally:
             database.commit()
 
@@ -94,30 +94,34 @@ def _opened(checkpoint: Checkpoint, mesh: Mesh | None) -> Iterator[tuple[sqlite3
         raise ValueError(f"{str(path)!r} cannot serve as a checkpoint: {cause}.") from error
 
 
-def _describe(job: Job, method: Method) -> dict[str, Any]:
+def _describe(job: Job) -> dict[str, Any]:
     """`max_time` and `patience` only say when to stop, so they may change."""
-    limits, table = job.constraints, getattr(job.evaluator, "table", None)
+    method, problem = job.method, job.problem
+    limits, table = problem.constraints, problem.table
     return {
-        "seed": job.seed,
+        "seed": problem.seed,
         "algorithm": method.name,
         "settings": {name: describe(value) for name, value in method.settings.items()},
-        **{name: getattr(job, name) for name in ("population_size", "max_evaluations", "n_runs")},
+        "population_size": problem.population_size,
+        "max_evaluations": problem.max_evaluations,
+        "n_runs": job.n_runs,
         "min_features": int(limits.fewest),
         "max_features": int(limits.most),
         "keep or feature_groups": digest(limits.kept, describe(limits.unit_of_column)),
-        "the list of columns": digest(job.names),
+        "the list of columns": digest(problem.names),
         "the table": table and digest(table.values, table.target.values.astype(float)),
-        **{name: getattr(job.evaluator, name, None) for name in ("scoring", "validation")},
+        "scoring": problem.evaluator.scoring,
+        "validation": problem.evaluator.validation,
     }
 
 
 def _probe(job: Job) -> list[float] | None:
     """A few scores, which show a change in an objective of any kind. None if it is noisy."""
-    limits = job.constraints
+    limits = job.problem.constraints
     merits = np.sin(np.outer(np.arange(1, 1 + _N_PROBES), np.arange(1, 1 + limits.n_units) ** 2))
     sizes = np.geomspace(limits.fewest, limits.most, _N_PROBES).round()
     masks = np.vstack([limits.prefixes(merit, [size]) for merit, size in zip(merits, sizes, strict=True)])
-    first, second = (np.asarray(job.evaluator(limits.columns(masks)).fitness) for _ in range(2))
+    first, second = (job.problem.score(limits.columns(masks))[:, 1] for _ in range(2))
     return first.tolist() if agree(first, second) else None
 
 

@@ -1,77 +1,97 @@
-"""The loop as `lax.scan`, in chunks. Nothing crosses to the host inside a chunk."""
+"""The loop as one program, in chunks of batches. Nothing crosses to the host inside a chunk."""
 
-from collections.abc import Iterator
-from functools import partial
 from operator import itemgetter
 from time import perf_counter
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxfs.core import steps
-from jaxfs.driver.evaluators import Evaluator
-from jaxfs.driver.record import Entries, Ledger
+from jaxfs.core.evaluator import Evaluator
+from jaxfs.core.programs import jit
+from jaxfs.core.state import State
+from jaxfs.driver.record import Entries, SearchRecord
+from jaxfs.driver.runs import Runs, begin, tell_and_ask
 
 _CHUNK_SECONDS = 0.25  # how long Ctrl-C, max_time and the progress bar may have to wait
 _CHUNK_BYTES = 2**26
 _MAX_CHUNK = 64
 
+Tree = TypeVar("Tree")
 
-def iterate_compiled(
-    evaluator: Evaluator, plan: steps.Plan, runs: steps.Runs, batch: steps.Batch, ledger: Ledger
-) -> Iterator[None]:
-    """Record the first population, then each iteration, pausing after each."""
-    runs, entries = settle(evaluator, plan, runs, batch, phase=None)
-    ledger.record(jax.device_get(entries))
-    yield
-    size = len(plan.algorithm.phases) * sum(field.nbytes for field in jax.tree.leaves(entries))
-    length, count, done = int(np.clip(_CHUNK_BYTES // size, 1, _MAX_CHUNK)), 1, 0
-    while True:
+
+class Log(NamedTuple):
+    entries: Entries
+    ended: Bool[np.ndarray, " runs"]
+    done: Bool[np.ndarray, " runs"]
+    finalists: Bool[np.ndarray, "runs finalists d"]
+
+
+def run_compiled(evaluators: list[Evaluator], runs: Runs, records: list[SearchRecord]) -> None:
+    """Each evaluator and its record serve an equal share of the runs."""
+    state, count, each = begin(runs), 1, len(records[0].live)
+    evaluator = evaluators[0] if len(records) == 1 else stacked(evaluators)
+    size = state.batch.columns.size // 8 + 20 * state.batch.active.size + state.finalists.size
+    length = int(np.clip(_CHUNK_BYTES // size, 1, _MAX_CHUNK))
+    while any(record.live.any() for record in records):
         started = perf_counter()
-        runs, chunk = scan_chunk(evaluator, plan, runs, count, length=length)
-        chunk = jax.device_get(chunk)
-        seconds_each = (perf_counter() - started) / count
-        for iteration in range(count):
-            ledger.record(jax.tree.map(itemgetter(iteration), chunk))
-            yield
-        done += count
-        left = np.clip(np.asarray(plan.n_iterations) - done, 1, length)
-        count = int(np.clip(_CHUNK_SECONDS / seconds_each, 1, left))
+        state, *chunk = run_chunk(evaluator, runs, state, count, length=length, n_evaluators=len(records))
+        n_batches, log = jax.device_get(chunk)
+        count = int(np.clip(_CHUNK_SECONDS * n_batches / (perf_counter() - started), 1, length))
+        for number, record in enumerate(records):
+            for batch in range(n_batches):
+                if record.live.any():
+                    entries, *status = jax.tree.map(
+                        itemgetter((batch, slice(number * each, (number + 1) * each))), log
+                    )
+                    record.add(entries)
+                    record.end_batch(*status)
 
 
-@partial(jax.jit, static_argnames="length")
-def scan_chunk(
-    evaluator: Evaluator, plan: steps.Plan, runs: steps.Runs, count: Int[ArrayLike, ""], *, length: int
-) -> tuple[steps.Runs, Entries]:
-    """`count` iterations, of the `length` that there is room for. A new count compiles nothing."""
-
-    @jax.jit
-    def iterate(runs: steps.Runs) -> tuple[steps.Runs, Entries]:
-        batches = []
-        for phase in range(len(plan.algorithm.phases)):
-            runs, entries = settle(evaluator, plan, *steps.propose(plan, runs, phase=phase), phase=phase)
-            batches.append(entries)
-        return runs, jax.tree.map(lambda *fields: jnp.concatenate(fields, axis=1), *batches)
-
-    blank = jax.tree.map(jnp.zeros_like, iterate.eval_shape(runs)[1])
-
-    def step(runs: steps.Runs, iteration: Array) -> tuple[steps.Runs, Entries]:
-        return lax.cond(iteration < count, iterate, lambda runs: (runs, blank), runs)
-
-    return lax.scan(step, runs, jnp.arange(length))
+@jit
+def stacked(trees: list[Tree]) -> Tree:
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
 
 
-@partial(jax.jit, static_argnames="phase")
-def settle(
-    evaluator: Evaluator, plan: steps.Plan, runs: steps.Runs, batch: steps.Batch, *, phase: int | None
-) -> tuple[steps.Runs, Entries]:
-    """Score the masks of all runs as one batch, and hand the scores back."""
-    scores = evaluator(batch.columns.reshape(-1, batch.columns.shape[-1]))
-    fields = scores.error, scores.fitness, getattr(scores, "steering", None)
-    error, fitness, steering = jax.tree.map(lambda field: field.reshape(batch.charged.shape), fields)
-    bits = jnp.packbits(batch.columns, axis=-1)
-    entries = Entries(bits, error, fitness, batch.charged, batch.charged, steering)  # type: ignore[arg-type]
-    return steps.accept(plan, runs, batch, entries.told, error, phase=phase), entries
+@jit
+def run_chunk(
+    evaluator: Evaluator,
+    runs: Runs,
+    state: State,
+    count: Int[ArrayLike, ""],
+    *,
+    length: int,
+    n_evaluators: int,
+) -> tuple[State, Int[Array, ""], Log]:
+    """Up to `count` batches, of the `length` that there is room for. A new count compiles nothing."""
+
+    def log_of(before: State, scores: Float[Array, "runs n 3"], after: State) -> Log:
+        batch = before.batch
+        bits = jnp.packbits(batch.columns[..., : evaluator.n_features], axis=-1)
+        entries = Entries._make([bits, scores, batch.penalty, batch.active, batch.active])
+        return Log._make([entries, after.iteration_ended, after.done, after.finalists])
+
+    def score(evaluator: Evaluator, masks: Bool[Array, "p d"]) -> Float[Array, "p 3"]:
+        error, _, fitness, surrogate = evaluator.evaluate(masks)
+        return jnp.stack([error, fitness, surrogate], axis=-1)
+
+    def one_batch(carry: tuple[State, Array, Log]) -> tuple[State, Array, Log]:
+        before, number, log = carry
+        masks = before.batch.columns[..., : evaluator.n_features].reshape(
+            n_evaluators, -1, evaluator.n_features
+        )
+        scores = score(evaluator, masks[0]) if n_evaluators == 1 else jax.vmap(score)(evaluator, masks)
+        after = tell_and_ask(runs, before, scores := scores.reshape(shape))
+        row = log_of(before, scores, after)
+        return after, number + 1, jax.tree.map(lambda rows, new: rows.at[number].set(new), log, row)
+
+    shape = (*state.batch.active.shape, 3)
+    blank = jax.tree.map(
+        lambda row: jnp.zeros((length, *row.shape), row.dtype), log_of(state, jnp.zeros(shape), state)
+    )
+    return lax.while_loop(
+        lambda carry: (carry[1] < count) & ~carry[0].done.all(), one_batch, (state, jnp.int32(0), blank)
+    )

@@ -1,100 +1,71 @@
 """The loop in Python, for evaluators that cannot be traced or that gain from skipping repeated masks."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt8
+from jaxtyping import Bool, Float, UInt8
 
-from jaxfs.core import steps
-from jaxfs.driver.evaluators import Evaluator
-from jaxfs.driver.record import Entries, Ledger
+from jaxfs.algorithms.problem import HostScores, Problem
+from jaxfs.core.evaluator import SharedParts
+from jaxfs.driver.record import Entries, SearchRecord
+from jaxfs.driver.runs import Runs, advance, begin
 
 _CACHE_BYTES = 2**28
 _BYTES_PER_ENTRY = 200  # beside the mask itself
 
 
-class Scorer:
-    """Scores the charged rows of a batch. It remembers masks for as long as it lives: one search."""
+def run_on_host(problem: Problem, runs: Runs, record: SearchRecord) -> None:
+    cache, state, shortcuts = ScoreCache(problem), begin(runs), problem.evaluator.shortcuts
+    while record.live.any():
+        batch = state.batch
+        masks = np.asarray(batch.columns)[..., : len(problem.names)]
+        active, groups = np.asarray(batch.active) & record.live[:, None], np.asarray(batch.groups)
+        bits, by_parts = np.packbits(masks, axis=-1), np.zeros(len(masks), dtype=bool)
+        if isinstance(shortcuts, SharedParts) and groups.any():
+            groups = problem.constraints.columns(groups + 1) - 1
+            by_parts[:] = [shortcuts.pays_in_groups(*run) for run in zip(masks, groups, strict=True)]
+        scores, computed = cache.scores(masks, bits, active & ~by_parts[:, None])
+        for run in np.flatnonzero(by_parts & active.any(axis=1)):
+            assert isinstance(shortcuts, SharedParts)
+            scores[run] = problem.log.shortcut(shortcuts.in_groups, masks[run], groups[run])[:, [0, 1, 1]]
+            computed[run] = record.approximate = True
+        state = advance(runs, state, scores.astype(np.float32))
+        record.add(Entries(bits, scores, np.asarray(batch.penalty), active, computed))
+        record.end_batch(*map(np.asarray, (state.iteration_ended, state.done, state.finalists)))
 
-    def __init__(self, evaluator: Evaluator, steered: bool = False) -> None:
-        self._evaluator = evaluator
-        self._fields = ("error", "fitness", "steering")[: 3 if steered else 2]
-        self._known: dict[bytes, int] = {}  # a mask's slot in `_scores`
-        self._scores = np.empty((0, len(self._fields)))
-        self.took_shortcut = False
 
-    def __call__(self, masks: Bool[np.ndarray, "runs n d"], charged: Bool[np.ndarray, "runs n"]) -> Entries:
-        bits = np.packbits(masks, axis=-1)
-        scores, computed = np.full((*charged.shape, len(self._fields)), np.inf), charged.copy()
-        if charged.any() and self._evaluator.repeatable:
-            scores[charged], computed[charged] = self._look_up(masks[charged], bits[charged])
-        elif charged.any():
-            scores[charged] = self.scores(masks[charged])
-        error, fitness, *steering = np.moveaxis(scores, -1, 0)
-        return Entries(bits, error, fitness, charged, computed, *steering)
+class ScoreCache:
+    """Remembers masks for as long as it lives: one search."""
 
-    def in_groups(
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._known: dict[bytes, int] = {}  # a mask's row of `_scores`
+        self._scores = np.empty((0, 3))
+
+    def scores(
         self,
         masks: Bool[np.ndarray, "runs n d"],
-        charged: Bool[np.ndarray, "runs n"],
-        groups: Int[np.ndarray, "runs d"],
-    ) -> Entries:
-        """For masks that often agree within each group of columns. Each run takes the shortcut if it pays."""
-        shortcuts: Any = getattr(self._evaluator, "shortcuts", None)
-        if not hasattr(shortcuts, "in_groups"):
-            return self(masks, charged)
-        pays = np.array([shortcuts.pays_in_groups(*run) for run in zip(masks, groups, strict=True)], bool)
-        entries = self(masks, charged & ~pays[:, None])
-        for run in np.flatnonzero(pays & charged.any(axis=1)):
-            entries.error[run], entries.fitness[run] = shortcuts.in_groups(masks[run], groups[run]).T
-            entries.computed[run] = self.took_shortcut = True
-        return entries._replace(charged=charged)
-
-    def scores(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p fields"]:
-        """Each mask's error and fitness, with nothing looked up."""
-        scores = self._evaluator(masks)
-        return np.stack([getattr(scores, field) for field in self._fields], axis=1)
+        bits: UInt8[np.ndarray, "runs n bytes"],
+        active: Bool[np.ndarray, "runs n"],
+    ) -> tuple[Float[np.ndarray, "runs n 3"], Bool[np.ndarray, "runs n"]]:
+        """Of the active masks, and which of them had to be computed."""
+        scores, computed = np.full((*active.shape, 3), np.inf), active.copy()
+        if active.any() and self._problem.evaluator.repeatable:
+            scores[active], computed[active] = self._look_up(masks[active], bits[active])
+        elif active.any():
+            scores[active] = self._problem.score(masks[active])
+        return scores, computed
 
     def _look_up(
         self, masks: Bool[np.ndarray, "p d"], bits: UInt8[np.ndarray, "p bytes"]
-    ) -> tuple[Float[np.ndarray, "p fields"], Bool[np.ndarray, " p"]]:
+    ) -> tuple[HostScores, Bool[np.ndarray, " p"]]:
         if len(self._known) * (bits.shape[1] + _BYTES_PER_ENTRY) > _CACHE_BYTES:
             self._known.clear()
         known, n_known = self._known, len(self._known)
         keys = bits.view(f"V{bits.shape[1]}").ravel().tolist()
-        slots = np.array([known.setdefault(key, len(known)) for key in keys])
-        # Slots are handed out in order, so a new mask's is higher than all before it.
-        computed = slots > np.maximum.accumulate(np.append(n_known - 1, slots[:-1]))
+        rows = np.array([known.setdefault(key, len(known)) for key in keys])
+        # Rows are handed out in order, so a new mask's is higher than all before it.
+        computed = rows > np.maximum.accumulate(np.append(n_known - 1, rows[:-1]))
         if len(known) > len(self._scores):
-            self._scores = np.resize(self._scores, (2 * len(known), len(self._fields)))
+            self._scores = np.resize(self._scores, (2 * len(known), 3))
         if computed.any():
-            self._scores[n_known : len(known)] = self.scores(masks[computed])
-        return self._scores[slots], computed
-
-
-def iterate_on_host(
-    evaluator: Evaluator, plan: steps.Plan, runs: steps.Runs, batch: steps.Batch, ledger: Ledger
-) -> Iterator[None]:
-    """Record the first population, then each iteration, pausing after each."""
-    scorer = Scorer(evaluator, steered=hasattr(evaluator, "steers"))
-
-    def settle(runs: steps.Runs, batch: steps.Batch, phase: int | None) -> steps.Runs:
-        masks, charged = np.asarray(batch.columns), np.asarray(batch.charged) & ledger.live[:, None]
-        if batch.groups is None:
-            entries = scorer(masks, charged)
-        else:
-            groups = ledger.job.constraints.columns(np.asarray(batch.groups) + 1) - 1
-            entries = scorer.in_groups(masks, charged, groups)
-            ledger.approximate = scorer.took_shortcut
-        ledger.record(entries)
-        return steps.accept(
-            plan, runs, batch, entries.told.astype(np.float32), entries.error.astype(np.float32), phase=phase
-        )
-
-    runs = settle(runs, batch, None)
-    while True:
-        yield
-        for phase in range(len(plan.algorithm.phases)):
-            runs, batch = steps.propose(plan, runs, phase=phase)
-            runs = settle(runs, batch, phase)
+            self._scores[n_known : len(known)] = self._problem.score(masks[computed])
+        return self._scores[rows], computed

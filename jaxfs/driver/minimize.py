@@ -1,7 +1,8 @@
 """`minimize`: the real-valued algorithms on any function over a box."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeGuard
 
 import jax
 import numpy as np
@@ -11,14 +12,13 @@ from scipy.optimize import Bounds, OptimizeResult
 
 from jaxfs import algorithms
 from jaxfs._utils.seeds import Seed, resolve_seed
-from jaxfs.core import steps
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.checks import check_count
-from jaxfs.core.constraints import resolve_constraints
+from jaxfs.core.function import pure_program
+from jaxfs.core.steps import make_plan
 from jaxfs.core.transfer import Transfer
-from jaxfs.driver.evaluators import pure_program
-from jaxfs.driver.job import MAX_BUDGET, Job
-from jaxfs.driver.population import start
+from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.runs import Runs, advance, begin
 
 
 def minimize(
@@ -39,67 +39,71 @@ def minimize(
 
     Parameters
     ----------
+    function : function
+        From float[P, D] points to P values.
     bounds : (low, high) for each coordinate, or scipy.optimize.Bounds
-    algorithm : str or algorithm
+        The box.
+    algorithm : str or algorithm, default="lshade"
         A real-valued one.
     x0 : point within the bounds, optional
         The first member of each run's first population, so that no run ends worse than it.
-
-    The other options are those of `search`.
+    population_size : int, default=30
+        The points in a generation.
+    max_evaluations : int, optional
+        The points that each run tries. By default 100 iterations' worth.
+    n_runs : int, default=1
+        Independent runs, advanced together.
+    random_state : int or jax.random key, optional
+        The seed. By default one is drawn, and recorded in `seed`.
 
     Returns
     -------
-    The best run's `x`, `fun`, `nfev` and `history`: the best value after each iteration, when it had spent
-    `history_evaluations`. `runs` has them all.
+    scipy.optimize.OptimizeResult
+        The best run's `x`, `fun`, `nfev` and `history`: the best value after each iteration, when it had
+        spent `history_evaluations`. `runs` has them all.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> result = jaxfs.minimize(lambda x: ((x - 1) ** 2).sum(axis=1), [(-5, 5)] * 2, random_state=0)
+    >>> result.x.round(2).tolist()
+    [1.0, 1.0]
     """
     method = algorithms.get(algorithm)
-    if not isinstance(method, Algorithm) or not method.real_valued:
-        fitting = [name for name in algorithms.names() if getattr(algorithms.get(name), "real_valued", False)]
+    if not is_real_valued(method):
+        fitting = [name for name in algorithms.names() if is_real_valued(algorithms.get(name))]
         raise ValueError(f"{method.name} is not real-valued. Choose from: {', '.join(fitting)}.")
     low, high = _checked(bounds)
     first = None if x0 is None else _within(x0, low, high)
-    names, size = tuple(map(str, range(len(low)))), check_count("population_size", population_size)
-    budget = (
-        None if max_evaluations is None else min(check_count("max_evaluations", max_evaluations), MAX_BUDGET)
-    )
-    score: Any = _on_charged_rows(function, size, low)
-    job = Job(
-        score,
-        names,
-        resolve_constraints(names),
-        size,
-        budget,
+    size, n_runs, seed = (
+        check_count("population_size", population_size),
         check_count("n_runs", n_runs),
         resolve_seed(random_state),
     )
+    budget = None if max_evaluations is None else check_count("max_evaluations", max_evaluations)
     params = method.params._replace(transfer=Transfer("threshold"))  # the masks are never read
-    plan, runs, batch = start(job, method.with_params(params))
-    best_x, best_value, history = np.empty((job.n_runs, len(low))), np.full(job.n_runs, np.nan), []
+    plan = make_plan(method.with_params(params), resolve_constraints(list(map(str, low))), size, budget)
+    score, runs = _on_active_rows(function, size, low), Runs.of([plan], [seed], n_runs)
+    best_x, best_value, history = np.empty((n_runs, len(low))), np.full(n_runs, np.nan), []
 
+    state = begin(runs)
     if first is not None:
         share = np.divide(first - low, high - low, out=np.zeros(len(low)), where=high > low)
-        position = params.low + share * (params.high - params.low)
-        batch = batch._replace(position=batch.position.at[:, 0].set(position))
-
-    def settle(runs: steps.Runs, batch: steps.Batch, phase: int | None) -> steps.Runs:
-        share = (np.asarray(batch.position, float) - params.low) / (params.high - params.low)
-        points = np.clip(low + share * (high - low), low, high)
-        if phase is None and first is not None:
+        position = np.array(state.batch.position)
+        position[:, 0] = params.low + share * (params.high - params.low)
+        state = replace(state, batch=state.batch._replace(position=jax.device_put(position)))
+    while not np.asarray(state.done).all():
+        share = (np.asarray(state.batch.position, float) - params.low) / (params.high - params.low)
+        points, active = np.clip(low + share * (high - low), low, high), np.asarray(state.batch.active)
+        if not history and first is not None:
             points[:, 0] = first  # as it was given, not rounded to float32
-        values = score(points, np.asarray(batch.charged))
-        at = np.arange(job.n_runs), values.argmin(axis=1)
+        values, spent = score(points, active), np.asarray(state.n_evaluations)
+        at = np.arange(n_runs), values.argmin(axis=1)
         improved = ~(values[at] >= best_value)
         best_x[improved], best_value[improved] = points[at][improved], values[at][improved]
-        return steps.accept(plan, runs, batch, values.astype(np.float32), None, phase=phase)
-
-    runs, spent = settle(runs, batch, None), np.zeros(job.n_runs)
-    history.append((best_value.copy(), np.asarray(runs.spent)))
-    while ((runs.spent > spent) & (runs.spent < plan.budget)).any():
-        spent = np.asarray(runs.spent)
-        for phase in range(len(method.phases)):
-            runs, batch = steps.propose(plan, runs, phase=phase)
-            runs = settle(runs, batch, phase)
-        history.append((best_value.copy(), np.asarray(runs.spent)))
+        state = advance(runs, state, np.repeat(values[..., None], 3, axis=2).astype(np.float32))
+        if np.asarray(state.iteration_ended).all():
+            history.append((best_value.copy(), spent))
     results = [
         OptimizeResult(
             x=x,
@@ -107,11 +111,15 @@ def minimize(
             nfev=int(counts[-1]),
             history=values,
             history_evaluations=counts,
-            seed=job.seed,
+            seed=seed,
         )
         for x, values, counts in zip(best_x, *map(np.transpose, zip(*history, strict=True)), strict=True)
     ]
     return OptimizeResult(results[best_value.argmin()], runs=results)
+
+
+def is_real_valued(method: Method) -> TypeGuard[Algorithm]:
+    return isinstance(method, Algorithm) and method.real_valued
 
 
 def _checked(bounds: npt.ArrayLike | Bounds) -> Float[np.ndarray, "2 d"]:
@@ -136,15 +144,15 @@ def _within(
     return point
 
 
-def _on_charged_rows(
+def _on_active_rows(
     function: Callable[[Any], Any], size: int, corner: Float[np.ndarray, " d"]
 ) -> Callable[..., np.ndarray]:
     """A compiled function gets whole batches, of a fixed shape, and any other just the rows that count."""
     in_jax = _needs_jax(function, np.tile(corner, (size, 1)))
     call = jax.jit(lambda points: function(points)) if in_jax else function  # the lambda is traced anew
 
-    def score(points: Float[np.ndarray, "runs n d"], charged: Bool[np.ndarray, "runs n"]) -> np.ndarray:
-        given, values = charged | in_jax, np.full(charged.shape, np.inf)
+    def score(points: Float[np.ndarray, "runs n d"], active: Bool[np.ndarray, "runs n"]) -> np.ndarray:
+        given, values = active | in_jax, np.full(active.shape, np.inf)
         answer = np.asarray(call(points[given])) if given.any() else np.empty(0)
         if answer.shape != (given.sum(),):
             raise ValueError(
@@ -152,7 +160,7 @@ def _on_charged_rows(
                 f"{answer.shape}. jax.vmap batches a function of one point."
             )
         values[given] = answer
-        return np.where(charged & ~np.isnan(values), values, np.inf)
+        return np.where(active & ~np.isnan(values), values, np.inf)
 
     return score
 

@@ -11,10 +11,11 @@ _LONG = 120  # seconds
 
 def announce_duration(job: Job, budget: int) -> None:
     """For an evaluator that knows its speed: say how long the search may take, unasked if that is long."""
-    if not hasattr(job.evaluator, "seconds_per_mask"):
+    each = job.problem.evaluator.seconds_per_mask
+    if each is None:
         return
-    n_masks = min(budget * job.n_runs, 2**job.constraints.n_units)
-    seconds = job.evaluator.seconds_per_mask * n_masks
+    n_masks = min(budget * job.n_all_runs, 2**job.problem.constraints.n_units)
+    seconds = each * n_masks
     duration = f"{seconds:.0f} seconds" if seconds < _LONG else f"{seconds / 60:.0f} minutes"
     estimate = f"Scoring {n_masks} subsets may take about {duration}."
     if min(seconds, math.inf if job.max_time is None else job.max_time) > _LONG:
@@ -42,7 +43,7 @@ class ProgressBar:
             )
             self._task = self._display.add_task(label, total=total, fitness="-")
 
-    def start(self) -> None:
+    def __enter__(self) -> None:
         if self._display is not None:
             self._display.start()
 
@@ -50,6 +51,6 @@ class ProgressBar:
         if self._display is not None:
             self._display.update(self._task, completed=spent, fitness=f"{fitness:.4g}")
 
-    def stop(self) -> None:
+    def __exit__(self, *error: object) -> None:
         if self._display is not None:
             self._display.stop()

@@ -1,209 +1,220 @@
 """The host's record of a search: what each run has spent and found, and when it must stop."""
 
-import warnings
-from collections.abc import Callable
-from types import TracebackType
-from typing import NamedTuple, Self
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
 from jaxfs._utils.devices import on_any_host
-from jaxfs.core.algorithm import Method
+from jaxfs.algorithms.problem import Prepared, Step
+from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.driver.front import Front, PackedSubset
 from jaxfs.driver.job import Job
-from jaxfs.driver.progress_bar import ProgressBar, announce_duration
+from jaxfs.driver.post_step import with_post_step
+from jaxfs.driver.progress_bar import ProgressBar
 from jaxfs.driver.result import Result
 
 RUNNING = "running"
 _CONFIRMED_AT_ONCE = 32
+
+Flags = Bool[np.ndarray, " runs"]
 
 
 class Entries(NamedTuple):
     """A scored batch."""
 
     bits: UInt8[np.ndarray, "runs n bytes"]  # masks over columns, packed
-    error: Float[np.ndarray, "runs n"]
-    fitness: Float[np.ndarray, "runs n"]
-    charged: Bool[np.ndarray, "runs n"]
+    scores: Float[np.ndarray, "runs n 3"]  # error, fitness and surrogate score
+    penalty: Float[np.ndarray, "runs n"]
+    active: Bool[np.ndarray, "runs n"]
     computed: Bool[np.ndarray, "runs n"]
-    steering: Float[np.ndarray, "runs n"] | None = None  # what the algorithm is told, if not the fitness
-
-    @property
-    def told(self) -> Float[np.ndarray, "runs n"]:
-        return self.fitness if self.steering is None else self.steering
 
 
-class Ledger:
-    """Search inside `with ledger:`, which shows progress and turns Ctrl-C into an early result.
+class SearchRecord:
+    """Entries for a run that has stopped are ignored.
 
-    Entries for a run that has stopped are ignored. So a run's result depends neither on the other runs
-    nor on how far the device has run ahead.
+    So a run's result depends neither on the other runs nor on how far the device has run ahead.
     """
 
-    def __init__(self, job: Job, method: Method, budget: int | None, expected: int = 0) -> None:
-        """A search that ends of itself needs no budget, but says how many evaluations are `expected`."""
-        self.job, self.method, self.budget = job, method, budget or np.inf
-        self._expected = min(filter(None, (budget, expected)), default=1)
-        self.n_extra = job.n_extra_evaluations
-        self.stand_in: Callable[[], Bool[np.ndarray, " d"]] | None = None  # until an allowed subset is seen
+    def __init__(
+        self,
+        job: Job,
+        prepared: Prepared,
+        budget: int | None,
+        n_expected: int | None,
+        nearest_allowed: Callable[[], Mask] | None = None,
+    ) -> None:
+        self._job, self._prepared, self._nearest_allowed = job, prepared, nearest_allowed
+        self._budget, self._n_extra, n_runs = budget or np.inf, prepared.n_scored, job.n_all_runs
+        self.n_expected = min(filter(None, (budget, n_expected)), default=1)
+        self.bar = ProgressBar(job.method.name, self.n_expected, job.verbose)
+        self.live = np.ones(n_runs, dtype=bool)
         self.approximate = False  # whether some scores came from a shortcut
-        self.fronts: list[dict[int, PackedSubset]] = [{} for _ in range(job.n_runs)]
-        self.live = np.ones(job.n_runs, dtype=bool)
-        self._front_fitness = np.full((job.n_runs, len(job.names) + 1), np.nan)
-        self._best = np.full(job.n_runs, np.inf)
-        self._spent, self._computed, self._stalled, self._n_steps = np.zeros((4, job.n_runs), dtype=int)
-        self._steps: list[tuple[np.ndarray, np.ndarray]] = []
-        self.leaders: dict[int, PackedSubset] = {}  # the runs' choices, where not simply the fittest
-        self._stop_reason = np.full(job.n_runs, RUNNING, dtype=object)
-        self._bar = ProgressBar(method.name, self._expected, job.verbose)
-
-    def __enter__(self) -> Self:
-        announce_duration(self.job, self._expected)
-        self._bar.start()
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> bool:
-        self._bar.stop()
-        if kind is not KeyboardInterrupt or not (all(self.fronts) or self.stand_in):
-            return False
-        self.finish("interrupted")
-        warnings.warn("The search was interrupted. Its result is the best subset so far.", stacklevel=2)
-        return True
-
-    def record(self, entries: Entries, free: bool = False) -> None:
-        counted = entries.charged & self.live[:, None]
-        fitness = np.where(counted & ~np.isnan(entries.fitness), entries.fitness, np.inf)
-        sizes = np.bitwise_count(entries.bits).sum(axis=-1, dtype=int)
-        to_beat = np.take_along_axis(self._front_fitness, sizes, axis=1)
-        for run, row in np.argwhere(counted & ~(fitness >= to_beat)).tolist():
-            size, value = int(sizes[run, row]), float(fitness[run, row])
-            if not value >= self._front_fitness[run, size]:
-                error = float(entries.error[run, row])
-                self.fronts[run][size] = PackedSubset(entries.bits[run, row].copy(), error, value)
-                self._front_fitness[run, size] = value
-        if entries.steering is not None:
-            fitness = np.where(counted & ~np.isnan(entries.steering), entries.steering, np.inf)
-            for run in np.flatnonzero(fitness.min(axis=1) < self._best).tolist():
-                at = run, fitness[run].argmin()
-                scores = float(entries.error[at]), float(entries.fitness[at])
-                self.leaders[run] = PackedSubset(entries.bits[at].copy(), *scores)
-        self._best = np.minimum(self._best, fitness.min(axis=1))
-        if not free:
-            self._spent += counted.sum(axis=1)
-            self._computed += (counted & entries.computed).sum(axis=1)
-
-    def offer(self, masks: Bool[np.ndarray, "p d"], scores: Float[np.ndarray, "p 2"]) -> None:
-        """For a search whose runs are all alike: masks with their error and fitness. It `charge`s apart."""
-        if len(masks):
-            fields = np.packbits(masks, axis=1), *scores.T, *np.ones((2, len(masks)), dtype=bool)
-            self.record(
-                Entries(*(np.broadcast_to(f, (self.job.n_runs, *f.shape)) for f in fields)), free=True
-            )
-
-    def charge(self, count: int) -> None:
-        self._spent += count
-        self._computed += count
+        self._fronts: list[dict[int, PackedSubset]] = [{} for _ in range(n_runs)]
+        self._front_fitness = np.full((n_runs, len(job.problem.names) + 1), np.nan)
+        self._best = np.full(n_runs, np.inf)  # of what the algorithm minimises
+        self._leaders: dict[int, PackedSubset] = {}  # the subsets that scored that, unless it is the fitness
+        self._finalists: dict[int, Masks] = {}
+        self._spent, self._computed, self._stalled, self._spent_before = np.zeros((4, n_runs), dtype=int)
+        self._best_before = np.full(n_runs, np.nan)
+        self._history: list[tuple[np.ndarray, np.ndarray, Flags]] = []
+        self._stop_reason = np.full(n_runs, RUNNING, dtype=object)
 
     @property
-    def stalled(self) -> int:
-        """Iterations since any run improved."""
-        return int(self._stalled.min())
+    def has_result(self) -> bool:
+        return all(self._fronts) or self._nearest_allowed is not None
 
-    def finish(self, reason: str = "finished") -> None:
-        if not self._steps or (self._spent > self._steps[-1][1]).any():
-            self._add_step()
-        self._stop((self._spent >= self.budget) & (reason == "finished"), "max_evaluations")
-        self._stop(True, reason)
+    def add(self, entries: Entries) -> None:
+        counted = entries.active & self.live[:, None]
+        self._spent += counted.sum(axis=1)
+        self._computed += (counted & entries.computed).sum(axis=1)
+        self._note(entries.bits, entries.scores, entries.penalty, counted)
 
-    def end_iteration(self) -> bool:
-        """Apply the rules for stopping, and say whether any run goes on."""
-        job = self.job
-        best_before, spent_before = self._steps[-1] if self._steps else (np.nan, 0)
-        has_subset = np.array(list(map(bool, self.fronts)))
-        self._stalled = np.where(has_subset & (self._best >= best_before), self._stalled + 1, 0)
-        self._add_step()
-        self._stop(self._spent >= self.budget, "max_evaluations")
-        self._stop(self._spent == spent_before, "finished")
-        if job.patience is not None:
-            self._stop(self._stalled >= job.patience, "patience")
-        if job.callback is not None:
-            answer = job.callback(self.result())  # which may be whatever a print or a plot returns
-            is_true = isinstance(answer, bool | np.bool_ | jax.Array) and bool(answer)
-            self._stop(on_any_host(is_true, job.mesh), "callback")
-        self._stop(self.out_of_time(), "max_time")
-        self._bar.update(int(self._spent.max()), float(self._best.min()))
-        return bool(self.live.any())
+    def end_batch(self, ended: Flags, done: Flags, finalists: Bool[np.ndarray, "runs k d"]) -> None:
+        """Apply the rules for stopping. An iteration has `ended` in some runs, and some may be `done`."""
+        job, ended = self._job, ended & self.live
+        if finalists.size:
+            self._finalists |= {run: finalists[run] for run in np.flatnonzero(self.live).tolist()}
+        if ended.any():
+            is_stale = np.array(list(map(bool, self._fronts))) & (self._best >= self._best_before)
+            self._stalled = np.where(ended, (self._stalled + 1) * is_stale, self._stalled)
+            self._add_to_history(ended)
+            self._stop(ended & (self._spent >= self._budget), "max_evaluations")
+            self._stop(done, "finished")
+            if job.patience is not None:
+                self._stop(self._stalled >= job.patience, "patience")
+            if job.callback is not None:
+                answer = job.callback(self._result())  # which may be whatever a print or a plot returns
+                if on_any_host(isinstance(answer, bool | np.bool_ | jax.Array) and bool(answer), job.mesh):
+                    self.finish("callback")
+            self.bar.update(int(self._spent.max()), float(self._best.min()))
+        if self._is_out_of_time():
+            self.finish("max_time")
 
-    def out_of_time(self) -> bool:
-        job = self.job
+    def follow(self, steps: Iterable[Step]) -> None:
+        """Record a sequential search, whose runs are all alike."""
+        every = np.ones_like(self.live)
+        for masks, scores, n_evaluations, ends_iteration in steps:
+            self._spent += n_evaluations
+            self._computed += n_evaluations
+            if len(masks):
+                fields = np.packbits(masks, axis=1), scores[:, [0, 1, 1]], *np.array([[0], [1]], bool)
+                shape = (len(every), len(masks))
+                self._note(*(np.broadcast_to(each, shape + each.shape[1:]) for each in fields))
+            if ends_iteration:
+                self.end_batch(every, every & (n_evaluations == 0), np.empty(0))
+            if not self.live.any():
+                return
+        self.finish("max_evaluations" if self._spent[0] >= self._budget else "finished")
+
+    def finish(self, reason: str) -> None:
+        self._add_to_history(self.live & ((self._spent > self._spent_before) | (not self._history)))
+        self._stop(self.live, reason)
+
+    def result(self, rescore: bool = False) -> Result:
+        """Of a search that has stopped. `rescore` is for a sequential one that took shortcuts."""
+        if self.approximate:
+            self._confirm_best()
+        return with_post_step(self._result(rescore), self._finalists, self._job)
+
+    def _note(self, bits: np.ndarray, scores: np.ndarray, penalty: np.ndarray, counted: np.ndarray) -> None:
+        fitness, guide = (
+            np.where(counted & ~np.isnan(each), each, np.inf)
+            for each in (scores[..., 1], scores[..., 2] + penalty)
+        )
+
+        def subset(run: int, row: int) -> PackedSubset:
+            return PackedSubset(bits[run, row].copy(), float(scores[run, row, 0]), float(fitness[run, row]))
+
+        sizes = np.bitwise_count(bits).sum(axis=-1, dtype=int)
+        to_beat = np.take_along_axis(self._front_fitness, sizes, axis=1)
+        for run, row in np.argwhere(counted & ~(fitness >= to_beat)).tolist():
+            size, value = int(sizes[run, row]), fitness[run, row]
+            if not value >= self._front_fitness[run, size]:
+                self._fronts[run][size], self._front_fitness[run, size] = subset(run, row), value
+        lowest = guide.min(axis=1)
+        for run in np.flatnonzero(lowest < self._best).tolist():
+            self._leaders[run] = subset(run, guide[run].argmin())
+        self._best = np.minimum(self._best, lowest)
+
+    def _is_out_of_time(self) -> bool:
+        job = self._job
         seconds = job.seconds if job.new_seconds is None else job.new_seconds()
         return job.max_time is not None and on_any_host(seconds >= job.max_time, job.mesh)
 
-    def confirm_best(self) -> None:
+    def _confirm_best(self) -> None:
         """Have the evaluator itself score each run's best subsets, until the very best is among those."""
-        for front in self.fronts:
+        self._leaders.clear()
+        for front in self._fronts:
             confirmed: set[int] = set()
             while (sizes := sorted(front, key=lambda size: (front[size].fitness, size)))[0] not in confirmed:
                 doubtful = [size for size in sizes if size not in confirmed][:_CONFIRMED_AT_ONCE]
-                subsets = Front(front, self.job.names)
+                subsets = Front(front, self._job.problem.names)
                 front |= self._scored(np.array([subsets[size].mask for size in doubtful])).packed
                 confirmed.update(doubtful)
 
-    def result(self, rescore: bool = False) -> Result:
-        """`rescore` is for runs that are all alike, and whose scores came from shortcuts."""
-        fronts = [Front(front, self.job.names) for front in self.fronts]
-        history, spent = (np.stack(column, axis=1) for column in zip(*self._steps, strict=True))
-        if self.stand_in and not fronts[0]:
-            fronts = [self._scored(self.stand_in()[None])] * len(fronts)
-            history[:, -1] = fronts[0].best().fitness
+    def _result(self, rescore: bool = False) -> Result:
+        fronts = [Front(front, self._job.problem.names) for front in self._fronts]
+        history, spent, is_own = (np.stack(column, axis=1) for column in zip(*self._history, strict=True))
+        if self._nearest_allowed and not fronts[0]:
+            fronts = [self._scored(self._nearest_allowed()[None])] * len(fronts)
+            history[:, is_own[0].nonzero()[0][-1]] = fronts[0].best().fitness
         elif rescore:
             fronts = [self._scored(np.array([subset.mask for subset in fronts[0].values()]))] * len(fronts)
-        seconds, runs = self.job.seconds, zip(fronts, history, spent, strict=True)
-        return Result.of_runs([self._result_of(number, *run, seconds) for number, run in enumerate(runs)])
-
-    def _scored(self, masks: Bool[np.ndarray, "p d"]) -> Front:
-        scores = self.job.evaluator(masks)
-        self.n_extra += len(masks)
-        subsets = map(
-            PackedSubset, np.packbits(masks, axis=1), scores.error.tolist(), scores.fitness.tolist()
+            self._leaders.clear()
+        seconds, runs = self._job.seconds, enumerate(zip(fronts, history, spent, is_own, strict=True))
+        return Result.of_runs(
+            [
+                self._result_of(run, front, best[own], counts[own], seconds)
+                for run, (front, best, counts, own) in runs
+            ]
         )
-        return Front(dict(zip(masks.sum(axis=1).tolist(), subsets, strict=True)), self.job.names)
+
+    def _scored(self, masks: Masks) -> Front:
+        error, fitness, _ = self._job.problem.score(masks).T.tolist()
+        self._n_extra += len(masks)
+        subsets = map(PackedSubset, np.packbits(masks, axis=1), error, fitness)
+        return Front(dict(zip(masks.sum(axis=1).tolist(), subsets, strict=True)), self._job.problem.names)
 
     def _result_of(
         self, run: int, front: Front, history: np.ndarray, spent: np.ndarray, seconds: float
     ) -> Result:
-        job, evaluator = self.job, self.job.evaluator
-        best = front.unpack(self.leaders[run]) if run in self.leaders else front.best()
-        steps = slice(np.isfinite(history).argmax(), self._n_steps[run])  # from the first subset with a score
-        perfect_score = getattr(evaluator, "perfect_score", None)
+        job, best = self._job, front.best()
+        if run in self._leaders and self._best[run] != best.fitness:
+            best = front.unpack(self._leaders[run])
+        _, task, scoring, validation, perfect_score = job.problem.evaluator.description
+        method = job.variants[run // job.n_runs] if job.variants else self._prepared.reported or job.method
+        first = np.isfinite(history).argmax() if len(history) else 0  # the first subset with a score
         return Result(
             mask=best.mask,
             fitness=best.fitness,
             error=best.error,
             search_score=None if perfect_score is None else perfect_score - best.error,
-            history=history[steps],
-            history_evaluations=spent[steps],
+            history=history[first:],
+            history_evaluations=spent[first:],
             n_evaluations=int(self._spent[run]),
             n_computed=int(self._computed[run]),
             stop_reason=self._stop_reason[run],
             front=front,
-            feature_names=job.names,
-            algorithm=self.method.name,
-            settings=self.method.settings,
-            seed=job.seed,
-            task=getattr(evaluator, "task", None),
-            scoring=getattr(evaluator, "scoring", None),
-            validation=getattr(evaluator, "validation", None),
-            n_extra_evaluations=self.n_extra,
+            feature_names=job.problem.names,
+            algorithm=method.name,
+            settings=method.settings,
+            fallback=self._prepared.fallback,
+            seed=job.problem.seed,
+            task=task,
+            scoring=scoring,
+            validation=validation,
+            n_extra_evaluations=self._n_extra,
             seconds=seconds,
         )
 
-    def _add_step(self) -> None:
-        self._steps.append((self._best, self._spent.copy()))
-        self._n_steps += self.live
+    def _add_to_history(self, runs: Flags) -> None:
+        self._history.append((self._best, self._spent.copy(), runs))
+        self._best_before = np.where(runs, self._best, self._best_before)
+        self._spent_before = np.where(runs, self._spent, self._spent_before)
 
-    def _stop(self, runs: Bool[np.ndarray, " runs"] | bool, reason: str) -> None:
+    def _stop(self, runs: Flags, reason: str) -> None:
         self._stop_reason[self.live & runs] = reason
-        self.live &= ~np.asarray(runs)
+        self.live = self.live & ~runs

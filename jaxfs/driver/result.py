@@ -25,27 +25,72 @@ class Result:
 
     `fitness`, `error` and `search_score` come from the rows that guided the search, so they flatter the
     subset. They are no estimate of accuracy on new rows.
+
+    Attributes
+    ----------
+    mask : bool[D]
+        The chosen columns.
+    fitness, error : float
+        The objective's, of that subset.
+    search_score : float or None
+        `error` as the score named by `scoring`.
+    history : float array
+        The best so far of what the search minimises, after each iteration.
+    history_evaluations : int array
+        The evaluations spent at each entry of `history`.
+    n_evaluations : int
+        The masks proposed, repeats too.
+    n_computed : int
+        Those that were scored rather than looked up.
+    n_extra_evaluations : int
+        The masks scored outside the budget, for rankings and rescoring.
+    stop_reason : str
+        "max_evaluations", "max_time", "patience", "callback", "interrupted", "finished" or "running".
+    front : mapping
+        The best subset of each size, over all runs.
+    feature_names : tuple of str
+        Of all the columns.
+    algorithm : str
+        The name that was asked for.
+    fallback : str or None
+        The algorithm that ran in its place: for "auto", "ga" on a function and "best_first" on a filter.
+    settings : dict
+        The algorithm's.
+    seed : int
+        As `random_state`, it repeats the search.
+    task, scoring, validation : str or None
+        The objective's. A plain function has none.
+    seconds : float
+        Of the whole search, compiling included.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> result = jaxfs.search(jaxfs.CFS().prepare(*jaxfs.read_table("iris")))
+    >>> result.algorithm, result.fallback, result.selected
+    ('auto', 'best_first', ['petal length (cm)', 'petal width (cm)'])
     """
 
     mask: Bool[np.ndarray, " d"]
     fitness: float
     error: float
-    search_score: float | None  # `error` as the score named by `scoring`
-    history: Float[np.ndarray, " steps"]  # the best steering score so far, from the first population on
-    history_evaluations: Int[np.ndarray, " steps"]  # the evaluations spent at each entry of `history`
-    n_evaluations: int  # masks proposed, repeats too
-    n_computed: int  # those that were scored rather than looked up
-    n_extra_evaluations: int  # masks scored outside the budget, for rankings and rescoring
-    stop_reason: str  # max_evaluations, max_time, patience, callback, interrupted, finished or running
-    front: Front  # of all runs together
+    search_score: float | None
+    history: Float[np.ndarray, " steps"]
+    history_evaluations: Int[np.ndarray, " steps"]
+    n_evaluations: int
+    n_computed: int
+    n_extra_evaluations: int
+    stop_reason: str
+    front: Front
     feature_names: tuple[str, ...]
     algorithm: str
+    fallback: str | None = None
     settings: dict[str, Any]
     seed: int
     task: str | None
     scoring: str | None
     validation: str | None
-    seconds: float  # of the whole search, compiling included
+    seconds: float
     _runs: tuple["Result", ...] = field(default=())
 
     @property
@@ -73,19 +118,37 @@ class Result:
         return pd.DataFrame(columns, pd.Index(self.feature_names, name="feature"))
 
     def plot_convergence(self, ax: "Axes | None" = None) -> "Axes":
-        """Each run's `history` against the evaluations spent."""
+        """Each run's `history` against the evaluations spent.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure. They are returned.
+        """
         from jaxfs.reports import plots
 
         return plots.convergence(self, ax)
 
     def plot_front(self, ax: "Axes | None" = None) -> "Axes":
-        """Error against size."""
+        """Error against size.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure. They are returned.
+        """
         from jaxfs.reports import plots
 
         return plots.front(self, ax)
 
     def plot_frequency(self, ax: "Axes | None" = None) -> "Axes":
-        """The share of runs that chose each feature; for one run, the share of the front's subsets."""
+        """The share of runs that chose each feature; for one run, the share of the front's subsets.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure. They are returned.
+        """
         from jaxfs.reports import plots
 
         if len(self.runs) > 1:
@@ -93,18 +156,39 @@ class Result:
         return plots.frequency(self.to_frame()["share_of_front"], "the front's subsets", ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write JSON that `Result.load` opens, in this release and in every later one."""
+        """Write JSON that `Result.load` opens, in this release and in every later one.
+
+        Parameters
+        ----------
+        path : path
+            Of the file.
+        """
         best = next(i for i, run in enumerate(self.runs) if run.mask is self.mask)
         result_file.write(Path(path), [vars(run) for run in self.runs], best)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Result":
+        """Open what `save` wrote.
+
+        Parameters
+        ----------
+        path : path
+            Of the file.
+        """
         runs, best = result_file.read(Path(path))
         return cls.of_runs([cls(**fields) for fields in runs], best)
 
     @staticmethod
     def of_runs(runs: list["Result"], best: int | None = None) -> "Result":
-        """The `best` run, by default the fittest and then the smallest, carrying all of them."""
+        """The `best` run, by default the fittest and then the smallest, carrying all of them.
+
+        Parameters
+        ----------
+        runs : list of Result
+            Of one search.
+        best : int, optional
+            A position in `runs`.
+        """
         if len(runs) == 1:
             return runs[0]
         chosen = min(runs, key=lambda run: (run.fitness, run.mask.sum())) if best is None else runs[best]
@@ -131,7 +215,8 @@ class Result:
             )
         facts["fitness"] = f"{self.fitness:.4g}" + (f", the best of {n_runs} runs" if n_runs > 1 else "")
         facts["evaluations"] = f"{self.n_evaluations} in {self.seconds:.1f} s ({self.stop_reason})"
-        return f"Result of {self.algorithm}: {len(selected)} of {len(self.mask)} features", facts
+        fallback = f" (which ran {self.fallback})" if self.fallback else ""
+        return f"Result of {self.algorithm}{fallback}: {len(selected)} of {len(self.mask)} features", facts
 
     def _share_of_fronts(self) -> Float[np.ndarray, " d"]:
         return np.mean([run.front.shares() for run in self.runs], axis=0)

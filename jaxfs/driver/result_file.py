@@ -24,6 +24,7 @@ def write(path: Path, runs: list[Fields], best: int) -> None:
         "format": FORMAT,
         "version": VERSION,
         **{name: runs[best][name] for name in _SHARED},
+        "fallback": runs[best].get("fallback"),  # which release 0.1 did not write
         "best_run": best,
         "runs": [_encode(run) for run in runs],
     }
@@ -35,7 +36,7 @@ def read(path: Path) -> tuple[list[Fields], int]:
     """Each run's fields, and the position of the best run."""
     document = parse_versioned(path, path.read_bytes(), FORMAT, VERSION)
     try:
-        shared = {name: document[name] for name in _SHARED}
+        shared = {name: document[name] for name in _SHARED} | {"fallback": document.get("fallback")}
         shared["feature_names"] = names = tuple(shared["feature_names"])
         runs = [shared | _decode(run, names) for run in document["runs"]]
         return runs, range(len(runs))[document["best_run"]]

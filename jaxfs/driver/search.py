@@ -1,26 +1,22 @@
-"""`search`: resolve names and options, and call the engine."""
+"""`search`: the best mask of an evaluator or a function."""
 
 from collections.abc import Callable
 from typing import Any
 
-from jaxfs import algorithms
-from jaxfs._utils.devices import Devices, resolve_devices, shared_seed
+from jaxfs._utils.devices import Devices
 from jaxfs._utils.seeds import Seed
-from jaxfs.algorithms.x_shaped import with_x_shape
-from jaxfs.core.algorithm import Algorithm, Method
-from jaxfs.core.checks import check_count, check_number
-from jaxfs.core.constraints import FeatureGroups, resolve_constraints
+from jaxfs.core.algorithm import Method
+from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.names import Columns
 from jaxfs.driver.checkpoint import Checkpoint, checkpointed, seed_to_resume
-from jaxfs.driver.evaluators import as_evaluator, on_devices
-from jaxfs.driver.job import MAX_BUDGET, Job, Recipe
-from jaxfs.driver.population import evolve
-from jaxfs.driver.post_step import with_post_step
+from jaxfs.driver.job import make_job
+from jaxfs.driver.limits import FeatureGroups
+from jaxfs.driver.loops import run_job
 from jaxfs.driver.result import Result
 
 
 def search(
-    evaluator: Any,
+    evaluator: Evaluator | Callable[..., Any],
     algorithm: str | Method = "auto",
     *,
     n_features: int | None = None,
@@ -45,61 +41,55 @@ def search(
     ----------
     evaluator : evaluator or function
         From an objective's `prepare`, or a function from bool[P, D] masks to P fitness values.
-    algorithm : str or algorithm
+    algorithm : str or algorithm, default="auto"
         One of `jaxfs.algorithms.names()`, or one with settings, such as `algorithms.becsa(beta0=1.5)`.
     n_features : int, optional
         D, for a plain function.
-    population_size : int
+    population_size : int, default=30
+        The masks in a generation.
     max_evaluations : int, optional
         The masks that each run proposes. By default the algorithm's own budget, mostly 100 iterations.
-    n_runs : int
+    n_runs : int, default=1
         Independent runs on the same splits. The result is the best; `result.runs` has them all.
-    random_state : int, optional
+    random_state : int or jax.random key, optional
         The seed. By default one is drawn, and recorded in `result.seed`.
     max_time : float, optional
         Seconds, compiling included, after which no further iteration starts.
     patience : int, optional
         Stop a run after this many iterations without improvement.
-    min_features, max_features : int, optional
-        Limits on a subset's size. A feature group counts as one, and kept features count too.
+    min_features : int, default=1
+        The smallest size of a subset. A feature group counts as one, and kept features count too.
+    max_features : int, optional
+        The largest size.
     keep : names or positions, optional
         Columns that every subset holds.
     feature_groups : lists of names or positions, optional
         Columns that enter and leave together. The lists may be the values of a dict.
     callback : function, optional
         Gets the `Result` so far after each iteration. The search stops if it returns True.
-    verbose : bool
+    verbose : bool, default=False
         Show a progress bar on standard error.
     devices : "all", int or list of `jax.devices()`, optional
         Share the scoring among these, on all hosts of `jax.distributed`. The result is that of one device.
     checkpoint : path, optional
         A file to keep the scores in. The same call resumes from it, and ends as an unbroken search would.
+
+    Returns
+    -------
+    Result
+        The best run. Its scores come from the rows that guided the search, so they are too high.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> evaluator = jaxfs.KNN().prepare(*jaxfs.read_table("iris"))
+    >>> jaxfs.search(evaluator, "exhaustive", max_features=1).selected
+    ['petal width (cm)']
+    >>> fewest = jaxfs.search(lambda masks: masks.sum(axis=1), "forward", n_features=5, keep=[3])
+    >>> fewest.selected
+    ['x3']
     """
-    method = algorithms.get(algorithm)
-    population_size = check_count("population_size", population_size)
-    mesh = resolve_devices(devices)
-    evaluator = on_devices(as_evaluator(evaluator, n_features, population_size), mesh)
-    names = getattr(evaluator, "names", None) or tuple(f"x{j}" for j in range(evaluator.n_features))
-    if callback is not None and not callable(callback):
-        raise ValueError(f"callback must be a function of the result so far, not {callback!r}.")
-    if max_evaluations is not None:
-        max_evaluations = min(check_count("max_evaluations", max_evaluations), MAX_BUDGET)
-    job = Job(
-        evaluator,
-        names,
-        resolve_constraints(names, min_features, max_features, keep, feature_groups),
-        population_size,
-        max_evaluations,
-        check_count("n_runs", n_runs),
-        shared_seed(seed_to_resume(checkpoint, random_state, mesh), mesh),
-        None if max_time is None else check_number("max_time", max_time, 0),
-        None if patience is None else check_count("patience", patience),
-        callback,
-        bool(verbose),
-        mesh,
-    )
-    with checkpointed(job, method, checkpoint) as job:
-        if isinstance(method, Recipe):
-            return with_post_step(method.run(method, job), job)
-        assert isinstance(method, Algorithm)
-        return with_post_step(evolve(job, with_x_shape(method)).result(), job)
+    options = locals() | {"random_state": seed_to_resume(checkpoint, random_state, devices)}
+    del options["checkpoint"]
+    with checkpointed(make_job(**options), checkpoint) as job:
+        return run_job(job)

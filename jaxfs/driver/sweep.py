@@ -1,6 +1,6 @@
 """`sweep`: many settings of one algorithm, advanced together."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -8,18 +8,16 @@ from typing import Any
 import pandas as pd
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
-from jaxfs import algorithms
-from jaxfs.algorithms.x_shaped import with_x_shape
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.checks import check_count
-from jaxfs.driver.job import Job, Recipe
-from jaxfs.driver.population import evolve
-from jaxfs.driver.result import Result
-from jaxfs.driver.search import search
+from jaxfs.core.evaluator import Evaluator
+from jaxfs.driver.checkpoint import checkpointed, seed_to_resume
+from jaxfs.driver.job import make_job
+from jaxfs.driver.loops import run_job
 
 
 def sweep(
-    evaluator: Any,
+    evaluator: Evaluator | Callable[..., Any],
     algorithm: str | Method,
     settings: Mapping[str, Any],
     *,
@@ -30,45 +28,52 @@ def sweep(
 
     Parameters
     ----------
+    evaluator : evaluator or function
+        As for `search`.
+    algorithm : str or algorithm
+        A population algorithm that has no set-up.
     settings : dict
-        Lists of numbers, such as `{"beta0": [1, 2], "beta1": [0.5, 1]}`. With `n_samples`, a SciPy
-        distribution may stand for a list.
+        Lists of numbers, such as `{"beta0": [1, 2], "beta1": [0.5, 1]}`.
+    n_samples : int, optional
+        Draw this many combinations. A SciPy distribution may then stand for a list.
     **options
         Those of `search`. Each combination gets `n_runs` runs, with the draws that `search` gives them.
 
     Returns
     -------
-    A row for each run: its settings, `run`, `fitness`, `error`, `n_features` and the whole `result`.
-    These are scores on the rows that guided the search.
+    DataFrame
+        A row for each run: its settings, `run`, `fitness`, `error`, `n_features` and the whole `result`.
+        These are scores on the rows that guided the search.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> rates = {"mutation_rate": [0.01, 0.1]}
+    >>> table = jaxfs.sweep(lambda masks: masks.sum(axis=1), "ga", rates, n_features=4, n_runs=2)
+    >>> table.groupby("mutation_rate").fitness.mean().to_dict()
+    {0.01: 1.0, 0.1: 1.0}
     """
-    method = algorithms.get(algorithm)
-    if not isinstance(method, Algorithm):
-        raise ValueError(f"sweep takes a population algorithm, which {method.name} is not.")
-    variants: list[Method] = []
-
-    def run(recipe: Recipe, job: Job) -> Result:
-        if n_samples is None:
-            combinations = ParameterGrid(dict(settings))
-        else:
-            count = check_count("n_samples", n_samples)
-            combinations = ParameterSampler(dict(settings), count, random_state=job.seed)
-        variants.extend(method(**combination) for combination in combinations)
-        swept = tuple({name: variant.settings[name] for name in settings} for variant in variants)
-        for name, value in swept[0].items():
-            if not isinstance(value, Real):
-                raise ValueError(f"Only numbers can be swept, so call sweep once for each {name}.")
-        return evolve(
-            replace(job, n_runs=job.n_runs * len(swept), swept=swept), with_x_shape(method)
-        ).result()
-
-    runs = search(evaluator, Recipe(method.params, method.name, run=run), **options).runs
-    rows = []
-    for number, result in enumerate(runs):
-        variant, own_number = divmod(number, len(runs) // len(variants))
-        result = replace(result, settings=variants[variant].settings)
-        scores = {"fitness": result.fitness, "error": result.error, "n_features": int(result.mask.sum())}
-        rows.append(
-            {name: result.settings[name] for name in settings}
-            | {"run": own_number, **scores, "result": result}
+    checkpoint = options.pop("checkpoint", None)
+    seed = seed_to_resume(checkpoint, options.pop("random_state", None), options.get("devices"))
+    job = make_job(evaluator, algorithm, random_state=seed, **options)
+    if not isinstance(job.method, Algorithm):
+        raise ValueError(
+            f"sweep takes a population algorithm with no set-up, which {job.method.name} is not."
         )
-    return pd.DataFrame(rows)
+    if n_samples is None:
+        combinations = ParameterGrid(dict(settings))
+    else:
+        count = check_count("n_samples", n_samples)
+        combinations = ParameterSampler(dict(settings), count, random_state=job.problem.seed)
+    variants = tuple(job.method(**combination) for combination in combinations)
+    for name in settings:
+        if not isinstance(variants[0].settings[name], Real):
+            raise ValueError(f"Only numbers can be swept, so call sweep once for each {name}.")
+    with checkpointed(replace(job, variants=variants), checkpoint) as job:
+        runs = run_job(job).runs
+    return pd.DataFrame(
+        {name: run.settings[name] for name in settings}
+        | {"run": number % job.n_runs, "fitness": run.fitness, "error": run.error}
+        | {"n_features": int(run.mask.sum()), "result": run}
+        for number, run in enumerate(runs)
+    )

@@ -8,9 +8,8 @@ It departs from Weka in taking s = 1 for a numeric target too, unless `standardi
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
@@ -18,14 +17,13 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 from jaxfs._utils.seeds import Seed
 from jaxfs._utils.sizes import ceil_div, padded_batch
 from jaxfs.core.checks import check_number
+from jaxfs.core.evaluator import Evaluation, Mask, OneFeatureChanges, PostStep, Values, as_pytree, is_traced
 from jaxfs.data.features import names_and_length
 from jaxfs.data.names import Columns
 from jaxfs.data.target import encode_target
 from jaxfs.filters.associations import Associations, Correlations, Some, Uncertainties
-from jaxfs.objectives.filter import Filter, FilterEvaluator, Source, as_pytree
-from jaxfs.objectives.scores import Scores, weigh
-
-Mask = Bool[np.ndarray, " d"]
+from jaxfs.objectives.filter import Filter, FilterEvaluator, Source
+from jaxfs.objectives.scores import weigh
 
 MOST_DENSE_FEATURES = 1024  # of more, associations are computed as they are needed
 _CACHE_CELLS, _BLOCK_CELLS = 2**27, 2**22
@@ -38,14 +36,26 @@ class CFS(Filter):
 
     Parameters
     ----------
-    locally_predictive : bool
+    locally_predictive : bool, default=True
         After the search, add each feature that goes with the target at least as well as with any chosen one.
-    missing_separate : bool
-        Take a gap as one more value. Otherwise it is spread over the known values, or in regression filled.
-    standardize : bool
+    missing_separate : bool, default=False
+        Take a missing value as one more value. Otherwise it is spread over the known values, or in
+        regression filled in.
+    standardize : bool, default=True
         False weighs features by their deviations in regression, as Weka does, so that units matter.
-    alpha, task, nominal
-        As for `KNN`.
+    alpha : float, default=1.0
+        fitness = alpha * (1 - merit) + (1 - alpha) * the share of features selected.
+    task : {"auto", "classification", "regression"}, default="auto"
+        By default, as the target's values suggest.
+    nominal : names or positions, optional
+        Columns of numbers that stand for categories.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> X, y = jaxfs.read_table("iris")
+    >>> jaxfs.FeatureSelector("best_first", jaxfs.CFS()).fit(X, y).result_.selected
+    ['petal length (cm)', 'petal width (cm)']
     """
 
     def __init__(
@@ -66,7 +76,13 @@ class CFS(Filter):
         self.nominal = nominal
 
     def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> "CFSEvaluator":
-        """The evaluator of masks over the table's columns. It draws no splits."""
+        """Return the evaluator of masks over the table's columns. It draws no splits.
+
+        Parameters
+        ----------
+        X, y, groups, random_state
+            As for `KNN.prepare`.
+        """
         alpha, (names, n_rows) = check_number("alpha", self.alpha, 0, 1), names_and_length(X)
         target = encode_target(y, n_rows, self.task)
         measure = Uncertainties if target.classes else Correlations
@@ -75,16 +91,13 @@ class CFS(Filter):
         weights = np.ones(len(names)) if self.standardize else associations.deviation
         weights = np.maximum(weights / weights.max(), 1e-15)  # whose squares float32 can still hold
         gains = weights * associations.relevance
-        on_host: dict[str, Any] = {
-            "source": Source(X, target, groups, self.nominal, names),
-            "redundancy": Redundancy(associations),
-            "locally_predictive": self.locally_predictive,
-        }
+        redundancy = Redundancy(associations)
+        source = CFSSource(X, target, groups, self.nominal, names, "CFS", redundancy, self.locally_predictive)
         if len(names) > MOST_DENSE_FEATURES:
-            return WideCFSEvaluator(alpha, len(names), gains, weights, **on_host)
+            return WideCFSEvaluator(np.array(alpha), len(names), gains, weights, source=source)
         overlaps = associations.redundancy(np.arange(len(names))) * np.outer(weights, weights)
         terms = np.column_stack([overlaps, gains, np.ones(len(names))]).astype(np.float32)
-        return DenseCFSEvaluator(np.float32(alpha), len(names), terms, **on_host)
+        return DenseCFSEvaluator(np.array(alpha, np.float32), len(names), terms, source=source)
 
 
 class Redundancy:
@@ -106,20 +119,27 @@ class Redundancy:
             self.known |= rows
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CFSEvaluator(FilterEvaluator):
-    redundancy: Any = None
-    locally_predictive: bool = False
+@dataclass(frozen=True, eq=False)
+class CFSSource(Source):
+    redundancy: Redundancy
+    locally_predictive: bool
 
-    validation: ClassVar[str] = "CFS"
 
-    def of_sums(self, gain: Any, overlap: Any, sizes: Any) -> Scores:
+class CFSEvaluator(FilterEvaluator, PostStep):
+    source: CFSSource | None
+
+    @property
+    def redundancy(self) -> Redundancy:
+        assert self.source is not None
+        return self.source.redundancy
+
+    def of_sums(self, gain: Values, overlap: Values, sizes: Values) -> Evaluation:
         """For NumPy's arrays or JAX's."""
         return weigh(1 - gain / abs(overlap + (sizes == 0)) ** 0.5, sizes / self.n_features, self.alpha)
 
     def post_step(self, mask: Mask, admit: Callable[[Mask, int], Mask]) -> Mask:
         """Add the locally predictive features. `admit(mask, j)` adds column j, if the constraints allow."""
-        if not self.locally_predictive:
+        if self.source is None or not self.source.locally_predictive:
             return mask
         relevance, joined = self.redundancy.associations.relevance, mask
         waiting = np.argsort(-relevance, kind="stable")
@@ -132,42 +152,42 @@ class CFSEvaluator(FilterEvaluator):
             mask, joined, waiting = grown, grown & ~mask, waiting[1:]
 
 
-@as_pytree("terms", dropped=["redundancy", "locally_predictive"])
+@as_pytree("alpha", "terms")
 @dataclass(frozen=True, eq=False, repr=False)
 class DenseCFSEvaluator(CFSEvaluator):
     terms: Float[np.ndarray, "d d+2"]  # s_i s_j R_ij, then s_i r_i, then 1: one product gives all three sums
 
-    def score(self, masks: Bool[Array, "p d"]) -> Scores:
+    def score(self, masks: Bool[Array, "p d"]) -> Evaluation:
         sums = jnp.dot(masks.astype(jnp.float32), self.terms, precision="highest")
         return self.of_sums(sums[:, -2], jnp.where(masks, sums[:, :-2], 0).sum(axis=1), sums[:, -1])
 
-    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Scores:
+    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Evaluation:
         """NumPy finishes a small batch in the time that XLA takes to start."""
         if self.mesh is not None or self.n_features > _FEW_FEATURES or len(masks) > _FEW_MASKS:
             return super()._score_now(masks)
         ones = padded_batch(masks).astype(np.float32)
-        sums = (ones.reshape(-1, 32, self.n_features) @ self.terms).reshape(len(ones), -1)
+        sums = (ones.reshape(-1, 32, self.n_features) @ np.asarray(self.terms)).reshape(len(ones), -1)
         return self.of_sums(sums[:, -2], np.einsum("pd,pd->p", ones, sums[:, :-2]), sums[:, -1])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WideCFSEvaluator(CFSEvaluator):
+class WideCFSEvaluator(CFSEvaluator, OneFeatureChanges):
     """Runs on the host, with no matrix of overlaps."""
 
     gains: Float[np.ndarray, " d"]  # s_i r_i
     weights: Float[np.ndarray, " d"]
 
     @property
-    def scannable(self) -> bool:
+    def traceable(self) -> bool:
         return False
 
-    def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Scores:
-        if isinstance(masks, jax.core.Tracer):
+    def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
+        if is_traced(masks):
             raise ValueError(f"On over {MOST_DENSE_FEATURES} features, CFS runs on the host, not under jit.")
-        return super().__call__(masks)
+        return super().evaluate(masks)
 
     @property
-    def shortcuts(self) -> "WideCFSEvaluator":
+    def shortcuts(self) -> Self:
         return self
 
     def flips(self, mask: Mask) -> Float[np.ndarray, "d 2"]:
@@ -179,7 +199,7 @@ class WideCFSEvaluator(CFSEvaluator):
         scores = self.of_sums(self.gains @ mask + sign * self.gains, overlap, mask.sum() + sign)
         return np.stack([scores.error, scores.fitness], axis=1)
 
-    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Scores:
+    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Evaluation:
         """R is symmetric, so one feature of each mask needs no row: that least in demand."""
         demand = masks.sum(axis=0)
         demand[list(self.redundancy.known)] = len(masks) + 1

@@ -2,29 +2,32 @@
 
     merit(S) = Σ over groups of equal rows (the count of the group's commonest class) / n
 
-Numbers are cut by `MDLDiscretizer`, and a gap is one more value. Rows are grouped by a random linear hash of
+Numbers are cut by `MDLDiscretizer`, and a missing value is one more value. Rows are grouped by a random linear hash of
 64 bits, less those that hold the class, so one matrix product and one sort serve a whole batch of masks.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from jaxfs._utils.seeds import Seed
 from jaxfs._utils.sizes import padded_size
 from jaxfs.core.checks import check_number
+from jaxfs.core.evaluator import Evaluation, OneFeatureChanges, Values, as_pytree
+from jaxfs.core.programs import jit
 from jaxfs.data.features import names_and_length
 from jaxfs.data.names import Columns
 from jaxfs.data.target import CLASSIFICATION, encode_target
 from jaxfs.filters.discretisation import discretise
-from jaxfs.objectives.filter import Filter, FilterEvaluator, Source, as_pytree
-from jaxfs.objectives.scores import SteeredScores, weigh
+from jaxfs.objectives.filter import Filter, FilterEvaluator, Source
+from jaxfs.objectives.scores import weigh
 
 _BLOCK_KEYS = 2**21
 
@@ -36,10 +39,19 @@ class Consistency(Filter):
 
     Parameters
     ----------
-    alpha, nominal
-        As for `KNN`.
-    task : "auto" or "classification"
+    alpha : float, default=1.0
+        fitness = alpha * (1 - merit) + (1 - alpha) * the share of features selected.
+    task : {"auto", "classification"}, default="auto"
         "classification" takes any numbers as class codes.
+    nominal : names or positions, optional
+        Columns of numbers that stand for categories.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> X, y = [[0, 1, 0], [0, 0, 1], [1, 1, 1], [1, 0, 0]], ["a", "b", "b", "a"]
+    >>> jaxfs.FeatureSelector("best_first", jaxfs.Consistency(nominal=[0, 1, 2])).fit(X, y).result_.selected
+    ['x2']
     """
 
     def __init__(self, *, alpha: float = 1.0, task: str = "auto", nominal: Columns | None = None) -> None:
@@ -48,64 +60,67 @@ class Consistency(Filter):
         self.nominal = nominal
 
     def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> "ConsistencyEvaluator":
-        """The evaluator of masks over the table's columns. It draws no splits."""
+        """Return the evaluator of masks over the table's columns. It draws no splits.
+
+        Parameters
+        ----------
+        X, y, groups, random_state
+            As for `KNN.prepare`.
+        """
         alpha, (names, n_rows) = check_number("alpha", self.alpha, 0, 1), names_and_length(X)
         target = encode_target(y, n_rows, self.task)
         if not target.classes:
             raise ValueError(
-                "Consistency counts the rows of each class, so it needs classes, but y is taken as a numeric "
-                f"quantity. Put it in bins, or use CFS. If it holds labels, set task={CLASSIFICATION!r}."
+                "Consistency counts the rows of each class, so it needs classes, but y is taken as a regression "
+                f"target. Put it in bins, or use CFS. If it holds labels, set task={CLASSIFICATION!r}."
             )
         labels = target.values
         class_bits = np.uint32(2 ** int(labels.max()).bit_length() - 1)
         factors = np.random.default_rng(0).integers(2**32, size=(2, len(names)), dtype=np.uint32)
         factors[1] &= ~class_bits
         data = discretise(X, labels, self.nominal).T, factors, labels.astype(np.uint32), class_bits
-        source = Source(X, target, groups, self.nominal, names)
+        source = Source(X, target, groups, self.nominal, names, "consistency")
         return ConsistencyEvaluator(
             jax.device_put(np.float32(alpha)), len(names), *jax.device_put(data), source=source
         )
 
 
-@as_pytree("symbols", "factors", "labels", "class_bits")
+@as_pytree("alpha", "symbols", "factors", "labels", "class_bits")
 @dataclass(frozen=True, eq=False, repr=False)
-class ConsistencyEvaluator(FilterEvaluator):
+class ConsistencyEvaluator(FilterEvaluator, OneFeatureChanges):
     symbols: Int[Array, "d n"]
     factors: UInt32[Array, "2 d"]
     labels: UInt32[Array, " n"]
     class_bits: UInt32[Array, ""]  # those of a hash's second word that are left for the class
 
-    validation: ClassVar[str] = "consistency"
-    steers: ClassVar[bool] = True
-
-    def score(self, masks: Bool[Array, "p d"]) -> SteeredScores:
+    def score(self, masks: Bool[Array, "p d"]) -> Evaluation:
         errors = self._in_blocks(lambda mask: self._error(self._hash(mask)), masks)
         return self._weighed(errors, masks.sum(axis=1))
 
-    def _weighed(self, errors: Float[ArrayLike, " p"], sizes: Int[ArrayLike, " p"]) -> SteeredScores:
-        """With no price on size, a search is steered to smaller subsets by less than one row's worth."""
+    def _weighed(self, errors: Values, sizes: Values) -> Evaluation:
+        """With no penalty on size, the surrogate score favours smaller subsets by less than one row's worth."""
         scores = weigh(errors, jnp.float32(sizes) / self.n_features, self.alpha)
         nudge = (self.alpha == 1) * scores.feature_ratio / (2 * len(self.labels))
-        return SteeredScores(**scores._asdict(), steering=scores.fitness + nudge)
+        return scores._replace(surrogate=scores.fitness + nudge)
 
     @property
-    def shortcuts(self) -> "ConsistencyEvaluator":
+    def shortcuts(self) -> Self:
         return self
 
     @cached_property
-    def _stand_ins(self) -> tuple[Int[np.ndarray, " some"], Int[np.ndarray, " d"]]:
+    def _representatives(self) -> tuple[Int[np.ndarray, " some"], Int[np.ndarray, " d"]]:
         """Most columns of a wide table get no cut. They change no group, so one can stand for all."""
         varies = np.ptp(np.asarray(self.symbols), axis=1) > 0
         return np.unique(np.where(varies, np.arange(len(varies)), varies.argmin()), return_inverse=True)
 
     def flips(self, mask: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "d 2"]:
         """The error and fitness of the mask with each column added or removed."""
-        columns, place = self._stand_ins
+        columns, place = self._representatives
         errors = np.asarray(self._flipped_errors(mask, np.resize(columns, padded_size(len(columns)))))
         scores = self._weighed(errors[place], mask.sum() + 1 - 2 * mask)
         return np.stack([scores.error, scores.fitness], axis=1)
 
-    @jax.jit
+    @jit
     def _flipped_errors(self, mask: Bool[Array, " d"], columns: Int[Array, " p"]) -> Float[Array, " p"]:
         hashes, factors = self._hash(mask), jnp.where(mask[None], -self.factors, self.factors)
 
@@ -114,7 +129,7 @@ class ConsistencyEvaluator(FilterEvaluator):
 
         return self._in_blocks(error, columns)
 
-    def _in_blocks(self, function: Any, items: Array) -> Float[Array, " p"]:
+    def _in_blocks(self, function: Callable[[Array], Array], items: Array) -> Float[Array, " p"]:
         return lax.map(function, items, batch_size=max(1, _BLOCK_KEYS // max(self.symbols.shape)))
 
     def _hash(self, mask: Bool[Array, " d"]) -> UInt32[Array, "2 n"]:

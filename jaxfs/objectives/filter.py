@@ -1,31 +1,40 @@
 """What the objectives that need no model share. Their error is 1 - merit, on all the rows at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool
+from sklearn.pipeline import Pipeline
 
 from jaxfs._utils.devices import replicate, share_masks
 from jaxfs._utils.options import Options
 from jaxfs._utils.sizes import padded_batch
+from jaxfs.core.evaluator import Description, Evaluation, Values, is_traced
+from jaxfs.core.programs import jit
+from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.names import Columns
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import Target
 from jaxfs.objectives.knn import KNN
-from jaxfs.objectives.scores import check_masks
+from jaxfs.objectives.scores import as_masks
 
 
 class Filter(Options):
     nominal: Columns | None
 
-    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Any:
-        """A filter predicts nothing, so 5-NN scores its choice on unseen rows."""
+    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Pipeline:
+        """A filter predicts nothing, so 5-NN scores its choice on unseen rows.
+
+        Parameters
+        ----------
+        task, names, mask
+            As for `KNN.model`.
+        """
         return KNN(nominal=self.nominal).model(task, names, mask)
 
 
@@ -38,6 +47,7 @@ class Source:
     groups: Any
     nominal: Columns | None
     names: tuple[str, ...]
+    measure: str
 
     @cached_property
     def table(self) -> Table:
@@ -45,74 +55,60 @@ class Source:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FilterEvaluator:
-    """Call it with bool[P, D] masks to get their `Scores`. JAX transformations drop the last two fields."""
+class FilterEvaluator(TableEvaluator):
+    """Call it with bool[P, D] masks to get their `Scores`."""
 
-    alpha: Float[ArrayLike, ""]
+    alpha: Values
     n_features: int
     source: Source | None = field(default=None, kw_only=True)
     mesh: Mesh | None = field(default=None, kw_only=True)
 
-    validation: ClassVar[str]
-    scoring: ClassVar[str] = "merit"
-    perfect_score: ClassVar[float] = 1.0
-    repeatable: ClassVar[bool] = True
-    is_filter: ClassVar[bool] = True
-
-    def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Any:
-        if isinstance(masks, jax.core.Tracer) or isinstance(self.alpha, jax.core.Tracer):
-            traced = jnp.asarray(masks, dtype=bool)
-            check_masks(traced, self.n_features)
-            scores = _score(self, traced.reshape(-1, self.n_features))
-            return jax.tree.map(lambda values: values.reshape(traced.shape[:-1]), scores)
-        masks = np.asarray(masks, dtype=bool)
-        check_masks(masks, self.n_features)
-        scores, shape = self._score_now(masks.reshape(-1, self.n_features)), masks.shape[:-1]
-        if scores.fitness.shape == shape:
-            return scores
-        return jax.tree.map(
-            lambda values: np.asarray(values)[: np.prod(shape, dtype=int)].reshape(shape), scores
-        )
+    def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
+        traced = is_traced((masks, self.alpha))
+        masks = as_masks(masks, self.n_features, traced)
+        flat, shape = masks.reshape(-1, self.n_features), masks.shape[:-1]
+        scores = _score(self, flat) if traced else map(np.asarray, self._score_now(np.asarray(flat)))
+        return Evaluation(*(field[: len(flat)].reshape(shape) for field in scores))
 
     def __repr__(self) -> str:
         return f"<{self.validation} evaluator of {self.n_features} features>"
 
     @property
-    def scannable(self) -> bool:
+    def description(self) -> Description:
+        if self.source is None:
+            return Description()
+        return Description(self.source.names, self.source.target.task, "merit", self.source.measure, 1.0)
+
+    @property
+    def traceable(self) -> bool:
         return self.mesh is None
 
     @property
-    def names(self) -> tuple[str, ...] | None:
-        return None if self.source is None else self.source.names
-
-    @property
-    def task(self) -> str | None:
-        return None if self.source is None else self.source.target.task
+    def is_filter(self) -> bool:
+        return True
 
     @property
     def table(self) -> Table | None:
         return None if self.source is None else self.source.table
 
+    def columns(self) -> tuple[Any, Target, Columns | None]:
+        assert self.source is not None
+        return self.source.X, self.source.target, self.source.nominal
+
     def on(self, mesh: Mesh) -> Self:
         return replace(self, mesh=mesh)
 
-    def score(self, masks: Bool[Array, "p d"]) -> Any:
+    def score(self, masks: Bool[Array, "p d"]) -> Evaluation:
         """In JAX."""
         raise NotImplementedError
 
-    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Any:
+    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Evaluation:
         """The scores of these masks, and maybe of more."""
         if self.mesh is None:
             return _score(self, padded_batch(masks))
         return share_masks(_score, replicate(self, self.mesh), masks, self.mesh)
 
 
-def as_pytree(*data_fields: str, dropped: Sequence[str] = ()) -> Callable[[type], type]:
-    return lambda cls: jax.tree_util.register_dataclass(
-        cls, ["alpha", *data_fields], ["n_features"], drop_fields=["source", "mesh", *dropped]
-    )
-
-
-@jax.jit
-def _score(evaluator: FilterEvaluator, masks: Bool[Array, "p d"]) -> Any:
-    return evaluator.score(masks)
+@jit
+def _score(evaluator: FilterEvaluator, masks: Bool[Array | np.ndarray, "p d"]) -> Evaluation:
+    return evaluator.score(jax.numpy.asarray(masks))

@@ -6,17 +6,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+from jaxtyping import Array
 
 from jaxfs._utils.seeds import Seed
+from jaxfs.core.evaluator import Description, as_pytree
+from jaxfs.core.function import FunctionEvaluator, Names
+from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.features import names_and_length
-from jaxfs.data.table import prepare_table
+from jaxfs.data.table import Table, prepare_table
 
 
 @dataclass(frozen=True)
 class FunctionObjective:
     """`function(masks)` or `function(masks, X, y)` gives one fitness for each of bool[P, D] masks.
 
-    X is the table as `KNN` prepares it, in float32, and y holds class codes from 0, or the quantity.
+    X is the table as `KNN` prepares it, in float32, and y holds class codes from 0, or the regression target.
     """
 
     function: Callable[..., Any]
@@ -29,18 +33,31 @@ class FunctionObjective:
             return True
         return False
 
-    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> jax.tree_util.Partial:
+    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> FunctionEvaluator:
         names, _ = names_and_length(X)
-        if self.takes_table:
-            table = prepare_table(X, y, groups)
-            data = jax.device_put((table.values, table.target.values))
-            evaluator = jax.tree_util.Partial(_on_table, jax.tree_util.Partial(self.function), *data)
-            vars(evaluator).update(table=table, task=table.target.task)
-        else:
-            evaluator = jax.tree_util.Partial(self.function)
-        vars(evaluator).update(names=names, n_features=len(names))
-        return evaluator
+        if not self.takes_table:
+            return FunctionEvaluator.of(self.function, len(names), Names(Description(names)))
+        table = prepare_table(X, y, groups)
+        data = jax.device_put((table.values, table.target.values))
+        function = jax.tree_util.Partial(_on_table, jax.tree_util.Partial(self.function), *data)
+        return TableFunction.of(
+            function, len(names), NamedTable(Description(names, table.target.task), table)
+        )
 
 
-def _on_table(function: Callable[..., Any], X: Any, y: Any, masks: Any) -> Any:
+@dataclass(frozen=True, eq=False)
+class NamedTable(Names):
+    table: Table
+
+
+@as_pytree("function", static=("n_features", "program"))
+class TableFunction(FunctionEvaluator, TableEvaluator):
+    source: NamedTable | None
+
+    @property
+    def table(self) -> Table | None:
+        return None if self.source is None else self.source.table
+
+
+def _on_table(function: Callable[..., Any], X: Array, y: Array, masks: Array) -> Any:
     return function(masks, X, y)

@@ -1,12 +1,14 @@
 """Scores of subsets on test rows, by a model that is fitted, scaling and all, on training rows alone."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Bool, Float
 from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
 from jaxfs.data.features import names_and_length, take_columns, take_rows
@@ -17,6 +19,13 @@ from jaxfs.objectives.scorers import Scorer, resolve_scorer, task_of
 from jaxfs.objectives.scoring import NAMES, check_folds_can_be_scored, positive_class
 
 
+@runtime_checkable
+class HasModel(Protocol):
+    """An objective that says which model its subsets are for."""
+
+    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> BaseEstimator: ...
+
+
 class ModelScorer:
     """Uses the objective's model and score, unless it is given others.
 
@@ -25,24 +34,34 @@ class ModelScorer:
 
     def __init__(
         self,
-        objective: Any,
+        objective: object,
         X: Any,
         y: Any,
         estimator: Any = None,
         scoring: str | Scorer | None = None,
-        preprocessing: Any = None,
+        preprocessing: Pipeline | None = None,
     ) -> None:
         self.X, self.estimator, self._preprocessing = X, estimator, preprocessing
         self.names, n_rows = names_and_length(X)
-        self._objective = objective if hasattr(objective, "model") else KNN()
-        self._pos_label = getattr(objective, "pos_label", None)
-        own_scoring = getattr(objective, "scoring", None)
-        clues = getattr(objective, "estimator", None), own_scoring, estimator, scoring
-        self.target = encode_target(y, n_rows, task_of(getattr(objective, "task", "auto"), *clues))
+        self._objective = objective if isinstance(objective, HasModel) else KNN()
+        options = vars(objective)
+        self._pos_label, own_scoring = options.get("pos_label"), options.get("scoring")
+        clues = options.get("estimator"), own_scoring, estimator, scoring
+        self.target = encode_target(y, n_rows, task_of(options.get("task", "auto"), *clues))
         self.y = self.target.y
         self.scoring, self._scorer = resolve_scorer(
             own_scoring if scoring is None else scoring, self._pos_label, self.target
         )
+
+    @property
+    def model_name(self) -> str:
+        """Such as "5-NN", which serves wherever nothing names another model."""
+        model, everything = self.estimator, np.ones(len(self.names), dtype=bool)
+        if model is None:
+            model = self._objective.model(self.target.task, self.names, everything)
+        last = model[-1] if isinstance(model, Pipeline) else model
+        is_knn = isinstance(last, KNeighborsClassifier | KNeighborsRegressor)
+        return f"{last.n_neighbors}-NN" if is_knn else type(last).__name__
 
     def check_folds(self, folds: Sequence[Fold], pooled: bool) -> None:
         if self.scoring in NAMES and not pooled:
@@ -61,7 +80,7 @@ class ModelScorer:
             [self._scorer(*trial, self.y[test]) for trial, (_, test) in zip(trials, folds, strict=True)]
         )
 
-    def predictor(self, fold: Fold, mask: Bool[np.ndarray, " d"]) -> tuple[Any, Any]:
+    def predictor(self, fold: Fold, mask: Bool[np.ndarray, " d"]) -> tuple[BaseEstimator, Any]:
         """The fitted model, and the test rows for it."""
         X, names, (train, test) = self.X, self.names, fold
         if self._preprocessing is not None:
@@ -78,7 +97,7 @@ class ModelScorer:
         return model.fit(take_rows(columns, train), self.y[train]), take_rows(columns, test)
 
 
-def output_names(transformer: Any, names: Sequence[str]) -> Sequence[str]:
+def output_names(transformer: BaseEstimator, names: Sequence[str]) -> Sequence[str]:
     made = transformer.get_feature_names_out(getattr(transformer, "feature_names_in_", names))
     if not np.isin(made, names).all():
         raise ValueError(f"Expected a selector, but {type(transformer).__name__} makes new columns.")
@@ -88,7 +107,7 @@ def output_names(transformer: Any, names: Sequence[str]) -> Sequence[str]:
 class _Pooled(BaseEstimator):
     """Stands in for one model before a scorer, answering with each fold's model on that fold's test rows."""
 
-    def __init__(self, trials: list[tuple[Any, Any]]) -> None:
+    def __init__(self, trials: list[tuple[BaseEstimator, Any]]) -> None:
         self.trials = trials
 
     @property
@@ -109,7 +128,7 @@ class _Pooled(BaseEstimator):
         respond.__name__ = method  # which scikit-learn's scorers read
         return respond
 
-    def _aligned(self, answer: np.ndarray, model: Any) -> np.ndarray:
+    def _aligned(self, answer: np.ndarray, model: BaseEstimator) -> np.ndarray:
         """With a column of zeros for a class that this fold's model never saw."""
         if answer.ndim == 1 or not hasattr(model, "classes_"):
             return answer

@@ -1,37 +1,23 @@
-"""What every evaluator returns."""
-
-from typing import Any, NamedTuple
+"""Errors to the fitness that every objective gives."""
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import ArrayLike, Bool
+
+from jaxfs.core.evaluator import Evaluation, Values
 
 
-class Scores(NamedTuple):
-    """One value for each mask. Lower is better, and the empty mask has infinite error and fitness."""
-
-    error: Float[Array, " p"]
-    feature_ratio: Float[Array, " p"]
-    fitness: Float[Array, " p"]
-
-
-class SteeredScores(NamedTuple):
-    """`Scores`, and what algorithms minimise in place of the fitness."""
-
-    error: Float[Array, " p"]
-    feature_ratio: Float[Array, " p"]
-    fitness: Float[Array, " p"]
-    steering: Float[Array, " p"]
-
-
-def weigh(error: Any, feature_ratio: Any, alpha: Any) -> Scores:
+def weigh(error: Values, feature_ratio: Values, alpha: Values | float) -> Evaluation:
     """fitness = alpha * error + (1 - alpha) * feature_ratio."""
     empty = feature_ratio == 0
     fitness = alpha * error + (1 - alpha) * feature_ratio
-    where: Any = np.where if isinstance(fitness, np.ndarray | np.generic) else jnp.where
-    return Scores(where(empty, np.inf, error), feature_ratio, where(empty, np.inf, fitness))
+    xp = np if isinstance(fitness, np.ndarray | np.generic) else jnp
+    error, fitness = (xp.where(empty, np.inf, field) for field in (error, fitness))
+    return Evaluation(error, feature_ratio, fitness, fitness)
 
 
-def check_masks(masks: Any, n_features: int) -> None:
+def as_masks(masks: Bool[ArrayLike, "*batch d"], n_features: int, traced: bool = False) -> Values:
+    masks = (jnp if traced else np).asarray(masks, dtype=bool)
     if masks.ndim == 0 or masks.shape[-1] != n_features:
         raise ValueError(f"Masks must have shape (n_masks, {n_features}), not {masks.shape}.")
+    return masks

@@ -4,45 +4,60 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from time import perf_counter
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import ArrayLike, Bool
 from joblib import effective_n_jobs
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from jaxfs._utils.options import Options
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_number
+from jaxfs.core.evaluator import Description, Evaluation
+from jaxfs.data.evaluators import ValidatedEvaluator
 from jaxfs.data.features import Quantiles, as_frame
 from jaxfs.data.splits import Fold, Rows, Splits, draw_splits, explicit_folds, is_pooled, validation_parts
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import encode_groups
 from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.objectives.scorers import Scorer
-from jaxfs.objectives.scores import Scores, check_masks, weigh
+from jaxfs.objectives.scores import as_masks, weigh
 from jaxfs.objectives.scoring import perfect_score, warn_if_accuracy_misleads
 
 
 class Wrapper(Options):
     """Score feature subsets by the cross-validated score of any estimator or Pipeline.
 
-    The estimator gets a subset's columns as they were given: a frame keeps its names, types and gaps.
+    The estimator gets a subset's columns as they were given: a frame keeps its names, types and missing values.
 
     Parameters
     ----------
     estimator : estimator
         It is cloned for each fit. A `random_state` that it leaves unset takes the search's seed.
-    cv : int, float, "loo", splitter or iterable of (train, test)
+    cv : int, float, "loo", splitter or iterable of (train, test), default=5
+        A whole number is that many stratified folds, and a fraction is the share of rows held out.
     scoring : str or scorer, optional
         One of `KNN`'s names or scikit-learn's, or a function of (model, X, y) for which higher is better.
         By default "accuracy", or "r2" in regression.
     n_jobs : int, optional
         Processes that score masks side by side; -1 for all cores.
-    alpha, task, pos_label
-        As for `KNN`.
+    alpha : float, default=0.99
+        fitness = alpha * error + (1 - alpha) * the share of features selected.
+    task : {"auto", "classification", "regression"}, default="auto"
+        By default the estimator's.
+    pos_label : label, optional
+        The class that precision, recall and their kin are about. By default the larger of two labels.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> evaluator = jaxfs.Wrapper(GaussianNB(), cv=3).prepare(*jaxfs.read_table("iris"))
+    >>> jaxfs.search(evaluator, "forward", max_features=1).selected
+    ['petal width (cm)']
     """
 
     def __init__(
@@ -65,27 +80,41 @@ class Wrapper(Options):
         self.pos_label = pos_label
 
     def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> "WrapperEvaluator":
-        """Draw the table's splits, and return the evaluator of masks over its columns."""
+        """Draw the table's splits, and return the evaluator of masks over its columns.
+
+        Parameters
+        ----------
+        X, y, groups, random_state
+            As for `KNN.prepare`.
+        """
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"Wrapper takes an estimator, such as SVC(), not {self.estimator!r}.")
         alpha, seed = check_number("alpha", self.alpha, 0, 1), resolve_seed(random_state)
-        examiner = ModelScorer(self, X, y, seeded(self.estimator, seed))
-        groups = encode_groups(groups, len(examiner.y))
-        splits = draw_splits(self.cv, examiner.target, groups, seed)
+        scorer = ModelScorer(self, X, y, seeded(self.estimator, seed))
+        groups = encode_groups(groups, len(scorer.y))
+        splits = draw_splits(self.cv, scorer.target, groups, seed)
         folds = explicit_folds(splits, groups)
-        examiner.check_folds(folds, is_pooled(splits))
-        warn_if_accuracy_misleads(examiner.scoring, examiner.target)
-        return WrapperEvaluator(examiner, groups, splits, folds, alpha, self.n_jobs)
+        scorer.check_folds(folds, is_pooled(splits))
+        warn_if_accuracy_misleads(scorer.scoring, scorer.target)
+        return WrapperEvaluator(len(scorer.names), scorer, groups, splits, folds, alpha, self.n_jobs)
 
-    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Any:
+    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> BaseEstimator:
+        """A clone of the estimator.
+
+        Parameters
+        ----------
+        task, names, mask
+            As for `KNN.model`.
+        """
         return seeded(self.estimator, 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WrapperEvaluator:
+class WrapperEvaluator(ValidatedEvaluator[list[Fold]]):
     """Made by `Wrapper.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
 
-    examiner: ModelScorer
+    n_features: int
+    scorer: ModelScorer
     groups: Rows | None
     splits: Splits
     folds: list[Fold]
@@ -94,22 +123,18 @@ class WrapperEvaluator:
     scale: str | None = "minmax"  # these two shape `table`, which the estimator never sees
     winsorize: Quantiles | None = None
 
-    scannable: ClassVar[bool] = False
-    repeatable: ClassVar[bool] = True
-
-    def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Scores:
-        masks = np.asarray(masks, dtype=bool)
-        check_masks(masks, self.n_features)
+    def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
+        masks = as_masks(masks, self.n_features)
         filled = masks.any(axis=-1)
         folds_scores = Parallel(self.n_jobs)(
-            delayed(self.examiner.scores)(self.folds, [mask] * len(self.folds), is_pooled(self.splits))
+            delayed(self.scorer.scores)(self.folds, [mask] * len(self.folds), is_pooled(self.splits))
             for mask in masks[filled]
         )
         error = np.zeros(filled.shape)
         error[filled] = [self.perfect_score - scores.mean() for scores in folds_scores]
         return weigh(error, masks.mean(axis=-1), self.alpha)
 
-    def held_out_parts(self, seed: int) -> list[tuple[Rows, "WrapperEvaluator"]]:
+    def parts(self, seed: int) -> list[tuple[Rows, list[Fold]]]:
         def folds_within(part: Fold) -> list[Fold]:
             if not is_pooled(self.splits):
                 return [part]
@@ -117,59 +142,45 @@ class WrapperEvaluator:
 
         parts = self.validation_folds(seed)
         if is_pooled(self.splits):  # the user's score was promised all classes at once
-            strata = self.examiner.target.strata
+            strata = self.scorer.target.strata
             parts = [part for part in parts if set(strata[part[1]]) == set(strata)] or parts
-        return [(part[0], replace(self, folds=folds_within(part))) for part in parts]
+        return [(part[0], folds_within(part)) for part in parts]
+
+    def on_part(self, part: list[Fold]) -> Self:
+        return replace(self, folds=part)
 
     def validation_folds(self, seed: int) -> list[Fold]:
-        return validation_parts(self.splits, self.examiner.target, self.groups, seed)
+        return validation_parts(self.splits, self.scorer.target, self.groups, seed)
 
     @property
-    def learner(self) -> Any:
-        model = self.examiner.estimator
+    def learner(self) -> BaseEstimator:
+        model = self.scorer.estimator
         return model[-1] if isinstance(model, Pipeline) else model
 
     @property
     def n_tested(self) -> int:
         return len(np.unique(np.concatenate([test for _, test in self.folds])))
 
-    @property
-    def validation(self) -> str:
-        return self.splits.description
-
     @cached_property
     def seconds_per_mask(self) -> float:
         """From one fit, on all features, so usually too high."""
         started = perf_counter()
-        self.examiner.predictor(self.folds[0], np.ones(self.n_features, dtype=bool))
+        self.scorer.predictor(self.folds[0], np.ones(self.n_features, dtype=bool))
         return (perf_counter() - started) * len(self.folds) / effective_n_jobs(self.n_jobs)
 
     @cached_property
     def table(self) -> Table:
-        finite = as_frame(self.examiner.X).replace([np.inf, -np.inf], np.nan)  # the model may take them
+        finite = as_frame(self.scorer.X).replace([np.inf, -np.inf], np.nan)  # the model may take them
         return prepare_table(
-            finite, self.examiner.y, self.groups, task=self.task, scale=self.scale, winsorize=self.winsorize
+            finite, self.scorer.y, self.groups, task=self.task, scale=self.scale, winsorize=self.winsorize
         )
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return self.examiner.names
-
-    @property
-    def n_features(self) -> int:
-        return len(self.names)
-
-    @property
-    def task(self) -> str:
-        return self.examiner.target.task
-
-    @property
-    def scoring(self) -> str:
-        return self.examiner.scoring
-
-    @property
-    def perfect_score(self) -> float:
-        return perfect_score(self.scoring)
+    def description(self) -> Description:
+        scorer, validation = self.scorer, self.splits.description
+        return Description(
+            scorer.names, scorer.target.task, scorer.scoring, validation, perfect_score(scorer.scoring)
+        )
 
 
 def seeded(estimator: Any, seed: int, only_unset: bool = True) -> Any:

@@ -1,5 +1,6 @@
 """`assess`: a selector's score on rows that it never saw, by nested cross-validation."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from jaxtyping import Bool, Float
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.data.splits import draw_splits, explicit_folds, is_pooled
 from jaxfs.objectives.scorers import Scorer
-from jaxfs.selection.resampling import Refitter
+from jaxfs.selection.resampling import Choice, Resampler, finished
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,16 +22,47 @@ class Assessment:
     """Scores follow scikit-learn: higher is better. The arrays have one entry for each outer fold.
 
     Under leave-one-out, predictions are pooled into a single score.
+
+    Attributes
+    ----------
+    test_scores : float array
+        Of the model on the chosen features, on each fold's test rows.
+    all_features_scores : float array
+        The same with no selection.
+    search_scores : float array or None
+        What each fold's search scored on its own rows. None if the selector has no search.
+    masks : bool[folds, D]
+        What each fold chose.
+    feature_names : tuple of str
+        Of all the columns.
+    scoring, search_scoring : str
+        The names of the score on test rows, and of the search's.
+    validation : str
+        The outer splits, in words.
+    model : str
+        What was fitted on the chosen columns: "5-NN" unless the objective or `final_estimator` has another.
+    fallback : str or None
+        The algorithm that the searches ran in place of "auto".
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> from sklearn.feature_selection import SelectKBest
+    >>> report = jaxfs.assess(SelectKBest(k=2), *jaxfs.read_table("iris"))
+    >>> report.model, report.stability
+    ('5-NN', 1.0)
     """
 
     test_scores: Float[np.ndarray, " scores"]
     all_features_scores: Float[np.ndarray, " scores"]
-    search_scores: Float[np.ndarray, " folds"] | None  # by the objective's score; None if there is no search
+    search_scores: Float[np.ndarray, " folds"] | None
     masks: Bool[np.ndarray, "folds d"]
     feature_names: tuple[str, ...]
     scoring: str
     validation: str
     search_scoring: str | None = None
+    model: str | None = None
+    fallback: str | None = None
 
     @property
     def test_score(self) -> float:
@@ -81,7 +113,13 @@ class Assessment:
         return f"{outcome} {abs(gain):.3g} {'below' if gain < 0 else 'above'} all features{doubt}."
 
     def plot_frequency(self, ax: "Axes | None" = None) -> "Axes":
-        """The share of outer folds that chose each feature."""
+        """The share of outer folds that chose each feature.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default those of a new figure. They are returned.
+        """
         from jaxfs.reports import plots
 
         return plots.frequency(self.selection_frequency, "outer folds", ax)
@@ -98,8 +136,11 @@ class Assessment:
             rows["search score"] = (
                 f"{self.search_score:.4g} ({self.search_scoring} on rows that guided the search, so too high)"
             )
+        if self.fallback:
+            rows["search"] = f"{self.fallback}, in place of auto"
         lines = [f"  {label:<19}{value}" for label, value in rows.items()]
-        return "\n".join([f"On unseen rows, {self.scoring} by {self.validation}:", *lines, self.verdict])
+        score = f"{self.scoring} of {self.model}" if self.model else self.scoring
+        return "\n".join([f"On unseen rows, {score} by {self.validation}:", *lines, self.verdict])
 
 
 def assess(
@@ -119,16 +160,32 @@ def assess(
     ----------
     selector : estimator
         A `FeatureSelector`, or any scikit-learn selector. It is cloned, and so stays unfitted.
+    X : array, sparse matrix or frame of shape (n_rows, D)
+        The features.
+    y : array of shape (n_rows,)
+        Class labels, or a regression target.
     groups : array, optional
         Rows that share a value stay on one side of every split, outer and inner.
-    cv : int, float, "loo", splitter or iterable of (train, test)
+    cv : int, float, "loo", splitter or iterable of (train, test), default=5
         The outer splits.
     scoring : str or scorer, optional
         By default the objective's.
     final_estimator : estimator, optional
         The model to fit on the chosen columns. By default the objective's, or else 5-NN.
-    random_state : int, optional
+    random_state : int, default=0
         Seeds the outer splits. The selector keeps its own seed.
+
+    Returns
+    -------
+    Assessment
+        The scores with and without selection, and what each fold chose.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> report = jaxfs.assess(jaxfs.FeatureSelector(random_state=0), *jaxfs.read_table("iris"))
+    >>> report.test_score > 0.9, report.masks.shape
+    (True, (5, 4))
     """
     return OuterFolds(selector, X, y, groups, cv, scoring, final_estimator, random_state).assess()
 
@@ -147,31 +204,34 @@ class OuterFolds:
         final_estimator: Any = None,
         random_state: Seed = 0,
     ) -> None:
-        self._refitter = refitter = Refitter(selector, X, y, groups, final_estimator, scoring)
+        self.resampler = resampler = Resampler(selector, X, y, groups, final_estimator, scoring)
         seed = resolve_seed(random_state)
         try:
-            self._splits = draw_splits(cv, refitter.examiner.target, refitter.groups, seed)
+            self._splits = draw_splits(cv, resampler.scorer.target, resampler.groups, seed)
         except ValueError as error:
             raise ValueError(f"The outer folds: {error}") from error
-        self._folds = explicit_folds(self._splits, refitter.groups)
-        refitter.examiner.check_folds(self._folds, is_pooled(self._splits))
-        refitter.check(min((train for train, _ in self._folds), key=len))
+        self._folds = explicit_folds(self._splits, resampler.groups)
+        self.row_sets = [train for train, _ in self._folds]
+        resampler.scorer.check_folds(self._folds, is_pooled(self._splits))
+        resampler.check(min(self.row_sets, key=len))
 
-    def assess(self) -> Assessment:
-        examiner, folds, pooled = self._refitter.examiner, self._folds, is_pooled(self._splits)
-        everything = np.ones((len(folds), len(examiner.names)), dtype=bool)
-        all_features_scores = examiner.scores(folds, everything, pooled)
-        masks, searches = zip(*(self._refitter.choose(train) for train, _ in folds), strict=True)
+    def assess(self, choices: Iterable[Choice] | None = None) -> Assessment:
+        """`choices` are those of `row_sets`, if they are part of a larger batch."""
+        scorer, folds, pooled = self.resampler.scorer, self._folds, is_pooled(self._splits)
+        all_features_scores = scorer.scores(folds, np.ones((len(folds), len(scorer.names)), bool), pooled)
+        masks, searches = zip(*finished(choices or self.resampler.select(self.row_sets)), strict=True)
         search_scores = [search and search.search_score for search in searches]
         return Assessment(
-            examiner.scores(folds, masks, pooled),
+            scorer.scores(folds, masks, pooled),
             all_features_scores,
             None if None in search_scores else np.array(search_scores),
             np.array(masks),
-            examiner.names,
-            examiner.scoring,
+            scorer.names,
+            scorer.scoring,
             self._splits.description,
             searches[0] and searches[0].scoring,
+            scorer.model_name,
+            searches[0] and searches[0].fallback,
         )
 
 
@@ -180,4 +240,6 @@ def _deviation(scores: np.ndarray) -> float:
 
 
 def _with_spread(mean: float, deviation: float) -> str:
-    return f"{mean:.4g}" + ("" if np.isnan(deviation) else f" ± {deviation:.2g}")
+    return f"{mean:.4g}" + (
+        "" if np.isnan(deviation) else f" (standard deviation over folds {deviation:.2g})"
+    )

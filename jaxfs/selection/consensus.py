@@ -7,10 +7,11 @@ from jaxtyping import Bool, Float
 
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_count, check_number
-from jaxfs.core.constraints import Constraints, resolve_constraints
+from jaxfs.core.constraints import Constraints
 from jaxfs.data.splits import draw_splits
 from jaxfs.driver.front import rank_features
-from jaxfs.selection.resampling import Refitter
+from jaxfs.driver.limits import resolve_constraints
+from jaxfs.selection.resampling import Resampler, finished
 from jaxfs.selection.selector import FeatureSelector, Selector
 
 
@@ -24,10 +25,11 @@ class ConsensusSelector(Selector):
     selector : estimator, optional
         By default `FeatureSelector()`. The constraints of one hold for the consensus too: where too few
         or too many features pass the threshold, the most frequent are kept.
-    threshold : float
+    threshold : float, default=0.5
         The share of resamples that must choose a feature.
-    n_resamples : int
-    sample_share : float
+    n_resamples : int, default=20
+        The selections that vote.
+    sample_share : float, default=0.8
         Of the rows, or of the groups. They are drawn without replacement, since a row that is there twice
         would be its own neighbour.
     random_state : int, optional
@@ -36,10 +38,19 @@ class ConsensusSelector(Selector):
     Attributes
     ----------
     support_ : bool array
+        The chosen columns.
     frequencies_ : float array
         The share of resamples that chose each feature.
     ranking_ : int array
         1 for the chosen features, then 2, 3 and so on by falling frequency.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> from sklearn.feature_selection import SelectKBest
+    >>> consensus = jaxfs.ConsensusSelector(SelectKBest(k=2), n_resamples=5, random_state=0)
+    >>> consensus.fit(*jaxfs.read_table("iris")).frequencies_.tolist()
+    [0.0, 0.0, 1.0, 1.0]
     """
 
     def __init__(
@@ -58,33 +69,52 @@ class ConsensusSelector(Selector):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Run the selector on each resample, and count the votes.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, D)
+            The features. Text, categories, dates and missing values are welcome.
+        y : array of shape (n_rows,)
+            Class labels, or a regression target.
+        groups : array of shape (n_rows,), optional
+            Rows that share a value are never on both sides of a split.
+        """
         threshold = check_number("threshold", self.threshold, 0, 1)
         n_resamples = check_count("n_resamples", self.n_resamples)
         if check_number("sample_share", self.sample_share, 0, 1) in {0, 1}:
             raise ValueError(f"sample_share must lie between 0 and 1, not {self.sample_share}.")
-        refitter = Refitter(FeatureSelector() if self.selector is None else self.selector, X, y, groups)
-        constraints = _constraints(self.selector, refitter.examiner.names)
+        resampler = Resampler(FeatureSelector() if self.selector is None else self.selector, X, y, groups)
+        constraints = _constraints(self.selector, resampler.scorer.names)
         seed = self.random_state
-        if seed is None and refitter.search is not None:
-            seed = refitter.search.random_state
-        masks = []
+        if seed is None and resampler.search is not None:
+            seed = resampler.search.random_state
+        seeds = np.random.default_rng(resolve_seed(seed)).integers(2**31, size=n_resamples).tolist()
+        splits = (
+            draw_splits(1 - self.sample_share, resampler.scorer.target, resampler.groups, each)
+            for each in seeds
+        )
         with self._fitting(X):
-            for each in np.random.default_rng(resolve_seed(seed)).integers(2**31, size=n_resamples).tolist():
-                splits = draw_splits(1 - self.sample_share, refitter.examiner.target, refitter.groups, each)
-                masks.append(refitter.choose(splits.folds[0][0], each)[0])
-        self.frequencies_ = np.mean(masks, axis=0)
+            choices = resampler.select((each.folds[0][0] for each in splits), seeds)
+            self.frequencies_ = np.mean([choice.mask for choice in finished(choices)], axis=0)
         self.support_ = _most_frequent(self.frequencies_, threshold, constraints)
         self.ranking_ = rank_features(self.support_, self.frequencies_)
         return self
 
     def set_params(self, **params: Any) -> Self:
-        """`selector__...` reaches the default selector too."""
+        """`selector__...` reaches the default selector too.
+
+        Parameters
+        ----------
+        **params
+            As in scikit-learn.
+        """
         if self.selector is None and any(name.startswith("selector__") for name in params):
             self.selector = FeatureSelector()
         return super().set_params(**params)
 
 
-def _constraints(search: Any, names: tuple[str, ...]) -> Constraints:
+def _constraints(search: object, names: tuple[str, ...]) -> Constraints:
     if not isinstance(search, FeatureSelector):  # within a Pipeline, its positions are of other columns
         return resolve_constraints(names)
     return resolve_constraints(
@@ -96,5 +126,5 @@ def _most_frequent(
     frequencies: Float[np.ndarray, " d"], threshold: float, constraints: Constraints
 ) -> Bool[np.ndarray, " d"]:
     of_units = constraints.per_unit(frequencies)
-    size = (of_units >= threshold - 1e-9).sum()
+    size = (of_units >= threshold - 1e-6).sum()
     return constraints.columns(constraints.prefixes(of_units, [size])[0])

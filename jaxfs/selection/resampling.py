@@ -1,23 +1,32 @@
-"""Any selector, fitted afresh on some rows of a table: what `assess` and a consensus both repeat."""
+"""A selection redone on some rows of a table: the one way for `assess`, a consensus, the command and studies.
+
+A fold gives each row a weight of 0 or 1. Rows of weight zero are dropped before anything is learnt, and an
+objective written in JAX pads the rest to the whole table's shapes. So all folds and the final fit share
+their programs, and an accelerator runs them as one batch.
+"""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from jaxfs._utils.devices import resolve_devices, shared_seed
+from jaxfs.core.evaluator import Evaluator, Mask
 from jaxfs.data.features import take_rows
 from jaxfs.data.splits import Rows, draw_splits
 from jaxfs.data.target import Target, encode_groups
+from jaxfs.driver.job import Job, make_job
+from jaxfs.driver.loops import run_jobs
 from jaxfs.driver.result import Result
-from jaxfs.objectives import as_objective
+from jaxfs.objectives import Objective, as_objective, prepare_on_rows
 from jaxfs.objectives.function import FunctionObjective
 from jaxfs.objectives.model_scorer import ModelScorer, output_names
 from jaxfs.objectives.scorers import Scorer
@@ -25,8 +34,13 @@ from jaxfs.objectives.wrapper import seeded
 from jaxfs.selection.selector import FeatureSelector
 
 
-class Refitter:
-    """`search` is the `FeatureSelector` within the selector, if any, and `examiner` scores as it does."""
+class Choice(NamedTuple):
+    mask: Mask
+    search: Result | None  # if the selector has one
+
+
+class Resampler:
+    """`search` is the `FeatureSelector` within the selector, if any, and `scorer` scores as it does."""
 
     def __init__(
         self,
@@ -40,46 +54,57 @@ class Refitter:
         if isinstance(selector, type) or not hasattr(selector, "get_feature_names_out"):
             raise ValueError(f"Expected a selector, such as jaxfs.FeatureSelector(), not {selector!r}.")
         self._selector = clone(selector)
-        parts = [self._selector, *self._selector.get_params().values()]
-        self.search = next((part for part in parts if isinstance(part, FeatureSelector)), None)
+        self.search = next(_searches(self._selector), None)
         objective = as_objective(None if self.search is None else self.search.objective)
         others = [step for _, step in _steps(self._selector) if not hasattr(step, "get_support")]
         preprocessing = make_pipeline(*others) if others and isinstance(selector, Pipeline) else None
-        self.examiner = ModelScorer(copy(objective), X, y, estimator, scoring, preprocessing)
-        self.groups = encode_groups(groups, len(self.examiner.y))
+        self.scorer = ModelScorer(copy(objective), X, y, estimator, scoring, preprocessing)
+        self.groups = encode_groups(groups, len(self.scorer.y))
         if self.search is not None:
-            self.search.objective = _for_other_rows(objective, self.examiner.target)
+            self.search.objective = _for_other_rows(objective, self.scorer.target)
             self.search.checkpoint = None  # which is that of one search, on all rows
 
-    def choose(self, rows: Rows, seed: int | None = None) -> tuple[Bool[np.ndarray, " d"], Result | None]:
-        """The selector's choice from these rows, and its search if it has one."""
-        selector = clone(self._selector) if seed is None else seeded(self._selector, seed, only_unset=False)
-        selector.fit(
-            take_rows(self.examiner.X, rows), self.examiner.y[rows], **self._with_groups(selector, rows)
-        )
-        parts = [selector, *selector.get_params().values()]
-        results = [
-            part.result_ for part in parts if isinstance(part, FeatureSelector) and hasattr(part, "result_")
-        ]
-        if any(result.stop_reason == "interrupted" for result in results):
-            raise KeyboardInterrupt  # it should end all the fits, not just this one
-        return _support(selector, self.examiner.names), results[-1] if results else None
+    def select(self, row_sets: Iterable[Rows], seeds: Iterable[int] | None = None) -> Iterator[Choice]:
+        """The selector's choice from each set of rows, with its own seed unless `seeds` are given."""
+        selectors: Iterable[BaseEstimator] = map(clone, repeat(self._selector))
+        if seeds is not None:
+            selectors = (seeded(self._selector, seed, only_unset=False) for seed in seeds)
+        if type(self._selector) is FeatureSelector:
+            return (Choice(result.mask, result) for result in run_jobs(map(self._job, row_sets, selectors)))
+        return map(self._fit, row_sets, selectors)
 
     def check(self, rows: Rows) -> None:
         """Raise now what a search of these rows would raise of its objective."""
         if isinstance(self._selector, FeatureSelector):
-            X, y = take_rows(self.examiner.X, rows), self.examiner.y[rows]
             try:
-                self._selector.objective.prepare(X, y, None if self.groups is None else self.groups[rows])
+                self._evaluator(rows, 0)
             except ValueError as error:
                 raise ValueError(f"Inside an outer fold of {len(rows)} rows: {error}") from error
 
-    def _with_groups(self, selector: Any, rows: Rows) -> dict[str, Rows]:
+    def _evaluator(self, rows: Rows, seed: int) -> Evaluator:
+        return prepare_on_rows(
+            self._selector.objective, self.scorer.X, self.scorer.y, self.groups, rows, seed
+        )
+
+    def _job(self, rows: Rows, selector: FeatureSelector) -> Job:
+        options = selector.get_params(deep=False)
+        del options["objective"], options["checkpoint"]
+        seed = shared_seed(options.pop("random_state"), resolve_devices(selector.devices))
+        return make_job(self._evaluator(rows, seed), random_state=seed, **options)
+
+    def _fit(self, rows: Rows, selector: BaseEstimator) -> Choice:
+        selector.fit(take_rows(self.scorer.X, rows), self.scorer.y[rows], **self._with_groups(selector, rows))
+        results = [search.result_ for search in _searches(selector) if "result_" in vars(search)]
+        if any(result.stop_reason == "interrupted" for result in results):
+            raise KeyboardInterrupt
+        return Choice(_support(selector, self.scorer.names), results[-1] if results else None)
+
+    def _with_groups(self, selector: BaseEstimator, rows: Rows) -> dict[str, Rows]:
         """The options that give the groups to each step. A step that takes none gets splits for its `cv`."""
         if self.groups is None:
             return {}
         groups, options = encode_groups(self.groups[rows], len(rows)), {}
-        target = replace(self.examiner.target, values=self.examiner.target.values[rows])
+        target = replace(self.scorer.target, values=self.scorer.target.values[rows])
         for prefix, step in _steps(selector):
             if has_fit_parameter(step, "groups"):
                 options[f"{prefix}groups"] = self.groups[rows]
@@ -88,7 +113,19 @@ class Refitter:
         return options
 
 
-def _steps(selector: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def finished(choices: Iterable[Choice]) -> Iterator[Choice]:
+    """Ctrl-C ends all the searches, since the result of half a search is not that of the selector."""
+    for choice in choices:
+        if choice.search and choice.search.stop_reason == "interrupted":
+            raise KeyboardInterrupt
+        yield choice
+
+
+def _searches(selector: BaseEstimator) -> Iterator[FeatureSelector]:
+    return (part for part in [selector, *selector.get_params().values()] if isinstance(part, FeatureSelector))
+
+
+def _steps(selector: BaseEstimator, prefix: str = "") -> Iterator[tuple[str, BaseEstimator]]:
     """The estimators in a Pipeline, however nested, with the prefixes of their options."""
     if isinstance(selector, Pipeline):
         for name, step in selector.steps:
@@ -97,7 +134,7 @@ def _steps(selector: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         yield prefix, selector
 
 
-def _for_other_rows(objective: Any, target: Target) -> Any:
+def _for_other_rows(objective: Objective, target: Target) -> Objective:
     """The objective with its task settled, since some rows might be taken for another task than all."""
     if isinstance(objective, FunctionObjective) and not objective.takes_table:
         warnings.warn(
@@ -105,17 +142,19 @@ def _for_other_rows(objective: Any, target: Target) -> Any:
             "on unseen rows may be too high. Let it take the rows: function(masks, X, y).",
             stacklevel=5,
         )
-    if isinstance(getattr(objective, "cv", None), list | tuple | PredefinedSplit):
+    options = objective.get_params(deep=False) if isinstance(objective, BaseEstimator) else {}
+    if isinstance(options.get("cv"), list | tuple | PredefinedSplit):
         raise ValueError(
             "The objective's cv names fixed rows, which mean nothing inside an outer fold. "
             "Give it a number of folds or a splitter, and pass the fixed splits as assess's cv."
         )
-    if getattr(objective, "pos_label", None) in target.classes:
-        objective.set_params(pos_label=target.labels[target.classes.index(objective.pos_label)])
-    return objective.set_params(task=target.task) if hasattr(objective, "task") else objective
+    settled = {"task": target.task} if "task" in options else {}
+    if options.get("pos_label") in target.classes:
+        settled["pos_label"] = target.labels[target.classes.index(options["pos_label"])]
+    return objective.set_params(**settled) if isinstance(objective, BaseEstimator) else objective
 
 
-def _support(selector: Any, names: tuple[str, ...]) -> Bool[np.ndarray, " d"]:
+def _support(selector: BaseEstimator, names: tuple[str, ...]) -> Mask:
     if hasattr(selector, "get_support"):
         return selector.get_support()
     return np.isin(names, output_names(selector, names))

@@ -16,9 +16,9 @@ from jaxfs._utils.devices import Devices, resolve_devices, shared_seed
 from jaxfs._utils.options import Options
 from jaxfs._utils.seeds import Seed
 from jaxfs.core.algorithm import Method
-from jaxfs.core.constraints import FeatureGroups
 from jaxfs.data.names import Columns
 from jaxfs.driver.checkpoint import Checkpoint, seed_to_resume
+from jaxfs.driver.limits import FeatureGroups
 from jaxfs.driver.result import Result
 from jaxfs.driver.search import search
 from jaxfs.objectives import KNN, as_objective
@@ -53,14 +53,39 @@ class FeatureSelector(Selector):
 
     Parameters
     ----------
-    algorithm : str or algorithm
+    algorithm : str or algorithm, default="auto"
+        One of `jaxfs.algorithms.names()`, or one with settings, such as `algorithms.becsa(beta0=1.5)`.
     objective : objective, estimator or function, optional
         What scores a subset; by default `KNN()`. An estimator stands for `Wrapper(estimator)`. A function
         maps `(masks)` or `(masks, X, y)` to a fitness for each mask.
-    random_state : int, optional
-        Seeds both the objective's splits and the search.
-
-    The other parameters are those of `jaxfs.search`.
+    population_size : int, default=30
+        The masks in a generation.
+    max_evaluations : int, optional
+        The masks that each run proposes. By default the algorithm's own budget, mostly 100 iterations.
+    n_runs : int, default=1
+        Independent runs on the same splits. The result is the best; `result_.runs` has them all.
+    random_state : int or jax.random key, optional
+        Seeds both the objective's splits and the search. By default one is drawn: see `result_.seed`.
+    max_time : float, optional
+        Seconds, compiling included, after which no further iteration starts.
+    patience : int, optional
+        Stop a run after this many iterations without improvement.
+    min_features : int, default=1
+        The smallest size of a subset. A feature group counts as one, and kept features count too.
+    max_features : int, optional
+        The largest size.
+    keep : names or positions, optional
+        Columns that every subset holds.
+    feature_groups : lists of names or positions, optional
+        Columns that enter and leave together. The lists may be the values of a dict.
+    callback : function, optional
+        Gets the `Result` so far after each iteration. The search stops if it returns True.
+    verbose : bool, default=False
+        Show a progress bar on standard error.
+    devices : "all", int or list of `jax.devices()`, optional
+        Share the scoring among these, on all hosts of `jax.distributed`. The result is that of one device.
+    checkpoint : path, optional
+        A file to keep the scores in. The same call resumes from it, and ends as an unbroken search would.
 
     Attributes
     ----------
@@ -72,6 +97,14 @@ class FeatureSelector(Selector):
         The search.
     search_score_ : float
         The subset's score on the rows that guided the search. For its accuracy, use `jaxfs.assess`.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> X, y = jaxfs.read_table("iris")
+    >>> selector = jaxfs.FeatureSelector(max_features=1, random_state=0).fit(X, y)
+    >>> selector.get_feature_names_out().tolist(), selector.transform(X).shape
+    (['petal width (cm)'], (150, 1))
     """
 
     def __init__(
@@ -112,9 +145,19 @@ class FeatureSelector(Selector):
         self.checkpoint = checkpoint
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Search. Rows that share a value of `groups` are never on both sides of a split."""
-        mesh = resolve_devices(self.devices)
-        seed = shared_seed(seed_to_resume(self.checkpoint, self.random_state, mesh), mesh)
+        """Search for the best subset.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, D)
+            The features. Text, categories, dates and missing values are welcome.
+        y : array of shape (n_rows,)
+            Class labels, or a regression target.
+        groups : array of shape (n_rows,), optional
+            Rows that share a value are never on both sides of a split.
+        """
+        seed = seed_to_resume(self.checkpoint, self.random_state, self.devices)
+        seed = shared_seed(seed, resolve_devices(self.devices))
         options = self.get_params(deep=False) | {"random_state": seed}
         with self._fitting(X):
             evaluator = as_objective(options.pop("objective")).prepare(X, y, groups, seed)
@@ -133,7 +176,13 @@ class FeatureSelector(Selector):
         return state | {"devices": len(self.devices)} if isinstance(self.devices, list | tuple) else state
 
     def set_params(self, **params: Any) -> Self:
-        """`objective__...` reaches the default objective too."""
+        """`objective__...` reaches the default objective too.
+
+        Parameters
+        ----------
+        **params
+            As in scikit-learn.
+        """
         if self.objective is None and any(name.startswith("objective__") for name in params):
             self.objective = KNN()
         return super().set_params(**params)

@@ -7,12 +7,11 @@
 4. The rest are clustered by the sizes of their loadings, into the number of groups with the best silhouette.
 5. Each group's share of the individuals is its share of the VIP.
 
-Departs from PyCCEA: a quantity is one column for PLS, components never outnumber the table's rank,
+Departs from PyCCEA: a regression target is one column for PLS, components never outnumber the table's rank,
 and a nominal column is one-hot coded. Ward's tree is grown on a sample if there are very many features.
 """
 
 import warnings
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -40,6 +39,7 @@ from jaxfs.algorithms.coevolution.decomposition import (
 )
 from jaxfs.algorithms.coevolution.settings import Projected
 from jaxfs.algorithms.problem import Problem
+from jaxfs.data.evaluators import ValidatedEvaluator
 from jaxfs.data.splits import fifths
 from jaxfs.data.table import Table
 from jaxfs.data.target import Target
@@ -75,7 +75,7 @@ def projected(settings: Projected, problem: Problem) -> Decomposition:
     return Decomposition(groups, shares / shares.sum() if settings.allocate else None, n_scored)
 
 
-def fit_pls(X: Matrix, Y: Float[np.ndarray, "n c"], n_components: int) -> Any:
+def fit_pls(X: Matrix, Y: Float[np.ndarray, "n c"], n_components: int) -> PLSRegression:
     # PLS divides by zero beyond the table's rank. A sketch shows the rank, as far as it matters here.
     sketch = X @ np.random.default_rng(0).normal(size=(X.shape[1], n_components)).astype(X.dtype)
     rank = np.linalg.matrix_rank(sketch - sketch[0])
@@ -85,7 +85,7 @@ def fit_pls(X: Matrix, Y: Float[np.ndarray, "n c"], n_components: int) -> Any:
         return PLSRegression(max(1, min(rank, X.shape[1]))).fit(X, Y)
 
 
-def vip(pls: Any) -> Float[np.ndarray, " e"]:
+def vip(pls: PLSRegression) -> Float[np.ndarray, " e"]:
     explained = (pls.x_scores_**2).sum(axis=0) * (pls.y_loadings_**2).sum(axis=0)
     with np.errstate(invalid="ignore"):
         shares = np.nan_to_num(pls.x_rotations_**2 / (pls.x_rotations_**2).sum(axis=0))
@@ -96,13 +96,11 @@ def validation_curve(
     X: Matrix, table: Table, most: int, problem: Problem
 ) -> Float[np.ndarray, " components"]:
     """The score with 2, 3, ... components. Later ones leave earlier ones alone, so one fit serves all."""
-    evaluator: Any = problem.evaluator
-    target, y = table.target, table.target.y
-    has_model = hasattr(evaluator, "learner")
-    folds = (
-        evaluator.validation_folds(problem.seed) if has_model else fifths(target, table.groups, problem.seed)
-    )
-    model = evaluator.learner if has_model else KNeighborsClassifier(1)
+    evaluator, target, y = problem.evaluator, table.target, table.target.y
+    if isinstance(evaluator, ValidatedEvaluator):
+        folds, model = evaluator.validation_folds(problem.seed), evaluator.learner
+    else:
+        folds, model = fifths(target, table.groups, problem.seed), KNeighborsClassifier(1)
     if get_tags(model).input_tags.positive_only:
         model = make_pipeline(MinMaxScaler(clip=True), model)
     Y = _indicators(target)[:, -1:] if len(target.classes) == 2 else _indicators(target)
@@ -152,7 +150,7 @@ def _filter(merit: Float[np.ndarray, " u"], settings: Projected, problem: Proble
     thresholds = np.quantile(merit, quantiles).round(4)
     choices = [filtered(merit > threshold, merit, problem.constraints) for threshold in thresholds]
     masks = np.array([np.isin(everything, units) for units in choices])
-    fitness = np.asarray(problem.evaluator(problem.constraints.columns(masks)).fitness)
+    fitness = problem.score(problem.constraints.columns(masks))[:, 1]
     return choices[np.where(np.isnan(fitness), np.inf, fitness).argmin()], len(masks)
 
 

@@ -45,7 +45,7 @@ def join(
 
 
 def _sorted(state: State, scored: Scored, setup: Setup) -> State:
-    """Each individual keeps its part of its mask, as the engine repaired it."""
+    """Each individual keeps its part of its mask, as the core repaired it."""
     rank, size = jnp.arange(len(state.bits))[:, None], setup.size[None]
     first = (jnp.cumsum(setup.size) - setup.size)[None]
     by_fitness = jnp.lexsort((scored.fitness, setup.group_of))

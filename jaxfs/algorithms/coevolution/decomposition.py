@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ class Decomposition(NamedTuple):
 
 
 def table_of(problem: Problem) -> Table:
-    if (table := getattr(problem.evaluator, "table", None)) is None:
+    if (table := problem.table) is None:
         raise ValueError(
             "This algorithm groups features by looking at a table, and a function of masks alone has none. "
             "Use 'cceafs' or 'ccfsrfg1'."
@@ -62,7 +62,7 @@ def by_label(units: Units, labels: Int[np.ndarray, " units"]) -> list[Units]:
     return [units[labels == label] for label in np.unique(labels)]
 
 
-def counts(what: str, values: Any) -> list[int]:
+def counts(what: str, values: object) -> list[int]:
     if not _is_list(values) or not (listed := list(values)):
         raise ValueError(f"{what} must be a list of whole numbers, not {values!r}.")
     return [check_count(f"Each of {what}", value) for value in listed]
@@ -88,7 +88,7 @@ def n_cuts(settings: Cut) -> int:
     return settings.n_subcomponents
 
 
-def given(subcomponents: Any, problem: Problem) -> Decomposition:
+def given(subcomponents: object, problem: Problem) -> Decomposition:
     """The user's own lists of columns. Kept columns that they lack join the first."""
     lists = subcomponents.values() if isinstance(subcomponents, Mapping) else subcomponents
     if not _is_list(lists) or not (lists := list(lists)) or not all(map(_is_list, lists)):
@@ -118,5 +118,5 @@ def given(subcomponents: Any, problem: Problem) -> Decomposition:
     return Decomposition(groups)
 
 
-def _is_list(value: Any) -> bool:
+def _is_list(value: object) -> TypeGuard[Iterable[Any]]:
     return isinstance(value, Iterable) and not isinstance(value, str)

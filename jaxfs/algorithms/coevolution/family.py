@@ -6,7 +6,6 @@ The runs of one search share a decomposition, unless it is random.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from jaxtyping import Int
@@ -16,53 +15,53 @@ from jaxfs.algorithms.coevolution.cycle import CYCLE, FIRST
 from jaxfs.algorithms.coevolution.decomposition import Decomposition, as_columns, counts, cut, given
 from jaxfs.algorithms.coevolution.settings import Cut, Projected, Settings
 from jaxfs.algorithms.coevolution.subpopulations import Design, Grouping, Setup
-from jaxfs.core.algorithm import Algorithm
-from jaxfs.driver.job import MAX_BUDGET, Job, Recipe
-from jaxfs.driver.population import DEFAULT_ITERATIONS, evolve
-from jaxfs.driver.result import Result
+from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem
+from jaxfs.core.algorithm import Algorithm, Method
+from jaxfs.core.state import MAX_BUDGET
+from jaxfs.core.steps import DEFAULT_ITERATIONS
 
 _N_GENES = {"ga": 0, "steady_state": 0, "de": 1, "de_angle": 4}
 
 
-def in_order(settings: Cut, job: Job) -> Decomposition:
-    return Decomposition(cut(np.arange(job.constraints.n_units), settings))
+def in_order(settings: Cut, problem: Problem) -> Decomposition:
+    return Decomposition(cut(np.arange(problem.constraints.n_units), settings))
 
 
-def projected(settings: Projected, job: Job) -> Decomposition:
+def projected(settings: Projected, problem: Problem) -> Decomposition:
     from jaxfs.algorithms.coevolution import by_projection  # its models are slow to import
 
-    return by_projection.projected(settings, job)
+    return by_projection.projected(settings, problem)
 
 
-def run(
-    decompose: Callable[[Any, Job], Decomposition],
-    recipe: Recipe,
-    job: Job,
+def set_up(
+    decompose: Callable[..., Decomposition],
+    method: Method,
+    problem: Problem,
     shuffles: bool = False,
     regroups: bool = False,
-) -> Result:
-    settings = recipe.params
+) -> Prepared:
+    settings = method.params
     if settings.subcomponents is None:
-        decomposition = decompose(settings, job)
+        decomposition = decompose(settings, problem)
     else:
-        decomposition, shuffles, regroups = given(settings.subcomponents, job), False, False
+        decomposition, shuffles, regroups = given(settings.subcomponents, problem), False, False
     filled = [len(group) > 0 for group in decomposition.groups]
     groups = [group for group in decomposition.groups if len(group)]
-    sizes = _subpopulation_sizes(decomposition, settings, job.population_size)[filled]
+    sizes = _subpopulation_sizes(decomposition, settings, problem.population_size)[filled]
     design = Design(int(sizes.max()), _N_GENES[settings.optimizer], shuffles, regroups)
     setup = make_setup(settings, design, np.array([len(group) for group in groups]), sizes)
 
     if not shuffles:
-        settings = settings._replace(subcomponents=as_columns(groups, job.constraints))
-    job = replace(
-        job,
-        constraints=job.constraints.among(np.concatenate(groups)),
+        settings = settings._replace(subcomponents=as_columns(groups, problem.constraints))
+    problem = replace(
+        problem,
+        constraints=problem.constraints.among(np.concatenate(groups)),
         population_size=int(sizes.sum()),
-        max_evaluations=_budget(setup, settings.max_generations, job.max_evaluations),
-        n_extra_evaluations=decomposition.n_scored,
+        max_evaluations=_budget(setup, settings.max_generations, problem.max_evaluations),
     )
-    reported = recipe.with_params(settings._replace(subpopulation_sizes=sizes.tolist()))
-    return evolve(job, Algorithm(setup, init=FIRST, phases=(CYCLE,)), reported_as=reported).result()
+    reported = method.with_params(settings._replace(subpopulation_sizes=sizes.tolist()))
+    algorithm = Algorithm(setup, init=FIRST, phases=(CYCLE,))
+    return Prepared(algorithm, problem, reported, n_scored=decomposition.n_scored)
 
 
 def make_setup(
@@ -90,7 +89,7 @@ def make_setup(
     )
 
 
-def _members(counts: Int[np.ndarray, " s"]) -> tuple[Any, Any]:
+def _members(counts: Int[np.ndarray, " s"]) -> tuple[Int[np.ndarray, " n"], Int[np.ndarray, " n"]]:
     """For groups of these sizes: each member's group, and its position there."""
     return np.repeat(np.arange(len(counts)), counts), np.concatenate([np.arange(count) for count in counts])
 
@@ -132,10 +131,15 @@ def _budget(setup: Setup, max_generations: int | None, max_evaluations: int | No
     return min(len(setup.rank_of) + n_generations * cost, max_evaluations or MAX_BUDGET)
 
 
-cceafs = Recipe(Cut(), "cceafs", run=partial(run, in_order))
-ccfsrfg1 = Recipe(Cut(), "ccfsrfg1", run=partial(run, in_order, shuffles=True))
-ccfsrfg2 = Recipe(Cut(partner="random"), "ccfsrfg2", run=partial(run, in_order, shuffles=True, regroups=True))
-ccsufg = Recipe(by_uncertainty.Ranked(), "ccsufg", run=partial(run, by_uncertainty.ranked))
-ccfc = Recipe(by_clustering.Clustered(), "ccfc", run=partial(run, by_clustering.clustered))
-ccilfg = Recipe(Settings(), "ccilfg", run=partial(run, by_uncertainty.interacting))
-ccpstfg = Recipe(Projected(), "ccpstfg", run=partial(run, projected))
+def _member(name: str, settings: Settings, decompose: Callable[..., Decomposition], **how: bool) -> Method:
+    return AlgorithmWithSetUp(settings, name, set_up=partial(set_up, decompose, **how))
+
+
+run = set_up  # its name in pickles of release 0.1
+cceafs = _member("cceafs", Cut(), in_order)
+ccfsrfg1 = _member("ccfsrfg1", Cut(), in_order, shuffles=True)
+ccfsrfg2 = _member("ccfsrfg2", Cut(partner="random"), in_order, shuffles=True, regroups=True)
+ccsufg = _member("ccsufg", by_uncertainty.Ranked(), by_uncertainty.ranked)
+ccfc = _member("ccfc", by_clustering.Clustered(), by_clustering.clustered)
+ccilfg = _member("ccilfg", Settings(), by_uncertainty.interacting)
+ccpstfg = _member("ccpstfg", Projected(), projected)

@@ -1,146 +1,210 @@
-"""The default: a ranking, cut where held-out rows say, and refined by a genetic search that pays to move.
+"""The default: rank the features, pick the subset size by cross-validation, then refine the subset with a
+penalised genetic search.
 
 1. Rank the features as `gates` does, once without each part of the validation rows.
 2. Score each ranking's prefixes on the part that it never saw, and take the best size. On the rows that
    made a ranking, a wide table's noise looks useful without end.
-3. From the mean ranking's prefix of that size, the anchor, run `ga`.
+3. Run `ga` from the initial subset, which is the mean ranking's prefix of that size.
 
 Steps 2 and 3 minimise
 
-    fitness + stake (price √(feature ratio) + toll (features changed from the anchor) / √n)
+    fitness + R (price √(feature ratio) + toll (features changed from the initial subset) / √n)
 
-where the stake is the range of the errors in step 2, so that the recipe suits a score in any unit. The toll
-is about two standard errors of what one feature changes: a smaller gain is likely to be luck. Accuracy
-moves in coarse steps, so a k-NN's Brier score steers in its place. The result holds the user's own scores.
+where R is the range of the errors in step 2, so that the penalties suit a score in any unit. The toll is
+about two standard errors of what one feature changes: a smaller gain is likely to be luck. Accuracy moves
+in coarse steps, so a k-NN's Brier score is its surrogate. The result holds the user's own scores.
+
+Steps 1 and 2 are the set-up. Their arithmetic is written for NumPy and JAX alike: a CPU runs it from the
+host, with the trainings on threads and next to nothing to compile, and a GPU runs it as one program.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-import pandas as pd
-from jaxtyping import ArrayLike, Bool, Float
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxfs._utils import threads
 from jaxfs.algorithms.evolutionary.ga import ga
 from jaxfs.algorithms.learned import feature_weights
-from jaxfs.algorithms.learned.gates import log_sizes, unit_merits
+from jaxfs.algorithms.learned.feature_weights import Draws, Training, train
+from jaxfs.algorithms.learned.gates import log_sizes
+from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem
 from jaxfs.algorithms.sequential.best_first import best_first
-from jaxfs.core.algorithm import NonNegative
-from jaxfs.driver.evaluators import Evaluator
-from jaxfs.driver.job import Job, Recipe
-from jaxfs.driver.population import evolve
-from jaxfs.driver.progress_bar import announce_duration
-from jaxfs.driver.result import Result
+from jaxfs.core.algorithm import (
+    Algorithm,
+    AnyArray,
+    Key,
+    Method,
+    NonNegative,
+    Phase,
+    Proposal,
+    Scored,
+    register_algorithm,
+)
+from jaxfs.core.constraints import Constraints
+from jaxfs.data.evaluators import Part, TableEvaluator, ValidatedEvaluator
 
 _N_SIZES = 31
 _N_GENERATIONS = 20
 
 
 class Params(NamedTuple):
-    price: NonNegative = 0.2  # raise it for smaller subsets
-    toll: NonNegative = 0.6  # lower it for a bolder search
-
-
-class SteeredScores(NamedTuple):
-    error: Float[ArrayLike, " p"]
-    fitness: Float[ArrayLike, " p"]
-    steering: Float[ArrayLike, " p"]
-
-
-@dataclass(frozen=True)
-class Guarded:
-    """The user's evaluator, steering by the `smooth` one's fitness with the price and the toll added."""
-
-    evaluator: Any
-    smooth: Evaluator
-    price: float
-    toll: float
-    anchor: Bool[np.ndarray, " d"]
-    share_of_unit: Float[np.ndarray, " d"]  # so that a feature group is one change
-    scannable, repeatable, steers = False, True, True
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in {"n_features", "task", "scoring", "perfect_score", "validation"}:
-            raise AttributeError(name)
-        return getattr(self.evaluator, name)
-
-    def __call__(self, masks: Bool[ArrayLike, "p d"]) -> SteeredScores:
-        masks, scores = np.asarray(masks), self.evaluator(masks)
-        smooth = scores if self.smooth is self.evaluator else self.smooth(masks)
-        n_changes = np.where(masks != self.anchor, self.share_of_unit, 0).sum(axis=1)
-        charges = self.price * np.sqrt(masks.mean(axis=1)) + self.toll * n_changes
-        return SteeredScores(scores.error, scores.fitness, np.asarray(smooth.fitness) + charges)
-
-
-def run(recipe: Recipe, job: Job) -> Result:
-    evaluator: Any = job.evaluator
-    if hasattr(evaluator, "is_filter"):
-        return best_first.run(replace(best_first, name=recipe.name), job)
-    if not hasattr(evaluator, "held_out_parts"):
-        return evolve(job, ga, reported_as=recipe).result()
-    constraints, params = job.constraints, recipe.params
-    budget = job.max_evaluations or job.population_size * (1 + _N_GENERATIONS)
-    announce_duration(job, budget + _N_SIZES)
-    if hasattr(evaluator, "compile_ahead"):
-        evaluator.compile_ahead()
-    smooth = getattr(evaluator, "smoothed", evaluator)
-    row_sets, judges = zip(*smooth.held_out_parts(job.seed), strict=True)
-    merits = unit_merits(job, feature_weights.Params(), row_sets=row_sets)
-    size, stake, n_scored = _honest_size(job, merits, judges, params.price)
-
-    first = _first_population(job, merits, size)
-    anchor, unit_of_column = first[0], constraints.columns(np.arange(constraints.n_units))
-    guarded = Guarded(
-        evaluator,
-        smooth,
-        stake * params.price,
-        stake * params.toll / np.sqrt(evaluator.n_tested),
-        constraints.columns(anchor),
-        1 / np.bincount(unit_of_column)[unit_of_column],
+    price: NonNegative = 0.2  # the penalty on size: raise it for smaller subsets
+    toll: NonNegative = (
+        0.6  # the penalty on each change from the initial subset: lower it for a bolder search
     )
-    rates = _mutation_rates(merits.mean(axis=0), anchor)
-    return evolve(
-        replace(job, evaluator=guarded, max_evaluations=budget, n_extra_evaluations=n_scored),
-        ga.with_params(ga.params._replace(mutation_rate=rates)),
-        np.tile(first, (job.n_runs, 1, 1)),
-        reported_as=recipe,
-    ).result()
 
 
-def _honest_size(
-    job: Job, merits: Float[np.ndarray, "parts u"], judges: tuple[Evaluator, ...], price: float
-) -> tuple[int, float, int]:
-    """The best size, the stake, and the number of masks scored."""
-    constraints = job.constraints
+class Inputs(NamedTuple):
+    constraints: Constraints
+    sizes: Int[np.ndarray, " sizes"]  # to choose among; the last may repeat
+    first_sizes: Int[np.ndarray, " n"]  # of the first population; 0 for the chosen size
+    first_rankings: Int[np.ndarray, " n"]  # 0 for the mean ranking, and then each part's
+    feature_ratio: Float[np.ndarray, " u"]  # of each unit alone
+    price: Float[ArrayLike, ""]
+    toll: Float[ArrayLike, ""]  # over √n
+
+
+class Start(NamedTuple):
+    """The settings of the genetic search."""
+
+    first: Bool[AnyArray, "n u"]  # beginning with the initial subset
+    crossover_rate: Float[ArrayLike, ""]
+    mutation_rate: Float[AnyArray, "1 u"]
+    feature_ratio: Float[AnyArray, " u"]
+    price: Float[ArrayLike, ""]
+    toll: Float[ArrayLike, ""]
+
+
+@register_algorithm
+class PenalisedGA(Algorithm):
+    def penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
+        start: Start = self.params
+        feature_ratio = jnp.where(masks, start.feature_ratio[None], 0).sum(axis=1)
+        n_changes = (masks != start.first[:1]).sum(axis=1, dtype=jnp.float32)
+        return start.price * jnp.sqrt(feature_ratio) + start.toll * n_changes
+
+
+def propose_first(key: Key, nothing: None, start: Start, progress: None) -> tuple[Proposal, None]:
+    return Proposal(jnp.asarray(start.first)), None
+
+
+def accept_first(key: Key, nothing: None, start: Start, scored: Scored) -> Scored:
+    return scored
+
+
+def set_up(method: Method, problem: Problem) -> Prepared:
+    evaluator, size = problem.evaluator, problem.population_size
+    if isinstance(evaluator, TableEvaluator) and evaluator.is_filter:
+        return Prepared(best_first, problem, fallback=best_first.name)
+    if not isinstance(evaluator, ValidatedEvaluator) or evaluator.table is None:
+        return Prepared(ga, problem, fallback=ga.name)
+    row_sets, parts = zip(*evaluator.parts(problem.seed), strict=True)
+    training, draws = feature_weights.prepare_training(
+        evaluator, problem.constraints, feature_weights.Params(), row_sets, problem.seed
+    )
+    constraints, n_rankings = training.constraints, 1 + len(parts)
     sizes = log_sizes(constraints, _N_SIZES)
-    scores = []
-    for merit, judge in zip(merits, judges, strict=True):
-        worst = constraints.prefixes(-merit, sizes[:1])
-        scores.append(judge(constraints.columns(np.vstack([constraints.prefixes(merit, sizes), worst]))))
-    # A part on which the score is undefined has no say.
-    error, ratio, fitness = (
-        pd.DataFrame(field).where(np.isfinite(field)).mean() for field in np.stack(scores, axis=1)
+    others = log_sizes(constraints, max(1, size - n_rankings))  # which fill the front
+    unit_of_column = problem.constraints.columns(np.arange(problem.constraints.n_units))
+    inputs = Inputs(
+        constraints,
+        np.pad(sizes, (0, _N_SIZES - len(sizes)), mode="edge"),
+        np.resize(np.pad(others, (n_rankings, 0)), size),
+        np.resize(np.pad(np.arange(n_rankings), (0, len(others))), size),
+        np.float32(np.bincount(unit_of_column, minlength=constraints.n_units) / len(unit_of_column)),
+        np.float32(method.params.price),
+        np.float32(method.params.toll / np.sqrt(evaluator.n_tested)),
     )
-    stake = np.nan_to_num(error.max() - error.min())
-    cost = (fitness + stake * price * np.sqrt(ratio)).fillna(np.inf)
-    return sizes[cost[:-1].argmin()], stake, len(judges) * len(cost)
+    budget = problem.max_evaluations or size * (1 + _N_GENERATIONS)
+    problem = replace(problem, constraints=constraints, max_evaluations=budget, smooth=True)
+    pure_start = None
+    if evaluator.scannable:
+        stacked = (jax.tree.map(lambda *each: np.stack(each), *trees) for trees in (draws, parts))
+        pure_start = jax.tree_util.Partial(_start_in_jax, evaluator, inputs, training, *stacked)
+    return Prepared(
+        PenalisedGA(None, "auto", init=Phase(propose_first, accept_first), phases=ga.phases),
+        problem,
+        n_scored=len(parts) * (len(sizes) + 1),
+        start=partial(_start_on_host, problem, list(map(evaluator.on_part, parts)), inputs, training, draws),
+        pure_start=pure_start,
+    )
 
 
-def _first_population(job: Job, merits: Float[np.ndarray, "parts u"], size: int) -> Bool[np.ndarray, "n u"]:
-    """The anchor, each part's own choice of that size, and prefixes of all sizes, which fill the front."""
-    constraints, mean = job.constraints, merits.mean(axis=0)
-    chosen = [constraints.prefixes(merit, [size]) for merit in (mean, *merits)]
-    others = constraints.prefixes(mean, log_sizes(constraints, max(1, job.population_size - len(chosen))))
-    return np.resize(np.vstack([*chosen, others]), (job.population_size, constraints.n_units))
+def _start_on_host(
+    problem: Problem, parts: list[ValidatedEvaluator], inputs: Inputs, training: Training, draws: list[Draws]
+) -> Start:
+    trainings = [threads.submit(train, training, each) for each in draws]
+    _, distinct, place = np.unique(np.append(inputs.sizes, 0), return_index=True, return_inverse=True)
+    merits, scores = [], []
+    for part, trained in zip(parts, trainings, strict=True):
+        merits.append(np.asarray(trained.result()))
+        scores.append(
+            replace(problem, evaluator=part).score(_candidates(inputs, merits[-1])[distinct])[place]
+        )
+    error, fitness, _ = np.moveaxis(scores, -1, 0)
+    return _start(inputs, np.stack(merits), error, fitness)
+
+
+def _start_in_jax(
+    evaluator: ValidatedEvaluator[Part], inputs: Inputs, training: Training, draws: Draws, parts: Part
+) -> Start:
+    merits = jax.vmap(train, (None, 0))(training, draws)
+    masks = jax.vmap(_candidates, (None, 0))(inputs, merits)[..., : evaluator.n_features]
+    scores = lax.map(lambda each: evaluator.on_part(each[0])(each[1]), (parts, masks))
+    return _start(inputs, merits, scores.error, scores.fitness)
+
+
+def _candidates(inputs: Inputs, merit: Float[AnyArray, " u"]) -> Bool[AnyArray, "sizes+1 d"]:
+    """The ranking's prefixes, and its worst features, which show the range of the errors."""
+    constraints, xp = inputs.constraints, merit.__array_namespace__()
+    masks = constraints.prefixes(merit, inputs.sizes), constraints.prefixes(-merit, inputs.sizes[:1])
+    return constraints.columns(xp.concatenate(masks))
+
+
+def _start(
+    inputs: Inputs,
+    merits: Float[AnyArray, "parts u"],
+    error: Float[AnyArray, "parts sizes+1"],
+    fitness: Float[AnyArray, "parts sizes+1"],
+) -> Start:
+    constraints, mean, xp = inputs.constraints, merits.mean(axis=0), merits.__array_namespace__()
+    error, fitness = _mean_where_defined(error), _mean_where_defined(fitness)
+    lowest = error.min(initial=np.finfo(np.float32).max)
+    error_range = xp.maximum(xp.where(xp.isfinite(error), error, lowest).max() - lowest, 0)
+    prefixes = xp.stack([constraints.prefixes(merit, inputs.sizes) for merit in merits])
+    feature_ratio = xp.where(prefixes, inputs.feature_ratio[None, None], 0).sum(axis=2).mean(axis=0)
+    size = inputs.sizes[(fitness[:-1] + error_range * inputs.price * xp.sqrt(feature_ratio)).argmin()]
+
+    sizes = xp.where(inputs.first_sizes > 0, inputs.first_sizes, size)
+    of_rankings = xp.stack([constraints.prefixes(merit, sizes) for merit in (mean, *merits)])
+    first = of_rankings[inputs.first_rankings, xp.arange(len(sizes))]
+    rates = _mutation_rates(mean, first[0], inputs.feature_ratio > 0)
+    numbers = ga.params.crossover_rate, rates[None], inputs.feature_ratio
+    penalties = error_range * inputs.price, error_range * inputs.toll
+    return Start(first, *(xp.asarray(each, np.float32) for each in (*numbers, *penalties)))
+
+
+def _mean_where_defined(scores: Float[AnyArray, "parts p"]) -> Float[AnyArray, " p"]:
+    xp = scores.__array_namespace__()
+    defined = xp.isfinite(scores)
+    total, count = xp.where(defined, scores, 0).sum(axis=0), defined.sum(axis=0)
+    return xp.where(count > 0, total / xp.maximum(count, 1), xp.inf)
 
 
 def _mutation_rates(
-    merit: Float[np.ndarray, " u"], anchor: Bool[np.ndarray, " u"]
-) -> Float[np.ndarray, "1 u"]:
+    merit: Float[AnyArray, " u"], initial: Bool[AnyArray, " u"], is_real: Bool[AnyArray, " u"]
+) -> Float[AnyArray, " u"]:
     """A child loses about one feature and gains about one, more likely a well-ranked one."""
-    appeal = 1 / (1 + np.argsort(np.argsort(np.where(anchor, np.inf, -merit))))
-    rates = np.where(anchor, 1 / anchor.sum(), appeal / max(1, appeal[~anchor].sum()))
-    return np.minimum(0.7 * rates, 0.3).astype(np.float32)[None]
+    xp, outside = merit.__array_namespace__(), is_real & ~initial
+    appeal = outside / (1 + xp.argsort(xp.argsort(xp.where(outside, -merit, xp.inf), stable=True)))
+    return xp.minimum(0.7 * xp.where(initial, 1 / initial.sum(), appeal / xp.maximum(1, appeal.sum())), 0.3)
 
 
-auto = Recipe(Params(), name="auto", run=run)
+run = set_up  # its name in pickles of release 0.1
+auto = AlgorithmWithSetUp(Params(), name="auto", set_up=set_up)

@@ -13,19 +13,21 @@ its weight without leaning on its copies.
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 from scipy.stats import rankdata
 
-from jaxfs._utils import threads
-from jaxfs._utils.sizes import padded_size, round_up
+from jaxfs._utils.sizes import padded, padded_size, padded_width
 from jaxfs.core.algorithm import NonNegative
+from jaxfs.core.constraints import Constraints
+from jaxfs.core.programs import jit
+from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.splits import RARE_CLASS_ROWS, Rows
-from jaxfs.data.table import Table
 
 _FIRST_WEIGHT = 1.5  # over √D
 _FLOOR = 0.05  # bounds the loss of a mislabelled row
@@ -50,33 +52,98 @@ class Points(NamedTuple):
 
 
 class Training(NamedTuple):
-    weights: Float[ArrayLike, " d"]
-    adam: Any
-    merit: Float[ArrayLike, " d"]  # a running mean of w², which smooths the noise of the last steps
+    """What all trainings on one table share. Rows, coordinates and features are padded."""
+
+    points: Points
+    feature: Int[ArrayLike, " e"]  # of each coordinate
+    varies: Bool[ArrayLike, " d"]
+    n_features: Float[ArrayLike, ""]
+    params: Params
+    constraints: Constraints
 
 
-def learn_merits(
-    table: Table, row_sets: Sequence[Rows], params: Params, seed: Sequence[int]
-) -> Float[np.ndarray, "sets d"]:
-    """Every feature's merit, as learnt from each set of rows."""
-    points, owner = _embed(table)
-    n_features = len(table.names)
-    n_padded = padded_size(min(params.batch_size, max(map(len, row_sets))))
-    rate = params.learning_rate / n_features**0.5
-    start = _start(np.full(n_features, _FIRST_WEIGHT / n_features**0.5, np.float32))
+class Draws(NamedTuple):
+    """The random numbers of one training."""
 
-    def learn(number: int, rows: Rows) -> Float[np.ndarray, " d"]:
-        rng, training = np.random.default_rng([*seed, number]), start
-        chances = _chances(table.target.strata[rows], params.batch_size)
-        batch = _batch(points, rows, n_padded) if len(rows) <= params.batch_size else None
+    batches: Int[ArrayLike, "#steps batch"]  # of rows; one batch serves all steps if it holds all the rows
+    dropout: Float[ArrayLike, "steps d"]  # uniform
+
+
+def prepare_training(
+    evaluator: TableEvaluator, constraints: Constraints, params: Params, row_sets: Sequence[Rows], seed: int
+) -> tuple[Training, list[Draws]]:
+    """For one training on each set of rows."""
+    table = evaluator.table
+    assert table is not None
+    values, feature = table.one_hot(_MAX_CATEGORIES)
+    (n_rows, n_features), nominal = table.values.shape, table.nominal[feature]
+    deviation = np.where(nominal, 2**0.5, values.std(axis=0, dtype=np.float64))
+    values = values - np.where(nominal, 0, values.mean(axis=0, dtype=np.float64)).astype(np.float32)
+    values /= np.where(deviation > 0, deviation, 1)
+    target = table.target.values if table.target.classes else rankdata(table.target.values) / n_rows
+    unit = np.arange(n_rows) if table.groups is None else table.groups
+    length, width = evaluator.padded_rows(n_rows + 1), padded_width(n_features)
+    points = Points(
+        padded(values, length, padded_size(len(feature) + 1)),
+        padded(target.astype(np.float32), length),
+        padded(unit.astype(np.int32), length, fill=-1),
+    )
+    training = Training(
+        jax.device_put(points),
+        padded(feature.astype(np.int32), np.shape(points.coordinates)[1]),
+        padded(np.ptp(table.values, axis=0) > 0, width),
+        np.float32(n_features),
+        params,
+        constraints.padded(width),
+    )
+    longest = max(map(len, row_sets))
+    size = min(padded_size(params.batch_size), evaluator.padded_rows(longest))
+
+    def draw(number: int, rows: Rows) -> Draws:
+        rng, chances = np.random.default_rng([seed, 0, number]), _chances(table.target.strata[rows], params)
+        batches, dropout = [], []
         for _ in range(params.n_steps):
-            some = batch or _batch(points, rng.choice(rows, params.batch_size, False, chances), n_padded)
-            kept = np.float32((rng.random(n_features) >= params.dropout) / (1 - params.dropout))
-            training = jax.block_until_ready(_step(training, some, owner, kept, rate, params.penalty))
-        return np.asarray(training.merit)
+            fits = len(rows) <= params.batch_size
+            batches.append(rows if fits else rng.choice(rows, params.batch_size, False, chances))
+            dropout.append(rng.random(n_features))
+        n_batches = 1 if longest <= params.batch_size else params.n_steps
+        return Draws(
+            padded(np.array(batches[:n_batches], np.int32), n_batches, size, fill=length - 1),
+            padded(np.array(dropout, np.float32), params.n_steps, width),
+        )
 
-    merits = [threads.submit(learn, *each) for each in enumerate(row_sets)]
-    return np.stack([merit.result() for merit in merits]) * (np.ptp(table.values, axis=0) > 0)
+    return training, [draw(*each) for each in enumerate(row_sets)]
+
+
+@jit
+def train(training: Training, draws: Draws) -> Float[Array, " u"]:
+    """Each unit's merit: a running mean of w², which smooths the noise of the last steps."""
+    import optax  # only now, as other searches need not wait for it
+
+    params, adam, batches = training.params, optax.scale_by_adam(), jnp.asarray(draws.batches)
+
+    def batch_of(step: ArrayLike) -> Points:
+        return jax.tree.map(lambda field: field[batches[step]], training.points)
+
+    def descend(carry: tuple[Array, optax.OptState, Array], step: Array) -> tuple[tuple, None]:
+        weights, moments, merit = carry
+        batch = whole or batch_of(step)
+        kept = (jnp.asarray(draws.dropout)[step] >= params.dropout) / jnp.float32(1 - params.dropout)
+        n_rows = (jnp.asarray(batch.unit) >= 0).sum(dtype=jnp.float32)
+
+        def loss(weights: Array) -> Array:
+            fit = soft_neighbour_loss((weights**2 * kept)[training.feature], batch)
+            return fit + params.penalty * (weights**2).sum() / n_rows
+
+        direction, moments = adam.update(jax.grad(loss)(weights), moments)
+        weights -= params.learning_rate / root * direction
+        return (weights, moments, 0.9 * merit + 0.1 * weights**2), None
+
+    whole, root = batch_of(0) if len(batches) == 1 else None, jnp.sqrt(training.n_features)
+    first = jnp.full(np.shape(training.varies), _FIRST_WEIGHT / root)
+    steps = jnp.arange(np.shape(draws.dropout)[0])
+    (_, _, merit), _ = lax.scan(descend, (first, adam.init(first), 0 * first), steps)
+    return jnp.asarray(training.constraints.per_unit(merit * training.varies))
 
 
 def soft_neighbour_loss(scale: Float[Array, " e"], points: Points) -> Float[Array, ""]:
@@ -91,63 +158,7 @@ def soft_neighbour_loss(scale: Float[Array, " e"], points: Points) -> Float[Arra
     return -jnp.log((chance * similarity).sum(axis=1) + _FLOOR).mean(where=unit >= 0)
 
 
-@jax.jit
-def _start(weights: Float[Array, " d"]) -> Training:
-    return Training(weights, _adam().init(weights), 0 * weights)
-
-
-@jax.jit
-def _step(
-    training: Training,
-    batch: Points,
-    owner: Int[Array, " e"],
-    kept: Float[Array, " d"],
-    rate: float,
-    penalty: float,
-) -> Training:
-    def loss(weights: Array) -> Array:
-        n_rows = (jnp.asarray(batch.unit) >= 0).sum(dtype=jnp.float32)
-        return soft_neighbour_loss((weights**2 * kept)[owner], batch) + penalty * (weights**2).sum() / n_rows
-
-    direction, adam = _adam().update(jax.grad(loss)(training.weights), training.adam)
-    weights = training.weights - rate * direction
-    return Training(weights, adam, 0.9 * training.merit + 0.1 * weights**2)
-
-
-def _adam() -> Any:
-    import optax  # only now, as other searches need not wait for it
-
-    return optax.scale_by_adam()
-
-
-def _embed(table: Table) -> tuple[Points, Int[np.ndarray, " e"]]:
-    """The table as points, and the feature that owns each coordinate."""
-    numbers = table.values[:, ~table.nominal]
-    numbers -= numbers.mean(axis=0, dtype=np.float64)
-    deviation = numbers.std(axis=0, dtype=np.float64)
-    numbers /= np.where(deviation > 0, deviation, 1)
-    blocks, owners = [numbers], [np.flatnonzero(~table.nominal)]
-    for j in np.flatnonzero(table.nominal):
-        codes = table.values[:, j].astype(int)
-        commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MAX_CATEGORIES]
-        blocks.append((codes[:, None] == commonest) * np.float32(0.5**0.5))
-        owners.append(np.full(len(commonest), j))
-    n_rows, width = len(numbers), sum(map(len, owners))
-    n_spare = round_up(width, 8) - width
-    coordinates = np.hstack([*blocks, np.zeros((n_rows, n_spare), np.float32)])
-    target = table.target.values if table.target.classes else rankdata(table.target.values) / n_rows
-    unit = np.arange(n_rows) if table.groups is None else table.groups
-    owner = np.concatenate([*owners, np.zeros(n_spare)]).astype(np.int32)
-    return Points(coordinates, target.astype(np.float32), unit.astype(np.int32)), owner
-
-
-def _chances(strata: Rows, batch_size: int) -> Float[np.ndarray, " n"]:
+def _chances(strata: Rows, params: Params) -> Float[np.ndarray, " n"]:
     """Even, except that a batch must hold enough of a rare class for its rows to meet."""
-    weight = np.maximum(1 / len(strata), RARE_CLASS_ROWS / batch_size / np.bincount(strata)[strata])
+    weight = np.maximum(1 / len(strata), RARE_CLASS_ROWS / params.batch_size / np.bincount(strata)[strata])
     return weight / weight.sum()
-
-
-def _batch(points: Points, rows: Rows, size: int) -> Points:
-    coordinates, target, unit = (np.asarray(field)[np.resize(rows, size)] for field in points)
-    unit[len(rows) :] = -1
-    return jax.device_put(Points(coordinates, target, unit))

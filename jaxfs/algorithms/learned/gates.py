@@ -1,35 +1,49 @@
-"""Rank the features by weights trained by gradient, and let the evaluator choose where to cut.
+"""Rank the features by weights trained by gradient, and let the evaluator choose the subset's size.
 
 The weights are the mean of five trainings, each without a fifth of the rows; `feature_weights` has the
 equations. A run costs one evaluation for each size, of at most 40 on a log scale.
 """
 
-from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
+import jax
+import jax.random as jr
 import numpy as np
-from jaxtyping import Float, Int
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Int
 
-from jaxfs.algorithms.learned.feature_weights import Params, learn_merits
+from jaxfs._utils.sizes import padded
+from jaxfs.algorithms.learned.feature_weights import Draws, Params, Training, prepare_training, train
+from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem
+from jaxfs.core.algorithm import (
+    Algorithm,
+    Key,
+    Method,
+    Phase,
+    Progress,
+    Proposal,
+    Scored,
+    Status,
+    register_algorithm,
+)
 from jaxfs.core.constraints import Constraints
-from jaxfs.data.splits import Rows, fifths
-from jaxfs.driver.host_loop import Scorer
-from jaxfs.driver.job import Job, Recipe
-from jaxfs.driver.record import Ledger
-from jaxfs.driver.result import Result
+from jaxfs.data.evaluators import TableEvaluator
+from jaxfs.data.splits import fifths
 
 _N_SIZES = 40
 
 
-def unit_merits(
-    job: Job, params: Params, run: int = 0, row_sets: Sequence[Rows] = ()
-) -> Float[np.ndarray, "sets u"]:
-    """What each set of rows makes of the units. By default each set lacks a fifth of the rows."""
-    table = getattr(job.evaluator, "table", None)
-    if table is None:
-        raise ValueError("gates learns from a table, and a function of masks alone has none. Use 'ga'.")
-    row_sets = row_sets or [train for train, _ in fifths(table.target, table.groups, job.seed)]
-    merits = learn_merits(table, row_sets, params, (job.seed, run))
-    return np.stack([job.constraints.per_unit(merit) for merit in merits])
+class Inputs(NamedTuple):
+    training: Training
+    draws: Draws  # of all trainings
+    sizes: Int[ArrayLike, " sizes"]  # padded with zeros
+
+
+@register_algorithm
+class OneBatch(Algorithm):
+    def status(self, state: object) -> Status:
+        return Status(finished=True)
 
 
 def log_sizes(constraints: Constraints, count: int) -> Int[np.ndarray, " sizes"]:
@@ -39,16 +53,35 @@ def log_sizes(constraints: Constraints, count: int) -> Int[np.ndarray, " sizes"]
     return np.maximum(np.geomspace(fewest, most, count).round().astype(int), fewest + np.arange(count))
 
 
-def run(recipe: Recipe, job: Job) -> Result:
-    constraints = job.constraints
-    sizes = log_sizes(constraints, min(_N_SIZES, job.max_evaluations or _N_SIZES))
-    merits = [unit_merits(job, recipe.params, number).mean(axis=0) for number in range(job.n_runs)]
-    masks = constraints.columns(np.stack([constraints.prefixes(merit, sizes) for merit in merits]))
-    with Ledger(job, recipe, job.max_evaluations, expected=len(sizes)) as ledger:
-        ledger.record(Scorer(job.evaluator)(masks, np.ones(masks.shape[:2], dtype=bool)))
-        ledger.end_iteration()
-        ledger.finish()
-    return ledger.result()
+def rank(key: Key, nothing: None, inputs: Inputs, progress: None) -> tuple[Proposal, Bool[Array, "sizes u"]]:
+    """Runs share their mini-batches, and differ in the features that they drop out."""
+    training, draws, sizes = inputs
+    draws = draws._replace(dropout=jr.uniform(key, np.shape(draws.dropout), np.float32))
+    masks = training.constraints.prefixes(
+        lax.map(lambda one: train(training, one), draws).mean(axis=0), sizes
+    )
+    return Proposal(masks, active=jax.numpy.asarray(sizes) > 0), masks
 
 
-gates = Recipe(Params(), name="gates", run=run)
+def repeat(key: Key, masks: Array, inputs: Inputs, progress: Progress) -> tuple[Proposal, Array]:
+    return Proposal(masks), masks
+
+
+def keep(key: Key, masks: Array, inputs: Inputs, scored: Scored) -> Array:
+    return masks
+
+
+def set_up(method: Method, problem: Problem) -> Prepared:
+    evaluator, table = problem.evaluator, problem.table
+    if table is None or not isinstance(evaluator, TableEvaluator):
+        raise ValueError("gates learns from a table, and a function of masks alone has none. Use 'ga'.")
+    row_sets = [rows for rows, _ in fifths(table.target, table.groups, problem.seed)]
+    training, draws = prepare_training(evaluator, problem.constraints, method.params, row_sets, problem.seed)
+    sizes = log_sizes(problem.constraints, min(_N_SIZES, problem.max_evaluations or _N_SIZES))
+    inputs = Inputs(training, jax.tree.map(lambda *each: np.stack(each), *draws), padded(sizes, _N_SIZES))
+    algorithm = OneBatch(inputs, "gates", init=Phase(rank, keep), phases=(Phase(repeat, keep),))
+    return Prepared(algorithm, replace(problem, constraints=training.constraints), n_expected=len(sizes))
+
+
+run = set_up  # its name in pickles of release 0.1
+gates = AlgorithmWithSetUp(Params(), name="gates", set_up=set_up)

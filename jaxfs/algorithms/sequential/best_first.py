@@ -13,11 +13,9 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from jaxtyping import Bool
 
+from jaxfs.algorithms.problem import Problem, SequentialSearch, Steps
 from jaxfs.algorithms.sequential.walk import Walk
-from jaxfs.core.algorithm import NonNegative
-from jaxfs.driver.job import Job, Recipe
-from jaxfs.driver.record import Ledger
-from jaxfs.driver.result import Result
+from jaxfs.core.algorithm import Method, NonNegative
 
 _EXPECTED_STEPS = 20  # for the progress bar
 
@@ -53,14 +51,9 @@ def _with(mask: Bool[np.ndarray, " u"], unit: int) -> Bool[np.ndarray, " u"]:
     return mask | (np.arange(len(mask)) == unit)
 
 
-def run(recipe: Recipe, job: Job) -> Result:
-    expected = job.constraints.n_units * min(_EXPECTED_STEPS, int(job.constraints.most))
-    with Ledger(job, recipe, job.max_evaluations, expected) as ledger:
-        for _ in _steps(Walk(job, ledger, full=False), recipe.params):
-            if not ledger.end_iteration():
-                break
-        ledger.finish()
-    return ledger.result(rescore=hasattr(job.evaluator, "shortcuts"))
+def run(method: Method, problem: Problem) -> Steps:
+    n_expected = problem.constraints.n_units * min(_EXPECTED_STEPS, int(problem.constraints.most))
+    return Walk(problem, full=False).steps(lambda walk: _steps(walk, method.params), n_expected)
 
 
-best_first = Recipe(Params(), name="best_first", run=run)
+best_first = SequentialSearch(Params(), name="best_first", run=run)

@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import combinations, islice
-from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxfs.core.algorithm import NoParams
+from jaxfs.algorithms.problem import Problem, SequentialSearch, Step, Steps
+from jaxfs.core.algorithm import Method, NoParams
 from jaxfs.core.constraints import Constraints
-from jaxfs.driver.host_loop import Scorer
-from jaxfs.driver.job import MAX_BUDGET, Job, Recipe
-from jaxfs.driver.record import Ledger
-from jaxfs.driver.result import Result
+from jaxfs.core.evaluator import SharedParts
+from jaxfs.core.state import MAX_BUDGET
 
 DEFAULT_BUDGET = 2**24
 _CHUNK_CELLS, _CHUNK_MASKS, _SLOW_CHUNK_MASKS = 2**23, 4096, 32
@@ -31,8 +29,8 @@ def count_subsets(constraints: Constraints) -> int:
     return total
 
 
-def run(recipe: Recipe, job: Job) -> Result:
-    count, budget = count_subsets(job.constraints), job.max_evaluations or DEFAULT_BUDGET
+def run(method: Method, problem: Problem) -> Steps:
+    count, budget = count_subsets(problem.constraints), problem.max_evaluations or DEFAULT_BUDGET
     if count > budget:
         number = f"{count:,}" if count < 10**15 else f"about {Decimal(count):.1e}"
         allow = f", or allow it with max_evaluations={count}" if count <= MAX_BUDGET else ""
@@ -40,17 +38,14 @@ def run(recipe: Recipe, job: Job) -> Result:
             f"exhaustive would score {number} subsets, which is more than max_evaluations={budget}. "
             f"Narrow the search with max_features{allow}."
         )
-    shortcuts, n_free = getattr(job.evaluator, "shortcuts", None), len(_choices(job.constraints)[0])
-    by_halves = hasattr(shortcuts, "unions") and n_free >= _SHORTCUT_UNITS and 2 * count >= 2**n_free
-    by_halves = by_halves and _sums_agree(job, shortcuts)
-    with Ledger(job, recipe, None, expected=count) as ledger:
-        for masks, scores in _by_halves(job.constraints, shortcuts) if by_halves else _by_size(job):
-            ledger.offer(masks, scores)
-            ledger.charge(len(masks))
-            if len(masks) and not ledger.end_iteration():
-                break
-        ledger.finish()
-    return ledger.result(rescore=by_halves)
+    shortcuts, n_free = problem.evaluator.shortcuts, len(_choices(problem.constraints)[0])
+    chunks, by_halves = _by_size(problem), False
+    if isinstance(shortcuts, SharedParts) and n_free >= _SHORTCUT_UNITS and 2 * count >= 2**n_free:
+        by_halves = _sums_agree(problem, shortcuts)
+        chunks = _by_halves(problem, shortcuts) if by_halves else chunks
+    return Steps(
+        (Step(masks, scores, len(masks)) for masks, scores in chunks if len(masks)), count, by_halves, None
+    )
 
 
 def _choices(constraints: Constraints) -> tuple[Int[np.ndarray, " free"], range]:
@@ -60,38 +55,39 @@ def _choices(constraints: Constraints) -> tuple[Int[np.ndarray, " free"], range]
     return np.flatnonzero(~constraints.kept), sizes
 
 
-def _by_size(job: Job) -> Iterator[Chunk]:
-    (free, sizes), scorer = _choices(job.constraints), Scorer(job.evaluator)
-    most = _SLOW_CHUNK_MASKS if hasattr(job.evaluator, "seconds_per_mask") else _CHUNK_MASKS
+def _by_size(problem: Problem) -> Iterator[Chunk]:
+    free, sizes = _choices(problem.constraints)
+    most = _SLOW_CHUNK_MASKS if problem.evaluator.seconds_per_mask else _CHUNK_MASKS
     for size in sizes:
         subsets = combinations(free.tolist(), size)
-        while chunk := list(islice(subsets, min(most, max(1, _CHUNK_CELLS // len(job.names))))):
-            masks = np.tile(job.constraints.kept, (len(chunk), 1))
+        while chunk := list(islice(subsets, min(most, max(1, _CHUNK_CELLS // len(problem.names))))):
+            masks = np.tile(problem.constraints.kept, (len(chunk), 1))
             np.put_along_axis(masks, np.array(chunk, dtype=int), True, axis=1)
-            columns = job.constraints.columns(masks)
-            yield columns, scorer.scores(columns)
+            columns = problem.constraints.columns(masks)
+            yield columns, problem.score(columns)[:, :2]
 
 
-def _by_halves(constraints: Constraints, shortcuts: Any) -> Iterator[Chunk]:
+def _by_halves(problem: Problem, shortcuts: SharedParts) -> Iterator[Chunk]:
     """Count in binary. The masks in a block differ in their low bits alone, so their distances are sums."""
-    free, sizes = _choices(constraints)
+    free, sizes = _choices(problem.constraints)
     for start in range(0, 2 ** len(free), _CHUNK_MASKS):
         numbers = np.arange(start, min(start + _CHUNK_MASKS, 2 ** len(free)))
-        masks, scores = _blocks(constraints, shortcuts, numbers[:: shortcuts.width])
+        masks, scores = _blocks(problem, shortcuts, numbers[:: shortcuts.block_width()])
         allowed = np.isin(np.bitwise_count(numbers), sizes)
         yield masks[allowed], scores[allowed]
 
 
-def _sums_agree(job: Job, shortcuts: Any) -> bool:
+def _sums_agree(problem: Problem, shortcuts: SharedParts) -> bool:
     """On a table full of ties, another order of adding picks other neighbours, and spoils the proof."""
-    n_blocks = 2 ** len(_choices(job.constraints)[0]) // shortcuts.width
-    sample = np.random.default_rng(0).integers(n_blocks, size=64) * shortcuts.width
-    masks, scores = _blocks(job.constraints, shortcuts, sample)
-    return bool(np.mean(scores[:, 1] != np.asarray(job.evaluator(masks).fitness)) < 0.002)
+    n_blocks = 2 ** len(_choices(problem.constraints)[0]) // shortcuts.block_width()
+    sample = np.random.default_rng(0).integers(n_blocks, size=64) * shortcuts.block_width()
+    masks, scores = _blocks(problem, shortcuts, sample)
+    return bool(np.mean(scores[:, 1] != problem.score(masks)[:, 1]) < 0.002)
 
 
-def _blocks(constraints: Constraints, shortcuts: Any, firsts: Int[np.ndarray, " blocks"]) -> Chunk:
+def _blocks(problem: Problem, shortcuts: SharedParts, firsts: Int[np.ndarray, " blocks"]) -> Chunk:
     """The blocks of subsets that begin at these numbers."""
+    constraints = problem.constraints
     free, _ = _choices(constraints)
 
     def columns(numbers: Int[np.ndarray, " p"], kept: bool) -> Bool[np.ndarray, "p d"]:
@@ -99,8 +95,8 @@ def _blocks(constraints: Constraints, shortcuts: Any, firsts: Int[np.ndarray, " 
         masks[:, free] = numbers[:, None] >> np.arange(len(free)) & 1
         return constraints.columns(masks)
 
-    high, low = columns(firsts, kept=True), columns(np.arange(shortcuts.width), kept=False)
-    return (high[:, None] | low).reshape(-1, low.shape[1]), shortcuts.unions(high, low)
+    high, low = columns(firsts, kept=True), columns(np.arange(shortcuts.block_width()), kept=False)
+    return (high[:, None] | low).reshape(-1, low.shape[1]), problem.log.shortcut(shortcuts.unions, high, low)
 
 
-exhaustive = Recipe(NoParams(), name="exhaustive", run=run)
+exhaustive = SequentialSearch(NoParams(), name="exhaustive", run=run)

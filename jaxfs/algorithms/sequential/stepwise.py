@@ -11,10 +11,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, NamedTuple
 
+from jaxfs.algorithms.problem import Problem, SequentialSearch, Steps
 from jaxfs.algorithms.sequential.walk import Walk
-from jaxfs.driver.job import Job, Recipe
-from jaxfs.driver.record import Ledger
-from jaxfs.driver.result import Result
+from jaxfs.core.algorithm import Method
 
 
 class Params(NamedTuple):
@@ -33,18 +32,21 @@ def _backward(walk: Walk) -> Iterator[None]:
         yield
 
 
-def run(direction: str, recipe: Recipe, job: Job) -> Result:
-    n_units, most = job.constraints.n_units, int(job.constraints.most)
-    n_steps = n_units if direction == "backward" else most
-    with Ledger(job, recipe, job.max_evaluations, expected=n_steps * n_units - n_steps**2 // 2) as ledger:
-        walk = Walk(job, ledger, full=direction == "backward")
+def run(direction: str, method: Method, problem: Problem) -> Steps:
+    def iterate(walk: Walk) -> Iterator[None]:
+        best, n_stale = None, 0
         for _ in _backward(walk) if direction == "backward" else _forward(walk, direction == "floating"):
-            if not ledger.end_iteration() or ledger.stalled >= recipe.params.lookahead:
-                break
-        ledger.finish()
-    return ledger.result(rescore=hasattr(job.evaluator, "shortcuts"))
+            yield
+            n_stale = n_stale + 1 if best is not None and walk.best_fitness == best else 0
+            best = walk.best_fitness
+            if n_stale >= method.params.lookahead:
+                return
+
+    n_units = problem.constraints.n_units
+    n_steps = n_units if direction == "backward" else int(problem.constraints.most)
+    return Walk(problem, full=direction == "backward").steps(iterate, n_steps * n_units - n_steps**2 // 2)
 
 
 forward, backward, floating = (
-    Recipe(Params(), name=name, run=partial(run, name)) for name in ("forward", "backward", "floating")
+    SequentialSearch(Params(), name, run=partial(run, name)) for name in ("forward", "backward", "floating")
 )

@@ -1,28 +1,42 @@
 """A subset that changes by one unit at a time: what the stepwise searches and Best First share."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxfs.driver.flips import score_flips
-from jaxfs.driver.host_loop import Scorer
-from jaxfs.driver.job import Job
-from jaxfs.driver.record import Ledger
+from jaxfs.algorithms.problem import Problem, Step, Steps
 
 
 class Walk:
     """The current subset of units, and the best fitness known of each size."""
 
-    def __init__(self, job: Job, ledger: Ledger, full: bool) -> None:
-        self.job, self.ledger, self.constraints = job, ledger, job.constraints
-        self.mask = job.constraints.kept | full
-        self.left = job.max_evaluations or np.inf
+    def __init__(self, problem: Problem, full: bool) -> None:
+        self.problem, self.constraints = problem, problem.constraints
+        self.mask = problem.constraints.kept | full
+        self.left = problem.max_evaluations or np.inf
+        self.best_fitness: float | None = None  # of the allowed sizes
         self._best_of_size: dict[int, float] = {}
         self._merit = np.zeros(len(self.mask))
-        ledger.stand_in = self._nearest_allowed
-        if self.allows(self.size):
-            [[error, fitness]] = Scorer(job.evaluator).scores(self.constraints.columns(self.mask[None]))
-            self.arrive(error, fitness)
-            self._spend(1)
+        self._reached: list[tuple[Bool[np.ndarray, " d"], tuple[float, float]]] = []
+        self._n_spent = 0
+
+    def steps(self, iterate: Callable[["Walk"], Iterator[None]], n_expected: int) -> Steps:
+        """`iterate` moves the walk, and yields after each iteration."""
+
+        def each_step() -> Iterator[Step]:
+            if self.allows(self.size):
+                self.arrive(*self.problem.score(self.constraints.columns(self.mask[None]))[0, :2])
+                self._spend(1)
+                yield self._since_last(ends_iteration=False)
+            for _ in iterate(self):
+                yield self._since_last(ends_iteration=True)
+            yield self._since_last(ends_iteration=False)
+
+        by_shortcuts = self.problem.evaluator.shortcuts is not None
+        return Steps(
+            each_step(), n_expected, by_shortcuts, self.problem.max_evaluations, self._nearest_allowed
+        )
 
     @property
     def size(self) -> int:
@@ -42,7 +56,7 @@ class Walk:
         """The units that could be added, or removed, as far as the budget goes, with errors and fitness."""
         units = np.flatnonzero((self.mask != add) & ~self.constraints.kept)
         units = units[: int(min(len(units), self.left))]
-        error, fitness = score_flips(self.job, self.mask, units).T
+        error, fitness = self.problem.score_flips(self.mask, units).T
         self._spend(len(units))
         fitness = np.where(np.isnan(fitness), np.inf, fitness)
         self._merit[units] = -fitness if add else fitness
@@ -63,11 +77,17 @@ class Walk:
     def arrive(self, error: float, fitness: float) -> None:
         self._best_of_size[self.size] = min(fitness, self.fitness)
         if self.allows(self.size):
-            self.ledger.offer(self.constraints.columns(self.mask[None]), np.array([[error, fitness]]))
+            self._reached.append((self.constraints.columns(self.mask.copy()), (error, fitness)))
+            self.best_fitness = fitness if self.best_fitness is None else min(self.best_fitness, fitness)
 
     def _spend(self, count: int) -> None:
         self.left -= count
-        self.ledger.charge(count)
+        self._n_spent += count
+
+    def _since_last(self, ends_iteration: bool) -> Step:
+        masks, scores = (np.array([each[i] for each in self._reached]) for i in range(2))
+        step, self._reached, self._n_spent = Step(masks, scores, self._n_spent, ends_iteration), [], 0
+        return step
 
     def _nearest_allowed(self) -> Bool[np.ndarray, " d"]:
         """For a search that stops short of the allowed sizes: by what the last step made of each unit."""

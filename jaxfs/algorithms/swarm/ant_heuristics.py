@@ -1,67 +1,64 @@
 """η, what draws an ant to a feature before any pheromone does."""
 
-from collections.abc import Callable
-from typing import Any
-
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 from scipy.stats import rankdata
 
-from jaxfs.driver.flips import score_flips
-from jaxfs.driver.job import Job
+from jaxfs.algorithms.problem import Problem
+from jaxfs.core.algorithm import AnyArray
+from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.filters import information_gain
-
-Heuristic = Callable[[Int[np.ndarray, " ants"]], Float[np.ndarray, "ants u"]]  # of moves from these units
 
 _FLOOR = 1e-9
 _N_BINS = 5
 
 
-def heuristic_of(job: Job, name: str, on_edges: bool) -> tuple[Heuristic, int]:
-    """η, of at most 1, and the number of masks that it took."""
-    n_units = job.constraints.n_units
+def heuristic_of(problem: Problem, name: str, on_edges: bool) -> tuple[Float[np.ndarray, "*units u"], int]:
+    """Of each unit or each pair, scaled so that η is at most 1, and the number of masks that it took."""
+    n_units = problem.constraints.n_units
     if name == "merit" and on_edges:
-        pairs = _merits_of_pairs(job)
-        return _scaled(pairs, pairs.max()).__getitem__, n_units * (n_units - 1) // 2
+        pairs = _merits_of_pairs(problem)
+        return pairs / (pairs.max() or 1), n_units * (n_units - 1) // 2
     if name == "merit":
-        alone = merits(score_flips(job, np.zeros(n_units, dtype=bool), np.arange(n_units))[:, 1])
+        alone = merits(problem.score_flips(np.zeros(n_units, dtype=bool), np.arange(n_units))[:, 1])
     else:
-        alone = job.constraints.per_unit(_information_gain(job.evaluator))
-    largest = np.sort(alone)[-1 - on_edges :].sum()
-    return lambda at: _scaled(alone + on_edges * alone[at, None], largest), n_units * (name == "merit")
+        assert isinstance(problem.evaluator, TableEvaluator)
+        alone = problem.constraints.per_unit(_information_gain(problem.evaluator))
+    return np.float32(alone / (np.sort(alone)[-1 - on_edges :].sum() or 1)), n_units * (name == "merit")
 
 
-def merits(fitness: Float[np.ndarray, "*batch p"]) -> Float[np.ndarray, "*batch p"]:
+def log_heuristic(
+    heuristic: Float[Array, "*units u"], at: Int[Array, "c a"] | None
+) -> Float[Array, "#c #a u"]:
+    """Of the edges from these units, or with `at=None` of the nodes."""
+    if at is None:
+        return jnp.log(jnp.maximum(heuristic, _FLOOR))[None, None]
+    of_edges = heuristic[at] if heuristic.ndim == 2 else heuristic[at, None] + heuristic[None, None]
+    return jnp.log(jnp.maximum(of_edges, _FLOOR))
+
+
+def merits(fitness: Float[AnyArray, "*batch p"]) -> Float[AnyArray, "*batch p"]:
     """1 - fitness, squeezed to lie from 0 to 1 if it does not. A fitness that is not finite has no merit."""
-    finite = np.isfinite(fitness)
-    low = fitness.min(axis=-1, keepdims=True, initial=0, where=finite)
-    high = fitness.max(axis=-1, keepdims=True, initial=1, where=finite)
-    return np.where(finite, high - fitness, 0) / (high - low)
+    xp = fitness.__array_namespace__()
+    finite = xp.isfinite(fitness)
+    low = xp.min(fitness, axis=-1, keepdims=True, initial=0, where=finite)
+    high = xp.max(fitness, axis=-1, keepdims=True, initial=1, where=finite)
+    return xp.where(finite, high - fitness, 0) / (high - low)
 
 
-def _merits_of_pairs(job: Job) -> Float[np.ndarray, "u u"]:
-    units = np.arange(job.constraints.n_units)
+def _merits_of_pairs(problem: Problem) -> Float[np.ndarray, "u u"]:
+    units = np.arange(problem.constraints.n_units)
     fitness = np.full((len(units), len(units)), np.inf, np.float32)
     for unit in units:
-        fitness[unit, :unit] = fitness[:unit, unit] = score_flips(job, units == unit, units[:unit])[:, 1]
-    return merits(fitness.ravel()).reshape(fitness.shape)
+        fitness[unit, :unit] = fitness[:unit, unit] = problem.score_flips(units == unit, units[:unit])[:, 1]
+    return np.reshape(merits(fitness.ravel()), fitness.shape)
 
 
-def _information_gain(evaluator: Any) -> Float[np.ndarray, " d"]:
-    """A filter's table keeps its gaps. A quantity is first cut into bins of equal counts."""
-    if hasattr(evaluator, "is_filter"):
-        X, target, nominal = evaluator.source.X, evaluator.source.target, evaluator.source.nominal
-    else:
-        X, target, nominal = (
-            evaluator.table.values,
-            evaluator.table.target,
-            evaluator.table.nominal.nonzero()[0],
-        )
-    labels = target.values
-    if not target.classes:
-        labels = _N_BINS * (rankdata(labels) - 1) // len(labels)
+def _information_gain(evaluator: TableEvaluator) -> Float[np.ndarray, " d"]:
+    """A regression target is first cut into bins of equal counts."""
+    X, target, nominal = evaluator.columns()
+    labels = (
+        target.values if target.classes else _N_BINS * (rankdata(target.values) - 1) // len(target.values)
+    )
     return information_gain(X, labels.astype(str), nominal=nominal)
-
-
-def _scaled(appeal: Float[np.ndarray, "a u"], largest: float) -> Float[np.ndarray, "a u"]:
-    return np.maximum(appeal / (largest or 1), _FLOOR)

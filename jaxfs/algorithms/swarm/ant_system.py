@@ -9,32 +9,43 @@ After a generation τ evaporates, and each ant lays merit(S) / |S| on the edges 
 separate colonies, and gives the commonest of their best subsets; then the fittest, smallest and first.
 
 The paper has no rule for stopping, evaporating or laying, so those are ours; η follows Jensen's AntSearch.
-With pheromone on nodes, for wide tables, τ and η belong to j alone. Walks have no fixed length, so the ants
-of all colonies step together on the host, and each step is one batch for the evaluator.
+With pheromone on nodes, for wide tables, τ and η belong to j alone. Walks have no fixed length, so each batch
+is one move of all the ants still walking, in all colonies. Above 1,024 features, some edges share their τ.
 """
 
-from collections import Counter
-from dataclasses import replace
-from itertools import count
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, NamedTuple
 
-import numpy as np
-from jaxtyping import Bool, Float, Int
-from scipy import sparse
+import jax
+import jax.numpy as jnp
+import jax.random as jr
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
 
-from jaxfs.algorithms.swarm.ant_heuristics import Heuristic, heuristic_of, merits
-from jaxfs.core.algorithm import NonNegative, Probability
+from jaxfs.algorithms.operators import where
+from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem
+from jaxfs.algorithms.swarm.ant_heuristics import heuristic_of, log_heuristic, merits
+from jaxfs.core.algorithm import (
+    Algorithm,
+    Key,
+    Method,
+    NonNegative,
+    Phase,
+    Probability,
+    Progress,
+    Proposal,
+    Scored,
+    Status,
+    any_run,
+    register_algorithm,
+)
 from jaxfs.core.constraints import Constraints
-from jaxfs.driver.front import PackedSubset
-from jaxfs.driver.host_loop import Scorer
-from jaxfs.driver.job import Job, Recipe
-from jaxfs.driver.post_step import post_stepped
-from jaxfs.driver.record import Ledger
-from jaxfs.driver.result import Result
+from jaxfs.core.state import MAX_BUDGET
 
 _MOST_FOR_EDGES = 256  # on wider tables, edges to the many useless features outweigh the good ones
+_MOST_EDGES = 2**20  # of a colony
 _N_GENERATIONS, _EXPECTED_MOVES = 10, 8
-_TINY = np.finfo(float).tiny
+_TINY, _BLOCK = 1e-30, 64
 
 
 class Params(NamedTuple):
@@ -51,145 +62,171 @@ class Params(NamedTuple):
     tolerance: NonNegative = 1e-5
 
 
-class Pheromone:
-    """All untouched edges hold the same amount, so only what ants have laid is stored."""
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Design:
+    """The choices that shape the compiled program."""
 
-    def __init__(self, params: Params, n_units: int) -> None:
-        self._params, self._n_origins = params, n_units if params.pheromone == "edges" else 1
-        self._untouched = params.first_pheromone
-        self._laid = sparse.csr_array((params.n_colonies * self._n_origins, n_units))
-
-    def around(self, ant: Int[np.ndarray, " a"], unit: Int[np.ndarray, " a"]) -> Float[np.ndarray, "a u"]:
-        return self._laid[self._row(ant, unit)].toarray() + self._untouched
-
-    def renew(self, paths: Int[np.ndarray, "ants moves"], amounts: Float[np.ndarray, " ants"]) -> None:
-        """The paths end in -1s."""
-        ant, move = np.nonzero(paths >= 0)
-        origin = target = paths[ant, move]
-        if self._n_origins > 1:
-            ant, ends = ant[move > 0], np.stack([paths[ant, move - 1], target])[:, move > 0]
-            ant, origin, target = np.tile(ant, 2), ends.ravel(), ends[::-1].ravel()
-        new = sparse.csr_array((amounts[ant], (self._row(ant, origin), target)), self._laid.shape)
-        self._untouched *= 1 - self._params.evaporation
-        self._laid = self._laid * (1 - self._params.evaporation) + new
-
-    def _row(self, ant: Int[np.ndarray, " a"], unit: Int[np.ndarray, " a"]) -> Int[np.ndarray, " a"]:
-        return ant // self._params.n_ants * self._n_origins + unit % self._n_origins
+    n_colonies: int
+    n_ants: int
+    on_edges: bool
 
 
-class Colonies:
-    """One run. Its ants are numbered colony by colony."""
-
-    def __init__(self, params: Params, constraints: Constraints, heuristic: Heuristic, seed: tuple[int, int]):
-        self.params, self.constraints, self.heuristic = params, constraints, heuristic
-        self.pheromone, self.rng = Pheromone(params, constraints.n_units), np.random.default_rng(seed)
-        self.best_masks = np.zeros((params.n_colonies, constraints.n_units), dtype=bool)
-        self.best_scores = np.full((params.n_colonies, 2), np.inf)
-
-    def set_out(self) -> None:
-        """From the kept units, as far as the smallest allowed size. There is nothing to score on the way."""
-        n_ants = self.params.n_colonies * self.params.n_ants
-        self.visited, self.path = np.tile(self.constraints.kept, (n_ants, 1)), np.zeros((n_ants, 0), int)
-        self.walking, self.scores = np.ones(n_ants, dtype=bool), np.full((n_ants, 2), np.inf)
-        self.length, self.n_stale = np.zeros((2, n_ants), int)
-        for _ in range(self.constraints.fewest - self.constraints.kept.sum()):
-            self.move()
-
-    def move(self) -> None:
-        ants, step = np.flatnonzero(self.walking), np.full(len(self.walking), -1)
-        appeal = np.zeros((len(ants), self.constraints.n_units))
-        if self.path.shape[1]:
-            at = self.path[ants, -1]
-            appeal += self.params.alpha * np.log(np.maximum(self.pheromone.around(ants, at), _TINY))
-            appeal += self.params.beta * np.log(self.heuristic(at))
-        appeal[self.visited[ants]] = -np.inf
-        wheel = np.exp(appeal - appeal.max(axis=1, keepdims=True)).cumsum(axis=1)
-        step[ants] = (wheel <= self.rng.random((len(ants), 1)) * wheel[:, -1:]).sum(axis=1)
-        self.visited[ants, step[ants]] = True
-        self.path = np.column_stack([self.path, step])
-
-    def judge(self, scored: Bool[np.ndarray, " ants"], scores: Float[np.ndarray, "ants 2"]) -> None:
-        gained = scored & (scores[:, 1] < self.scores[:, 1] - self.params.tolerance)
-        self.scores[gained], self.length[gained] = scores[gained], self.path.shape[1]
-        self.n_stale = np.where(gained | (self.path.shape[1] == 1), 0, self.n_stale + 1)
-        has_room = self.visited.sum(axis=1) < self.constraints.most
-        self.walking = scored & has_room & (self.n_stale < self.params.lookahead)
-
-    def return_home(self) -> None:
-        paths = np.where(np.arange(self.path.shape[1]) < self.length[:, None], self.path, -1)
-        sizes = self.length + self.constraints.kept.sum()
-        by_colony = self.scores[:, 1].reshape(self.params.n_colonies, -1)
-        self.pheromone.renew(paths, merits(by_colony).ravel() / np.maximum(sizes, 1))
-        for ant, path in enumerate(paths):
-            colony = ant // self.params.n_ants
-            if (self.scores[ant, 1], sizes[ant]) < (
-                self.best_scores[colony, 1],
-                self.best_masks[colony].sum(),
-            ):
-                self.best_masks[colony], self.best_scores[colony] = self.constraints.kept, self.scores[ant]
-                self.best_masks[colony, path[path >= 0]] = True
+class Setup(NamedTuple):
+    design: Design
+    params: Params  # its numbers alone
+    heuristic: Float[Array, "*units u"]  # of each unit, or of each pair
+    constraints: Constraints
 
 
-def run(recipe: Recipe, job: Job) -> Result:
-    params = _settled(recipe.params, job)
-    heuristic, n_scored = heuristic_of(job, params.heuristic, on_edges=params.pheromone == "edges")
-    job, scorer = replace(job, n_extra_evaluations=n_scored), Scorer(job.evaluator)
-    runs = [Colonies(params, job.constraints, heuristic, (job.seed, number)) for number in range(job.n_runs)]
-    left = np.full((job.n_runs, 1), job.max_evaluations or np.inf)
-    n_walks = params.n_colonies * params.n_ants * (params.n_generations or left.max())
-    expected = int(min(n_walks * _EXPECTED_MOVES, left.max()))
-    with Ledger(job, recipe.with_params(params), job.max_evaluations, expected) as ledger:
-        for generation in count(1):
-            _walk(runs, scorer, ledger, left)
-            if not ledger.end_iteration() or generation == params.n_generations:
-                break
-        ledger.finish()
-    for number, colonies in enumerate(runs):
-        if colonies.best_masks.any():
-            ledger.leaders[number] = _commonest(colonies, ledger)
-    return ledger.result()
+class Ants(NamedTuple):
+    """One generation's walks."""
+
+    at: Int[Array, "c a"]
+    origin: Int[Array, "c a u"]  # the unit from which the ant came to each; the unit itself at its start
+    visited: Bool[Array, "c a u"]
+    subset: Bool[Array, "c a u"]  # the best prefix so far
+    fitness: Float[Array, "c a"]
+    n_stale: Int[Array, "c a"]
+    walking: Bool[Array, "c a"]
+    n_moves: Int[Array, ""]
+    scored: Bool[Array, ""]  # whether any batch of this generation has been
 
 
-def _settled(params: Params, job: Job) -> Params:
-    """With every choice made, so that the result records it."""
+class State(NamedTuple):
+    ants: Ants
+    pheromone: Float[Array, "c places"]
+    best: Bool[Array, "c u"]
+    best_fitness: Float[Array, " c"]
+    generation: Int[Array, ""]
+
+
+@register_algorithm
+class Colonies(Algorithm):
+    def status(self, state: State) -> Status:
+        finished = state.generation >= self.params.params.n_generations
+        return Status(~state.ants.scored, finished, (state.best, state.best_fitness))
+
+
+def set_out(setup: Setup) -> Ants:
+    shape = setup.design.n_colonies, setup.design.n_ants
+    zeros, kept = jnp.zeros(shape, jnp.int32), jnp.tile(setup.constraints.kept, (*shape, 1))
+    fitness, origin = jnp.full(shape, jnp.inf, jnp.float32), jnp.zeros_like(kept, jnp.int32)
+    return Ants(zeros, origin, kept, kept, fitness, zeros, zeros == 0, jnp.int32(0), jnp.bool_(False))
+
+
+def edge(one: Int[Array, "*#units"], other: Int[Array, "*#units"], n_units: int) -> Int[Array, "*units"]:
+    """Its place in a colony's pheromone, the same both ways."""
+    return (jnp.minimum(one, other) * n_units + jnp.maximum(one, other)) & (_MOST_EDGES - 1)
+
+
+def move(key: Key, ants: Ants, pheromone: Float[Array, "c places"], setup: Setup) -> Ants:
+    params, units = setup.params, jnp.arange(setup.constraints.n_units, dtype=jnp.int32)[None, None]
+    if setup.design.on_edges:
+        amount = jax.vmap(jnp.take)(pheromone, edge(ants.at[..., None], units, units.size))
+    else:
+        amount = pheromone[:, None]
+    appeal = params.alpha * jnp.log(jnp.maximum(amount, _TINY))
+    appeal += params.beta * log_heuristic(setup.heuristic, ants.at if setup.design.on_edges else None)
+    weight = jnp.maximum(jnp.exp(appeal - appeal.max(axis=2, keepdims=True)), _TINY)
+    to = _draw(key, jnp.where(ants.visited, 0, jnp.where(ants.n_moves > 0, weight, 1)))
+    arrives = ants.walking[..., None] & (units == to[..., None])
+    origin = jnp.where(arrives, jnp.where(ants.n_moves > 0, ants.at, to)[..., None], ants.origin)
+    return ants._replace(at=to, origin=origin, visited=ants.visited | arrives, n_moves=ants.n_moves + 1)
+
+
+def _draw(key: Key, weight: Float[Array, "c a u"]) -> Int[Array, "c a"]:
+    """A block of units, and then a unit of it, which takes far fewer random numbers on a wide table."""
+    block_key, unit_key = jr.split(key)
+    size = min(_BLOCK, weight.shape[2])
+    blocks = jnp.pad(weight, ((0, 0), (0, 0), (0, -weight.shape[2] % size))).reshape(
+        *weight.shape[:2], -1, size
+    )
+    block = jr.categorical(block_key, jnp.log(blocks.sum(axis=3)))
+    within = jnp.take_along_axis(blocks, block[..., None, None], axis=2)[:, :, 0]
+    return (block * size + jr.categorical(unit_key, jnp.log(within))).astype(jnp.int32)
+
+
+def renewed(pheromone: Float[Array, "c places"], ants: Ants, setup: Setup) -> Float[Array, "c places"]:
+    amount = merits(ants.fitness) / jnp.maximum(ants.subset.sum(axis=2, dtype=jnp.float32), 1)
+    laid = jnp.where(ants.subset & ~setup.constraints.kept[None, None], amount[..., None], 0)
+    left, units = pheromone * (1 - setup.params.evaporation), jnp.arange(laid.shape[2])[None, None]
+    if not setup.design.on_edges:
+        return left + laid.sum(axis=1)
+    colony = jnp.arange(len(left))[:, None, None]
+    return left.at[colony, edge(ants.origin, units, units.size)].add(laid * (ants.origin != units))
+
+
+def propose_first(key: Key, nothing: None, setup: Setup, progress: Progress) -> tuple[Proposal, State]:
+    ants, n_units = set_out(setup), setup.constraints.n_units
+    shape = len(ants.at), min(n_units**2, _MOST_EDGES) if setup.design.on_edges else n_units
+    pheromone, no_subsets = jnp.full(shape, setup.params.first_pheromone), jnp.zeros_like(ants.subset[:, 0])
+    return propose(key, State(ants, pheromone, no_subsets, ants.fitness[:, 0], jnp.int32(0)), setup, progress)
+
+
+def propose(key: Key, state: State, setup: Setup, progress: Progress) -> tuple[Proposal, State]:
+    """A walk goes from the kept units to the smallest allowed size with nothing to score on the way."""
+
+    def one_move(number: Array, ants: Ants) -> Ants:
+        return move(jr.fold_in(key, number), ants, state.pheromone, setup)
+
+    n_moves = jnp.where(state.ants.scored, 1, setup.constraints.fewest - setup.constraints.kept.sum())
+    ants = lax.fori_loop(0, n_moves, one_move, state.ants)
+    return Proposal(jnp.concatenate(ants.visited), active=ants.walking.ravel()), state._replace(ants=ants)
+
+
+def accept(key: Key, state: State, setup: Setup, scored: Scored) -> State:
+    ants, params, constraints = state.ants, setup.params, setup.constraints
+    fitness, size = scored.fitness.reshape(ants.at.shape), constraints.kept.sum() + ants.n_moves
+    gained = fitness < ants.fitness - params.tolerance
+    n_stale = jnp.where(gained | (ants.n_moves == 1), 0, ants.n_stale + 1)
+    ants = ants._replace(
+        subset=jnp.where(gained[..., None], ants.visited, ants.subset),
+        fitness=jnp.where(gained, fitness, ants.fitness),
+        n_stale=n_stale,
+        walking=ants.walking & (size < constraints.most) & (n_stale < params.lookahead),
+        scored=jnp.bool_(True),
+    )
+    gains = jnp.where(gained, fitness, jnp.inf)
+    leader, lowest = ants.visited[jnp.arange(len(gains)), gains.argmin(axis=1)], gains.min(axis=1)
+    better = (lowest < state.best_fitness) | (
+        (lowest == state.best_fitness) & (size < state.best.sum(axis=1))
+    )
+    best = jnp.where(better[:, None], leader, state.best)
+    state = state._replace(ants=ants, best=best, best_fitness=jnp.minimum(lowest, state.best_fitness))
+
+    def next_generation(state: State) -> State:
+        pheromone = renewed(state.pheromone, state.ants, setup)
+        new = state._replace(ants=set_out(setup), pheromone=pheromone, generation=state.generation + 1)
+        return where(ended, new, state)
+
+    ended = ~ants.walking.any()
+    return lax.cond(any_run(ended), next_generation, lambda state: state, state)
+
+
+def set_up(method: Method, problem: Problem) -> Prepared:
+    """Every choice is made here, so that the result records it."""
+    params, constraints = method.params, problem.constraints
     if params.pheromone == "auto":
-        params = params._replace(pheromone="nodes" if job.constraints.n_units > _MOST_FOR_EDGES else "edges")
-    if params.n_generations is None and job.max_evaluations is None:
+        params = params._replace(pheromone="nodes" if constraints.n_units > _MOST_FOR_EDGES else "edges")
+    if params.n_generations is None and problem.max_evaluations is None:
         params = params._replace(n_generations=_N_GENERATIONS)
-    return params if getattr(job.evaluator, "task", None) else params._replace(heuristic="merit")
+    if problem.evaluator.task is None:
+        params = params._replace(heuristic="merit")
+    design = Design(params.n_colonies, params.n_ants, params.pheromone == "edges")
+    heuristic, n_scored = heuristic_of(problem, params.heuristic, design.on_edges)
+    numbers = params._replace(
+        heuristic=None, pheromone=None, n_generations=params.n_generations or MAX_BUDGET
+    )
+    setup, phase = Setup(design, numbers, jax.device_put(heuristic), constraints), Phase(propose, accept)
+    return Prepared(
+        Colonies(setup, method.name, init=Phase(propose_first, accept), phases=(phase,)),
+        replace(problem, max_evaluations=problem.max_evaluations or MAX_BUDGET),
+        method.with_params(params),
+        n_scored=n_scored,
+        n_expected=params.n_colonies * params.n_ants * numbers.n_generations * _EXPECTED_MOVES,
+    )
 
 
-def _walk(runs: list[Colonies], scorer: Scorer, ledger: Ledger, left: Float[np.ndarray, "runs 1"]) -> None:
-    """One generation of all runs. It takes what it spends from `left`."""
-    for colonies in runs:
-        colonies.set_out()
-    while True:
-        walking = np.stack([colonies.walking for colonies in runs]) & ledger.live[:, None]
-        charged = walking & (walking.cumsum(axis=1) <= left)
-        if not charged.any():
-            break
-        left -= charged.sum(axis=1, keepdims=True)
-        masks = ledger.job.constraints.columns(np.stack([colonies.visited for colonies in runs]))
-        ledger.record(entries := scorer(masks, charged))
-        for colonies, scored, *scores in zip(runs, charged, entries.error, entries.fitness, strict=True):
-            colonies.judge(scored, np.stack(scores, axis=1))
-            if colonies.walking.any():
-                colonies.move()
-        if ledger.out_of_time():
-            break
-    for colonies in runs:
-        colonies.return_home()
-
-
-def _commonest(colonies: Colonies, ledger: Ledger) -> PackedSubset:
-    found = colonies.best_masks.any(axis=1)
-    masks, scores = ledger.job.constraints.columns(colonies.best_masks[found]), colonies.best_scores[found]
-    if hasattr(ledger.job.evaluator, "post_step"):
-        masks, scores = post_stepped(masks, ledger.job)
-        ledger.n_extra += len(masks)
-    votes = Counter(mask.tobytes() for mask in masks)
-    best = min(range(len(masks)), key=lambda i: (-votes[masks[i].tobytes()], scores[i, 1], masks[i].sum()))
-    return PackedSubset(np.packbits(masks[best]), *scores[best].tolist())
-
-
-ant_system = Recipe(Params(), name="ant_system", run=run)
+run = set_up  # its name in pickles of release 0.1
+ant_system = AlgorithmWithSetUp(Params(), name="ant_system", set_up=set_up)

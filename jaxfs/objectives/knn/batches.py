@@ -1,61 +1,61 @@
-"""Scoring from the host, a slab of masks at a time, with a share of the queries for each core or device.
+"""Scoring from the host, a batch of masks at a time, with a share of the queries for each core or device.
 
-The programs take a slab of fixed size and a count of its blocks, so no batch size compiles anew.
+The programs take a batch of fixed size and a count of its blocks, so no batch size compiles anew.
 """
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs._utils import threads
-from jaxfs._utils.sizes import ceil_div
+from jaxfs._utils.sizes import ceil_div, padded
+from jaxfs.core.evaluator import Evaluation
 from jaxfs.objectives.knn.distances import CHUNK, Geometry, Listed
-from jaxfs.objectives.knn.folds import Judge, score_neighbours
-from jaxfs.objectives.knn.neighbours import find_neighbours, find_on_devices
+from jaxfs.objectives.knn.folds import Folds, score_neighbours
+from jaxfs.objectives.knn.neighbours import MaskBlocks, find_neighbours, find_on_devices
 from jaxfs.objectives.knn.tiles import Tiles
-from jaxfs.objectives.scores import Scores
 
 _SQUARES_IN_A_CALL = 2**33
 _MOST_CALLS = 16  # for each core
 
 
-class Slab(NamedTuple):
-    rows: Int[np.ndarray, " slab"]  # where its scores go
-    masks: Any  # in any form that `find_neighbours` takes
+class Batch(NamedTuple):
+    rows: Int[np.ndarray, " batch"]  # where its scores go
+    masks: MaskBlocks
     tiles: Tiles
 
 
 @dataclass(frozen=True)
-class SlabScorer:
+class BatchScorer:
     geometry: Geometry
-    judge: Judge
+    folds: Folds
     k: int
     task: str
     tiles: Tiles
     mesh: Mesh | None
 
-    def __call__(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p 3"]:
+    def __call__(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p 4"]:
         sizes = masks.sum(axis=1)
-        return self.score(self._slabs(masks, sizes), sizes)
+        return self.score(self._batches(masks, sizes), sizes)
 
-    def score(self, slabs: Iterable[Slab], sizes: Int[np.ndarray, " p"]) -> Float[np.ndarray, "p 3"]:
-        scores = np.empty((len(sizes), len(Scores._fields)), np.float32)
-        started: deque[tuple[Slab, Callable[[], list[Any]]]] = deque()
+    def score(self, batches: Iterable[Batch], sizes: Int[np.ndarray, " p"]) -> Float[np.ndarray, "p 4"]:
+        scores = np.empty((len(sizes), len(Evaluation._fields)), np.float32)
+        started: deque[tuple[Batch, Callable[[], list[Array]]]] = deque()
 
         def finish_oldest() -> None:
-            slab, wait = started.popleft()
-            scores[slab.rows] = self._judge(sizes[slab.rows], wait(), slab.tiles)
+            batch, wait = started.popleft()
+            scores[batch.rows] = self._score_neighbours(sizes[batch.rows], wait(), batch.tiles)
 
-        for slab in slabs:
-            started.append((slab, self._start(slab)))
-            if len(started) > 1:  # one slab is judged while the next is searched
+        for batch in batches:
+            started.append((batch, self._start(batch)))
+            if len(started) > 1:  # one batch is scored while the next is searched
                 finish_oldest()
         finish_oldest()
         return scores
@@ -69,10 +69,10 @@ class SlabScorer:
         n_found = self.k * (1 + tiles.with_distances)
         shape = (ceil_div(n_tiles, n_parts), tiles.blocks, n_found, tiles.queries, tiles.width)
         threads.submit(
-            self._judge, np.zeros(0), [jax.device_put(np.zeros(shape, np.uint32))] * n_parts, tiles
+            self._score_neighbours, np.zeros(0), [jax.device_put(np.zeros(shape, np.uint32))] * n_parts, tiles
         )
 
-    def _slabs(self, masks: Bool[np.ndarray, "p d"], sizes: Int[np.ndarray, " p"]) -> Iterator[Slab]:
+    def _batches(self, masks: Bool[np.ndarray, "p d"], sizes: Int[np.ndarray, " p"]) -> Iterator[Batch]:
         """A mask's own size decides whether it is listed. Sorted, the lists in a block are about as long."""
         order, tiles = np.argsort(sizes, kind="stable"), self.tiles
         listed = (sizes[order] <= tiles.longest_list) & (tiles.longest_list > 0)
@@ -80,15 +80,13 @@ class SlabScorer:
         for rows, pack, its_tiles in kinds:
             for start in range(0, len(rows), tiles.blocks * tiles.width):
                 some = rows[start : start + tiles.blocks * tiles.width]
-                yield Slab(some, pack(masks[some]), its_tiles)
+                yield Batch(some, pack(masks[some]), its_tiles)
 
-    def _padded(self, masks: Bool[np.ndarray, "slab d"]) -> Bool[np.ndarray, "blocks width columns"]:
-        tiles = self.tiles
-        padded = np.zeros((tiles.blocks * tiles.width, self.geometry.references.shape[1]), dtype=bool)
-        padded[: len(masks), : masks.shape[1]] = masks
-        return padded.reshape(tiles.blocks, tiles.width, -1)
+    def _padded(self, masks: Bool[np.ndarray, "batch d"]) -> Bool[np.ndarray, "blocks width columns"]:
+        tiles, n_columns = self.tiles, self.geometry.references.shape[1]
+        return padded(masks, tiles.blocks * tiles.width, n_columns).reshape(tiles.blocks, tiles.width, -1)
 
-    def _listed(self, masks: Bool[np.ndarray, "slab d"]) -> Listed:
+    def _listed(self, masks: Bool[np.ndarray, "batch d"]) -> Listed:
         tiles, spare = self.tiles, self.geometry.references.shape[1] - 1
         sizes = _in_blocks(masks.sum(axis=1), tiles)
         columns = np.full((*sizes.shape, tiles.longest_list), spare, np.int32)
@@ -96,14 +94,14 @@ class SlabScorer:
         chunks = columns.swapaxes(1, 2).reshape(tiles.blocks, -1, CHUNK, tiles.width)
         return Listed(chunks, ceil_div(sizes.max(axis=1), CHUNK))
 
-    def _start(self, slab: Slab) -> Callable[[], list[Any]]:
+    def _start(self, batch: Batch) -> Callable[[], list[Array]]:
         """Set the search for neighbours going. The function that it returns waits for the parts."""
-        arguments = self.geometry, slab.masks, ceil_div(len(slab.rows), slab.tiles.width)
+        arguments = self.geometry, batch.masks, ceil_div(len(batch.rows), batch.tiles.width)
         if self.mesh is not None:
-            found = find_on_devices(*arguments, mesh=self.mesh, k=self.k, tiles=slab.tiles)
+            found = find_on_devices(*arguments, mesh=self.mesh, k=self.k, tiles=batch.tiles)
             return lambda: list(np.asarray(found))
-        n_parts = self._n_parts(slab.tiles)
-        find = partial(find_neighbours, *arguments, n_parts=n_parts, k=self.k, tiles=slab.tiles)
+        n_parts = self._n_parts(batch.tiles)
+        find = partial(find_neighbours, *arguments, n_parts=n_parts, k=self.k, tiles=batch.tiles)
         parts = [threads.submit(find, part) for part in range(n_parts)]
         return lambda: [part.result() for part in parts]
 
@@ -113,15 +111,13 @@ class SlabScorer:
         n_calls = min(_MOST_CALLS, ceil_div(n_queries * self.geometry.references.size, _SQUARES_IN_A_CALL))
         return min(n_calls * threads.n_cores(), ceil_div(n_queries, tiles.queries))
 
-    def _judge(
-        self, sizes: Int[np.ndarray, " slab"], parts: list[Any], tiles: Tiles
-    ) -> Float[np.ndarray, "slab 3"]:
+    def _score_neighbours(
+        self, sizes: Int[np.ndarray, " batch"], parts: list[Array], tiles: Tiles
+    ) -> Float[np.ndarray, "batch 4"]:
         n_blocks = ceil_div(len(sizes), tiles.width)
-        scores = score_neighbours(self.judge, _in_blocks(sizes, tiles), n_blocks, parts, task=self.task)
-        return np.asarray(scores).swapaxes(-1, -2).reshape(-1, len(Scores._fields))[: len(sizes)]
+        scores = score_neighbours(self.folds, _in_blocks(sizes, tiles), n_blocks, parts, task=self.task)
+        return np.asarray(scores).swapaxes(-1, -2).reshape(-1, len(Evaluation._fields))[: len(sizes)]
 
 
-def _in_blocks(sizes: Int[np.ndarray, " slab"], tiles: Tiles) -> Int[np.ndarray, "blocks width"]:
-    padded = np.zeros((tiles.blocks, tiles.width), np.int32)
-    padded.ravel()[: len(sizes)] = sizes
-    return padded
+def _in_blocks(sizes: Int[np.ndarray, " batch"], tiles: Tiles) -> Int[np.ndarray, "blocks width"]:
+    return padded(sizes.astype(np.int32), tiles.blocks * tiles.width).reshape(tiles.blocks, tiles.width)

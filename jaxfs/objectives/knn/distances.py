@@ -32,7 +32,8 @@ class Geometry(NamedTuple):
     weight: Float[Array, "folds d"]  # of squared differences; 1 unless each fold has its own scaling
     limits: tuple[Float[Array, "folds d"], ...]  # low and high, if each fold has its own clipping
     cap: Float[Array, " d"]  # 1 for a nominal column, whose codes are whole numbers, else infinity
-    n_queries: Int[Array, ""]  # before padding
+    n_queries: Int[Array, ""]  # these two are before padding
+    n_references: Int[Array, ""]
 
 
 class Pairs(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -10,170 +10,157 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Float
+from sklearn.base import BaseEstimator
 
 from jaxfs._utils.devices import replicate, share_masks
 from jaxfs._utils.sizes import ceil_div, padded_batch
+from jaxfs.core.evaluator import Description, Evaluation, Scores, as_pytree, is_traced
+from jaxfs.core.programs import jit
+from jaxfs.data.evaluators import ValidatedEvaluator
 from jaxfs.data.splits import Fold, Rows, validation_parts
 from jaxfs.data.table import Table
-from jaxfs.objectives.knn.batches import SlabScorer
+from jaxfs.objectives.knn.batches import BatchScorer
 from jaxfs.objectives.knn.distances import Geometry
-from jaxfs.objectives.knn.folds import Judge, score_neighbours
-from jaxfs.objectives.knn.layout import Layout
+from jaxfs.objectives.knn.folds import Folds, score_neighbours
+from jaxfs.objectives.knn.layout import Layout, Part
 from jaxfs.objectives.knn.model import neighbour_model
 from jaxfs.objectives.knn.neighbours import find_neighbours
 from jaxfs.objectives.knn.shortcuts import Shortcuts
 from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
-from jaxfs.objectives.scores import Scores, check_masks
-from jaxfs.objectives.scoring import perfect_score
+from jaxfs.objectives.scores import as_masks
 
 
-@partial(
-    jax.tree_util.register_dataclass,
-    data_fields=["geometry", "judge"],
-    meta_fields=["n_features", "n_neighbors", "task", "memory_budget"],
-    drop_fields=["layout", "scoring", "spread"],
-)
+@as_pytree("geometry", "folds", static=("n_features", "n_neighbors", "target_kind", "memory_budget"))
 @dataclass(frozen=True, eq=False, repr=False)
-class KNNEvaluator:
-    """Made by `KNN.prepare`. Call it with bool[P, D] masks to get their `Scores`.
-
-    Its last three fields stay on the host: JAX transformations drop them, so that
-    another table of the same shape compiles nothing.
-    """
+class KNNEvaluator(ValidatedEvaluator[Part]):
+    """Made by `KNN.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
 
     geometry: Geometry
-    judge: Judge
+    folds: Folds
     n_features: int
     n_neighbors: int
-    task: str
+    target_kind: str  # the task, which shapes the program
     memory_budget: int | None
-    layout: Layout | None = None
-    scoring: str | None = None
-    spread: tuple[Mesh, Geometry] | None = None  # devices, and a copy of the geometry on each
+    source: Layout | None = None
+    mesh: Mesh | None = None  # devices that each hold the geometry
 
-    repeatable: ClassVar[bool] = True
-
-    def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Scores:
-        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((self, [masks])))
-        masks = jnp.asarray(masks, dtype=bool) if traced else np.asarray(masks, dtype=bool)
-        check_masks(masks, self.n_features)
+    def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
+        traced = is_traced((self.geometry, self.folds, masks))
+        masks = as_masks(masks, self.n_features, traced)
         flat = masks.reshape(-1, self.n_features)
         if not len(flat):
-            scores: Any = np.zeros((0, len(Scores._fields)), np.float32)
-        else:
-            scores = _score_compiled(self, flat) if traced else np.asarray(self._score_now(np.asarray(flat)))
-        fields = [field.reshape(masks.shape[:-1]) for field in scores.T]
-        return Scores(*(fields if traced else jax.device_put(fields)))
+            return Evaluation(*np.zeros((len(Evaluation._fields), *masks.shape[:-1]), np.float32))
+        scores = _score_compiled(self, flat) if traced else self._score_now(np.asarray(flat))
+        return Evaluation(*(field.reshape(masks.shape[:-1]) for field in scores.T))
+
+    def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Scores:
+        scores = super().__call__(masks)
+        return scores if is_traced(scores) else jax.device_put(scores)
 
     def __repr__(self) -> str:
         return f"<k-NN evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
 
     @property
+    def description(self) -> Description:
+        return Description(task=self.target_kind) if self.source is None else self.source.description
+
+    @property
     def platform(self) -> str:
-        geometry = self.geometry if self.spread is None else self.spread[1]
-        return "cpu" if next(iter(jnp.asarray(geometry.cap).devices())).platform == "cpu" else "gpu"
+        return "cpu" if next(iter(self.geometry.references.devices())).platform == "cpu" else "gpu"
+
+    @property
+    def traceable(self) -> bool:
+        return self.mesh is None
 
     @property
     def scannable(self) -> bool:
         """On a CPU, a loop on the host is faster: it skips repeated masks and uses every core."""
-        return self.platform != "cpu" and self.spread is None
+        return self.traceable and self.platform != "cpu"
 
     @property
     def table(self) -> Table | None:
-        return None if self.layout is None else self.layout.table
+        return None if self.source is None else self.source.table
 
     @property
-    def validation(self) -> str | None:
-        return None if self.layout is None else self.layout.splits.description
+    def layout(self) -> Layout:
+        assert self.source is not None
+        return self.source
 
-    @property
-    def names(self) -> tuple[str, ...] | None:
-        return None if self.table is None else self.table.names
+    def padded_rows(self, n_rows: int) -> int:
+        return self.layout.padded_rows(n_rows)
 
-    @property
-    def perfect_score(self) -> float | None:
-        return None if self.scoring is None else perfect_score(self.scoring)
+    def smoothed(self) -> Self:
+        """Plain accuracy gets the Brier score of the same neighbours as its surrogate."""
+        return replace(self, folds=self.folds._replace(smooth=np.True_))  # type: ignore[arg-type]
 
-    @property
-    def smoothed(self) -> "KNNEvaluator":
-        """The same splits under the Brier score, if the score is plain accuracy."""
-        if self.layout is None or self.scoring != "accuracy":
-            return self
-        judge = self.layout.judge("neg_brier_score", None, float(self.judge.alpha))
-        return replace(self, judge=jax.device_put(judge), scoring="neg_brier_score")
+    def parts(self, seed: int) -> list[tuple[Rows, Part]]:
+        return self.layout.parts(self.geometry, self.folds, seed)
 
-    def held_out_parts(self, seed: int) -> list[tuple[Rows, "KNNEvaluator"]]:
-        assert self.layout is not None
-        return [
-            (rows, replace(self, judge=self.judge._replace(fold_queries=jax.device_put(queries))))
-            for rows, queries in self.layout.parts(seed)
-        ]
+    def on_part(self, part: Part) -> Self:
+        geometry, folds = self.geometry._replace(**part.geometry), self.folds._replace(**part.folds)
+        return replace(self, geometry=geometry, folds=folds)
 
     def validation_folds(self, seed: int) -> list[Fold]:
-        assert self.layout is not None
         return validation_parts(self.layout.splits, self.layout.table.target, self.layout.table.groups, seed)
 
     @property
-    def learner(self) -> Any:
-        return neighbour_model(self.task, self.n_neighbors)[-1]
+    def learner(self) -> BaseEstimator:
+        return neighbour_model(self.target_kind, self.n_neighbors)[-1]
 
     @property
     def n_tested(self) -> int:
-        assert self.layout is not None
         return len(np.unique(self.layout.queries))
 
     @property
     def shortcuts(self) -> Shortcuts | None:
         """They save arithmetic, which is not what bounds an accelerator."""
-        return (
-            Shortcuts(self._slabs(self.geometry)) if self.platform == "cpu" and self.spread is None else None
-        )
+        return Shortcuts(self._batches()) if self.platform == "cpu" and self.mesh is None else None
 
-    def on(self, mesh: Mesh) -> "KNNEvaluator":
-        return replace(self, spread=(mesh, replicate(self.geometry, mesh)))
+    def on(self, mesh: Mesh) -> Self:
+        return replace(self, geometry=replicate(self.geometry, mesh), mesh=mesh)
 
     def compile_ahead(self) -> None:
-        """Use the time in which a search compiles its own steps. A wide table may need only lists."""
-        if self.platform == "cpu" and self.spread is None and not self.tiles("cpu").longest_list:
-            self._slabs(self.geometry).compile_ahead()
+        """A wide table may need only lists."""
+        if self.shortcuts and not self.tiles("cpu").longest_list:
+            self._batches().compile_ahead()
 
     def tiles(self, platform: str) -> Tiles:
         n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape
         tiles = plan_tiles(platform, n_queries, n_references, n_columns, self.n_neighbors, self.memory_budget)
-        return tiles._replace(with_distances=self.judge.separation is not None)
+        return tiles._replace(with_distances=self.folds.separation is not None)
 
-    def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 3"]:
+    def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
         tiles = self.tiles(platform)
         n_blocks = ceil_div(len(masks), tiles.width)
-        n_slabs = ceil_div(n_blocks, tiles.blocks)
-        shape = (n_slabs, ceil_div(n_blocks, n_slabs), tiles.width, self.geometry.references.shape[1])
+        n_batches = ceil_div(n_blocks, tiles.blocks)
+        shape = (n_batches, ceil_div(n_blocks, n_batches), tiles.width, self.geometry.references.shape[1])
         padding = ((0, np.prod(shape[:3]) - len(masks)), (0, shape[3] - self.n_features))
 
-        def score_slab(slab: Array) -> Array:
-            found = find_neighbours(self.geometry, slab, None, 0, n_parts=1, k=self.n_neighbors, tiles=tiles)
-            return score_neighbours(self.judge, slab.sum(axis=-1), None, [found], task=self.task)
+        def score_batch(batch: Array) -> Array:
+            found = find_neighbours(self.geometry, batch, None, 0, n_parts=1, k=self.n_neighbors, tiles=tiles)
+            return score_neighbours(self.folds, batch.sum(axis=-1), None, [found], task=self.target_kind)
 
-        scores = lax.map(score_slab, jnp.pad(masks, padding).reshape(shape))
-        return scores.swapaxes(-1, -2).reshape(-1, len(Scores._fields))[: len(masks)]
+        scores = lax.map(score_batch, jnp.pad(masks, padding).reshape(shape))
+        return scores.swapaxes(-1, -2).reshape(-1, len(Evaluation._fields))[: len(masks)]
 
-    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Float[ArrayLike, "p 3"]:
-        if self.spread is None and self.platform == "cpu":
-            return self._slabs(self.geometry)(masks)
-        if self.spread is None:
+    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Float[Array | np.ndarray, "p 4"]:
+        if self.mesh is None and self.platform != "cpu":
             return np.asarray(_score_compiled(self, padded_batch(masks)))[: len(masks)]
-        mesh, geometry = self.spread
-        if len(geometry.query_row) >= mesh.size * self.tiles(self.platform).queries:
-            return self._slabs(geometry, mesh)(masks)
+        if (
+            self.mesh is None
+            or len(self.geometry.query_row) >= self.mesh.size * self.tiles(self.platform).queries
+        ):
+            return self._batches()(masks)
         # Too few rows to share out, so each device takes some of the masks.
-        copy = replace(self, geometry=geometry, judge=replicate(self.judge, mesh))
-        return share_masks(_score, copy, masks, mesh)
+        return share_masks(_score, replace(self, folds=replicate(self.folds, self.mesh)), masks, self.mesh)
 
-    def _slabs(self, geometry: Geometry, mesh: Mesh | None = None) -> SlabScorer:
-        return SlabScorer(geometry, self.judge, self.n_neighbors, self.task, self.tiles(self.platform), mesh)
+    def _batches(self) -> BatchScorer:
+        tiles = self.tiles(self.platform)
+        return BatchScorer(self.geometry, self.folds, self.n_neighbors, self.target_kind, tiles, self.mesh)
 
 
 @jax.custom_batching.custom_vmap
-def _score(evaluator: KNNEvaluator, masks: Bool[Array, "p d"]) -> Float[Array, "p 3"]:
+def _score(evaluator: KNNEvaluator, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
     return lax.platform_dependent(
         masks,
         cpu=partial(evaluator._score_in_one_program, "cpu"),
@@ -182,10 +169,10 @@ def _score(evaluator: KNNEvaluator, masks: Bool[Array, "p d"]) -> Float[Array, "
 
 
 @_score.def_vmap
-def _score_batches(
-    size: int, batched: list[Any], evaluator: KNNEvaluator, masks: Array
+def _score_under_vmap(
+    size: int, batched: list[object], evaluator: KNNEvaluator, masks: Array
 ) -> tuple[Array, bool]:
-    """Batches of masks become one long batch, which keeps both the tiles and their rounding."""
+    """Batches of masks become one long batch, and evaluators take turns. That keeps the tiles' rounding."""
     if not any(jax.tree.leaves(batched[0])):
         return _score(evaluator, masks.reshape(-1, masks.shape[-1])).reshape(*masks.shape[:2], -1), True
 
@@ -195,4 +182,6 @@ def _score_batches(
     return lax.map(score_one, jnp.arange(size)), True
 
 
-_score_compiled = jax.jit(_score)
+@jit
+def _score_compiled(evaluator: KNNEvaluator, masks: Bool[Array | np.ndarray, "p d"]) -> Float[Array, "p 4"]:
+    return _score(evaluator, masks)

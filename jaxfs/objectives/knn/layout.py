@@ -1,28 +1,51 @@
 """A table and its splits, laid out as the padded arrays that the compiled programs read."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, Shaped
+from jaxtyping import Array, Bool, Float, Shaped
 
-from jaxfs._utils.sizes import padded_size, round_up
+from jaxfs._utils.sizes import padded, padded_size, padded_width
+from jaxfs.core.evaluator import Description
 from jaxfs.data.features import Quantiles, Winsorizer, spread
 from jaxfs.data.splits import Rows, Splits, is_pooled, validation_parts
 from jaxfs.data.table import Table, column_blocks
 from jaxfs.objectives.knn.distances import Geometry
-from jaxfs.objectives.knn.folds import Judge
+from jaxfs.objectives.knn.folds import BRIER, Folds
 from jaxfs.objectives.knn.separation import Separation
-from jaxfs.objectives.scoring import METRICS, metric_of
+from jaxfs.objectives.scoring import METRICS, metric_of, perfect_score
+
+
+class Part(NamedTuple):
+    """The fields of `Geometry` and `Folds` that differ for one part of the validation rows."""
+
+    geometry: dict[str, np.ndarray]
+    folds: dict[str, np.ndarray | Separation | None]
 
 
 class Layout:
-    """Which rows are references, in what order, and which are queries."""
+    """Which rows are references, in what order, and which are queries.
+
+    Arrays have room for `growth` times the rows, so that a fold has the shapes of its whole table. A
+    long table is sampled, so its validation needs room for no more than `most_rows`.
+    """
 
     def __init__(
-        self, table: Table, splits: Splits, seed: int, distance_weights: tuple[float, ...] | None = None
+        self,
+        table: Table,
+        splits: Splits,
+        scoring: str,
+        seed: int,
+        distance_weights: tuple[float, ...] | None = None,
+        growth: float = 1.0,
+        most_rows: float = np.inf,
     ) -> None:
-        self.table, self.splits, self.distance_weights = table, splits, distance_weights
+        self.table, self.splits, self.distance_weights, self.growth = table, splits, distance_weights, growth
+        self.description = Description(
+            table.names, table.target.task, scoring, splits.description, perfect_score(scoring)
+        )
+        self.most_rows, self._metric = most_rows, metric_of(scoring)
         self.tests = [test for _, test in splits.folds]
         self.queries = np.concatenate(self.tests)
         # Classes' distances come from leave-one-out, which is one more fold unless the splits are that.
@@ -37,37 +60,40 @@ class Layout:
         # Ties go to the earlier row, which would favour one class in a table sorted by class.
         self.references = np.random.default_rng(seed).permutation(np.flatnonzero(trained_on))
 
+    def padded_rows(self, n_rows: int, limit: float = np.inf) -> int:
+        return padded_size(int(min(round(n_rows * self.growth), limit)))
+
     def geometry(
         self, values: Float[np.ndarray, "n d"], scale: str | None = None, winsorize: Quantiles | None = None
     ) -> Geometry:
         """On the device. `scale` and `winsorize` are fitted again on each fold's training rows."""
-        table, queries = self.table, self._all_queries
-        n_columns = round_up(values.shape[1] + 1, 8)
+        table, queries, n_columns = self.table, self._all_queries, padded_width(values.shape[1])
         tested, query_row = np.unique(queries, return_inverse=True)
         unit = (np.arange(len(values)) if table.groups is None else table.groups).astype(np.int32)
         leaves_one_out = self.splits.leave_one_out | (self._query_fold == len(self.splits.folds))
         query_unit = np.where(leaves_one_out, unit[queries], -1)
-        trains = [_padded(np.isin(self.references, train)) for train, _ in self._folds]
+        trains = [self._padded(np.isin(self.references, train)) for train, _ in self._folds]
         scalings = [_scaling(values, table.nominal, train, scale, winsorize) for train, _ in self._folds]
-        weight, *limits = (_padded(field, len(field), n_columns) for field in np.stack(scalings, axis=1))
+        weight, *limits = (padded(field, len(field), n_columns) for field in np.stack(scalings, axis=1))
 
         def of_rows(rows: Rows) -> Float[Array, "rows d"]:
-            return jax.device_put(_padded(values[rows], padded_size(len(rows)), n_columns))
+            return jax.device_put(self._padded(values[rows], n_columns))
 
         fields = [
             of_rows(self.references),
-            _padded(unit[self.references]),
+            self._padded(unit[self.references]),
             np.stack(trains),
             of_rows(tested),
-            *(_padded(column.astype(np.int32)) for column in (query_row, query_unit, self._query_fold)),
+            *(self._padded(column.astype(np.int32)) for column in (query_row, query_unit, self._query_fold)),
             weight,
             tuple(limits),
-            _padded(np.where(table.nominal, 1, np.inf).astype(np.float32), n_columns),
+            padded(np.where(table.nominal, 1, np.inf).astype(np.float32), n_columns),
             np.int32(len(queries)),
+            np.int32(len(self.references)),
         ]
         return jax.device_put(Geometry._make(fields))
 
-    def judge(self, scoring: str, positive: int | None, alpha: float) -> Judge:
+    def folds(self, positive: int | None, alpha: float) -> Folds:
         target = self.table.target
         y, unit, magnitude = target.values, 1.0, np.ones(len(target.values))
         if target.classes:
@@ -77,45 +103,76 @@ class Layout:
             magnitude = np.maximum(np.abs(y), np.finfo(np.float64).eps) / unit
             y = ((y - y.mean()) / unit).astype(np.float32)
         labels = np.arange(len(target.classes))
-        return Judge._make(
-            [
-                _padded(y[self.references]),
-                _padded(y[self._all_queries]),
-                self._fold_queries(),
-                labels >= 0 if positive is None else labels == positive,
-                _padded(magnitude[self.queries].astype(np.float32)),
-                np.float32(unit),
-                np.int32(METRICS[target.task].index(metric_of(scoring))),
-                np.float32(alpha),
-                np.float32(len(self.table.names)),
-                self._separation(),
-            ]
-        )
+        fields = [
+            self._padded(y[self.references]),
+            self._padded(y[self._all_queries]),
+            self._fold_queries(),
+            labels >= 0 if positive is None or self._metric == "accuracy" else labels == positive,
+            self._padded(magnitude[self._all_queries].astype(np.float32)),
+            np.float32(unit),
+            np.int32(METRICS[target.task].index(self._metric)),
+            np.False_,
+            np.float32(alpha),
+            np.float32(len(self.table.names)),
+            self._separation(),
+        ]
+        return jax.device_put(Folds._make(fields))
 
     def scored_together(self) -> list[Rows]:
         """The test rows behind each score. Folds of one row are leave-one-out, so they are pooled."""
         return [self.queries] if len(self.queries) == len(self.tests) else self.tests
 
-    def parts(self, seed: int) -> Iterator[tuple[Rows, Int[np.ndarray, "folds longest"]]]:
-        """For each part of the validation rows: the rows to learn from, and `fold_queries` for it alone."""
-        every = self._fold_queries()
-        parts = validation_parts(self.splits, self.table.target, self.table.groups, seed)
-        for fold, (train, test) in enumerate(parts):
-            if is_pooled(self.splits):
-                yield train, np.where(np.isin(self.queries[every], test), every, -1)
-            else:
-                yield train, np.broadcast_to(every[fold], every.shape)
+    def parts(self, geometry: Geometry, folds: Folds, seed: int) -> list[tuple[Rows, Part]]:
+        """Each part's queries come first, so that no neighbours are sought for the others."""
+        parts, every, slot = [], np.arange(len(geometry.query_row)), np.arange(folds.fold_queries.shape[1])
+        metric = METRICS[self.table.target.task].index(BRIER if self._metric == "accuracy" else self._metric)
+        separation, found = (
+            self._separation(),
+            validation_parts(self.splits, self.table.target, self.table.groups, seed),
+        )
+        for fold, (train, test) in enumerate(found):
+            is_own = np.isin(self.queries, test) if is_pooled(self.splits) else self._query_fold == fold
+            own = np.flatnonzero(is_own)
+            needed = own if separation is None else np.union1d(own, np.flatnonzero(separation.counted))
+            order = np.lexsort((~np.isin(every, needed), ~np.isin(every, own)))
+
+            def moved(*fields: Array, order: Rows = order) -> list[np.ndarray]:
+                return [np.asarray(field)[order] for field in fields]
+
+            row, unit, of_fold = moved(geometry.query_row, geometry.query_unit, geometry.query_fold)
+            target, magnitude = moved(folds.query_target, folds.magnitude)
+            queries = np.broadcast_to(np.where(slot < len(own), slot, -1), folds.fold_queries.shape)
+            part = Part(
+                {
+                    "query_row": row,
+                    "query_unit": unit,
+                    "query_fold": of_fold,
+                    "n_queries": np.array(len(needed), np.int32),
+                },
+                {
+                    "query_target": target,
+                    "magnitude": magnitude,
+                    "fold_queries": queries.astype(np.int32),
+                    "metric": np.array(metric, np.int32),
+                    "separation": separation and separation._replace(counted=separation.counted[order]),
+                },
+            )
+            parts.append((train, part))
+        return parts
 
     def _fold_queries(self) -> Shaped[np.ndarray, "folds longest"]:
         sizes = np.array([len(rows) for rows in self.scored_together()])[:, None]
-        slot = np.arange(padded_size(int(sizes.max())))
+        slot = np.arange(len(self._padded(np.empty(sizes.max()))))
         return np.where(slot < sizes, sizes.cumsum(axis=0) - sizes + slot, -1).astype(np.int32)
 
     def _separation(self) -> Separation | None:
         if self.distance_weights is None:
             return None
-        counted = _padded(self._query_fold == len(self._folds) - 1)
+        counted = self._padded(self._query_fold == len(self._folds) - 1)
         return Separation._make([counted, np.array(self.distance_weights, np.float32)])
+
+    def _padded(self, rows: Shaped[np.ndarray, "n *columns"], *n_columns: int) -> np.ndarray:
+        return padded(rows, self.padded_rows(len(rows), self.most_rows), *n_columns)
 
 
 def _scaling(
@@ -135,9 +192,3 @@ def _scaling(
         fitted[0, block] = spread(numbers, scale) ** -2.0
     fitted[:, nominal] = np.array([[1], [-np.inf], [np.inf]])
     return fitted[: 3 if winsorize else 1]
-
-
-def _padded(values: np.ndarray, *shape: int) -> np.ndarray:
-    """Zeros added up to `shape`, by default the padded size of a vector."""
-    shape = shape or (padded_size(len(values)),)
-    return np.pad(values, [(0, size - now) for size, now in zip(shape, values.shape, strict=True)])

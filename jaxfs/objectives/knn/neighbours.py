@@ -1,7 +1,6 @@
 """Each query row's k neighbours under every mask, tile by tile."""
 
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +11,7 @@ from jaxtyping import Array, Bool, UInt32
 
 from jaxfs._utils.devices import AXIS
 from jaxfs._utils.sizes import ceil_div
+from jaxfs.core.programs import jit
 from jaxfs.objectives.knn.distances import (
     Flips,
     Geometry,
@@ -28,11 +28,13 @@ from jaxfs.objectives.knn.nearest import Nearest, nearest, pick
 from jaxfs.objectives.knn.parts import Parts, by_parts
 from jaxfs.objectives.knn.tiles import Tiles
 
+MaskBlocks = Bool[Array | np.ndarray, "blocks width d"] | Listed | Flips | Unions | Parts
 
-@partial(jax.jit, static_argnames=("n_parts", "k", "tiles"))
+
+@jit
 def find_neighbours(
     geometry: Geometry,
-    masks: Bool[Array, "blocks width d"] | Listed | Flips | Unions | Parts,
+    masks: MaskBlocks,
     n_blocks: int | None,
     part: int,
     *,
@@ -53,7 +55,7 @@ def find_neighbours(
     elif isinstance(masks, Unions):
         measure = partial(by_unions, masks=masks)
     else:
-        measure = partial(by_product, factors=as_factors(masks, tiles.tensor_cores))
+        measure = partial(by_product, factors=as_factors(jnp.asarray(masks), tiles.tensor_cores))
     n_references, room = len(geometry.references), len(jax.tree.leaves(masks)[0])
     shape = (room, k, tiles.queries * tiles.width)
     nothing_yet = jnp.full(shape, ~np.uint32(0)), jnp.zeros(shape, jnp.uint32)
@@ -76,7 +78,8 @@ def find_neighbours(
 
             return lax.fori_loop(0, room if n_blocks is None else n_blocks, visit_block, found)
 
-        n_steps = ceil_div(n_references, tiles.references)
+        is_fixed = n_blocks is None or n_references <= tiles.references
+        n_steps = ceil_div(n_references if is_fixed else geometry.n_references, tiles.references)
         closest, rows = lax.fori_loop(0, n_steps, visit_references, nothing_yet)
         found = jnp.concatenate([rows, closest], axis=1) if tiles.with_distances else rows
         return found.reshape(room, -1, tiles.queries, tiles.width)
@@ -90,13 +93,13 @@ def find_neighbours(
     return lax.fori_loop(0, n_turns if n_blocks is None else n_real, add_tile, blank)
 
 
-@partial(jax.jit, static_argnames=("mesh", "k", "tiles"))
+@jit
 def find_on_devices(
-    *arguments: Any, mesh: Mesh, k: int, tiles: Tiles
+    *arguments: object, mesh: Mesh, k: int, tiles: Tiles
 ) -> UInt32[Array, "parts tiles blocks k queries width"]:
     """`find_neighbours` with a part for each device."""
 
-    def find(*arguments: Any) -> Array:
+    def find(*arguments: object) -> Array:
         found = find_neighbours(*arguments, lax.axis_index(AXIS), n_parts=mesh.size, k=k, tiles=tiles)
         return lax.all_gather(found, AXIS)
 

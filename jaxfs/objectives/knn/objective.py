@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Bool
+from sklearn.pipeline import Pipeline
 
 from jaxfs._utils.options import Options
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_count, check_number
 from jaxfs.data.features import Quantiles
 from jaxfs.data.names import Columns, resolve_columns
-from jaxfs.data.splits import Splits, draw_splits
+from jaxfs.data.splits import MAX_AUTO_ROWS, Splits, draw_splits
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
 from jaxfs.objectives.knn.layout import Layout
@@ -27,30 +27,34 @@ from jaxfs.objectives.scoring import (
     warn_if_accuracy_misleads,
 )
 
+_LEAST_SHARE = 0.6  # for a smaller fold, padding would cost more than compiling
+
 
 class KNN(Options):
     """Score feature subsets by the cross-validated error of k nearest neighbours.
 
     Parameters
     ----------
-    n_neighbors : int
-    cv : "auto", "loo", int, float, splitter or iterable of (train, test)
+    n_neighbors : int, default=5
+        The neighbours that vote, or whose targets are averaged.
+    cv : "auto", "loo", int, float, splitter or iterable of (train, test), default="auto"
         "auto" is leave-one-out, on a stratified sample of a long table. A whole number is that many
         stratified folds, and a fraction is the share of rows held out.
     scoring : str, optional
         By default "accuracy", or "r2" in regression.
-    scale : "minmax", "standard" or None
+    scale : "minmax", "standard" or None, default="minmax"
         Fitted on the rows given to `prepare`.
     winsorize : (float, float), optional
         Two quantiles, such as (0.01, 0.99), to clip each column of numbers to before it is scaled.
-    scale_per_fold : bool
+    scale_per_fold : bool, default=False
         Fit the clipping and scaling on each fold's training rows instead.
-    alpha : float
+    alpha : float, default=0.99
         fitness = alpha * error + (1 - alpha) * the share of features selected.
     distance_weights : (float, float, float), optional
         Three weights that sum to 1, for a fitness that rewards well separated classes in place of small
         subsets: w1 * error + w2 * (1 - d_diff / √size) + w3 * d_same / √size. `alpha` then has no effect.
-    task : "auto", "classification" or "regression"
+    task : {"auto", "classification", "regression"}, default="auto"
+        By default, as the name of the score or the target's values suggest.
     nominal : names or positions, optional
         Columns of numbers that stand for categories. Text and categorical columns always do.
     pos_label : label, optional
@@ -59,6 +63,14 @@ class KNN(Options):
     memory_budget : int, optional
         Bytes of working memory, beside the table itself. By default 256 MiB on a CPU, and on a GPU a quarter
         of the free memory, up to 4 GiB.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> evaluator = jaxfs.KNN().prepare(*jaxfs.read_table("iris"))
+    >>> sepals, petals = evaluator([[True, True, False, False], [False, False, True, True]]).error
+    >>> bool(petals < 0.1 < sepals)
+    True
     """
 
     def __init__(
@@ -91,7 +103,28 @@ class KNN(Options):
         self.memory_budget = memory_budget
 
     def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> KNNEvaluator:
-        """Encode the table, draw its splits, and return the evaluator of masks over its columns."""
+        """Encode the table, draw its splits, and return the evaluator of masks over its columns.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, D)
+            The features.
+        y : array of shape (n_rows,)
+            Class labels, or a regression target.
+        groups : array of shape (n_rows,), optional
+            Rows that share a value are never on both sides of a split.
+        random_state : int, default=0
+            Seeds the splits, and the order of the rows, which breaks ties.
+
+        Returns
+        -------
+        evaluator
+            A pytree. Call it with bool[P, D] masks for their `error`, `feature_ratio` and `fitness`.
+        """
+        return self._prepare_fold(X, y, groups, random_state, share=1.0)
+
+    def _prepare_fold(self, X: Any, y: Any, groups: Any, random_state: Seed, share: float) -> KNNEvaluator:
+        """`prepare` for a `share` of a table's rows, padded to the shapes of the whole table."""
         k = check_count("n_neighbors", self.n_neighbors)
         alpha = check_number("alpha", self.alpha, 0, 1)
         budget = (
@@ -109,7 +142,9 @@ class KNN(Options):
         scoring = scoring_name(self.scoring, table.target.task)
         positive = positive_class(scoring, self.pos_label, table.target.classes)
         weights = _checked_weights(self.distance_weights, table)
-        layout = Layout(table, splits, seed, weights)
+        growth = 1 / share if share >= _LEAST_SHARE else 1.0
+        most_rows = MAX_AUTO_ROWS if isinstance(self.cv, str) and self.cv == "auto" else np.inf
+        layout = Layout(table, splits, scoring, seed, weights, growth, most_rows)
         check_folds_can_be_scored(scoring, positive, table.target, layout.scored_together())
         warn_if_accuracy_misleads(scoring, table.target)
         if self.scale_per_fold:
@@ -118,12 +153,22 @@ class KNN(Options):
             geometry = layout.geometry(unclipped.values, self.scale, self.winsorize)
         else:
             geometry = layout.geometry(table.values)
-        judge = jax.device_put(layout.judge(scoring, positive, alpha))
-        budget = budget or budget_of(judge.alpha.device)
-        return KNNEvaluator(geometry, judge, len(table.names), k, table.target.task, budget, layout, scoring)
+        folds = layout.folds(positive, alpha)
+        budget = budget or budget_of(folds.alpha.device)
+        return KNNEvaluator(geometry, folds, len(table.names), k, table.target.task, budget, layout)
 
-    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Any:
-        """The same k-NN as a scikit-learn estimator, for the columns in `mask`."""
+    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Pipeline:
+        """The same k-NN as a scikit-learn estimator.
+
+        Parameters
+        ----------
+        task : {"classification", "regression"}
+            What it predicts.
+        names : sequence of str
+            Of all the table's columns.
+        mask : bool[D]
+            The columns that it will be given.
+        """
         nominal = np.isin(np.flatnonzero(mask), resolve_columns("nominal", self.nominal, names))
         return neighbour_model(
             task, self.n_neighbors, scale=self.scale, nominal=nominal, winsorize=self.winsorize
@@ -134,7 +179,7 @@ def _checked_weights(weights: Any, table: Table) -> tuple[float, ...] | None:
     if weights is None:
         return None
     if not table.target.classes:
-        raise ValueError("distance_weights rewards well separated classes, but the target is a quantity.")
+        raise ValueError("distance_weights rewards well separated classes, but the target is numeric.")
     if np.shape(weights) == (3,):
         checked = tuple(check_number("Each of distance_weights", weight, 0, 1) for weight in weights)
         if np.isclose(sum(checked), 1):

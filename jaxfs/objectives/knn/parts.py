@@ -13,7 +13,7 @@ import pandas as pd
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Int
 
-from jaxfs._utils.sizes import ceil_div, power_of_two_from
+from jaxfs._utils.sizes import ceil_div, padded, power_of_two_from
 from jaxfs.objectives.knn.distances import BlockDistances, Geometry, Pairs, look_up, squares_of
 
 STEP = 128  # columns in one product
@@ -43,16 +43,16 @@ def split_into_parts(
         n_steps = ceil_div(len(own), STEP)
         for start in range(0, len(parts), width):
             columns.append(np.resize(own, (n_steps, STEP)))
-            padded = _padded(parts[start : start + width], width, n_steps * STEP)
-            bits.append(padded.reshape(width, n_steps, STEP).swapaxes(0, 1))
+            slot = padded(parts[start : start + width], width, n_steps * STEP)
+            bits.append(slot.reshape(width, n_steps, STEP).swapaxes(0, 1))
     ends = np.cumsum([len(steps) for steps in bits])
     # Room to spare, so that the next batch compiles nothing.
     n_steps, n_slots = (power_of_two_from(int(count)) for count in (ends[-1], len(ends)))
-    choice = _padded(np.transpose(choices), n_blocks * width, len(choices))
+    choice = padded(np.transpose(choices), n_blocks * width, len(choices))
     return Parts(
         choice.reshape(n_blocks, width, -1).swapaxes(1, 2).astype(np.int32),
-        _padded(np.concatenate(columns), n_steps, STEP).astype(np.int32),
-        _padded(np.concatenate(bits), n_steps, width, STEP),
+        padded(np.concatenate(columns), n_steps, STEP).astype(np.int32),
+        padded(np.concatenate(bits), n_steps, width, STEP),
         np.pad(ends, (0, n_slots - len(ends)), mode="edge").astype(np.int32),
     )
 
@@ -80,9 +80,3 @@ def by_parts(geometry: Geometry, pairs: Pairs, masks: Parts) -> BlockDistances:
         return lax.optimization_barrier(jnp.moveaxis(lax.scan(add_group, start, choice[block])[0], 0, -1))
 
     return distances
-
-
-def _padded(values: np.ndarray, *shape: int) -> np.ndarray:
-    padded = np.zeros(shape, values.dtype)
-    padded[tuple(map(slice, values.shape))] = values
-    return padded

@@ -10,8 +10,9 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from sklearn.utils import gen_batches
 
-from jaxfs._utils.sizes import ceil_div
-from jaxfs.objectives.knn.batches import Slab, SlabScorer
+from jaxfs._utils.sizes import ceil_div, padded
+from jaxfs.core.evaluator import OneFeatureChanges, SharedParts
+from jaxfs.objectives.knn.batches import Batch, BatchScorer
 from jaxfs.objectives.knn.distances import Flips, Unions
 from jaxfs.objectives.knn.parts import split_into_parts
 
@@ -21,45 +22,44 @@ _MOST_SLOTS = 256  # of parts' distances, even if no two masks share a part
 
 
 @dataclass(frozen=True)
-class Shortcuts:
-    scorer: SlabScorer
+class Shortcuts(OneFeatureChanges, SharedParts):
+    scorer: BatchScorer
 
-    @property
-    def width(self) -> int:
+    def block_width(self) -> int:
         return self.scorer.tiles.width
 
     def flips(self, mask: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "d 2"]:
         """The error and fitness of the mask with each one of its bits flipped."""
+        width = self.block_width()
         base = self._padded(mask[None], 1)[0]
-        firsts = np.minimum(np.arange(0, len(mask), self.width), max(0, len(base) - self.width)).astype(
-            np.int32
-        )
+        firsts = np.minimum(np.arange(0, len(mask), width), max(0, len(base) - width)).astype(np.int32)
         tiles = self.scorer.tiles.for_shortcuts(len(firsts))
-        sizes = np.pad(mask.sum() + np.where(mask, -1, 1), (0, len(base) + self.width))
-        slabs = (
-            Slab(
-                (some[:, None] + np.arange(self.width)).ravel(),
+        sizes = np.pad(mask.sum() + np.where(mask, -1, 1), (0, len(base) + width))
+        batches = (
+            Batch(
+                (some[:, None] + np.arange(width)).ravel(),
                 Flips(np.resize(some, tiles.blocks), base),
                 tiles,
             )
             for some in np.split(firsts, range(tiles.blocks, len(firsts), tiles.blocks))
         )
-        return self.scorer.score(slabs, sizes)[: len(mask), _ERROR_AND_FITNESS]
+        return self.scorer.score(batches, sizes)[: len(mask), _ERROR_AND_FITNESS]
 
     def unions(
         self, contexts: Bool[np.ndarray, "c d"], parts: Bool[np.ndarray, "width d"]
     ) -> Float[np.ndarray, "c*width 2"]:
         """The error and fitness of each context with each part. No part shares a column with a context."""
-        tiles = self.scorer.tiles.for_shortcuts(self.width)
+        width = self.block_width()
+        tiles = self.scorer.tiles.for_shortcuts(width)
         sizes = np.add.outer(contexts.sum(axis=1), parts.sum(axis=1))
-        rows, padded_parts = np.arange(sizes.size).reshape(sizes.shape), self._padded(parts, self.width)
-        slabs = (
-            Slab(rows[some].ravel(), Unions(self._padded(contexts[some], tiles.blocks), padded_parts), tiles)
+        rows, padded_parts = np.arange(sizes.size).reshape(sizes.shape), self._padded(parts, width)
+        batches = (
+            Batch(rows[some].ravel(), Unions(self._padded(contexts[some], tiles.blocks), padded_parts), tiles)
             for some in (
                 slice(start, start + tiles.blocks) for start in range(0, len(contexts), tiles.blocks)
             )
         )
-        return self.scorer.score(slabs, sizes.ravel())[:, _ERROR_AND_FITNESS]
+        return self.scorer.score(batches, sizes.ravel())[:, _ERROR_AND_FITNESS]
 
     def pays_in_groups(self, masks: Bool[np.ndarray, "p d"], groups: Int[np.ndarray, " d"]) -> bool:
         """Not if the groups are so narrow, or the masks so sparse, that the product costs little anyway."""
@@ -70,19 +70,19 @@ class Shortcuts:
         self, masks: Bool[np.ndarray, "p d"], groups: Int[np.ndarray, " d"]
     ) -> Float[np.ndarray, "p 2"]:
         """The error and fitness of masks that often agree within each group of columns."""
+        width = self.block_width()
         n_queries = len(self.scorer.geometry.query_row)
-        n_blocks = min(ceil_div(len(masks), self.width), ceil_div(_MOST_SLOTS, int(groups.max()) + 1))
+        n_blocks = min(ceil_div(len(masks), width), ceil_div(_MOST_SLOTS, int(groups.max()) + 1))
         tiles = self.scorer.tiles.for_parts(n_blocks, n_queries, self.scorer.k)
-        slabs = (
-            Slab(
+        batches = (
+            Batch(
                 np.arange(len(masks))[some],
-                split_into_parts(masks[some], groups, tiles.blocks, self.width),
+                split_into_parts(masks[some], groups, tiles.blocks, width),
                 tiles,
             )
-            for some in gen_batches(len(masks), tiles.blocks * self.width)
+            for some in gen_batches(len(masks), tiles.blocks * width)
         )
-        return self.scorer.score(slabs, masks.sum(axis=1))[:, _ERROR_AND_FITNESS]
+        return self.scorer.score(batches, masks.sum(axis=1))[:, _ERROR_AND_FITNESS]
 
     def _padded(self, masks: Bool[np.ndarray, "p d"], n_rows: int) -> Bool[np.ndarray, "rows columns"]:
-        n_columns = self.scorer.geometry.references.shape[1]
-        return np.pad(masks, ((0, n_rows - len(masks)), (0, n_columns - masks.shape[1])))
+        return padded(masks, n_rows, self.scorer.geometry.references.shape[1])

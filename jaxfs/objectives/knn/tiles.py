@@ -1,6 +1,8 @@
 """How the work is cut up: to fit a CPU's cache, or to fill a GPU."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import jax
 
 from jaxfs._utils.sizes import ceil_div, round_up
 from jaxfs.objectives.knn.distances import CHUNK
@@ -67,7 +69,7 @@ def plan_tiles(
     return Tiles(_power_of_two(queries), references, width, blocks, longest_list, min(64, most_blocks))
 
 
-def budget_of(device: Any) -> int | None:
+def budget_of(device: jax.Device) -> int | None:
     """A quarter of a card's free memory, rounded so that other work on it seldom changes the tiles."""
     if not (memory := device.memory_stats()) or "bytes_limit" not in memory:
         return None

@@ -1,0 +1,254 @@
+"""`Optimizer`: an algorithm's step functions, for users' own loops and JAX code."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool
+
+from jaxfs._utils.seeds import Seed
+from jaxfs.algorithms import ga
+from jaxfs.algorithms.problem import Prepared, SequentialSearch
+from jaxfs.core import keys, steps
+from jaxfs.core.algorithm import Method
+from jaxfs.core.evaluator import Evaluation, Evaluator, Scores, is_traced
+from jaxfs.core.function import as_evaluation, as_evaluator
+from jaxfs.core.programs import jit
+from jaxfs.core.state import Plan, State
+from jaxfs.data.names import Columns
+from jaxfs.driver.job import make_job, plan_of, prepare
+from jaxfs.driver.limits import FeatureGroups
+
+
+class Optimizer:
+    """An algorithm as pure step functions, which work under `jax.jit`, `jax.vmap` and `lax.scan`.
+
+    Any set-up, such as a decomposition, a heuristic or a ranking, runs here, once, on the evaluator's table.
+
+    Parameters
+    ----------
+    algorithm : str or algorithm
+        Any but the sequential searches: "forward", "backward", "floating", "best_first" and "exhaustive".
+    evaluator : evaluator or function, optional
+        From an objective's `prepare`. It gives the number and names of the features, and serves the set-up.
+    n_features : int, optional
+        D, in place of an evaluator or beside a plain function.
+    population_size : int, default=30
+        The masks in a generation.
+    max_evaluations : int, optional
+        The masks that a run proposes. By default the algorithm's own budget, mostly 100 iterations.
+    min_features : int, default=1
+        The smallest size of a subset. A feature group counts as one, and kept features count too.
+    max_features : int, optional
+        The largest size.
+    keep : names or positions, optional
+        Columns that every subset holds.
+    feature_groups : lists of names or positions, optional
+        Columns that enter and leave together.
+    random_state : int, default=0
+        Seeds the set-up. A run's own draws come from its key.
+
+    Attributes
+    ----------
+    fallback : str or None
+        "ga" where "auto" has no validation rows to rank on, as with a function or a filter.
+
+    Examples
+    --------
+    >>> import jax, jaxfs
+    >>> evaluator = jaxfs.KNN().prepare(*jaxfs.read_table("iris"))
+    >>> optimizer = jaxfs.Optimizer("ga", evaluator, max_evaluations=90, max_features=2)
+    >>> keys = jax.random.split(jax.random.key(0), 4)
+    >>> states = jax.jit(jax.vmap(optimizer.run, (0, None)))(keys, evaluator)
+    >>> states.best_mask.shape, states.n_evaluations.tolist()
+    ((4, 4), [90, 90, 90, 90])
+    """
+
+    def __init__(
+        self,
+        algorithm: str | Method,
+        evaluator: Evaluator | Callable[..., Any] | None = None,
+        *,
+        n_features: int | None = None,
+        population_size: int = 30,
+        max_evaluations: int | None = None,
+        min_features: int = 1,
+        max_features: int | None = None,
+        keep: Columns | None = None,
+        feature_groups: FeatureGroups | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        if evaluator is None and n_features is None:
+            raise ValueError("Optimizer needs an evaluator, or n_features: the length of the masks.")
+        if is_traced(evaluator):
+            raise ValueError("Make the Optimizer outside jit and vmap, since its set-up runs on the host.")
+        job = make_job(
+            _no_evaluator if evaluator is None else evaluator,
+            algorithm,
+            n_features=n_features,
+            population_size=population_size,
+            max_evaluations=max_evaluations,
+            min_features=min_features,
+            max_features=max_features,
+            keep=keep,
+            feature_groups=feature_groups,
+            random_state=random_state,
+        )
+        if isinstance(job.method, SequentialSearch):
+            raise ValueError(f"{job.method.name} is a sequential search, with no step functions. Use search.")
+        prepared = prepare(job.method, job.problem)
+        if isinstance(prepared.algorithm, SequentialSearch):
+            prepared = Prepared(ga, job.problem, fallback=ga.name)
+        self.fallback = prepared.fallback
+        self._method, self._problem, self._plan = (
+            job.method,
+            prepared.problem,
+            jax.device_put(plan_of(prepared)),
+        )
+
+    def __repr__(self) -> str:
+        fallback = f", running {self.fallback}" if self.fallback else ""
+        return f"<Optimizer of {len(self._problem.names)} features: {self._method}{fallback}>"
+
+    def init(self, key: Array) -> State:
+        """Start a run. Nothing is scored yet.
+
+        Parameters
+        ----------
+        key : jax.random key
+            Decides all the run's draws.
+
+        Returns
+        -------
+        State
+            A pytree, with `best_mask`, `best_fitness`, `n_evaluations` and `done`.
+        """
+        return self._public(_init(self._plan, keys.check_key(key)))
+
+    def ask(self, state: State) -> tuple[Bool[Array, "p d"], State]:
+        """Propose the next masks, which obey the constraints. The first call gives the first population.
+
+        Parameters
+        ----------
+        state : State
+            From `init`, `tell` or `step`.
+
+        Returns
+        -------
+        masks : bool[P, D]
+            Just those to score, which may be none. Under `jit` or `vmap` shapes cannot vary, so P is fixed,
+            and `state.active` marks the rows that count.
+        state : State
+            For `tell`.
+        """
+        state = self._public(_ask(self._plan, self._inner(state, "ask")))
+        if is_traced(state):
+            masks = state.batch.columns[:, : state.n_features]
+        else:
+            masks = jax.device_put(
+                np.asarray(state.batch.columns)[np.asarray(state.active), : state.n_features]
+            )
+        return masks, replace(state, n_asked=len(masks))
+
+    def tell(self, state: State, fitness: ArrayLike | Scores) -> State:
+        """Hand back the fitness of the masks that `ask` gave.
+
+        Parameters
+        ----------
+        state : State
+            From `ask`.
+        fitness : float[P], or an evaluator's scores
+            Lower is better, and NaN ranks last. With scores, an algorithm also gets the error.
+
+        Returns
+        -------
+        State
+        """
+        if not isinstance(state, State) or state.n_asked is None:
+            raise ValueError("tell takes the state that ask returned: masks, state = optimizer.ask(state).")
+        xp = jnp if is_traced((state, fitness)) else np
+        evaluation = as_evaluation(fitness, xp.asarray)
+        if evaluation.fitness.shape != (state.n_asked,):
+            raise ValueError(
+                f"tell takes one fitness for each of the {state.n_asked} masks that ask gave, "
+                f"but its shape is {evaluation.fitness.shape}."
+            )
+        if state.n_asked < len(state.active):
+            row = xp.cumsum(xp.asarray(state.active))
+            evaluation = Evaluation(*(xp.append(xp.inf, field)[row] for field in evaluation))
+        return self._public(_tell(self._plan, replace(state, n_features=None, n_asked=None), evaluation))
+
+    def step(self, state: State, evaluator: Evaluator | Callable[..., Any]) -> State:
+        """One iteration: `ask`, score and `tell`, for each of its phases.
+
+        Parameters
+        ----------
+        state : State
+            The first step scores the first population. Once `state.done`, a step changes nothing.
+        evaluator : evaluator or function
+            Written in JAX.
+
+        Returns
+        -------
+        State
+        """
+        return self._public(_step(self._plan, self._inner(state, "step"), self._traceable(evaluator)))
+
+    def run(self, key: Array, evaluator: Evaluator | Callable[..., Any]) -> State:
+        """`init`, and then `step` until the run is done.
+
+        Parameters
+        ----------
+        key : jax.random key
+            Decides all the run's draws.
+        evaluator : evaluator or function
+            Written in JAX.
+
+        Returns
+        -------
+        State
+        """
+        return self._public(_run(self._plan, keys.check_key(key), self._traceable(evaluator)))
+
+    def _public(self, state: State) -> State:
+        return replace(state, n_features=len(self._problem.names))
+
+    def _inner(self, state: State, caller: str) -> State:
+        if not isinstance(state, State):
+            raise ValueError(f"{caller} takes a state from init, tell or step, not {type(state).__name__}.")
+        if state.n_asked is not None:
+            raise ValueError(f"The masks of the last ask have no fitness yet. Call tell before {caller}.")
+        if state.done.shape:
+            raise ValueError(f"{caller} takes one run's state. For many, use jax.vmap(optimizer.{caller}).")
+        return replace(state, n_features=None)
+
+    def _traceable(self, given: Evaluator | Callable[..., Any]) -> Evaluator:
+        evaluator = as_evaluator(given, len(self._problem.names), max(self._plan.shapes.n_rows))
+        if not evaluator.traceable:
+            raise ValueError(
+                "step and run need an evaluator or function written in JAX, such as KNN's. "
+                "With any other, use ask and tell, or search."
+            )
+        return self._problem.guiding(evaluator)
+
+
+def _no_evaluator(masks: Bool[ArrayLike, "p d"]) -> None:
+    raise ValueError(
+        "This algorithm scores masks in its set-up, so give Optimizer an evaluator or a function."
+    )
+
+
+@jit
+def _init(plan: Plan, key: Array) -> State:
+    return steps.init(plan, keys.from_any(key))
+
+
+@jit
+def _run(plan: Plan, key: Array, evaluator: Evaluator) -> State:
+    return steps.run(plan, keys.from_any(key), evaluator)
+
+
+_ask, _tell, _step = jit(steps.ask), jit(steps.tell), jit(steps.step)

@@ -1,0 +1,68 @@
+"""The core's loop body for many runs at once. Seeds, a sweep's settings and folds are all one batch axis."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike, Float, UInt32
+
+from jaxfs.core import steps
+from jaxfs.core.evaluator import Evaluation
+from jaxfs.core.keys import run_key
+from jaxfs.core.programs import jit
+from jaxfs.core.state import Plan, State
+
+# All runs are in the same phase, so the program takes one branch rather than computing all.
+_AXES = State(**{each.name: 0 for each in fields(State) if not each.metadata} | {"phase": None})  # type: ignore[arg-type]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Runs:
+    """Each run's plan and seed. What all the plans share is held once."""
+
+    plans: Plan
+    seeds: UInt32[ArrayLike, "runs 2"]  # the search's seed, and the run's number in it
+    axes: tuple[int | None, ...] = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, plans: list[Plan], seeds: list[int], n_runs: int) -> "Runs":
+        """`n_runs` for each plan and its seed."""
+        leaves = list(zip(*map(jax.tree.leaves, plans), strict=True))
+        axes = tuple(None if all(each is leaf[0] for each in leaf) else 0 for leaf in leaves)
+        joined = [
+            leaf[0] if axis is None else np.repeat(np.stack(leaf), n_runs, axis=0)
+            for leaf, axis in zip(leaves, axes, strict=True)
+        ]
+        pairs = np.array([(seed, number) for seed in seeds for number in range(n_runs)], np.uint32)
+        return jax.device_put(cls(jax.tree.structure(plans[0]).unflatten(joined), pairs, axes))
+
+    def each(self, function: Any, axes: tuple[Any, ...], *arguments: Any) -> State:
+        plan_axes = jax.tree.structure(self.plans).unflatten(self.axes)
+        return jax.vmap(function, (plan_axes, *axes), _AXES)(self.plans, *arguments)
+
+
+@jit
+def begin(runs: Runs) -> State:
+    """With the first populations asked for."""
+
+    def begin_run(plan: Plan, seed: UInt32[jax.Array, " 2"]) -> State:
+        return steps.ask(plan, steps.init(plan, run_key(*seed)), started=False)
+
+    return runs.each(begin_run, (0,), runs.seeds)
+
+
+def tell_and_ask(runs: Runs, state: State, scores: Float[ArrayLike, "runs n 3"]) -> State:
+    """The scores are each mask's error, fitness and surrogate score."""
+
+    def advance_run(plan: Plan, state: State, scores: jax.Array) -> State:
+        error, fitness, surrogate = scores.T
+        return steps.ask(
+            plan, steps.tell(plan, state, Evaluation(error, error, fitness, surrogate)), started=True
+        )
+
+    return runs.each(advance_run, (_AXES, 0), state, scores)
+
+
+advance = jit(tell_and_ask)
