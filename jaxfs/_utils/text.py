@@ -1,11 +1,14 @@
-"""Users' text, kept from acting as a command in a terminal, a formula in a spreadsheet or a path."""
+"""Users' text and numbers, made safe for a terminal, a file name, a spreadsheet or JSON."""
 
+import hashlib
+import json
+import math
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from jaxfs._utils.identity import digest
+if TYPE_CHECKING:  # the command's parser imports this module
+    import pandas as pd
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -22,16 +25,21 @@ def one_line(message: object) -> str:
 def file_name(*parts: str | int) -> str:
     """Readable, safe on any system, and different for different parts."""
     words = [re.sub(r"[^a-z0-9]+", "_", str(part).lower()).strip("_")[:40] or "_" for part in parts]
-    return "-".join([*words, digest(parts)[:8]])
+    return "-".join([*words, hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:8]])
 
 
-def for_spreadsheets(frame: pd.DataFrame) -> pd.DataFrame:
+def for_spreadsheets(frame: "pd.DataFrame") -> "pd.DataFrame":
     """An apostrophe goes before each name or cell of text that would be run as a formula."""
 
-    def as_text(cell: Any) -> Any:
+    def as_text(cell: object) -> object:
         is_formula = isinstance(cell, str) and len(cell) > 1 and cell.startswith(_FORMULA_STARTS)
         return f"'{cell}" if is_formula else cell
 
-    return frame.apply(lambda column: column.map(as_text) if column.dtype.kind == "O" else column).rename(
-        columns=as_text
-    )
+    escaped = frame.apply(lambda column: column.map(as_text) if column.dtype.kind == "O" else column)
+    return escaped.rename(columns=as_text)
+
+
+def with_nulls(document: Mapping[str, object]) -> dict[str, object]:
+    """For JSON, which has neither NumPy's scalars nor numbers that are not finite."""
+    plain = {name: value.item() if hasattr(value, "item") else value for name, value in document.items()}
+    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in plain.items()}

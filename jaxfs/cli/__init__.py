@@ -1,49 +1,54 @@
 """The `jaxfs` command: arguments in, tables and files out."""
 
 import argparse
+import gc
 import io
+import os
+import pkgutil
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-import jaxfs
 from jaxfs._utils.text import one_line
-from jaxfs.cli import algorithms, hardware, output, pyccea, select, study
+from jaxfs.cli.parser import parse
 
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {one_line(message)} (see {self.prog} --help)\n")
+INTERRUPTED = 130
 
 
 def command() -> NoReturn:
-    hardware.configure_process()
-    sys.exit(main())
+    """The entry point. It has the process to itself, so it sets up JAX and the garbage collector."""
+    arguments = parse(None)
+    gc.disable()  # imports make many objects and little garbage
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    from jaxfs.cli import cache
+
+    cache.enable()
+    pkgutil.resolve_name(arguments.run)
+    gc.freeze()  # so no later collection visits them, nor do those at exit
+    gc.enable()
+    sys.exit(_run(arguments, cache.handle_warning))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _Parser(prog="jaxfs", description=jaxfs.__doc__, allow_abbrev=False)
-    parser.add_argument("--version", action="version", version=jaxfs.__version__)
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    select.add_to(commands)
-    study.add_to(commands)
-    pyccea.add_to(commands)
-    algorithms.add_to(commands)
-    arguments = parser.parse_args(argv)
+    """Run a command inside another program, whose settings stay as they are. Returns the exit status."""
+    return _run(parse(argv))
+
+
+def _run(arguments: argparse.Namespace, handle_warning: Callable[[str], bool] = lambda _: False) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal lacks must not cost the result
         sys.stdout.reconfigure(errors="backslashreplace")
     told: set[str] = set()
 
     def warn_once(message: Warning | str, *where: object, **_: object) -> None:
-        if (line := one_line(message)) not in told:
+        if (line := one_line(message)) not in told and not handle_warning(line):
             told.add(line)
             print(f"jaxfs: warning: {line}", file=sys.stderr)
 
     try:
         with warnings.catch_warnings():
             warnings.showwarning = warn_once
-            return arguments.run(arguments)
+            return pkgutil.resolve_name(arguments.run)(arguments)
     except (ValueError, OSError) as error:
         print(f"jaxfs: error: {one_line(error)}", file=sys.stderr)
         return 2
@@ -52,4 +57,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         print("jaxfs: interrupted", file=sys.stderr)
-        return output.INTERRUPTED
+        return INTERRUPTED

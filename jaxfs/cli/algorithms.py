@@ -1,15 +1,8 @@
 """`jaxfs algorithms`: list the search methods, with their default settings."""
 
 import argparse
-from typing import Any
 
 from jaxfs import algorithms
-
-
-def add_to(commands: Any) -> None:
-    commands.add_parser("algorithms", help="list the search methods", description=__doc__).set_defaults(
-        run=run
-    )
 
 
 def run(arguments: argparse.Namespace) -> int:

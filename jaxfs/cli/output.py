@@ -1,25 +1,13 @@
-"""What the commands that choose columns write, and the flags for that."""
+"""What the commands that choose columns write."""
 
-import argparse
 import json
-import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import pandas as pd
 
 import jaxfs
-from jaxfs._utils.text import for_spreadsheets
-
-INTERRUPTED = 130
-
-
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print one JSON object and nothing else on standard output")
-    add("--out", type=Path, metavar="DIR", help="write the results to a new or empty folder")
-    add("--quiet", action="store_true", help="show no progress")
+from jaxfs._utils.text import for_spreadsheets, with_nulls
 
 
 def claim(folder: Path | None) -> None:
@@ -32,50 +20,32 @@ def claim(folder: Path | None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
-def as_json(summary: dict[str, Any], indent: int | None = None) -> str:
-    undefined = [
-        name for name, value in summary.items() if isinstance(value, float) and not math.isfinite(value)
-    ]
-    return json.dumps(summary | dict.fromkeys(undefined), indent=indent)
+def as_json(summary: dict[str, object], indent: int | None = None) -> str:
+    return json.dumps(with_nulls(summary), indent=indent)
 
 
 def write(
     folder: Path,
-    summary: dict[str, Any],
+    summary: dict[str, object],
     reduced: pd.DataFrame,
     result: jaxfs.Result,
     report: jaxfs.Assessment | None = None,
 ) -> None:
     """The files are moved into the folder only once all are whole."""
+    from matplotlib.figure import Figure
+
+    if reduced.index.dtype.kind == "O":
+        reduced = reduced.reset_index(names="", allow_duplicates=True)
     with TemporaryDirectory(prefix=".unfinished-", dir=folder) as unfinished:
-        _write(Path(unfinished), summary, reduced, result, report)
+        result.save(Path(unfinished, "result.json"))
+        Path(unfinished, "summary.json").write_text(as_json(summary, indent=2) + "\n", encoding="utf-8")
+        for_spreadsheets(reduced).to_csv(Path(unfinished, "selected.csv"), index=False)
+        for plot in result.plot_convergence, result.plot_front, (report or result).plot_frequency:
+            figure = Figure(layout="constrained")
+            plot(figure.add_subplot())
+            figure.savefig(Path(unfinished, f"{plot.__name__.removeprefix('plot_')}.png"), dpi=150)
         files = list(Path(unfinished).iterdir())
         if taken := [file.name for file in files if (folder / file.name).exists()]:
             raise ValueError(f"{taken[0]} has appeared in {str(folder)!r} meanwhile, so nothing was written.")
         for file in files:
             file.rename(folder / file.name)
-
-
-def _write(
-    folder: Path,
-    summary: dict[str, Any],
-    reduced: pd.DataFrame,
-    result: jaxfs.Result,
-    report: jaxfs.Assessment | None,
-) -> None:
-    from matplotlib.figure import Figure
-
-    if reduced.index.dtype.kind == "O":
-        reduced = reduced.reset_index(names="", allow_duplicates=True)
-    result.save(folder / "result.json")
-    (folder / "summary.json").write_text(as_json(summary, indent=2) + "\n", encoding="utf-8")
-    for_spreadsheets(reduced).to_csv(folder / "selected.csv", index=False)
-    plots = {
-        "convergence": result.plot_convergence,
-        "front": result.plot_front,
-        "frequency": (report or result).plot_frequency,
-    }
-    for name, plot in plots.items():
-        figure = Figure(layout="constrained")
-        plot(figure.add_subplot())
-        figure.savefig(folder / f"{name}.png", dpi=150)

@@ -1,36 +1,16 @@
 """`jaxfs pyccea`: run an experiment from PyCCEA's two TOML files."""
 
 import argparse
-from typing import Any
 
 import pandas as pd
 
 from jaxfs._utils.text import printable
-from jaxfs.cli import hardware, output
+from jaxfs.cli import INTERRUPTED, hardware, output
 from jaxfs.core.checks import check_count
-from jaxfs.pyccea.method import NAMES
 from jaxfs.pyccea.run import Experiment
 
 _REPORTED = ("selected", "fitness", "scoring", "search_score", "test_score", "all_features_score")
-
-
-def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
-        "pyccea", help="run PyCCEA's TOML files", description=__doc__, allow_abbrev=False
-    )
-    parser.set_defaults(run=run)
-    add = parser.add_argument
-    add("data_config", metavar="DATA.toml", help="how to split and scale")
-    add("algorithm_config", metavar="ALGORITHM.toml", help="how to search")
-    add("--algorithm", required=True, metavar="NAME", help=f"one of: {', '.join(NAMES)}")
-    add(
-        "--table", required=True, metavar="FILE", help="a CSV or Parquet file, or the name of one of PyCCEA's"
-    )
-    add("--target", metavar="NAME", help="default: the column named label, target or class, else the last")
-    add("--encoding", default="utf-8-sig", metavar="NAME", help="of the table; default: UTF-8")
-    add("--seed", type=int, default=0, metavar="N", help="for a file that has no seed; default: 0")
-    add("--device", default="auto", choices=hardware.DEVICES, help="default: a GPU if JAX finds one")
-    output.add_flags(parser)
+_OF_SEARCH = ("algorithm", "n_evaluations", "stop_reason", "seed")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -55,10 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
         "n_test_rows": len(result.test_rows),
         "n_features": X.shape[1],
         "target": y.name,
-        **{
-            name: getattr(result.search, name)
-            for name in ("algorithm", "n_evaluations", "stop_reason", "seed")
-        },
+        **{name: getattr(result.search, name) for name in _OF_SEARCH},
         "split_seed": result.split_seed,
         "ignored_keys": result.ignored_keys,
         "device": device,
@@ -75,4 +52,4 @@ def run(arguments: argparse.Namespace) -> int:
         repr(result),
     ]
     print(output.as_json(summary) if arguments.json else "\n".join(lines))
-    return output.INTERRUPTED if result.search.stop_reason == "interrupted" else 0
+    return INTERRUPTED if result.search.stop_reason == "interrupted" else 0

@@ -2,27 +2,16 @@
 
 import argparse
 import sys
-from typing import Any
 
 import pandas as pd
 
 import jaxfs
 from jaxfs._utils.text import printable
-from jaxfs.cli import flags, hardware, output, table
+from jaxfs.cli import INTERRUPTED, hardware, output, parser, table
 from jaxfs.core.constraints import resolve_constraints
 from jaxfs.io.columns import find_columns
 from jaxfs.selection.assessment import OuterFolds
 
-_SEARCH_OPTIONS = (
-    "population_size",
-    "max_evaluations",
-    "n_runs",
-    "max_time",
-    "patience",
-    "min_features",
-    "max_features",
-    "checkpoint",
-)
 _FILTERS = {"cfs": jaxfs.CFS, "consistency": jaxfs.Consistency}
 _ASSESSED = (
     "test_score",
@@ -32,71 +21,6 @@ _ASSESSED = (
     "stability",
     "verdict",
 )
-
-
-def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
-        "select",
-        help="choose the columns that predict a table's target",
-        description=__doc__,
-        allow_abbrev=False,
-    )
-    parser.set_defaults(run=run)
-    count: dict[str, Any] = {"type": int, "metavar": "N"}
-
-    table.add_flags(parser)
-
-    add = parser.add_argument_group("the search").add_argument
-    add("--algorithm", default="auto", metavar="NAME", help="`jaxfs algorithms` lists them")
-    add("--set", **flags.SETTINGS, help="settings of the algorithm")
-    add("--max-evaluations", **count, help="subsets to try in each run")
-    add("--population-size", **count, default=30)
-    add("--n-runs", **count, default=1)
-    add("--max-time", type=float, metavar="SECONDS", help="for each search")
-    add("--patience", **count, help="stop after this many iterations without improvement")
-    add("--min-features", **count, default=1)
-    add("--max-features", **count)
-    add("--keep", **table.COLUMNS, help="columns that every subset holds")
-    add(
-        "--feature-group",
-        **table.COLUMNS | {"action": "append"},
-        help="columns that enter and leave together",
-    )
-    add("--checkpoint", metavar="FILE", help="resume the search of all rows from here, and keep it here")
-    add("--seed", **count, default=0, help="default: 0")
-
-    add = parser.add_argument_group("the score").add_argument
-    add("--objective", default="knn", choices=["knn", *_FILTERS], help="what scores a subset in the search")
-    add("--scoring", metavar="NAME", help="default: accuracy, or r2 in regression")
-    add("--pos-label", metavar="LABEL", help="the class that precision, recall and their kin are about")
-    add(
-        "--alpha", type=float, help="the weight of the error against the size (default: 0.99; 1 for a filter)"
-    )
-    add("--n-neighbors", **count, default=5)
-    add("--scale", default="minmax", choices=["minmax", "standard", "none"])
-    add(
-        "--scale-per-fold", action="store_true", help="fit the scaling on each of the search's training folds"
-    )
-    add("--winsorize", type=float, nargs=2, metavar=("LOW", "HIGH"), help="quantiles to clip numbers to")
-    add(
-        "--cv",
-        type=_splits,
-        default="auto",
-        help="the search's splits: auto, loo, folds, or a share to hold out",
-    )
-    add(
-        "--outer-cv",
-        type=_splits,
-        default=5,
-        metavar="CV",
-        help="the splits for the score on unseen rows (default: 5)",
-    )
-
-    add = parser.add_argument_group("the machine").add_argument
-    add("--device", default="auto", choices=hardware.DEVICES, help="default: a GPU if JAX finds one")
-    add("--memory-budget", type=int, metavar="MIB", help="the k-NN's working memory")
-
-    output.add_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -120,17 +44,10 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.out:
             reduced = pd.concat([groups, X.loc[:, result.mask], y], axis=1)
             output.write(arguments.out, summary, reduced, result, report)
-    return output.INTERRUPTED if report is None else 0
+    return INTERRUPTED if report is None else 0
 
 
-def _splits(text: str) -> int | float | str:
-    try:
-        return int(text) if text.isdigit() else float(text)
-    except ValueError:
-        return text
-
-
-def _objective(arguments: argparse.Namespace, y: pd.Series) -> Any:
+def _objective(arguments: argparse.Namespace, y: pd.Series) -> jaxfs.KNN | jaxfs.CFS | jaxfs.Consistency:
     shared = {"task": arguments.task} | ({} if arguments.alpha is None else {"alpha": arguments.alpha})
     knn = jaxfs.KNN(
         arguments.n_neighbors,
@@ -154,21 +71,21 @@ def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> j
     keep = find_columns(X.columns, arguments.keep, "--keep")
     groups = [find_columns(X.columns, group, "--feature-group") for group in arguments.feature_group] or None
     resolve_constraints(tuple(X.columns), arguments.min_features, arguments.max_features, keep, groups)
-    return jaxfs.FeatureSelector(
-        jaxfs.algorithms.get(arguments.algorithm)(**dict(map(flags.setting, arguments.set))),
-        _objective(arguments, y),
+    same_named = vars(arguments).keys() & jaxfs.FeatureSelector().get_params()
+    return jaxfs.FeatureSelector(**{name: vars(arguments)[name] for name in same_named}).set_params(
+        algorithm=jaxfs.algorithms.get(arguments.algorithm)(**parser.settings(arguments.set)),
+        objective=_objective(arguments, y),
         keep=keep,
         feature_groups=groups,
         random_state=arguments.seed,
         devices="all" if arguments.device == "all" else None,
         verbose=not arguments.quiet,
-        **{name: getattr(arguments, name) for name in _SEARCH_OPTIONS},
     )
 
 
 def _summary(
     X: pd.DataFrame, y: pd.Series, result: jaxfs.Result, report: jaxfs.Assessment | None
-) -> dict[str, Any]:
+) -> dict[str, object]:
     return {
         "selected": result.selected,
         "n_rows": len(X),

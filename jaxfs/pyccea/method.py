@@ -7,9 +7,9 @@ from typing import Any
 from jaxfs import algorithms
 from jaxfs.core.algorithm import Method
 from jaxfs.core.checks import check_name
+from jaxfs.pyccea import NAMES
 from jaxfs.pyccea.config import REQUIRED, Config
 
-NAMES = ("cceafs", "ccfsrfg1", "ccfsrfg2", "ccsufg", "ccfc", "ccilfg", "ccpstfg")
 _KEY_OF_SETTING = {
     "subcomponent_sizes": "coevolution.subcomp_sizes",
     "subpopulation_sizes": "coevolution.subpop_sizes",

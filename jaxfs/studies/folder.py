@@ -7,15 +7,16 @@ outdated/N/        what `redo` set aside, as a study of its own
 """
 
 import json
-import math
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from jaxfs._utils.files import parse_versioned, write_whole
+from jaxfs._utils.text import with_nulls
 
 STUDY, CELL, FAILURE, VERSION = "jaxfs.study", "jaxfs.cell", "jaxfs.failure", 1
 REPORT, REPORT_FILES = "report.html", "report"
@@ -32,25 +33,17 @@ class Folder:
     def holds_study(self) -> bool:
         return self._manifest.is_file()
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager:
         """For this study alone. The system drops the lock when the process ends, however it does."""
-        from filelock import FileLock, Timeout  # which is slow to import
-
         if self.path.is_file():
             raise ValueError(f"{str(self.path)!r} is a file. Name a folder for the study.")
         if not self.holds_study and any(self.path.glob("[!.]*")):
             raise ValueError(f"The folder {str(self.path)!r} holds other files than a study. Name a new one.")
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock", timeout=0)
         try:
-            lock.acquire()
+            return FileLock(self.path / ".lock", timeout=0).acquire()
         except Timeout as error:
             raise ValueError(f"Another study is running in {str(self.path)!r}.") from error
-        try:
-            yield
-        finally:
-            lock.release()
 
     def begin(self, manifest: Document) -> None:
         """Cells that failed are tried again."""
@@ -103,13 +96,7 @@ class Folder:
 
 def _write(path: Path, form: str, documents: list[Document], indent: int | None = None) -> None:
     lines = (
-        json.dumps({"format": form, "version": VERSION} | _with_nulls(each), allow_nan=False, indent=indent)
+        json.dumps({"format": form, "version": VERSION} | with_nulls(each), allow_nan=False, indent=indent)
         for each in documents
     )
     write_whole(path, "".join(f"{line}\n" for line in lines))
-
-
-def _with_nulls(document: Mapping[str, Any]) -> Document:
-    """For measures that are undefined."""
-    plain = {name: value.item() if hasattr(value, "item") else value for name, value in document.items()}
-    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in plain.items()}

@@ -66,7 +66,7 @@ def run(
         with _together(mesh):
             cells, manifest = _plan(design, design.home if data is None else Path(data).expanduser())
             if leads:
-                stack.enter_context(folder.claimed())
+                stack.enter_context(folder.locked())
                 _keep_apart(folder, cells, manifest["missing"], redo)
                 folder.begin(manifest)
         with _together(mesh):

@@ -1,0 +1,165 @@
+"""The commands and their flags. Nothing heavy is imported here, so help and usage errors come at once."""
+
+import argparse
+import ast
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+import jaxfs
+from jaxfs._utils.text import one_line
+from jaxfs.pyccea import NAMES
+
+# As in `jaxfs.io`, which imports pandas. A test compares them.
+BUNDLED = ("breast_cancer", "wine", "digits", "iris", "diabetes")
+MAX_CELLS, MAX_COLUMNS = 250_000_000, 1_000_000
+
+_DEVICES = ("auto", "cpu", "gpu", "all")
+_COUNT: dict = {"type": int, "metavar": "N"}
+_COLUMNS: dict = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
+_SETTINGS = _COLUMNS | {"metavar": "NAME=VALUE"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {one_line(message)} (see {self.prog} --help)\n")
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """In the result, `run` is the import path of the command's function."""
+    parser = _Parser(prog="jaxfs", description=jaxfs.__doc__, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=jaxfs.__version__)
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    def command(name: str, run: str, purpose: str) -> _Parser:
+        subparser = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        subparser.set_defaults(run=f"jaxfs.cli.{run}")
+        return subparser
+
+    _select(command("select", "select:run", "choose a table's columns, and score the choice on unseen rows"))
+    _study(command("study", "study:run", "run or resume many algorithms on many tables, and write a report"))
+    report = command("report", "study:report", "write a study's report again, from what its folder holds")
+    report.add_argument("folder", type=Path, metavar="DIR")
+    _pyccea(command("pyccea", "pyccea:run", "run an experiment from PyCCEA's two TOML files"))
+    command("algorithms", "algorithms:run", "list the search methods, with their default settings")
+    return parser.parse_args(argv)
+
+
+def settings(texts: Iterable[str]) -> dict[str, object]:
+    """From the NAME=VALUE pairs of --set."""
+    found = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise ValueError(f"--set takes NAME=VALUE, not {text!r}.")
+        try:
+            found[name] = ast.literal_eval(value)
+        except (SyntaxError, ValueError):
+            found[name] = value
+    return found
+
+
+def _select(parser: _Parser) -> None:
+    add = parser.add_argument_group("the table").add_argument
+    add("table", metavar="TABLE", help=f"a file, openml:ID, or one of: {', '.join(BUNDLED)}")
+    add("--target", metavar="NAME", help="default: the format's own, target, label, class, or the last")
+    add("--task", default="auto", choices=["auto", "classification", "regression"])
+    add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows are never split")
+    add("--drop", **_COLUMNS, help="columns to ignore; a name may hold *")
+    add("--nominal", **_COLUMNS, help="columns of numbers that stand for categories")
+    add("--labels", metavar="FILE", help="the target, in order or beside the samples' names")
+
+    add = parser.add_argument_group("the file").add_argument
+    add("--transpose", action="store_true", help="it has a row for each feature")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    add("--skip-rows", type=_rows, default=0, metavar="ROWS", help="so many at the top, or ranges: 1-3,5-5")
+    add("--sheet", metavar="NAME", help="of a workbook, or its number; default: the first")
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+    add("--max-cells", **_COUNT, default=MAX_CELLS, help=f"default: {MAX_CELLS:,}")
+    add("--max-columns", **_COUNT, default=MAX_COLUMNS, help=f"default: {MAX_COLUMNS:,}")
+
+    add = parser.add_argument_group("the search").add_argument
+    add("--algorithm", default="auto", metavar="NAME", help="`jaxfs algorithms` lists them")
+    add("--set", **_SETTINGS, help="settings of the algorithm")
+    add("--max-evaluations", **_COUNT, help="subsets to try in each run")
+    add("--population-size", **_COUNT, default=30)
+    add("--n-runs", **_COUNT, default=1)
+    add("--max-time", type=float, metavar="SECONDS", help="for each search")
+    add("--patience", **_COUNT, help="stop after this many iterations without improvement")
+    add("--min-features", **_COUNT, default=1)
+    add("--max-features", **_COUNT)
+    add("--keep", **_COLUMNS, help="columns that every subset holds")
+    add("--feature-group", **_COLUMNS | {"action": "append"}, help="columns that enter and leave together")
+    add("--checkpoint", metavar="FILE", help="resume the search of all rows from here, and keep it here")
+    add("--seed", **_COUNT, default=0, help="default: 0")
+
+    add = parser.add_argument_group("the score").add_argument
+    add("--objective", default="knn", choices=["knn", "cfs", "consistency"], help="what scores a subset")
+    add("--scoring", metavar="NAME", help="default: accuracy, or r2 in regression")
+    add("--pos-label", metavar="LABEL", help="the positive class of scores such as precision and recall")
+    add("--alpha", type=float, help="the error's weight against the size (default: 0.99; 1 for a filter)")
+    add("--n-neighbors", **_COUNT, default=5)
+    add("--scale", default="minmax", choices=["minmax", "standard", "none"])
+    add("--scale-per-fold", action="store_true", help="fit the scaling on each training fold of the search")
+    add("--winsorize", type=float, nargs=2, metavar=("LOW", "HIGH"), help="quantiles to clip numbers to")
+    add_splits = partial(add, type=_splits, metavar="CV")
+    add_splits("--cv", default="auto", help="the search's splits: auto, loo, folds, or a share to hold out")
+    add_splits("--outer-cv", default=5, help="the splits for the score on unseen rows (default: 5)")
+
+    add = parser.add_argument_group("the machine").add_argument
+    add("--device", default="auto", choices=_DEVICES, help="default: a GPU if JAX finds one")
+    add("--memory-budget", type=int, metavar="MIB", help="the k-NN's working memory")
+    _output(parser)
+
+
+def _study(parser: _Parser) -> None:
+    presets = sorted(path.stem for path in Path(jaxfs.__file__).parent.glob("studies/presets/*.toml"))
+    add = parser.add_argument
+    add("study", metavar="STUDY", help=f"a TOML file, or one of: {', '.join(presets)}")
+    add("--data", type=Path, metavar="DIR", help="the tables' folder (default: that of the study's file)")
+    add("--out", type=Path, metavar="DIR", required=True, help="a new folder, or this study's own")
+    add("--quick", action="store_true", help="run the study's small size")
+    add("--set", **_SETTINGS, help="keys of the study, such as n_runs=5")
+    add("--redo", action="store_true", help="set aside results of other tables, settings or code")
+    add("--device", default="all", choices=_DEVICES, help="default: all, each with a cell at a time")
+    add("--distributed", action="store_true", help="join other hosts by jax.distributed.initialize()")
+    add("--quiet", action="store_true", help="show no progress")
+
+
+def _pyccea(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("data_config", metavar="DATA.toml", help="how to split and scale")
+    add("algorithm_config", metavar="ALGORITHM.toml", help="how to search")
+    add("--algorithm", required=True, metavar="NAME", help=f"one of: {', '.join(NAMES)}")
+    add("--table", required=True, metavar="FILE", help="CSV, Parquet, or the name of one of PyCCEA's tables")
+    add("--target", metavar="NAME", help="default: the column named label, target or class, else the last")
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="of the table; default: UTF-8")
+    add("--seed", **_COUNT, default=0, help="for a file that has no seed; default: 0")
+    add("--device", default="auto", choices=_DEVICES, help="default: a GPU if JAX finds one")
+    _output(parser)
+
+
+def _output(parser: _Parser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print one JSON object and nothing else on standard output")
+    add("--out", type=Path, metavar="DIR", help="write the results to a new or empty folder")
+    add("--quiet", action="store_true", help="show no progress")
+
+
+def _splits(text: str) -> int | float | str:
+    try:
+        return int(text) if text.isdigit() else float(text)
+    except ValueError:
+        return text
+
+
+def _rows(text: str) -> int | list[int]:
+    if text.isdecimal():
+        return int(text)
+    ranges = [re.fullmatch(r"(\d{1,7})(?:-(\d{1,7}))?", part.strip()) for part in text.split(",")]
+    if None in ranges:
+        raise argparse.ArgumentTypeError(f"takes a count, or ranges such as 2-2 or 1-3,5-5, not {text!r}")
+    return [row for each in ranges if each for row in range(int(each[1]), int(each[2] or each[1]) + 1)]
