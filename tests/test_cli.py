@@ -70,7 +70,7 @@ def test_says_what_was_read_before_it_searches(tmp_path, capsys, monkeypatch):
         "Target: grade, taken as 4 classes: 0 (10), 1 (10), 2 (10), 3 (10)",
     ]
     main([*command, "--task", "regression"])
-    assert "taken as a quantity, from 0 to 3" in capsys.readouterr().out
+    assert "taken as a regression target, from 0 to 3" in capsys.readouterr().out
 
 
 def test_flags_reach_the_selector(table, monkeypatch):
@@ -150,7 +150,7 @@ def test_bad_input_is_one_line_and_a_failing_status(arguments, message, capsys):
     assert output.err.count("\n") == 1
 
 
-def test_a_table_with_text_and_gaps(public_table, capsys):
+def test_a_table_with_text_and_missing_values(public_table, capsys):
     assert main(["select", str(public_table("hepatitis")), *QUICK, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["test_score"] > 0.7
 

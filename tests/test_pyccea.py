@@ -117,7 +117,7 @@ def test_the_test_rows_have_no_part_in_the_search():
     assert spoilt.test_score < result.test_score
 
 
-def test_preset_rows_and_folds_with_gaps_and_a_named_parquet_table(tmp_path, monkeypatch):
+def test_preset_rows_and_folds_with_missing_values_and_a_named_parquet_table(tmp_path, monkeypatch):
     frame = table().assign(subset=np.where(np.arange(120) < 90, "train", "test"), fold=np.arange(120) % 3)
     frame["label"] += 1  # PyCCEA's positive class is 1, even if it is the smaller
     saved = frame.assign(a=["?", *map(str, frame.a[1:])])
@@ -180,7 +180,7 @@ def test_other_models_and_regression(model_type, model, metric, scorer, unit):
 
 @pytest.mark.filterwarnings("ignore:.*no effect")
 @pytest.mark.parametrize(("task", "model_type"), [(task, name) for task in _MODELS for name in _MODELS[task]])
-def test_every_model_takes_text_gaps_and_clipping(task, model_type):
+def test_every_model_takes_text_missing_values_and_clipping(task, model_type):
     frame = table(quantity if task == "regression" else classes)
     frame = frame.assign(a=np.where(frame.a > 0, "high", "low"), b=frame.b.mask(frame.b > 1))
     changes = {"wrapper.task": task, "wrapper.model_type": model_type, "general.splitter_type": "hold_out"}
@@ -202,7 +202,7 @@ def test_with_any_model_a_decomposition_sees_the_files_scaling():
 
 
 @pytest.mark.filterwarnings("ignore:.*no effect")
-def test_a_frames_question_marks_are_gaps_and_its_test_rows_need_no_fold():
+def test_a_frames_question_marks_are_missing_and_its_test_rows_need_no_fold():
     is_train = np.arange(120) < 90
     frame = table().assign(Subset=np.where(is_train, "train", "test"), fold=np.where(is_train, 1, np.nan))
     frame = frame.assign(a=["?", *map(str, frame.a[1:])], Fold=frame.b)

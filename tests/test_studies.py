@@ -20,9 +20,9 @@ import jaxfs
 from jaxfs import algorithms, studies
 from jaxfs.cli import main
 from jaxfs.studies.design import read_study
+from jaxfs.studies.duplicates import find_duplicates
 from jaxfs.studies.plan import cells_of
 from jaxfs.studies.tables import load_table
-from jaxfs.studies.twins import find_twins
 
 
 def design(**keys):
@@ -86,7 +86,7 @@ def test_one_transfer_serves_all_real_valued_algorithms_unless_the_study_says_ot
 
     def transfers(**keys):
         return [
-            each.method.settings.get("transfer") for each in design(algorithms=listed, **keys).contenders[:5]
+            each.algorithm.settings.get("transfer") for each in design(algorithms=listed, **keys).methods[:5]
         ]
 
     of_bat = algorithms.bat.settings.get("transfer")
@@ -95,9 +95,9 @@ def test_one_transfer_serves_all_real_valued_algorithms_unless_the_study_says_ot
     assert transfers(transfer="own") == ["threshold", "s2", "v2", "u", of_bat]
 
 
-def test_a_grid_and_other_objectives_make_contenders_of_their_own():
+def test_a_grid_and_other_objectives_make_methods_of_their_own():
     listed = [{"name": "becsa", "grid": {"beta0": [1, 2]}}, {"name": "forward", "objective": "cfs"}]
-    assert [each.label for each in design(algorithms=listed).contenders] == [
+    assert [each.label for each in design(algorithms=listed).methods] == [
         "becsa(beta0=1)",
         "becsa(beta0=2)",
         "forward / cfs",
@@ -158,7 +158,7 @@ def test_the_summary_averages_no_unlike_scores(tmp_path):
     assert list(summary["on guiding rows"].dropna().index) == ["all features"]
 
 
-def test_a_quantity_and_a_model_as_the_objective(tmp_path):
+def test_a_regression_target_and_a_model_as_the_objective(tmp_path):
     X, y = quantity()
     objective = {"name": "sklearn.linear_model:LinearRegression", "cv": 0.25}
     keys = {"objective": objective, "algorithms": ["forward"], "max_evaluations": 13, "outer_cv": 0.5}
@@ -178,19 +178,19 @@ def test_a_table_that_is_there_twice_is_warned_of(tmp_path):
         "other rows": table(seed=1),
     }
     study = design(tables=[table(), *(each | {"name": name} for name, each in others.items())])
-    found = re.findall(r"first and (.*?) hold", " ".join(find_twins(datasets_of(study))))
+    found = re.findall(r"first and (.*?) hold", " ".join(find_duplicates(datasets_of(study))))
     assert found == ["shuffled", "part", "scaled"]
     with pytest.warns(UserWarning, match="first and again hold the same data"):
         run(tmp_path, tables=[table(), table("again")])
 
 
-def test_twins_among_the_public_tables(public_table):
+def test_duplicates_among_the_public_tables(public_table):
     names = (
         "wdbc breast_ew heart_statlog heart_ew prostate_ge prostate_tumor_1 exactly exactly2 monks1 monks3"
     )
     with warnings.catch_warnings(action="ignore"):
         tables = datasets_of(design(tables=[{"name": n, "file": public_table(n)} for n in names.split()]))
-    assert [notice.split()[:3:2] for notice in find_twins(tables)] == [
+    assert [notice.split()[:3:2] for notice in find_duplicates(tables)] == [
         ["wdbc", "breast_ew"],
         ["heart_statlog", "heart_ew"],
         ["prostate_ge", "prostate_tumor_1"],
@@ -227,7 +227,7 @@ def test_tables_come_from_the_folder_or_openml_and_the_rest_are_listed(tmp_path,
 
 @pytest.mark.parametrize("quick", [False, True])
 @pytest.mark.parametrize(
-    ("name", "n_tables", "n_contenders"),
+    ("name", "n_tables", "n_methods"),
     [
         ("capuchin", 24, 14),
         ("capuchin_beta", 3, 50),
@@ -237,10 +237,10 @@ def test_tables_come_from_the_folder_or_openml_and_the_rest_are_listed(tmp_path,
         ("coevolution", 30, 11),
     ],
 )
-def test_the_presets_are_whole(name, n_tables, n_contenders, quick):
+def test_the_presets_are_whole(name, n_tables, n_methods, quick):
     study = read_study(name, quick, {})
     assert len(study.tables) <= 3 if quick else len(study.tables) == n_tables
-    assert len(study.contenders) == n_contenders
+    assert len(study.methods) == n_methods
     assert all("source" in listed.options for listed in study.tables)
 
 

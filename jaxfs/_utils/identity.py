@@ -6,7 +6,7 @@ import inspect
 import json
 import re
 import sys
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from functools import cached_property, partial
 from pathlib import Path
 from types import CodeType
@@ -100,7 +100,7 @@ def _options(value: Any) -> Mapping[str, Any] | None:
     return getattr(value, "__dict__", None) if is_open else None
 
 
-def _of_code(code: Any, inner: Any) -> dict[str, Any]:
+def _of_code(code: Any, inner: Callable[[object], object]) -> dict[str, Any]:
     """The user's code is taken as it is in memory, where it runs, with all of theirs that it names."""
     description, package = {"kind": code.__qualname__}, (code.__module__ or "builtins").partition(".")[0]
     if not _is_users(code.__module__):

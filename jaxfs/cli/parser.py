@@ -19,7 +19,8 @@ MAX_CELLS, MAX_COLUMNS = 250_000_000, 1_000_000
 _DEVICES = ("auto", "cpu", "gpu", "all")
 _COUNT: dict = {"type": int, "metavar": "N"}
 _COLUMNS: dict = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
-_SETTINGS = _COLUMNS | {"metavar": "NAME=VALUE"}
+_GROUPS: dict = _COLUMNS | {"action": "append"}
+_SETTINGS: dict = _COLUMNS | {"metavar": "NAME=VALUE"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -92,7 +93,7 @@ def _select(parser: _Parser) -> None:
     add("--min-features", **_COUNT, default=1)
     add("--max-features", **_COUNT)
     add("--keep", **_COLUMNS, help="columns that every subset holds")
-    add("--feature-group", **_COLUMNS | {"action": "append"}, help="columns that enter and leave together")
+    add("--feature-group", **_GROUPS, help="columns that enter and leave together")
     add("--checkpoint", metavar="FILE", help="resume the search of all rows from here, and keep it here")
     add("--seed", **_COUNT, default=0, help="default: 0")
 

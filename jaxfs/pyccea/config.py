@@ -1,6 +1,7 @@
 """One of PyCCEA's two TOML files: every key is checked, and those that nothing asks for can be listed."""
 
 import difflib
+import json
 import os
 import re
 import tomllib
@@ -12,24 +13,21 @@ from typing import Any
 from jaxfs.core.checks import check_count, check_number
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
-Check = Callable[[str, Any], Any]
+Check = Callable[[str, object], object]
 
-REQUIRED: Any = object()
+REQUIRED = object()
 
 
-def _one_of(*options: Any) -> Check:
-    def check(key: str, value: Any) -> None:
+def _one_of(*options: str | bool) -> Check:
+    def check(key: str, value: object) -> None:
         if not any(value == option and type(value) is type(option) for option in options):
-            listing = ", ".join(
-                str(each).lower() if isinstance(each, bool) else f'"{each}"' for each in options
-            )
-            raise ValueError(f"{key} must be one of {listing}, not {value!r}.")
+            raise ValueError(f"{key} must be one of {', '.join(map(json.dumps, options))}, not {value!r}.")
 
     return check
 
 
 def _list_of(check_entry: Check) -> Check:
-    def check(key: str, value: Any) -> None:
+    def check(key: str, value: object) -> None:
         if not isinstance(value, list | tuple) or not value:
             raise ValueError(f"{key} must be a list in square brackets, not {value!r}.")
         for entry in value:
@@ -46,12 +44,12 @@ def _from(minimum: int) -> Check:
     return partial(check_count, minimum=minimum)
 
 
-def _text(key: str, value: Any) -> None:
+def _text(key: str, value: object) -> None:
     if not isinstance(value, str):
         raise ValueError(f"{key} must be text in quotes, not {value!r}.")
 
 
-def _seed(key: str, value: Any) -> None:
+def _seed(key: str, value: object) -> None:
     check_number(key, check_count(key, value, 0), 0, 2**32 - 1)
 
 
@@ -134,7 +132,7 @@ class Config:
             elif meant := _nearest(key, known):
                 raise self.error(f"there is no key {key}. Did you mean {meant}?")
 
-    def __call__(self, key: str, default: Any = REQUIRED) -> Any:
+    def __call__(self, key: str, default: object = REQUIRED) -> Any:
         self._asked.add(key)
         if key not in self._values and default is REQUIRED:
             raise self.error(f"the key {key} is missing.")

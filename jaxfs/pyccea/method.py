@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from typing import Any
 
 from jaxfs import algorithms
 from jaxfs.core.algorithm import Method
@@ -61,7 +60,7 @@ def _subpopulation_sizes(name: str, config: Config) -> list[int]:
     return sizes[:1] if name == "ccilfg" and len(set(sizes)) == 1 else sizes
 
 
-def _optimizer(name: str, config: Config) -> dict[str, Any]:
+def _optimizer(name: str, config: Config) -> dict[str, object]:
     if config("optimizer.method", "GA") == "DE":
         return {
             "optimizer": "de" if config("optimizer.encoding", "heaviside") == "heaviside" else "de_angle",
@@ -78,7 +77,7 @@ def _optimizer(name: str, config: Config) -> dict[str, Any]:
     }
 
 
-def _decomposition(name: str, config: Config) -> dict[str, Any]:
+def _decomposition(name: str, config: Config) -> dict[str, object]:
     if name == "ccilfg":
         if config("coevolution.n_subcomps", None) != 3:
             config.disregard("coevolution.n_subcomps")
@@ -109,7 +108,7 @@ def _decomposition(name: str, config: Config) -> dict[str, Any]:
     return settings
 
 
-def _cut(config: Config) -> dict[str, Any]:
+def _cut(config: Config) -> dict[str, object]:
     sizes = config("coevolution.subcomp_sizes", None)
     count = config("coevolution.n_subcomps", REQUIRED if sizes is None else None)
     if sizes and count:

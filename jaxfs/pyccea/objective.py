@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import ensemble, linear_model, naive_bayes, svm
+from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -20,7 +21,7 @@ from jaxfs.objectives.wrapper import WrapperEvaluator
 from jaxfs.pyccea.config import Config
 from jaxfs.pyccea.rows import Data
 
-_MODELS: dict[str, dict[str, Callable[[], Any] | None]] = {
+_MODELS: dict[str, dict[str, Callable[[], BaseEstimator] | None]] = {
     CLASSIFICATION: {
         "k_nearest_neighbors": None,
         "logistic_regression": linear_model.LogisticRegression,
@@ -40,11 +41,9 @@ _MODELS: dict[str, dict[str, Callable[[], Any] | None]] = {
         "support_vector_machine": svm.SVR,
     },
 }
+_CLASS_METRICS = ("accuracy", "balanced_accuracy", "precision", "recall", "specificity")
 _METRICS = {
-    CLASSIFICATION: {
-        name: name for name in ("accuracy", "balanced_accuracy", "precision", "recall", "specificity")
-    }
-    | {"f1_score": "f1"},
+    CLASSIFICATION: {name: name for name in _CLASS_METRICS} | {"f1_score": "f1"},
     REGRESSION: {name: name for name in ("mae", "mse", "rmse", "mape")},
 }
 _SCALES = {"min_max": "minmax", "standard": "standard"}
@@ -63,9 +62,8 @@ class Goal(NamedTuple):
 
     def prepare(self, data: Data, seed: int) -> Any:
         """On the training rows. With any model, a decomposition sees them as the file scales them."""
-        evaluator = self.objective.prepare(
-            data.X.iloc[data.train], data.y.iloc[data.train], random_state=seed
-        )
+        X, y = data.X.iloc[data.train], data.y.iloc[data.train]
+        evaluator = self.objective.prepare(X, y, random_state=seed)
         if isinstance(evaluator, WrapperEvaluator):
             return replace(evaluator, scale=self.scale, winsorize=self.quantiles)
         return evaluator
@@ -139,15 +137,12 @@ def _preprocessing(config: Config) -> tuple[str | None, Quantiles | None]:
     return scale, quantiles
 
 
-def _encoding(data: Data, scale: str | None, quantiles: Quantiles | None) -> list[Any]:
+def _encoding(data: Data, scale: str | None, quantiles: Quantiles | None) -> list[BaseEstimator]:
     steps = [SimpleImputer(strategy="median", keep_empty_features=True)]
     steps += [Winsorizer(quantiles)] if quantiles else []
     steps += [_SCALERS[scale]()] if scale else []
     if not nominal_columns(data.X).any():
         return steps
     numbers = make_pipeline(*steps), make_column_selector(dtype_include=np.number)
-    return [
-        make_column_transformer(
-            numbers, remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-        )
-    ]
+    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    return [make_column_transformer(numbers, remainder=one_hot)]

@@ -5,11 +5,17 @@ import tomllib
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, train_test_split
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    KFold,
+    PredefinedSplit,
+    StratifiedKFold,
+    train_test_split,
+)
 
 from jaxfs.core.checks import unknown_name
 from jaxfs.data.splits import Rows
@@ -22,6 +28,7 @@ from jaxfs.io.read import read_frame
 from jaxfs.pyccea.config import Config
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+CV: TypeAlias = str | float | BaseCrossValidator
 
 _HOLD_OUT = 0.2  # if the file has no test_ratio
 
@@ -31,7 +38,7 @@ class Data(NamedTuple):
     y: pd.Series
     train: Rows
     test: Rows
-    cv: Any  # splits of the training rows
+    cv: CV  # splits of the training rows
 
 
 def load(
@@ -44,24 +51,24 @@ def load(
         frame, target = with_tidy_text(loaded.frame, (), loaded.decimal), target or loaded.target
     else:
         raise ValueError(f"table must be a path, a name or a DataFrame, not {type(source).__name__}.")
-    marked = _marking_columns(frame.columns.drop(target, errors="ignore"), config)
+    by_role = _split_column_names(frame.columns.drop(target, errors="ignore"), config)
     if config("preprocessing.drop_na", False):
-        frame = frame.dropna(subset=frame.columns.drop(marked.get("fold", [])))  # test rows need no fold
+        frame = frame.dropna(subset=frame.columns.drop(by_role.get("fold", [])))  # test rows need no fold
         if frame.empty:
             raise config.error("preprocessing.drop_na leaves no rows, since each has a missing cell.")
-    marks = {role: frame[name] for role, name in marked.items()}
-    frame = frame.drop(columns=list(marked.values()))
+    given = frame[list(by_role.values())].set_axis(list(by_role), axis=1)  # the table's own splits
+    frame = frame.drop(columns=list(by_role.values()))
     target = target or ("label" if "label" in frame else default_target(frame.columns))
     y = frame[find_column(frame.columns, target, "target")]
     X = frame.drop(columns=y.name)
     if dtype := config("general.float_dtype", None):
         numbers = X.select_dtypes("number").astype(dtype)
         X = pd.concat([numbers, X.select_dtypes(exclude="number")], axis=1)[X.columns]
-    train, test = _train_and_test(marks, len(y), config, seed)
-    return Data(X, y, train, test, _cv(marks, y, train, config, task, seed))
+    train, test = _train_and_test(given, len(y), config, seed)
+    return Data(X, y, train, test, _cv(given, y, train, config, task, seed))
 
 
-def _marking_columns(names: pd.Index, config: Config) -> dict[str, str]:
+def _split_column_names(names: pd.Index, config: Config) -> dict[str, str]:
     """In another letter case, `subset` or `fold` is a feature, unless the file asks for that column."""
     by_folds = config("general.splitter_type") == "k_fold"
     asked = {
@@ -91,13 +98,13 @@ def _locate(source: str | os.PathLike[str], task: str) -> str | os.PathLike[str]
     return folder / "datasets" / entry["file"]
 
 
-def _train_and_test(marks: dict[str, pd.Series], n_rows: int, config: Config, seed: int) -> list[Rows]:
+def _train_and_test(given: pd.DataFrame, n_rows: int, config: Config, seed: int) -> list[Rows]:
     if not config("splitter.preset", False):
         ratio = config("splitter.test_ratio")
         if not 0 < np.ceil(ratio * n_rows) < n_rows:
             raise config.error(f"splitter.test_ratio = {ratio} leaves no test rows or no training rows.")
         return train_test_split(np.arange(n_rows), test_size=ratio, random_state=seed)
-    subset = _marked(marks, "subset", "splitter.preset", config).astype(str).str.strip().str.casefold()
+    subset = _split_column(given, "subset", "splitter.preset", config).astype(str).str.strip().str.casefold()
     if not (known := subset.isin(["train", "test"])).all():
         raise ValueError(
             f'The subset column must say "train" or "test", but row {subset.index[known.argmin()]} '
@@ -110,7 +117,7 @@ def _train_and_test(marks: dict[str, pd.Series], n_rows: int, config: Config, se
     return [np.flatnonzero(subset == part) for part in ("train", "test")]
 
 
-def _cv(marks: dict[str, pd.Series], y: pd.Series, train: Rows, config: Config, task: str, seed: int) -> Any:
+def _cv(given: pd.DataFrame, y: pd.Series, train: Rows, config: Config, task: str, seed: int) -> CV:
     if config("general.splitter_type") == "leave_one_out":
         return "loo"
     if config("general.splitter_type") == "hold_out":
@@ -118,7 +125,8 @@ def _cv(marks: dict[str, pd.Series], y: pd.Series, train: Rows, config: Config, 
             raise config.error(f"splitter.test_ratio must lie between 0 and 1, not {share}.")
         return share
     if config("splitter.prefold", False):
-        fold, names = pd.factorize(_marked(marks, "fold", "splitter.prefold", config).iloc[train], sort=True)
+        column = _split_column(given, "fold", "splitter.prefold", config)
+        fold, names = pd.factorize(column.iloc[train], sort=True)
         if (fold < 0).any() or len(names) < 2:
             raise config.error("splitter.prefold needs a fold for every training row, and two folds or more.")
         if (n_folds := config("splitter.kfolds", len(names))) != len(names):
@@ -135,7 +143,7 @@ def _cv(marks: dict[str, pd.Series], y: pd.Series, train: Rows, config: Config, 
     return (StratifiedKFold if is_stratified else KFold)(n_folds, shuffle=True, random_state=seed)
 
 
-def _marked(marks: dict[str, pd.Series], name: str, key: str, config: Config) -> pd.Series:
-    if name not in marks:
+def _split_column(given: pd.DataFrame, name: str, key: str, config: Config) -> pd.Series:
+    if name not in given:
         raise config.error(f"{key} is true, but the table has no column named {name!r}.")
-    return marks[name]
+    return given[name]

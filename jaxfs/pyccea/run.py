@@ -42,15 +42,13 @@ class PyCCEAResult:
         return self.search.selected
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [
-                f"{self.search.algorithm} chose {self.mask.sum()} of {len(self.mask)} features, "
-                f"with fitness {self.fitness:.6f}",
-                f"{self.scoring} on {len(self.test_rows)} test rows that the search never saw:",
-                f"  selected features  {self.test_score:.4f}",
-                f"  all features       {self.all_features_score:.4f}",
-                f"Search score, which flatters the subset: {self.search_score:.4f}",
-            ]
+        return (
+            f"{self.search.algorithm} chose {self.mask.sum()} of {len(self.mask)} features, "
+            f"with fitness {self.fitness:.6f}\n"
+            f"{self.scoring} on {len(self.test_rows)} test rows that the search never saw:\n"
+            f"  selected features  {self.test_score:.4f}\n"
+            f"  all features       {self.all_features_score:.4f}\n"
+            f"Search score, which is optimistic: {self.search_score:.4f}"
         )
 
 
@@ -82,8 +80,7 @@ def run_pyccea(
     verbose : bool, optional
         Show a progress bar. By default, as `general.verbose` says.
     """
-    experiment = Experiment(data_config, algorithm_config, algorithm, table, target, random_state, verbose)
-    return experiment.run()
+    return Experiment(data_config, algorithm_config, algorithm, table, target, random_state, verbose).run()
 
 
 class Experiment:
@@ -106,11 +103,11 @@ class Experiment:
         self._config = config = Config(algorithm_source, "algorithm", ALGORITHM_KEYS)
         self.method, seed = make_method(algorithm, config), resolve_seed(random_state)
         self.split_seed = data_config("general.seed", seed)
-        as_filed = data_config("general.verbose", True)
+        verbose_in_file = data_config("general.verbose", True)
         self.options = {
             "patience": config("coevolution.max_gen_without_improvement"),
             "random_state": config("coevolution.seed", seed),
-            "verbose": as_filed if verbose is None else verbose,
+            "verbose": verbose_in_file if verbose is None else verbose,
         }
         self.data: Data = load(table, target, encoding, data_config, config("wrapper.task"), self.split_seed)
         self.goal = make_goal(self.data, data_config, config)
@@ -123,7 +120,7 @@ class Experiment:
 
     def run(self) -> PyCCEAResult:
         goal, (X, y, train, test, _) = self.goal, self.data
-        examiner = ModelScorer(goal.objective, X, y)
+        test_scorer = ModelScorer(goal.objective, X, y)
         evaluator = goal.prepare(self.data, self.split_seed)
         try:
             result = search(evaluator, self.method, **self.options)
@@ -131,15 +128,15 @@ class Experiment:
             raise in_the_files_terms(error, self._config) from None
         del evaluator  # a wide table's copies would otherwise stand beside the test model's
         masks = result.mask, np.ones_like(result.mask)
-        test_score, all_features_score = goal.score_unit * examiner.scores([(train, test)] * 2, masks, False)
+        scores = goal.score_unit * test_scorer.scores([(train, test)] * 2, masks, False)
         assert result.search_score is not None
         return PyCCEAResult(
             fitness=goal.fitness(result.fitness),
             convergence_curve=goal.fitness(result.history),
             scoring=self._config("evaluation.eval_function"),
             search_score=goal.score_unit * result.search_score,
-            test_score=float(test_score),
-            all_features_score=float(all_features_score),
+            test_score=float(scores[0]),
+            all_features_score=float(scores[1]),
             train_rows=train,
             test_rows=test,
             split_seed=self.split_seed,

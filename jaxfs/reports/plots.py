@@ -21,7 +21,7 @@ def convergence(result: "Result", ax: Axes | None) -> Axes:
         others[0].set_label(f"all {len(result.runs)} runs")
     marker = "o" if len(result.history) == 1 else None
     ax.step(result.history_evaluations, result.history, where="post", marker=marker, label="best run")
-    ax.set(xlabel="evaluations", ylabel="best steering score so far (lower is better)")
+    ax.set(xlabel="evaluations", ylabel="best score so far (lower is better)")
     ax.set_title(f"Convergence of {result.algorithm}", parse_math=False)
     if len(result.runs) > 1:
         ax.legend()
@@ -52,9 +52,8 @@ def frequency(shares: pd.Series, of_what: str, ax: Axes | None) -> Axes:
     ax.barh(range(len(shown)), shown.to_numpy())
     ax.set_yticks(range(len(shown)), labels, fontsize="small", parse_math=False)
     cut = f": the top {len(shown)} of {len(chosen)}" if len(shown) < len(chosen) else ""
-    ax.set(
-        xlim=(0, 1), ylim=(len(shown), -1), xlabel=f"share of {of_what}", title=f"Selection frequency{cut}"
-    )
+    ax.set(xlim=(0, 1), ylim=(len(shown), -1), xlabel=f"share of {of_what}")
+    ax.set_title(f"Selection frequency{cut}")
     return ax
 
 

@@ -15,15 +15,14 @@ from sklearn.utils.validation import has_fit_parameter
 
 import jaxfs
 from jaxfs._utils.options import Options
-from jaxfs.core.algorithm import Method
 from jaxfs.data.features import Encoder
 from jaxfs.data.splits import Fold
-from jaxfs.driver.result import Result
+from jaxfs.driver.evaluators import Evaluator
 from jaxfs.driver.search import search
 from jaxfs.objectives.wrapper import seeded
 from jaxfs.selection.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
-from jaxfs.studies.contenders import BUDGET
 from jaxfs.studies.measures import Exam, Mask
+from jaxfs.studies.methods import BUDGET
 from jaxfs.studies.models import Model, takes_raw
 from jaxfs.studies.plan import Cell
 from jaxfs.studies.stopwatch import Stopwatch
@@ -37,20 +36,18 @@ _INNER_ERROR = "the tuned tree's inner error"
 class Worker:
     """Runs cells on one device. Those of one split share its encoded rows and its evaluators."""
 
-    def __init__(self, device: Any) -> None:
+    def __init__(self, device: jax.Device) -> None:
         self.device = device
         self._fold: Fold | None = None
 
     def run(self, cell: Cell) -> list[Row]:
         """A row for each run and model."""
         if cell.fold is not self._fold:
-            self._fold, self._exam = (
-                cell.fold,
-                Exam(cell.table, cell.fold, cell.study.objective.objective, cell.seed),
-            )
-            self._evaluators: dict[str, Any] = {}
+            self._fold = cell.fold
+            self._exam = Exam(cell.table, cell.fold, cell.study.objective.objective, cell.seed)
+            self._evaluators: dict[str, Evaluator] = {}
         with jax.default_device(self.device):
-            if cell.contender.objective is None:
+            if cell.method.objective is None:
                 with Stopwatch() as watch:
                     choices = list(self._fit(cell))
             else:
@@ -65,16 +62,16 @@ class Worker:
         }
         return [cell.key | row | shared for row in self._measured(cell, choices)]
 
-    def _evaluator(self, cell: Cell) -> Any:
-        assert cell.contender.objective is not None
-        label = cell.contender.objective.label
+    def _evaluator(self, cell: Cell) -> Evaluator:
+        assert cell.method.objective is not None
+        label = cell.method.objective.label
         if label not in self._evaluators:
             self._evaluators[label] = cell.evaluator()
         return self._evaluators[label]
 
     def _fit(self, cell: Cell) -> Iterator[Choice]:
         """One that takes no seed is fitted once. To other libraries' estimators, a budget means nothing."""
-        estimator, options = clone(cell.contender.method), cell.study.search
+        estimator, options = clone(cell.method.algorithm), cell.study.search
         if isinstance(estimator, Options):
             limits = {key: value for key, value in options.items() if value not in {None, 1}}
             given = limits | {key: options[key] for key in BUDGET} | {"n_runs": 1, "checkpoint": None}
@@ -122,39 +119,37 @@ class Worker:
 
 
 @cache
-def versions(device: Any) -> dict[str, str]:
+def versions(device: jax.Device) -> dict[str, str]:
     packages = {name: version(name) for name in ("jax", "numpy", "pandas", "scikit-learn")}
     machine = {"python": platform.python_version(), "device": f"{device.device_kind} ({platform.machine()})"}
     return {"jaxfs": jaxfs.__version__} | packages | machine
 
 
-def _search(cell: Cell, evaluator: Any) -> Iterator[Choice]:
-    (_, method, objective, is_optimum), options = cell.contender, cell.study.search
+def _search(cell: Cell, evaluator: Evaluator) -> Iterator[Choice]:
+    (_, algorithm, objective, is_optimum), options = cell.method, cell.study.search
     assert objective is not None
-    if method is None:
+    if algorithm is None:
         everything = np.ones(cell.table.X.shape[1], dtype=bool)
         scores, perfect = evaluator(everything[None]), getattr(evaluator, "perfect_score", np.nan)
-        row = _guided(objective.label, getattr(evaluator, "scoring", None), float(scores.fitness[0]))
+        row = _search_columns(objective.label, getattr(evaluator, "scoring", None), float(scores.fitness[0]))
         row["search_score"] = perfect - float(scores.error[0])
         yield from [(everything, row)] * options["n_runs"]
         return
     if is_optimum:
         budget = options["n_runs"] * options["max_evaluations"]
         options = options | {"n_runs": 1, "max_evaluations": budget, "patience": None}
-    for run in search(evaluator, method, random_state=cell.seed, **options).runs:
+    for run in search(evaluator, algorithm, random_state=cell.seed, **options).runs:
         # The front is the search's own, before any post-step has moved away from the optimum.
-        row = _guided(objective.label, run.scoring, run.front.best().fitness if is_optimum else run.fitness)
+        fitness = run.front.best().fitness if is_optimum else run.fitness
+        row = _search_columns(objective.label, run.scoring, fitness)
         counts = {"search_score": run.search_score, "n_evaluations": run.n_evaluations}
-        yield run.mask, row | counts | _curve_of(method, run)
+        # The history of `auto` is of a surrogate score, so it is not comparable.
+        curve = {} if algorithm.name == "auto" else _curve(run.history_evaluations, run.history)
+        yield run.mask, row | counts | curve
 
 
-def _guided(objective: str, scoring: str | None, fitness: float) -> Row:
+def _search_columns(objective: str, scoring: str | None, fitness: float) -> Row:
     return {"objective": objective, "search_scoring": scoring, "fitness": fitness}
-
-
-def _curve_of(method: Method, run: Result) -> Row:
-    """`auto` steers by another score than the fitness, so its history is not comparable."""
-    return {} if method.name == "auto" else _curve(run.history_evaluations, run.history)
 
 
 def _curve(evaluations: Int[np.ndarray, " steps"], fitness: Float[np.ndarray, " steps"]) -> Row:
@@ -167,4 +162,4 @@ def _of_tuning(tree: TunedC45Classifier) -> Row:
     error = result.fun - COST_OF_CHANGE * np.abs(result.x).mean()
     counts = {"search_score": 1 - error, "n_evaluations": result.nfev}
     curve = _curve(result.history_evaluations, result.history)
-    return _guided(_INNER_ERROR, "accuracy", result.fun) | counts | curve
+    return _search_columns(_INNER_ERROR, "accuracy", result.fun) | counts | curve

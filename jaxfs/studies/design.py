@@ -11,10 +11,10 @@ from typing import Any
 from jaxfs._utils.seeds import resolve_seed
 from jaxfs.core.checks import check_count, check_number, unknown_name
 from jaxfs.core.transfer import Transfer
-from jaxfs.studies.contenders import OWN_TRANSFER, Contender, read_contenders
 from jaxfs.studies.entries import as_dict, as_list, check_distinct
+from jaxfs.studies.methods import OWN_TRANSFER, StudyMethod, read_methods
 from jaxfs.studies.models import Model, Objective, own_model, read_model, read_objective
-from jaxfs.studies.tables import Listed, read_listed
+from jaxfs.studies.tables import TableEntry, read_table_entry
 
 _PRESETS = Path(__file__).parent / "presets"
 _DEFAULTS: dict[str, Any] = {
@@ -47,8 +47,8 @@ class Study:
     title: str
     about: str
     home: Path  # the folder of its file
-    tables: list[Listed]
-    contenders: list[Contender]
+    tables: list[TableEntry]
+    methods: list[StudyMethod]
     objective: Objective
     models: list[Model]
     seed: int
@@ -71,7 +71,7 @@ def read_study(source: StudySource, quick: bool, changes: Mapping[str, Any]) -> 
     given, home = _load(source)
     keys = _DEFAULTS | as_dict("the study", given, [*_DEFAULTS, "quick"])
     smaller = as_dict("quick", keys.pop("quick", {}), _DEFAULTS)
-    tables = [read_listed(entry) for entry in as_list("tables", keys["tables"])]
+    tables = [read_table_entry(entry) for entry in as_list("tables", keys["tables"])]
     check_distinct("tables", [table.name for table in tables], "Name one otherwise, and give its file.")
     if quick:
         n_runs = min(check_count("n_runs", keys["n_runs"]), _QUICK_RUNS)
@@ -90,13 +90,13 @@ def read_study(source: StudySource, quick: bool, changes: Mapping[str, Any]) -> 
         models = [own_model(objective)]
     else:
         models = [read_model(entry, home) for entry in as_list("models", keys["models"])]
-    check_distinct("models", [model.label for model in models], "Give each its own label.")
+    check_distinct("models", [model.label for model in models])
     return Study(
         str(keys["title"]) + " (quick)" * quick,
         str(keys["about"]),
         home,
         tables,
-        read_contenders(keys["algorithms"], objective, transfer, home),
+        read_methods(keys["algorithms"], objective, transfer, home),
         objective,
         models,
         resolve_seed(check_count("seed", keys["seed"], minimum=0)),
@@ -122,18 +122,18 @@ def _load(source: StudySource) -> tuple[Mapping[str, Any], Path]:
         raise ValueError(f"{path.name} cannot be read as TOML in UTF-8: {error}") from error
 
 
-def _picked(tables: list[Listed], entries: Any) -> list[Listed]:
+def _picked(tables: list[TableEntry], entries: object) -> list[TableEntry]:
     """A bare name keeps the options that the study gave that table."""
     by_name = {table.name: table for table in tables}
     picked = [
-        by_name[entry] if isinstance(entry, str) and entry in by_name else read_listed(entry)
+        by_name[entry] if isinstance(entry, str) and entry in by_name else read_table_entry(entry)
         for entry in as_list("tables", entries)
     ]
     check_distinct("tables", [table.name for table in picked], "List it once.")
     return picked
 
 
-def _outer_cv(value: Any) -> int | float:
+def _outer_cv(value: object) -> int | float:
     if isinstance(value, Integral):
         return check_count("outer_cv", value, minimum=2)
     if not isinstance(value, float) or check_number("outer_cv", value, 0, 1) in {0, 1}:

@@ -13,35 +13,35 @@ from sklearn.base import clone
 from jaxfs.core.checks import check_name
 
 
-def as_list(what: str, entries: Any) -> list[Any]:
+def as_list(what: str, entries: object) -> list[Any]:
     if not isinstance(entries, list | tuple) or not entries:
         raise ValueError(f"{what} must be a list of at least one entry, not {entries!r}.")
     return list(entries)
 
 
-def as_dict(what: str, value: Any, keys: Collection[str] | None = None) -> dict[str, Any]:
+def as_dict(what: str, value: object, keys: Collection[str] = ()) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise ValueError(f"{what} must be a table of keys and values, not {value!r}.")
     for key in value if keys else ():
-        check_name(f"key of {what}:", key, keys or ())
+        check_name(f"key of {what}:", key, keys)
     return dict(value)
 
 
-def as_entry(what: str, entry: Any, keys: Collection[str] | None = None) -> dict[str, Any]:
+def as_entry(what: str, given: object, keys: Collection[str] = ()) -> dict[str, Any]:
     """With the thing itself under "name"."""
-    entry = as_dict(what, entry if isinstance(entry, Mapping) else {"name": entry}, keys)
+    entry = as_dict(what, given if isinstance(given, Mapping) else {"name": given}, keys)
     if "name" not in entry:
         raise ValueError(f"The entry of {what} with the keys {', '.join(entry)} has no name.")
     return entry
 
 
-def check_distinct(what: str, labels: Iterable[str], remedy: str) -> None:
+def check_distinct(what: str, labels: Iterable[str], remedy: str = "Give each its own label.") -> None:
     for label, count in Counter(labels).items():
         if count > 1:
             raise ValueError(f"The study has {count} {what} called {label!r}. {remedy}")
 
 
-def find(what: str, name: Any, known: Mapping[str, Any], home: Path) -> Any:
+def find(what: str, name: object, known: Mapping[str, Any], home: Path) -> Any:
     """An import path, "module:attribute", is looked for in the study's folder first."""
     if not isinstance(name, str):
         return name
@@ -70,7 +70,7 @@ def configured(estimator: Any, settings: Mapping[str, Any]) -> Any:
         raise ValueError(f"{estimator!r} is no estimator that takes {dict(settings)}: {error}") from error
 
 
-def label_of(name: Any, settings: Mapping[str, Any]) -> str:
+def label_of(name: object, settings: Mapping[str, Any]) -> str:
     """Such as "becsa(beta0=1.5)"."""
     if isinstance(name, str):
         name = name.rpartition(":")[2]

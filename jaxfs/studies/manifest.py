@@ -1,19 +1,15 @@
 """What a study's folder says of it, so that a report needs neither the tables nor the user's code."""
 
-from typing import Any
-
 from jaxfs.core.algorithm import Method
 from jaxfs.data.features import column_names
-from jaxfs.studies.contenders import Contender
 from jaxfs.studies.design import Study
 from jaxfs.studies.entries import label_of
+from jaxfs.studies.folder import Document
+from jaxfs.studies.methods import StudyMethod
 from jaxfs.studies.plan import Cell
-from jaxfs.studies.tables import Dataset
 
 
-def manifest_of(
-    study: Study, cells: list[Cell], missing: dict[str, str], notices: list[str]
-) -> dict[str, Any]:
+def manifest_of(study: Study, cells: list[Cell], missing: dict[str, str], notices: list[str]) -> Document:
     protocol = {"seed": study.seed, "outer_cv": study.outer_cv, "n_repeats": study.n_repeats}
     first_cells = {cell.table.name: cell for cell in reversed(cells)}
     return {
@@ -21,23 +17,21 @@ def manifest_of(
         "about": study.about,
         "protocol": protocol | {"max_rows": study.max_rows} | study.search,
         "models": [model.label for model in study.models],
-        "algorithms": list(map(_of_contender, study.contenders)),
+        "algorithms": list(map(_of_method, study.methods)),
         "missing": missing,
         "notices": notices,
-        "tables": [
-            _of_table(cell.table, cell) for name in study.tables if (cell := first_cells.get(name.name))
-        ],
-        "cells": [cell.key | {"name": cell.name, "is_optimum": cell.contender.is_optimum} for cell in cells],
+        "tables": [_of_table(first_cells[each.name]) for each in study.tables if each.name in first_cells],
+        "cells": [cell.key | {"name": cell.name, "is_optimum": cell.method.is_optimum} for cell in cells],
     }
 
 
-def _of_contender(contender: Contender) -> dict[str, Any]:
-    label, method, objective, _ = contender
-    if isinstance(method, Method):
-        settings = label_of(method.name, method.settings)
+def _of_method(method: StudyMethod) -> Document:
+    label, algorithm, objective, _ = method
+    if isinstance(algorithm, Method):
+        settings = label_of(algorithm.name, algorithm.settings)
     else:
-        settings = "" if method is None else label_of(method, {})
-    is_model = hasattr(method, "predict") and not hasattr(method, "get_support")
+        settings = "" if algorithm is None else label_of(algorithm, {})
+    is_model = hasattr(algorithm, "predict") and not hasattr(algorithm, "get_support")
     return {
         "name": label,
         "settings": settings,
@@ -46,8 +40,8 @@ def _of_contender(contender: Contender) -> dict[str, Any]:
     }
 
 
-def _of_table(table: Dataset, first_cell: Cell) -> dict[str, Any]:
-    classes = table.target.classes
+def _of_table(first_cell: Cell) -> Document:
+    table, classes = first_cell.table, first_cell.table.target.classes
     return {
         "name": table.name,
         "hash": table.hash,

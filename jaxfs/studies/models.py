@@ -33,11 +33,11 @@ class Model(NamedTuple):
     takes_raw: bool = False  # the table's own columns, rather than scaled numbers and indicators
 
 
-def takes_raw(estimator: Any) -> bool:
+def takes_raw(estimator: object) -> bool:
     return isinstance(estimator, Options | Pipeline)
 
 
-def read_objective(entry: Any, home: Path) -> Objective:
+def read_objective(entry: object, home: Path) -> Objective:
     """The keys beside "name" and "label" are its options. A model's name stands for its `Wrapper`."""
     options = as_entry("objective", entry)
     name = options.pop("name")
@@ -50,8 +50,8 @@ def read_objective(entry: Any, home: Path) -> Objective:
     return Objective(label, configured(objective, options) if options else objective)
 
 
-def read_model(entry: Any, home: Path) -> Model:
-    entry = as_entry("models", entry, ("name", "label", "settings"))
+def read_model(given: object, home: Path) -> Model:
+    entry = as_entry("models", given, ("name", "label", "settings"))
     name, settings = entry["name"], as_dict("settings", entry.get("settings", {}))
     label = str(entry.get("label", label_of(name, settings)))
     found = find("model", name, {"knn": None} | CLASSIFIERS, home)

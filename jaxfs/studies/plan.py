@@ -1,11 +1,11 @@
-"""A study's cells. A cell is all runs of one contender on one split of one table."""
+"""A study's cells. A cell is all runs of one method on one split of one table."""
 
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jaxfs._utils.identity import describe, digest
 from jaxfs._utils.text import file_name
@@ -13,11 +13,12 @@ from jaxfs.algorithms.sequential.exhaustive import count_subsets
 from jaxfs.core.algorithm import Method
 from jaxfs.core.constraints import resolve_constraints
 from jaxfs.data.features import column_names
-from jaxfs.data.splits import Fold, draw_splits, stratified_sample
+from jaxfs.data.splits import Fold, Rows, draw_splits, stratified_sample
 from jaxfs.data.target import Target, encode_groups
 from jaxfs.driver.evaluators import Evaluator, as_evaluator
-from jaxfs.studies.contenders import Contender, is_registered, optima
 from jaxfs.studies.design import Study
+from jaxfs.studies.folder import Document
+from jaxfs.studies.methods import StudyMethod, is_registered, optima
 from jaxfs.studies.tables import Dataset
 
 
@@ -27,12 +28,12 @@ class Cell:
     table: Dataset
     split: int
     fold: Fold
-    contender: Contender
-    inputs: dict[str, Any]  # all that its numbers depend on, but for versions
+    method: StudyMethod
+    inputs: Document  # all that its numbers depend on, but for versions
 
     @property
-    def key(self) -> dict[str, Any]:
-        return {"table": self.table.name, "split": self.split, "algorithm": self.contender.label}
+    def key(self) -> Document:
+        return {"table": self.table.name, "split": self.split, "algorithm": self.method.label}
 
     @property
     def name(self) -> str:
@@ -40,36 +41,32 @@ class Cell:
 
     @property
     def seed(self) -> int:
-        """Of the objective's splits and of the search. It is the same for every contender."""
+        """Of the objective's splits and of the search. It is the same for every method."""
         return _seed(self.study.seed, 1, self.split)
 
-    def training(self) -> tuple[Any, Any, Any]:
+    def training(self) -> tuple[pd.DataFrame, np.ndarray, Rows | None]:
         """X, y and the groups."""
-        table, train = self.table, self.fold[0]
-        return (
-            table.X.iloc[train],
-            table.target.y[train],
-            None if table.groups is None else table.groups[train],
-        )
+        table, rows = self.table, self.fold[0]
+        return table.X.iloc[rows], table.target.y[rows], None if table.groups is None else table.groups[rows]
 
     def evaluator(self) -> Evaluator:
-        assert self.contender.objective is not None
-        objective = self.table.suit(self.contender.objective.objective)
+        assert self.method.objective is not None
+        objective = self.table.adapt(self.method.objective.objective)
         prepared = objective.prepare(*self.training(), random_state=self.seed)
         return as_evaluator(prepared, None, self.study.search["population_size"])
 
 
 def cells_of(study: Study, table: Dataset) -> list[Cell]:
     """With an exhaustive search wherever that takes no more evaluations than any other cell."""
-    options, contenders = study.search, study.contenders
+    options, methods = study.search, study.methods
     limits = resolve_constraints(column_names(table.X), options["min_features"], options["max_features"])
     if count_subsets(limits) <= options["n_runs"] * options["max_evaluations"]:
-        contenders = contenders + optima(contenders)
-    inputs = [_inputs(study, table, contender) for contender in contenders]
+        methods = methods + optima(methods)
+    inputs = [_inputs(study, table, method) for method in methods]
     return [
-        Cell(study, table, split, fold, contender, each | {"rows of the split": digest(*fold)})
+        Cell(study, table, split, fold, method, each | {"rows of the split": digest(*fold)})
         for split, fold in enumerate(_folds(study, table))
-        for contender, each in zip(contenders, inputs, strict=True)
+        for method, each in zip(methods, inputs, strict=True)
     ]
 
 
@@ -77,8 +74,8 @@ def check_objectives(cells: list[Cell]) -> None:
     """One that suits no table is a mistake in the study. One that fails on some only fails their cells."""
     trials: dict[str, dict[str, Cell]] = {}
     for cell in cells:
-        if cell.contender.objective:
-            trials.setdefault(cell.contender.objective.label, {}).setdefault(cell.table.name, cell)
+        if cell.method.objective:
+            trials.setdefault(cell.method.objective.label, {}).setdefault(cell.table.name, cell)
     for label, first_cells in trials.items():
         for cell in first_cells.values():
             try:
@@ -93,15 +90,15 @@ def check_objectives(cells: list[Cell]) -> None:
             ) from cause
 
 
-def _inputs(study: Study, table: Dataset, contender: Contender) -> dict[str, Any]:
-    _, method, objective, _ = contender
-    if isinstance(method, Method):
-        steps = {name: value for name, value in vars(method).items() if name != "params"}
-        code = None if is_registered(method) else digest(describe(steps))
-        settings = {name: describe(value) for name, value in method.settings.items()}
-        algorithm = {"kind": method.name, "code": code, "settings": settings}
+def _inputs(study: Study, table: Dataset, method: StudyMethod) -> Document:
+    _, algorithm, objective, _ = method
+    if isinstance(algorithm, Method):
+        steps = {name: value for name, value in vars(algorithm).items() if name != "params"}
+        code = None if is_registered(algorithm) else digest(describe(steps))
+        settings = {name: describe(value) for name, value in algorithm.settings.items()}
+        algorithm = {"kind": algorithm.name, "code": code, "settings": settings}
     else:
-        algorithm = describe(method)
+        algorithm = describe(algorithm)
     return {
         "table": table.hash,
         "seed": study.seed,
@@ -111,8 +108,8 @@ def _inputs(study: Study, table: Dataset, contender: Contender) -> dict[str, Any
         "positive class": table.positive,
         **study.search,
         "algorithm": algorithm,
-        "objective": describe(objective and table.suit(objective.objective)),
-        "study's objective": describe(table.suit(study.objective.objective)),
+        "objective": describe(objective and table.adapt(objective.objective)),
+        "study's objective": describe(table.adapt(study.objective.objective)),
         "scoring": describe(table.scoring),
         "models": [{"label": model.label, "estimator": describe(model.estimator)} for model in study.models],
     }

@@ -1,9 +1,12 @@
 """A study's progress and time left, on standard error."""
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from time import perf_counter
-from typing import Any, Self
+
+from rich import progress
+from rich.console import Console
 
 from jaxfs._utils.text import printable
 from jaxfs.studies.folder import Folder
@@ -22,23 +25,13 @@ class Progress:
         finished = folder.finished()
         self._costs = {cell.name: _cost(cell) for cell in cells if cell.name not in finished}
         self._started, self._last_line = perf_counter(), -float("inf")
-        self._bar: Any = None
+        columns = progress.BarColumn(20), progress.TextColumn("{task.description}", markup=False)
+        self._bar = progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+        self._task = self._bar.add_task("", total=self._n_cells)
 
-    def __enter__(self) -> Self:
-        if self._shown and sys.stderr.isatty():
-            from rich import console, progress
-
-            columns = progress.BarColumn(20), progress.TextColumn("{task.description}", markup=False)
-            self._bar = progress.Progress(
-                *columns, console=console.Console(stderr=True), redirect_stdout=False
-            )
-            self._task = self._bar.add_task("", total=self._n_cells)
-            self._bar.start()
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        if self._bar is not None:
-            self._bar.stop()
+    def bar(self) -> AbstractContextManager:
+        """On a terminal, progress shows as a bar inside this block."""
+        return self._bar if self._shown and sys.stderr.isatty() else nullcontext()
 
     def update(self, starting: Cell | None = None) -> bool:
         """Say whether any cell is left."""
@@ -52,12 +45,11 @@ class Progress:
             line += f", in {timedelta(seconds=round(now - self._started))}"
         elif len(left) < len(self._costs):
             to_do, total = sum(self._costs[name] for name in left), sum(self._costs.values())
-            line += (
-                f", about {timedelta(seconds=round((now - self._started) * to_do / (total - to_do)))} left"
-            )
+            seconds_left = (now - self._started) * to_do / (total - to_do)
+            line += f", about {timedelta(seconds=round(seconds_left))} left"
         if starting:
-            line += printable(f": {starting.contender.label} on {starting.table.name}")
-        if self._bar is not None:
+            line += printable(f": {starting.method.label} on {starting.table.name}")
+        if self._bar.live.is_started:
             self._bar.update(self._task, completed=n_done, description=line)
         elif self._shown and (not left or now - self._last_line >= _SECONDS_BETWEEN_LINES):
             self._last_line = now
@@ -67,6 +59,6 @@ class Progress:
 
 def _cost(cell: Cell) -> float:
     options, n_rows, n_features = cell.study.search, len(cell.fold[0]), cell.table.X.shape[1]
-    n_masks = options["n_runs"] * options["max_evaluations"] if cell.contender.method else 0
+    n_masks = options["n_runs"] * options["max_evaluations"] if cell.method.algorithm else 0
     each = 1 + n_features / _FEATURES_A_UNIT + n_rows**2 * (n_features + 32) / _PRODUCTS_A_UNIT
     return _COMPILING + min(n_masks, 2**n_features) * each

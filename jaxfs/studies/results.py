@@ -3,34 +3,13 @@
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from jaxfs.core.checks import check_name
-from jaxfs.studies.folder import Folder
-from jaxfs.studies.statistics import Comparison, compare
+from jaxfs.studies.folder import Document, Folder
+from jaxfs.studies.statistics import HIGHER_IS_BETTER, Comparison, compare
 
-HIGHER_IS_BETTER = {
-    "test_score": True,
-    "test_accuracy": True,
-    "test_balanced_accuracy": True,
-    "test_sensitivity": True,
-    "test_specificity": True,
-    "test_auroc": True,
-    "test_r2": True,
-    "test_rmse": False,
-    "test_mae": False,
-    "test_fisher_score": True,
-    "n_selected": False,
-    "feature_ratio": False,
-    "search_score": True,
-    "fitness": False,
-    "gap": False,
-    "n_evaluations": False,
-    "seconds": False,
-    "compile_seconds": False,
-}
 _SUMMARISED = {
     "test_score": "on unseen rows",
     "search_score": "on guiding rows",
@@ -65,7 +44,7 @@ class Results:
     failures: pd.DataFrame
     missing: dict[str, str]
     n_unfinished: int
-    _manifest: dict[str, Any] = field(kw_only=True)
+    _manifest: Document = field(kw_only=True)
 
     def table(
         self, measure: str = "test_score", statistic: str = "mean", *, model: str | None = None
@@ -100,12 +79,12 @@ class Results:
             heading: replace(self, runs=alike).table(measure, model=model).reindex_like(scores).mean()
             for measure, heading in _SUMMARISED.items()
         }
-        ranks = compare(scores).ranks if scores.size > len(scores) else float("nan")
+        ranks = found.ranks if (found := self._comparison("test_score", model)) else float("nan")
         return pd.DataFrame({"rank": ranks} | means).sort_values("rank", kind="stable")
 
     def write_report(self) -> Path:
         """Write report.html, and its tables and figures under report/. Returns the page's path."""
-        from jaxfs.studies.report import write_report
+        from jaxfs.studies.report import write_report  # which imports Matplotlib
 
         return write_report(self)
 
@@ -114,6 +93,11 @@ class Results:
         counts["cells unfinished"] = self.n_unfinished
         lacking = "".join(f"; {what}: {count}" for what, count in counts.items() if count)
         return f"<Results of {self._manifest['title']!r}: {len(self.runs)} rows{lacking}>"
+
+    def _comparison(self, measure: str, model: str | None) -> Comparison | None:
+        """None if there are not two algorithms to compare."""
+        scores = self.table(measure, model=model).dropna()
+        return self.compare(measure, model=model) if scores.size > len(scores) else None
 
     def _only(self, rows: pd.Series) -> "Results":
         return replace(self, runs=self.runs[rows])
@@ -127,9 +111,8 @@ class Results:
         check_name("model", model, self._manifest["models"])
         runs = self.runs[self.runs.model == model]
         n_splits = {cell["table"]: cell["split"] + 1 for cell in self._manifest["cells"]}
-        return runs[
-            runs.groupby(["table", "algorithm"]).split.transform("nunique") == runs.table.map(n_splits)
-        ]
+        n_finished = runs.groupby(["table", "algorithm"]).split.transform("nunique")
+        return runs[n_finished == runs.table.map(n_splits)]
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
@@ -138,17 +121,10 @@ def load(folder: str | os.PathLike[str]) -> Results:
     manifest, finished, failed = stored.manifest(), stored.finished(), stored.failed()
     try:
         cells = manifest["cells"]
-        runs, optima = (
-            _frame(
-                [
-                    row
-                    for c in cells
-                    if c["name"] in finished and c["is_optimum"] == kind
-                    for row in stored.rows(c["name"])
-                ]
-            )
-            for kind in (False, True)
-        )
+        rows: dict[bool, list[Document]] = {False: [], True: []}
+        for cell in cells:
+            rows[cell["is_optimum"]] += stored.rows(cell["name"]) if cell["name"] in finished else []
+        runs, optima = _frame(rows[False]), _frame(rows[True])
         failures = [stored.failure(cell["name"]) for cell in cells if cell["name"] in failed - finished]
         n_unfinished = sum(cell["name"] not in finished | failed for cell in cells)
         missing = manifest["missing"]
@@ -166,6 +142,6 @@ def load(folder: str | os.PathLike[str]) -> Results:
     )
 
 
-def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+def _frame(rows: list[Document]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=[*_KEY, "run", "model", *HIGHER_IS_BETTER, *_OTHERS, *_RECORDS])
     return frame.astype(dict.fromkeys(HIGHER_IS_BETTER, float) | {"objective": object})

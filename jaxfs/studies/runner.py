@@ -13,14 +13,14 @@ from jaxfs._utils.devices import Devices, on_any_host, resolve_devices
 from jaxfs._utils.identity import differences
 from jaxfs.core.checks import listing
 from jaxfs.studies.design import Study, StudySource, read_study
-from jaxfs.studies.folder import Folder
+from jaxfs.studies.duplicates import find_duplicates
+from jaxfs.studies.folder import Document, Folder
 from jaxfs.studies.manifest import manifest_of
 from jaxfs.studies.plan import Cell, cells_of, check_objectives
 from jaxfs.studies.results import Results, load
 from jaxfs.studies.scheduler import run_cells
 from jaxfs.studies.table_warnings import about_table, naming_tables
 from jaxfs.studies.tables import MissingTable, load_table
-from jaxfs.studies.twins import find_twins
 
 
 def run(
@@ -63,13 +63,13 @@ def run(
     leads = mesh is None or not mesh.is_multi_process or jax.process_index() == 0
     with ExitStack() as stack:
         stack.enter_context(naming_tables())
-        with _together(mesh):
+        with _on_all_hosts(mesh):
             cells, manifest = _plan(design, design.home if data is None else Path(data).expanduser())
             if leads:
                 stack.enter_context(folder.locked())
-                _keep_apart(folder, cells, manifest["missing"], redo)
+                _check_stored_cells(folder, cells, manifest["missing"], redo)
                 folder.begin(manifest)
-        with _together(mesh):
+        with _on_all_hosts(mesh):
             if not leads and folder.manifest()["cells"] != manifest["cells"]:
                 raise ValueError("The hosts must share one folder, and see the same tables.")
         run_cells(cells, folder, mesh, verbose and leads)
@@ -86,30 +86,30 @@ def run(
     return results
 
 
-def _plan(study: Study, data: Path) -> tuple[list[Cell], dict[str, Any]]:
+def _plan(study: Study, data: Path) -> tuple[list[Cell], Document]:
     if not data.is_dir():
         raise ValueError(f"There is no folder of tables {str(data)!r}.")
     tables, cells, missing = [], [], {}
-    for listed in study.tables:
-        with about_table(listed.name):
+    for entry in study.tables:
+        with about_table(entry.name):
             try:
-                tables.append(load_table(listed, data, study.objective.objective))
+                tables.append(load_table(entry, data, study.objective.objective))
                 cells += cells_of(study, tables[-1])
             except MissingTable as where:
-                missing[listed.name] = str(where)
+                missing[entry.name] = str(where)
                 warnings.warn(f"Missing, so left out. {where}", stacklevel=3)
             except ValueError as error:
-                raise ValueError(f"The table {listed.name!r}: {error}") from error
+                raise ValueError(f"The table {entry.name!r}: {error}") from error
     if not tables:
         raise ValueError(f"None of the study's tables is in {str(data)!r}. Name their folder with --data.")
     check_objectives(cells)
-    notices = list(find_twins(tables))
+    notices = list(find_duplicates(tables))
     for notice in notices:
         warnings.warn(notice, stacklevel=3)
     return cells, manifest_of(study, cells, missing, notices)
 
 
-def _keep_apart(folder: Folder, cells: list[Cell], missing: Collection[str], redo: bool) -> None:
+def _check_stored_cells(folder: Folder, cells: list[Cell], missing: Collection[str], redo: bool) -> None:
     """Each stored cell must be one that this study would compute. So a study may grow, but not change."""
     if folder.holds_study:
         folder.manifest()  # which must not be of a later release
@@ -131,7 +131,7 @@ def _keep_apart(folder: Folder, cells: list[Cell], missing: Collection[str], red
 
 
 @contextmanager
-def _together(mesh: Any) -> Iterator[None]:
+def _on_all_hosts(mesh: jax.sharding.Mesh | None) -> Iterator[None]:
     """Hosts leave this block at one time, and if one fails, none is left waiting for it."""
     try:
         yield

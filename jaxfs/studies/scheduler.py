@@ -3,9 +3,8 @@
 import time
 import traceback
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import Any
 
 import jax
 from jax.sharding import Mesh
@@ -32,18 +31,19 @@ def run_cells(cells: list[Cell], folder: Folder, mesh: Mesh | None, verbose: boo
         idle.put(Worker(device or jax.default_device.value or jax.local_devices()[0]))
     forget_before = _when_to_forget_programs(mine)
 
-    with Progress(cells, folder, verbose) as progress:
+    progress = Progress(cells, folder, verbose)
 
-        def work(cell: Cell) -> None:
-            if cell in forget_before:
-                jax.clear_caches()
-            worker = idle.get()
-            try:
-                progress.update(cell)
-                _run_and_store(worker, cell, folder)
-            finally:
-                idle.put(worker)
+    def work(cell: Cell) -> None:
+        if cell in forget_before:
+            jax.clear_caches()
+        worker = idle.get()
+        try:
+            progress.update(cell)
+            _run_and_store(worker, cell, folder)
+        finally:
+            idle.put(worker)
 
+    with progress.bar():
         _for_each(work, mine, len(devices))
         while progress.update() and n_hosts > 1:
             time.sleep(_POLL_SECONDS)
@@ -59,23 +59,18 @@ def _run_and_store(worker: Worker, cell: Cell, folder: Folder) -> None:
         cause = {"error": f"{type(error).__name__}: {error}", "traceback": traceback.format_exc()}
         folder.store_failure(cell.name, cell.key | cause)
     else:
-        folder.store(
-            cell.name, [row | {"table_hash": cell.table.hash, "inputs": cell.inputs} for row in rows]
-        )
+        inputs = {"table_hash": cell.table.hash, "inputs": cell.inputs}
+        folder.store(cell.name, [row | inputs for row in rows])
 
 
-def _for_each(work: Callable[[Cell], Any], cells: list[Cell], n_threads: int) -> None:
+def _for_each(work: Callable[[Cell], None], cells: list[Cell], n_threads: int) -> None:
     """One device works in this thread, where Ctrl-C stops it at once. Several finish their cells first."""
     if n_threads == 1:
         for cell in cells:
             work(cell)
         return
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        for future in as_completed([pool.submit(work, cell) for cell in cells]):
-            future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(n_threads) as pool:
+        list(pool.map(work, cells))  # an error or Ctrl-C cancels those not yet started
 
 
 def _when_to_forget_programs(cells: list[Cell]) -> set[Cell]:
@@ -87,5 +82,5 @@ def _when_to_forget_programs(cells: list[Cell]) -> set[Cell]:
             moments.add(cell)
             compiled = set()
         width = cell.table.X.shape[1]
-        compiled.add((width, cell.contender.label))
+        compiled.add((width, cell.method.label))
     return moments

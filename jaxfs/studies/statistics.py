@@ -1,8 +1,8 @@
 """Comparing algorithms over many tables, as Demšar (2006) advises."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,26 @@ from scipy import stats
 
 from jaxfs.core.checks import check_number
 
+HIGHER_IS_BETTER = {
+    "test_score": True,
+    "test_accuracy": True,
+    "test_balanced_accuracy": True,
+    "test_sensitivity": True,
+    "test_specificity": True,
+    "test_auroc": True,
+    "test_r2": True,
+    "test_rmse": False,
+    "test_mae": False,
+    "test_fisher_score": True,
+    "n_selected": False,
+    "feature_ratio": False,
+    "search_score": True,
+    "fitness": False,
+    "gap": False,
+    "n_evaluations": False,
+    "seconds": False,
+    "compile_seconds": False,
+}
 _DECIMALS = 9  # means that differ by less are the same scores, added in another order
 
 
@@ -26,7 +46,7 @@ class Comparison:
         return self._merits.rank(axis=1, ascending=False).mean().sort_values(kind="stable").rename("rank")
 
     @property
-    def control(self) -> Any:
+    def control(self) -> Hashable:
         """The algorithm of the best mean rank."""
         return self.ranks.index[0]
 
@@ -65,14 +85,12 @@ class Comparison:
             columns | {"adjusted p": adjusted, "significant": adjusted <= self.alpha, "effect size": effects}
         )
 
-    def wilcoxon(self, algorithm: Any = None) -> pd.DataFrame:
+    def wilcoxon(self, algorithm: Hashable = None) -> pd.DataFrame:
         """One algorithm against each other, or by default all pairs: the first's wins, ties and losses, and
         the signed-rank test's T and p. Ties' ranks are split evenly, and p is not adjusted for multiplicity.
         """
         names = self.ranks.index
-        pairs = (
-            combinations(names, 2) if algorithm is None else [(algorithm, b) for b in names.drop(algorithm)]
-        )
+        pairs = combinations(names, 2) if algorithm is None else product([algorithm], names.drop(algorithm))
         rows = {}
         for pair in pairs:
             gains = self._gains(*pair)
@@ -93,11 +111,11 @@ class Comparison:
         n, m = self._merits.shape
         return np.sqrt(m * (m + 1) / (6 * n))
 
-    def _gains(self, first: Any, second: Any) -> np.ndarray:
+    def _gains(self, first: Hashable, second: Hashable) -> np.ndarray:
         return (self._merits[first] - self._merits[second]).round(_DECIMALS).to_numpy()
 
 
-def compare(scores: Any, *, higher_is_better: bool = True, alpha: float = 0.05) -> Comparison:
+def compare(scores: pd.DataFrame, *, higher_is_better: bool = True, alpha: float = 0.05) -> Comparison:
     """Rank and test algorithms, from a frame with a row for each table and a column for each algorithm."""
     merits = pd.DataFrame(scores).astype(float).round(_DECIMALS)
     if len(merits) < 1 or merits.shape[1] < 2 or not merits.columns.is_unique:

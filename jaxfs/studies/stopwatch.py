@@ -2,7 +2,7 @@
 
 import threading
 from time import time
-from typing import Any, Self
+from typing import Self
 
 from jax import monitoring
 
@@ -19,7 +19,7 @@ class Stopwatch:
         monitoring.register_event_time_span_listener(self._listen)
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, *error: object) -> None:
         monitoring.unregister_event_time_span_listener(self._listen)
         self.compile_seconds, covered = 0.0, self._started
         for start, end in sorted(self._spans):  # which nest, and overlap between threads
@@ -27,7 +27,7 @@ class Stopwatch:
             covered = max(covered, end)
         self.seconds = time() - self._started - self.compile_seconds
 
-    def _listen(self, event: str, start_time: float, end_time: float, **details: Any) -> None:
+    def _listen(self, event: str, start_time: float, end_time: float, **details: object) -> None:
         thread = threading.current_thread()
         if event.startswith("/jax/core/compile/") and (thread is self._thread or POOL_NAME in thread.name):
             self._spans.append((start_time, end_time))

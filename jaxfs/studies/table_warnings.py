@@ -24,7 +24,7 @@ def naming_tables() -> Iterator[None]:
     with warnings.catch_warnings():
         show = warnings.showwarning
 
-        def show_with_table(message: Any, category: type[Warning], *where: Any) -> None:
+        def show_with_table(message: Warning | str, category: type[Warning], *where: Any) -> None:
             name = _table.get()
             show(message if name is None else f"{name}: {message}", category, *where)
 

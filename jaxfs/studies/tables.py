@@ -34,7 +34,7 @@ class MissingTable(Exception):
 
 
 @dataclass(frozen=True)
-class Listed:
+class TableEntry:
     """A table as the study lists it."""
 
     name: str
@@ -59,17 +59,15 @@ class Dataset:
         columns = column_names(X), nominal_columns(X)
         return digest(*columns, hash_of_rows(X), target.values, list(map(str, target.classes)), groups)
 
-    def suit(self, objective: Any) -> Any:
+    def adapt(self, objective: Any) -> Any:
         """With what the whole table settles, since some of its rows might be taken for another task."""
         positive = None if self.positive is None else self.target.labels.tolist()[self.positive]
         settled = {"task": self.target.task, "scoring": self.scoring, "pos_label": positive}
-        options = {
-            key: value for key, value in settled.items() if value is not None and hasattr(objective, key)
-        }
+        options = {k: v for k, v in settled.items() if v is not None and hasattr(objective, k)}
         return clone(objective).set_params(**options) if options else objective
 
 
-def read_listed(entry: Any) -> Listed:
+def read_table_entry(entry: object) -> TableEntry:
     options = as_entry("tables", entry, _KEYS)
     name = options.pop("name")
     if not isinstance(name, str | Path) or not str(name):
@@ -82,15 +80,15 @@ def read_listed(entry: Any) -> Listed:
         many = key in _NAMING_MANY and isinstance(options[key], list | tuple)
         if not all(isinstance(each, str) for each in (options[key] if many else [options[key]])):
             raise ValueError(f"In the table {name!r}, {key} takes text in quotes, not {options[key]!r}.")
-    return Listed(str(name), options)
+    return TableEntry(str(name), options)
 
 
-def load_table(listed: Listed, folder: Path, objective: Any) -> Dataset:
-    options = listed.options
+def load_table(entry: TableEntry, folder: Path, objective: Any) -> Dataset:
+    options = entry.options
     if "X" in options:
         X, y, groups, origin = as_frame(options["X"]), options.get("y"), options.get("groups"), "Python"
     else:
-        X, y, groups, origin = _read(listed, folder)
+        X, y, groups, origin = _read(entry, folder)
     scoring = options.get("scoring")
     task = options.get("task", getattr(objective, "task", "auto"))
     target = encode_target(y, len(X), task_of(task, scoring, getattr(objective, "scoring", None)))
@@ -101,12 +99,12 @@ def load_table(listed: Listed, folder: Path, objective: Any) -> Dataset:
     remarks = {"read from": origin} | {key: str(options[key]) for key in ("source", "note") if key in options}
     positive = _positive(options.get("pos_label", getattr(objective, "pos_label", None)), target)
     groups = encode_groups(groups, len(X))
-    return Dataset(listed.name, X, target, groups, scoring, positive, train_rows, remarks)
+    return Dataset(entry.name, X, target, groups, scoring, positive, train_rows, remarks)
 
 
-def _read(listed: Listed, folder: Path) -> tuple[pd.DataFrame, pd.Series, pd.Series | None, str]:
-    options = listed.options
-    path = _locate(listed, folder)
+def _read(entry: TableEntry, folder: Path) -> tuple[pd.DataFrame, pd.Series, pd.Series | None, str]:
+    options = entry.options
+    path = _locate(entry, folder)
     source = source_of(path, **{key: options[key] for key in _OF_FILE if key in options})
     drop, nominal = (as_names(options.get(key, ())) for key in ("drop", "nominal"))
     labels = folder / str(options["labels"]) if "labels" in options else None
@@ -114,13 +112,13 @@ def _read(listed: Listed, folder: Path) -> tuple[pd.DataFrame, pd.Series, pd.Ser
         return *read(source, options.get("target"), drop, nominal, labels, options.get("groups")), source.name
     except ValueError as error:
         if isinstance(error.__cause__, OSError) and str(path).startswith("openml:"):
-            raise MissingTable(f"{_where(listed)} OpenML did not answer: {error.__cause__}") from error
+            raise MissingTable(f"{_where(entry)} OpenML did not answer: {error.__cause__}") from error
         raise
 
 
-def _locate(listed: Listed, folder: Path) -> Path | str:
+def _locate(entry: TableEntry, folder: Path) -> Path | str:
     """In the folder, then in its tables/, then among the bundled tables, then on OpenML."""
-    name = str(listed.options.get("file", listed.name))
+    name = str(entry.options.get("file", entry.name))
     for place in folder / name, folder / "tables" / name:
         files = [place] if place.is_file() else sorted(place.parent.glob(f"{glob.escape(place.name)}.*"))
         files = [file for file in files if file.is_file() and file.suffix not in {".toml", ".py", ".names"}]
@@ -130,20 +128,20 @@ def _locate(listed: Listed, folder: Path) -> Path | str:
             return files[0]
     if name in BUNDLED or name.startswith("openml:"):
         return name
-    if "openml" in listed.options:
-        return f"openml:{check_count('openml', listed.options['openml'])}"
-    raise MissingTable(_where(listed))
+    if "openml" in entry.options:
+        return f"openml:{check_count('openml', entry.options['openml'])}"
+    raise MissingTable(_where(entry))
 
 
-def _where(listed: Listed) -> str:
-    name, source = listed.options.get("file", listed.name), listed.options.get("source")
+def _where(entry: TableEntry) -> str:
+    name, source = entry.options.get("file", entry.name), entry.options.get("source")
     file = name if Path(str(name)).suffix else f"{name}.csv"
     if source is None:
         return f"There is no {file}."
     return f"Get it from {source}, and put it in the data folder as {file}."
 
 
-def _positive(label: Any, target: Target) -> int | None:
+def _positive(label: object, target: Target) -> int | None:
     """By default the larger of two labels. More than two classes are averaged."""
     if label is None or not target.classes:
         return 1 if len(target.classes) == 2 else None

@@ -22,42 +22,40 @@ _ALGORITHMS = {name: algorithms.get(name) for name in algorithms.names()}
 _KNOWN = _ALGORITHMS | CLASSIFIERS | {"tuned_c45": TunedC45Classifier()}
 
 
-class Contender(NamedTuple):
+class StudyMethod(NamedTuple):
+    """One way of choosing columns: an entry of the study's `algorithms`, under one set of settings."""
+
     label: str
-    method: Any  # a search method, a selector, a model that picks its own columns, or None to keep them all
+    algorithm: Any  # a search, a selector, a model that picks its own columns, or None to keep them all
     objective: Objective | None = None  # None for a selector or a model
     is_optimum: bool = False
 
 
-def read_contenders(entries: Any, objective: Objective, transfer: str, home: Path) -> list[Contender]:
+def read_methods(entries: object, objective: Objective, transfer: str, home: Path) -> list[StudyMethod]:
     """With `random` under each objective, and all features."""
-    listed = [
-        contender
-        for entry in as_list("algorithms", entries)
-        for contender in _read_entry(entry, objective, transfer, home)
-    ]
-    named = [objective, *(c.objective for c in listed if c.objective)]
+    given = as_list("algorithms", entries)
+    listed = [method for entry in given for method in _read_entry(entry, objective, transfer, home)]
+    named = [objective, *(m.objective for m in listed if m.objective)]
     kinds = {(each.label, repr(describe(each.objective))) for each in named}
-    check_distinct("objectives", [label for label, _ in kinds], "Give each its own label.")
+    check_distinct("objectives", [label for label, _ in kinds])
+    with_random = {m.objective.label for m in listed if m.objective and m.algorithm == algorithms.random}
     for each in objectives_of(listed) or [objective]:
-        if not any(
-            c.method == algorithms.random and c.objective and c.objective[0] == each[0] for c in listed
-        ):
-            listed.append(Contender(_under("random", each, objective), algorithms.random, each))
-    listed.append(Contender(ALL_FEATURES, None, objective))
-    check_distinct("algorithms", [c.label for c in listed + optima(listed)], "Give each its own label.")
+        if each.label not in with_random:
+            listed.append(StudyMethod(_under("random", each, objective), algorithms.random, each))
+    listed.append(StudyMethod(ALL_FEATURES, None, objective))
+    check_distinct("algorithms", [m.label for m in listed + optima(listed)])
     return listed
 
 
-def objectives_of(contenders: list[Contender]) -> list[Objective]:
+def objectives_of(methods: list[StudyMethod]) -> list[Objective]:
     """Those that guide a search."""
-    return list({c.objective.label: c.objective for c in contenders if c.method and c.objective}.values())
+    return list({m.objective.label: m.objective for m in methods if m.algorithm and m.objective}.values())
 
 
-def optima(contenders: list[Contender]) -> list[Contender]:
+def optima(methods: list[StudyMethod]) -> list[StudyMethod]:
     return [
-        Contender(f"{OPTIMUM} / {each.label}", algorithms.exhaustive, each, is_optimum=True)
-        for each in objectives_of(contenders)
+        StudyMethod(f"{OPTIMUM} / {each.label}", algorithms.exhaustive, each, is_optimum=True)
+        for each in objectives_of(methods)
     ]
 
 
@@ -66,13 +64,11 @@ def is_registered(method: Method) -> bool:
     registered = _ALGORITHMS.get(method.name)
     if registered is None or type(registered.params) is not type(method.params):
         return False
-    return all(
-        value is getattr(registered, field) for field, value in vars(method).items() if field != "params"
-    )
+    return all(value is vars(registered)[field] for field, value in vars(method).items() if field != "params")
 
 
-def _read_entry(entry: Any, common: Objective, transfer: str, home: Path) -> Iterator[Contender]:
-    entry = as_entry("algorithms", entry, ("name", "label", "settings", "grid", "objective"))
+def _read_entry(given: object, common: Objective, transfer: str, home: Path) -> Iterator[StudyMethod]:
+    entry = as_entry("algorithms", given, ("name", "label", "settings", "grid", "objective"))
     name, found = entry["name"], find("algorithm", entry["name"], _KNOWN, home)
     fixed = as_dict("settings", entry.get("settings", {}))
     if isinstance(found, Method) and is_registered(found):  # so that its label shows what was changed
@@ -88,11 +84,11 @@ def _read_entry(entry: Any, common: Objective, transfer: str, home: Path) -> Ite
         else:
             label = _under(label_of(name, settings), objective, common)
         if isinstance(found, Method):
-            yield Contender(label, _with_transfer(found, transfer, settings), objective)
+            yield StudyMethod(label, _with_transfer(found, transfer, settings), objective)
         elif "objective" in entry:
             raise ValueError(f"{label} is an estimator, so it takes no objective from the study.")
         else:
-            yield Contender(label, _estimator(found, label, settings))
+            yield StudyMethod(label, _estimator(found, label, settings))
 
 
 def _with_transfer(method: Method, transfer: str, settings: dict[str, Any]) -> Method:

@@ -1,24 +1,23 @@
-"""The report's figures, as SVG. Their text stays text."""
+"""Figures that compare algorithms, and any figure as SVG for a page. Its text stays text."""
 
 import io
 import warnings
 from collections.abc import Callable, Sequence
 from itertools import cycle
-from typing import Any
+from typing import NamedTuple
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from jaxfs._utils.text import printable
-from jaxfs.studies.contenders import ALL_FEATURES
-from jaxfs.studies.statistics import Comparison
 
-Styles = dict[str, dict[str, Any]]  # each algorithm's line, the same in every figure
+Styles = dict[str, dict]  # each algorithm's line, the same in every figure
 
-_SETTINGS: Any = {
+_SETTINGS: dict = {
     "text.parse_math": False,
     "text.usetex": False,
     "svg.fonttype": "none",
@@ -31,31 +30,31 @@ _MOST_FEATURES, _LONGEST_LABEL, _LEGEND_ROWS = 20, 36, 18
 _UNSEEN_COLOUR, _GUIDING_COLOUR = "#1f5fa8", "#d9620f"
 
 
-def as_svg(draw: Callable[..., Figure], *arguments: Any) -> str:
-    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+class Picture(NamedTuple):
+    title: str
+    svg: str
+
+    def files(self) -> dict[str, str]:
+        return {".svg": self.svg}
+
+
+def picture(title: str, draw: Callable[..., Figure], *arguments: object) -> Picture:
+    """Of `draw(*arguments)`, which is called under the reports' Matplotlib settings."""
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings(), io.StringIO() as text:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's browser supplies the font
-        draw(*arguments).savefig(
-            text := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None}
-        )
-    return text.getvalue()
+        draw(*arguments).savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+        return Picture(title, text.getvalue())
 
 
-def styles_of(algorithms: Sequence[str]) -> Styles:
+def styles_of(algorithms: Sequence[str], baselines: Styles) -> Styles:
     colours = [matplotlib.colormaps["tab10"](i) for i in (0, 1, 2, 3, 4, 5, 6, 8, 9)]  # grey is for baselines
-    lines = cycle(
-        {"color": colour, "linestyle": dashes} for dashes in ("-", "--", "-.", ":") for colour in colours
-    )
-    baselines = {
-        ALL_FEATURES: {"color": "black", "linestyle": ":"},
-        "random": {"color": "0.55", "linestyle": "--"},
-    }
+    lines = cycle({"color": c, "linestyle": dashes} for dashes in ("-", "--", "-.", ":") for c in colours)
     return {name: baselines.get(name) or next(lines) for name in algorithms}
 
 
-def critical_difference(comparison: Comparison) -> Figure:
-    """Demšar's (2006) diagram. A bar joins algorithms that Nemenyi's test cannot tell apart."""
-    ranks, difference, m = comparison.ranks, comparison.critical_difference, len(comparison.ranks)
-    reach = np.searchsorted(ranks, ranks + difference, side="right") - 1
+def critical_difference(ranks: pd.Series, difference: float) -> Figure:
+    """Demšar's (2006) diagram of sorted mean ranks. A bar joins those within `difference` of each other."""
+    m, reach = len(ranks), np.searchsorted(ranks, ranks + difference, side="right") - 1
     bars = [(i, last) for i, last in enumerate(reach) if last > i and (i == 0 or last > reach[i - 1])]
     first_line, half = 0.8 + 0.35 * len(bars), (m + 1) // 2
     figure = Figure((9, 1.1 + 0.24 * (first_line + half)), layout="constrained")
@@ -66,15 +65,10 @@ def critical_difference(comparison: Comparison) -> Figure:
     ax.set_xticks(range(1, m + 1, 1 + m // 25))
     ax.set_title(f"Mean rank on unseen rows (1 is best). The critical difference is {difference:.2f}.")
     for place, (name, rank) in enumerate(ranks.items()):
-        is_left = place < half
-        edge, depth = (1, first_line + place) if is_left else (m, first_line + m - 1 - place)
+        edge, row, side, shift = (1, place, "right", -4) if place < half else (m, m - 1 - place, "left", 4)
+        depth, text = first_line + row, f"{_label(name)}  {rank:.2f}"
         ax.plot([rank, rank, edge], [0, depth, depth], color="0.45", linewidth=0.8, clip_on=False)
-        text: dict[str, Any] = {
-            "ha": "right" if is_left else "left",
-            "va": "center",
-            "textcoords": "offset points",
-        }
-        ax.annotate(f"{_label(name)}  {rank:.2f}", (edge, depth), (-4 if is_left else 4, 0), **text)
+        ax.annotate(text, (edge, depth), (shift, 0), ha=side, va="center", textcoords="offset points")
     for level, ends in enumerate(bars):
         ax.plot(ranks.iloc[list(ends)], [0.4 + 0.35 * level] * 2, color="black", linewidth=3, clip_on=False)
     return figure
@@ -83,19 +77,17 @@ def critical_difference(comparison: Comparison) -> Figure:
 def radar(values: pd.DataFrame, styles: Styles, title: str, limits: tuple[float, float]) -> Figure:
     """A spoke for each row and a ring for each column. `limits` are the values at the centre and the rim."""
     figure = Figure((6.3, 5.2), layout="constrained")
-    ax: Any = figure.add_subplot(projection="polar", theta_offset=np.pi / 2, theta_direction=-1)
+    ax = figure.add_subplot(projection="polar", theta_offset=np.pi / 2, theta_direction=-1)
     angles = np.linspace(0, 2 * np.pi, len(values) + 1)
-    lines = [
-        ax.plot(angles, np.resize(values[name], len(angles)), marker=".", **styles[name])[0]
-        for name in values
-    ]
+    for name in values:
+        ax.plot(angles, np.resize(values[name], len(angles)), marker=".", label=_label(name), **styles[name])
     ax.set_xticks(angles[:-1], list(map(_label, values.index)), fontsize="small")
     for angle, label in zip(angles, ax.get_xticklabels(), strict=False):
-        label.set_ha("center" if abs(np.sin(angle)) < 0.1 else "left" if angle < np.pi else "right")
+        label.set(ha="center" if abs(np.sin(angle)) < 0.1 else "left" if angle < np.pi else "right")
     ax.set_ylim(*limits)
     ax.tick_params(axis="y", labelsize="x-small", colors="0.4")
     ax.set_title(title, pad=16)
-    figure.legend(lines, map(_label, values.columns), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 
@@ -104,19 +96,16 @@ def convergence(runs: pd.DataFrame, styles: Styles) -> Figure:
     groups = runs[runs.n_evaluations.notna()].groupby("objective", sort=False)
     n_columns = 1 + groups.algorithm.nunique().max() // _LEGEND_ROWS
     figure = Figure((5.5 + 2.5 * n_columns, 3.6 * len(groups)), layout="constrained")
-    for ax, (objective, its_runs) in zip(
-        figure.subplots(len(groups), squeeze=False).flat, groups, strict=True
-    ):
-        lines = {
-            name: _curve(ax, each, styles[name]) for name, each in its_runs.groupby("algorithm", sort=False)
-        }
+    for panel, (objective, its_runs) in enumerate(groups, 1):
+        ax = figure.add_subplot(len(groups), 1, panel)
+        for name, each in its_runs.groupby("algorithm", sort=False):
+            _curve(ax, each, styles[name]).set_label(_label(name))
         if (optimum := (its_runs.fitness - its_runs.gap).groupby(its_runs.split).mean()).notna().all():
-            lines["proven optimum"] = ax.axhline(optimum.mean(), color="black", linewidth=0.8)
+            ax.axhline(optimum.mean(), color="black", linewidth=0.8, label="proven optimum")
         _zoom_past_the_start(ax, its_runs.n_evaluations.max())
         ax.set(xlabel="evaluations", ylabel="mean best fitness, on guiding rows")
         ax.set_title(f"Convergence under {_label(objective, 80)}", loc="left")
-        placing: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-        ax.legend(lines.values(), map(_label, lines), ncols=n_columns, fontsize="small", **placing)
+        ax.legend(ncols=n_columns, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
 
 
@@ -124,23 +113,19 @@ def box_plots(runs: pd.DataFrame) -> Figure:
     """The score on unseen rows, beside the one on guiding rows where that is the same kind of score."""
     groups, scoring = runs.groupby("algorithm", sort=False), runs.test_scoring.iloc[0]
     figure = Figure((max(8, 0.3 * len(groups)), 3.6), layout="constrained")
-    ax, boxes = figure.add_subplot(ylabel=_label(scoring)), dict[str, Any]()
+    ax, places = figure.add_subplot(ylabel=_label(scoring)), np.arange(len(groups))
     alike = runs.search_score.where(runs.search_scoring == scoring)
     for label, values, shift, colour in (
         ("unseen rows", runs.test_score, -0.18, _UNSEEN_COLOUR),
         ("guiding rows (too high)", alike, 0.18, _GUIDING_COLOUR),
     ):
-        pens: dict[str, Any] = {
-            f"{part}props": {"color": colour} for part in ("box", "whisker", "cap", "median")
-        }
+        pens: dict = {f"{part}props": {"color": colour} for part in ("box", "whisker", "cap", "median")}
         data = [values[each.index].dropna() for _, each in groups]
         fliers = {"marker": ".", "markersize": 3, "markeredgecolor": colour}
-        drawn = ax.boxplot(
-            data, positions=np.arange(len(groups)) + shift, widths=0.3, flierprops=fliers, **pens
-        )
-        boxes |= {label: drawn["boxes"][0]} if values.notna().any() else {}
+        drawn = ax.boxplot(data, positions=places + shift, widths=0.3, flierprops=fliers, **pens)
+        drawn["boxes"][0].set_label(label if values.notna().any() else None)
     _name_columns(ax, [name for name, _ in groups])
-    figure.legend(list(boxes.values()), list(boxes), loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
     ax.set_title("Scores of all runs", loc="left")
     return figure
 
@@ -159,12 +144,10 @@ def frequencies(shares: pd.DataFrame) -> Figure:
     return figure
 
 
-def _curve(ax: Axes, runs: pd.DataFrame, style: dict[str, Any]) -> Any:
-    """A point, for an algorithm that steers by something other than the fitness."""
+def _curve(ax: Axes, runs: pd.DataFrame, style: dict) -> Line2D:
+    """A point, for an algorithm that follows a surrogate score."""
     if not all(isinstance(history, list) and history for history in runs.history):
-        return ax.plot(
-            runs.n_evaluations.mean(), runs.fitness.mean(), "D", color=style["color"], markersize=5
-        )[0]
+        return ax.plot(runs.n_evaluations.mean(), runs.fitness.mean(), "D", color=style["color"], ms=5)[0]
     evaluations = np.unique(np.concatenate([*runs.history_evaluations, [runs.n_evaluations.max()]]))
     evaluations = evaluations[evaluations >= max(spent[0] for spent in runs.history_evaluations)]
     best = [
@@ -184,12 +167,10 @@ def _zoom_past_the_start(ax: Axes, n_evaluations: float) -> None:
 
 
 def _name_columns(ax: Axes, names: Sequence[str]) -> None:
-    ax.set_xticks(
-        range(len(names)), list(map(_label, names)), rotation=35, ha="right", rotation_mode="anchor"
-    )
+    ax.set_xticks(range(len(names)), map(_label, names), rotation=35, ha="right", rotation_mode="anchor")
 
 
-def _label(name: Any, longest: int = _LONGEST_LABEL) -> str:
+def _label(name: object, longest: int = _LONGEST_LABEL) -> str:
     """Matplotlib may leave a label out of a legend for its leading underscore."""
     text = printable(name)
     text = text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"

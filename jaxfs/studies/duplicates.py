@@ -12,7 +12,7 @@ from jaxfs.studies.tables import Dataset
 _SHARED_ROWS, _SAME_LABELS = 0.8, 0.99
 
 
-def find_twins(tables: list[Dataset]) -> Iterator[str]:
+def find_duplicates(tables: list[Dataset]) -> Iterator[str]:
     """Whatever the order and names of rows, columns and classes. One may be scaled, or part of the other."""
     for one, other in combinations(tables, 2):
         if one.X.shape[1] == other.X.shape[1] and len(one.target.classes) == len(other.target.classes):

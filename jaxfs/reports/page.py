@@ -1,0 +1,52 @@
+"""A report: one HTML page that holds everything, and its tables and figures as files."""
+
+import base64
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+
+from jaxfs._utils.files import write_whole
+from jaxfs._utils.text import file_name, printable
+from jaxfs.reports.figures import Picture
+from jaxfs.reports.sheets import Sheet
+
+_GENERATED = re.compile(r"\w+-[0-9a-f]{8}\.(csv|tex|svg)")
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+)
+_TEMPLATES.filters |= {"file_name": file_name, "printable": printable, "base64": base64.b64encode}
+
+
+class Section(NamedTuple):
+    title: str
+    parts: list[Sheet | Picture]
+    is_open: bool = False
+
+
+class Page(NamedTuple):
+    title: str
+    paragraphs: list[str]  # plain text, as are the notices
+    notices: list[str]
+    chapters: Mapping[str, list[Section]]
+
+    def write(self, path: Path, folder: Path | None = None) -> None:
+        """Given a `folder` beside the page, also write each table and figure there."""
+        if folder:
+            self._write_parts(folder)
+        write_whole(path, _TEMPLATES.get_template("page.html").render(self._asdict(), folder=folder))
+
+    def _write_parts(self, folder: Path) -> None:
+        parts = [part for sections in self.chapters.values() for each in sections for part in each.parts]
+        files = {file_name(part.title) + end: text for part in parts for end, text in part.files().items()}
+        folder.mkdir(exist_ok=True)
+        for name, text in files.items():
+            write_whole(folder / name, text)
+        for path in folder.iterdir():  # such as a list of failures that have since been fixed
+            if path.name not in files and _GENERATED.fullmatch(path.name):
+                path.unlink()
