@@ -18,15 +18,59 @@ from jaxfs.pyccea.rows import Data, TableSource, load
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PyCCEAResult:
-    """Fitness and scores are in PyCCEA's form: fitness is maximised, and a loss is positive."""
+    """What `run_pyccea` found. As in PyCCEA, fitness is maximised, and a loss is positive.
+
+    Attributes
+    ----------
+    selected : list of str
+        The names of the chosen features.
+    mask : ndarray of bool, shape (n_features,)
+        The same choice, in the table's own order.
+    fitness : float
+        PyCCEA's fitness of that subset.
+    convergence_curve : ndarray of float
+        The best fitness so far, from the first population on.
+    scoring : str
+        The file's `evaluation.eval_function`, which the three scores measure.
+    search_score : float
+        The subset's score on the rows that guided the search, which is optimistic.
+    test_score : float
+        Its score on the test rows.
+    all_features_score : float
+        The score of all features on the test rows.
+    train_rows : ndarray of int
+        The training rows' positions in the table, once incomplete rows are dropped.
+    test_rows : ndarray of int
+        Those of the test rows.
+    split_seed : int
+        The seed of the test rows and the folds.
+    ignored_keys : list of str
+        The files' keys that had no effect.
+    search : Result
+        The search itself, in jaxfs's terms: its fitness is minimised.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> data = {"general": {"splitter_type": "leave_one_out"}, "splitter": {"test_ratio": 0.2}}
+    >>> settings = {
+    ...     "coevolution": dict(n_subcomps=2, subpop_sizes=[4], max_gen=2, max_gen_without_improvement=2),
+    ...     "wrapper": dict(task="classification", model_type="k_nearest_neighbors"),
+    ...     "evaluation": dict(eval_function="accuracy", weights=[0.9, 0.1]),
+    ...     "optimizer": dict(method="DE", scaling_factor=0.5, crossover_probability=0.7),
+    ... }
+    >>> result = jaxfs.run_pyccea(data, settings, "cceafs", "iris", random_state=0, verbose=False)
+    >>> len(result.train_rows), len(result.test_rows), result.mask.shape
+    (120, 30, (4,))
+    """
 
     fitness: float
-    convergence_curve: Float[np.ndarray, " steps"]  # the best fitness so far, from the first population on
+    convergence_curve: Float[np.ndarray, " steps"]
     scoring: str
-    search_score: float  # on the rows that guided the search, so it flatters the subset
+    search_score: float
     test_score: float
-    all_features_score: float  # on the test rows too
-    train_rows: Rows  # positions in the table, once incomplete rows are dropped
+    all_features_score: float
+    train_rows: Rows
     test_rows: Rows
     split_seed: int
     ignored_keys: list[str]
@@ -66,19 +110,45 @@ def run_pyccea(
 
     Parameters
     ----------
-    data_config, algorithm_config : path or dict
-        PyCCEA's two TOML files, or their contents.
-    algorithm : str
-        "cceafs", "ccfsrfg1", "ccfsrfg2", "ccsufg", "ccfc", "ccilfg" or "ccpstfg".
-    table : path, name or DataFrame
-        Columns named `subset` and `fold` are never features. A name is one of scikit-learn's bundled
+    data_config : str, path or dict
+        PyCCEA's TOML file on how to split and scale the table, or its contents.
+    algorithm_config : str, path or dict
+        Its TOML file on how to search, or its contents.
+    algorithm : {"cceafs", "ccfsrfg1", "ccfsrfg2", "ccsufg", "ccfc", "ccilfg", "ccpstfg"}
+        The co-evolutionary algorithm.
+    table : str, path or DataFrame
+        Columns named `subset` and `fold` are never features. A bare name is one of scikit-learn's bundled
         tables, or one of PyCCEA's if that is installed.
     target : str, optional
         By default the column named label, target or class, else the last.
-    random_state : int, optional
+    random_state : int, RandomState or Generator, optional
         Stands in for a `seed` that a file lacks.
     verbose : bool, optional
         Show a progress bar. By default, as `general.verbose` says.
+
+    Returns
+    -------
+    PyCCEAResult
+        The subset, its fitness, and its score on the test rows.
+
+    Raises
+    ------
+    ValueError
+        If a key is missing, misspelt or has a wrong value. The message names the key and its file.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> data = {"general": {"splitter_type": "leave_one_out"}, "splitter": {"test_ratio": 0.2}}
+    >>> settings = {
+    ...     "coevolution": dict(n_subcomps=2, subpop_sizes=[4], max_gen=2, max_gen_without_improvement=2),
+    ...     "wrapper": dict(task="classification", model_type="k_nearest_neighbors"),
+    ...     "evaluation": dict(eval_function="accuracy", weights=[0.9, 0.1]),
+    ...     "optimizer": dict(method="DE", scaling_factor=0.5, crossover_probability=0.7),
+    ... }
+    >>> result = jaxfs.run_pyccea(data, settings, "cceafs", "iris", random_state=0, verbose=False)
+    >>> result.scoring, result.ignored_keys, result.test_score > 0.5
+    ('accuracy', [], True)
     """
     return Experiment(data_config, algorithm_config, algorithm, table, target, random_state, verbose).run()
 

@@ -59,7 +59,19 @@ class Study:
 
 
 def presets() -> dict[str, Path]:
-    """The presets' names, and their TOML files, which you may copy and change."""
+    """List the studies that come with jaxfs.
+
+    Returns
+    -------
+    dict of str to Path
+        Each preset's name, which `run` takes, and its TOML file, which you may copy and change.
+
+    Examples
+    --------
+    >>> from jaxfs import studies
+    >>> studies.presets()["demo"].name
+    'demo.toml'
+    """
     return {path.stem: path for path in sorted(_PRESETS.glob("*.toml"))}
 
 

@@ -64,7 +64,7 @@ def is_registered(method: Method) -> bool:
     registered = _ALGORITHMS.get(method.name)
     if registered is None or type(registered.params) is not type(method.params):
         return False
-    return all(value is vars(registered)[field] for field, value in vars(method).items() if field != "params")
+    return all(value is getattr(registered, name) for name, value in vars(method).items() if name != "params")
 
 
 def _read_entry(given: object, common: Objective, transfer: str, home: Path) -> Iterator[StudyMethod]:

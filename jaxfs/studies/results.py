@@ -23,20 +23,31 @@ _RECORDS = ["seed", "table_hash", "inputs", "versions"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """A study's results so far.
+    """A study's results so far, as `run` and `load` return them.
 
     Attributes
     ----------
+    folder : Path
+        Where the study is stored.
     runs : DataFrame
         A row for each table, split, algorithm, run and model. Columns named test_... are from unseen rows.
-        `search_score`, `fitness` and `gap` are from the rows that guided the search, and are no accuracy.
+        `search_score`, `fitness` and `gap` are from the rows that guided the search, so they are optimistic.
     failures : DataFrame
         The table, split, algorithm, error and traceback of each cell that failed.
-    missing : dict
+    missing : dict of str to str
         The tables that were not found, and where to get them.
     n_unfinished : int
         Cells that have neither finished nor failed.
-    folder : Path
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from jaxfs import studies
+    >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     results = studies.run(study, out, report=False)
+    >>> len(results.runs), len(results.failures), results.n_unfinished
+    (6, 0, 0)
     """
 
     folder: Path
@@ -49,9 +60,31 @@ class Results:
     def table(
         self, measure: str = "test_score", statistic: str = "mean", *, model: str | None = None
     ) -> pd.DataFrame:
-        """Tables by algorithms: the "mean", "std", "min", "max" or "median" over splits and runs.
+        """Aggregate a measure over splits and runs.
 
-        An algorithm that lacks some of a table's splits is left blank there. `model` is by default the first.
+        Parameters
+        ----------
+        measure : str, default="test_score"
+            A measure among the columns of `runs`, such as "test_auroc", "n_selected" or "seconds".
+        statistic : {"mean", "std", "min", "max", "median"}, default="mean"
+            How to aggregate it.
+        model : str, optional
+            The label of one of the study's `models`. By default the first.
+
+        Returns
+        -------
+        DataFrame
+            A row for each table and a column for each algorithm. It is NaN where a split is lacking.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from jaxfs import studies
+        >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+        >>> with tempfile.TemporaryDirectory() as out:
+        ...     results = studies.run(study, out, report=False)
+        >>> float(results.table("n_selected", "max").loc["iris", "all features"])
+        4.0
         """
         check_name("measure", measure, HIGHER_IS_BETTER)
         check_name("statistic", statistic, ("mean", "std", "min", "max", "median"))
@@ -60,14 +93,57 @@ class Results:
         return frame.reindex(index=tables, columns=algorithms).dropna(how="all").dropna(how="all", axis=1)
 
     def compare(self, measure: str = "test_score", *, model: str | None = None) -> Comparison:
-        """Ranks and tests of the means, over the tables on which every algorithm has one."""
+        """Rank and test the algorithms' means, over the tables on which every algorithm has one.
+
+        Parameters
+        ----------
+        measure : str, default="test_score"
+            As for `table`. Errors, sizes and times rank best when lowest.
+        model : str, optional
+            The label of one of the study's `models`. By default the first.
+
+        Returns
+        -------
+        Comparison
+            The mean ranks, and tests at the level 0.05.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from jaxfs import studies
+        >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+        >>> with tempfile.TemporaryDirectory() as out:
+        ...     results = studies.run(study, out, report=False)
+        >>> sorted(results.compare("n_selected").ranks.index)
+        ['all features', 'ga', 'random']
+        """
         return compare(self.table(measure, model=model).dropna(), higher_is_better=HIGHER_IS_BETTER[measure])
 
     def summary(self, *, model: str | None = None) -> pd.DataFrame:
-        """A row for each algorithm, best first, over the tables on which all have a score.
+        """Summarise each algorithm, over the tables on which all have a score.
 
         Unlike scores are not averaged: the means are of the tables that have the commonest `test_scoring`,
         and a search's own score shows only if it is of that kind too.
+
+        Parameters
+        ----------
+        model : str, optional
+            The label of one of the study's `models`. By default the first.
+
+        Returns
+        -------
+        DataFrame
+            A row for each algorithm, best first: its mean rank, scores, share of features and seconds.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from jaxfs import studies
+        >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+        >>> with tempfile.TemporaryDirectory() as out:
+        ...     results = studies.run(study, out, report=False)
+        >>> list(results.summary().columns)
+        ['rank', 'on unseen rows', 'on guiding rows', 'share of features', 'seconds a split']
         """
         scores, runs = self.table(model=model).dropna(), self.runs
         kinds = runs[runs.table.isin(scores.index)].drop_duplicates("table").test_scoring.mode()
@@ -83,7 +159,22 @@ class Results:
         return pd.DataFrame({"rank": ranks} | means).sort_values("rank", kind="stable")
 
     def write_report(self) -> Path:
-        """Write report.html, and its tables and figures under report/. Returns the page's path."""
+        """Write report.html in the study's folder, and its tables and figures under report/.
+
+        Returns
+        -------
+        Path
+            The page.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from jaxfs import studies
+        >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+        >>> with tempfile.TemporaryDirectory() as out:
+        ...     studies.run(study, out, report=False).write_report().name
+        'report.html'
+        """
         from jaxfs.studies.report import write_report  # which imports Matplotlib
 
         return write_report(self)
@@ -116,7 +207,33 @@ class Results:
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
-    """Open a study's folder, finished or not, in this release or any later one."""
+    """Open a study's folder, finished or not, of this release or an earlier one.
+
+    Parameters
+    ----------
+    folder : str or path
+        What `run` was given as `out`. Neither the tables nor the study's own code are needed.
+
+    Returns
+    -------
+    Results
+        The cells that have finished or failed so far.
+
+    Raises
+    ------
+    ValueError
+        If the folder holds no study, a damaged one, or one in a later format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from jaxfs import studies
+    >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     _ = studies.run(study, out, report=False)
+    ...     studies.load(out)
+    <Results of 'A study': 6 rows>
+    """
     stored = Folder(Path(folder).expanduser())
     manifest, finished, failed = stored.manifest(), stored.finished(), stored.failed()
     try:

@@ -39,24 +39,45 @@ def run(
 
     Parameters
     ----------
-    study : path, name or dict
+    study : str, path or dict
         A TOML file, one of `presets()`, or the same keys in a dict, which may hold objects in place of names.
-    out : path
+    out : str or path
         A new or empty folder, or the one that this study was started in.
-    data : path, optional
+    data : str or path, optional
         The folder of the tables. By default that of the study's file, or else the current one.
-    quick : bool
+    quick : bool, default=False
         Run the study's small size.
-    redo : bool
+    redo : bool, default=False
         If the folder holds results of other tables, settings or code, set them aside rather than refuse.
-    devices : "all", int or list of `jax.devices()`
-        Each runs one cell at a time. Under `jax.distributed`, every host makes this call, on a shared `out`.
-    report : bool
+    devices : "all", int, list of jax.Device or None, default="all"
+        Each runs one cell, which is all runs of one algorithm on one split, at a time. None is JAX's default
+        device. Under `jax.distributed`, every host makes this call, on a shared `out`.
+    report : bool, default=True
         Write the report at the end.
-    verbose : bool
+    verbose : bool, default=False
         Show progress and the time left on standard error.
-    **changes
-        Keys of the study, such as `n_runs=5`.
+    **changes : dict
+        Keys of the study that override its own, such as `n_runs=5`.
+
+    Returns
+    -------
+    Results
+        All that the folder holds of this study, earlier calls' cells included.
+
+    Raises
+    ------
+    ValueError
+        If the study is invalid, or the folder is in use or holds another study's results.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from jaxfs import studies
+    >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     results = studies.run(study, out, report=False)
+    >>> list(results.table().columns)
+    ['ga', 'random', 'all features']
     """
     design, folder = read_study(study, quick, changes), Folder(Path(out).expanduser())
     mesh = resolve_devices(devices)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,34 @@ _DECIMALS = 9  # means that differ by less are the same scores, added in another
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """Made by `compare`."""
+    """Ranks and tests of algorithms over many tables, as `compare` returns them.
+
+    Attributes
+    ----------
+    alpha : float
+        The significance level.
+    ranks : Series
+        Each algorithm's mean rank, best first.
+    control : str
+        The algorithm of the best mean rank.
+    friedman : tuple of float
+        Friedman's χ², corrected for ties, and its p-value.
+    critical_difference : float
+        Nemenyi's: mean ranks that are further apart differ significantly.
+    holm : DataFrame
+        Holm's test of the control against each other algorithm, in the columns "rank", "z", "p",
+        "threshold", "adjusted p", "significant" and "effect size".
+
+    Examples
+    --------
+    >>> from jaxfs import studies
+    >>> scores = {"a": [0.9, 0.8, 0.7, 0.9], "b": [0.8, 0.7, 0.8, 0.7], "c": [0.6, 0.5, 0.6, 0.5]}
+    >>> comparison = studies.compare(scores)
+    >>> comparison.control, round(comparison.friedman[1], 3)
+    ('a', 0.039)
+    >>> comparison.holm["significant"].to_dict()
+    {'c': True, 'b': False}
+    """
 
     _merits: pd.DataFrame  # higher is better
     alpha: float
@@ -86,8 +114,25 @@ class Comparison:
         )
 
     def wilcoxon(self, algorithm: Hashable = None) -> pd.DataFrame:
-        """One algorithm against each other, or by default all pairs: the first's wins, ties and losses, and
-        the signed-rank test's T and p. Ties' ranks are split evenly, and p is not adjusted for multiplicity.
+        """Test pairs of algorithms by Wilcoxon's signed-rank test. Ties' ranks are split evenly.
+
+        Parameters
+        ----------
+        algorithm : str, optional
+            The one to test against each other algorithm. By default, all pairs are tested.
+
+        Returns
+        -------
+        DataFrame
+            For each pair, the first's "wins", "ties" and "losses", the statistic "T", and "p", which is not
+            adjusted for multiple comparisons.
+
+        Examples
+        --------
+        >>> from jaxfs import studies
+        >>> scores = {"a": [0.9, 0.8, 0.7, 0.9], "b": [0.8, 0.7, 0.8, 0.7], "c": [0.6, 0.5, 0.6, 0.5]}
+        >>> studies.compare(scores).wilcoxon("a")["wins"].to_dict()
+        {('a', 'b'): 3, ('a', 'c'): 4}
         """
         names = self.ranks.index
         pairs = combinations(names, 2) if algorithm is None else product([algorithm], names.drop(algorithm))
@@ -115,8 +160,30 @@ class Comparison:
         return (self._merits[first] - self._merits[second]).round(_DECIMALS).to_numpy()
 
 
-def compare(scores: pd.DataFrame, *, higher_is_better: bool = True, alpha: float = 0.05) -> Comparison:
-    """Rank and test algorithms, from a frame with a row for each table and a column for each algorithm."""
+def compare(scores: Any, *, higher_is_better: bool = True, alpha: float = 0.05) -> Comparison:
+    """Rank and test algorithms over many tables, as Demšar (2006) advises.
+
+    Parameters
+    ----------
+    scores : DataFrame, or what `pandas.DataFrame` takes
+        Finite scores, with a row for each table and a column for each of two or more algorithms.
+    higher_is_better : bool, default=True
+        False for errors, sizes or times.
+    alpha : float, default=0.05
+        The significance level of Holm's test and of the critical difference.
+
+    Returns
+    -------
+    Comparison
+        The mean ranks and the tests.
+
+    Examples
+    --------
+    >>> from jaxfs import studies
+    >>> scores = {"a": [0.9, 0.8, 0.7, 0.9], "b": [0.8, 0.7, 0.8, 0.7], "c": [0.6, 0.5, 0.6, 0.5]}
+    >>> studies.compare(scores).ranks.to_dict()
+    {'a': 1.25, 'b': 1.75, 'c': 3.0}
+    """
     merits = pd.DataFrame(scores).astype(float).round(_DECIMALS)
     if len(merits) < 1 or merits.shape[1] < 2 or not merits.columns.is_unique:
         raise ValueError(
