@@ -10,7 +10,8 @@ import pytest
 from helpers import classes
 
 import jaxfs
-from jaxfs.cli import hardware, main
+from jaxfs.cli import hardware, main, parser
+from jaxfs.io.formats import catalogues, source
 
 QUICK = ["--algorithm", "ga", "--max-evaluations", "300"]
 
@@ -155,28 +156,118 @@ def test_a_table_with_text_and_missing_values(public_table, capsys):
     assert json.loads(capsys.readouterr().out)["test_score"] > 0.7
 
 
-def test_the_command_keeps_what_it_compiled(table, tmp_path, monkeypatch):
+def python(*arguments, **variables):
+    """A new process, which does not share the tests' compiled programs."""
+    inherited = {name: value for name, value in os.environ.items() if "_CACHE_" not in name}
+    environment = inherited | {name: str(value) for name, value in variables.items()}
+    return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+
+
+def test_the_command_keeps_what_it_compiled_and_replaces_what_is_damaged(table, tmp_path):
     def run():
-        command = [sys.executable, "-m", "jaxfs", "select", table, *QUICK, "--quiet", "--outer-cv", "0.2"]
-        output = subprocess.run(command, env=os.environ | home, capture_output=True, text=True, check=True)
-        assert not output.stderr
+        command = ["-m", "jaxfs", "select", table, *QUICK, "--quiet", "--outer-cv", "0.2"]
+        output = python(*command, HOME=tmp_path, XDG_CACHE_HOME=tmp_path)
+        assert (output.returncode, output.stderr) == (0, "")
         return output.stdout, sorted(tmp_path.glob("**/jaxfs/compiled/*-cache"))
 
-    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
-    monkeypatch.delenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS")
-    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
     text, programs = run()
     assert programs
+    damaged, *whole = programs
+    damaged.write_bytes(damaged.read_bytes()[:100])
+    for path in damaged.parent.glob("*-atime"):  # a cache with no limit has none
+        path.unlink()
+    written = [path.stat().st_mtime_ns for path in whole]
     assert run() == (text, programs)
+    assert damaged.stat().st_size > 100
+    assert [path.stat().st_mtime_ns for path in whole] == written
+
+
+CACHE_SCENARIOS = """
+import os, sys
+from pathlib import Path
+import jax, numpy as np
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
+from jaxfs.cli import algorithms, cache, command
+
+def run(home, *sizes):
+    "The command, with a program of one name for each size as its work. Returns the cache's entries."
+    def work(arguments):
+        for size in sizes:
+            assert jax.jit(lambda x: x + 1)(np.zeros(size)).tolist() == [1] * size
+
+    os.environ["HOME"] = os.environ["XDG_CACHE_HOME"] = home
+    algorithms.run, sys.argv = work, ["jaxfs", "algorithms"]
+    reset_cache()
+    try:
+        command()
+    except SystemExit as exit:
+        assert not exit.code
+    return {path: path.stat().st_size for path in Path(home).glob("**/*-cache")}
+
+os.chdir(sys.argv[1])
+home, file, own = map(os.path.abspath, ["home", "file", "own"])
+
+[first] = run(home, 1)
+[second] = run(home, 2).keys() - {first}
+cache.MAX_BYTES = int(2.5 * first.stat().st_size)
+kept = run(home, 1, 3)
+assert len(kept) == 2 and first in kept and second not in kept, "the least recently used goes"
+
+for path in kept:
+    path.write_bytes(b"")
+mended = run(home, 1, 3)
+assert mended.keys() == kept.keys() and all(mended.values()), "both entries of one name are replaced"
+
+Path(file).touch()
+assert not run(file, 1), "a folder that cannot be made"
+print("no warning yet", file=sys.stderr)
+
+os.environ["JAX_COMPILATION_CACHE_DIR"] = own
+jax.config.update("jax_compilation_cache_dir", own)
+jax.config.update("jax_compilation_cache_max_size", -1)
+[damaged] = run(own, 1)
+damaged.write_bytes(b"")
+theirs = run(own, 1, 2, 3, 4)
+assert len(theirs) == 4 and theirs[damaged] == 0, "nothing is deleted in the user's folder"
+"""
+
+
+def test_the_cache_is_limited_and_repaired_unless_it_is_the_users(tmp_path):
+    output = python("-c", CACHE_SCENARIOS, tmp_path)
+    assert output.returncode == 0, output.stderr
+    assert output.stderr.startswith("no warning yet\njaxfs: warning: Error reading")
+
+
+def test_help_and_usage_errors_import_nothing_heavy():
+    code = """import sys
+from jaxfs.cli import command
+statuses = []
+for line in "--help", "--version", "select -h", "study -h", "pyccea -h", "", "select iris --seed x":
+    sys.argv = ["jaxfs", *line.split()]
+    try:
+        command()
+    except SystemExit as exit:
+        statuses.append(exit.code)
+print(statuses, sorted({"jax", "numpy", "pandas", "sklearn"} & set(sys.modules)))"""
+    output = python("-c", code).stdout
+    assert output.endswith("[0, 0, 0, 0, 0, 2, 2] []\n")
+    assert ", ".join(jaxfs.studies.presets()) in " ".join(output.split())
+
+
+def test_the_parser_agrees_with_the_reader():
+    assert parser.BUNDLED == catalogues.BUNDLED
+    assert (parser.MAX_CELLS, parser.MAX_COLUMNS) == (source.MAX_CELLS, source.MAX_COLUMNS)
 
 
 def test_importing_loads_no_plotting_and_changes_no_setting():
-    code = """import sys, jax
+    code = """import gc, sys, jax
 before = dict(jax.config.values)
-import jaxfs.cli
+import jaxfs.cli.select
 assert all(jax.config.values[name] == value for name, value in before.items())
-print(sorted({"matplotlib", "optax", "sklearn.cluster", "sklearn.ensemble"} & set(sys.modules)))"""
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+assert gc.isenabled()
+unneeded = {"jaxfs.studies", "jaxfs.pyccea.run", "matplotlib", "optax", "sklearn.cluster", "sklearn.ensemble"}
+print(sorted(unneeded & set(sys.modules)))"""
+    assert python("-c", code).stdout == "[]\n"
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="the GPU is in use")

@@ -40,9 +40,11 @@ def handle_warning(message: str) -> bool:
     if not (found := re.search(_WARNING, message)) or "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return False
     with suppress(OSError):
-        if found[1] == "reading" and (times := list(_folder().glob(f"{found[2]}-*-atime"))):
-            last = max(times, key=lambda path: int.from_bytes(path.read_bytes(), "little"))
-            last.with_name(last.name.removesuffix("atime") + "cache").unlink()
+        times = _folder().glob(f"{found[2]}-*-atime") if found[1] == "reading" else ()
+        by_use = sorted(times, key=lambda path: int.from_bytes(path.read_bytes(), "little"))
+        is_unlimited = os.environ.get("JAX_COMPILATION_CACHE_MAX_SIZE") == "-1"  # so JAX notes no times
+        for path in by_use if is_unlimited else by_use[-1:]:
+            path.with_name(path.name.removesuffix("atime") + "cache").unlink(missing_ok=True)
     return True
 
 
