@@ -18,15 +18,59 @@ from jaxfs.pyccea.rows import Data, TableSource, load
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PyCCEAResult:
-    """Fitness and scores are in PyCCEA's form: fitness is maximised, and a loss is positive."""
+    """What `run_pyccea` found. As in PyCCEA, fitness is maximised, and a loss is positive.
+
+    Attributes
+    ----------
+    selected : list of str
+        The names of the chosen features.
+    mask : ndarray of bool, shape (n_features,)
+        The same choice, in the table's own order.
+    fitness : float
+        PyCCEA's fitness of that subset.
+    convergence_curve : ndarray of float
+        The best fitness so far, from the first population on.
+    scoring : str
+        The file's `evaluation.eval_function`, which the three scores measure.
+    search_score : float
+        The subset's score on the rows that guided the search, which is optimistic.
+    test_score : float
+        Its score on the test rows.
+    all_features_score : float
+        The score of all features on the test rows.
+    train_rows : ndarray of int
+        The training rows' positions in the table, once incomplete rows are dropped.
+    test_rows : ndarray of int
+        Those of the test rows.
+    split_seed : int
+        The seed of the test rows and the folds.
+    ignored_keys : list of str
+        The files' keys that had no effect.
+    search : Result
+        The search itself, in jaxfs's terms: its fitness is minimised.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> data = {"general": {"splitter_type": "leave_one_out"}, "splitter": {"test_ratio": 0.2}}
+    >>> settings = {
+    ...     "coevolution": dict(n_subcomps=2, subpop_sizes=[4], max_gen=2, max_gen_without_improvement=2),
+    ...     "wrapper": dict(task="classification", model_type="k_nearest_neighbors"),
+    ...     "evaluation": dict(eval_function="accuracy", weights=[0.9, 0.1]),
+    ...     "optimizer": dict(method="DE", scaling_factor=0.5, crossover_probability=0.7),
+    ... }
+    >>> result = jaxfs.run_pyccea(data, settings, "cceafs", "iris", random_state=0, verbose=False)
+    >>> len(result.train_rows), len(result.test_rows), result.mask.shape
+    (120, 30, (4,))
+    """
 
     fitness: float
-    convergence_curve: Float[np.ndarray, " steps"]  # the best fitness so far, from the first population on
+    convergence_curve: Float[np.ndarray, " steps"]
     scoring: str
-    search_score: float  # on the rows that guided the search, so it flatters the subset
+    search_score: float
     test_score: float
-    all_features_score: float  # on the test rows too
-    train_rows: Rows  # positions in the table, once incomplete rows are dropped
+    all_features_score: float
+    train_rows: Rows
     test_rows: Rows
     split_seed: int
     ignored_keys: list[str]
@@ -42,15 +86,13 @@ class PyCCEAResult:
         return self.search.selected
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [
-                f"{self.search.algorithm} chose {self.mask.sum()} of {len(self.mask)} features, "
-                f"with fitness {self.fitness:.6f}",
-                f"{self.scoring} on {len(self.test_rows)} test rows that the search never saw:",
-                f"  selected features  {self.test_score:.4f}",
-                f"  all features       {self.all_features_score:.4f}",
-                f"Search score, which flatters the subset: {self.search_score:.4f}",
-            ]
+        return (
+            f"{self.search.algorithm} chose {self.mask.sum()} of {len(self.mask)} features, "
+            f"with fitness {self.fitness:.6f}\n"
+            f"{self.scoring} on {len(self.test_rows)} test rows that the search never saw:\n"
+            f"  selected features  {self.test_score:.4f}\n"
+            f"  all features       {self.all_features_score:.4f}\n"
+            f"Search score, which is optimistic: {self.search_score:.4f}"
         )
 
 
@@ -68,22 +110,47 @@ def run_pyccea(
 
     Parameters
     ----------
-    data_config, algorithm_config : path or dict
-        PyCCEA's two TOML files, or their contents.
-    algorithm : str
-        "cceafs", "ccfsrfg1", "ccfsrfg2", "ccsufg", "ccfc", "ccilfg" or "ccpstfg".
-    table : path, name or DataFrame
-        Columns named `subset` and `fold` are never features. A name is one of scikit-learn's bundled
+    data_config : str, path or dict
+        PyCCEA's TOML file on how to split and scale the table, or its contents.
+    algorithm_config : str, path or dict
+        Its TOML file on how to search, or its contents.
+    algorithm : {"cceafs", "ccfsrfg1", "ccfsrfg2", "ccsufg", "ccfc", "ccilfg", "ccpstfg"}
+        The co-evolutionary algorithm.
+    table : str, path or DataFrame
+        Columns named `subset` and `fold` are never features. A bare name is one of scikit-learn's bundled
         tables, or one of PyCCEA's if that is installed.
     target : str, optional
         By default the column named label, target or class, else the last.
-    random_state : int, optional
+    random_state : int, RandomState or Generator, optional
         Stands in for a `seed` that a file lacks.
     verbose : bool, optional
         Show a progress bar. By default, as `general.verbose` says.
+
+    Returns
+    -------
+    PyCCEAResult
+        The subset, its fitness, and its score on the test rows.
+
+    Raises
+    ------
+    ValueError
+        If a key is missing, misspelt or has a wrong value. The message names the key and its file.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> data = {"general": {"splitter_type": "leave_one_out"}, "splitter": {"test_ratio": 0.2}}
+    >>> settings = {
+    ...     "coevolution": dict(n_subcomps=2, subpop_sizes=[4], max_gen=2, max_gen_without_improvement=2),
+    ...     "wrapper": dict(task="classification", model_type="k_nearest_neighbors"),
+    ...     "evaluation": dict(eval_function="accuracy", weights=[0.9, 0.1]),
+    ...     "optimizer": dict(method="DE", scaling_factor=0.5, crossover_probability=0.7),
+    ... }
+    >>> result = jaxfs.run_pyccea(data, settings, "cceafs", "iris", random_state=0, verbose=False)
+    >>> result.scoring, result.ignored_keys, result.test_score > 0.5
+    ('accuracy', [], True)
     """
-    experiment = Experiment(data_config, algorithm_config, algorithm, table, target, random_state, verbose)
-    return experiment.run()
+    return Experiment(data_config, algorithm_config, algorithm, table, target, random_state, verbose).run()
 
 
 class Experiment:
@@ -106,11 +173,11 @@ class Experiment:
         self._config = config = Config(algorithm_source, "algorithm", ALGORITHM_KEYS)
         self.method, seed = make_method(algorithm, config), resolve_seed(random_state)
         self.split_seed = data_config("general.seed", seed)
-        as_filed = data_config("general.verbose", True)
+        verbose_in_file = data_config("general.verbose", True)
         self.options = {
             "patience": config("coevolution.max_gen_without_improvement"),
             "random_state": config("coevolution.seed", seed),
-            "verbose": as_filed if verbose is None else verbose,
+            "verbose": verbose_in_file if verbose is None else verbose,
         }
         self.data: Data = load(table, target, encoding, data_config, config("wrapper.task"), self.split_seed)
         self.goal = make_goal(self.data, data_config, config)
@@ -123,7 +190,7 @@ class Experiment:
 
     def run(self) -> PyCCEAResult:
         goal, (X, y, train, test, _) = self.goal, self.data
-        examiner = ModelScorer(goal.objective, X, y)
+        test_scorer = ModelScorer(goal.objective, X, y)
         evaluator = goal.prepare(self.data, self.split_seed)
         try:
             result = search(evaluator, self.method, **self.options)
@@ -131,15 +198,15 @@ class Experiment:
             raise in_the_files_terms(error, self._config) from None
         del evaluator  # a wide table's copies would otherwise stand beside the test model's
         masks = result.mask, np.ones_like(result.mask)
-        test_score, all_features_score = goal.score_unit * examiner.scores([(train, test)] * 2, masks, False)
+        scores = goal.score_unit * test_scorer.scores([(train, test)] * 2, masks, False)
         assert result.search_score is not None
         return PyCCEAResult(
             fitness=goal.fitness(result.fitness),
             convergence_curve=goal.fitness(result.history),
             scoring=self._config("evaluation.eval_function"),
             search_score=goal.score_unit * result.search_score,
-            test_score=float(test_score),
-            all_features_score=float(all_features_score),
+            test_score=float(scores[0]),
+            all_features_score=float(scores[1]),
             train_rows=train,
             test_rows=test,
             split_seed=self.split_seed,

@@ -3,34 +3,13 @@
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from jaxfs.core.checks import check_name
-from jaxfs.studies.folder import Folder
-from jaxfs.studies.statistics import Comparison, compare
+from jaxfs.studies.folder import Document, Folder
+from jaxfs.studies.statistics import HIGHER_IS_BETTER, Comparison, compare
 
-HIGHER_IS_BETTER = {
-    "test_score": True,
-    "test_accuracy": True,
-    "test_balanced_accuracy": True,
-    "test_sensitivity": True,
-    "test_specificity": True,
-    "test_auroc": True,
-    "test_r2": True,
-    "test_rmse": False,
-    "test_mae": False,
-    "test_fisher_score": True,
-    "n_selected": False,
-    "feature_ratio": False,
-    "search_score": True,
-    "fitness": False,
-    "gap": False,
-    "n_evaluations": False,
-    "seconds": False,
-    "compile_seconds": False,
-}
 _SUMMARISED = {
     "test_score": "on unseen rows",
     "search_score": "on guiding rows",
@@ -44,20 +23,31 @@ _RECORDS = ["seed", "table_hash", "inputs", "versions"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """A study's results so far.
+    """A study's results so far, as `run` and `load` return them.
 
     Attributes
     ----------
+    folder : Path
+        Where the study is stored.
     runs : DataFrame
         A row for each table, split, algorithm, run and model. Columns named test_... are from unseen rows.
-        `search_score`, `fitness` and `gap` are from the rows that guided the search, and are no accuracy.
+        `search_score`, `fitness` and `gap` are from the rows that guided the search, so they are optimistic.
     failures : DataFrame
         The table, split, algorithm, error and traceback of each cell that failed.
-    missing : dict
+    missing : dict of str to str
         The tables that were not found, and where to get them.
     n_unfinished : int
         Cells that have neither finished nor failed.
-    folder : Path
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from jaxfs import studies
+    >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     results = studies.run(study, out, report=False)
+    >>> len(results.runs), len(results.failures), results.n_unfinished
+    (6, 0, 0)
     """
 
     folder: Path
@@ -65,14 +55,36 @@ class Results:
     failures: pd.DataFrame
     missing: dict[str, str]
     n_unfinished: int
-    _manifest: dict[str, Any] = field(kw_only=True)
+    _manifest: Document = field(kw_only=True)
 
     def table(
         self, measure: str = "test_score", statistic: str = "mean", *, model: str | None = None
     ) -> pd.DataFrame:
-        """Tables by algorithms: the "mean", "std", "min", "max" or "median" over splits and runs.
+        """Aggregate a measure over splits and runs.
 
-        An algorithm that lacks some of a table's splits is left blank there. `model` is by default the first.
+        Parameters
+        ----------
+        measure : str, default="test_score"
+            A measure among the columns of `runs`, such as "test_auroc", "n_selected" or "seconds".
+        statistic : {"mean", "std", "min", "max", "median"}, default="mean"
+            How to aggregate it.
+        model : str, optional
+            The label of one of the study's `models`. By default the first.
+
+        Returns
+        -------
+        DataFrame
+            A row for each table and a column for each algorithm. It is NaN where a split is lacking.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from jaxfs import studies
+        >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+        >>> with tempfile.TemporaryDirectory() as out:
+        ...     results = studies.run(study, out, report=False)
+        >>> float(results.table("n_selected", "max").loc["iris", "all features"])
+        4.0
         """
         check_name("measure", measure, HIGHER_IS_BETTER)
         check_name("statistic", statistic, ("mean", "std", "min", "max", "median"))
@@ -81,14 +93,57 @@ class Results:
         return frame.reindex(index=tables, columns=algorithms).dropna(how="all").dropna(how="all", axis=1)
 
     def compare(self, measure: str = "test_score", *, model: str | None = None) -> Comparison:
-        """Ranks and tests of the means, over the tables on which every algorithm has one."""
+        """Rank and test the algorithms' means, over the tables on which every algorithm has one.
+
+        Parameters
+        ----------
+        measure : str, default="test_score"
+            As for `table`. Errors, sizes and times rank best when lowest.
+        model : str, optional
+            The label of one of the study's `models`. By default the first.
+
+        Returns
+        -------
+        Comparison
+            The mean ranks, and tests at the level 0.05.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from jaxfs import studies
+        >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+        >>> with tempfile.TemporaryDirectory() as out:
+        ...     results = studies.run(study, out, report=False)
+        >>> sorted(results.compare("n_selected").ranks.index)
+        ['all features', 'ga', 'random']
+        """
         return compare(self.table(measure, model=model).dropna(), higher_is_better=HIGHER_IS_BETTER[measure])
 
     def summary(self, *, model: str | None = None) -> pd.DataFrame:
-        """A row for each algorithm, best first, over the tables on which all have a score.
+        """Summarise each algorithm, over the tables on which all have a score.
 
         Unlike scores are not averaged: the means are of the tables that have the commonest `test_scoring`,
         and a search's own score shows only if it is of that kind too.
+
+        Parameters
+        ----------
+        model : str, optional
+            The label of one of the study's `models`. By default the first.
+
+        Returns
+        -------
+        DataFrame
+            A row for each algorithm, best first: its mean rank, scores, share of features and seconds.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from jaxfs import studies
+        >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+        >>> with tempfile.TemporaryDirectory() as out:
+        ...     results = studies.run(study, out, report=False)
+        >>> list(results.summary().columns)
+        ['rank', 'on unseen rows', 'on guiding rows', 'share of features', 'seconds a split']
         """
         scores, runs = self.table(model=model).dropna(), self.runs
         kinds = runs[runs.table.isin(scores.index)].drop_duplicates("table").test_scoring.mode()
@@ -100,12 +155,27 @@ class Results:
             heading: replace(self, runs=alike).table(measure, model=model).reindex_like(scores).mean()
             for measure, heading in _SUMMARISED.items()
         }
-        ranks = compare(scores).ranks if scores.size > len(scores) else float("nan")
+        ranks = found.ranks if (found := self._comparison("test_score", model)) else float("nan")
         return pd.DataFrame({"rank": ranks} | means).sort_values("rank", kind="stable")
 
     def write_report(self) -> Path:
-        """Write report.html, and its tables and figures under report/. Returns the page's path."""
-        from jaxfs.studies.report import write_report
+        """Write report.html in the study's folder, and its tables and figures under report/.
+
+        Returns
+        -------
+        Path
+            The page.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from jaxfs import studies
+        >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+        >>> with tempfile.TemporaryDirectory() as out:
+        ...     studies.run(study, out, report=False).write_report().name
+        'report.html'
+        """
+        from jaxfs.studies.report import write_report  # which imports Matplotlib
 
         return write_report(self)
 
@@ -114,6 +184,11 @@ class Results:
         counts["cells unfinished"] = self.n_unfinished
         lacking = "".join(f"; {what}: {count}" for what, count in counts.items() if count)
         return f"<Results of {self._manifest['title']!r}: {len(self.runs)} rows{lacking}>"
+
+    def _comparison(self, measure: str, model: str | None) -> Comparison | None:
+        """None if there are not two algorithms to compare."""
+        scores = self.table(measure, model=model).dropna()
+        return self.compare(measure, model=model) if scores.size > len(scores) else None
 
     def _only(self, rows: pd.Series) -> "Results":
         return replace(self, runs=self.runs[rows])
@@ -127,28 +202,46 @@ class Results:
         check_name("model", model, self._manifest["models"])
         runs = self.runs[self.runs.model == model]
         n_splits = {cell["table"]: cell["split"] + 1 for cell in self._manifest["cells"]}
-        return runs[
-            runs.groupby(["table", "algorithm"]).split.transform("nunique") == runs.table.map(n_splits)
-        ]
+        n_finished = runs.groupby(["table", "algorithm"]).split.transform("nunique")
+        return runs[n_finished == runs.table.map(n_splits)]
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
-    """Open a study's folder, finished or not, in this release or any later one."""
+    """Open a study's folder, finished or not, of this release or an earlier one.
+
+    Parameters
+    ----------
+    folder : str or path
+        What `run` was given as `out`. Neither the tables nor the study's own code are needed.
+
+    Returns
+    -------
+    Results
+        The cells that have finished or failed so far.
+
+    Raises
+    ------
+    ValueError
+        If the folder holds no study, a damaged one, or one in a later format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from jaxfs import studies
+    >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     _ = studies.run(study, out, report=False)
+    ...     studies.load(out)
+    <Results of 'A study': 6 rows>
+    """
     stored = Folder(Path(folder).expanduser())
     manifest, finished, failed = stored.manifest(), stored.finished(), stored.failed()
     try:
         cells = manifest["cells"]
-        runs, optima = (
-            _frame(
-                [
-                    row
-                    for c in cells
-                    if c["name"] in finished and c["is_optimum"] == kind
-                    for row in stored.rows(c["name"])
-                ]
-            )
-            for kind in (False, True)
-        )
+        rows: dict[bool, list[Document]] = {False: [], True: []}
+        for cell in cells:
+            rows[cell["is_optimum"]] += stored.rows(cell["name"]) if cell["name"] in finished else []
+        runs, optima = _frame(rows[False]), _frame(rows[True])
         failures = [stored.failure(cell["name"]) for cell in cells if cell["name"] in failed - finished]
         n_unfinished = sum(cell["name"] not in finished | failed for cell in cells)
         missing = manifest["missing"]
@@ -166,6 +259,6 @@ def load(folder: str | os.PathLike[str]) -> Results:
     )
 
 
-def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+def _frame(rows: list[Document]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=[*_KEY, "run", "model", *HIGHER_IS_BETTER, *_OTHERS, *_RECORDS])
     return frame.astype(dict.fromkeys(HIGHER_IS_BETTER, float) | {"objective": object})

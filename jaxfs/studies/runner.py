@@ -13,14 +13,14 @@ from jaxfs._utils.devices import Devices, on_any_host, resolve_devices
 from jaxfs._utils.identity import differences
 from jaxfs.core.checks import listing
 from jaxfs.studies.design import Study, StudySource, read_study
-from jaxfs.studies.folder import Folder
+from jaxfs.studies.duplicates import find_duplicates
+from jaxfs.studies.folder import Document, Folder
 from jaxfs.studies.manifest import manifest_of
 from jaxfs.studies.plan import Cell, cells_of, check_objectives
 from jaxfs.studies.results import Results, load
 from jaxfs.studies.scheduler import run_cells
 from jaxfs.studies.table_warnings import about_table, naming_tables
 from jaxfs.studies.tables import MissingTable, load_table
-from jaxfs.studies.twins import find_twins
 
 
 def run(
@@ -39,37 +39,58 @@ def run(
 
     Parameters
     ----------
-    study : path, name or dict
+    study : str, path or dict
         A TOML file, one of `presets()`, or the same keys in a dict, which may hold objects in place of names.
-    out : path
+    out : str or path
         A new or empty folder, or the one that this study was started in.
-    data : path, optional
+    data : str or path, optional
         The folder of the tables. By default that of the study's file, or else the current one.
-    quick : bool
+    quick : bool, default=False
         Run the study's small size.
-    redo : bool
+    redo : bool, default=False
         If the folder holds results of other tables, settings or code, set them aside rather than refuse.
-    devices : "all", int or list of `jax.devices()`
-        Each runs one cell at a time. Under `jax.distributed`, every host makes this call, on a shared `out`.
-    report : bool
+    devices : "all", int, list of jax.Device or None, default="all"
+        Each runs one cell, which is all runs of one algorithm on one split, at a time. None is JAX's default
+        device. Under `jax.distributed`, every host makes this call, on a shared `out`.
+    report : bool, default=True
         Write the report at the end.
-    verbose : bool
+    verbose : bool, default=False
         Show progress and the time left on standard error.
-    **changes
-        Keys of the study, such as `n_runs=5`.
+    **changes : dict
+        Keys of the study that override its own, such as `n_runs=5`.
+
+    Returns
+    -------
+    Results
+        All that the folder holds of this study, earlier calls' cells included.
+
+    Raises
+    ------
+    ValueError
+        If the study is invalid, or the folder is in use or holds another study's results.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from jaxfs import studies
+    >>> study = dict(tables=["iris"], algorithms=["ga"], outer_cv=2, n_runs=1, max_evaluations=30)
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     results = studies.run(study, out, report=False)
+    >>> list(results.table().columns)
+    ['ga', 'random', 'all features']
     """
     design, folder = read_study(study, quick, changes), Folder(Path(out).expanduser())
     mesh = resolve_devices(devices)
     leads = mesh is None or not mesh.is_multi_process or jax.process_index() == 0
     with ExitStack() as stack:
         stack.enter_context(naming_tables())
-        with _together(mesh):
+        with _on_all_hosts(mesh):
             cells, manifest = _plan(design, design.home if data is None else Path(data).expanduser())
             if leads:
-                stack.enter_context(folder.claimed())
-                _keep_apart(folder, cells, manifest["missing"], redo)
+                stack.enter_context(folder.locked())
+                _check_stored_cells(folder, cells, manifest["missing"], redo)
                 folder.begin(manifest)
-        with _together(mesh):
+        with _on_all_hosts(mesh):
             if not leads and folder.manifest()["cells"] != manifest["cells"]:
                 raise ValueError("The hosts must share one folder, and see the same tables.")
         run_cells(cells, folder, mesh, verbose and leads)
@@ -86,30 +107,30 @@ def run(
     return results
 
 
-def _plan(study: Study, data: Path) -> tuple[list[Cell], dict[str, Any]]:
+def _plan(study: Study, data: Path) -> tuple[list[Cell], Document]:
     if not data.is_dir():
         raise ValueError(f"There is no folder of tables {str(data)!r}.")
     tables, cells, missing = [], [], {}
-    for listed in study.tables:
-        with about_table(listed.name):
+    for entry in study.tables:
+        with about_table(entry.name):
             try:
-                tables.append(load_table(listed, data, study.objective.objective))
+                tables.append(load_table(entry, data, study.objective.objective))
                 cells += cells_of(study, tables[-1])
             except MissingTable as where:
-                missing[listed.name] = str(where)
+                missing[entry.name] = str(where)
                 warnings.warn(f"Missing, so left out. {where}", stacklevel=3)
             except ValueError as error:
-                raise ValueError(f"The table {listed.name!r}: {error}") from error
+                raise ValueError(f"The table {entry.name!r}: {error}") from error
     if not tables:
         raise ValueError(f"None of the study's tables is in {str(data)!r}. Name their folder with --data.")
     check_objectives(cells)
-    notices = list(find_twins(tables))
+    notices = list(find_duplicates(tables))
     for notice in notices:
         warnings.warn(notice, stacklevel=3)
     return cells, manifest_of(study, cells, missing, notices)
 
 
-def _keep_apart(folder: Folder, cells: list[Cell], missing: Collection[str], redo: bool) -> None:
+def _check_stored_cells(folder: Folder, cells: list[Cell], missing: Collection[str], redo: bool) -> None:
     """Each stored cell must be one that this study would compute. So a study may grow, but not change."""
     if folder.holds_study:
         folder.manifest()  # which must not be of a later release
@@ -131,7 +152,7 @@ def _keep_apart(folder: Folder, cells: list[Cell], missing: Collection[str], red
 
 
 @contextmanager
-def _together(mesh: Any) -> Iterator[None]:
+def _on_all_hosts(mesh: jax.sharding.Mesh | None) -> Iterator[None]:
     """Hosts leave this block at one time, and if one fails, none is left waiting for it."""
     try:
         yield
