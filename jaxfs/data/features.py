@@ -1,16 +1,18 @@
 """Columns of any type to scaled numbers and category codes."""
 
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Shaped
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import _safe_indexing
 
 from jaxfs.core.checks import check_name
+from jaxfs.data.aliases import TableLike, TargetLike
 
 Quantiles = tuple[float, float]
 
@@ -19,7 +21,12 @@ _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"date", "datetime", "period"}
 
 
-def as_frame(X: Any) -> pd.DataFrame:
+def as_array(values: TableLike | TargetLike) -> np.ndarray:
+    """A list becomes objects, since NumPy would turn its numbers and missing values into text beside text."""
+    return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+
+
+def as_frame(X: TableLike) -> pd.DataFrame:
     """An array, a sparse matrix or a frame as a DataFrame with at least one row and one column."""
     if sparse.issparse(X):
         X = X.toarray()
@@ -28,8 +35,7 @@ def as_frame(X: Any) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
-        # As objects, a list of mixed rows keeps its numbers; NumPy would turn them into text.
-        cells = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+        cells = as_array(X)
         if cells.ndim != 2:
             raise ValueError(
                 f"X must be a table of rows and columns, but its shape is {cells.shape}. Reshape your data."
@@ -42,26 +48,26 @@ def as_frame(X: Any) -> pd.DataFrame:
     return X
 
 
-def take_rows(X: Any, rows: Int[np.ndarray, " rows"]) -> Any:
+def take_rows(X: TableLike, rows: Int[np.ndarray, " rows"]) -> TableLike:
     """Some rows of an array, a sparse matrix or a frame, in the same form."""
     return _safe_indexing(_indexable(X), rows)
 
 
-def take_columns(X: Any, mask: Bool[np.ndarray, " d"]) -> Any:
+def take_columns(X: TableLike, mask: Bool[np.ndarray, " d"]) -> TableLike:
     return _safe_indexing(_indexable(X), np.flatnonzero(mask), axis=1)
 
 
-def _indexable(X: Any) -> Any:
+def _indexable(X: TableLike) -> TableLike:
     if sparse.issparse(X):
         return X.tocsr()
     return X if hasattr(X, "columns") or isinstance(X, np.ndarray) else as_frame(X).infer_objects().to_numpy()
 
 
 def column_names(frame: pd.DataFrame) -> tuple[str, ...]:
-    return tuple(map(str, frame.columns))
+    return tuple(map(str, frame.columns.tolist()))
 
 
-def names_and_length(X: Any) -> tuple[tuple[str, ...], int]:
+def names_and_length(X: TableLike) -> tuple[tuple[str, ...], int]:
     """The names of the columns and the number of rows. A sparse matrix is not made dense for that."""
     is_sparse = sparse.issparse(X)
     frame = as_frame(X.tocsr()[:1] if is_sparse else X)
@@ -102,8 +108,8 @@ class Winsorizer(TransformerMixin, BaseEstimator):
     def __init__(self, quantiles: Quantiles) -> None:
         self.quantiles = quantiles
 
-    def fit(self, X: Float[np.ndarray, "n d"], y: Any = None) -> Self:
-        given: Any = self.quantiles
+    def fit(self, X: Float[np.ndarray, "n d"], y: TargetLike = None) -> Self:
+        given: object = self.quantiles
         match given:
             case [Real() as low, Real() as high] if 0 <= float(low) < float(high) <= 1:
                 self.limits_ = np.quantile(np.sort(X, axis=0), self.quantiles, axis=0)  # sorted is faster
@@ -116,35 +122,64 @@ class Winsorizer(TransformerMixin, BaseEstimator):
         return np.clip(X, *self.limits_)
 
 
+class Schema:
+    """The kinds and categories of a table's columns. `nominal` marks columns of numbers that are codes.
+
+    A categorical column has the categories that it declares, in their order. Any other has those that it
+    holds, sorted. With `missing_is_category`, every column has those that it holds, the missing value
+    included, in the order in which they first occur.
+    """
+
+    def __init__(
+        self, X: TableLike, nominal: Bool[np.ndarray, " d"] | bool = False, missing_is_category: bool = False
+    ) -> None:
+        frame = as_frame(X)
+        self.names, self.nominal = column_names(frame), nominal_columns(frame) | nominal
+        self.categories = {
+            int(j): _categories_of(frame.iloc[:, j], missing_is_category) for j in self.nominal.nonzero()[0]
+        }
+
+    @property
+    def n_categories(self) -> Int[np.ndarray, " d"]:
+        """0 for a column of numbers."""
+        return np.array([len(self.categories.get(j, ())) for j in range(len(self.names))])
+
+    def encode(self, X: TableLike) -> Float[np.ndarray, "n d"]:
+        """Numbers as they are and categories as codes, with NaN for a missing or unknown value."""
+        frame = as_frame(X)
+        return self.with_codes(frame, numbers_of(frame, self.nominal), unknown=np.nan)
+
+    def with_codes(
+        self, frame: pd.DataFrame, numbers: Float[np.ndarray, "n numeric"], unknown: float
+    ) -> Float[np.ndarray, "n d"]:
+        """`numbers` in the numeric columns, and the codes of the frame's categories in the others."""
+        if not self.categories:
+            return numbers
+        values = np.empty(frame.shape)
+        values[:, ~self.nominal] = numbers
+        for j, categories in self.categories.items():
+            codes = categories.get_indexer(pd.Index(_category_cells(frame.iloc[:, j]), object))
+            values[:, j] = np.where(codes < 0, unknown, codes)
+        return values
+
+
+@dataclass(eq=False, repr=False)
 class Encoder(TransformerMixin, BaseEstimator):
-    """Fill gaps with medians, clip, centre and scale numbers in float64, and code categories from 0.
+    """A `Schema`'s codes, with numbers imputed by their medians, clipped, centred and scaled in float64.
 
     A missing category is a category. One that `fit` never saw becomes -1.
     """
 
-    def __init__(
-        self,
-        scale: str | None = "minmax",
-        nominal: Bool[np.ndarray, " d"] | bool = False,
-        winsorize: Quantiles | None = None,
-    ) -> None:
-        self.scale = scale
-        self.nominal = nominal
-        self.winsorize = winsorize
+    scale: str | None = "minmax"
+    nominal: Bool[np.ndarray, " d"] | bool = False
+    winsorize: Quantiles | None = None
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: TargetLike = None) -> Self:
         check_name("scale", self.scale, SCALES)
         frame = as_frame(X)
-        self.nominal_ = nominal_columns(frame) | self.nominal
-        self.categories_ = {
-            j: pd.Index(category_cells(frame.iloc[:, j]).unique(), object)
-            for j in np.flatnonzero(self.nominal_)
-        }
-        numbers = numbers_of(frame, self.nominal_)
-        numbers[:, np.isnan(numbers).all(axis=0)] = 0
-        self.median_ = np.median(numbers, axis=0)
-        gaps = np.isnan(self.median_)
-        self.median_[gaps] = np.nanmedian(numbers[:, gaps], axis=0)
+        self.schema_ = Schema(frame, self.nominal, missing_is_category=True)
+        numbers = numbers_of(frame, self.schema_.nominal)
+        self.median_ = _medians(numbers)
         np.copyto(numbers, self.median_, where=np.isnan(numbers))
         if self.winsorize is not None:
             self.winsorizer_ = Winsorizer(self.winsorize).fit(numbers)
@@ -157,25 +192,41 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.spread_ = spread(numbers, self.scale)
         return self
 
-    def transform(self, X: Any) -> Float[np.ndarray, "n d"]:
+    def transform(self, X: TableLike) -> Float[np.ndarray, "n d"]:
         frame = as_frame(X)
-        numbers = numbers_of(frame, self.nominal_)
+        numbers = numbers_of(frame, self.schema_.nominal)
         np.copyto(numbers, self.median_, where=np.isnan(numbers))
         if self.winsorize is not None:
             numbers = self.winsorizer_.transform(numbers)
         numbers -= self.centre_
         numbers /= self.spread_
-        if not self.categories_:
-            return numbers
-        values = np.empty(frame.shape)
-        values[:, ~self.nominal_] = numbers
-        for j, categories in self.categories_.items():
-            values[:, j] = categories.get_indexer(pd.Index(category_cells(frame.iloc[:, j]), object))
-        return values
+        return self.schema_.with_codes(frame, numbers, unknown=-1)
+
+
+def _medians(numbers: Float[np.ndarray, "n d"]) -> Float[np.ndarray, " d"]:
+    """Of the known values, and 0 if there are none. One sort is several times as fast as `np.nanmedian`."""
+    rising, n_known = np.sort(numbers, axis=0), (~np.isnan(numbers)).sum(axis=0)
+    low, high = np.take_along_axis(rising, np.stack([n_known - 1, n_known]) // 2, axis=0)
+    return np.where(n_known > 0, np.where(low == high, low, (low + high) / 2), 0)
+
+
+def one_hot(
+    values: Shaped[np.ndarray, "n d"], n_categories: Int[np.ndarray, " d"]
+) -> tuple[sparse.csr_matrix, Int[np.ndarray, " e"]]:
+    """A column for each category, and the feature that each column belongs to.
+
+    A feature with no categories keeps its one column of numbers. The code -1 gives zeros.
+    """
+    nominal, widths = n_categories > 0, np.maximum(n_categories, 1)
+    columns = np.where(nominal, values, 0).clip(0).astype(np.int32)
+    columns += widths.cumsum() - widths
+    cells, rows = np.where(nominal, values >= 0, values), np.arange(len(values) + 1) * len(widths)
+    matrix = sparse.csr_matrix((cells.ravel(), columns.ravel(), rows), (len(values), widths.sum()))
+    return matrix, np.repeat(np.arange(len(widths)), widths)
 
 
 def numbers_of(frame: pd.DataFrame, nominal: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "n numeric"]:
-    """A float64 copy of the numeric columns, with NaN for gaps and seconds for times."""
+    """A float64 copy of the numeric columns, with NaN for missing values and seconds for times."""
     numeric = _some_columns(frame, ~nominal)
     plain = np.array([dtype.kind in "iuf" for dtype in numeric.dtypes], dtype=bool)
     numbers = np.empty(numeric.shape)
@@ -209,8 +260,17 @@ def _some_columns(frame: pd.DataFrame, chosen: Bool[np.ndarray, " d"]) -> pd.Dat
     return frame if chosen.all() else frame.iloc[:, chosen]  # which would copy them one by one
 
 
-def category_cells(column: pd.Series) -> pd.Series:
-    """Hashable cells, with one marker for every kind of gap."""
+def _categories_of(column: pd.Series, missing_is_category: bool) -> pd.Index:
+    if isinstance(column.dtype, pd.CategoricalDtype) and not missing_is_category:
+        return pd.Index(column.cat.categories, object)
+    held = pd.Index(_category_cells(column).unique(), object)
+    if missing_is_category:
+        return held
+    return pd.Index(sorted(held.dropna(), key=None if holds_numbers(column) else str), object)
+
+
+def _category_cells(column: pd.Series) -> pd.Series:
+    """Hashable cells, with one marker for every kind of missing value."""
     cells = column.astype(object)
     if column.dtype == object:
         cells = cells.where(cells.map(pd.api.types.is_hashable), cells.astype(str))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from numbers import Integral
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from jaxfs.core.checks import unknown_name
 
@@ -36,6 +36,11 @@ def resolve_columns(what: str, columns: Columns | None, names: Sequence[str]) ->
         else:
             positions.append(int(column))
     return np.array(list(dict.fromkeys(positions)), dtype=int)
+
+
+def nominal_mask(nominal: Columns | None, names: Sequence[str]) -> Bool[np.ndarray, " d"]:
+    """Which columns the option `nominal` names."""
+    return np.isin(np.arange(len(names)), resolve_columns("nominal", nominal, names))
 
 
 @lru_cache(maxsize=1)  # a wide table may have thousands of feature groups

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from jaxtyping import Int
 from sklearn import model_selection
 
 from jaxfs.core.checks import check_count, check_name, listing
+from jaxfs.data.aliases import CV
 from jaxfs.data.target import Target
 
 Rows = Int[np.ndarray, " rows"]
@@ -31,7 +31,7 @@ class Splits:
     leave_one_out: bool = False
 
 
-def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Splits:
+def draw_splits(cv: CV, target: Target, groups: Rows | None, seed: int) -> Splits:
     n_rows = len(target.values)
     if groups is not None and groups.max() == 0:
         raise ValueError("All rows are in one group, so none can be held out.")
@@ -39,9 +39,8 @@ def draw_splits(cv: Any, target: Target, groups: Rows | None, seed: int) -> Spli
         cv = "loo"
     if isinstance(cv, str):
         check_name("cv", cv, ("auto", "loo"))
-        rows = stratified_sample(
-            target.strata, MAX_AUTO_ROWS if cv == "auto" else n_rows, seed, RARE_CLASS_ROWS
-        )
+        size = MAX_AUTO_ROWS if cv == "auto" else n_rows
+        rows = stratified_sample(target.strata, size, seed, RARE_CLASS_ROWS)
         description = "leave-one-out" if groups is None else "leave-one-group-out"
         if len(rows) < n_rows:
             description += f" on a sample of {len(rows)} of {n_rows} rows"
@@ -91,7 +90,7 @@ def validation_parts(splits: Splits, target: Target, groups: Rows | None, seed: 
 
 
 def fifths(target: Target, groups: Rows | None, seed: int) -> list[Fold]:
-    """Five stratified folds, dealt like cards, which works however few or many the rows and groups."""
+    """Five stratified folds, filled in turn, which works however few or many the rows and groups."""
     unit_of_row = np.arange(len(target.values)) if groups is None else groups
     strata = _per_unit(target.strata, unit_of_row)
     turn = np.argsort(np.lexsort((np.random.default_rng(seed).random(len(strata)), strata)))
@@ -139,7 +138,7 @@ def _hold_out(share: float, target: Target, groups: Rows | None, seed: int) -> F
     return np.flatnonzero(in_train), np.flatnonzero(~in_train)
 
 
-def _from_splitter(splitter: Any, target: Target, groups: Rows | None) -> list[Fold]:
+def _from_splitter(splitter: CV, target: Target, groups: Rows | None) -> list[Fold]:
     """A splitter that takes no notice of groups is made to split the groups instead of the rows."""
     y = target.values
     with warnings.catch_warnings():
@@ -171,7 +170,7 @@ def _divides_a_group(folds: list[Fold], groups: Rows | None) -> bool:
     return groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in folds)
 
 
-def _checked(pairs: Iterable[Any], n_rows: int) -> list[Fold]:
+def _checked(pairs: Iterable[Fold], n_rows: int) -> list[Fold]:
     every_row = np.arange(n_rows)
     pairs = list(pairs)
     try:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,9 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from jaxfs.data.features import Encoder, Quantiles, as_frame, names_and_length
-from jaxfs.data.names import Columns, resolve_columns
+from jaxfs.data.aliases import TableLike, TargetLike
+from jaxfs.data.features import Encoder, Quantiles, as_frame, names_and_length, one_hot
+from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.target import Target, encode_groups, encode_target
 
 _LARGEST_VALUE = 1e16  # a million squared differences of this size still fit in float32
@@ -20,29 +20,34 @@ _BLOCK_CELLS = 2**23
 
 @dataclass(frozen=True)
 class Table:
-    values: Float[np.ndarray, "n d"]  # float32: scaled numbers and category codes, with no gaps
+    values: Float[np.ndarray, "n d"]  # float32: scaled numbers and category codes, with no missing values
     nominal: Bool[np.ndarray, " d"]
     names: tuple[str, ...]
     target: Target
     groups: Int[np.ndarray, " n"] | None
 
-    def one_hot(self) -> tuple[Float[np.ndarray, "n e"], Int[np.ndarray, " e"]]:
-        """Numbers alone, with a column for each category, and the feature that each column belongs to."""
-        widths = np.where(self.nominal, self.values.max(axis=0) + 1, 1).astype(int)
-        feature = np.repeat(np.arange(len(widths)), widths)
+    def one_hot(
+        self, max_categories: int | None = None
+    ) -> tuple[Float[np.ndarray, "n e"], Int[np.ndarray, " e"]]:
+        """Numbers alone, with a column for each category, and the feature that each column belongs to.
+
+        With `max_categories`, only so many of a feature's commonest categories get a column.
+        """
         if not self.nominal.any():
-            return self.values, feature
-        category, values = (
-            np.arange(len(feature)) - (widths.cumsum() - widths)[feature],
-            self.values[:, feature],
-        )
-        return np.where(self.nominal[feature], values == category, values), feature
+            return self.values, np.arange(len(self.names))
+        values, n_categories = self.values.copy(), np.zeros(len(self.names), int)
+        for j in np.flatnonzero(self.nominal):
+            codes = values[:, j].astype(int)
+            kept = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:max_categories])
+            values[:, j], n_categories[j] = pd.Index(kept).get_indexer(codes), len(kept)
+        matrix, feature = one_hot(values, n_categories)
+        return matrix.toarray(), feature
 
 
 def prepare_table(
-    X: Any,
-    y: Any,
-    groups: Any = None,
+    X: TableLike,
+    y: TargetLike,
+    groups: TargetLike = None,
     *,
     task: str = "auto",
     scale: str | None = "minmax",
@@ -52,8 +57,7 @@ def prepare_table(
     X = X if sparse.issparse(X) else as_frame(X)  # once, since a list or a Polars frame is copied
     names, n_rows = names_and_length(X)
     target = encode_target(y, n_rows, task)
-    values = np.empty((n_rows, len(names)), np.float32)
-    is_nominal = np.isin(np.arange(len(names)), resolve_columns("nominal", nominal, names))
+    values, is_nominal = np.empty((n_rows, len(names)), np.float32), nominal_mask(nominal, names)
     for block, frame in frames_of(X, names):
         encoder = Encoder(scale, is_nominal[block], winsorize).fit(frame)
         encoded = np.asarray(encoder.transform(frame))
@@ -63,11 +67,11 @@ def prepare_table(
                 f"Column {names[block][np.argmax(too_large)]!r} spans too wide a range for float32 "
                 "distances. Rescale it, or use scale='minmax'."
             )
-        values[:, block], is_nominal[block] = encoded, encoder.nominal_
+        values[:, block], is_nominal[block] = encoded, encoder.schema_.nominal
     return Table(values, is_nominal, names, target, encode_groups(groups, n_rows))
 
 
-def frames_of(X: Any, names: tuple[str, ...]) -> Iterator[tuple[slice, pd.DataFrame]]:
+def frames_of(X: TableLike, names: tuple[str, ...]) -> Iterator[tuple[slice, pd.DataFrame]]:
     """The table's `column_blocks`, each as a frame."""
     X = X.tocsc() if sparse.issparse(X) else as_frame(X)
     for block in column_blocks(*X.shape):

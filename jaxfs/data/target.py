@@ -1,22 +1,23 @@
-"""The column to predict, as classes or as a quantity, and the groups that rows belong to."""
+"""The column to predict, as classes or as numbers, and the groups that rows belong to."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Int, Shaped
+from sklearn.utils.validation import column_or_1d
 
 from jaxfs.core.checks import check_name
-from jaxfs.data.features import holds_numbers
+from jaxfs.data.aliases import Label, TargetLike
+from jaxfs.data.features import as_array, holds_numbers
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
 
 
 @dataclass(frozen=True)
 class Target:
-    values: Shaped[np.ndarray, " n"]  # positions in `classes`, or the quantity in float64
-    classes: tuple[Any, ...]  # sorted; empty in regression
+    values: Shaped[np.ndarray, " n"]  # positions in `classes`, or the regression target in float64
+    classes: tuple[Label, ...]  # sorted; empty in regression
 
     @property
     def task(self) -> str:
@@ -42,10 +43,8 @@ class Target:
         return self.values if self.classes else np.zeros(len(self.values), dtype=int)
 
 
-def encode_target(y: Any, n_rows: int, task: str = "auto") -> Target:
+def encode_target(y: TargetLike, n_rows: int, task: str = "auto") -> Target:
     check_name("task", task, ("auto", CLASSIFICATION, REGRESSION))
-    if y is None:
-        raise ValueError("Feature selection requires y to be passed, but the target y is None.")
     column = _one_column("y", "label", y, n_rows)
     if column.dtype.kind == "c":
         raise ValueError("Complex data not supported: see y.")
@@ -53,7 +52,7 @@ def encode_target(y: Any, n_rows: int, task: str = "auto") -> Target:
         column = pd.to_numeric(column)
         if np.isinf(column).any():
             raise ValueError(f"y holds infinity in row {column.index[np.argmax(np.isinf(column))]}.")
-    if task == REGRESSION or (task == "auto" and _is_quantity(column)):
+    if task == REGRESSION or (task == "auto" and _is_continuous(column)):
         if not holds_numbers(column):
             raise ValueError(f"Regression needs a numeric target, but y holds {column.iloc[0]!r}.")
         if column.nunique() == 1:
@@ -67,33 +66,48 @@ def encode_target(y: Any, n_rows: int, task: str = "auto") -> Target:
     return Target(codes[found], tuple(classes))
 
 
-def class_codes(y: Any, n_rows: int, who: str) -> Int[np.ndarray, " n"]:
+def class_codes(y: TargetLike, n_rows: int, who: str) -> Int[np.ndarray, " n"]:
     """For a measure that takes nothing but classes, so that any whole numbers are labels."""
     target = encode_target(y, n_rows, CLASSIFICATION)
     if len(target.classes) > 2 and any(isinstance(label, float) and label % 1 for label in target.classes):
-        raise ValueError(f"{who} needs classes, but y is a continuous quantity. Put it in bins first.")
+        raise ValueError(f"{who} needs classes, but y is continuous. Put it in bins first.")
     return target.values
 
 
-def encode_groups(groups: Any, n_rows: int) -> Int[np.ndarray, " n"] | None:
+def encode_labels(y: TargetLike, n_rows: int) -> tuple[Int[np.ndarray, " n"], Shaped[np.ndarray, " classes"]]:
+    """By scikit-learn's rules for a classifier: one class will do, and the classes keep the type of y."""
+    _one_column("y", "label", y, n_rows)
+    cells = column_or_1d(as_array(y), warn=True)
+    labels, distinct = pd.factorize(cells, sort=True)
+    classes = pd.Series(distinct).infer_objects().to_numpy() if cells.dtype == object else distinct
+    if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == classes.round())).all():
+        raise ValueError(
+            "Unknown label type: y is continuous, as it holds fractions or infinity. A tree here predicts "
+            "classes; if those are classes, pass them as text."
+        )
+    return labels, classes.astype(cells.dtype if cells.dtype != object else classes.dtype)
+
+
+def encode_groups(groups: TargetLike, n_rows: int) -> Int[np.ndarray, " n"] | None:
     if groups is None:
         return None
     return pd.factorize(_one_column("groups", "group", groups, n_rows), sort=True)[0]
 
 
-def _is_quantity(column: pd.Series) -> bool:
-    """Fractions are a quantity. So are whole numbers with too many values to be class codes."""
-    n_values = column.nunique()
-    if not holds_numbers(column) or n_values <= 2:
+def _is_continuous(column: pd.Series) -> bool:
+    """Fractions make a regression target. So do whole numbers with too many values to be class codes."""
+    if not holds_numbers(column) or (n_values := column.nunique()) <= 2:
         return False
     return bool((column % 1 != 0).any()) or n_values > min(30, max(10, len(column) / 4))
 
 
-def _one_column(what: str, noun: str, values: Any, n_rows: int) -> pd.Series:
+def _one_column(what: str, noun: str, values: TargetLike, n_rows: int) -> pd.Series:
+    if values is None:  # in the words that scikit-learn's checks expect
+        raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if not isinstance(values, pd.Series):
-        cells = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        cells = as_array(values)
         if cells.ndim == 0 or cells.shape[1:] not in {(), (1,)}:
             raise ValueError(f"{what} must hold one {noun} for each row, but its shape is {cells.shape}.")
         values = pd.Series(cells.ravel())

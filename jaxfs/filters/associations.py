@@ -1,19 +1,20 @@
 """What CFS needs of a table: how far each feature goes with the target, and with the others (Hall, 1999).
 
-With classes, that is the symmetric uncertainty of the discretised columns. With a quantity, it is the size
-of Pearson's correlation, once gaps are filled with the mean or the mode. A nominal column then has the mean
-correlation of its categories' indicators, weighed by their frequencies, and two such columns by their joint
-frequencies. Like Weka, both count a constant feature as wholly redundant.
+With classes, that is the symmetric uncertainty of the discretised columns. In regression, it is the size
+of Pearson's correlation, once missing values are filled with the mean or the mode. A nominal column then has
+the mean correlation of its categories' indicators, weighed by their frequencies, and two such columns by
+their joint frequencies. Like Weka, both count a constant feature as wholly redundant.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
+from jaxfs.data.aliases import TableLike
+from jaxfs.data.features import one_hot
 from jaxfs.data.names import Columns
 from jaxfs.data.unscaled import encoded_blocks
 from jaxfs.filters.discretisation import Labels, discretise
@@ -54,7 +55,7 @@ class Associations:
 
 
 class Uncertainties(Associations):
-    def __init__(self, X: Any, labels: Labels, nominal: Columns | None, missing_separate: bool) -> None:
+    def __init__(self, X: TableLike, labels: Labels, nominal: Columns | None, missing_separate: bool) -> None:
         self._symbols, self._missing_separate = discretise(X, labels, nominal), missing_separate
         self._indicators = Indicators(self._symbols)
         [with_classes] = self._against_all(labels[:, None], instead_of_zero=0)
@@ -65,9 +66,8 @@ class Uncertainties(Associations):
         return self._against_all(self._symbols[:, columns], instead_of_zero=1)
 
     def _against_all(self, symbols: np.ndarray, instead_of_zero: float) -> Float[np.ndarray, "some d"]:
-        shared = entropies(
-            Indicators(symbols), self._indicators, self._missing_separate
-        ).symmetric_uncertainty
+        found = entropies(Indicators(symbols), self._indicators, self._missing_separate)
+        shared = found.symmetric_uncertainty
         return np.where(shared < _LEAST_UNCERTAINTY, instead_of_zero, shared)
 
 
@@ -75,7 +75,7 @@ class Correlations(Associations):
     """A column of numbers takes one slot, centred, and a nominal one has a slot for each indicator."""
 
     def __init__(
-        self, X: Any, quantity: Float[np.ndarray, " n"], nominal: Columns | None, missing_separate: bool
+        self, X: TableLike, target: Float[np.ndarray, " n"], nominal: Columns | None, missing_separate: bool
     ) -> None:
         centred = ((_centred(*block), block[1]) for block in encoded_blocks(X, nominal))
         values, self._nominal = map(np.hstack, zip(*centred, strict=True))
@@ -89,8 +89,8 @@ class Correlations(Associations):
 
         deviation = np.sqrt(np.bincount(self._column, self._share * self._spread**2))
         self.deviation = np.where(deviation > 0, deviation, 1)
-        covariance = (quantity - quantity.mean()) @ self._slots / len(values)
-        correlation = _ratio(covariance, self._spread * quantity.std(), if_constant=0)
+        covariance = (target - target.mean()) @ self._slots / len(values)
+        correlation = _ratio(covariance, self._spread * target.std(), if_constant=0)
         self.relevance = np.bincount(self._column, self._share * correlation).astype(np.float32)
 
     def _between(self, columns: Some) -> Float[np.ndarray, "some d"]:
@@ -111,26 +111,24 @@ class Correlations(Associations):
 
 
 def _centred(values: Float[np.ndarray, "n d"], nominal: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "n d"]:
-    """Numbers less their mean, with 0 in the gaps. A constant becomes exactly 0."""
+    """Numbers less their mean, with 0 where they are missing. A constant becomes exactly 0."""
     numbers = np.ma.masked_invalid(values)
     return np.where(nominal, values, (numbers - numbers.min(axis=0)).anom(axis=0).filled(0))
 
 
 def _slots(
     values: Float[np.ndarray, "n d"], nominal: Bool[np.ndarray, " d"], missing_separate: bool
-) -> tuple[Any, Int[np.ndarray, " slots"]]:
-    """The numbers and then the indicators, and the column that each slot belongs to."""
+) -> tuple[np.ndarray | sparse.csc_matrix, Int[np.ndarray, " slots"]]:
+    """The one-hot coding of the categories that occur, and each slot's column. It overwrites `values`."""
     if not nominal.any():
         return values, np.arange(len(nominal))
-    parts, column = [sparse.csc_array(values[:, ~nominal])], [np.flatnonzero(~nominal)]
     for j in np.flatnonzero(nominal):
         codes = np.nan_to_num(values[:, j] + 1).astype(int)
         if not missing_separate:
             codes[codes == 0] = np.bincount(codes[codes > 0], minlength=1).argmax()
-        held, codes = np.unique(codes, return_inverse=True)
-        parts.append(sparse.csc_array((np.ones(len(codes)), (np.arange(len(codes)), codes))))
-        column.append(np.full(len(held), j))
-    return sparse.hstack(parts, format="csc"), np.concatenate(column)
+        values[:, j] = np.unique(codes, return_inverse=True)[1]
+    slots, column = one_hot(values, np.where(nominal, values.max(axis=0) + 1, 0).astype(int))
+    return slots.tocsc(), column
 
 
 def _ratio(covariance: np.ndarray, spreads: np.ndarray, if_constant: float) -> np.ndarray:

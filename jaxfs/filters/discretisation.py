@@ -8,20 +8,20 @@ if the gain G exceeds (log₂ L + Δ) / n, where k counts the classes present an
 Both halves are then treated alike. L is the number of midpoints, as in Weka's filters; the paper has n - 1.
 """
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import xlogy
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags, gen_batches
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import gen_batches
+from sklearn.utils.validation import validate_data
 
-from jaxfs._utils.options import Options
+from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.features import as_frame
 from jaxfs.data.names import Columns
 from jaxfs.data.target import class_codes
-from jaxfs.data.unscaled import Schema, encoded_blocks
+from jaxfs.data.unscaled import UnscaledEstimator, encoded_blocks
 
 Cuts = Float[np.ndarray, " cuts"]
 Labels = Int[np.ndarray, " n"]
@@ -31,7 +31,7 @@ _BLOCK_COUNTS = 2**21
 _TIE = 1e-12
 
 
-class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, Options):
+class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, UnscaledEstimator):
     """Turn each number into its interval, counted from 0, with cuts chosen to tell the classes apart.
 
     A value on a cut goes down. Categories are numbered from 0, and a gap or an unseen category gives NaN.
@@ -53,28 +53,19 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, Options):
         self.nominal = nominal
         self.classic = classic
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: TableLike, y: TargetLike) -> Self:
         frame = as_frame(X)
-        schema, labels = Schema(frame, self.nominal), class_codes(y, len(frame), "MDLDiscretizer")
+        schema, labels = self._schema_of(frame), class_codes(y, len(frame), "MDLDiscretizer")
         cuts = find_cuts(schema.encode(frame), schema.nominal, labels, self.classic)
         validate_data(self, X, skip_check_array=True)
         self._schema, self.cuts_ = schema, cuts
         return self
 
-    def transform(self, X: Any) -> Float[np.ndarray, "n d"]:
-        check_is_fitted(self)
-        frame = as_frame(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        return intervals(self._schema.encode(frame), self.cuts_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        tags.target_tags.required = True
-        return tags
+    def transform(self, X: TableLike) -> Float[np.ndarray, "n d"]:
+        return intervals(self._encode(X), self.cuts_)
 
 
-def discretise(X: Any, labels: Labels, nominal: Columns | None = None) -> Symbols:
+def discretise(X: TableLike, labels: Labels, nominal: Columns | None = None) -> Symbols:
     blocks = []
     for values, is_nominal in encoded_blocks(X, nominal):
         symbols = np.nan_to_num(intervals(values, find_cuts(values, is_nominal, labels)), nan=-1)

@@ -1,6 +1,6 @@
 """`TunedC45Classifier`: C4.5 with a weight on each feature's gain, found by a search."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float
@@ -8,10 +8,11 @@ from jaxtyping import Float
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.algorithm import Method
 from jaxfs.core.checks import check_name
+from jaxfs.data.aliases import CV, TableLike, TargetLike
+from jaxfs.data.features import Schema
 from jaxfs.data.names import Columns
 from jaxfs.data.splits import Rows, draw_splits, explicit_folds
 from jaxfs.data.target import Target, encode_groups
-from jaxfs.data.unscaled import Schema
 from jaxfs.driver.minimize import minimize
 from jaxfs.trees.base import Classifier, Examples
 from jaxfs.trees.c45 import c45_policy
@@ -69,7 +70,7 @@ class TunedC45Classifier(Classifier):
         *,
         population_size: int = 30,
         max_evaluations: int | None = None,
-        cv: Any = 3,
+        cv: CV = 3,
         random_state: Seed = None,
         entropy: str = "quadratic",
         entropy_order: Order = None,
@@ -90,7 +91,7 @@ class TunedC45Classifier(Classifier):
         self.subtree_raising = subtree_raising
         self.nominal = nominal
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None) -> Self:
         """Search, then grow the tree. Rows that share a value of `groups` stay in one inner fold."""
         check_name("value of subtree_raising:", self.subtree_raising, (False, True))
         seed, examples = resolve_seed(self.random_state), self._read(X, y)
@@ -109,7 +110,7 @@ class TunedC45Classifier(Classifier):
         self._adopt(FlatTree(tree, examples.schema.n_categories), X, examples)
         return self
 
-    def _objective(self, examples: Examples, groups: Any, seed: int) -> "InnerError":
+    def _objective(self, examples: Examples, groups: TargetLike, seed: int) -> "InnerError":
         if len(examples.classes) == 1:
             raise ValueError(f"y has only one class ({examples.classes[0]}), so there is nothing to tune.")
         group_codes = encode_groups(groups, len(examples.labels))
@@ -138,9 +139,8 @@ class InnerFold(WeightedC45):
         self, options: TunedC45Classifier, examples: Examples, train: Rows, test: Rows, cache_bytes: int
     ) -> None:
         frame, schema, classes, labels, weights = examples
-        frame = frame.set_axis(range(frame.shape[1]), axis=1)
         # Its own schema, so that a category found only in the test rows is as unseen as it would be later.
-        schema = Schema(frame.iloc[train], np.flatnonzero(schema.nominal))
+        schema = Schema(frame.iloc[train], schema.nominal)
         seen = Examples(frame.iloc[train], schema, classes, labels[train], weights[train])
         super().__init__(options, seen, cache_bytes)
         self._X, self._labels = schema.encode(frame.iloc[test]), labels[test]

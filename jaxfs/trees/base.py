@@ -1,19 +1,18 @@
 """What scikit-learn needs of a tree or a list of rules."""
 
 import warnings
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int, Shaped
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from jaxfs._utils.options import Options
-from jaxfs.data.features import as_frame
-from jaxfs.data.names import Columns
-from jaxfs.data.unscaled import Schema
+from jaxfs.data.aliases import TableLike, TargetLike
+from jaxfs.data.features import Schema, as_frame
+from jaxfs.data.target import encode_labels
+from jaxfs.data.unscaled import UnscaledEstimator
 from jaxfs.trees.flat import FlatTree
 from jaxfs.trees.grower import Grower
 from jaxfs.trees.nodes import Tree
@@ -37,17 +36,13 @@ class Examples(NamedTuple):
         return Training(X, self.schema.n_categories, self.labels, len(self.classes), self.weights)
 
 
-class Classifier(ClassifierMixin, Options):
-    nominal: Columns | None
-
-    def predict_proba(self, X: Any) -> Float[np.ndarray, "n classes"]:
+class Classifier(ClassifierMixin, UnscaledEstimator):
+    def predict_proba(self, X: TableLike) -> Float[np.ndarray, "n classes"]:
         """Class frequencies, in the order of `classes_`. A gap or an unseen category mixes the branches."""
-        check_is_fitted(self)
-        frame = as_frame(X)
-        validate_data(self, X, skip_check_array=True, reset=False)
-        return self._model.predict_proba(self._schema.encode(frame))
+        values = self._encode(X)
+        return self._model.predict_proba(values)
 
-    def predict(self, X: Any) -> Shaped[np.ndarray, " n"]:
+    def predict(self, X: TableLike) -> Shaped[np.ndarray, " n"]:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
@@ -56,10 +51,10 @@ class Classifier(ClassifierMixin, Options):
         check_is_fitted(self)
         return "\n".join(self._model.lines(Wording(self._schema, list(self.classes_))))
 
-    def _read(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
+    def _read(self, X: TableLike, y: TargetLike, sample_weight: TargetLike = None) -> Examples:
         frame = as_frame(X)
         validate_data(BaseEstimator(), X, skip_check_array=True)  # refuses bad column names before the work
-        labels, classes = _encode_labels(y, len(frame))
+        labels, classes = encode_labels(y, len(frame))
         weights = _check_sample_weight(sample_weight, labels, dtype=np.float64, ensure_non_negative=True)
         if not weights.any():
             raise ValueError("Sample weights must contain at least one non-zero number.")
@@ -69,9 +64,9 @@ class Classifier(ClassifierMixin, Options):
                 "split. Scale the weights to a mean of 1.",
                 stacklevel=3,
             )
-        return Examples(frame, Schema(frame, self.nominal), classes, labels, weights)
+        return Examples(frame, self._schema_of(frame), classes, labels, weights)
 
-    def _adopt(self, model: FlatTree | RuleList, X: Any, examples: Examples) -> None:
+    def _adopt(self, model: FlatTree | RuleList, X: TableLike, examples: Examples) -> None:
         validate_data(self, X, skip_check_array=True)
         self._model, self._schema, self.classes_ = model, examples.schema, examples.classes
         self.support_ = np.isin(np.arange(examples.frame.shape[1]), model.features)
@@ -81,16 +76,11 @@ class Classifier(ClassifierMixin, Options):
         else:
             self.n_rules_ = len(model.rules)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        return tags
-
 
 class GrownClassifier(Classifier):
     """A subclass says how to grow, and how to prune."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: TargetLike, sample_weight: TargetLike = None) -> Self:
         """A row of weight w counts as w rows."""
         policy, examples = self._policy(), self._read(X, y, sample_weight)
         self._adopt(self._build(Grower(examples.training(), policy)), X, examples)
@@ -106,22 +96,3 @@ class GrownClassifier(Classifier):
 
     def _prune(self, tree: Tree, grower: Grower) -> Tree:
         return tree
-
-
-def _encode_labels(y: Any, n_rows: int) -> tuple[Int[np.ndarray, " n"], Shaped[np.ndarray, " classes"]]:
-    if y is None:
-        raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    # As objects, a list keeps its gaps and numbers; NumPy would turn them into text beside text.
-    cells = column_or_1d(np.asarray(y, dtype=object if isinstance(y, list | tuple) else None), warn=True)
-    if len(cells) != n_rows:
-        raise ValueError(f"Mismatched lengths: X has {n_rows} rows but y has {len(cells)}.")
-    labels, distinct = pd.factorize(cells, sort=True)
-    if (labels < 0).any():
-        raise ValueError(f"y has a missing label (NaN) in row {labels.argmin()}. Drop or fill such rows.")
-    classes = pd.Series(distinct).infer_objects().to_numpy() if cells.dtype == object else distinct
-    if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == classes.round())).all():
-        raise ValueError(
-            "Unknown label type: y is continuous, as it holds fractions or infinity. A tree here predicts "
-            "classes; if those are classes, pass them as text."
-        )
-    return labels, classes.astype(cells.dtype if cells.dtype != object else classes.dtype)

@@ -1,18 +1,19 @@
 """Tests and leaves in the words of the user's table."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from jaxfs.data.unscaled import Schema
+from jaxfs.data.aliases import Label
+from jaxfs.data.features import Schema
 from jaxfs.trees.nodes import AT_MOST, EQUALS, Test
 
 
 class Wording(NamedTuple):
     schema: Schema
-    classes: Sequence[Any]
+    classes: Sequence[Label]
 
     def condition(self, test: Test, branch: int) -> str:
         name = self.schema.names[test.feature]

@@ -10,15 +10,11 @@ neighbours alone, the unpromising with none, and the rest.
 
 from dataclasses import dataclass
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jax.scipy.special import entr
-from jaxtyping import Array, Bool, Float, Int
-from scipy import special, stats
+from jaxtyping import Bool, Float, Int
+from scipy import stats
+from sklearn.utils import gen_batches
 
-from jaxfs._utils.sizes import ceil_div
 from jaxfs.algorithms.coevolution.decomposition import (
     Decomposition,
     Units,
@@ -32,12 +28,12 @@ from jaxfs.algorithms.coevolution.decomposition import (
 from jaxfs.algorithms.coevolution.settings import Cut, OptionalCount, Settings
 from jaxfs.algorithms.problem import Problem
 from jaxfs.data.table import Table, column_blocks
-
-Symbols = Int[np.ndarray, "n d"]
+from jaxfs.filters.discretisation import Symbols
+from jaxfs.filters.information import Indicators, entropies
 
 _N_BINS, _N_NEIGHBOURS = 10, 3
 _MOST_SYMBOLS = 32  # between features, later categories are lumped together: the cost grows as the square
-_BLOCK_CELLS = 2**24
+_BLOCK_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -80,13 +76,9 @@ def relevance(table: Table, binned: bool = True) -> Float[np.ndarray, " d"]:
     target = table.target.values[:, None]
     if not table.target.classes:
         target = _symbols(target, np.array([binned]))
-    blocks = []
-    for block in column_blocks(*table.values.shape):
-        symbols = _symbols(table.values[:, block], binned & ~table.nominal[block])
-        apart = _entropy(symbols) + _entropy(target)
-        together = _entropy(symbols * (target.max() + 1) + target)
-        blocks.append(2 * np.maximum(apart - together, 0) / apart)
-    return np.concatenate(blocks)
+    blocks = column_blocks(*table.values.shape)
+    columns = (Indicators(_symbols(table.values[:, some], binned & ~table.nominal[some])) for some in blocks)
+    return np.concatenate([entropies(Indicators(target), some).symmetric_uncertainty[0] for some in columns])
 
 
 def symbols_of(table: Table, columns: Int[np.ndarray, " c"]) -> Int[np.ndarray, "n c"]:
@@ -96,30 +88,20 @@ def symbols_of(table: Table, columns: Int[np.ndarray, " c"]) -> Int[np.ndarray, 
 
 
 def nearest_features(symbols: Symbols) -> Int[np.ndarray, "d neighbours"]:
-    n_features, n_symbols = symbols.shape[1], int(symbols.max()) + 1
-    width = int(np.clip(_BLOCK_CELLS // (n_features * n_symbols**2), 1, n_features))
-    members = jax.device_put(symbols.T[None] == np.arange(n_symbols)[:, None, None])
-    blocks = np.resize(np.arange(n_features), (ceil_div(n_features, width), width))
-    found = [_nearest_of_block(members, block) for block in blocks]
-    return np.concatenate(found)[:n_features]
+    """For each feature, the others of highest SU with it, and the earlier among equals."""
+    (n_rows, n_features), everything, found = symbols.shape, Indicators(symbols), []
+    cells_of_pair = min(n_rows, everything.widths.max() ** 2 + 1)
+    for block in gen_batches(n_features, max(1, _BLOCK_CELLS // (n_features * cells_of_pair))):
+        shared = entropies(Indicators(symbols[:, block]), everything).symmetric_uncertainty.round(12)
+        np.fill_diagonal(shared[:, block], -1)
+        found.append(np.argsort(-shared, kind="stable")[:, : min(_N_NEIGHBOURS, n_features - 1)].copy())
+    return np.concatenate(found)
 
 
-def uncertainties(members: Bool[Array, "symbols d n"], block: Int[Array, " b"]) -> Float[Array, "b d"]:
-    """The SU of some features with all."""
-    ones, n_rows = members.astype(jnp.float32), members.shape[-1]
-    alone = entr(ones.mean(axis=-1)).sum(axis=0)
-    together = entr(jnp.einsum("sbn,tdn->stbd", ones[:, block], ones) / n_rows).sum(axis=(0, 1))
-    apart = alone[block][:, None] + alone[None]
-    return jnp.where(apart > 0, 2 * (apart - together) / apart, 0)
-
-
-@jax.jit
-def _nearest_of_block(
-    members: Bool[Array, "symbols d n"], block: Int[Array, " b"]
-) -> Int[Array, "b neighbours"]:
-    n_features = members.shape[1]
-    others = jnp.where(block[:, None] == jnp.arange(n_features)[None], -1, uncertainties(members, block))
-    return lax.top_k(others, min(_N_NEIGHBOURS, n_features - 1))[1]
+def uncertainties(members: Bool[np.ndarray, "symbols d n"], block: Units) -> Float[np.ndarray, "b d"]:
+    """The SU of some features with all, from the indicators of their symbols."""
+    symbols = np.asarray(members).argmax(axis=0).T
+    return entropies(Indicators(symbols[:, block]), Indicators(symbols)).symmetric_uncertainty
 
 
 def _symbols(values: Float[np.ndarray, "n d"], binned: Bool[np.ndarray, " d"]) -> Symbols:
@@ -128,9 +110,3 @@ def _symbols(values: Float[np.ndarray, "n d"], binned: Bool[np.ndarray, " d"]) -
     share = (values - values.min(axis=0)) / np.maximum(np.ptp(values, axis=0), np.finfo(float).tiny)
     bins = np.minimum(np.floor(_N_BINS * share + 1e-6), _N_BINS - 1)
     return stats.rankdata(np.where(binned, bins, values), "dense", axis=0).astype(int) - 1
-
-
-def _entropy(symbols: Symbols) -> Float[np.ndarray, " d"]:
-    n_rows, n_columns = symbols.shape
-    cells, counts = np.unique(symbols * n_columns + np.arange(n_columns), return_counts=True)
-    return np.bincount(cells % n_columns, special.entr(counts / n_rows))

@@ -1,0 +1,9 @@
+"""Names for the objects that users pass in. They are checked at run time, as no one type covers them."""
+
+from typing import Any
+
+TableLike = Any  # an array, a list of rows, a sparse matrix, or a pandas, Polars or Arrow frame
+TargetLike = Any  # one value for each row, in a list, an array or a series: y, groups or sample weights
+Label = Any  # the name of a class
+CV = Any  # a number of folds, a hold-out share, "auto", "loo", a splitter, or (train, test) pairs
+Estimator = Any  # anything with scikit-learn's interface
