@@ -2,24 +2,26 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from sklearn import metrics
 from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import assert_all_finite
 
 from jaxfs.core.checks import unknown_name
+from jaxfs.data.aliases import Estimator, Label, TableLike, TargetLike
 from jaxfs.data.target import CLASSIFICATION, REGRESSION, Target
+from jaxfs.objectives.metrics import confidence_scores, count_decisions, count_levels, decision_scores
 from jaxfs.objectives.scoring import METRICS, NAMES, metric_of, positive_class, scoring_name, task_for
 
-Scorer = Callable[[Any, Any, Any], float]  # (fitted model, X, y) -> score
+Scorer = Callable[[Estimator, TableLike, TargetLike], float]
 
-_RANKING = {"roc_auc": metrics.roc_auc_score, "average_precision": metrics.average_precision_score}
-_ABOUT_A_CLASS = ("precision", "recall", "specificity", "f1", "neg_brier_score", *_RANKING)
+_OF_DECISIONS = ("precision", "recall", "specificity", "f1")
+_ABOUT_A_CLASS = (*_OF_DECISIONS, "roc_auc", "average_precision", "neg_brier_score")
 
 
-def resolve_scorer(scoring: str | Scorer | None, pos_label: Any, target: Target) -> tuple[str, Scorer]:
+def resolve_scorer(scoring: str | Scorer | None, pos_label: Label, target: Target) -> tuple[str, Scorer]:
     """The name and scorer for any of jaxfs's names, any of scikit-learn's, or a function."""
     if callable(scoring):
         return getattr(scoring, "__name__", None) or repr(scoring), scoring
@@ -35,15 +37,15 @@ def resolve_scorer(scoring: str | Scorer | None, pos_label: Any, target: Target)
     return name, metrics.get_scorer(name)
 
 
-def task_of(task: str, *clues: Any) -> str:
-    """`task`, or if that is "auto", what the first telling estimator or name of a score implies."""
-    for clue in clues:
+def task_of(task: str, *hints: object) -> str:
+    """`task`, or if that is "auto", what the first informative estimator or name of a score implies."""
+    for hint in hints:
         if task != "auto":
             break
-        if isinstance(clue, str) and clue in NAMES:
-            task = task_for(clue, task)
-        elif hasattr(clue, "__sklearn_tags__"):
-            task = CLASSIFICATION if is_classifier(clue) else REGRESSION if is_regressor(clue) else task
+        if isinstance(hint, str) and hint in NAMES:
+            task = task_for(hint, task)
+        elif hasattr(hint, "__sklearn_tags__"):
+            task = CLASSIFICATION if is_classifier(hint) else REGRESSION if is_regressor(hint) else task
     return task
 
 
@@ -52,35 +54,25 @@ class _AgainstRest:
     """A score of each class in `focus` against the rest, averaged as the k-NN evaluator averages it."""
 
     metric: str
-    focus: tuple[Any, ...]
+    focus: tuple[Label, ...]
 
-    def __call__(self, model: Any, X: Any, y: Any) -> float:
-        members = np.asarray(y)[:, None] == np.array(self.focus)
-        if self.metric == "neg_brier_score":
-            if not hasattr(model, "predict_proba"):
-                raise ValueError(f"The Brier score needs predict_proba, which {type(model).__name__} lacks.")
-            return -((confidence_by_class(model, X, self.focus) - members) ** 2).sum(axis=1).mean()
-        if self.metric in _RANKING:
-            confidence = confidence_by_class(model, X, self.focus)
-            present = np.flatnonzero(members.any(axis=0))
-            return _mean([_RANKING[self.metric](members[:, c], confidence[:, c]) for c in present])
-        chosen = np.asarray(model.predict(X))[:, None] == np.array(self.focus)
-        seen = np.flatnonzero((members | chosen).any(axis=0) | (len(self.focus) == 1))
-        return _mean([self._of_decisions(members[:, c], chosen[:, c]) for c in seen])
-
-    def _of_decisions(self, member: Bool[np.ndarray, " n"], chosen: Bool[np.ndarray, " n"]) -> float:
-        if self.metric == "specificity":
-            return metrics.recall_score(~member, ~chosen, zero_division=0)
-        return getattr(metrics, f"{self.metric}_score")(member, chosen, zero_division=0)
+    def __call__(self, model: Estimator, X: TableLike, y: TargetLike) -> float:
+        member, focus = np.asarray(y)[:, None] == np.array(self.focus), np.ones(len(self.focus), bool)
+        if self.metric in _OF_DECISIONS:
+            chosen = np.asarray(model.predict(X))[:, None] == np.array(self.focus)
+            return float(decision_scores(count_decisions(member, chosen), len(member), focus)[self.metric])
+        if self.metric == "neg_brier_score" and not hasattr(model, "predict_proba"):
+            raise ValueError(f"The Brier score needs predict_proba, which {type(model).__name__} lacks.")
+        assert_all_finite(confidence := confidence_by_class(model, X, self.focus))
+        undefined = np.nan if member.any() else 0  # on rows of one class, scikit-learn's AUROC is NaN
+        return float(confidence_scores(count_levels(member, confidence), focus, undefined)[self.metric])
 
 
-def confidence_by_class(model: Any, X: Any, labels: Iterable[Any]) -> Float[np.ndarray, "n labels"]:
+def confidence_by_class(
+    model: Estimator, X: TableLike, labels: Iterable[Label]
+) -> Float[np.ndarray, "n labels"]:
     """Probabilities, or else margins. A class that the model never saw gets 0."""
     values = model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
     values = np.stack([-values, values], axis=1) if values.ndim == 1 else values
     known = dict(zip(model.classes_, values.T, strict=True))
     return np.stack([known.get(label, np.zeros(len(values))) for label in labels], axis=1)
-
-
-def _mean(scores: list[float]) -> float:
-    return float(np.mean(scores)) if scores else 0.0

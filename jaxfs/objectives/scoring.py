@@ -4,11 +4,11 @@ A score follows scikit-learn: higher is better, and a loss is negated and named 
 """
 
 import warnings
-from typing import Any
 
 import numpy as np
 
 from jaxfs.core.checks import check_name, unknown_name
+from jaxfs.data.aliases import Label
 from jaxfs.data.target import CLASSIFICATION, REGRESSION, Target
 
 METRICS = {
@@ -78,7 +78,7 @@ def perfect_score(scoring: str) -> float:
     return 0.0 if scoring.startswith("neg_") else 1.0
 
 
-def positive_class(scoring: str, pos_label: Any, classes: tuple[Any, ...]) -> int | None:
+def positive_class(scoring: str, pos_label: Label, classes: tuple[Label, ...]) -> int | None:
     """The class that one-against-rest scores are about, or None to average over all classes."""
     if pos_label is not None and pos_label not in classes:
         raise unknown_name("pos_label", pos_label, classes)

@@ -1,13 +1,16 @@
 """One fold's errors from the neighbours' targets, as scikit-learn defines them.
 
 Each function gives a whole family of metrics, which costs little more than one and lets the choice change
-without compiling. Class scores come from integer counts, so they carry no rounding noise. They score each
-class against the rest, and average over the classes in `focus`. Padding rows have the truth -1.
+without compiling. Class scores come from integer counts, so they carry no rounding noise;
+`objectives.metrics` has their formulas. Padding rows have the truth -1.
 """
 
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
+
+from jaxfs.objectives.metrics import confidence_scores, decision_scores
+from jaxfs.objectives.scoring import perfect_score
 
 Errors = dict[str, Float[Array, " p"]]
 
@@ -26,19 +29,9 @@ def decision_errors(votes: Int[Array, "k q p"], truth: Int[Array, " q"], focus: 
 
     hits, predicted, actual = lax.map(count, jnp.arange(len(focus), dtype=jnp.int32))
     total = actual.sum()
-    rest, seen, recall = total - actual, actual + predicted > 0, _ratio(hits, actual)
-    covariance = (hits * total - actual * predicted).sum(axis=0)
-    variances = (predicted * (total - predicted)).sum(axis=0) * (actual * rest).sum()
-    specificity = _ratio(rest - predicted + hits, rest)
-    return {
-        "accuracy": (total - hits.sum(axis=0)) / total,
-        "balanced_accuracy": 1 - recall.sum(axis=0) / _count(actual[:, 0] > 0),
-        "precision": 1 - _average(_ratio(hits, predicted), focus, seen),
-        "recall": 1 - _average(recall, focus, seen),
-        "specificity": 1 - _average(specificity, focus, seen | (focus.sum() == 1)),
-        "f1": 1 - _average(_ratio(2 * hits, actual + predicted), focus, seen),
-        "matthews_corrcoef": 1 - _ratio(covariance, jnp.sqrt(variances)),
-    }
+    scores = decision_scores((hits, predicted, actual), total, focus[:, None])
+    errors = {name: jnp.subtract(1, score) for name, score in scores.items()}
+    return errors | {"accuracy": (total - hits.sum(axis=0)) / total}  # 1 - score would round twice
 
 
 def confidence_errors(
@@ -54,17 +47,8 @@ def confidence_errors(
         return _count(at_level & (row == label)), _count(at_level & (row != label) & (row >= 0))
 
     members, others = lax.map(count, jnp.arange(len(focus), dtype=jnp.int32))
-    actual, rest = members.sum(axis=1), others.sum(axis=1)
-    members_so_far, others_so_far = members.cumsum(axis=1), others.cumsum(axis=1)
-    ordered_pairs = (others * (members_so_far - members / 2)).sum(axis=1)
-    precision_sum = (members * _ratio(members_so_far, members_so_far + others_so_far)).sum(axis=1)
-    share = levels.astype(jnp.float32) / len(votes)
-    squared_error = (members * (1 - share) ** 2 + others * share**2).sum(axis=1)
-    return {
-        "roc_auc": 1 - _average(_ratio(ordered_pairs, actual * rest), focus, actual > 0),
-        "average_precision": 1 - _average(_ratio(precision_sum, actual), focus, actual > 0),
-        "neg_brier_score": jnp.where(focus[:, None], squared_error, 0).sum(axis=0) / actual.sum(axis=0),
-    }
+    scores = confidence_scores((members, others, levels.astype(jnp.float32) / len(votes)), focus[:, None])
+    return {name: jnp.subtract(perfect_score(name), score) for name, score in scores.items()}
 
 
 def regression_errors(
@@ -95,13 +79,3 @@ def regression_errors(
 
 def _count(rows: Bool[Array, "q *rest"]) -> Float[Array, "*rest"]:
     return rows.sum(axis=0, dtype=jnp.int32).astype(jnp.float32)
-
-
-def _average(score: Float[Array, "c p"], focus: Bool[Array, " c"], defined: Bool[Array, "c p"]) -> Array:
-    chosen = focus[:, None] & defined
-    return _ratio(jnp.where(chosen, score, 0).sum(axis=0), _count(chosen))
-
-
-def _ratio(numerator: Array, denominator: Array) -> Array:
-    """Zero where undefined, as scikit-learn's `zero_division`."""
-    return jnp.where(denominator > 0, numerator / denominator, 0)

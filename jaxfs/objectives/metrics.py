@@ -1,0 +1,74 @@
+"""Scores of a classifier from counts, as scikit-learn defines them, for NumPy and JAX arrays alike.
+
+Each class is scored against the rest, and the scores are averaged over the classes in `focus`. Counts are
+floats with the classes on their first axis, and any axes of a batch last. `undefined` is the value of 0 / 0,
+like scikit-learn's `zero_division`.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from jaxtyping import Array, Bool, Float
+from scipy.stats import rankdata
+
+Counts = Float[np.ndarray | Array, "classes *batch"]
+Levels = Float[np.ndarray | Array, "classes levels *batch"]  # by falling confidence in the class
+Chosen = Bool[np.ndarray | Array, "classes *batch"]
+Values = np.ndarray | Array
+
+
+def decision_scores(
+    counts: Iterable[Counts], total: Values | int, focus: Chosen, undefined: float = 0
+) -> dict[str, Values]:
+    """From each class's true positives, predicted rows and actual rows, out of `total` rows."""
+    hits, predicted, actual = counts
+    rest, seen, recall = total - actual, actual + predicted > 0, _ratio(hits, actual, undefined)
+    covariance = (hits * total - actual * predicted).sum(axis=0)
+    variances = (predicted * (total - predicted)).sum(axis=0) * (actual * rest).sum(axis=0)
+    specificity = _ratio(rest - predicted + hits, rest, undefined)
+    return {
+        "accuracy": hits.sum(axis=0) / total,
+        "balanced_accuracy": _mean(recall, actual > 0, undefined),
+        "precision": _mean(_ratio(hits, predicted, undefined), focus & seen, undefined),
+        "recall": _mean(recall, focus & seen, undefined),
+        "specificity": _mean(specificity, focus & (seen | (focus.sum() == 1)), undefined),
+        "f1": _mean(_ratio(2 * hits, actual + predicted, undefined), focus & seen, undefined),
+        "matthews_corrcoef": _ratio(covariance, variances.__array_namespace__().sqrt(variances), undefined),
+    }
+
+
+def confidence_scores(counts: Iterable[Levels], focus: Chosen, undefined: float = 0) -> dict[str, Values]:
+    """From the number of a class's own rows, and of the others, at each level, and the confidence there."""
+    members, others, confidence = counts
+    actual, rest = members.sum(axis=1), others.sum(axis=1)
+    members_so_far, others_so_far = members.cumsum(axis=1), others.cumsum(axis=1)
+    ordered_pairs = (others * (members_so_far - members / 2)).sum(axis=1)
+    precision_sum = (members * _ratio(members_so_far, members_so_far + others_so_far, 0)).sum(axis=1)
+    squared_error = (members * (1 - confidence) ** 2 + others * confidence**2).sum(axis=1)
+    return {
+        "roc_auc": _mean(_ratio(ordered_pairs, actual * rest, undefined), focus & (actual > 0), undefined),
+        "average_precision": _mean(_ratio(precision_sum, actual, undefined), focus & (actual > 0), undefined),
+        "neg_brier_score": -(squared_error * focus).sum(axis=0) / (actual + rest)[0],
+    }
+
+
+def count_decisions(member: Bool[np.ndarray, "n classes"], chosen: Bool[np.ndarray, "n classes"]) -> Values:
+    """The counts for `decision_scores`."""
+    return np.sum([member & chosen, chosen, member], axis=1, dtype=float)
+
+
+def count_levels(member: Bool[np.ndarray, "n classes"], confidence: Float[np.ndarray, "n classes"]) -> Values:
+    """The counts for `confidence_scores`. Tied rows are counted at the first of their levels."""
+    counts, levels = np.zeros((2, *member.T.shape)), rankdata(-confidence, "min", axis=0) - 1
+    np.add.at(counts, (1 - member, np.arange(member.shape[1]), levels.astype(int)), 1)
+    return np.stack([*counts, -np.sort(-confidence.T)])
+
+
+def _mean(scores: Counts, chosen: Chosen, undefined: float) -> Values:
+    total = scores.__array_namespace__().where(chosen, scores, 0).sum(axis=0)
+    return _ratio(total, chosen.sum(axis=0).astype(scores.dtype), undefined)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _ratio(numerator: Values, denominator: Values, undefined: float) -> Values:
+    return numerator.__array_namespace__().where(denominator > 0, numerator / denominator, undefined)
