@@ -82,10 +82,11 @@ def spread_by_hand(a, b):
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0, 0.3, 0.8]), st.sampled_from([0, 0.3, 0.8]))
-def test_gaps_are_spread_as_by_hand(seed, gaps_a, gaps_b):
+def test_missing_values_are_spread_as_by_hand(seed, missing_a, missing_b):
     rng = np.random.default_rng(seed)
     a, b = (
-        np.where(rng.random((12, 3)) < gaps, -1, rng.integers(3, size=(12, 3))) for gaps in (gaps_a, gaps_b)
+        np.where(rng.random((12, 3)) < missing, -1, rng.integers(3, size=(12, 3)))
+        for missing in (missing_a, missing_b)
     )
     found = np.array(entropies(Indicators(a), Indicators(b), missing_separate=False))
     for i, j in np.ndindex(3, 3):

@@ -214,7 +214,7 @@ def test_polars_and_arrow_frames_select_as_pandas_does(convert):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    ("name", "options", "shape", "n_gaps", "counts"),
+    ("name", "options", "shape", "n_missing", "counts"),
     [
         ("hepatitis.arff", {}, (155, 19), 167, {"LIVE": 123, "DIE": 32}),
         (
@@ -235,11 +235,11 @@ def test_polars_and_arrow_frames_select_as_pandas_does(convert):
         ("dermatology.parquet", {"drop": "subset"}, (366, 34), 8, None),
     ],
 )
-def test_files_as_their_publishers_saved_them(name, options, shape, n_gaps, counts):
+def test_files_as_their_publishers_saved_them(name, options, shape, n_missing, counts):
     if not (path := TABLES.parent / "raw" / name).exists():
         pytest.skip(f"{path} is absent")
     X, y = read_table(path, **options)
-    assert (X.shape, X.isna().sum().sum()) == (shape, n_gaps)
+    assert (X.shape, X.isna().sum().sum()) == (shape, n_missing)
     assert y.value_counts().to_dict() == counts if counts else all(kind.kind in "if" for kind in X.dtypes)
 
 

@@ -156,7 +156,7 @@ def test_reordered_columns_score_the_same():
     )
 
 
-def test_text_categories_and_gaps_score_as_one_hot_columns_and_medians():
+def test_text_categories_and_missing_values_score_as_one_hot_columns_and_medians():
     X, y = classes()
     colour = np.array(["red", "green", None])[np.digitize(X[:, 0], [0, 1])]
     X[::7, 2] = np.nan
@@ -180,7 +180,7 @@ def test_tables_and_labels_of_any_type(as_table, labels):
     )
 
 
-def test_whole_numbers_can_be_a_quantity():
+def test_whole_numbers_can_be_a_regression_target():
     X, y = quantity()
     assert KNN().prepare(X, (10 * y).round().astype(int)).task == "regression"
     assert KNN().prepare(X, y.round().astype(int) % 4).task == "classification"

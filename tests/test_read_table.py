@@ -26,7 +26,7 @@ def assert_clean(tmp_path, table):
     pd.testing.assert_frame_equal(table, read(tmp_path, CLEAN), check_dtype=False)
 
 
-def test_reads_numbers_text_and_gaps(tmp_path):
+def test_reads_numbers_text_and_missing_values(tmp_path):
     table = read(tmp_path, CLEAN)
     assert table.iloc[1].to_dict() == {"age": 20, "dose": 1.5, "colour": "grün", "outcome": "None"}
     assert table.shape == (13, 4)

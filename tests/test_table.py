@@ -44,11 +44,20 @@ def test_testing_on_training_rows_warns():
 
 def test_iterators_survive_cloning():
     selector = FeatureSelector(keep=iter([3]), feature_groups=zip([0, 1], [4, 5], strict=True))
-    twin = clone(selector.set_params(objective__cv=KFold(3).split(X)))
-    assert (twin.keep, twin.feature_groups, len(twin.objective.cv)) == ([3], [(0, 4), (1, 5)], 3)
+    copy = clone(selector.set_params(objective__cv=KFold(3).split(X)))
+    assert (copy.keep, copy.feature_groups, len(copy.objective.cv)) == ([3], [(0, 4), (1, 5)], 3)
 
 
 @pytest.mark.parametrize("dtype", [object, "str", "string", "category"])
 def test_a_missing_category_has_a_code_of_its_own(dtype):
     frame = pd.DataFrame({"a": pd.Series(["no", None, "yes", None]).astype(dtype)})
     assert prepare_table(frame, [0, 1, 0, 1]).values[:, 0].tolist() == [0, 1, 2, 1]
+
+
+@pytest.mark.parametrize(("max_categories", "kept"), [(None, "abc"), (2, "bc"), (1, "c")])
+def test_one_hot_keeps_the_commonest_categories(max_categories, kept):
+    frame = pd.DataFrame({"letter": list("abcbcc"), "number": np.arange(6) / 5})
+    columns, feature = prepare_table(frame, [0, 1] * 3).one_hot(max_categories)
+    expected = pd.get_dummies(frame.letter)[list(kept)].join(frame.number).to_numpy(np.float32)
+    np.testing.assert_array_equal(columns, expected, strict=True)
+    assert feature.tolist() == [0] * len(kept) + [1]

@@ -56,7 +56,7 @@ def test_an_unseen_category_counts_as_missing(model):
     assert not np.allclose(unseen, red)
 
 
-def test_a_gap_mixes_the_branches_and_an_empty_leaf_takes_its_parents_frequencies():
+def test_a_missing_value_mixes_the_branches_and_an_empty_leaf_takes_its_parents_frequencies():
     kinds = pd.CategoricalDtype(list("abc"))
     X = pd.DataFrame({"kind": ["a"] * 6 + ["b"] * 2 + [None] * 4}, dtype=kinds)
     tree = C45Classifier(prune=False).fit(X, [0] * 6 + [1] * 6)
@@ -67,7 +67,7 @@ def test_a_gap_mixes_the_branches_and_an_empty_leaf_takes_its_parents_frequencie
 
 
 @each_model
-def test_a_weight_counts_as_that_many_rows_beside_gaps(model):
+def test_a_weight_counts_as_that_many_rows_beside_missing_values(model):
     X, y = mixed_table()
     weights = np.random.default_rng(1).integers(0, 4, len(y))
     repeated = clone(model).fit(X.loc[X.index.repeat(weights)], y.repeat(weights))
@@ -106,7 +106,7 @@ def test_labels_come_back_as_they_were_given(pair):
 
 @each_model
 def test_nothing_to_learn_gives_one_leaf(model):
-    blank = pd.DataFrame({"gaps": [np.nan] * 30, "same": 1.0, "none": pd.Series([None] * 30, dtype="str")})
+    blank = pd.DataFrame({"missing": [np.nan] * 30, "same": 1.0, "none": pd.Series([None] * 30, dtype="str")})
     fitted = clone(model).fit(blank, [0] * 10 + [1] * 20)
     assert fitted.n_nodes_ == 1
     np.testing.assert_allclose(fitted.predict_proba(blank[:1]), [[1 / 3, 2 / 3]])

@@ -5,7 +5,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from test_trees import mixed_table
 
-from jaxfs import TunedC45Classifier, algorithms, tuned_tree
+from jaxfs import TunedC45Classifier, algorithms
+from jaxfs.selection import tuned_tree
 from jaxfs.selection.tuned_tree import WeightedC45
 from jaxfs.trees import C45Classifier, grower
 from jaxfs.trees.flat import FlatTree

@@ -207,7 +207,7 @@ def _medians(numbers: Float[np.ndarray, "n d"]) -> Float[np.ndarray, " d"]:
     """Of the known values, and 0 if there are none. One sort is several times as fast as `np.nanmedian`."""
     rising, n_known = np.sort(numbers, axis=0), (~np.isnan(numbers)).sum(axis=0)
     low, high = np.take_along_axis(rising, np.stack([n_known - 1, n_known]) // 2, axis=0)
-    return np.where(n_known > 0, np.where(low == high, low, (low + high) / 2), 0)
+    return np.where(n_known > 0, low / 2 + high / 2, 0) + 0.0  # never -0.0, which would alter digests
 
 
 def one_hot(

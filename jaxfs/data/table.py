@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.features import Encoder, Quantiles, as_frame, names_and_length, one_hot
@@ -81,4 +80,5 @@ def frames_of(X: TableLike, names: tuple[str, ...]) -> Iterator[tuple[slice, pd.
 
 def column_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
     """A few columns at a time, so that float64 copies of a large table stay small."""
-    return gen_batches(n_columns, max(1, _BLOCK_CELLS // n_rows))
+    width = max(1, _BLOCK_CELLS // n_rows)
+    return (slice(start, min(start + width, n_columns)) for start in range(0, n_columns, width))

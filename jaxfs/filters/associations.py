@@ -97,12 +97,9 @@ class Correlations(Associations):
         some = np.flatnonzero(np.isin(self._column, columns))
         products = safe_sparse_dot(self._slots[:, some].T, self._slots, dense_output=True)
         products /= self._slots.shape[0]
-
-        def pairs(of: np.ndarray) -> np.ndarray:
-            return np.outer(of[some], of)
-
-        correlation = _ratio(products - pairs(self._mean), pairs(self._spread), if_constant=1)
-        weight = np.where(pairs(self._is_indicator), products, pairs(self._share))
+        mean, spread, share = (np.outer(each[some], each) for each in (self._mean, self._spread, self._share))
+        correlation = _ratio(products - mean, spread, if_constant=1)
+        weight = np.where(np.outer(self._is_indicator[some], self._is_indicator), products, share)
         by_column = sum_slots((weight * correlation).T, self._column).T
         rows = (columns[:, None] == self._column[some]) @ by_column
         # Weka takes an exact 0 with a nominal column for 1. Against numbers, rounding mostly spares the pair.
@@ -132,6 +129,5 @@ def _slots(
 
 
 def _ratio(covariance: np.ndarray, spreads: np.ndarray, if_constant: float) -> np.ndarray:
-    return np.divide(
-        abs(covariance), spreads, out=np.full(spreads.shape, float(if_constant)), where=spreads > 0
-    )
+    ratio = np.full(spreads.shape, float(if_constant))
+    return np.divide(abs(covariance), spreads, out=ratio, where=spreads > 0)

@@ -25,7 +25,8 @@ from jaxfs.data.unscaled import UnscaledEstimator, encoded_blocks
 
 Cuts = Float[np.ndarray, " cuts"]
 Labels = Int[np.ndarray, " n"]
-Symbols = Int[np.ndarray, "n d"]  # each column's intervals or categories, from 0; -1 for a gap
+Places = Int[np.ndarray, " _"]  # in the sorted columns
+Symbols = Int[np.ndarray, "n d"]  # each column's intervals or categories, from 0; -1 if missing
 
 _BLOCK_COUNTS = 2**21
 _TIE = 1e-12
@@ -34,19 +35,35 @@ _TIE = 1e-12
 class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, UnscaledEstimator):
     """Turn each number into its interval, counted from 0, with cuts chosen to tell the classes apart.
 
-    A value on a cut goes down. Categories are numbered from 0, and a gap or an unseen category gives NaN.
+    A value on a cut goes to the lower interval. Categories are numbered from 0, and a missing value or an
+    unseen category gives NaN.
 
     Parameters
     ----------
-    nominal : names or positions, optional
-        Columns of numbers that stand for categories. Text and categorical columns always do.
-    classic : bool
-        Use the paper's stricter test, as Weka's stand-alone discretiser does, in place of the filters'.
+    nominal : str, int or list of them, default=None
+        Names or positions of columns of numbers that are category codes. Text, categorical and boolean
+        columns are always nominal.
+    classic : bool, default=False
+        Use the stricter test of Fayyad and Irani (1993), as Weka's stand-alone discretiser does, in place of
+        that of Weka's feature filters.
 
     Attributes
     ----------
-    cuts_ : list
+    cuts_ : list of ndarray or None
         Each column's cuts in rising order, or None if it is nominal.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X was a frame with names that are all text.
+
+    Examples
+    --------
+    >>> from jaxfs.filters import MDLDiscretizer
+    >>> discretizer = MDLDiscretizer().fit([[1], [2], [3], [7], [8], [9]], [0, 0, 0, 1, 1, 1])
+    >>> discretizer.cuts_
+    [array([5.])]
+    >>> discretizer.transform([[4], [6]]).tolist()
+    [[0.0], [1.0]]
     """
 
     def __init__(self, *, nominal: Columns | None = None, classic: bool = False) -> None:
@@ -54,6 +71,20 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, UnscaledEstimator):
         self.classic = classic
 
     def fit(self, X: TableLike, y: TargetLike) -> Self:
+        """Find each column's cuts.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+            The table. It may hold text, categories and missing values.
+        y : array-like of shape (n_samples,)
+            The class of each row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         frame = as_frame(X)
         schema, labels = self._schema_of(frame), class_codes(y, len(frame), "MDLDiscretizer")
         cuts = find_cuts(schema.encode(frame), schema.nominal, labels, self.classic)
@@ -62,6 +93,18 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, UnscaledEstimator):
         return self
 
     def transform(self, X: TableLike) -> Float[np.ndarray, "n d"]:
+        """Replace each number by its interval, and each category by its code.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        codes : ndarray of shape (n_samples, n_features)
+            Whole numbers from 0 as floats, with NaN for a missing value or an unseen category.
+        """
         return intervals(self._encode(X), self.cuts_)
 
 
@@ -112,11 +155,7 @@ def _cuts_of_block(columns: Float[np.ndarray, "d n"], labels: Labels, classic: b
 
 
 def _best_cuts(
-    below: Int[np.ndarray, "places classes"],
-    steps: Int[np.ndarray, " steps"],
-    start: Int[np.ndarray, " runs"],
-    end: Int[np.ndarray, " runs"],
-    classic: bool,
+    below: Int[np.ndarray, "places classes"], steps: Places, start: Places, end: Places, classic: bool
 ) -> Int[np.ndarray, "3 accepted"]:
     """The start, cut and end of each run that is worth cutting."""
     first = np.searchsorted(steps, start, side="right")

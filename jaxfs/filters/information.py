@@ -16,6 +16,8 @@ from scipy.special import entr
 from jaxfs.data.features import one_hot
 from jaxfs.filters.discretisation import Symbols
 
+Shares = Float[np.ndarray, "slots_a slots_b"]  # of the rows, for each pair of symbols
+
 _ROUNDING = 1e-12
 
 
@@ -67,13 +69,11 @@ def entropies(a: Indicators, b: Indicators, missing_separate: bool = False) -> E
             shares = _with_missing_spread(counts.toarray() / n_rows, a, b)
             of_a, of_b = _down(entr(_across(shares, b)), a), _across(entr(_down(shares, a)), b)
             joint = _down(_across(entr(shares), b), a)
-        found[:, *np.ix_(a.varies, b.varies)] = np.broadcast_arrays(of_a, of_b, joint)
+        found[np.ix_(range(3), a.varies, b.varies)] = np.broadcast_arrays(of_a, of_b, joint)
     return Entropies(*found / np.log(2))
 
 
-def _with_missing_spread(
-    shares: Float[np.ndarray, "slots_a slots_b"], a: Indicators, b: Indicators
-) -> Float[np.ndarray, "slots_a slots_b"]:
+def _with_missing_spread(shares: Shares, a: Indicators, b: Indicators) -> Shares:
     known_a, known_b = (~(np.isin(np.arange(len(s.column)), s.starts) & s.has_missing) for s in (a, b))
     p_a = _where_known(_across(shares, b)[:, 0] * known_a, a)
     p_b = _where_known(_down(shares, a)[0] * known_b, b)

@@ -2,37 +2,17 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Int
+from jaxtyping import Int
 
-GAPS = {
-    "",
-    "?",
-    "NA",
-    "na",
-    "N/A",
-    "n/a",
-    "N.A.",
-    "n.a.",
-    "#N/A",
-    "<NA>",
-    "NaN",
-    "nan",
-    "NAN",
-    "null",
-    "NULL",
-}
-_GAPS_AMONG_NUMBERS = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "missing", "null"}
-_EXCELS_ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
-_PLAIN = {
-    mark: re.compile(
-        rf"[-+]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII
-    )
-    for mark in ".,"
-}
+_NOT_AVAILABLE = {"NA", "na", "N/A", "n/a", "N.A.", "n.a.", "#N/A", "<NA>"}
+MISSING = {"", "?", "NaN", "nan", "NAN", "null", "NULL", *_NOT_AVAILABLE}
+_MISSING_AMONG_NUMBERS = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "missing", "null"}
+_EXCEL_ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
+_NUMBER = r"[-+]?((\d+[{0}]?\d*|[{0}]\d+)(e[-+]?\d+)?|inf(inity)?)"
+_PLAIN = {decimal: re.compile(_NUMBER.format(decimal), re.IGNORECASE | re.ASCII) for decimal in ".,"}
 _FORMATTED = re.compile(
     r"[-+\N{MINUS SIGN}('<>]? ?[$€£]? ?(\d*|\d{1,3}([,. '\xa0\u202f]\d{3})+)([.,]\d+)?(?<=\d)([eE][-+]?\d+)?"
     r"\s?[-%$€£)]?"
@@ -46,7 +26,7 @@ def looks_numeric(cell: str) -> bool:
 
 
 def with_tidy_text(frame: pd.DataFrame, codes: Collection[str] = (), decimal: str = ".") -> pd.DataFrame:
-    """With no spaces round cells, "?" as a gap, and "1.5" as a number, but in the columns of `codes`."""
+    """With no spaces round cells, "?" as missing, and "1.5" as a number, but in the columns of `codes`."""
     changed: dict[int, np.ndarray] = {}
     for j, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype):
@@ -61,26 +41,22 @@ def with_tidy_text(frame: pd.DataFrame, codes: Collection[str] = (), decimal: st
 
 def _tidy(column: pd.Series, holds_codes: bool, decimal: str) -> np.ndarray | None:
     """None if the column is tidy already. The work is done once for each distinct cell."""
-    if column.dtype == object and pd.api.types.infer_dtype(column) not in {
-        "string",
-        "mixed",
-        "mixed-integer",
-    }:
-        return None
     if column.dtype == object:  # a sheet may mix numbers with text
-        column = column.map(lambda cell: _spelt(cell, decimal), na_action="ignore")
+        if pd.api.types.infer_dtype(column) not in {"string", "mixed", "mixed-integer"}:
+            return None
+        column = column.map(lambda cell: _as_text(cell, decimal), na_action="ignore")
     which, distinct = pd.factorize(column)
     cells = distinct.tolist()
     texts = [cell.strip() for cell in cells]
     numbers = None if holds_codes else _numbers(texts, which, column, decimal)
     if numbers is not None:
         return numbers
-    if texts == cells and GAPS.isdisjoint(texts):
+    if texts == cells and MISSING.isdisjoint(texts):
         return None
-    return np.array([*(np.nan if text in GAPS else text for text in texts), np.nan], object)[which]
+    return np.array([*(np.nan if text in MISSING else text for text in texts), np.nan], object)[which]
 
 
-def _spelt(cell: Any, decimal: str) -> str:
+def _as_text(cell: object, decimal: str) -> str:
     return str(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
 
 
@@ -88,23 +64,26 @@ def _numbers(
     texts: list[str], which: Int[np.ndarray, " n"], column: pd.Series, decimal: str
 ) -> np.ndarray | None:
     """None if the column holds text."""
-    sample = [text for text in texts[:: len(texts) // _SAMPLE + 1] if text not in GAPS]
+    sample = [text for text in texts[:: len(texts) // _SAMPLE + 1] if text not in MISSING]
     if sample and not any(map(looks_numeric, sample)):
         return None
-    is_gap = np.array([text in GAPS or text.casefold() in _GAPS_AMONG_NUMBERS for text in texts], bool)
+    is_missing = np.array(
+        [text in MISSING or text.casefold() in _MISSING_AMONG_NUMBERS for text in texts], bool
+    )
     is_plain = np.array([bool(_PLAIN[decimal].fullmatch(text)) for text in texts], bool)
-    if (is_gap | is_plain).all():
-        spelt = [
-            text.replace(",", ".") if plain else "nan" for text, plain in zip(texts, is_plain, strict=True)
-        ]
-        numbers = np.array([*spelt, "nan"], object).astype(float)[which]
+    if (is_missing | is_plain).all():
+        written = np.where(is_plain, np.array([text.replace(",", ".") for text in texts], object), "nan")
+        numbers = np.append(written.astype(float), np.nan)[which]
         is_whole = all(text.lstrip("+-").isdigit() and len(text) < 16 for text in texts) and which.min() >= 0
         return numbers.astype(int) if is_whole else numbers
     is_number = np.array([*map(looks_numeric, texts)]) | is_plain
-    counts, is_word = np.bincount(which[which >= 0]), ~is_number & ~is_gap
-    if _EXCELS_ERRORS.isdisjoint(texts) and not _are_mistakes(counts, is_number, is_word):
+    counts, is_word = np.bincount(which[which >= 0]), ~is_number & ~is_missing
+    # A few words among many numbers are mistakes. In a column of 2, 4 and "more", they are not.
+    n_numbers, n_words = counts[is_number].sum(), counts[is_word].sum()
+    few_cells = n_numbers >= _MOSTLY * (n_numbers + n_words) or n_words < min(3, n_numbers)
+    if _EXCEL_ERRORS.isdisjoint(texts) and not (few_cells or (is_number.sum() > 10 and is_word.sum() <= 5)):
         return None
-    first = int(np.argmax(~is_plain & ~is_gap))
+    first = int(np.argmax(~is_plain & ~is_missing))
     row = column.index[np.argmax(which == first)]
     leaving_out = (
         f"If that is a column of notes in a transposed file, leave it out with --drop {row}."
@@ -120,14 +99,3 @@ def _numbers(
     raise ValueError(
         f"Column {column.name!r} holds numbers, but row {row} has {texts[first][:60]!r}. {remedy}"
     )
-
-
-def _are_mistakes(
-    counts: Int[np.ndarray, " distinct"],
-    is_number: Bool[np.ndarray, " distinct"],
-    is_word: Bool[np.ndarray, " distinct"],
-) -> bool:
-    """Whether the words are strays among numbers. In a column of 2, 4 and "more", they are not."""
-    n_numbers, n_words = counts[is_number].sum(), counts[is_word].sum()
-    few_cells = n_numbers >= _MOSTLY * (n_numbers + n_words) or n_words < min(3, n_numbers)
-    return bool(few_cells or (is_number.sum() > 10 and is_word.sum() <= 5))

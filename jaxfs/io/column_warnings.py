@@ -27,12 +27,10 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_SPLIT = "a split into training and test rows"
 _ADVICE = {
-    "row numbers": "",
     "IDs": " If rows that share one belong together, name it with --groups instead.",
     "dates": " Dates written as text count as categories.",
-    "free text": "",
-    "the marks of a split into training and test rows": "",
 }
 
 
@@ -48,7 +46,7 @@ def warn_of_suspects(X: pd.DataFrame, target: Target, nominal: Iterable[str] = (
         column = sample.iloc[:, j]
         values[:, j], distinct = pd.factorize(column.astype(str) if column.dtype == object else column)
         kinds[j] = _kind_of_text(X.columns[j], distinct, int(column.count()))
-        misspelt[f"Column {X.columns[j]!r} has values"] = _alike(distinct)
+        misspelt[f"Column {X.columns[j]!r} has values"] = _spelling_variants(distinct)
     order = np.argsort(values, axis=0, kind="stable")
     steps = np.diff(np.take_along_axis(np.nan_to_num(values, nan=1e300), order, axis=0), axis=0)
     whole = is_number & ~(np.nan_to_num(values) % 1).any(axis=0)
@@ -56,31 +54,27 @@ def warn_of_suspects(X: pd.DataFrame, target: Target, nominal: Iterable[str] = (
         if j == 0 or steps[:, j].all() or values[0, j] > 19e6 or _ID_NAME.search(X.columns[j]):
             kinds[j] = _kind_of_whole_numbers(X.iloc[:, j], is_first=j == 0)
 
-    _warn_of_misreads(X, sample, is_number, target, nominal)
-    for kind, advice in _ADVICE.items():
+    _warn_of_misreads(X, sample, target, nominal)
+    for kind in ("row numbers", "IDs", "dates", "free text", _SPLIT):
         if names := [X.columns[j] for j in sorted(kinds) if kinds[j] == kind]:
+            advice = _ADVICE.get(kind, "")
             _warn(f"{_columns(names)} like {kind}, which a search may select by luck. Use --drop.{advice}")
     leaks = np.flatnonzero(_gives_target(order, steps == 0, target.values[rows], bool(target.classes)))
     if names := [X.columns[j] for j in leaks if not kinds.get(j)]:
         _warn(f"{_columns(names)} like a leak: one alone all but gives the target. If so, use --drop.")
-    misspelt = {"The target has labels": _alike(target.classes), **misspelt}
+    misspelt = {"The target has labels": _spelling_variants(target.classes), **misspelt}
     for owner in list(filter(misspelt.get, misspelt))[:3]:
         _warn(f"{owner} that differ only in case or spaces: {listing(misspelt[owner])}. Each counts apart.")
 
 
-def _warn_of_misreads(
-    X: pd.DataFrame,
-    sample: pd.DataFrame,
-    is_number: Bool[np.ndarray, " d"],
-    target: Target,
-    nominal: Iterable[str],
-) -> None:
+def _warn_of_misreads(X: pd.DataFrame, sample: pd.DataFrame, target: Target, nominal: Iterable[str]) -> None:
+    is_number = np.array([dtype.kind in "iuf" for dtype in X.dtypes])
     codes = {name for each in nominal for name in matching(X.columns, each)}
     texts = sample.loc[:, ~is_number].select_dtypes(exclude="category")
     if mixed := [name for name in texts if name not in codes and _is_mostly_numbers(texts[name])]:
         _warn(
             f"{_columns(mixed)} like numbers with some words, so each value counts as a category. If the "
-            "words stand for gaps, empty those cells; if the numbers are codes, use --nominal."
+            "words stand for missing values, empty those cells; if the numbers are codes, use --nominal."
         )
     if empty := [name for name in X.columns[sample.iloc[:_FEWEST].isna().all()] if not X[name].count()]:
         _warn(f"{_columns(empty)} empty. If a workbook has formulas there, open it and save it again.")
@@ -93,7 +87,7 @@ def _kind_of_text(name: str, distinct: pd.Index, n_filled: int) -> str | None:
     if texts and np.mean([bool(_DATE.fullmatch(text)) for text in texts]) >= 0.8:
         return "dates"
     if {"train", "test"} <= {text.casefold() for text in texts} and len(texts) <= 3:
-        return "the marks of a split into training and test rows"
+        return _SPLIT
     if len(distinct) < _FEWEST:
         return None
     if len(distinct) >= n_filled / 2 and np.mean([len(text.split()) for text in texts]) > 3:
@@ -118,10 +112,7 @@ def _summary_word(texts: pd.DataFrame, target: Target) -> str | None:
 
 def _kind_of_whole_numbers(column: pd.Series, is_first: bool) -> str | None:
     numbers = column.dropna()
-    if (
-        numbers.between(19e6, 21e6).all()
-        and pd.to_datetime(numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce").notna().all()
-    ):
+    if numbers.between(19e6, 21e6).all() and _are_dates(numbers):
         return "dates"
     n_distinct = numbers.nunique()
     if n_distinct == len(numbers) and float(numbers.max()) - float(numbers.min()) < 1.1 * len(numbers):
@@ -129,6 +120,10 @@ def _kind_of_whole_numbers(column: pd.Series, is_first: bool) -> str | None:
     rises = n_distinct == len(numbers) and numbers.is_monotonic_increasing
     is_unnamed_key = is_first and column.name == "column 1" and n_distinct >= 0.9 * len(numbers)
     return "IDs" if is_unnamed_key or (rises and is_first) or _ID_NAME.search(column.name) else None
+
+
+def _are_dates(numbers: pd.Series) -> bool:
+    return pd.to_datetime(numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce").notna().all()
 
 
 def _gives_target(
@@ -150,7 +145,7 @@ def _gives_target(
     return np.where(tied.mean(axis=0) > 0.75, within_ties, overall) < _LEAK * by_chance
 
 
-def _alike(cells: Iterable[object]) -> list[str]:
+def _spelling_variants(cells: Iterable[object]) -> list[str]:
     spellings = defaultdict(list)
     for cell in cells:
         if isinstance(cell, str) and len(cell) > 1:  # single letters of two cases are usually codes

@@ -54,12 +54,6 @@ def with_names(frame: pd.DataFrame) -> pd.DataFrame:
     return (frame if len(kept) == frame.shape[1] else frame.iloc[:, kept]).set_axis(names, axis=1)
 
 
-def has_row_labels(frame: pd.DataFrame) -> bool:
-    """Whether the first column is the one that pandas and R write: with no name, and no value twice."""
-    first = frame.iloc[:, 0].dropna()
-    return frame.columns[0] == "" and len(first) > 0 and first.is_unique
-
-
 def transposed(frame: pd.DataFrame, decimal: str) -> pd.DataFrame:
     """The first column gives the names, unless it holds data, and the other names label the rows."""
     if frame.index.dtype.kind not in "iu":

@@ -1,25 +1,19 @@
 """A target that is kept in a file of its own."""
 
-from dataclasses import dataclass
-
 import pandas as pd
 
 from jaxfs.core.checks import listing
 from jaxfs.io.cells import looks_numeric, with_tidy_text
 from jaxfs.io.columns import TARGET_NAMES, default_target, find_column, with_names
+from jaxfs.io.formats import Source, load_labels
 
 
-@dataclass(frozen=True)
 class Labels:
     """One column is taken in order. With more, the first names the samples, in any order."""
 
-    file_name: str
-    cells: pd.DataFrame  # as they are written, names and all
-    decimal: str
-
-    @property
-    def name_samples(self) -> bool:
-        return self.cells.shape[1] > 1
+    def __init__(self, source: Source) -> None:
+        self.cells, self.decimal = load_labels(source)  # as they are written, names and all
+        self.file_name, self.name_samples = source.name, self.cells.shape[1] > 1
 
     def in_order(self, rows: pd.Index) -> pd.Series:
         cells = self.cells.iloc[:, 0]

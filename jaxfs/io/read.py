@@ -13,15 +13,7 @@ from jaxfs.data.target import encode_target
 from jaxfs.io import formats
 from jaxfs.io.cells import with_tidy_text
 from jaxfs.io.column_warnings import warn_of_suspects
-from jaxfs.io.columns import (
-    default_target,
-    find_column,
-    find_columns,
-    has_row_labels,
-    matching,
-    transposed,
-    with_names,
-)
+from jaxfs.io.columns import default_target, find_column, find_columns, matching, transposed, with_names
 from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, Source, source_of
 from jaxfs.io.labels import Labels
 
@@ -51,25 +43,50 @@ def read_table(
 
     Parameters
     ----------
-    source : path or name
-        Delimited text, Parquet, Excel, ARFF, KEEL, libsvm, .mat or .npz; "openml:ID"; or a bundled table.
-    target : str, optional
-        By default the format's own, else the column named target, label or class, else the last.
-    drop, nominal : names, or patterns such as "gene_*"
-        Columns to leave out, and columns of numbers that stand for categories, which become text.
-    labels : path, optional
+    source : str or path
+        A file of delimited text, Parquet, Excel, ARFF, KEEL, libsvm, .mat or .npz; "openml:ID"; or a bundled
+        table: "breast_cancer", "wine", "digits", "iris" or "diabetes".
+    target : str, default=None
+        The column to predict. By default the format's own, else the one named target, label or class, else
+        the last.
+    drop : str or list of str, default=()
+        Columns to leave out, by name or by a pattern such as "gene_*".
+    nominal : str or list of str, default=()
+        Columns of numbers that are category codes, by name or pattern. They become text.
+    labels : str or path, default=None
         A file that holds the target: one column in the rows' order, or samples' names and their labels.
-    transpose : bool
-        The file has a row for each feature, and a column for each sample.
-    header : bool, optional
-        Whether the first row names the columns. By default that is told from the rows below it.
-    skip_rows : int or row numbers
-        So many rows at the top, or these rows, counted from 1.
-    sheet : name or number from 1, optional
-    encoding : str
-    decimal : "." or ",", optional
-    max_cells, max_columns : int
-        Larger tables are refused before they are read.
+    transpose : bool, default=False
+        Whether the file has a row for each feature, and a column for each sample.
+    header : bool, default=None
+        Whether the first row names the columns. By default that is inferred from the rows below it.
+    skip_rows : int or list of int, default=0
+        Leave out so many rows at the top, or these rows, counted from 1.
+    sheet : str or int, default=None
+        A workbook's sheet, by name or by number from 1. By default the first.
+    encoding : str, default="utf-8-sig"
+        A text file's encoding. The default is UTF-8, with or without a byte-order mark.
+    decimal : {".", ","}, default=None
+        The decimal mark. By default it is inferred from the first rows.
+    max_cells : int, default=250_000_000
+        A table with more cells is refused, before it is read if the format allows.
+    max_columns : int, default=1_000_000
+        The same limit, on columns.
+
+    Returns
+    -------
+    X : DataFrame of shape (n_samples, n_features)
+        The features.
+    y : Series of shape (n_samples,)
+        The target, with the same index.
+
+    Examples
+    --------
+    >>> from jaxfs import read_table
+    >>> X, y = read_table("iris", drop="sepal*")
+    >>> X.columns.tolist()
+    ['petal length (cm)', 'petal width (cm)']
+    >>> y.unique().tolist()
+    ['setosa', 'versicolor', 'virginica']
     """
     file = source_of(
         source,
@@ -99,11 +116,11 @@ def read(
 ) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]:
     """The features, the target and the groups."""
     aside = [] if groups is None else [groups]
-    given = None if labels is None else _labels(source_of(labels, encoding=source.encoding))
+    given = None if labels is None else Labels(source_of(labels, encoding=source.encoding))
     source = replace(source, codes=[*nominal, *aside], names_samples=bool(given and given.name_samples))
     frame, own_target, decimal = read_frame(source)
     if source.transpose and source.suffix not in {".mat", ".npz"}:
-        frame, drop = _turned(frame, drop, decimal)
+        frame, drop = _transpose(frame, drop, decimal)
     y = None
     if given and given.name_samples:
         if frame.index.dtype.kind in "iu":  # row numbers, so the first column must name the samples
@@ -130,7 +147,7 @@ def read(
     if y.isna().any():
         frame, y = _with_a_target(frame, y)
     if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
-        y = y.astype(int)  # a blank row or a gap makes floats of whole numbers
+        y = y.astype(int)  # a blank row or cell makes floats of whole numbers
     X = frame.drop(columns=[*aside, *filter(None, [name])])
     if not X.shape[1]:
         raise ValueError(f"{source.name} has no column to select from, beside the target {y.name!r}.")
@@ -143,23 +160,21 @@ def read_frame(source: Source) -> Loaded:
     frame = _without_blank_rows(frame)
     if frame.empty:
         raise source.no_rows()
-    if has_row_labels(frame) and not source.transpose:
+    # pandas and R write row labels as a first column with no name, and no value twice.
+    first = frame.iloc[:, 0].dropna()
+    if frame.columns[0] == "" and len(first) and first.is_unique and not source.transpose:
         labels, frame = frame.iloc[:, 0], frame.iloc[:, 1:]
         labels = labels.astype(str) if source.names_samples else labels
         frame = frame.set_axis(labels.rename(None)) if labels.dtype.kind == "O" else frame
     return Loaded(with_names(frame), target, decimal)
 
 
-def _turned(frame: pd.DataFrame, drop: list[str], decimal: str) -> tuple[pd.DataFrame, list[str]]:
+def _transpose(frame: pd.DataFrame, drop: list[str], decimal: str) -> tuple[pd.DataFrame, list[str]]:
     """Without the file's columns of notes that `drop` names, and with the rest of `drop`."""
     features, samples = [str(name) for name in frame.iloc[:, 0]], frame.columns[1:]
     notes = [each for each in drop if matching(samples, each) and not matching(features, each)]
     frame = transposed(frame.drop(columns=find_columns(samples, notes, "--drop")), decimal)
     return with_names(frame), [each for each in drop if each not in notes]
-
-
-def _labels(source: Source) -> Labels:
-    return Labels(source.name, *formats.load_labels(source))
 
 
 def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:

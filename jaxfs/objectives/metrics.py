@@ -48,7 +48,7 @@ def confidence_scores(counts: Iterable[Levels], focus: Chosen, undefined: float 
     return {
         "roc_auc": _mean(_ratio(ordered_pairs, actual * rest, undefined), focus & (actual > 0), undefined),
         "average_precision": _mean(_ratio(precision_sum, actual, undefined), focus & (actual > 0), undefined),
-        "neg_brier_score": -(squared_error * focus).sum(axis=0) / (actual + rest)[0],
+        "neg_brier_score": -(_sum(squared_error, focus) / (actual + rest)[0]),
     }
 
 
@@ -64,9 +64,12 @@ def count_levels(member: Bool[np.ndarray, "n classes"], confidence: Float[np.nda
     return np.stack([*counts, -np.sort(-confidence.T)])
 
 
+def _sum(scores: Counts, chosen: Chosen) -> Values:
+    return scores.__array_namespace__().where(chosen, scores, 0).sum(axis=0)
+
+
 def _mean(scores: Counts, chosen: Chosen, undefined: float) -> Values:
-    total = scores.__array_namespace__().where(chosen, scores, 0).sum(axis=0)
-    return _ratio(total, chosen.sum(axis=0).astype(scores.dtype), undefined)
+    return _ratio(_sum(scores, chosen), chosen.sum(axis=0).astype(scores.dtype), undefined)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -1,5 +1,6 @@
 """`TunedC45Classifier`: C4.5 with a weight on each feature's gain, found by a search."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -14,13 +15,14 @@ from jaxfs.data.names import Columns
 from jaxfs.data.splits import Rows, draw_splits, explicit_folds
 from jaxfs.data.target import Target, encode_groups
 from jaxfs.driver.minimize import minimize
-from jaxfs.trees.base import Classifier, Examples
+from jaxfs.trees.base import Classifier
 from jaxfs.trees.c45 import c45_policy
 from jaxfs.trees.entropies import Order
 from jaxfs.trees.flat import FlatTree
 from jaxfs.trees.grower import ONE_TREE_BYTES, Grower
 from jaxfs.trees.nodes import Tree
 from jaxfs.trees.pruning import C45Pruner
+from jaxfs.trees.training import Examples, Training
 
 CACHE_BYTES = 2**28  # for all folds together
 COST_OF_CHANGE = 1e-4  # breaks ties towards plain C4.5
@@ -28,6 +30,7 @@ COST_OF_CHANGE = 1e-4  # breaks ties towards plain C4.5
 Population = Float[np.ndarray, "p d"]
 
 
+@dataclass(eq=False, repr=False)
 class TunedC45Classifier(Classifier):
     """C4.5-SHO (Reddy and Chittineni, 2021), as we read it.
 
@@ -43,59 +46,98 @@ class TunedC45Classifier(Classifier):
 
     Parameters
     ----------
-    algorithm : str or algorithm
-        A real-valued one, such as "sho", "pso", "aco_r" or "cuckoo".
-    population_size, max_evaluations : int
-        As for `jaxfs.minimize`.
-    cv : int, float, splitter or (train, test) pairs
-        The inner splits, drawn once: by default three stratified folds.
-    random_state : int, optional
+    algorithm : str or algorithm, default="sho"
+        A real-valued search algorithm, such as "sho", "pso", "aco_r" or "cuckoo".
+    population_size : int, default=30
+        The number of weight vectors in a generation.
+    max_evaluations : int, default=None
+        The most weight vectors to score. None takes the default of `jaxfs.minimize`.
+    cv : int, float, splitter or (train, test) pairs, default=3
+        The inner splits, drawn once. An int is a number of stratified folds, and a float a hold-out share.
+    random_state : int, default=None
         Seeds both the splits and the search.
-
-    The other parameters are those of `jaxfs.trees.C45Classifier`, but the paper's entropy is the default.
+    entropy : {"shannon", "quadratic", "havrda_charvat", "renyi", "taneja"}, default="quadratic"
+        The impurity whose fall is a split's gain. "quadratic" is Gini's.
+    entropy_order : float or (float, float), default=None
+        The order of the entropy, above 0 and at most 50. None means 0.5 for "havrda_charvat", 2 for "renyi"
+        and (0.5, 2) for "taneja". The others have no order.
+    min_samples_leaf : int, default=2
+        A split needs two branches with at least this many rows.
+    confidence : float, default=0.25
+        The level, above 0 and at most 0.5, of the upper confidence limit on errors that pruning uses. Lower
+        prunes more.
+    subtree_raising : bool, default=True
+        Whether pruning may replace a node by its heaviest branch, as well as by a leaf.
+    nominal : str, int or list of them, default=None
+        Names or positions of columns of numbers that are category codes. Text, categorical and boolean
+        columns are always nominal.
 
     Attributes
     ----------
-    gain_weights_ : float array
+    gain_weights_ : ndarray of shape (n_features,)
         The best w.
     result_ : scipy.optimize.OptimizeResult
         The search. Its values of f guided it, so they are too low as an estimate of the error on new rows.
-    classes_, support_, n_nodes_, n_leaves_, depth_
-        Those of the tree. `support_` marks the columns that it tests.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    support_ : bool ndarray of shape (n_features,)
+        Which columns the model tests.
+    n_nodes_ : int
+        The number of nodes, leaves included. A category's branch counts even if no training row took it.
+    n_leaves_ : int
+        The number of leaves, counted in the same way.
+    depth_ : int
+        The number of tests on the longest path.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X was a frame with names that are all text.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from jaxfs import TunedC45Classifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> tuned = TunedC45Classifier("pso", max_evaluations=60, random_state=0).fit(X, y)
+    >>> tuned.gain_weights_.shape
+    (4,)
+    >>> tuned.predict(X[:2]).tolist()
+    [0, 0]
     """
 
-    def __init__(
-        self,
-        algorithm: str | Method = "sho",
-        *,
-        population_size: int = 30,
-        max_evaluations: int | None = None,
-        cv: CV = 3,
-        random_state: Seed = None,
-        entropy: str = "quadratic",
-        entropy_order: Order = None,
-        min_samples_leaf: int = 2,
-        confidence: float = 0.25,
-        subtree_raising: bool = True,
-        nominal: Columns | None = None,
-    ) -> None:
-        self.algorithm = algorithm
-        self.population_size = population_size
-        self.max_evaluations = max_evaluations
-        self.cv = cv
-        self.random_state = random_state
-        self.entropy = entropy
-        self.entropy_order = entropy_order
-        self.min_samples_leaf = min_samples_leaf
-        self.confidence = confidence
-        self.subtree_raising = subtree_raising
-        self.nominal = nominal
+    algorithm: str | Method = "sho"
+    _: KW_ONLY
+    population_size: int = 30
+    max_evaluations: int | None = None
+    cv: CV = 3
+    random_state: Seed = None
+    entropy: str = "quadratic"
+    entropy_order: Order = None
+    min_samples_leaf: int = 2
+    confidence: float = 0.25
+    subtree_raising: bool = True
+    nominal: Columns | None = None
 
     def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None) -> Self:
-        """Search, then grow the tree. Rows that share a value of `groups` stay in one inner fold."""
+        """Search for the weights, then grow the tree.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+            The table. It may hold text, categories and missing values.
+        y : array-like of shape (n_samples,)
+            The class of each row.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that share a value stay in one inner fold.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         check_name("value of subtree_raising:", self.subtree_raising, (False, True))
         seed, examples = resolve_seed(self.random_state), self._read(X, y)
-        final, n_features = WeightedC45(self, examples), examples.frame.shape[1]
+        final, n_features = WeightedC45(self, examples, ONE_TREE_BYTES), examples.frame.shape[1]
         self.result_ = minimize(
             self._objective(examples, groups, seed),
             [(-1, 1)] * n_features,
@@ -107,27 +149,23 @@ class TunedC45Classifier(Classifier):
         )
         self.gain_weights_ = self.result_.x
         (tree,) = final.trees(self.gain_weights_[None])
-        self._adopt(FlatTree(tree, examples.schema.n_categories), X, examples)
+        self._set_fitted(FlatTree(tree, examples.schema.n_categories), X, examples)
         return self
 
     def _objective(self, examples: Examples, groups: TargetLike, seed: int) -> "InnerError":
         if len(examples.classes) == 1:
             raise ValueError(f"y has only one class ({examples.classes[0]}), so there is nothing to tune.")
-        group_codes = encode_groups(groups, len(examples.labels))
-        splits = draw_splits(
-            self.cv, Target(examples.labels, tuple(examples.classes.tolist())), group_codes, seed
-        )
-        folds = explicit_folds(splits, group_codes)
+        target = Target(examples.labels, tuple(examples.classes.tolist()))
+        groups = encode_groups(groups, len(examples.labels))
+        folds = explicit_folds(draw_splits(self.cv, target, groups, seed), groups)
         return InnerError([InnerFold(self, examples, *fold, CACHE_BYTES // len(folds)) for fold in folds])
 
 
 class WeightedC45:
     """The pruned trees of some rows, under any weights."""
 
-    def __init__(
-        self, options: TunedC45Classifier, examples: Examples, cache_bytes: int = ONE_TREE_BYTES
-    ) -> None:
-        self.grower = Grower(examples.training(), c45_policy(options), cache_bytes)
+    def __init__(self, options: TunedC45Classifier, examples: Examples, cache_bytes: int) -> None:
+        self.grower = Grower(Training(examples), c45_policy(options), cache_bytes)
         self._prune = C45Pruner(self.grower, float(options.confidence), options.subtree_raising)
 
     def trees(self, weights: Population) -> list[Tree]:
@@ -149,7 +187,7 @@ class InnerFold(WeightedC45):
     def errors(self, weights: Population) -> list[float]:
         cache = self.grower.cache
         errors: list[float] = []
-        if not self._at_once:  # trees in the making cannot be dropped, so only so many as fit the cache
+        if not self._at_once:  # unfinished trees cannot be evicted, so grow only as many as fit the cache
             self.grower.grow(1 + weights[:1])
             self._at_once = 1 if cache.has_overflowed else max(1, cache.limit // max(1, cache.n_bytes))
         for start in range(0, len(weights), self._at_once):
@@ -158,19 +196,17 @@ class InnerFold(WeightedC45):
 
     def _error(self, tree: Tree) -> float:
         if (error := self.grower.cache.get(("error", tree))) is None:
-            predicted = (
-                FlatTree(tree, self.grower.training.n_categories).predict_proba(self._X).argmax(axis=1)
-            )
-            error = np.count_nonzero(predicted != self._labels) / len(predicted)
+            model = FlatTree(tree, self.grower.training.n_categories)
+            error = float(np.mean(model.predict_proba(self._X).argmax(axis=1) != self._labels))
             self.grower.cache.keep(("error", tree), error)
         return error
 
 
+@dataclass
 class InnerError:
     """f, for a population of weights."""
 
-    def __init__(self, folds: list[InnerFold]) -> None:
-        self.folds = folds
+    folds: list[InnerFold]
 
     def __call__(self, weights: Population) -> Float[np.ndarray, " p"]:
         weights = np.asarray(weights)

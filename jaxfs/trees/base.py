@@ -1,16 +1,15 @@
 """What scikit-learn needs of a tree or a list of rules."""
 
 import warnings
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Float, Shaped
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.features import Schema, as_frame
+from jaxfs.data.features import as_frame
 from jaxfs.data.target import encode_labels
 from jaxfs.data.unscaled import UnscaledEstimator
 from jaxfs.trees.flat import FlatTree
@@ -18,36 +17,54 @@ from jaxfs.trees.grower import Grower
 from jaxfs.trees.nodes import Tree
 from jaxfs.trees.policy import Policy
 from jaxfs.trees.rules import RuleList
-from jaxfs.trees.training import Training
+from jaxfs.trees.training import Examples, Training
 from jaxfs.trees.wording import Wording
-
-
-class Examples(NamedTuple):
-    """What `fit` was given, checked."""
-
-    frame: pd.DataFrame
-    schema: Schema
-    classes: Shaped[np.ndarray, " classes"]
-    labels: Int[np.ndarray, " n"]
-    weights: Float[np.ndarray, " n"]
-
-    def training(self) -> Training:
-        X = self.schema.encode(self.frame)
-        return Training(X, self.schema.n_categories, self.labels, len(self.classes), self.weights)
 
 
 class Classifier(ClassifierMixin, UnscaledEstimator):
     def predict_proba(self, X: TableLike) -> Float[np.ndarray, "n classes"]:
-        """Class frequencies, in the order of `classes_`. A gap or an unseen category mixes the branches."""
+        """Estimate class probabilities, as the class frequencies of the training rows in a leaf.
+
+        A row with a missing value or an unseen category takes every branch, in the proportions of the
+        training rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
         values = self._encode(X)
         return self._model.predict_proba(values)
 
     def predict(self, X: TableLike) -> Shaped[np.ndarray, " n"]:
+        """Predict the most probable class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+            One of `classes_` for each row.
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     def export_text(self) -> str:
-        """The model, a line for each branch or rule. A leaf shows its class and (weight/errors)."""
+        """Write the model as text.
+
+        Returns
+        -------
+        text : str
+            A line for each branch or rule. A leaf shows its class and (training rows/errors).
+        """
         check_is_fitted(self)
         return "\n".join(self._model.lines(Wording(self._schema, list(self.classes_))))
 
@@ -66,7 +83,7 @@ class Classifier(ClassifierMixin, UnscaledEstimator):
             )
         return Examples(frame, self._schema_of(frame), classes, labels, weights)
 
-    def _adopt(self, model: FlatTree | RuleList, X: TableLike, examples: Examples) -> None:
+    def _set_fitted(self, model: FlatTree | RuleList, X: TableLike, examples: Examples) -> None:
         validate_data(self, X, skip_check_array=True)
         self._model, self._schema, self.classes_ = model, examples.schema, examples.classes
         self.support_ = np.isin(np.arange(examples.frame.shape[1]), model.features)
@@ -81,9 +98,24 @@ class GrownClassifier(Classifier):
     """A subclass says how to grow, and how to prune."""
 
     def fit(self, X: TableLike, y: TargetLike, sample_weight: TargetLike = None) -> Self:
-        """A row of weight w counts as w rows."""
+        """Grow the model.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+            The table. It may hold text, categories and missing values.
+        y : array-like of shape (n_samples,)
+            The class of each row.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A row of weight w counts as w rows, also against `min_samples_leaf`.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         policy, examples = self._policy(), self._read(X, y, sample_weight)
-        self._adopt(self._build(Grower(examples.training(), policy)), X, examples)
+        self._set_fitted(self._build(Grower(Training(examples), policy)), X, examples)
         return self
 
     def _policy(self) -> Policy:

@@ -1,9 +1,10 @@
 """C4.5, and PART, which makes rules of its trees."""
 
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 from jaxfs.core.checks import check_count, check_name
+from jaxfs.data.aliases import Estimator
 from jaxfs.data.names import Columns
 from jaxfs.trees.base import GrownClassifier
 from jaxfs.trees.entropies import Order, resolve_entropy
@@ -14,60 +15,75 @@ from jaxfs.trees.pruning import C45Pruner
 from jaxfs.trees.rules import RuleList
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class C45Classifier(GrownClassifier):
     """C4.5, release 8 (Quinlan, 1993 and 1996), as Weka's J48 behaves.
 
-    Of the features with at least average gain, a node tests the one with the best gain / split information.
-    A nominal feature has a branch for each category. A number is cut where the gain is highest, and pays
-    log(candidate cuts) / weight for that choice. A row with a gap goes down every branch in part.
+    Of the features with at least average gain, a node tests the one with the best gain / split information. A
+    nominal feature has a branch for each category. A number is cut where the gain is highest, and the gain is
+    reduced by log(candidate cuts) / weight for that choice. A row with a missing value goes down every branch
+    in part.
 
-    Departures: any entropy may give the gain, and scales that charge by its value at (1/2, 1/2). Values
-    within 1e-5 are not told apart, as in J48, unless that is over a thousandth of their column's range.
-    A `min_samples_leaf` above 25 holds for numbers too, where J48 would lower it to 25 in large nodes.
+    Departures: any entropy may give the gain, and scales that reduction by its value at (1/2, 1/2). Values
+    within 1e-5 are not told apart, as in J48, unless that is over a thousandth of their column's range. A
+    `min_samples_leaf` above 25 holds for numbers too, where J48 would lower it to 25 in large nodes.
 
     Parameters
     ----------
-    entropy : "shannon", "quadratic", "havrda_charvat", "renyi" or "taneja"
-    entropy_order : float, or two for "taneja", optional
-        By default 0.5 for "havrda_charvat", 2 for "renyi" and (0.5, 2) for "taneja".
-    min_samples_leaf : int
-        A split needs two branches with this many rows.
-    prune : bool
-        Replace subtrees where that hardly raises an upper confidence limit on the errors.
-    confidence : float, above 0 and at most 0.5
-        Of that limit. Lower prunes more.
-    subtree_raising : bool
-        Pruning may replace a node by its heaviest branch, as well as by a leaf.
-    nominal : column names or positions, optional
-        Columns of numbers that are codes. Text, categories and truth values are always nominal.
+    entropy : {"shannon", "quadratic", "havrda_charvat", "renyi", "taneja"}, default="shannon"
+        The impurity whose fall is a split's gain. "quadratic" is Gini's.
+    entropy_order : float or (float, float), default=None
+        The order of the entropy, above 0 and at most 50. None means 0.5 for "havrda_charvat", 2 for "renyi"
+        and (0.5, 2) for "taneja". The others have no order.
+    min_samples_leaf : int, default=2
+        A split needs two branches with at least this many rows.
+    prune : bool, default=True
+        Whether to replace subtrees where that hardly raises the estimated errors.
+    confidence : float, default=0.25
+        The level, above 0 and at most 0.5, of the upper confidence limit on errors that pruning uses. Lower
+        prunes more.
+    subtree_raising : bool, default=True
+        Whether pruning may replace a node by its heaviest branch, as well as by a leaf.
+    nominal : str, int or list of them, default=None
+        Names or positions of columns of numbers that are category codes. Text, categorical and boolean
+        columns are always nominal.
 
     Attributes
     ----------
-    classes_ : array
-    support_ : bool array
-        The columns that the tree tests.
-    n_nodes_, n_leaves_, depth_ : int
-        A category's branch counts even if no training row took it.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    support_ : bool ndarray of shape (n_features,)
+        Which columns the model tests.
+    n_nodes_ : int
+        The number of nodes, leaves included. A category's branch counts even if no training row took it.
+    n_leaves_ : int
+        The number of leaves, counted in the same way.
+    depth_ : int
+        The number of tests on the longest path.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X was a frame with names that are all text.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from jaxfs.trees import C45Classifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> print(C45Classifier(min_samples_leaf=10).fit(X, y).export_text())
+    petal width (cm) <= 0.6: 0 (50)
+    petal width (cm) > 0.6
+    |   petal width (cm) <= 1.7: 1 (54/5)
+    |   petal width (cm) > 1.7: 2 (46/1)
     """
 
-    def __init__(
-        self,
-        *,
-        entropy: str = "shannon",
-        entropy_order: Order = None,
-        min_samples_leaf: int = 2,
-        prune: bool = True,
-        confidence: float = 0.25,
-        subtree_raising: bool = True,
-        nominal: Columns | None = None,
-    ) -> None:
-        self.entropy = entropy
-        self.entropy_order = entropy_order
-        self.min_samples_leaf = min_samples_leaf
-        self.prune = prune
-        self.confidence = confidence
-        self.subtree_raising = subtree_raising
-        self.nominal = nominal
+    entropy: str = "shannon"
+    entropy_order: Order = None
+    min_samples_leaf: int = 2
+    prune: bool = True
+    confidence: float = 0.25
+    subtree_raising: bool = True
+    nominal: Columns | None = None
 
     def _policy(self) -> Policy:
         check_name("value of prune:", self.prune, (False, True))
@@ -78,37 +94,61 @@ class C45Classifier(GrownClassifier):
         return C45Pruner(grower, float(self.confidence) if self.prune else None, self.subtree_raising)(tree)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PARTClassifier(GrownClassifier):
     """PART (Frank and Witten, 1998): an ordered list of rules.
 
-    A partial C4.5 tree expands its branches by rising entropy until one does not prune to a leaf. The path
-    to its heaviest leaf is a rule, and the next tree grows on the rows that the rule does not cover.
+    A partial C4.5 tree expands its branches by rising entropy until one does not prune to a leaf. The path to
+    its heaviest leaf is a rule, and the next tree grows on the rows that the rule does not cover. The
+    departures are those of `C45Classifier`.
 
-    The parameters and departures are those of `C45Classifier`.
+    Parameters
+    ----------
+    entropy : {"shannon", "quadratic", "havrda_charvat", "renyi", "taneja"}, default="shannon"
+        The impurity whose fall is a split's gain. "quadratic" is Gini's.
+    entropy_order : float or (float, float), default=None
+        The order of the entropy, above 0 and at most 50. None means 0.5 for "havrda_charvat", 2 for "renyi"
+        and (0.5, 2) for "taneja". The others have no order.
+    min_samples_leaf : int, default=2
+        A split needs two branches with at least this many rows.
+    confidence : float, default=0.25
+        The level, above 0 and at most 0.5, of the upper confidence limit on errors that pruning uses. Lower
+        prunes more.
+    nominal : str, int or list of them, default=None
+        Names or positions of columns of numbers that are category codes. Text, categorical and boolean
+        columns are always nominal.
 
     Attributes
     ----------
-    classes_, support_ : arrays
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    support_ : bool ndarray of shape (n_features,)
+        Which columns the model tests.
     n_rules_ : int
-        With the last, which has no condition.
+        The number of rules, including the last, which has no condition.
     n_nodes_ : int
-        The rules and their conditions together.
+        The number of rules and of their conditions together.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X was a frame with names that are all text.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from jaxfs.trees import PARTClassifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> print(PARTClassifier().fit(X, y).export_text())
+    petal width (cm) <= 0.6: 0 (50)
+    petal width (cm) <= 1.7 and petal length (cm) <= 4.9: 1 (48/1)
+    otherwise: 2 (52/3)
     """
 
-    def __init__(
-        self,
-        *,
-        entropy: str = "shannon",
-        entropy_order: Order = None,
-        min_samples_leaf: int = 2,
-        confidence: float = 0.25,
-        nominal: Columns | None = None,
-    ) -> None:
-        self.entropy = entropy
-        self.entropy_order = entropy_order
-        self.min_samples_leaf = min_samples_leaf
-        self.confidence = confidence
-        self.nominal = nominal
+    entropy: str = "shannon"
+    entropy_order: Order = None
+    min_samples_leaf: int = 2
+    confidence: float = 0.25
+    nominal: Columns | None = None
 
     def _policy(self) -> Policy:
         return c45_policy(self)
@@ -117,7 +157,7 @@ class PARTClassifier(GrownClassifier):
         return RuleList(grower, float(self.confidence))
 
 
-def c45_policy(options: Any) -> Policy:
+def c45_policy(options: Estimator) -> Policy:
     """From an estimator with C4.5's options, which it checks."""
     if not isinstance(options.confidence, Real) or not 0 < float(options.confidence) <= 0.5:
         raise ValueError(f"confidence must be a number above 0 and at most 0.5, not {options.confidence!r}.")

@@ -12,7 +12,6 @@ The paper defines only the quadratic one. The other forms are the standard ones,
 from collections.abc import Callable
 from functools import partial
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
@@ -57,7 +56,7 @@ _WITH_DEFAULT_ORDERS: dict[str, tuple[Callable[..., Entropies], tuple[float, ...
 }
 
 
-def resolve_entropy(name: str, order: Any = None) -> Entropy:
+def resolve_entropy(name: str, order: Order = None) -> Entropy:
     check_name("entropy", name, _WITH_DEFAULT_ORDERS)
     function, default = _WITH_DEFAULT_ORDERS[name]
     if order is None:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxfs.trees.nodes import AT_MOST, EACH_CATEGORY, Fork, Test, Tree
+from jaxfs.trees.nodes import AT_MOST, EACH_CATEGORY, Fork, Rows, Test, Tree, Weights
 from jaxfs.trees.wording import Wording
 
 MAX_VISITS = 2**18  # of rows to nodes, in one step
 _NO_TEST = Test(-1, -1)
 
-Visits = tuple[Int[np.ndarray, " k"], Int[np.ndarray, " k"], Float[np.ndarray, " k"]]  # row, node and weight
+Nodes = Int[np.ndarray, " rows"]  # where each row is
+Visits = tuple[Rows, Nodes, Weights]
 
 
 class FlatTree:
@@ -56,31 +57,28 @@ class FlatTree:
         return depth
 
     def predict_proba(self, X: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n classes"]:
-        """A row stops at a leaf, or at a fork whose branch for it is empty. At a gap it takes them all."""
+        """A row stops at a leaf, or at an empty branch. If it lacks a value, it takes every branch."""
         frequencies = self.counts / self.counts.sum(axis=1, keepdims=True)
-        total, gaps = np.zeros((len(X), frequencies.shape[1])), None
-        pending: list[Iterator[Visits]] = [
-            iter([(np.arange(len(X)), np.zeros(len(X), int), np.ones(len(X)))])
-        ]
+        total, spreader = np.zeros((len(X), frequencies.shape[1])), None
+        at_root: Visits = np.arange(len(X)), np.zeros(len(X), int), np.ones(len(X))
+        pending = [iter([at_root])]
         while pending:
             if (visits := next(pending[-1], None)) is None:
                 pending.pop()
                 continue
             rows, nodes, weights = visits
-            nodes, at_gap = self._descend(X, rows, nodes)
-            if not at_gap.any():
+            nodes, lacking = self._descend(X, rows, nodes)
+            if not lacking.any():
                 np.add.at(total, rows, weights[:, None] * frequencies[nodes])
                 continue
-            gaps = gaps or _Gaps(self, frequencies)
-            settled = np.where(at_gap[:, None], gaps.over_leaves[nodes], frequencies[nodes])
+            spreader = spreader or _MissingValues(self, frequencies)
+            settled = np.where(lacking[:, None], spreader.over_leaves[nodes], frequencies[nodes])
             np.add.at(total, rows, weights[:, None] * settled)
-            pending.append(gaps.into_forks(rows[at_gap], nodes[at_gap], weights[at_gap]))
+            pending.append(spreader.into_forks(rows[lacking], nodes[lacking], weights[lacking]))
         return total
 
-    def _descend(
-        self, X: Float[np.ndarray, "n d"], rows: Int[np.ndarray, " k"], nodes: Int[np.ndarray, " k"]
-    ) -> tuple[Int[np.ndarray, " k"], np.ndarray]:
-        """Where each row stops, and whether a gap stopped it."""
+    def _descend(self, X: Float[np.ndarray, "n d"], rows: Rows, nodes: Nodes) -> tuple[Nodes, np.ndarray]:
+        """Where each row stops, and whether a missing value stopped it."""
         nodes = nodes.copy()
         (moving,) = (self.feature[nodes] >= 0).nonzero()
         while len(moving):
@@ -117,7 +115,7 @@ class FlatTree:
             pending += [(child, depth + 1) for child in reversed(children)]
 
 
-class _Gaps:
+class _MissingValues:
     """How forks spread a row that lacks their value. Leaves are mixed ahead, as there may be thousands."""
 
     def __init__(self, tree: FlatTree, frequencies: Float[np.ndarray, "nodes classes"]) -> None:
@@ -128,9 +126,7 @@ class _Gaps:
         np.add.at(self.over_leaves, tree.parent[leaves], self._share[leaves, None] * frequencies[leaves])
         self._first_fork = tree.parent[self._forks].searchsorted(np.arange(len(weight) + 1))
 
-    def into_forks(
-        self, rows: Int[np.ndarray, " k"], nodes: Int[np.ndarray, " k"], weights: Float[np.ndarray, " k"]
-    ) -> Iterator[Visits]:
+    def into_forks(self, rows: Rows, nodes: Nodes, weights: Weights) -> Iterator[Visits]:
         """The rows' parts in the branches that test further, a bounded number at a time."""
         n_forks = self._first_fork[nodes + 1] - self._first_fork[nodes]
         ends = n_forks.cumsum()

@@ -87,15 +87,15 @@ class Grower:
         self, level: list[tuple[Node, list[int]]], factors: Float[np.ndarray, "trees d"]
     ) -> list[Step]:
         scores = self._scores([node for node, _ in level])
-        visitors = [tree for _, trees in level for tree in trees]
-        visited = scores.repeat([len(trees) for _, trees in level], axis=0)
-        choices, steps = iter(self._choose(visited, factors[visitors]).tolist()), []
+        tree_numbers = [tree for _, trees in level for tree in trees]
+        repeated = scores.repeat([len(trees) for _, trees in level], axis=0)
+        choices, steps = iter(self._choose(repeated, factors[tree_numbers]).tolist()), []
         for (node, trees), points in zip(level, scores[:, POINT], strict=True):
-            choosers: dict[int, list[int]] = {}
+            trees_by_feature: dict[int, list[int]] = {}
             for tree in trees:
-                choosers.setdefault(next(choices), []).append(tree)
-            choosers.pop(NO_FEATURE, None)
-            for feature, agreeing in choosers.items():
+                trees_by_feature.setdefault(next(choices), []).append(tree)
+            trees_by_feature.pop(NO_FEATURE, None)
+            for feature, agreeing in trees_by_feature.items():
                 test = self._test(feature, points[feature])
                 steps.append((node, test, self.divide(node, test), agreeing))
         return steps

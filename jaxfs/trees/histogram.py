@@ -16,6 +16,7 @@ class Histogram(NamedTuple):
     """
 
     counts: Float[np.ndarray, "classes cells"]
+    known: Float[np.ndarray, "classes runs"]  # each run's total
     values: Float[np.ndarray, " cells"]
     run: Int[np.ndarray, " cells"]
     starts: Int[np.ndarray, " runs"]
@@ -26,12 +27,12 @@ class Histogram(NamedTuple):
 def histogram(
     training: Training, features: Int[np.ndarray, " k"], rows: Rows, weights: Weights, owners: Rows
 ) -> Histogram:
-    """`owners` numbers the node of each row, in rising order. Gaps are not counted."""
+    """`owners` numbers the node of each row, in rising order. Missing values are not counted."""
     n_nodes, width = owners[-1] + 1, training.n_distinct[features].max()
     ranks = training.ranks[features[:, None], rows]
     keys = ((np.arange(len(features))[:, None] * n_nodes + owners) * width + ranks).ravel()
     labels, weights = np.tile(training.labels[rows], len(features)), np.tile(weights, len(features))
-    if training.has_gaps[features].any():
+    if training.has_missing[features].any():
         known = ranks.ravel() >= 0
         keys, labels, weights = keys[known], labels[known], weights[known]
     held, cell = _distinct(keys, len(features) * n_nodes * width)
@@ -41,8 +42,9 @@ def histogram(
     is_start[1:] = pair[1:] != pair[:-1]
     (starts,), run = is_start.nonzero(), is_start.cumsum() - 1
     column, node = np.divmod(pair[starts], n_nodes)
-    values = training.values_at(features[column][run], rank)
-    return Histogram(counts.reshape(training.n_classes, -1), values, run, starts, node, features[column])
+    values = training.all_values[training.first_value[features[column]][run] + rank]
+    counts = counts.reshape(training.n_classes, -1)
+    return Histogram(counts, np.add.reduceat(counts, starts, 1), values, run, starts, node, features[column])
 
 
 def _distinct(keys: Int[np.ndarray, " k"], limit: int) -> tuple[Int[np.ndarray, " u"], Int[np.ndarray, " k"]]:

@@ -12,12 +12,12 @@ from jaxfs.trees.training import Training
 TIE = 1e-6  # weights this close are equal
 AT_MOST, EQUALS, EACH_CATEGORY = range(3)
 MANY_BRANCHES = 32  # beyond which rows are sorted by branch, or identifiers would take quadratic time
-GAP = -1  # the branch of a row that lacks the tested value
+MISSING = -1  # the branch of a row that lacks the tested value
 
 Rows = Int[np.ndarray, " rows"]
 Weights = Float[np.ndarray, " rows"]
 T = TypeVar("T")
-Recursion = Generator[Any, Any, T]
+Recursion = Generator[Any, Any, T]  # it yields inner calls, whose results may be of other types
 
 
 class Test(NamedTuple):
@@ -29,7 +29,7 @@ class Test(NamedTuple):
     slack: float = 0.0  # how far above `value` a number still counts as equal to it
 
     def branches_of(self, values: Float[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
-        """Meaningless at gaps."""
+        """Meaningless for missing values."""
         if self.kind == EACH_CATEGORY:
             return np.fmax(values, 0).astype(np.intp)
         says_no = values > self.value + self.slack if self.kind == AT_MOST else values != self.value
@@ -43,7 +43,7 @@ class Division(NamedTuple):
     weights: Weights
     branches: Int[np.ndarray, " rows"]
     counts: Float[np.ndarray, "children classes"]
-    has_gaps: bool
+    has_missing: bool
     is_sorted: bool = False  # by branch
 
 
@@ -57,7 +57,7 @@ class Node:
     share: float  # of the parent's weight
     weight: float
     errors: float
-    whole: bool  # no gap on the way here cut a row into parts
+    whole: bool  # no missing value on the way here cut a row into parts
 
     @property
     def node(self) -> "Node":
@@ -68,15 +68,15 @@ class Node:
         return self.division.counts[self.place]
 
     def members(self) -> tuple[Rows, Weights]:
-        rows, weights, branches, _, has_gaps, is_sorted = self.division
+        rows, weights, branches, _, has_missing, is_sorted = self.division
         if is_sorted:
-            n_gaps, start, end = branches.searchsorted([0, self.branch, self.branch + 1])
-            parts = weights[:n_gaps] * self.share
-            return np.append(rows[:n_gaps], rows[start:end]), np.append(parts, weights[start:end])
+            n_missing, start, end = branches.searchsorted([0, self.branch, self.branch + 1])
+            parts = weights[:n_missing] * self.share
+            return np.append(rows[:n_missing], rows[start:end]), np.append(parts, weights[start:end])
         inside = branches == self.branch
-        if has_gaps:
-            gaps = branches == GAP
-            inside, weights = inside | gaps, np.where(gaps, weights * self.share, weights)
+        if has_missing:
+            missing = branches == MISSING
+            inside, weights = inside | missing, np.where(missing, weights * self.share, weights)
         return rows[inside], weights[inside]
 
 
@@ -100,30 +100,31 @@ def root_of(training: Training, rows: Rows, weights: Weights) -> Node:
 
 
 def divide(training: Training, node: Node, test: Test) -> dict[int, Node]:
-    """The children that hold rows. A row with a gap goes to each, by its share of the known weight."""
+    """The children that hold rows. A row that lacks the value goes to each, by share of the known weight."""
     rows, weights = node.members()
     values, n_classes = training.columns[test.feature][rows], training.n_classes
     branches = test.branches_of(values)
-    has_gaps = bool(training.has_gaps[test.feature] and (gaps := np.isnan(values)).any())
-    if has_gaps:
-        branches[gaps] = GAP
+    has_missing = bool(training.has_missing[test.feature] and (missing := np.isnan(values)).any())
+    if has_missing:
+        branches[missing] = MISSING
     n_branches = training.n_categories[test.feature] if test.kind == EACH_CATEGORY else 2
     if many := bool(n_branches > MANY_BRANCHES):
         order = branches.argsort(kind="stable")
         rows, weights, branches = rows[order], weights[order], branches[order]
-        possible = np.unique(branches[branches != GAP])
+        possible = np.unique(branches[branches != MISSING])
         slots = possible.searchsorted(branches, "right")
     else:
         possible, slots = np.arange(n_branches), branches + 1
-    cells = slots * n_classes + training.labels[rows]  # slot 0 holds the gaps
+    cells = slots * n_classes + training.labels[rows]  # slot 0 holds the missing values
     counts = np.bincount(cells, weights, (len(possible) + 1) * n_classes).reshape(-1, n_classes)
     totals = counts[1:].sum(axis=1)
     (held,) = totals.nonzero()
     unknown, counts, totals = counts[0], counts[1:][held], totals[held]
-    if has_gaps:
+    if has_missing:
         counts += np.outer(totals / totals.sum(), unknown)
         totals = counts.sum(axis=1)
-    division, whole = Division(rows, weights, branches, counts, has_gaps, many), node.whole and not has_gaps
+    division = Division(rows, weights, branches, counts, has_missing, many)
+    whole = node.whole and not has_missing
     children = zip(possible[held].tolist(), totals.tolist(), counts.max(axis=1).tolist(), strict=True)
     return {
         branch: Node(division, branch, place, weight / node.weight, weight, weight - majority, whole)

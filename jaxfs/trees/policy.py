@@ -35,10 +35,7 @@ def resolutions(training: Training, policy: Policy) -> Float[np.ndarray, " d"]:
     """
     if not policy.c45:
         return np.zeros(training.n_features)
-    ranges = np.array(
-        [values[-1] / 1000 - values[0] / 1000 if len(values) else 0 for values in training.distinct]
-    )
-    return np.minimum(1e-5, ranges)
+    return np.minimum(1e-5, [np.ptp(values / 1000) if len(values) else 0 for values in training.distinct])
 
 
 def averaged_features(training: Training) -> Bool[np.ndarray, " d"]:

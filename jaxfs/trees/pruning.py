@@ -28,7 +28,7 @@ def estimated_errors(n: float, errors: float, confidence: float) -> float:
 
 
 class C45Pruner:
-    """Collapses subtrees that mend no training error. Then, unless `confidence` is None, prunes."""
+    """Collapses subtrees that correct no training error. Then, unless `confidence` is None, prunes."""
 
     def __init__(self, grower: Grower, confidence: float | None, raising: bool) -> None:
         self.grower, self.confidence, self.raising = grower, confidence, raising

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from jaxfs.trees.entropies import shannon
 from jaxfs.trees.grower import Grower
-from jaxfs.trees.nodes import TIE, Node, Recursion, Test, divide, root_of, unwind
+from jaxfs.trees.nodes import TIE, Node, Recursion, Rows, Test, Weights, divide, root_of, unwind
 from jaxfs.trees.pruning import MARGIN, estimated_errors
 from jaxfs.trees.wording import Wording
 
@@ -16,16 +16,14 @@ from jaxfs.trees.wording import Wording
 class Condition(NamedTuple):
     test: Test
     branch: int
-    share: float  # how far a row with a gap meets it
+    share: float  # how far a row with a missing value meets it
 
 
 class Rule(NamedTuple):
     conditions: list[Condition]
     counts: Float[np.ndarray, " classes"]
 
-    def coverage(
-        self, X: Float[np.ndarray, "n d"], rows: Int[np.ndarray, " rows"]
-    ) -> Float[np.ndarray, " rows"]:
+    def coverage(self, X: Float[np.ndarray, "n d"], rows: Rows) -> Weights:
         coverage, inside = np.ones(len(rows)), np.arange(len(rows))
         for test, branch, share in self.conditions:
             values = X[rows[inside], test.feature]

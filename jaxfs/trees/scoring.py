@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int, Shaped
 from scipy.special import entr
 
 from jaxfs.trees.histogram import Histogram, histogram
@@ -24,6 +24,7 @@ MAX_COUNTS = 2**21  # in one histogram
 
 Counts = Float[np.ndarray, "classes sets"]
 PerRun = Float[np.ndarray, " runs"]
+PerCell = Shaped[np.ndarray, " cells"]
 
 
 class _Splits(NamedTuple):
@@ -55,12 +56,9 @@ class Scorer:
                     cells = histogram(self.training, features[start : start + step], rows, weights, owners)
                     if not len(cells.run):
                         continue
-                    known, weight = (
-                        np.add.reduceat(cells.counts, cells.starts, 1),
-                        node_weights[first + cells.node],
-                    )
-                    run, gain, information, point = split(cells, known, weight)
-                    unknown = np.maximum(1 - known.sum(axis=0) / weight, 0)[run]
+                    weight = node_weights[first + cells.node]
+                    run, gain, information, point = split(cells, weight)
+                    unknown = np.maximum(1 - cells.known.sum(axis=0) / weight, 0)[run]
                     found = gain, (information + entr(unknown)) / np.log(2), point
                     scores[first + cells.node[run], :, cells.feature[run]] = np.transpose(found)
         return scores
@@ -83,35 +81,35 @@ class Scorer:
         total = counts.sum(axis=0)
         return total * self.policy.entropy(counts / total)
 
-    def _each_category(self, cells: Histogram, known: Counts, weight: PerRun) -> _Splits:
+    def _each_category(self, cells: Histogram, weight: PerRun) -> _Splits:
         sizes = cells.counts.sum(axis=0)
-        gain = (self._impurity(known) - np.bincount(cells.run, self._impurity(cells.counts))) / weight
+        gain = (self._impurity(cells.known) - np.bincount(cells.run, self._impurity(cells.counts))) / weight
         n_heavy = np.bincount(cells.run, sizes >= self.policy.min_leaf - TIE)
         (run,) = ((n_heavy >= 2) & (gain > -TIE)).nonzero()
         information = np.bincount(cells.run, entr(sizes / weight[cells.run]))
         return _Splits(run, gain[run], information[run], np.zeros(len(run)))
 
-    def _one_against_rest(self, cells: Histogram, known: Counts, weight: PerRun) -> _Splits:
-        rest = np.maximum(known[:, cells.run] - cells.counts, 0)
+    def _one_against_rest(self, cells: Histogram, weight: PerRun) -> _Splits:
+        rest = np.maximum(cells.known[:, cells.run] - cells.counts, 0)
         allowed = np.minimum(cells.counts.sum(axis=0), rest.sum(axis=0)) >= self.policy.min_leaf - TIE
-        return self._best_in_two(cells, known, weight, cells.counts, rest, allowed, cells.values)
+        return self._best_in_two(cells, weight, [cells.counts, rest], allowed, cells.values)
 
-    def _thresholds(self, cells: Histogram, known: Counts, weight: PerRun) -> _Splits:
-        running = np.zeros((len(known), len(cells.run) + 1))
+    def _thresholds(self, cells: Histogram, weight: PerRun) -> _Splits:
+        running = np.zeros((len(cells.known), len(cells.run) + 1))
         np.cumsum(cells.counts, axis=1, out=running[:, 1:])
         ends = np.append(cells.starts[1:], len(cells.run))
         below = running[:, 1:] - running[:, cells.starts].repeat(ends - cells.starts, axis=1)
         above = running[:, ends].repeat(ends - cells.starts, axis=1) - running[:, 1:]
         least = np.full(len(weight), float(self.policy.min_leaf))
         if self.policy.c45:
-            tenth = 0.1 * known.sum(axis=0) / self.training.n_classes_present
+            tenth = 0.1 * cells.known.sum(axis=0) / self.training.n_classes_present
             least = np.maximum(least, np.minimum(tenth, 25))
         low, high = cells.values, np.append(cells.values[1:], 0)
         allowed = np.minimum(below.sum(axis=0), above.sum(axis=0)) >= least[cells.run] - TIE
         allowed &= low + self.resolutions[cells.feature][cells.run] < high
         middle = low / 2 + high / 2
         middle = np.where(middle < high, middle, low)  # neighbouring floats have no number between them
-        best = self._best_in_two(cells, known, weight, below, above, allowed, middle)
+        best = self._best_in_two(cells, weight, [below, above], allowed, middle)
         if not self.policy.c45:
             return best
         n_cuts = np.bincount(cells.run, allowed)[best.run]
@@ -119,24 +117,15 @@ class Scorer:
         return _Splits(*(field[best.gain > TIE] for field in best))
 
     def _best_in_two(
-        self,
-        cells: Histogram,
-        known: Counts,
-        weight: PerRun,
-        left: Counts,
-        right: Counts,
-        allowed: Bool[np.ndarray, " cells"],
-        points: Float[np.ndarray, " cells"],
+        self, cells: Histogram, weight: PerRun, sides: list[Counts], allowed: PerCell, points: PerCell
     ) -> _Splits:
         """Each cell offers a split in two. In each run, the first that ties with the best wins."""
         remaining = np.full(len(allowed), np.inf)
-        remaining[allowed] = sum(self._impurity(side.compress(allowed, axis=1)) for side in (left, right))
-        gain = (self._impurity(known)[cells.run] - remaining) / weight[cells.run]
+        remaining[allowed] = sum(self._impurity(side.compress(allowed, axis=1)) for side in sides)
+        gain = (self._impurity(cells.known)[cells.run] - remaining) / weight[cells.run]
         tied = gain >= np.maximum.reduceat(gain, cells.starts)[cells.run] - self.policy.tie
         first = np.minimum.reduceat(np.where(tied, np.arange(len(gain)), len(gain)), cells.starts)
         (run,) = allowed[first].nonzero()
         best = first[run]
-        information = entr(left[:, best].sum(axis=0) / weight[run]) + entr(
-            right[:, best].sum(axis=0) / weight[run]
-        )
+        information = entr([side[:, best].sum(axis=0) / weight[run] for side in sides]).sum(axis=0)
         return _Splits(run, gain[best], information, points[best])

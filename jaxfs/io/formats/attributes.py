@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -65,7 +65,7 @@ def _is_data(line: str) -> bool:
     return line.lstrip()[:1] not in {"", "%"}
 
 
-def _typed(cells: np.ndarray, kind: str | list[str]) -> Any:
+def _typed(cells: np.ndarray, kind: str | list[str]) -> np.ndarray | pd.Categorical:
     if isinstance(kind, list):
         return pd.Categorical.from_codes(np.nan_to_num(cells.astype(float), nan=-1).astype(int), kind)
     return cells if kind == "STRING" else cells.astype(float)

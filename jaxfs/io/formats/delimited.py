@@ -10,16 +10,16 @@ from typing import IO
 
 import pandas as pd
 
-from jaxfs.io.cells import GAPS
+from jaxfs.io.cells import MISSING
 from jaxfs.io.columns import matching
 from jaxfs.io.formats.heading import Rows, names_in
-from jaxfs.io.formats.marks import SEPARATORS, decimal_mark, separator_of
+from jaxfs.io.formats.separators import SEPARATORS, decimal_mark, separator_of
 from jaxfs.io.formats.source import Loaded, Source, numbered
 
 _BLANK = SEPARATORS + '"\n\x1a'
 _HEAD_LINES, _HEAD_CHARACTERS, _LONGEST_LINE = 200, 2**18, 2**27
 _WIDE = 100
-_EXCELS_HINT = re.compile(r'"?sep=."?\n')
+_EXCEL_HINT = re.compile(r'"?sep=."?\n')
 
 
 def first_lines(source: Source) -> dict[int, str]:
@@ -37,7 +37,7 @@ def first_lines(source: Source) -> dict[int, str]:
 
 
 def read_delimited(source: Source, lines: dict[int, str], one_column: bool = False) -> Loaded:
-    lines = {number: line for number, line in lines.items() if not _EXCELS_HINT.fullmatch(line)}
+    lines = {number: line for number, line in lines.items() if not _EXCEL_HINT.fullmatch(line)}
     if not lines:
         raise source.no_rows()
     separator = separator_of(list(lines.values()), one_column, source)
@@ -55,8 +55,8 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
         names = names[1:]  # NumPy writes its names as a comment
     start, decimal = min(rows), source.decimal or decimal_mark(rows, separator, source)
     n_lines = _count_lines(source, start, len(names))
-    gaps = {""} if one_column else GAPS  # a missing label is no blank row
-    frame = _cells(source, separator, decimal, start, [*names, ""], gaps)  # room for a separator at the end
+    missing = {""} if one_column else MISSING  # a missing label is no blank row
+    frame = _cells(source, separator, decimal, start, [*names, ""], missing)  # room for a trailing separator
     if len(frame) < n_lines:
         _warn_of_stray_quotes(frame, separator, len(names), source)
     if frame.iloc[:, -1].notna().any():
@@ -86,12 +86,12 @@ def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
 def _first_rows(lines: dict[int, str], separator: str, source: Source) -> Rows:
     rows, read = {}, []
 
-    def noting() -> Iterator[str]:
+    def recording() -> Iterator[str]:
         for number, line in lines.items():
             read.append(number)
             yield line
 
-    for record in _records(noting(), separator):  # which may span lines
+    for record in _records(recording(), separator):  # which may span lines
         rows[read[0]] = [cell.strip() for cell in record]
         read.clear()
         source.check_size(1, len(record))
@@ -124,7 +124,7 @@ def _warn_of_stray_quotes(frame: pd.DataFrame, separator: str, width: int, sourc
 
 
 def _check_short_rows(source: Source, separator: str, start: int, n_needed: int) -> None:
-    """pandas fills a short row with gaps at its end, which would hide a lost cell."""
+    """pandas fills a short row with missing values at its end, which would hide a lost cell."""
     with source.text() as file:
         for number, record in enumerate(_records(islice(file, start - 1, None), separator), start):
             if len(record) < n_needed and "".join(record).strip(_BLANK) and number not in source.skip_rows:
@@ -135,7 +135,7 @@ def _check_short_rows(source: Source, separator: str, start: int, n_needed: int)
 
 
 def _cells(
-    source: Source, separator: str, decimal: str, start: int, names: list[str], gaps: set[str]
+    source: Source, separator: str, decimal: str, start: int, names: list[str], missing: set[str]
 ) -> pd.DataFrame:
     """Indexed by the rows' numbers."""
     codes = {name for wanted in source.codes for name in matching(names, wanted)}
@@ -150,7 +150,7 @@ def _cells(
         names=range(len(names)),
         index_col=False,
         dtype=dict.fromkeys(as_text, str) or None,
-        na_values=gaps,
+        na_values=missing,
         keep_default_na=False,
         skipinitialspace=True,
         skip_blank_lines=False,

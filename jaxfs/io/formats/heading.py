@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxfs.io.cells import GAPS, looks_numeric
+from jaxfs.io.cells import MISSING, looks_numeric
 from jaxfs.io.columns import TARGET_NAMES
 from jaxfs.io.formats.source import Source
 
 Rows = dict[int, list[str]]  # the first rows that are not blank, by their numbers
 
-_NAMED_BY_CUSTOM = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
+_USUALLY_WITH_HEADER = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 _DIGITS = re.compile(r"\d+")
 _COLUMNS_SEEN = 50  # at each end
 
@@ -33,7 +33,7 @@ def names_in(rows: Rows, source: Source) -> list[str] | None:
         )
     if source.header or not _is_data(first, list(rows.values())[1:]):
         return first
-    if source.suffix in _NAMED_BY_CUSTOM or (source.transpose and not looks_numeric(first[0])):
+    if source.suffix in _USUALLY_WITH_HEADER or (source.transpose and not looks_numeric(first[0])):
         raise ValueError(
             f"Row {number} of {source.name} should name its columns, but it looks like data. "
             "If it is, pass --no-header; if not, --header."
@@ -46,8 +46,8 @@ def _is_data(first: list[str], rest: Sequence[list[str]]) -> bool:
         return False
     numbers, recurs = [], []
     for j in sorted({*range(len(first))[:_COLUMNS_SEEN], *range(len(first))[-_COLUMNS_SEEN:]}):
-        below = [row[j] for row in rest if j < len(row) and row[j] not in GAPS]
-        if first[j] in GAPS or not below:
+        below = [row[j] for row in rest if j < len(row) and row[j] not in MISSING]
+        if first[j] in MISSING or not below:
             continue
         if looks_numeric(first[j]):
             numbers.append(first[j])

@@ -2,14 +2,13 @@
 
 import io
 import warnings
-from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from jaxfs.core.checks import listing
+from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.io.formats.source import Loaded, Source, numbered
 
 _ROLES = {
@@ -61,7 +60,9 @@ def read_npz(source: Source) -> Loaded:
     return labelled(source, **arrays)
 
 
-def labelled(source: Source, X: Any, y: Any = None, names: Any = None) -> Loaded:
+def labelled(
+    source: Source, X: TableLike, y: TargetLike = None, names: np.ndarray | list[str] | None = None
+) -> Loaded:
     X = X.toarray() if sparse.issparse(X) else X
     X = X.T if source.transpose else X
     names = numbered(X.shape[1]) if names is None else [str(name) for name in np.ravel(names)]
@@ -80,7 +81,8 @@ def labelled(source: Source, X: Any, y: Any = None, names: Any = None) -> Loaded
 
 def _keys(shapes: dict[str, tuple[int, ...]], source: Source) -> dict[str, str]:
     """The arrays to load, once their sizes are known to be within the limits."""
-    keys = {role: key for role, names in _ROLES.items() for key in _named(names, shapes)[:1]}
+    spelt = {key.casefold(): key for key in reversed(shapes)}  # reversed, so that the first match wins
+    keys = {role: spelt[name] for role, names in _ROLES.items() for name in reversed(names) if name in spelt}
     if len(shapes.get(keys.get("X", ""), ())) != 2:
         held = ", ".join(f"{name} {shape}" for name, shape in shapes.items()) or "nothing"
         raise ValueError(f"{source.name} should hold a matrix X and labels Y, but it holds {held}.")
@@ -96,11 +98,8 @@ def _keys(shapes: dict[str, tuple[int, ...]], source: Source) -> dict[str, str]:
     return keys
 
 
-def _named(names: tuple[str, ...], keys: Collection[str]) -> list[str]:
-    return [key for name in names for key in keys if key.casefold() == name]
-
-
-def _shape_of(archive: Any, name: str) -> tuple[int, ...]:
+def _shape_of(archive: np.lib.npyio.NpzFile, name: str) -> tuple[int, ...]:
+    assert archive.zip is not None
     with archive.zip.open(f"{name}.npy") as member:
         if np.lib.format.read_magic(member) == (1, 0):
             return np.lib.format.read_array_header_1_0(member)[0]
@@ -114,7 +113,7 @@ def _native(array: np.ndarray) -> np.ndarray:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _without_cells(array: Any) -> Any:
+def _without_cells(array: TableLike) -> TableLike:
     """MATLAB keeps a list of words as cells, each an array of one."""
     if sparse.issparse(array) or array.dtype != object:
         return array

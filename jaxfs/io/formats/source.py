@@ -102,9 +102,8 @@ class Source:
         except MemoryError:
             raise
         except Exception as error:
-            raise ValueError(
-                f"{self.name} cannot be read as {form}: {error or type(error).__name__}"
-            ) from error
+            cause = str(error) or type(error).__name__
+            raise ValueError(f"{self.name} cannot be read as {form}: {cause}") from error
 
     def needs(self, package: str) -> ValueError:
         return ValueError(f"Reading {self.name} needs {package}: pip install {package}")

@@ -1,4 +1,4 @@
-"""Which marks a text file uses between its cells, and before its decimals."""
+"""Detecting a text file's cell separator and its decimal mark."""
 
 import re
 from collections.abc import Sequence
@@ -20,23 +20,22 @@ def separator_of(lines: list[str], one_column: bool, source: Source) -> str:
     """The first that most lines hold. Best if the first line does too, though that may be a title."""
     bare = [_QUOTED.sub('""', line.strip(" \n")).replace(",\t", ",") for line in lines]
     bare = [line.rstrip("\t") for line in bare] if bare[0].endswith("\t") else bare
-    marks = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in bare) >= len(bare)]
+    common = [each for each in SEPARATORS if 2 * sum(each in line for line in bare) >= len(bare)]
     if one_column:
-        return next((mark for mark in marks if mark != " " and mark in bare[0]), "\t")
-    if not marks:
+        return next((each for each in common if each != " " and each in bare[0]), "\t")
+    if not common:
         raise ValueError(
             f"{source.name} is not a table: its cells should be divided by commas, semicolons, tabs or "
             f"spaces, but it begins {lines[0].strip()[:60]!r}."
         )
-    in_first = [mark for mark in marks if mark != " " and mark in bare[0]]
+    in_first = [each for each in common if each != " " and each in bare[0]]
     has_even_words = len({len(line.split()) for line in bare}) == 1
     if not in_first:
-        return " " if has_even_words and " " in marks else marks[0]
-    if marks == [",", " "] and all(
-        _WITH_COMMA.fullmatch(word) for word in " ".join(bare).split() if "," in word
-    ):
+        return " " if has_even_words and " " in common else common[0]
+    with_commas = (word for line in bare for word in line.split() if "," in word)
+    if common == [",", " "] and all(map(_WITH_COMMA.fullmatch, with_commas)):
         return " "
-    if marks == ["\t", " "] and has_even_words and all(map(looks_numeric, bare[0].split())):
+    if common == ["\t", " "] and has_even_words and all(map(looks_numeric, bare[0].split())):
         return " "  # columns lined up with both
     if in_first == ["|", ","] and len(_BETWEEN_NAMES.findall(bare[0])) > bare[0].count("|"):
         return ","
@@ -59,8 +58,8 @@ def decimal_mark(rows: Rows, separator: str, source: Source) -> str:
 
 
 def _with_thousands(column: Sequence[str]) -> str | None:
-    """Beside 980, 1.250 is suspect: a program that wrote decimals would give 1.25, or else 980.000."""
-    marked = [cell for cell in column if "." in cell or "," in cell]
-    if all(map(_MAYBE_THOUSANDS.fullmatch, marked)) and any(map(_BELOW_A_THOUSAND.fullmatch, column)):
-        return next((cell for cell in marked if cell.endswith("0")), None)
+    """Beside 980, 1.250 is doubtful: a program that wrote decimals would give 1.25, or else 980.000."""
+    with_mark = [cell for cell in column if "." in cell or "," in cell]
+    if all(map(_MAYBE_THOUSANDS.fullmatch, with_mark)) and any(map(_BELOW_A_THOUSAND.fullmatch, column)):
+        return next((cell for cell in with_mark if cell.endswith("0")), None)
     return None

@@ -29,7 +29,7 @@ def read(tmp_path, y=Y, **columns):
         ("seen", DAYS.dt.strftime("%d.%m.%Y"), "dates"),
         ("seen", DAYS.dt.strftime("%b %d, %Y"), "dates"),
         ("note", [f"came back after {i} days" for i in range(120)], "free text"),
-        ("part", RNG.choice(["train", "test"], 120), "the marks of a split"),
+        ("part", RNG.choice(["train", "test"], 120), "a split into training"),
         ("copy", np.array(["x", "y", "z"])[Y], "a leak"),
         ("finer", [f"{label}{'abcd'[i % 4]}" for i, label in enumerate(Y)], "a leak"),
         ("score", Y + RNG.random(120), "a leak"),
@@ -40,7 +40,7 @@ def test_a_column_that_would_spoil_the_answer_is_named(tmp_path, name, column, k
         assert name in read(tmp_path, **{name: column})[0]
 
 
-def test_a_quantity_leaks_too(tmp_path):
+def test_a_regression_target_leaks_too(tmp_path):
     y = quantity()[1]
     with pytest.warns(UserWarning, match="'logged' looks like a leak"):
         read(tmp_path, y, logged=np.log(y) + RNG.normal(0, 0.003, 120))
