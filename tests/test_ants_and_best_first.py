@@ -6,7 +6,7 @@ from helpers import HIDDEN, Recorder, classes, quantity
 from jaxfs import CFS, KNN, Consistency, search
 from jaxfs.algorithms import ant_system, best_first
 from jaxfs.algorithms.swarm.ant_system import Colonies, Params, Pheromone
-from jaxfs.core.constraints import resolve_constraints
+from jaxfs.driver.limits import resolve_constraints
 
 SEARCHES = [best_first, ant_system, ant_system(heuristic="merit"), ant_system(pheromone="nodes")]
 

@@ -11,9 +11,9 @@ from sklearn.model_selection import PredefinedSplit
 from jaxfs import KNN, algorithms, search
 from jaxfs.algorithms.coevolution import by_projection, by_uncertainty
 from jaxfs.algorithms.coevolution.subpopulations import express
-from jaxfs.core.constraints import resolve_constraints
 from jaxfs.data.table import prepare_table
 from jaxfs.driver.job import Job
+from jaxfs.driver.limits import resolve_constraints
 
 LOADERS = {"bc": datasets.load_breast_cancer, "wine": datasets.load_wine}
 METRICS = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "specificity")

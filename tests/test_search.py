@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from jaxfs import KNN, algorithms, search
 from jaxfs.algorithms.operators import keep_survivors, population_only
 from jaxfs.core.algorithm import Algorithm, NoParams, Phase, Proposal
-from jaxfs.core.constraints import Constraints, resolve_constraints
+from jaxfs.core.constraints import Constraints
 from jaxfs.core.keys import run_key
+from jaxfs.driver.limits import resolve_constraints
 
 both_loops = pytest.mark.parametrize("function", [wrong_bits, Recorder()], ids=["scan", "host"])
 repair = jax.jit(Constraints.repair)

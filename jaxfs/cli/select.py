@@ -3,12 +3,13 @@
 import argparse
 import sys
 
+import numpy as np
 import pandas as pd
 
 import jaxfs
 from jaxfs._utils.text import printable
 from jaxfs.cli import INTERRUPTED, hardware, output, parser, table
-from jaxfs.core.constraints import resolve_constraints
+from jaxfs.driver.limits import resolve_constraints
 from jaxfs.io.columns import find_columns
 from jaxfs.selection.assessment import OuterFolds
 
@@ -20,6 +21,7 @@ _ASSESSED = (
     "all_features_score_std",
     "stability",
     "verdict",
+    "model",
 )
 
 
@@ -32,12 +34,18 @@ def run(arguments: argparse.Namespace) -> int:
     if not (arguments.json and arguments.quiet):
         print(table.describe(X, y, target), file=sys.stderr if arguments.json else sys.stdout, flush=True)
 
-    result, report = selector.fit(X, y, groups).result_, None
+    if arguments.checkpoint:  # which is of the search of all rows alone
+        result, choices = selector.fit(X, y, groups).result_, None
+    else:
+        choices = outer_folds.resampler.select([np.arange(len(X)), *outer_folds.row_sets])
+        result = next(choices).search
+    assert result is not None
+    report = None
     try:
         if result.stop_reason != "interrupted":
             if not arguments.quiet:
                 print("Searching again inside each outer fold, to score on unseen rows", file=sys.stderr)
-            report = outer_folds.assess()
+            report = outer_folds.assess(choices)
     finally:  # the choice is worth having even if its assessment fails or is interrupted
         summary = _summary(X, y, result, report) | {"device": device}
         print(output.as_json(summary) if arguments.json else _text(X, result, report, device), flush=True)
@@ -97,14 +105,16 @@ def _summary(
         "search_score": result.search_score,
         **{name: getattr(report, name, None) for name in _ASSESSED},
         "algorithm": result.algorithm,
+        "fallback": result.fallback,
         "n_evaluations": result.n_evaluations,
         "seed": result.seed,
     }
 
 
 def _text(X: pd.DataFrame, result: jaxfs.Result, report: jaxfs.Assessment | None, device: str) -> str:
+    fallback = f" (which ran {result.fallback})" if result.fallback else ""
     lines = [
-        f"Search: {result.algorithm} on {device}, {result.n_evaluations} subsets by {result.validation}",
+        f"Search: {result.algorithm}{fallback} on {device}, {result.n_evaluations} subsets by {result.validation}",
         "",
         f"Selected {len(result.selected)} of {X.shape[1]} features:",
     ]

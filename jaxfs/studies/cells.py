@@ -15,11 +15,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 import jaxfs
 from jaxfs._utils.options import Options
+from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.features import Encoder
 from jaxfs.data.splits import Fold
-from jaxfs.driver.evaluators import Evaluator
 from jaxfs.driver.search import search
 from jaxfs.objectives.wrapper import seeded
+from jaxfs.selection.resampling import Resampler
 from jaxfs.selection.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
 from jaxfs.studies.measures import Exam, Mask
 from jaxfs.studies.methods import BUDGET
@@ -49,7 +50,7 @@ class Worker:
         with jax.default_device(self.device):
             if cell.method.objective is None:
                 with Stopwatch() as watch:
-                    choices = list(self._fit(cell))
+                    choices = self._fit(cell)
             else:
                 evaluator = self._evaluator(cell)
                 with Stopwatch() as watch:
@@ -69,7 +70,7 @@ class Worker:
             self._evaluators[label] = cell.evaluator()
         return self._evaluators[label]
 
-    def _fit(self, cell: Cell) -> Iterator[Choice]:
+    def _fit(self, cell: Cell) -> list[Choice]:
         """One that takes no seed is fitted once. To other libraries' estimators, a budget means nothing."""
         estimator, options = clone(cell.method.algorithm), cell.study.search
         if isinstance(estimator, Options):
@@ -78,17 +79,19 @@ class Worker:
             estimator.set_params(**{key: value for key, value in given.items() if hasattr(estimator, key)})
         is_random = any(key.endswith("random_state") for key in estimator.get_params())
         seeds = np.random.SeedSequence(cell.seed).generate_state(options["n_runs"]).tolist()
-        for seed in seeds:
-            if is_random or seed == seeds[0]:
-                choice = self._fit_once(cell, seeded(estimator, seed, only_unset=False))
-            yield choice
+        seeds, n_copies = (seeds, 1) if is_random else (seeds[:1], len(seeds))
+        if not hasattr(estimator, "get_support"):
+            return [
+                self._fit_model(cell, seeded(estimator, seed, only_unset=False)) for seed in seeds
+            ] * n_copies
+        table, train = cell.table, cell.fold[0]
+        X = table.X if takes_raw(estimator) else Encoder().fit(table.X.iloc[train]).transform(table.X)
+        choices = Resampler(estimator, X, table.target.y, table.groups).select([train] * len(seeds), seeds)
+        return [(choice.mask, {}) for choice in choices] * n_copies
 
-    def _fit_once(self, cell: Cell, estimator: Any) -> Choice:
-        X, y, groups = cell.training()
+    def _fit_model(self, cell: Cell, estimator: Any) -> Choice:
+        X, groups = cell.table.X, None if cell.table.groups is None else cell.table.groups[cell.fold[0]]
         options = {"groups": groups} if has_fit_parameter(estimator, "groups") else {}
-        if hasattr(estimator, "get_support"):
-            estimator.fit(X if takes_raw(estimator) else Encoder().fit_transform(X), y, **options)
-            return estimator.get_support(), {}
         model, everything = Model("", estimator, takes_raw(estimator)), np.ones(X.shape[1], dtype=bool)
         fitted = self._exam.fit(model, everything, **options)
         tuning = _of_tuning(fitted) if isinstance(fitted, TunedC45Classifier) else {}
@@ -130,9 +133,9 @@ def _search(cell: Cell, evaluator: Evaluator) -> Iterator[Choice]:
     assert objective is not None
     if algorithm is None:
         everything = np.ones(cell.table.X.shape[1], dtype=bool)
-        scores, perfect = evaluator(everything[None]), getattr(evaluator, "perfect_score", np.nan)
-        row = _search_columns(objective.label, getattr(evaluator, "scoring", None), float(scores.fitness[0]))
-        row["search_score"] = perfect - float(scores.error[0])
+        scores, perfect = evaluator(everything[None]), evaluator.perfect_score
+        row = _search_columns(objective.label, evaluator.scoring, float(scores.fitness[0]))
+        row["search_score"] = np.nan if perfect is None else perfect - float(scores.error[0])
         yield from [(everything, row)] * options["n_runs"]
         return
     if is_optimum:

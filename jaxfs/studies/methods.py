@@ -10,6 +10,7 @@ from jaxfs import algorithms
 from jaxfs._utils.identity import describe
 from jaxfs._utils.options import Options
 from jaxfs.core.algorithm import Method
+from jaxfs.driver.minimize import is_real_valued
 from jaxfs.selection.tuned_tree import TunedC45Classifier
 from jaxfs.studies.entries import as_dict, as_entry, as_list, check_distinct, configured, find, label_of
 from jaxfs.studies.models import CLASSIFIERS, Objective, read_objective
@@ -92,7 +93,7 @@ def _read_entry(given: object, common: Objective, transfer: str, home: Path) -> 
 
 
 def _with_transfer(method: Method, transfer: str, settings: dict[str, Any]) -> Method:
-    if getattr(method, "real_valued", False) and transfer != OWN_TRANSFER:
+    if is_real_valued(method) and transfer != OWN_TRANSFER:
         settings = {"transfer": transfer} | settings
     return method(**settings)
 

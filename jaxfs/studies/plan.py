@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from jaxfs._utils.identity import describe, digest
 from jaxfs._utils.text import file_name
 from jaxfs.algorithms.sequential.exhaustive import count_subsets
 from jaxfs.core.algorithm import Method
-from jaxfs.core.constraints import resolve_constraints
+from jaxfs.core.evaluator import Evaluator
+from jaxfs.core.function import as_evaluator
 from jaxfs.data.features import column_names
-from jaxfs.data.splits import Fold, Rows, draw_splits, stratified_sample
+from jaxfs.data.splits import Fold, draw_splits, stratified_sample
 from jaxfs.data.target import Target, encode_groups
-from jaxfs.driver.evaluators import Evaluator, as_evaluator
+from jaxfs.driver.limits import resolve_constraints
+from jaxfs.objectives import prepare_on_rows
 from jaxfs.studies.design import Study
 from jaxfs.studies.folder import Document
 from jaxfs.studies.methods import StudyMethod, is_registered, optima
@@ -44,15 +45,13 @@ class Cell:
         """Of the objective's splits and of the search. It is the same for every method."""
         return _seed(self.study.seed, 1, self.split)
 
-    def training(self) -> tuple[pd.DataFrame, np.ndarray, Rows | None]:
-        """X, y and the groups."""
-        table, rows = self.table, self.fold[0]
-        return table.X.iloc[rows], table.target.y[rows], None if table.groups is None else table.groups[rows]
-
     def evaluator(self) -> Evaluator:
         assert self.method.objective is not None
-        objective = self.table.adapt(self.method.objective.objective)
-        prepared = objective.prepare(*self.training(), random_state=self.seed)
+        table, objective = self.table, self.table.adapt(self.method.objective.objective)
+        # A study makes no final fit, so padding to the whole table would only cost time.
+        prepared = prepare_on_rows(
+            objective, table.X, table.target.y, table.groups, self.fold[0], self.seed, pad=False
+        )
         return as_evaluator(prepared, None, self.study.search["population_size"])
 
 

@@ -15,7 +15,6 @@ from jaxfs.studies.plan import Cell
 from jaxfs.studies.progress import Progress
 from jaxfs.studies.table_warnings import about_table
 
-_MOST_COMPILED = 24  # cells whose programs are kept for other tables, at about 25 MB each
 _POLL_SECONDS = 0.5
 
 
@@ -29,13 +28,9 @@ def run_cells(cells: list[Cell], folder: Folder, mesh: Mesh | None, verbose: boo
     idle: SimpleQueue[Worker] = SimpleQueue()
     for device in devices:
         idle.put(Worker(device or jax.default_device.value or jax.local_devices()[0]))
-    forget_before = _when_to_forget_programs(mine)
-
     progress = Progress(cells, folder, verbose)
 
     def work(cell: Cell) -> None:
-        if cell in forget_before:
-            jax.clear_caches()
         worker = idle.get()
         try:
             progress.update(cell)
@@ -71,16 +66,3 @@ def _for_each(work: Callable[[Cell], None], cells: list[Cell], n_threads: int) -
         return
     with ThreadPoolExecutor(n_threads) as pool:
         list(pool.map(work, cells))  # an error or Ctrl-C cancels those not yet started
-
-
-def _when_to_forget_programs(cells: list[Cell]) -> set[Cell]:
-    """On moving to a wider table, once enough programs have piled up."""
-    moments, width = set(), None
-    compiled: set[tuple[int, str]] = set()
-    for cell in cells:
-        if cell.table.X.shape[1] != width and len(compiled) >= _MOST_COMPILED:
-            moments.add(cell)
-            compiled = set()
-        width = cell.table.X.shape[1]
-        compiled.add((width, cell.method.label))
-    return moments
