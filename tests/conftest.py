@@ -26,6 +26,14 @@ def shared_programs(tmp_path_factory):
 
 
 @pytest.fixture
+def quick_compiling():
+    """For programs that take far longer to optimise than to run."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
 def compilations():
     """A list that gains an entry each time JAX needs a new program, be it compiled or read from the cache."""
     seen = []

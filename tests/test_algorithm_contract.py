@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -18,12 +17,7 @@ POPULATIONS = [name for name in algorithms.names() if isinstance(algorithms.get(
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-@pytest.fixture(autouse=True)
-def quick_compiling():
-    """These programs take far longer to optimise than to run."""
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
+pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 
 @pytest.mark.parametrize("name", POPULATIONS)

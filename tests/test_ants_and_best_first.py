@@ -1,3 +1,5 @@
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import weka
@@ -5,44 +7,54 @@ from helpers import HIDDEN, Recorder, classes, quantity
 
 from jaxfs import CFS, KNN, Consistency, search
 from jaxfs.algorithms import ant_system, best_first
-from jaxfs.algorithms.swarm.ant_system import Colonies, Params, Pheromone
+from jaxfs.algorithms.swarm.ant_system import Design, Params, Setup, _draw, edge, move, renewed, set_out
 from jaxfs.driver.limits import resolve_constraints
 
 SEARCHES = [best_first, ant_system, ant_system(heuristic="merit"), ant_system(pheromone="nodes")]
 
 
-def colonies(n_units, heuristic=None, **settings):
-    constraints = resolve_constraints(list(map(str, range(n_units))))
-    return Colonies(Params(pheromone="edges", **settings), constraints, heuristic, (0, 0))
+def setup(n_colonies, n_ants, on_edges, heuristic=None):
+    return Setup(Design(n_colonies, n_ants, on_edges), Params(), heuristic, resolve_constraints("abcd"))
 
 
 def test_a_move_follows_the_papers_first_equation():
-    eta = np.array([1, 0.2, 0.4, 1])
-    ants = colonies(4, lambda at: np.tile(eta, (len(at), 1)), n_ants=40_000, n_colonies=1)
-    ants.pheromone.renew(np.array([[1, 0]]), np.array([2.0]))
-    ants.set_out()
-    ants.move()
+    eta, tau = np.array([1, 0.2, 0.4, 1]), jnp.full((1, 16), 0.45).at[0, edge(1, 0, 4)].set(2.45)
+    colony = setup(1, 40_000, True, jnp.tile(eta, (4, 1)))
+    started = move(jax.random.key(0), set_out(colony), tau, colony)
+    first, second = started.at[0], move(jax.random.key(1), started, tau, colony).at[0]
     weights = np.array([0, 2.45, 0.45, 0.45]) * eta**2
-    moves = ants.path[ants.path[:, 0] == 0, 1]
+    moves = np.asarray(second)[np.asarray(first) == 0]
     np.testing.assert_allclose(np.bincount(moves) / len(moves), weights / weights.sum(), atol=0.015)
-    np.testing.assert_allclose(np.bincount(ants.path[:, 0]), 10_000, rtol=0.05)
+    np.testing.assert_allclose(np.bincount(first), 10_000, rtol=0.05)
+
+
+def test_a_draw_among_many_units_is_in_proportion_to_their_weights():
+    weights = np.zeros(200)
+    weights[[3, 5, 70, 199]] = 0.1, 0.2, 0.3, 0.4
+    drawn = jax.jit(_draw)(jax.random.key(0), np.tile(weights, (1, 20_000, 1)))[0]
+    np.testing.assert_allclose(np.bincount(drawn) / 20_000, weights, atol=0.015)
 
 
 def test_pheromone_evaporates_and_is_laid_both_ways_within_its_colony():
-    paths, amounts = np.array([[2, 0, 3], [0, 2, -1], [1, -1, -1], [0, 1, -1]]), np.array([1.0, 2, 4, 8])
-    on_edges, on_nodes = (
-        Pheromone(Params(pheromone=on, n_ants=2, n_colonies=2), 4) for on in ("edges", "nodes")
-    )
-    for pheromone in (on_edges, on_nodes):
-        pheromone.renew(paths, amounts)
-        pheromone.renew(paths, 0 * amounts)
-    at = np.array([0, 1, 2]), np.array([0, 2, 1])
-    np.testing.assert_allclose(
-        on_edges.around(*at), 0.9 * (0.45 + np.array([[0, 0, 3, 1], [3, 0, 0, 0], [8, 0, 0, 0]]))
-    )
-    np.testing.assert_allclose(
-        on_nodes.around(*at), 0.9 * (0.45 + np.array([[3, 0, 3, 1]] * 2 + [[8, 12, 0, 0]]))
-    )
+    paths, amounts = [[2, 0, 3], [0, 2], [1], [0, 1]], np.array([1, 2, 4, 8]) / 16
+    origin, subset = np.zeros((4, 4), int), np.zeros((4, 4), bool)
+    for ant, path in enumerate(paths):
+        origin[ant, path], subset[ant, path] = [path[0], *path[:-1]], True
+    fitness = (1 - amounts * subset.sum(axis=1)).reshape(2, 2)
+    walks = {"origin": origin.reshape(2, 2, 4), "subset": subset.reshape(2, 2, 4), "fitness": fitness}
+
+    def after_two_generations(on_edges):
+        colonies, tau = setup(2, 2, on_edges), jnp.full((2, 16 if on_edges else 4), 0.5)
+        ants = set_out(colonies)._replace(**walks)
+        return np.asarray(
+            renewed(renewed(tau, ants, colonies), ants._replace(fitness=1 + 0 * fitness), colonies)
+        )
+
+    around = after_two_generations(True)[[[0], [0], [1]], edge(np.array([[0], [2], [1]]), np.arange(4), 4)]
+    laid = np.array([[0, 0, 3, 1], [3, 0, 0, 0], [8, 0, 0, 0]]) / 16
+    np.testing.assert_allclose(around, 0.9 * (0.45 + laid), rtol=1e-6)
+    laid = np.array([[3, 0, 3, 1], [8, 12, 0, 0]]) / 16
+    np.testing.assert_allclose(after_two_generations(False), 0.9 * (0.45 + laid), rtol=1e-6)
 
 
 @pytest.mark.parametrize(

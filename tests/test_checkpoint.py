@@ -128,3 +128,18 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path):
     assert outcome(resumed) == outcome(unbroken)
     np.testing.assert_array_equal(recorder.masks[-210:], whole.masks[-210:])
     assert len(recorder.masks) < 300
+
+
+@pytest.mark.parametrize(("name", "algorithm"), [("knn", "ga"), ("auto", "auto")])
+def test_checkpoints_of_a_table_from_release_0_1_resume(tmp_path, name, algorithm):
+    """Each holds the first 90 evaluations. `auto` draws otherwise now, so it scores afresh."""
+    path = shutil.copy(SAMPLE.with_stem(f"checkpoint-v1-{name}"), tmp_path)
+    evaluator = KNN().prepare(*classes())
+    n_stored = len(sqlite3.connect(path).execute("SELECT key FROM scores").fetchall())
+    resumed = search(evaluator, algorithm, checkpoint=path, max_evaluations=300)
+    assert outcome(resumed) == outcome(search(evaluator, algorithm, checkpoint=tmp_path / "new", **OPTIONS))
+    n_now, n_new = (
+        len(sqlite3.connect(file).execute("SELECT key FROM scores").fetchall())
+        for file in (path, tmp_path / "new")
+    )
+    assert n_now == n_new + n_stored * (algorithm == "auto")

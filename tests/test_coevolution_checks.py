@@ -11,9 +11,10 @@ from sklearn.model_selection import PredefinedSplit
 from jaxfs import KNN, algorithms, search
 from jaxfs.algorithms.coevolution import by_projection, by_uncertainty
 from jaxfs.algorithms.coevolution.subpopulations import express
+from jaxfs.algorithms.problem import Problem
 from jaxfs.data.table import prepare_table
-from jaxfs.driver.job import Job
 from jaxfs.driver.limits import resolve_constraints
+from jaxfs.filters.information import Indicators, entropies
 
 LOADERS = {"bc": datasets.load_breast_cancer, "wine": datasets.load_wine}
 METRICS = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "specificity")
@@ -50,7 +51,7 @@ def masks(name):
 
 def job(name, **options):
     scorer = evaluator(name, **options)
-    return Job(scorer, scorer.names, resolve_constraints(scorer.names), 30, None, 1, 0)
+    return Problem(scorer, scorer.names, resolve_constraints(scorer.names), 30, None, 0)
 
 
 def groups(decomposition):
@@ -113,8 +114,9 @@ def test_symmetric_uncertainty():
     close([raw.argmin(), raw.min(), raw.argmax(), raw.max()], "24 .1516 7 .1891")
     close([relevance(bc).argmax(), relevance(bc).max()], "23 .3674")
     for table, expected in ((bc, ".065619 .815107"), (wine, ".145956 .135865")):
-        members = np.arange(10)[:, None, None] == by_uncertainty.symbols_of(table, np.arange(3)).T
-        close(by_uncertainty.uncertainties(jnp.asarray(members), jnp.array([0]))[0, 1:], expected, 1e-5)
+        symbols = by_uncertainty.symbols_of(table, np.arange(3))
+        shared = entropies(Indicators(symbols[:, :1]), Indicators(symbols)).symmetric_uncertainty
+        close(shared[0, 1:], expected, 1e-5)
 
 
 def test_ccsufg():

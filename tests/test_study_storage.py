@@ -189,7 +189,7 @@ def test_ctrl_c_stores_no_half_finished_search(tmp_path, monkeypatch):
     def interrupt(ledger):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("jaxfs.driver.record.Ledger.out_of_time", interrupt)
+    monkeypatch.setattr("jaxfs.driver.record.SearchRecord._is_out_of_time", interrupt)
     with pytest.raises(KeyboardInterrupt):
         run(tmp_path)
     assert not stored(tmp_path)

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Array, ArrayLike, Bool
+from jaxtyping import Array, Bool
 
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs._utils.sizes import ceil_div, power_of_two_from
@@ -84,7 +84,7 @@ def share_masks(
 
 
 @jit
-def _share(data: Tree, masks: ArrayLike, *, function: Callable[[Tree, Array], Out], mesh: Mesh) -> Out:
+def _share(data: Tree, masks: Array, *, function: Callable[[Tree, Array], Out], mesh: Mesh) -> Out:
     def on_device(data: Tree, masks: Array) -> Out:
         return jax.lax.all_gather(function(data, masks), AXIS, tiled=True)
 

@@ -1,11 +1,11 @@
 """Sizes of arrays, rounded so that compiled programs are shared."""
 
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from jaxtyping import Array, Bool
 
-Count = TypeVar("Count", int, np.ndarray, Array)
+Count = TypeVar("Count", bound=int | np.ndarray | Array)
 
 
 def padded_size(size: int) -> int:
@@ -37,7 +37,7 @@ def padded_batch(masks: Bool[np.ndarray, "p d"]) -> Bool[np.ndarray, "padded d"]
 
 
 def ceil_div(numerator: Count, denominator: int) -> Count:
-    return -(-numerator // denominator)
+    return cast(Count, -(-numerator // denominator))
 
 
 def round_up(size: int, multiple: int) -> int:

@@ -1,4 +1,4 @@
-"""What an algorithm's set-up is given, and what it gives back. Set-up may use the host; iterations may not."""
+"""What an algorithm's set-up is given, and what it gives back. Only set-up may use the host."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

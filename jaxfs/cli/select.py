@@ -34,6 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not (arguments.json and arguments.quiet):
         print(table.describe(X, y, target), file=sys.stderr if arguments.json else sys.stdout, flush=True)
 
+    result: jaxfs.Result | None
     if arguments.checkpoint:  # which is of the search of all rows alone
         result, choices = selector.fit(X, y, groups).result_, None
     else:
@@ -112,9 +113,9 @@ def _summary(
 
 
 def _text(X: pd.DataFrame, result: jaxfs.Result, report: jaxfs.Assessment | None, device: str) -> str:
-    fallback = f" (which ran {result.fallback})" if result.fallback else ""
+    algorithm = result.algorithm + (f" (which ran {result.fallback})" if result.fallback else "")
     lines = [
-        f"Search: {result.algorithm}{fallback} on {device}, {result.n_evaluations} subsets by {result.validation}",
+        f"Search: {algorithm} on {device}, {result.n_evaluations} subsets by {result.validation}",
         "",
         f"Selected {len(result.selected)} of {X.shape[1]} features:",
     ]

@@ -10,7 +10,7 @@ from jaxfs._utils.text import printable
 from jaxfs.data.features import nominal_columns
 from jaxfs.data.target import Target, encode_target
 from jaxfs.io import read as reading
-from jaxfs.io.column_warnings import warn_of_suspects
+from jaxfs.io.column_warnings import warn_about_columns
 from jaxfs.io.formats.source import Source, source_of
 from jaxfs.objectives.scorers import task_of
 
@@ -31,7 +31,7 @@ def read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, pd.Series, pd.Ser
             f"The target {y.name!r} has {len(target.classes)} different labels in {len(y)} rows, "
             "so it cannot be predicted. Name another with --target."
         )
-    warn_of_suspects(X, target, arguments.nominal)
+    warn_about_columns(X, target, arguments.nominal)
     return X, y, groups, target
 
 

@@ -273,7 +273,7 @@ def any_run(holds: Bool[Array, ""]) -> Bool[Array, ""]:
 any_run.def_vmap(lambda size, batched, holds: (any_run(holds.any()), False))
 
 
-def commonest(masks: Bool[AnyArray, "k u"], fitness: Float[AnyArray, " k"]) -> Int[AnyArray, ""]:
+def commonest(masks: Bool[AnyArray, "k u"], fitness: Float[AnyArray, " k"]) -> Int[Array | np.integer, ""]:
     """The row of the commonest mask that is not empty; then of the fittest, the smallest and the first."""
     xp, left = masks.__array_namespace__(), masks.any(axis=1)
     votes = (masks[:, None] == masks[None]).all(axis=2).sum(axis=1)

@@ -78,8 +78,11 @@ class Constraints:
         unit = self.columns(np.arange(self.n_units))
         return mask | (unit == unit[column]) if len(np.unique(unit[mask])) < self.most else mask
 
-    def prefixes(self, merit: Float[Masks, " u"], sizes: npt.ArrayLike) -> Bool[Masks, "sizes u"]:
-        """The kept units and then those of highest merit, at the allowed sizes nearest to these."""
+    def prefixes(self, merit: Float[AnyArray, " u"], sizes: npt.ArrayLike) -> Bool[np.ndarray, "sizes u"]:
+        """The kept units and then those of highest merit, at the allowed sizes nearest to these.
+
+        In NumPy or JAX, as `merit` is.
+        """
         xp = merit.__array_namespace__()
         place = xp.argsort(xp.lexsort((-merit, ~self.kept, xp.arange(self.n_units) >= self.n_real)))
         return place[None] < xp.clip(xp.asarray(sizes), self.fewest, self.most)[:, None]

@@ -25,7 +25,7 @@ def run_key(seed: UInt32[Array, ""], run: Array) -> PRNGKeyArray:
 
 def check_key(key: object) -> Array:
     if isinstance(key, Array | np.ndarray) and (key.shape, key.dtype) == ((2,), np.uint32):
-        return jax.random.wrap_key_data(key, impl="threefry2x32")
+        return jax.random.wrap_key_data(jnp.asarray(key), impl="threefry2x32")
     if isinstance(key, Array) and not key.shape and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key):
         return key
     raise ValueError(f"Expected one key, such as jax.random.key(0), not {key!r}. jax.vmap takes many.")

@@ -35,7 +35,7 @@ def propose(
     phase: int,
     size: int,
 ) -> tuple[tuple[Key, Key], Decoded, Int[Array, " u"], Any]:
-    """The keys to go on and to repair with, the proposal, its groups of features, and the algorithm's state."""
+    """The keys to go on and to repair with, the proposal, its groups of features, and the new state."""
     params = algorithm.params
     if phase:
         key, phase_key = jr.split(key)

@@ -7,26 +7,25 @@ of shapes gets a function of its own here, and the least recently used of those 
 import threading
 from collections.abc import Callable, Hashable
 from functools import lru_cache, partial, update_wrapper, wraps
-from typing import ParamSpec, TypeVar
+from typing import TypeVar
 
 import jax
 import numpy as np
 
 MAX_PROGRAMS = 96
 
-P = ParamSpec("P")
 R = TypeVar("R")
 
 _lock = threading.Lock()  # or two threads would each make the function, and each compile it
 
 
-def jit(function: Callable[P, R]) -> Callable[P, R]:
+def jit(function: Callable[..., R]) -> Callable[..., R]:
     """Positional arguments are traced, and keyword arguments are static."""
 
     @wraps(function)
-    def call(*arguments: P.args, **static: P.kwargs) -> R:
+    def call(*arguments: object, **static: Hashable) -> R:
         with _lock:
-            program = _program(function, signature(arguments), **static)
+            program = _program(function, signature(arguments), tuple(static.items()))
         return program(*arguments)
 
     return call
@@ -39,5 +38,7 @@ def signature(tree: object) -> Hashable:
 
 
 @lru_cache(MAX_PROGRAMS)
-def _program(function: Callable[..., R], shapes: Hashable, /, **static: object) -> Callable[..., R]:
-    return jax.jit(update_wrapper(partial(function, **static), function))
+def _program(
+    function: Callable[..., R], shapes: Hashable, static: tuple[tuple[str, object], ...]
+) -> Callable[..., R]:
+    return jax.jit(update_wrapper(partial(function, **dict(static)), function))

@@ -115,8 +115,8 @@ def tell(plan: Plan, state: State, evaluation: Evaluation) -> State:
     finalists = state.finalists
     if status.finalists is not None:
         masks, values = status.finalists
-        finalists, row = plan.constraints.columns(masks), commonest(masks, values)
-        best = _where(masks.any(), Best(masks[row], finalists[row], values[row], values[row]), best)
+        finalists, won = plan.constraints.columns(masks), commonest(masks, values)
+        best = _where(masks.any(), Best(masks[won], finalists[won], values[won], values[won]), best)
     is_idle = status.ends_iteration & (state.n_evaluations == state.n_before_iteration)
     done = state.done | status.finished | is_idle | (state.n_evaluations >= plan.budget)
     return replace(
@@ -124,7 +124,7 @@ def tell(plan: Plan, state: State, evaluation: Evaluation) -> State:
         key=jr.key_data(key),
         phase=state.phase % len(algorithm.phases) + 1,
         n_before_iteration=jnp.where(status.ends_iteration, state.n_evaluations, state.n_before_iteration),
-        iteration_ended=status.ends_iteration | done,
+        iteration_ended=done | status.ends_iteration,
         done=done,
         best=best,
         finalists=finalists,

@@ -1,11 +1,12 @@
 """The abilities of an evaluator that was prepared from a table, for algorithms that look at the data."""
 
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from sklearn.base import BaseEstimator
 
 from jaxfs._utils.sizes import padded_size
 from jaxfs.core.evaluator import Evaluator
+from jaxfs.data.aliases import TableLike
 from jaxfs.data.names import Columns
 from jaxfs.data.splits import Fold, Rows
 from jaxfs.data.table import Table
@@ -25,7 +26,7 @@ class TableEvaluator(Evaluator):
         """Whether it scores a subset with no model and no splits."""
         return False
 
-    def columns(self) -> tuple[Any, Target, Columns | None]:
+    def columns(self) -> tuple[TableLike, Target, Columns | None]:
         """X, the target and the nominal columns, with missing values if the evaluator sees those."""
         assert self.table is not None
         return self.table.values, self.table.target, self.table.nominal.nonzero()[0]

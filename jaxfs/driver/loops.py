@@ -62,7 +62,7 @@ def run_jobs(jobs: Iterable[Job]) -> Iterator[Result]:
         )
         some = [first, *islice(jobs, min(_MOST_TOGETHER - 1, _BYTES_TOGETHER // max(1, n_bytes)))]
         prepared = [prepare(job.method, job.problem) for job in some]
-        results = {}
+        results: dict[int, Result] = {}
         for group in _grouped(map(_shapes_of, prepared)):
             if _scans(prepared[group[0]]):
                 found = _run_together([some[i] for i in group], [prepared[i] for i in group])
@@ -115,7 +115,7 @@ def _run_together(jobs: list[Job], prepared: list[Prepared]) -> list[Result]:
 
 
 @jit
-def start_all(starts: list[jax.tree_util.Partial | None]) -> object:
+def start_all(starts: list[jax.tree_util.Partial]) -> object:
     return jax.vmap(operator.call)(stacked(starts))
 
 

@@ -84,7 +84,8 @@ def minimize(
     params = method.params._replace(transfer=Transfer("threshold"))  # the masks are never read
     plan = make_plan(method.with_params(params), resolve_constraints(list(map(str, low))), size, budget)
     score, runs = _on_active_rows(function, size, low), Runs.of([plan], [seed], n_runs)
-    best_x, best_value, history = np.empty((n_runs, len(low))), np.full(n_runs, np.nan), []
+    best_x, best_value = np.empty((n_runs, len(low))), np.full(n_runs, np.nan)
+    history: list[tuple[np.ndarray, np.ndarray]] = []
 
     state = begin(runs)
     if first is not None:

@@ -36,7 +36,8 @@ def read(path: Path) -> tuple[list[Fields], int]:
     """Each run's fields, and the position of the best run."""
     document = parse_versioned(path, path.read_bytes(), FORMAT, VERSION)
     try:
-        shared = {name: document[name] for name in _SHARED} | {"fallback": document.get("fallback")}
+        shared = {name: document[name] for name in _SHARED}
+        shared["fallback"] = document.get("fallback")
         shared["feature_names"] = names = tuple(shared["feature_names"])
         runs = [shared | _decode(run, names) for run in document["runs"]]
         return runs, range(len(runs))[document["best_run"]]

@@ -36,10 +36,10 @@ class Runs:
             for leaf, axis in zip(leaves, axes, strict=True)
         ]
         pairs = np.array([(seed, number) for seed in seeds for number in range(n_runs)], np.uint32)
-        return jax.device_put(cls(jax.tree.structure(plans[0]).unflatten(joined), pairs, axes))
+        return jax.device_put(cls(jax.tree.unflatten(jax.tree.structure(plans[0]), joined), pairs, axes))
 
     def each(self, function: Any, axes: tuple[Any, ...], *arguments: Any) -> State:
-        plan_axes = jax.tree.structure(self.plans).unflatten(self.axes)
+        plan_axes = jax.tree.unflatten(jax.tree.structure(self.plans), self.axes)
         return jax.vmap(function, (plan_axes, *axes), _AXES)(self.plans, *arguments)
 
 

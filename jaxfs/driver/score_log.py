@@ -9,6 +9,7 @@ from time import perf_counter
 import numpy as np
 import numpy.typing as npt
 from jax.sharding import Mesh
+from numpy.lib.recfunctions import unstructured_to_structured
 
 from jaxfs._utils.devices import on_any_host
 from jaxfs._utils.identity import digest
@@ -38,7 +39,7 @@ class StoredScores(ScoreLog):
 
     def scores(self, function: Callable[[Masks], HostScores], masks: Masks, smooth: bool) -> HostScores:
         def compute() -> np.ndarray:
-            return np.rec.fromarrays(list(function(masks).T), names=",".join(_FIELDS))
+            return unstructured_to_structured(function(masks), names=_FIELDS)
 
         records, was_stored = self._looked_up(compute, masks, *[np.ones(1)] * smooth)
         scores = np.stack(

@@ -89,7 +89,7 @@ def search(
     >>> fewest.selected
     ['x3']
     """
-    options = locals() | {"random_state": seed_to_resume(checkpoint, random_state, devices)}
+    options: dict[str, Any] = locals() | {"random_state": seed_to_resume(checkpoint, random_state, devices)}
     del options["checkpoint"]
     with checkpointed(make_job(**options), checkpoint) as job:
         return run_job(job)

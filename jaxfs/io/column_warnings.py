@@ -34,7 +34,7 @@ _ADVICE = {
 }
 
 
-def warn_of_suspects(X: pd.DataFrame, target: Target, nominal: Iterable[str] = ()) -> None:
+def warn_about_columns(X: pd.DataFrame, target: Target, nominal: Iterable[str] = ()) -> None:
     """It looks at a sample of a large table's rows."""
     n_rows = int(np.clip(_SAMPLE_CELLS // X.shape[1], *_SAMPLE_ROWS))
     rows = np.random.default_rng(0).permutation(len(X))[:n_rows]

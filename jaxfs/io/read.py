@@ -12,7 +12,7 @@ from jaxfs.core.checks import listing
 from jaxfs.data.target import encode_target
 from jaxfs.io import formats
 from jaxfs.io.cells import with_tidy_text
-from jaxfs.io.column_warnings import warn_of_suspects
+from jaxfs.io.column_warnings import warn_about_columns
 from jaxfs.io.columns import default_target, find_column, find_columns, matching, transposed, with_names
 from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, Source, source_of
 from jaxfs.io.labels import Labels
@@ -102,7 +102,7 @@ def read_table(
     nominal = as_names(nominal)
     X, y, _ = read(file, target, as_names(drop), nominal, labels)
     with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
-        warn_of_suspects(X, encode_target(y, len(y)), nominal)
+        warn_about_columns(X, encode_target(y, len(y)), nominal)
     return X, y
 
 

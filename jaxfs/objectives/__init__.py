@@ -4,6 +4,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from jaxfs._utils.seeds import Seed
 from jaxfs.core.evaluator import Evaluator
+from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.features import take_rows
 from jaxfs.data.splits import Rows
 from jaxfs.objectives.cfs import CFS
@@ -17,7 +18,9 @@ __all__ = ["CFS", "KNN", "Consistency", "Wrapper", "as_objective"]
 
 @runtime_checkable
 class Objective(Protocol):
-    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> Evaluator: ...
+    def prepare(
+        self, X: TableLike, y: TargetLike, groups: TargetLike = None, random_state: Seed = 0
+    ) -> Evaluator: ...
 
 
 def as_objective(objective: Any) -> Objective:
@@ -39,7 +42,13 @@ def as_objective(objective: Any) -> Objective:
 
 
 def prepare_on_rows(
-    objective: Objective, X: Any, y: Any, groups: Rows | None, rows: Rows, seed: int, pad: bool = True
+    objective: Objective,
+    X: TableLike,
+    y: TargetLike,
+    groups: Rows | None,
+    rows: Rows,
+    seed: int,
+    pad: bool = True,
 ) -> Evaluator:
     """An evaluator that knows these rows alone. With `pad`, one in JAX has the shapes of the whole table."""
     some = take_rows(X, rows), y[rows], None if groups is None else groups[rows]

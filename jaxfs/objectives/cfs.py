@@ -8,7 +8,7 @@ It departs from Weka in taking s = 1 for a numeric target too, unless `standardi
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,6 +18,7 @@ from jaxfs._utils.seeds import Seed
 from jaxfs._utils.sizes import ceil_div, padded_batch
 from jaxfs.core.checks import check_number
 from jaxfs.core.evaluator import Evaluation, Mask, OneFeatureChanges, PostStep, Values, as_pytree, is_traced
+from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.features import names_and_length
 from jaxfs.data.names import Columns
 from jaxfs.data.target import encode_target
@@ -31,6 +32,7 @@ _CACHE_CELLS, _BLOCK_CELLS = 2**27, 2**22
 _FEW_FEATURES, _FEW_MASKS = 88, 1024
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CFS(Filter):
     """Score feature subsets by their correlation-based merit, as Weka's CfsSubsetEval does.
 
@@ -58,24 +60,16 @@ class CFS(Filter):
     ['petal length (cm)', 'petal width (cm)']
     """
 
-    def __init__(
-        self,
-        *,
-        locally_predictive: bool = True,
-        missing_separate: bool = False,
-        standardize: bool = True,
-        alpha: float = 1.0,
-        task: str = "auto",
-        nominal: Columns | None = None,
-    ) -> None:
-        self.locally_predictive = locally_predictive
-        self.missing_separate = missing_separate
-        self.standardize = standardize
-        self.alpha = alpha
-        self.task = task
-        self.nominal = nominal
+    locally_predictive: bool = True
+    missing_separate: bool = False
+    standardize: bool = True
+    alpha: float = 1.0
+    task: str = "auto"
+    nominal: Columns | None = None
 
-    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> "CFSEvaluator":
+    def prepare(
+        self, X: TableLike, y: TargetLike, groups: TargetLike = None, random_state: Seed = 0
+    ) -> "CFSEvaluator":
         """Return the evaluator of masks over the table's columns. It draws no splits.
 
         Parameters
@@ -135,7 +129,7 @@ class CFSEvaluator(FilterEvaluator, PostStep):
 
     def of_sums(self, gain: Values, overlap: Values, sizes: Values) -> Evaluation:
         """For NumPy's arrays or JAX's."""
-        return weigh(1 - gain / abs(overlap + (sizes == 0)) ** 0.5, sizes / self.n_features, self.alpha)
+        return weigh(1 - gain / (overlap + (sizes == 0)).clip(0) ** 0.5, sizes / self.n_features, self.alpha)
 
     def post_step(self, mask: Mask, admit: Callable[[Mask, int], Mask]) -> Mask:
         """Add the locally predictive features. `admit(mask, j)` adds column j, if the constraints allow."""

@@ -2,14 +2,14 @@
 
     merit(S) = Σ over groups of equal rows (the count of the group's commonest class) / n
 
-Numbers are cut by `MDLDiscretizer`, and a missing value is one more value. Rows are grouped by a random linear hash of
-64 bits, less those that hold the class, so one matrix product and one sort serve a whole batch of masks.
+Numbers are cut by `MDLDiscretizer`, and a missing value is one more value. Rows are grouped by a random linear
+hash of 64 bits, less those that hold the class, so one matrix product and one sort serve a batch of masks.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,7 @@ from jaxfs._utils.sizes import padded_size
 from jaxfs.core.checks import check_number
 from jaxfs.core.evaluator import Evaluation, OneFeatureChanges, Values, as_pytree
 from jaxfs.core.programs import jit
+from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.features import names_and_length
 from jaxfs.data.names import Columns
 from jaxfs.data.target import CLASSIFICATION, encode_target
@@ -32,6 +33,7 @@ from jaxfs.objectives.scores import weigh
 _BLOCK_KEYS = 2**21
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Consistency(Filter):
     """Score feature subsets by their consistency with the classes, as Weka's ConsistencySubsetEval does.
 
@@ -54,12 +56,13 @@ class Consistency(Filter):
     ['x2']
     """
 
-    def __init__(self, *, alpha: float = 1.0, task: str = "auto", nominal: Columns | None = None) -> None:
-        self.alpha = alpha
-        self.task = task
-        self.nominal = nominal
+    alpha: float = 1.0
+    task: str = "auto"
+    nominal: Columns | None = None
 
-    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> "ConsistencyEvaluator":
+    def prepare(
+        self, X: TableLike, y: TargetLike, groups: TargetLike = None, random_state: Seed = 0
+    ) -> "ConsistencyEvaluator":
         """Return the evaluator of masks over the table's columns. It draws no splits.
 
         Parameters
@@ -71,8 +74,8 @@ class Consistency(Filter):
         target = encode_target(y, n_rows, self.task)
         if not target.classes:
             raise ValueError(
-                "Consistency counts the rows of each class, so it needs classes, but y is taken as a regression "
-                f"target. Put it in bins, or use CFS. If it holds labels, set task={CLASSIFICATION!r}."
+                "Consistency counts the rows of each class, so it needs classes, but y is taken as a "
+                f"regression target. Put it in bins, or use CFS. For labels, set task={CLASSIFICATION!r}."
             )
         labels = target.values
         class_bits = np.uint32(2 ** int(labels.max()).bit_length() - 1)
@@ -98,7 +101,7 @@ class ConsistencyEvaluator(FilterEvaluator, OneFeatureChanges):
         return self._weighed(errors, masks.sum(axis=1))
 
     def _weighed(self, errors: Values, sizes: Values) -> Evaluation:
-        """With no penalty on size, the surrogate score favours smaller subsets by less than one row's worth."""
+        """With no penalty on size, the surrogate favours smaller subsets by less than one row's worth."""
         scores = weigh(errors, jnp.float32(sizes) / self.n_features, self.alpha)
         nudge = (self.alpha == 1) * scores.feature_ratio / (2 * len(self.labels))
         return scores._replace(surrogate=scores.fitness + nudge)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import jax
 import numpy as np
@@ -16,6 +16,7 @@ from jaxfs._utils.options import Options
 from jaxfs._utils.sizes import padded_batch
 from jaxfs.core.evaluator import Description, Evaluation, Values, is_traced
 from jaxfs.core.programs import jit
+from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.names import Columns
 from jaxfs.data.table import Table, prepare_table
@@ -42,9 +43,9 @@ class Filter(Options):
 class Source:
     """The table as it was given. Only searches that look at the data have it prepared."""
 
-    X: Any
+    X: TableLike
     target: Target
-    groups: Any
+    groups: TargetLike
     nominal: Columns | None
     names: tuple[str, ...]
     measure: str
@@ -91,7 +92,7 @@ class FilterEvaluator(TableEvaluator):
     def table(self) -> Table | None:
         return None if self.source is None else self.source.table
 
-    def columns(self) -> tuple[Any, Target, Columns | None]:
+    def columns(self) -> tuple[TableLike, Target, Columns | None]:
         assert self.source is not None
         return self.source.X, self.source.target, self.source.nominal
 

@@ -11,6 +11,7 @@ from jaxtyping import Array
 from jaxfs._utils.seeds import Seed
 from jaxfs.core.evaluator import Description, as_pytree
 from jaxfs.core.function import FunctionEvaluator, Names
+from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.features import names_and_length
 from jaxfs.data.table import Table, prepare_table
@@ -33,7 +34,9 @@ class FunctionObjective:
             return True
         return False
 
-    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> FunctionEvaluator:
+    def prepare(
+        self, X: TableLike, y: TargetLike, groups: TargetLike = None, random_state: Seed = 0
+    ) -> FunctionEvaluator:
         names, _ = names_and_length(X)
         if not self.takes_table:
             return FunctionEvaluator.of(self.function, len(names), Names(Description(names)))

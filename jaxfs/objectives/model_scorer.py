@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
+from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.features import names_and_length, take_columns, take_rows
 from jaxfs.data.splits import Fold
 from jaxfs.data.target import encode_target
@@ -35,9 +36,9 @@ class ModelScorer:
     def __init__(
         self,
         objective: object,
-        X: Any,
-        y: Any,
-        estimator: Any = None,
+        X: TableLike,
+        y: TargetLike,
+        estimator: Estimator = None,
         scoring: str | Scorer | None = None,
         preprocessing: Pipeline | None = None,
     ) -> None:
@@ -80,7 +81,7 @@ class ModelScorer:
             [self._scorer(*trial, self.y[test]) for trial, (_, test) in zip(trials, folds, strict=True)]
         )
 
-    def predictor(self, fold: Fold, mask: Bool[np.ndarray, " d"]) -> tuple[BaseEstimator, Any]:
+    def predictor(self, fold: Fold, mask: Bool[np.ndarray, " d"]) -> tuple[BaseEstimator, TableLike]:
         """The fitted model, and the test rows for it."""
         X, names, (train, test) = self.X, self.names, fold
         if self._preprocessing is not None:
@@ -107,7 +108,7 @@ def output_names(transformer: BaseEstimator, names: Sequence[str]) -> Sequence[s
 class _Pooled(BaseEstimator):
     """Stands in for one model before a scorer, answering with each fold's model on that fold's test rows."""
 
-    def __init__(self, trials: list[tuple[BaseEstimator, Any]]) -> None:
+    def __init__(self, trials: list[tuple[BaseEstimator, TableLike]]) -> None:
         self.trials = trials
 
     @property
@@ -120,7 +121,7 @@ class _Pooled(BaseEstimator):
         ):
             raise AttributeError(method)
 
-        def respond(X: Any) -> np.ndarray:
+        def respond(X: TableLike) -> np.ndarray:
             return np.concatenate(
                 [self._aligned(getattr(model, method)(rows), model) for model, rows in self.trials]
             )

@@ -1,7 +1,7 @@
 """`Wrapper`: any scikit-learn estimator as the objective."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from time import perf_counter
 from typing import Any, Self
@@ -17,6 +17,7 @@ from jaxfs._utils.options import Options
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_number
 from jaxfs.core.evaluator import Description, Evaluation
+from jaxfs.data.aliases import CV, Estimator, Label, TableLike, TargetLike
 from jaxfs.data.evaluators import ValidatedEvaluator
 from jaxfs.data.features import Quantiles, as_frame
 from jaxfs.data.splits import Fold, Rows, Splits, draw_splits, explicit_folds, is_pooled, validation_parts
@@ -28,10 +29,11 @@ from jaxfs.objectives.scores import as_masks, weigh
 from jaxfs.objectives.scoring import perfect_score, warn_if_accuracy_misleads
 
 
+@dataclass(eq=False, repr=False)
 class Wrapper(Options):
     """Score feature subsets by the cross-validated score of any estimator or Pipeline.
 
-    The estimator gets a subset's columns as they were given: a frame keeps its names, types and missing values.
+    It gets a subset's columns as they were given: a frame keeps its names, types and missing values.
 
     Parameters
     ----------
@@ -60,26 +62,18 @@ class Wrapper(Options):
     ['petal width (cm)']
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        cv: Any = 5,
-        scoring: str | Scorer | None = None,
-        n_jobs: int | None = None,
-        alpha: float = 0.99,
-        task: str = "auto",
-        pos_label: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.alpha = alpha
-        self.task = task
-        self.pos_label = pos_label
+    estimator: Estimator
+    _: KW_ONLY
+    cv: CV = 5
+    scoring: str | Scorer | None = None
+    n_jobs: int | None = None
+    alpha: float = 0.99
+    task: str = "auto"
+    pos_label: Label = None
 
-    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> "WrapperEvaluator":
+    def prepare(
+        self, X: TableLike, y: TargetLike, groups: TargetLike = None, random_state: Seed = 0
+    ) -> "WrapperEvaluator":
         """Draw the table's splits, and return the evaluator of masks over its columns.
 
         Parameters
@@ -183,7 +177,7 @@ class WrapperEvaluator(ValidatedEvaluator[list[Fold]]):
         )
 
 
-def seeded(estimator: Any, seed: int, only_unset: bool = True) -> Any:
+def seeded(estimator: Estimator, seed: int, only_unset: bool = True) -> Any:
     """A clone with `seed` as every `random_state` within it."""
     names = [
         name

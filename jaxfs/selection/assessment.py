@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
 from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs.data.aliases import CV, Estimator, TableLike, TargetLike
 from jaxfs.data.splits import draw_splits, explicit_folds, is_pooled
 from jaxfs.objectives.scorers import Scorer
 from jaxfs.selection.resampling import Choice, Resampler, finished
@@ -144,14 +145,14 @@ class Assessment:
 
 
 def assess(
-    selector: Any,
-    X: Any,
-    y: Any,
+    selector: Estimator,
+    X: TableLike,
+    y: TargetLike,
     *,
-    groups: Any = None,
-    cv: Any = 5,
+    groups: TargetLike = None,
+    cv: CV = 5,
     scoring: str | Scorer | None = None,
-    final_estimator: Any = None,
+    final_estimator: Estimator = None,
     random_state: Seed = 0,
 ) -> Assessment:
     """Redo the whole selection inside each outer fold, and score it on that fold's test rows.
@@ -195,13 +196,13 @@ class OuterFolds:
 
     def __init__(
         self,
-        selector: Any,
-        X: Any,
-        y: Any,
-        groups: Any = None,
-        cv: Any = 5,
+        selector: Estimator,
+        X: TableLike,
+        y: TargetLike,
+        groups: TargetLike = None,
+        cv: CV = 5,
         scoring: str | Scorer | None = None,
-        final_estimator: Any = None,
+        final_estimator: Estimator = None,
         random_state: Seed = 0,
     ) -> None:
         self.resampler = resampler = Resampler(selector, X, y, groups, final_estimator, scoring)

@@ -1,5 +1,6 @@
 """`ConsensusSelector`: the features that most searches agree on."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from jaxtyping import Bool, Float
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_count, check_number
 from jaxfs.core.constraints import Constraints
+from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.splits import draw_splits
 from jaxfs.driver.front import rank_features
 from jaxfs.driver.limits import resolve_constraints
@@ -15,6 +17,7 @@ from jaxfs.selection.resampling import Resampler, finished
 from jaxfs.selection.selector import FeatureSelector, Selector
 
 
+@dataclass(eq=False, repr=False)
 class ConsensusSelector(Selector):
     """Keep the features that a selector chooses on at least a given share of resampled tables.
 
@@ -53,22 +56,14 @@ class ConsensusSelector(Selector):
     [0.0, 0.0, 1.0, 1.0]
     """
 
-    def __init__(
-        self,
-        selector: Any = None,
-        *,
-        threshold: float = 0.5,
-        n_resamples: int = 20,
-        sample_share: float = 0.8,
-        random_state: Seed = None,
-    ) -> None:
-        self.selector = selector
-        self.threshold = threshold
-        self.n_resamples = n_resamples
-        self.sample_share = sample_share
-        self.random_state = random_state
+    selector: Estimator = None
+    _: KW_ONLY
+    threshold: float = 0.5
+    n_resamples: int = 20
+    sample_share: float = 0.8
+    random_state: Seed = None
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None) -> Self:
         """Run the selector on each resample, and count the votes.
 
         Parameters

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -20,6 +20,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from jaxfs._utils.devices import resolve_devices, shared_seed
 from jaxfs.core.evaluator import Evaluator, Mask
+from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.features import take_rows
 from jaxfs.data.splits import Rows, draw_splits
 from jaxfs.data.target import Target, encode_groups
@@ -44,11 +45,11 @@ class Resampler:
 
     def __init__(
         self,
-        selector: Any,
-        X: Any,
-        y: Any,
-        groups: Any = None,
-        estimator: Any = None,
+        selector: Estimator,
+        X: TableLike,
+        y: TargetLike,
+        groups: TargetLike = None,
+        estimator: Estimator = None,
         scoring: str | Scorer | None = None,
     ) -> None:
         if isinstance(selector, type) or not hasattr(selector, "get_feature_names_out"):

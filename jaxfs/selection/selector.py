@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from jaxfs._utils.devices import Devices, resolve_devices, shared_seed
 from jaxfs._utils.options import Options
 from jaxfs._utils.seeds import Seed
 from jaxfs.core.algorithm import Method
+from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.names import Columns
 from jaxfs.driver.checkpoint import Checkpoint, seed_to_resume
 from jaxfs.driver.limits import FeatureGroups
@@ -30,7 +32,7 @@ class Selector(SelectorMixin, Options):
     support_: Bool[np.ndarray, " d"]
 
     @contextmanager
-    def _fitting(self, X: Any) -> Iterator[None]:
+    def _fitting(self, X: TableLike) -> Iterator[None]:
         """Refuse bad column names before the work, but record them only once it has succeeded."""
         validate_data(BaseEstimator(), X, skip_check_array=True)
         yield
@@ -48,6 +50,7 @@ class Selector(SelectorMixin, Options):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class FeatureSelector(Selector):
     """Keep the columns that a search finds best.
 
@@ -107,44 +110,25 @@ class FeatureSelector(Selector):
     (['petal width (cm)'], (150, 1))
     """
 
-    def __init__(
-        self,
-        algorithm: str | Method = "auto",
-        objective: Any = None,
-        *,
-        population_size: int = 30,
-        max_evaluations: int | None = None,
-        n_runs: int = 1,
-        random_state: Seed = None,
-        max_time: float | None = None,
-        patience: int | None = None,
-        min_features: int = 1,
-        max_features: int | None = None,
-        keep: Columns | None = None,
-        feature_groups: FeatureGroups | None = None,
-        callback: Callable[[Result], Any] | None = None,
-        verbose: bool = False,
-        devices: Devices = None,
-        checkpoint: Checkpoint = None,
-    ) -> None:
-        self.algorithm = algorithm
-        self.objective = objective
-        self.population_size = population_size
-        self.max_evaluations = max_evaluations
-        self.n_runs = n_runs
-        self.random_state = random_state
-        self.max_time = max_time
-        self.patience = patience
-        self.min_features = min_features
-        self.max_features = max_features
-        self.keep = keep
-        self.feature_groups = feature_groups
-        self.callback = callback
-        self.verbose = verbose
-        self.devices = devices
-        self.checkpoint = checkpoint
+    algorithm: str | Method = "auto"
+    objective: Any = None
+    _: KW_ONLY
+    population_size: int = 30
+    max_evaluations: int | None = None
+    n_runs: int = 1
+    random_state: Seed = None
+    max_time: float | None = None
+    patience: int | None = None
+    min_features: int = 1
+    max_features: int | None = None
+    keep: Columns | None = None
+    feature_groups: FeatureGroups | None = None
+    callback: Callable[[Result], Any] | None = None
+    verbose: bool = False
+    devices: Devices = None
+    checkpoint: Checkpoint = None
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None) -> Self:
         """Search for the best subset.
 
         Parameters

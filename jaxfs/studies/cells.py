@@ -1,7 +1,7 @@
 """Running a cell: choose columns on the training rows, and measure each run's choice on the test rows."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -16,13 +16,14 @@ from sklearn.utils.validation import has_fit_parameter
 import jaxfs
 from jaxfs._utils.options import Options
 from jaxfs.core.evaluator import Evaluator
+from jaxfs.data.aliases import Estimator
 from jaxfs.data.features import Encoder
 from jaxfs.data.splits import Fold
 from jaxfs.driver.search import search
 from jaxfs.objectives.wrapper import seeded
 from jaxfs.selection.resampling import Resampler
 from jaxfs.selection.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
-from jaxfs.studies.measures import Exam, Mask
+from jaxfs.studies.measures import Mask, TestScorer
 from jaxfs.studies.methods import BUDGET
 from jaxfs.studies.models import Model, takes_raw
 from jaxfs.studies.plan import Cell
@@ -45,7 +46,7 @@ class Worker:
         """A row for each run and model."""
         if cell.fold is not self._fold:
             self._fold = cell.fold
-            self._exam = Exam(cell.table, cell.fold, cell.study.objective.objective, cell.seed)
+            self._scorer = TestScorer(cell.table, cell.fold, cell.study.objective.objective, cell.seed)
             self._evaluators: dict[str, Evaluator] = {}
         with jax.default_device(self.device):
             if cell.method.objective is None:
@@ -70,7 +71,7 @@ class Worker:
             self._evaluators[label] = cell.evaluator()
         return self._evaluators[label]
 
-    def _fit(self, cell: Cell) -> list[Choice]:
+    def _fit(self, cell: Cell) -> Sequence[Choice]:
         """One that takes no seed is fitted once. To other libraries' estimators, a budget means nothing."""
         estimator, options = clone(cell.method.algorithm), cell.study.search
         if isinstance(estimator, Options):
@@ -89,21 +90,21 @@ class Worker:
         choices = Resampler(estimator, X, table.target.y, table.groups).select([train] * len(seeds), seeds)
         return [(choice.mask, {}) for choice in choices] * n_copies
 
-    def _fit_model(self, cell: Cell, estimator: Any) -> Choice:
+    def _fit_model(self, cell: Cell, estimator: Estimator) -> Choice:
         X, groups = cell.table.X, None if cell.table.groups is None else cell.table.groups[cell.fold[0]]
         options = {"groups": groups} if has_fit_parameter(estimator, "groups") else {}
         model, everything = Model("", estimator, takes_raw(estimator)), np.ones(X.shape[1], dtype=bool)
-        fitted = self._exam.fit(model, everything, **options)
+        fitted = self._scorer.fit(model, everything, **options)
         tuning = _of_tuning(fitted) if isinstance(fitted, TunedC45Classifier) else {}
         mask = None if isinstance(fitted, Pipeline) else everything  # its steps may make other columns
         mask = getattr(fitted, "support_", mask) if model.takes_raw else mask
-        return mask, tuning | self._exam.measure(model, everything, fitted)
+        return mask, tuning | self._scorer.measure(model, everything, fitted)
 
-    def _measured(self, cell: Cell, choices: list[Choice]) -> Iterator[Row]:
+    def _measured(self, cell: Cell, choices: Sequence[Choice]) -> Iterator[Row]:
         @cache  # runs often agree
         def measure(model: int, bits: bytes) -> Row:
             mask, chosen = np.frombuffer(bits, dtype=bool), cell.study.models[model]
-            return self._exam.measure(chosen, mask, self._exam.fit(chosen, mask))
+            return self._scorer.measure(chosen, mask, self._scorer.fit(chosen, mask))
 
         for run, (mask, row) in enumerate(choices):
             for number, model in enumerate(cell.study.models):
@@ -117,7 +118,7 @@ class Worker:
             "selected": np.flatnonzero(mask).tolist(),
             "n_selected": mask.sum(),
             "feature_ratio": mask.mean(),
-            "test_fisher_score": self._exam.fisher_score(mask),
+            "test_fisher_score": self._scorer.fisher_score(mask),
         }
 
 

@@ -28,7 +28,7 @@ _CLASS_MEASURES = ("accuracy", "balanced_accuracy", "sensitivity", "specificity"
 
 
 @dataclass(frozen=True, eq=False)
-class Exam:
+class TestScorer:
     """One split of a table. Everything is fitted on its training rows, and encoded once for all subsets."""
 
     table: Dataset

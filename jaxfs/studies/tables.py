@@ -15,7 +15,7 @@ from jaxfs.core.checks import check_count, listing
 from jaxfs.data.features import as_frame, column_names, nominal_columns
 from jaxfs.data.splits import Rows
 from jaxfs.data.target import Target, encode_groups, encode_target
-from jaxfs.io.column_warnings import warn_of_suspects
+from jaxfs.io.column_warnings import warn_about_columns
 from jaxfs.io.formats.catalogues import BUNDLED
 from jaxfs.io.formats.source import source_of
 from jaxfs.io.read import as_names, read
@@ -92,7 +92,7 @@ def load_table(entry: TableEntry, folder: Path, objective: Any) -> Dataset:
     scoring = options.get("scoring")
     task = options.get("task", getattr(objective, "task", "auto"))
     target = encode_target(y, len(X), task_of(task, scoring, getattr(objective, "scoring", None)))
-    warn_of_suspects(X, target, as_names(options.get("nominal", ())))
+    warn_about_columns(X, target, as_names(options.get("nominal", ())))
     train_rows = options.get("train_rows")
     if train_rows is not None and check_count("train_rows", train_rows) >= len(X):
         raise ValueError(f"train_rows is {train_rows}, which leaves none of the {len(X)} rows to test on.")

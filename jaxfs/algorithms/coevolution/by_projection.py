@@ -40,6 +40,7 @@ from jaxfs.algorithms.coevolution.decomposition import (
 from jaxfs.algorithms.coevolution.settings import Projected
 from jaxfs.algorithms.problem import Problem
 from jaxfs.data.evaluators import ValidatedEvaluator
+from jaxfs.data.features import one_hot
 from jaxfs.data.splits import fifths
 from jaxfs.data.table import Table
 from jaxfs.data.target import Target
@@ -138,7 +139,7 @@ def kneedle(curve: Float[np.ndarray, " points"]) -> int:
 
 
 def _indicators(target: Target) -> Float[np.ndarray, "n c"]:
-    return np.eye(len(target.classes))[target.values] if target.classes else target.values[:, None]
+    return one_hot(target.values[:, None].astype(float), np.array([len(target.classes)]))[0].toarray()
 
 
 def _filter(merit: Float[np.ndarray, " u"], settings: Projected, problem: Problem) -> tuple[Units, int]:

@@ -98,12 +98,6 @@ def nearest_features(symbols: Symbols) -> Int[np.ndarray, "d neighbours"]:
     return np.concatenate(found)
 
 
-def uncertainties(members: Bool[np.ndarray, "symbols d n"], block: Units) -> Float[np.ndarray, "b d"]:
-    """The SU of some features with all, from the indicators of their symbols."""
-    symbols = np.asarray(members).argmax(axis=0).T
-    return entropies(Indicators(symbols[:, block]), Indicators(symbols)).symmetric_uncertainty
-
-
 def _symbols(values: Float[np.ndarray, "n d"], binned: Bool[np.ndarray, " d"]) -> Symbols:
     """Each column's distinct values or equal bins, counted from 0. A value on an edge goes up."""
     values = values.astype(np.float64)

@@ -6,6 +6,7 @@ The runs of one search share a decomposition, unless it is random.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int
@@ -131,7 +132,7 @@ def _budget(setup: Setup, max_generations: int | None, max_evaluations: int | No
     return min(len(setup.rank_of) + n_generations * cost, max_evaluations or MAX_BUDGET)
 
 
-def _member(name: str, settings: Settings, decompose: Callable[..., Decomposition], **how: bool) -> Method:
+def _member(name: str, settings: Settings, decompose: Callable[..., Decomposition], **how: Any) -> Method:
     return AlgorithmWithSetUp(settings, name, set_up=partial(set_up, decompose, **how))
 
 

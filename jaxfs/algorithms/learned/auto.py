@@ -117,7 +117,7 @@ def set_up(method: Method, problem: Problem) -> Prepared:
         np.pad(sizes, (0, _N_SIZES - len(sizes)), mode="edge"),
         np.resize(np.pad(others, (n_rankings, 0)), size),
         np.resize(np.pad(np.arange(n_rankings), (0, len(others))), size),
-        np.float32(np.bincount(unit_of_column, minlength=constraints.n_units) / len(unit_of_column)),
+        np.bincount(unit_of_column, minlength=constraints.n_units).astype(np.float32) / len(unit_of_column),
         np.float32(method.params.price),
         np.float32(method.params.toll / np.sqrt(evaluator.n_tested)),
     )
@@ -147,7 +147,7 @@ def _start_on_host(
         scores.append(
             replace(problem, evaluator=part).score(_candidates(inputs, merits[-1])[distinct])[place]
         )
-    error, fitness, _ = np.moveaxis(scores, -1, 0)
+    error, fitness, _ = np.transpose(scores, (2, 0, 1))
     return _start(inputs, np.stack(merits), error, fitness)
 
 
@@ -160,7 +160,7 @@ def _start_in_jax(
     return _start(inputs, merits, scores.error, scores.fitness)
 
 
-def _candidates(inputs: Inputs, merit: Float[AnyArray, " u"]) -> Bool[AnyArray, "sizes+1 d"]:
+def _candidates(inputs: Inputs, merit: Float[AnyArray, " u"]) -> Bool[np.ndarray, "sizes+1 d"]:
     """The ranking's prefixes, and its worst features, which show the range of the errors."""
     constraints, xp = inputs.constraints, merit.__array_namespace__()
     masks = constraints.prefixes(merit, inputs.sizes), constraints.prefixes(-merit, inputs.sizes[:1])

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
 from jax import lax
@@ -60,7 +61,7 @@ def rank(key: Key, nothing: None, inputs: Inputs, progress: None) -> tuple[Propo
     masks = training.constraints.prefixes(
         lax.map(lambda one: train(training, one), draws).mean(axis=0), sizes
     )
-    return Proposal(masks, active=jax.numpy.asarray(sizes) > 0), masks
+    return Proposal(jnp.asarray(masks), active=jnp.asarray(sizes) > 0), jnp.asarray(masks)
 
 
 def repeat(key: Key, masks: Array, inputs: Inputs, progress: Progress) -> tuple[Proposal, Array]:

@@ -25,7 +25,9 @@ def heuristic_of(problem: Problem, name: str, on_edges: bool) -> tuple[Float[np.
     else:
         assert isinstance(problem.evaluator, TableEvaluator)
         alone = problem.constraints.per_unit(_information_gain(problem.evaluator))
-    return np.float32(alone / (np.sort(alone)[-1 - on_edges :].sum() or 1)), n_units * (name == "merit")
+    return np.asarray(alone / (np.sort(alone)[-1 - on_edges :].sum() or 1), np.float32), n_units * (
+        name == "merit"
+    )
 
 
 def log_heuristic(

@@ -61,7 +61,7 @@ def score_neighbours(
             agree = folds.reference_target[rows] == folds.query_target[None, :, None]
             squared = lax.bitcast_convert_type(distances, jnp.float32)
             fitness = jax.vmap(folds.separation.fitness, (0, None, None, None))(
-                error, sizes[block], squared, agree
+                jnp.asarray(error), sizes[block], squared, agree
             )
         return scores.at[block].set(jnp.stack([error[0], feature_ratio, *fitness]))
 

@@ -1,6 +1,6 @@
 """A table and its splits, laid out as the padded arrays that the compiled programs read."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -20,8 +20,8 @@ from jaxfs.objectives.scoring import METRICS, metric_of, perfect_score
 class Part(NamedTuple):
     """The fields of `Geometry` and `Folds` that differ for one part of the validation rows."""
 
-    geometry: dict[str, np.ndarray]
-    folds: dict[str, np.ndarray | Separation | None]
+    geometry: dict[str, Any]
+    folds: dict[str, Any]
 
 
 class Layout:

@@ -1,6 +1,7 @@
 """`KNN`: the settings of the k-NN objective, and their checks."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from jaxfs._utils.options import Options
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_count, check_number
+from jaxfs.data.aliases import CV, Label, TableLike, TargetLike
 from jaxfs.data.features import Quantiles
 from jaxfs.data.names import Columns, resolve_columns
 from jaxfs.data.splits import MAX_AUTO_ROWS, Splits, draw_splits
@@ -30,6 +32,7 @@ from jaxfs.objectives.scoring import (
 _LEAST_SHARE = 0.6  # for a smaller fold, padding would cost more than compiling
 
 
+@dataclass(eq=False, repr=False)
 class KNN(Options):
     """Score feature subsets by the cross-validated error of k nearest neighbours.
 
@@ -73,36 +76,23 @@ class KNN(Options):
     True
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        cv: Any = "auto",
-        scoring: str | None = None,
-        scale: str | None = "minmax",
-        winsorize: Quantiles | None = None,
-        scale_per_fold: bool = False,
-        alpha: float = 0.99,
-        distance_weights: tuple[float, float, float] | None = None,
-        task: str = "auto",
-        nominal: Columns | None = None,
-        pos_label: Any = None,
-        memory_budget: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.cv = cv
-        self.scoring = scoring
-        self.scale = scale
-        self.winsorize = winsorize
-        self.scale_per_fold = scale_per_fold
-        self.alpha = alpha
-        self.distance_weights = distance_weights
-        self.task = task
-        self.nominal = nominal
-        self.pos_label = pos_label
-        self.memory_budget = memory_budget
+    n_neighbors: int = 5
+    _: KW_ONLY
+    cv: CV = "auto"
+    scoring: str | None = None
+    scale: str | None = "minmax"
+    winsorize: Quantiles | None = None
+    scale_per_fold: bool = False
+    alpha: float = 0.99
+    distance_weights: tuple[float, float, float] | None = None
+    task: str = "auto"
+    nominal: Columns | None = None
+    pos_label: Label = None
+    memory_budget: int | None = None
 
-    def prepare(self, X: Any, y: Any, groups: Any = None, random_state: Seed = 0) -> KNNEvaluator:
+    def prepare(
+        self, X: TableLike, y: TargetLike, groups: TargetLike = None, random_state: Seed = 0
+    ) -> KNNEvaluator:
         """Encode the table, draw its splits, and return the evaluator of masks over its columns.
 
         Parameters
@@ -123,7 +113,9 @@ class KNN(Options):
         """
         return self._prepare_fold(X, y, groups, random_state, share=1.0)
 
-    def _prepare_fold(self, X: Any, y: Any, groups: Any, random_state: Seed, share: float) -> KNNEvaluator:
+    def _prepare_fold(
+        self, X: TableLike, y: TargetLike, groups: TargetLike, random_state: Seed, share: float
+    ) -> KNNEvaluator:
         """`prepare` for a `share` of a table's rows, padded to the shapes of the whole table."""
         k = check_count("n_neighbors", self.n_neighbors)
         alpha = check_number("alpha", self.alpha, 0, 1)

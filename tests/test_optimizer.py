@@ -1,0 +1,177 @@
+"""The step functions: every way of driving them agrees, for every algorithm that has them."""
+
+import pickle
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from helpers import HIDDEN, N_FEATURES, Recorder, classes, wrong_bits
+from sklearn.naive_bayes import GaussianNB
+
+from jaxfs import CFS, KNN, Consistency, Optimizer, Wrapper, algorithms, search
+
+SEQUENTIAL = {"forward", "backward", "floating", "best_first", "exhaustive"}
+NAMES = [name for name in algorithms.names() if name not in SEQUENTIAL]
+READ_A_TABLE = {"auto", "gates", "ant_system", "ccsufg", "ccfc", "ccilfg", "ccpstfg"}
+LIMITS = {"min_features": 2, "max_features": 5, "keep": [11], "feature_groups": [[3, 7]]}
+KEY, KEYS = jax.random.key(0), jax.random.split(jax.random.key(0), 3)
+
+pytestmark = pytest.mark.usefixtures("quick_compiling")
+
+
+def weighted_bits(masks):
+    return jnp.where(masks, jnp.arange(-6, N_FEATURES - 6)[None], 0).sum(axis=1)
+
+
+def outcome(state):
+    return state.best_mask.tolist(), state.best_fitness.tolist(), state.n_evaluations.tolist()
+
+
+def ask_and_tell(optimizer, key, function):
+    state = optimizer.init(key)
+    while not state.done:
+        masks, state = optimizer.ask(state)
+        state = optimizer.tell(state, function(np.asarray(masks)))
+    return state
+
+
+def test_there_are_37():
+    assert len(NAMES) == 37
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_contract(name):
+    if name in READ_A_TABLE:
+        evaluator = KNN().prepare(*classes())
+        recorder = Recorder(lambda masks: np.asarray(evaluator(masks).fitness))
+    else:
+        evaluator = jax.tree_util.Partial(weighted_bits)
+        recorder = Recorder(lambda masks: masks @ np.arange(-6, N_FEATURES - 6))
+    optimizer = Optimizer(name, evaluator, n_features=N_FEATURES, max_evaluations=401, **LIMITS)
+
+    program = jax.jit(jax.vmap(optimizer.run, (0, None))).lower(KEYS, evaluator)
+    assert "callback" not in program.as_text()
+    states = jax.device_get(program.compile()(KEYS, evaluator))
+    assert states.done.all()
+    assert states.n_evaluations.tolist() == [4 if name == "gates" else 401] * 3
+    np.testing.assert_array_equal(states.best_fitness, recorder(states.best_mask))
+    last = tuple(each[-1] for each in outcome(states))
+
+    state = optimizer.init(KEYS[-1])
+    while not state.done:
+        state = optimizer.step(state, evaluator)
+    assert outcome(state) == last
+    assert outcome(optimizer.step(state, evaluator)) == last
+
+    told = ask_and_tell(optimizer, KEYS[-1], recorder)
+    assert name == "auto" or outcome(told) == last  # auto is guided by the Brier score, if it can have it
+    masks = recorder.masks
+    assert len(masks) == 3 + told.n_evaluations
+    assert masks[:, 11].all()
+    assert (masks[:, 3] == masks[:, 7]).all()
+    assert set(masks.sum(axis=1) - masks[:, 3]) <= {2, 3, 4, 5}
+
+
+def test_a_key_gives_the_run_that_search_gives_for_its_seed():
+    state = Optimizer("tlbo", n_features=50).run(jax.random.key(7), wrong_bits)
+    for seed in (7, jax.random.key(7), jax.random.PRNGKey(7)):
+        result = search(Recorder(), "tlbo", n_features=50, random_state=seed)
+        assert (result.seed, result.fitness, result.n_evaluations) == (7, *outcome(state)[1:])
+    assert len({search(Recorder(), "ga", n_features=50, random_state=key).seed for key in KEYS}) == 3
+
+
+def test_steps_fit_a_scan_and_ask_and_tell_fit_jit_and_vmap():
+    optimizer = Optimizer("ga", n_features=50, max_evaluations=100)
+
+    def step(state, _):
+        state = optimizer.step(state, wrong_bits)
+        return state, state.n_evaluations
+
+    scanned, counts = jax.lax.scan(step, optimizer.init(KEYS[0]), length=5)
+    assert counts.tolist() == [30, 60, 90, 100, 100]
+
+    states, ask, tell = jax.vmap(optimizer.init)(KEYS), *map(jax.vmap, (optimizer.ask, optimizer.tell))
+    for n_active in (30, 30, 30, 10):
+        masks, states = jax.jit(ask)(states)
+        assert (masks.shape, states.active.sum(axis=1).tolist()) == ((3, 30, 50), [n_active] * 3)
+        states = jax.jit(tell)(states, (np.asarray(masks) != HIDDEN).sum(axis=2))
+    assert tuple(each[0] for each in outcome(states)) == outcome(scanned)
+
+
+def test_a_state_can_be_stored_while_its_masks_are_scored_elsewhere():
+    optimizer = Optimizer("ga", n_features=50, max_evaluations=100)
+    masks, state = optimizer.ask(optimizer.init(KEY))
+    fitness = (np.asarray(masks) != HIDDEN).sum(axis=1)
+    told = optimizer.tell(pickle.loads(pickle.dumps(state)), fitness.tolist())
+    assert outcome(told) == (masks[fitness.argmin()].tolist(), fitness.min(), 30)
+
+
+def test_the_best_mask_is_never_empty_though_every_fitness_is_undefined():
+    optimizer = Optimizer("ga", n_features=50, max_evaluations=100)
+    state = ask_and_tell(optimizer, KEY, lambda masks: np.full(len(masks), np.nan))
+    assert state.best_mask.any()
+    assert state.best_fitness == np.inf
+
+
+def test_a_function_may_read_values_of_the_callers_vmap():
+    optimizer = Optimizer("ga", n_features=50, max_evaluations=100)
+    best = jax.vmap(lambda sign: optimizer.run(KEY, lambda masks: sign * masks.sum(axis=1)).best_mask.sum())
+    small, large = best(jnp.array([1, -1]))
+    assert small < 25 < large
+
+
+def test_misuse_is_named():
+    optimizer = Optimizer("ga", n_features=50, max_evaluations=100)
+    fresh = optimizer.init(KEY)
+    masks, asked = optimizer.ask(fresh)
+    mistakes = {
+        "Call tell before ask": lambda: optimizer.ask(asked),
+        "Call tell before step": lambda: optimizer.step(asked, wrong_bits),
+        "state that ask returned": lambda: optimizer.tell(fresh, np.zeros(30)),
+        r"30 masks that ask gave, but its shape is \(29,\)": lambda: optimizer.tell(asked, np.zeros(29)),
+        r"its shape is \(30, 1\)": lambda: jax.jit(optimizer.tell)(asked, np.zeros((30, 1))),
+        "takes a state": lambda: optimizer.ask((masks, asked)),
+        "one key": lambda: optimizer.init(0),
+        "jax.vmap takes many": lambda: optimizer.init(KEYS),
+        "one run's state": lambda: optimizer.step(jax.vmap(optimizer.init)(KEYS), wrong_bits),
+        "the evaluator has 12": lambda: optimizer.run(KEY, KNN().prepare(*classes())),
+        "use ask and tell": lambda: optimizer.run(KEY, Recorder()),
+        "an evaluator, or n_features": lambda: Optimizer("ga"),
+        "no step functions": lambda: Optimizer("forward", n_features=5),
+        "learns from a table": lambda: Optimizer("gates", n_features=5),
+        "scores masks in its set-up": lambda: Optimizer("ant_system", n_features=5),
+    }
+    for message, mistake in mistakes.items():
+        with pytest.raises(ValueError, match=message):
+            mistake()
+
+
+def test_auto_names_what_it_falls_back_to_and_takes_any_models_scores():
+    assert (
+        Optimizer("auto", n_features=5).fallback
+        == Optimizer("auto", CFS().prepare(*classes())).fallback
+        == "ga"
+    )
+    evaluator = Wrapper(GaussianNB(), cv=2).prepare(*classes())
+    optimizer = Optimizer("auto", evaluator, max_evaluations=40)
+    assert optimizer.fallback is None
+    assert ask_and_tell(optimizer, KEY, evaluator).best_mask[:3].any()
+
+
+@pytest.mark.parametrize("objective", [KNN(), CFS(), Consistency()])
+def test_an_evaluator_keeps_its_table_through_device_put(objective):
+    evaluator = objective.prepare(*classes())
+    expected = search(evaluator, random_state=0)
+    moved = jax.device_put(evaluator, jax.devices()[0])
+    del evaluator
+    result = search(moved, random_state=0)
+    assert (result.selected, result.fitness) == (expected.selected, expected.fitness)
+    assert (result.scoring, result.fallback) == (expected.scoring, expected.fallback)
+
+
+def test_an_evaluator_that_jit_returns_never_has_another_tables_names():
+    same = jax.jit(lambda evaluator: evaluator)
+    first, second = (KNN(cv=cv).prepare(*classes()) for cv in ("auto", "loo"))
+    assert (same(first).table, same(second).names) == (None, None)
+    assert search(same(second), max_evaluations=30).fallback == "ga"
