@@ -7,6 +7,7 @@ from typing import Any
 
 sys.path[0] = str(Path(__file__).parents[1])
 
+import jax
 import numpy as np
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.model_selection import StratifiedKFold
@@ -15,20 +16,17 @@ from sklearn.preprocessing import minmax_scale
 
 import jaxfs
 from benchmarks import common
+from jaxfs.core.evaluator import Evaluation, Evaluator
 
 
-class Stopwatch:
+class Stopwatch(Evaluator):
     """An evaluator that adds up the time spent in it."""
 
-    def __init__(self, evaluator: Any) -> None:
-        self.evaluator, self.seconds = evaluator, 0.0
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator, self.n_features, self.seconds = evaluator, evaluator.n_features, 0.0
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.evaluator, name)
-
-    def __call__(self, masks: np.ndarray) -> Any:
-        started, scores = perf_counter(), self.evaluator(masks)
-        scores.fitness.block_until_ready()
+    def evaluate(self, masks: np.ndarray) -> Evaluation:
+        started, scores = perf_counter(), jax.block_until_ready(self.evaluator.evaluate(masks))
         self.seconds += perf_counter() - started
         return scores
 

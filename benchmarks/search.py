@@ -23,7 +23,7 @@ ONE_RUN = "one run, imports included"
 
 def launch(name: str, n_runs: int, n_repeats: int) -> tuple[list[dict[str, Any]], float]:
     """Each repeat's record, and the seconds of the whole process, which starts with empty caches."""
-    command = [sys.executable, Path(__file__).with_name("contenders.py"), name, str(n_runs), str(n_repeats)]
+    command = [sys.executable, Path(__file__).with_name("peers.py"), name, str(n_runs), str(n_repeats)]
     with tempfile.TemporaryDirectory() as folder:  # PySwarms leaves a log there
         environment, started = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}, perf_counter()
         output = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True)

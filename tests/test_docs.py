@@ -79,12 +79,27 @@ def signature(name):
     return f"`{inspect.Signature(bare)}`"
 
 
-def test_the_reference_has_every_public_name_with_its_parameters():
+def public_names():
     packages = {"algorithms", "filters", "studies", "trees"}
     names = {
         *jaxfs.__all__,
         *(f"{each}.{name}" for each in packages for name in getattr(jaxfs, each).__all__),
     }
-    names -= {*packages, *(f"algorithms.{name}" for name in jaxfs.algorithms.names())}
+    return sorted(names - {*packages, *(f"algorithms.{name}" for name in jaxfs.algorithms.names())})
+
+
+@pytest.mark.parametrize("name", public_names())
+def test_every_public_name_documents_its_parameters_and_has_an_example(name):
+    public = reduce(getattr, name.split("."), jaxfs)
+    assert ">>> " in public.__doc__.partition("Examples\n")[2]
+    members = inspect.getmembers(public, inspect.isroutine) if inspect.isclass(public) else []
+    methods = [each for key, each in members if key[0] != "_" and str(each.__module__).startswith("jaxfs")]
+    for each in [public, *methods]:
+        entries = re.findall(r"^\**([\w, ]+?)(?: : .*)?\n {4}\S", inspect.getdoc(each) or "", re.MULTILINE)
+        parameters = {key for key in inspect.signature(each).parameters if key != "self" and key[0] != "_"}
+        assert parameters <= set(", ".join(entries).split(", ")), each
+
+
+def test_the_reference_has_every_public_name_with_its_parameters():
     listed = re.findall(r"^\| \[`(.*?)`\].*? \| (.*?) \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
-    assert dict(listed) == {name: signature(name) for name in names}
+    assert dict(listed) == {name: signature(name) for name in public_names()}

@@ -28,5 +28,5 @@ def submit(function: Callable[..., R], *arguments: object) -> Future[R]:
 
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
-    """One pool a process: a forked child inherits a pool but not its threads."""
-    return ThreadPoolExecutor(n_cores(), thread_name_prefix=POOL_NAME)
+    """One pool a process: a forked child inherits a pool but not its threads. The spare one compiles."""
+    return ThreadPoolExecutor(n_cores() + 1, thread_name_prefix=POOL_NAME)

@@ -105,7 +105,7 @@ class Prepared(NamedTuple):
     fallback: str | None = None  # the name of the method that runs in its place
     n_scored: int = 0  # masks, outside the budget
     n_expected: int | None = None  # evaluations, if fewer than the budget
-    start: Callable[[], object] | None = None  # gives the algorithm's params, where that takes long
+    start: Callable[[], object] | None = None  # gives the algorithm's params, of which it has the shapes
     pure_start: jax.tree_util.Partial | None = None  # the same in JAX, so that folds can be one batch
 
 

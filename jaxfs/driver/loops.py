@@ -11,6 +11,7 @@ from operator import itemgetter
 
 import jax
 
+from jaxfs._utils import threads
 from jaxfs.algorithms.problem import Prepared, ScoreLog, SequentialSearch
 from jaxfs.core.programs import jit, signature
 from jaxfs.core.state import Plan
@@ -21,7 +22,7 @@ from jaxfs.driver.job import Job, plan_of, prepare
 from jaxfs.driver.progress_bar import announce_duration
 from jaxfs.driver.record import SearchRecord
 from jaxfs.driver.result import Result
-from jaxfs.driver.runs import Runs
+from jaxfs.driver.runs import Runs, compile_steps
 
 _MOST_TOGETHER, _BYTES_TOGETHER = 32, 2**30  # of searches in one batch, and of their evaluators
 
@@ -40,6 +41,8 @@ def run_job(job: Job, prepared: Prepared | None = None) -> Result:
         announce_duration(job, (problem.max_evaluations or 0) + prepared.n_scored)
     if _scans(prepared):
         return _run_together([job], [prepared])[0]
+    if prepared.start is not None:
+        threads.submit(compile_steps, Runs.of([plan_of(prepared._replace(start=None))], [0], job.n_runs))
     plans = _plans(job, prepared)
     record, runs = _record(job, prepared, plans[0]), Runs.of(plans, [problem.seed] * len(plans), job.n_runs)
     if prepared.start is None:

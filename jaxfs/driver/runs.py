@@ -66,3 +66,8 @@ def tell_and_ask(runs: Runs, state: State, scores: Float[ArrayLike, "runs n 3"])
 
 
 advance = jit(tell_and_ask)
+
+
+def compile_steps(runs: Runs) -> State:
+    state = begin(runs)
+    return advance(runs, state, np.zeros((*state.active.shape, 3), np.float32))

@@ -151,8 +151,8 @@ class FeatureSelector(Selector):
 
     def __sklearn_clone__(self) -> Self:
         """JAX's devices cannot be copied."""
-        twin = BaseEstimator.__sklearn_clone__(copy(self).set_params(devices=None))
-        return twin.set_params(devices=self.devices)
+        cloned = BaseEstimator.__sklearn_clone__(copy(self).set_params(devices=None))
+        return cloned.set_params(devices=self.devices)
 
     def __getstate__(self) -> dict[str, Any]:
         """Nor can they be pickled, so their number is kept."""

@@ -4,7 +4,8 @@ penalised genetic search.
 1. Rank the features as `gates` does, once without each part of the validation rows.
 2. Score each ranking's prefixes on the part that it never saw, and take the best size. On the rows that
    made a ranking, a wide table's noise looks useful without end.
-3. Run `ga` from the initial subset, which is the mean ranking's prefix of that size.
+3. Run `ga` from the initial subset, which is the mean ranking's prefix of that size. With a k-NN and
+   no budget given, it ends after three generations without gain, as later ones add nothing on unseen rows.
 
 Steps 2 and 3 minimise
 
@@ -20,7 +21,7 @@ host, with the trainings on threads and next to nothing to compile, and a GPU ru
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -29,10 +30,11 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxfs._utils import threads
-from jaxfs.algorithms.evolutionary.ga import ga
+from jaxfs.algorithms.evolutionary.ga import breed, ga
 from jaxfs.algorithms.learned import feature_weights
 from jaxfs.algorithms.learned.feature_weights import Draws, Training, train
 from jaxfs.algorithms.learned.gates import log_sizes
+from jaxfs.algorithms.operators import survivors
 from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem
 from jaxfs.algorithms.sequential.best_first import best_first
 from jaxfs.core.algorithm import (
@@ -42,15 +44,18 @@ from jaxfs.core.algorithm import (
     Method,
     NonNegative,
     Phase,
+    Progress,
     Proposal,
     Scored,
+    Status,
     register_algorithm,
 )
 from jaxfs.core.constraints import Constraints
+from jaxfs.core.state import MAX_BUDGET
 from jaxfs.data.evaluators import Part, TableEvaluator, ValidatedEvaluator
 
 _N_SIZES = 31
-_N_GENERATIONS = 20
+_N_GENERATIONS, _PATIENCE = 20, 3
 
 
 class Params(NamedTuple):
@@ -68,6 +73,7 @@ class Inputs(NamedTuple):
     feature_ratio: Float[np.ndarray, " u"]  # of each unit alone
     price: Float[ArrayLike, ""]
     toll: Float[ArrayLike, ""]  # over √n
+    patience: Int[ArrayLike, ""]
 
 
 class Start(NamedTuple):
@@ -79,6 +85,12 @@ class Start(NamedTuple):
     feature_ratio: Float[AnyArray, " u"]
     price: Float[ArrayLike, ""]
     toll: Float[ArrayLike, ""]
+    patience: Int[ArrayLike, ""]
+
+
+class State(NamedTuple):
+    population: Scored
+    n_stale: Int[Array, ""]  # generations since the best improved
 
 
 @register_algorithm
@@ -89,13 +101,25 @@ class PenalisedGA(Algorithm):
         n_changes = (masks != start.first[:1]).sum(axis=1, dtype=jnp.float32)
         return start.price * jnp.sqrt(feature_ratio) + start.toll * n_changes
 
+    def status(self, state: State) -> Status:
+        return Status(finished=state.n_stale >= self.params.patience)
+
 
 def propose_first(key: Key, nothing: None, start: Start, progress: None) -> tuple[Proposal, None]:
     return Proposal(jnp.asarray(start.first)), None
 
 
-def accept_first(key: Key, nothing: None, start: Start, scored: Scored) -> Scored:
-    return scored
+def accept_first(key: Key, nothing: None, start: Start, scored: Scored) -> State:
+    return State(scored, jnp.int32(0))
+
+
+def propose(key: Key, state: State, start: Any, progress: Progress) -> tuple[Proposal, State]:
+    return breed(key, state.population, start, progress)[0], state
+
+
+def accept(key: Key, state: State, start: Start, scored: Scored) -> State:
+    improved = scored.fitness.min() < state.population.fitness.min()
+    return State(survivors(state.population, scored), jnp.where(improved, 0, state.n_stale + 1))
 
 
 def set_up(method: Method, problem: Problem) -> Prepared:
@@ -120,6 +144,7 @@ def set_up(method: Method, problem: Problem) -> Prepared:
         np.bincount(unit_of_column, minlength=constraints.n_units).astype(np.float32) / len(unit_of_column),
         np.float32(method.params.price),
         np.float32(method.params.toll / np.sqrt(evaluator.n_tested)),
+        np.int32(MAX_BUDGET if problem.max_evaluations or evaluator.seconds_per_mask else _PATIENCE),
     )
     budget = problem.max_evaluations or size * (1 + _N_GENERATIONS)
     problem = replace(problem, constraints=constraints, max_evaluations=budget, smooth=True)
@@ -127,8 +152,9 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     if evaluator.scannable:
         stacked = (jax.tree.map(lambda *each: np.stack(each), *trees) for trees in (draws, parts))
         pure_start = jax.tree_util.Partial(_start_in_jax, evaluator, inputs, training, *stacked)
+    blank = _start(inputs, np.zeros((len(parts), constraints.n_units)), *np.zeros((2, 1, _N_SIZES + 1)))
     return Prepared(
-        PenalisedGA(None, "auto", init=Phase(propose_first, accept_first), phases=ga.phases),
+        PenalisedGA(blank, "auto", init=Phase(propose_first, accept_first), phases=(Phase(propose, accept),)),
         problem,
         n_scored=len(parts) * (len(sizes) + 1),
         start=partial(_start_on_host, problem, list(map(evaluator.on_part, parts)), inputs, training, draws),
@@ -185,9 +211,9 @@ def _start(
     of_rankings = xp.stack([constraints.prefixes(merit, sizes) for merit in (mean, *merits)])
     first = of_rankings[inputs.first_rankings, xp.arange(len(sizes))]
     rates = _mutation_rates(mean, first[0], inputs.feature_ratio > 0)
-    numbers = ga.params.crossover_rate, rates[None], inputs.feature_ratio
-    penalties = error_range * inputs.price, error_range * inputs.toll
-    return Start(first, *(xp.asarray(each, np.float32) for each in (*numbers, *penalties)))
+    numbers: tuple[ArrayLike, ...] = ga.params.crossover_rate, rates[None], inputs.feature_ratio
+    numbers += error_range * inputs.price, error_range * inputs.toll
+    return Start._make([first, *(xp.asarray(each, np.float32) for each in numbers), inputs.patience])
 
 
 def _mean_where_defined(scores: Float[AnyArray, "parts p"]) -> Float[AnyArray, " p"]:

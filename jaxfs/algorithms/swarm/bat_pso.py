@@ -6,7 +6,7 @@ An iteration costs 2N evaluations.
 
 Rebuilt from the paper's prose. That the moves share one position, and that each is scored, is our reading,
 and the constants are those of `bat` and `epso`. A mask from the first move may be the run's result without
-ever having steered it.
+ever having guided it.
 """
 
 from functools import partial

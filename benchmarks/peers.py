@@ -1,6 +1,6 @@
 """One library's search of wdbc with 5-NN on one 80/20 split, in a process that imports nothing else.
 
-Usage: contenders.py NAME RUNS REPEATS. Prints a JSON list with a record of each repeat.
+Usage: peers.py NAME RUNS REPEATS. Prints a JSON list with a record of each repeat.
 """
 
 import json
@@ -101,7 +101,7 @@ def with_sklearn_genetic() -> Search:
     return search
 
 
-CONTENDERS: dict[str, Callable[[], Search]] = {
+SEARCHES: dict[str, Callable[[], Search]] = {
     "niapy": with_niapy,
     "pyswarms": with_pyswarms,
     "sklearn_genetic": with_sklearn_genetic,
@@ -117,5 +117,5 @@ def timed(search: Search, n_runs: int, seed: int) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    search = CONTENDERS[sys.argv[1]]()
+    search = SEARCHES[sys.argv[1]]()
     print(json.dumps([timed(search, int(sys.argv[2]), seed) for seed in range(int(sys.argv[3]))]))
