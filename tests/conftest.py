@@ -5,8 +5,15 @@ import jax
 import pytest
 from hypothesis import settings
 
+from jaxfs._utils import threads
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+
+# Compiling takes most of the time. These flags halve it, but later versions of JAX lack the first.
+if jax.__version_info__ < (0, 11):
+    flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    os.environ.setdefault("XLA_FLAGS", flags)
 
 TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"
 
@@ -36,6 +43,8 @@ def quick_compiling():
 @pytest.fixture
 def compilations():
     """A list that gains an entry each time JAX needs a new program, be it compiled or read from the cache."""
+    threads._pool(os.getpid()).shutdown()  # where an earlier test may still be compiling
+    threads._pool.cache_clear()
     seen = []
 
     def listen(event, duration, **details):

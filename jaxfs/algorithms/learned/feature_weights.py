@@ -65,7 +65,7 @@ class Training(NamedTuple):
 class Draws(NamedTuple):
     """The random numbers of one training."""
 
-    batches: Int[ArrayLike, "#steps batch"]  # of rows; one batch serves all steps if it holds all the rows
+    batches: Int[ArrayLike, "#steps batch"]  # of rows, or -1; one serves all steps if it holds them all
     dropout: Float[ArrayLike, "steps d"]  # uniform
 
 
@@ -82,11 +82,11 @@ def prepare_training(
     values /= np.where(deviation > 0, deviation, 1)
     target = table.target.values if table.target.classes else rankdata(table.target.values) / n_rows
     unit = np.arange(n_rows) if table.groups is None else table.groups
-    length, width = evaluator.padded_rows(n_rows + 1), padded_width(n_features)
+    length, width = evaluator.padded_rows(n_rows), padded_width(n_features)
     points = Points(
         padded(values, length, padded_size(len(feature) + 1)),
         padded(target.astype(np.float32), length),
-        padded(unit.astype(np.int32), length, fill=-1),
+        padded(unit.astype(np.int32), length),
     )
     training = Training(
         jax.device_put(points),
@@ -108,7 +108,7 @@ def prepare_training(
             dropout.append(rng.random(n_features))
         n_batches = 1 if longest <= params.batch_size else params.n_steps
         return Draws(
-            padded(np.array(batches[:n_batches], np.int32), n_batches, size, fill=length - 1),
+            padded(np.array(batches[:n_batches], np.int32), n_batches, size, fill=-1),
             padded(np.array(dropout, np.float32), params.n_steps, width),
         )
 
@@ -123,7 +123,8 @@ def train(training: Training, draws: Draws) -> Float[Array, " u"]:
     params, adam, batches = training.params, optax.scale_by_adam(), jnp.asarray(draws.batches)
 
     def batch_of(step: ArrayLike) -> Points:
-        return jax.tree.map(lambda field: field[batches[step]], training.points)
+        batch = jax.tree.map(lambda field: field[batches[step]], training.points)
+        return batch._replace(unit=jnp.where(batches[step] >= 0, batch.unit, -1))
 
     def descend(carry: tuple[Array, optax.OptState, Array], step: Array) -> tuple[tuple, None]:
         weights, moments, merit = carry
