@@ -53,7 +53,11 @@ def test_results_and_assessments_are_whole(sample):
 def test_algorithms_open_as_todays_with_their_settings(sample):
     for stored in sample["stored"]["algorithms"]:
         today = jaxfs.algorithms.get(stored.name)
-        assert (type(stored), stored.params, vars(stored).keys()) == (type(today), today.params, vars(today).keys())
+        assert (type(stored), stored.params, vars(stored).keys()) == (
+            type(today),
+            today.params,
+            vars(today).keys(),
+        )
     assert sample["stored"]["wrapper"].algorithm == jaxfs.algorithms.auto(price=0.3)
 
 

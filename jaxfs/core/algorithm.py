@@ -5,8 +5,7 @@ few pure functions of one run.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, fields, replace
 from types import NoneType
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
 
@@ -233,6 +232,9 @@ class Algorithm(Method):
     first: Callable[..., Array] | None = None
     sees_error: bool = False
 
+    def __init_subclass__(cls) -> None:
+        _as_pytree(cls)
+
     def penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
         """What the algorithm adds to each mask's score, both for its own use and to pick the best."""
         return jnp.zeros(len(masks), jnp.float32)
@@ -256,12 +258,11 @@ class Algorithm(Method):
         return Method.__call__(changed, low=transfer.box[0], high=transfer.box[1])
 
 
-register_algorithm = partial(
-    jax.tree_util.register_dataclass,
-    data_fields=["params"],
-    meta_fields=["name", "init", "phases", "real_valued", "min_population", "first", "sees_error"],
-)
-register_algorithm(Algorithm)
+def _as_pytree(cls: type[Algorithm]) -> None:
+    jax.tree_util.register_dataclass(cls, ["params"], [each.name for each in fields(cls)[1:]])
+
+
+_as_pytree(Algorithm)
 
 
 @jax.custom_batching.custom_vmap

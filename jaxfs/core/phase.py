@@ -12,8 +12,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.core import keys
 from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scored, Status
+from jaxfs.core.evaluator import Values
 from jaxfs.core.programs import MAX_PROGRAMS, jit, signature
-from jaxfs.core.state import Shapes
+from jaxfs.core.state import Batch, Shapes
 
 
 class Decoded(NamedTuple):
@@ -26,14 +27,7 @@ class Decoded(NamedTuple):
 
 @jit
 def propose(
-    algorithm: Algorithm,
-    inner: Any,
-    key: Key,
-    best: Bool[Array, " u"],
-    progress: Progress,
-    *,
-    phase: int,
-    size: int,
+    algorithm: Algorithm, inner: Any, key: Key, best: Array, progress: Progress, *, phase: int, size: int
 ) -> tuple[tuple[Key, Key], Decoded, Int[Array, " u"], Any]:
     """The keys to go on and to repair with, the proposal, its groups of features, and the new state."""
     params = algorithm.params
@@ -64,9 +58,8 @@ def _first_population(
     params = algorithm.params
     if isinstance(algorithm.init, Phase):
         return algorithm.init.propose(bits_key, None, params, None)
-    position = bits = (
-        algorithm.first(bits_key, shape) if algorithm.first else jr.bernoulli(bits_key, shape=shape)
-    )
+    first = algorithm.first or (lambda key, shape: jr.bernoulli(key, shape=shape))
+    position = bits = first(bits_key, shape)
     if algorithm.real_valued:
         shape = (shape[0], 4) if params.transfer.name == "angle" else shape
         position = jr.uniform(position_key, shape, minval=params.low, maxval=params.high)
@@ -105,7 +98,7 @@ def _shapes(structure: PyTreeDef, kinds: tuple[Any, ...], n_units: int, size: in
             clock = key, jnp.zeros(n_units, bool), Progress(zero, zero, zero)
             _, proposal, _, proposed = propose(algorithm, inner, *clock, phase=phase, size=size)
             fitness = jnp.zeros(len(proposal.mask), jnp.float32)
-            scored = as_scored(algorithm, proposal.position, proposal.mask, fitness, fitness)
+            scored = as_scored(algorithm, proposal, fitness, fitness)
             _, status, inner = accept(algorithm, proposed, key, scored, phase=phase)
             proposals.append(proposal)
             states += [proposed, inner]
@@ -132,13 +125,6 @@ def _shapes(structure: PyTreeDef, kinds: tuple[Any, ...], n_units: int, size: in
     )
 
 
-def as_scored(
-    algorithm: Algorithm,
-    position: Float[Array, "n coordinates"] | None,
-    mask: Bool[Array, "n u"],
-    fitness: Float[Array, " n"],
-    error: Float[Array, " n"],
-) -> Scored:
-    return Scored(
-        mask if position is None else position, mask, fitness, error if algorithm.sees_error else None
-    )
+def as_scored(algorithm: Algorithm, batch: Decoded | Batch, fitness: Values, error: Values) -> Scored:
+    position = batch.mask if batch.position is None else batch.position
+    return Scored._make([position, batch.mask, fitness, error if algorithm.sees_error else None])

@@ -61,16 +61,13 @@ def ask(plan: Plan, state: State, started: bool | None = None) -> State:
     """Put the next masks in `state.batch`. Knowing whether the run has `started` makes a smaller program."""
     algorithm, constraints, shapes = plan.algorithm, plan.constraints, plan.shapes
     iteration = jnp.minimum(state.iteration + (state.phase == 1), plan.n_iterations)
-    k, n_iterations, spent, budget = map(
-        jnp.float32, (iteration, plan.n_iterations, state.n_evaluations, plan.budget)
-    )
-    clock = keys.wrap(state.key), state.best.mask, Progress(k, n_iterations, spent / budget)
+    spent = jnp.float32(state.n_evaluations) / jnp.float32(plan.budget)
+    progress = Progress(jnp.float32(iteration), jnp.float32(plan.n_iterations), spent)
+    given, size = (keys.wrap(state.key), state.best.mask, progress), shapes.population_size
 
     def propose(number: int) -> tuple[tuple[Key, Key], phase.Decoded, Array, tuple[Any, ...]]:
         before = state.inner[shapes.accepted[number - 1]] if number else None
-        both, decoded, groups, inner = phase.propose(
-            algorithm, before, *clock, phase=number, size=shapes.population_size
-        )
+        both, decoded, groups, inner = phase.propose(algorithm, before, *given, phase=number, size=size)
         decoded = jax.tree.map(partial(_padded, max(shapes.n_rows)), decoded)
         return both, decoded, groups, _stored(state.inner, shapes.proposed[number], inner)
 
@@ -79,19 +76,13 @@ def ask(plan: Plan, state: State, started: bool | None = None) -> State:
     mask = constraints.repair(repair_key, proposal.mask, state.best.mask)
     writes_back = algorithm.real_valued and algorithm.params.transfer.name == "write_back"
     position = mask.astype(float) if writes_back else proposal.position
-    active = (
-        proposal.active & ~state.done & (jnp.cumsum(proposal.active) <= plan.budget - state.n_evaluations)
-    )
+    left = jnp.where(state.done, 0, plan.budget - state.n_evaluations)
+    active = proposal.active & (jnp.cumsum(proposal.active) <= left)
     batch = Batch(position, mask, constraints.columns(mask), active, algorithm.penalty(mask), groups)
-    n_evaluations = state.n_evaluations + active.sum(dtype=jnp.int32)
-    return replace(
-        state,
-        key=jr.key_data(key),
-        iteration=iteration,
-        n_evaluations=n_evaluations,
-        batch=batch,
-        inner=inner,
+    state = replace(
+        state, iteration=iteration, n_evaluations=state.n_evaluations + active.sum(dtype=jnp.int32)
     )
+    return replace(state, key=jr.key_data(key), batch=batch, inner=inner)
 
 
 def tell(plan: Plan, state: State, evaluation: Evaluation) -> State:
@@ -100,7 +91,7 @@ def tell(plan: Plan, state: State, evaluation: Evaluation) -> State:
     error, _, fitness, score = (jnp.asarray(field, jnp.float32) for field in evaluation)
     score = jnp.where(batch.active & ~jnp.isnan(score), score + batch.penalty, jnp.inf)
     error, fitness = (jnp.where(score < jnp.inf, field, jnp.inf) for field in (error, fitness))
-    scored = phase.as_scored(algorithm, batch.position, batch.mask, score, error)
+    scored = phase.as_scored(algorithm, batch, score, error)
 
     def accept(number: int) -> tuple[Key, Status, tuple[Any, ...]]:
         own = jax.tree.map(lambda field: field[: shapes.n_rows[number]], scored)

@@ -19,26 +19,24 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from jaxfs._utils.devices import Devices, resolve_devices
+from jaxfs._utils.devices import resolve_devices, shared_seed
 from jaxfs._utils.files import parse_versioned
 from jaxfs._utils.identity import describe, differences, digest
-from jaxfs._utils.seeds import Seed
-from jaxfs.driver.job import Job
+from jaxfs.driver.job import Checkpoint, Job, SearchOptions
 from jaxfs.driver.score_log import StoredScores, agree
 
 FORMAT, VERSION = "jaxfs.checkpoint", 1
 
-Checkpoint = str | os.PathLike[str] | None
-
 _N_PROBES = 5
 
 
-def seed_to_resume(checkpoint: Checkpoint, random_state: Seed, devices: Devices) -> Seed:
-    """A seed that was drawn is not drawn again."""
-    if checkpoint is None or isinstance(random_state, Integral | jax.Array):
-        return random_state
-    with _opened(checkpoint, resolve_devices(devices)) as (_, header):
-        return random_state if header is None else header["search"]["seed"]
+def seed_of(options: SearchOptions) -> int:
+    """The same on all hosts. One that was drawn for a checkpoint is not drawn again."""
+    seed, mesh = options.random_state, resolve_devices(options.devices)
+    if options.checkpoint is not None and not isinstance(seed, Integral | jax.Array):
+        with _opened(options.checkpoint, mesh) as (_, header):
+            seed = seed if header is None else header["search"]["seed"]
+    return shared_seed(seed, mesh)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The loop as one program, in chunks of batches. Nothing crosses to the host inside a chunk."""
 
+from itertools import product
 from operator import itemgetter
 from time import perf_counter
 from typing import NamedTuple, TypeVar
@@ -8,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.core.programs import jit
@@ -41,14 +42,12 @@ def run_compiled(evaluators: list[Evaluator], runs: Runs, records: list[SearchRe
         state, *chunk = run_chunk(evaluator, runs, state, count, length=length, n_evaluators=len(records))
         n_batches, log = jax.device_get(chunk)
         count = int(np.clip(_CHUNK_SECONDS * n_batches / (perf_counter() - started), 1, length))
-        for number, record in enumerate(records):
-            for batch in range(n_batches):
-                if record.live.any():
-                    entries, *status = jax.tree.map(
-                        itemgetter((batch, slice(number * each, (number + 1) * each))), log
-                    )
-                    record.add(entries)
-                    record.end_batch(*status)
+        for batch, (number, record) in product(range(n_batches), enumerate(records)):
+            if record.live.any():
+                own = itemgetter((batch, slice(number * each, (number + 1) * each)))
+                entries, *status = jax.tree.map(own, log)
+                record.add(entries)
+                record.end_batch(*status)
 
 
 @jit
@@ -58,19 +57,13 @@ def stacked(trees: list[Tree]) -> Tree:
 
 @jit
 def run_chunk(
-    evaluator: Evaluator,
-    runs: Runs,
-    state: State,
-    count: Int[ArrayLike, ""],
-    *,
-    length: int,
-    n_evaluators: int,
+    evaluator: Evaluator, runs: Runs, state: State, count: Array, *, length: int, n_evaluators: int
 ) -> tuple[State, Int[Array, ""], Log]:
     """Up to `count` batches, of the `length` that there is room for. A new count compiles nothing."""
 
     def log_of(before: State, scores: Float[Array, "runs n 3"], after: State) -> Log:
         batch = before.batch
-        bits = jnp.packbits(batch.columns[..., : evaluator.n_features], axis=-1)
+        bits = jnp.packbits(batch.columns[..., :width], axis=-1)
         entries = Entries._make([bits, scores, batch.penalty, batch.active, batch.active])
         return Log._make([entries, after.iteration_ended, after.done, after.finalists])
 
@@ -80,18 +73,13 @@ def run_chunk(
 
     def one_batch(carry: tuple[State, Array, Log]) -> tuple[State, Array, Log]:
         before, number, log = carry
-        masks = before.batch.columns[..., : evaluator.n_features].reshape(
-            n_evaluators, -1, evaluator.n_features
-        )
+        masks = before.batch.columns[..., :width].reshape(n_evaluators, -1, width)
         scores = score(evaluator, masks[0]) if n_evaluators == 1 else jax.vmap(score)(evaluator, masks)
         after = tell_and_ask(runs, before, scores := scores.reshape(shape))
         row = log_of(before, scores, after)
         return after, number + 1, jax.tree.map(lambda rows, new: rows.at[number].set(new), log, row)
 
-    shape = (*state.batch.active.shape, 3)
-    blank = jax.tree.map(
-        lambda row: jnp.zeros((length, *row.shape), row.dtype), log_of(state, jnp.zeros(shape), state)
-    )
-    return lax.while_loop(
-        lambda carry: (carry[1] < count) & ~carry[0].done.all(), one_batch, (state, jnp.int32(0), blank)
-    )
+    shape, width = (*state.active.shape, 3), evaluator.n_features
+    first = log_of(state, jnp.zeros(shape), state)
+    start = state, jnp.int32(0), jax.tree.map(lambda row: jnp.zeros((length, *row.shape), row.dtype), first)
+    return lax.while_loop(lambda carry: (carry[1] < count) & ~carry[0].done.all(), one_batch, start)

@@ -1,20 +1,21 @@
 """One call of `search`, with its options checked."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
 from jax.sharding import Mesh
 
-from jaxfs._utils.devices import Devices, resolve_devices, shared_seed
+from jaxfs._utils.devices import Devices, resolve_devices
 from jaxfs._utils.seeds import Seed
 from jaxfs.algorithms import get
 from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem, SequentialSearch
 from jaxfs.algorithms.x_shaped import with_x_shape
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.checks import check_count, check_number
-from jaxfs.core.evaluator import Evaluator
+from jaxfs.core.constraints import Constraints
 from jaxfs.core.function import as_evaluator
 from jaxfs.core.state import MAX_BUDGET, Plan
 from jaxfs.core.steps import make_plan
@@ -22,6 +23,28 @@ from jaxfs.data.names import Columns
 from jaxfs.driver.functions import on_devices
 from jaxfs.driver.limits import FeatureGroups, resolve_constraints
 from jaxfs.driver.result import Result
+
+Checkpoint = str | os.PathLike[str] | None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SearchOptions:
+    """Those of `search`, unchecked."""
+
+    population_size: int = 30
+    max_evaluations: int | None = None
+    n_runs: int = 1
+    random_state: Seed = None
+    max_time: float | None = None
+    patience: int | None = None
+    min_features: int = 1
+    max_features: int | None = None
+    keep: Columns | None = None
+    feature_groups: FeatureGroups | None = None
+    callback: Callable[[Result], Any] | None = None
+    verbose: bool = False
+    devices: Devices = None
+    checkpoint: Checkpoint = None
 
 
 @dataclass(frozen=True)
@@ -48,47 +71,31 @@ class Job:
 
 
 def make_job(
-    evaluator: Evaluator | Callable[..., Any],
-    algorithm: str | Method,
-    *,
-    n_features: int | None = None,
-    population_size: int = 30,
-    max_evaluations: int | None = None,
-    n_runs: int = 1,
-    random_state: Seed = None,
-    max_time: float | None = None,
-    patience: int | None = None,
-    min_features: int = 1,
-    max_features: int | None = None,
-    keep: Columns | None = None,
-    feature_groups: FeatureGroups | None = None,
-    callback: Callable[[Result], Any] | None = None,
-    verbose: bool = False,
-    devices: Devices = None,
+    evaluator: Any, algorithm: str | Method, options: SearchOptions, seed: int, n_features: int | None = None
 ) -> Job:
-    """From the options of `search`."""
-    method, size, mesh = (
-        get(algorithm),
-        check_count("population_size", population_size),
-        resolve_devices(devices),
-    )
+    """`evaluator` may be a user's function."""
+    method, mesh = get(algorithm), resolve_devices(options.devices)
+    size, budget = check_count("population_size", options.population_size), options.max_evaluations
     evaluator = on_devices(as_evaluator(evaluator, n_features, size), mesh)
-    names = evaluator.names or tuple(f"x{j}" for j in range(evaluator.n_features))
-    if callback is not None and not callable(callback):
-        raise ValueError(f"callback must be a function of the result so far, not {callback!r}.")
-    if max_evaluations is not None:
-        max_evaluations = min(check_count("max_evaluations", max_evaluations), MAX_BUDGET)
-    constraints = resolve_constraints(tuple(names), min_features, max_features, keep, feature_groups)
+    names = tuple(evaluator.names or (f"x{j}" for j in range(evaluator.n_features)))
+    if options.callback is not None and not callable(options.callback):
+        raise ValueError(f"callback must be a function of the result so far, not {options.callback!r}.")
+    budget = None if budget is None else min(check_count("max_evaluations", budget), MAX_BUDGET)
     return Job(
         method,
-        Problem(evaluator, tuple(names), constraints, size, max_evaluations, shared_seed(random_state, mesh)),
-        check_count("n_runs", n_runs),
-        None if max_time is None else check_number("max_time", max_time, 0),
-        None if patience is None else check_count("patience", patience),
-        callback,
-        bool(verbose),
+        Problem(evaluator, names, constraints_of(options, names), size, budget, seed),
+        check_count("n_runs", options.n_runs),
+        None if options.max_time is None else check_number("max_time", options.max_time, 0),
+        None if options.patience is None else check_count("patience", options.patience),
+        options.callback,
+        bool(options.verbose),
         mesh,
     )
+
+
+def constraints_of(options: SearchOptions, names: Sequence[str]) -> Constraints:
+    limits = options.min_features, options.max_features, options.keep, options.feature_groups
+    return resolve_constraints(names, *limits)
 
 
 def prepare(method: Method, problem: Problem) -> Prepared:
@@ -104,6 +111,5 @@ def plan_of(prepared: Prepared, params: object = None) -> Plan:
     assert isinstance(algorithm, Algorithm)
     if prepared.start is not None:
         algorithm = algorithm.with_params(prepared.start() if params is None else params)
-    return make_plan(
-        with_x_shape(algorithm), problem.constraints, problem.population_size, problem.max_evaluations
-    )
+    size, budget = problem.population_size, problem.max_evaluations
+    return make_plan(with_x_shape(algorithm), problem.constraints, size, budget)

@@ -10,6 +10,7 @@ from itertools import islice
 from operator import itemgetter
 
 import jax
+import numpy as np
 
 from jaxfs._utils import threads
 from jaxfs.algorithms.problem import Prepared, ScoreLog, SequentialSearch
@@ -60,9 +61,7 @@ def run_jobs(jobs: Iterable[Job]) -> Iterator[Result]:
         if not takes_batches() or not first.problem.evaluator.scannable:
             yield run_job(first)
             continue
-        n_bytes = sum(
-            jax.tree.leaves(jax.tree.map(lambda leaf: 4 * jax.numpy.size(leaf), first.problem.evaluator))
-        )
+        n_bytes = 4 * sum(map(np.size, jax.tree.leaves(first.problem.evaluator)))
         some = [first, *islice(jobs, min(_MOST_TOGETHER - 1, _BYTES_TOGETHER // max(1, n_bytes)))]
         prepared = [prepare(job.method, job.problem) for job in some]
         results: dict[int, Result] = {}
@@ -104,10 +103,7 @@ def _run_together(jobs: list[Job], prepared: list[Prepared]) -> list[Result]:
     """Searches of the same shapes, in compiled programs alone."""
     starts = [each.pure_start for each in prepared]
     found = None if starts[0] is None else jax.device_get(start_all(starts))
-    plans = [
-        _plans(job, each, jax.tree.map(itemgetter(number), found))
-        for number, (job, each) in enumerate(zip(jobs, prepared, strict=True))
-    ]
+    plans = list(map(_plans, jobs, prepared, (jax.tree.map(itemgetter(i), found) for i in range(len(jobs)))))
     jobs = [jobs[0], *(replace(job, verbose=False) for job in jobs[1:])]
     records = list(map(_record, jobs, prepared, map(itemgetter(0), plans)))
     seeds = [job.problem.seed for job, own in zip(jobs, plans, strict=True) for _ in own]

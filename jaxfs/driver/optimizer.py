@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool
 
-from jaxfs._utils.seeds import Seed
+from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.algorithms import ga
 from jaxfs.algorithms.problem import Prepared, SequentialSearch
 from jaxfs.core import keys, steps
@@ -19,7 +19,7 @@ from jaxfs.core.function import as_evaluation, as_evaluator
 from jaxfs.core.programs import jit
 from jaxfs.core.state import Plan, State
 from jaxfs.data.names import Columns
-from jaxfs.driver.job import make_job, plan_of, prepare
+from jaxfs.driver.job import SearchOptions, make_job, plan_of, prepare
 from jaxfs.driver.limits import FeatureGroups
 
 
@@ -85,29 +85,18 @@ class Optimizer:
             raise ValueError("Optimizer needs an evaluator, or n_features: the length of the masks.")
         if is_traced(evaluator):
             raise ValueError("Make the Optimizer outside jit and vmap, since its set-up runs on the host.")
-        job = make_job(
-            _no_evaluator if evaluator is None else evaluator,
-            algorithm,
-            n_features=n_features,
-            population_size=population_size,
-            max_evaluations=max_evaluations,
-            min_features=min_features,
-            max_features=max_features,
-            keep=keep,
-            feature_groups=feature_groups,
-            random_state=random_state,
-        )
+        options = SearchOptions(population_size=population_size, max_evaluations=max_evaluations)
+        options = replace(options, min_features=min_features, max_features=max_features)
+        options = replace(options, keep=keep, feature_groups=feature_groups)
+        scorer = _no_evaluator if evaluator is None else evaluator
+        job = make_job(scorer, algorithm, options, resolve_seed(random_state), n_features)
         if isinstance(job.method, SequentialSearch):
             raise ValueError(f"{job.method.name} is a sequential search, with no step functions. Use search.")
         prepared = prepare(job.method, job.problem)
         if isinstance(prepared.algorithm, SequentialSearch):
             prepared = Prepared(ga, job.problem, fallback=ga.name)
-        self.fallback = prepared.fallback
-        self._method, self._problem, self._plan = (
-            job.method,
-            prepared.problem,
-            jax.device_put(plan_of(prepared)),
-        )
+        self.fallback, self._method, self._problem = prepared.fallback, job.method, prepared.problem
+        self._plan = jax.device_put(plan_of(prepared))
 
     def __repr__(self) -> str:
         fallback = f", running {self.fallback}" if self.fallback else ""
@@ -148,9 +137,8 @@ class Optimizer:
         if is_traced(state):
             masks = state.batch.columns[:, : state.n_features]
         else:
-            masks = jax.device_put(
-                np.asarray(state.batch.columns)[np.asarray(state.active), : state.n_features]
-            )
+            columns, active = jax.device_get((state.batch.columns, state.active))
+            masks = jax.device_put(columns[active, : state.n_features])
         return masks, replace(state, n_asked=len(masks))
 
     def tell(self, state: State, fitness: ArrayLike | Scores) -> State:

@@ -120,10 +120,8 @@ class SearchRecord:
         return with_post_step(self._result(rescore), self._finalists, self._job)
 
     def _note(self, bits: np.ndarray, scores: np.ndarray, penalty: np.ndarray, counted: np.ndarray) -> None:
-        fitness, guide = (
-            np.where(counted & ~np.isnan(each), each, np.inf)
-            for each in (scores[..., 1], scores[..., 2] + penalty)
-        )
+        both = np.stack([scores[..., 1], scores[..., 2] + penalty])
+        fitness, guide = np.where(counted & ~np.isnan(both), both, np.inf)
 
         def subset(run: int, row: int) -> PackedSubset:
             return PackedSubset(bits[run, row].copy(), float(scores[run, row, 0]), float(fitness[run, row]))
@@ -164,13 +162,11 @@ class SearchRecord:
         elif rescore:
             fronts = [self._scored(np.array([subset.mask for subset in fronts[0].values()]))] * len(fronts)
             self._leaders.clear()
-        seconds, runs = self._job.seconds, enumerate(zip(fronts, history, spent, is_own, strict=True))
-        return Result.of_runs(
-            [
-                self._result_of(run, front, best[own], counts[own], seconds)
-                for run, (front, best, counts, own) in runs
-            ]
-        )
+        runs = [
+            (front, history[run, is_own[run]], spent[run, is_own[run]]) for run, front in enumerate(fronts)
+        ]
+        seconds = self._job.seconds
+        return Result.of_runs([self._result_of(run, *each, seconds) for run, each in enumerate(runs)])
 
     def _scored(self, masks: Masks) -> Front:
         error, fitness, _ = self._job.problem.score(masks).T.tolist()

@@ -58,9 +58,8 @@ def tell_and_ask(runs: Runs, state: State, scores: Float[ArrayLike, "runs n 3"])
 
     def advance_run(plan: Plan, state: State, scores: jax.Array) -> State:
         error, fitness, surrogate = scores.T
-        return steps.ask(
-            plan, steps.tell(plan, state, Evaluation(error, error, fitness, surrogate)), started=True
-        )
+        state = steps.tell(plan, state, Evaluation(error, error, fitness, surrogate))
+        return steps.ask(plan, state, started=True)
 
     return runs.each(advance_run, (_AXES, 0), state, scores)
 

@@ -1,6 +1,7 @@
 """`search`: the best mask of an evaluator or a function."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
 from jaxfs._utils.devices import Devices
@@ -8,8 +9,8 @@ from jaxfs._utils.seeds import Seed
 from jaxfs.core.algorithm import Method
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.names import Columns
-from jaxfs.driver.checkpoint import Checkpoint, checkpointed, seed_to_resume
-from jaxfs.driver.job import make_job
+from jaxfs.driver.checkpoint import checkpointed, seed_of
+from jaxfs.driver.job import Checkpoint, SearchOptions, make_job
 from jaxfs.driver.limits import FeatureGroups
 from jaxfs.driver.loops import run_job
 from jaxfs.driver.result import Result
@@ -89,7 +90,9 @@ def search(
     >>> fewest.selected
     ['x3']
     """
-    options: dict[str, Any] = locals() | {"random_state": seed_to_resume(checkpoint, random_state, devices)}
-    del options["checkpoint"]
-    with checkpointed(make_job(**options), checkpoint) as job:
+    given = locals()
+    options = SearchOptions(**{option.name: given[option.name] for option in fields(SearchOptions)})
+    with checkpointed(
+        make_job(evaluator, algorithm, options, seed_of(options), n_features), checkpoint
+    ) as job:
         return run_job(job)

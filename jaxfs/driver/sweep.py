@@ -11,8 +11,8 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Evaluator
-from jaxfs.driver.checkpoint import checkpointed, seed_to_resume
-from jaxfs.driver.job import make_job
+from jaxfs.driver.checkpoint import checkpointed, seed_of
+from jaxfs.driver.job import SearchOptions, make_job
 from jaxfs.driver.loops import run_job
 
 
@@ -53,9 +53,8 @@ def sweep(
     >>> table.groupby("mutation_rate").fitness.mean().to_dict()
     {0.01: 1.0, 0.1: 1.0}
     """
-    checkpoint = options.pop("checkpoint", None)
-    seed = seed_to_resume(checkpoint, options.pop("random_state", None), options.get("devices"))
-    job = make_job(evaluator, algorithm, random_state=seed, **options)
+    n_features, given = options.pop("n_features", None), SearchOptions(**options)
+    job = make_job(evaluator, algorithm, given, seed_of(given), n_features)
     if not isinstance(job.method, Algorithm):
         raise ValueError(
             f"sweep takes a population algorithm with no set-up, which {job.method.name} is not."
@@ -69,7 +68,7 @@ def sweep(
     for name in settings:
         if not isinstance(variants[0].settings[name], Real):
             raise ValueError(f"Only numbers can be swept, so call sweep once for each {name}.")
-    with checkpointed(replace(job, variants=variants), checkpoint) as job:
+    with checkpointed(replace(job, variants=variants), given.checkpoint) as job:
         runs = run_job(job).runs
     return pd.DataFrame(
         {name: run.settings[name] for name in settings}

@@ -12,7 +12,7 @@ from jaxfs.core.constraints import Constraints
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.splits import draw_splits
 from jaxfs.driver.front import rank_features
-from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.job import SearchOptions, constraints_of
 from jaxfs.selection.resampling import Resampler, finished
 from jaxfs.selection.selector import FeatureSelector, Selector
 
@@ -80,7 +80,9 @@ class ConsensusSelector(Selector):
         if check_number("sample_share", self.sample_share, 0, 1) in {0, 1}:
             raise ValueError(f"sample_share must lie between 0 and 1, not {self.sample_share}.")
         resampler = Resampler(FeatureSelector() if self.selector is None else self.selector, X, y, groups)
-        constraints = _constraints(self.selector, resampler.scorer.names)
+        # Within a Pipeline, a FeatureSelector's positions are of other columns.
+        options = self.selector if isinstance(self.selector, FeatureSelector) else SearchOptions()
+        constraints = constraints_of(options, resampler.scorer.names)
         seed = self.random_state
         if seed is None and resampler.search is not None:
             seed = resampler.search.random_state
@@ -107,14 +109,6 @@ class ConsensusSelector(Selector):
         if self.selector is None and any(name.startswith("selector__") for name in params):
             self.selector = FeatureSelector()
         return super().set_params(**params)
-
-
-def _constraints(search: object, names: tuple[str, ...]) -> Constraints:
-    if not isinstance(search, FeatureSelector):  # within a Pipeline, its positions are of other columns
-        return resolve_constraints(names)
-    return resolve_constraints(
-        names, search.min_features, search.max_features, search.keep, search.feature_groups
-    )
 
 
 def _most_frequent(

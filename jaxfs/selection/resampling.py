@@ -18,12 +18,12 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from jaxfs._utils.devices import resolve_devices, shared_seed
 from jaxfs.core.evaluator import Evaluator, Mask
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.features import take_rows
 from jaxfs.data.splits import Rows, draw_splits
 from jaxfs.data.target import Target, encode_groups
+from jaxfs.driver.checkpoint import seed_of
 from jaxfs.driver.job import Job, make_job
 from jaxfs.driver.loops import run_jobs
 from jaxfs.driver.result import Result
@@ -88,10 +88,8 @@ class Resampler:
         )
 
     def _job(self, rows: Rows, selector: FeatureSelector) -> Job:
-        options = selector.get_params(deep=False)
-        del options["objective"], options["checkpoint"]
-        seed = shared_seed(options.pop("random_state"), resolve_devices(selector.devices))
-        return make_job(self._evaluator(rows, seed), random_state=seed, **options)
+        seed = seed_of(selector)
+        return make_job(self._evaluator(rows, seed), selector.algorithm, selector, seed)
 
     def _fit(self, rows: Rows, selector: BaseEstimator) -> Choice:
         selector.fit(take_rows(self.scorer.X, rows), self.scorer.y[rows], **self._with_groups(selector, rows))

@@ -1,9 +1,9 @@
 """`FeatureSelector`: a search as a scikit-learn transformer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,15 +13,11 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxfs._utils.devices import Devices, resolve_devices, shared_seed
 from jaxfs._utils.options import Options
-from jaxfs._utils.seeds import Seed
 from jaxfs.core.algorithm import Method
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.names import Columns
-from jaxfs.driver.checkpoint import Checkpoint, seed_to_resume
-from jaxfs.driver.limits import FeatureGroups
-from jaxfs.driver.result import Result
+from jaxfs.driver.checkpoint import seed_of
+from jaxfs.driver.job import SearchOptions
 from jaxfs.driver.search import search
 from jaxfs.objectives import KNN, as_objective
 
@@ -51,7 +47,7 @@ class Selector(SelectorMixin, Options):
 
 
 @dataclass(eq=False, repr=False)
-class FeatureSelector(Selector):
+class FeatureSelector(Selector, SearchOptions):
     """Keep the columns that a search finds best.
 
     Parameters
@@ -112,21 +108,6 @@ class FeatureSelector(Selector):
 
     algorithm: str | Method = "auto"
     objective: Any = None
-    _: KW_ONLY
-    population_size: int = 30
-    max_evaluations: int | None = None
-    n_runs: int = 1
-    random_state: Seed = None
-    max_time: float | None = None
-    patience: int | None = None
-    min_features: int = 1
-    max_features: int | None = None
-    keep: Columns | None = None
-    feature_groups: FeatureGroups | None = None
-    callback: Callable[[Result], Any] | None = None
-    verbose: bool = False
-    devices: Devices = None
-    checkpoint: Checkpoint = None
 
     def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None) -> Self:
         """Search for the best subset.
@@ -140,8 +121,7 @@ class FeatureSelector(Selector):
         groups : array of shape (n_rows,), optional
             Rows that share a value are never on both sides of a split.
         """
-        seed = seed_to_resume(self.checkpoint, self.random_state, self.devices)
-        seed = shared_seed(seed, resolve_devices(self.devices))
+        seed = seed_of(self)
         options = self.get_params(deep=False) | {"random_state": seed}
         with self._fitting(X):
             evaluator = as_objective(options.pop("objective")).prepare(X, y, groups, seed)

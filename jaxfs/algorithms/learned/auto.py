@@ -31,8 +31,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxfs._utils import threads
 from jaxfs.algorithms.evolutionary.ga import breed, ga
-from jaxfs.algorithms.learned import feature_weights
-from jaxfs.algorithms.learned.feature_weights import Draws, Training, train
+from jaxfs.algorithms.learned.feature_weights import Draws, Training, prepare_training, train
 from jaxfs.algorithms.learned.gates import log_sizes
 from jaxfs.algorithms.operators import survivors
 from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem
@@ -48,7 +47,6 @@ from jaxfs.core.algorithm import (
     Proposal,
     Scored,
     Status,
-    register_algorithm,
 )
 from jaxfs.core.constraints import Constraints
 from jaxfs.core.state import MAX_BUDGET
@@ -93,7 +91,6 @@ class State(NamedTuple):
     n_stale: Int[Array, ""]  # generations since the best improved
 
 
-@register_algorithm
 class PenalisedGA(Algorithm):
     def penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
         start: Start = self.params
@@ -129,9 +126,7 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     if not isinstance(evaluator, ValidatedEvaluator) or evaluator.table is None:
         return Prepared(ga, problem, fallback=ga.name)
     row_sets, parts = zip(*evaluator.parts(problem.seed), strict=True)
-    training, draws = feature_weights.prepare_training(
-        evaluator, problem.constraints, feature_weights.Params(), row_sets, problem.seed
-    )
+    training, draws = prepare_training(evaluator, problem.constraints, row_sets, problem.seed)
     constraints, n_rankings = training.constraints, 1 + len(parts)
     sizes = log_sizes(constraints, _N_SIZES)
     others = log_sizes(constraints, max(1, size - n_rankings))  # which fill the front
@@ -170,9 +165,8 @@ def _start_on_host(
     merits, scores = [], []
     for part, trained in zip(parts, trainings, strict=True):
         merits.append(np.asarray(trained.result()))
-        scores.append(
-            replace(problem, evaluator=part).score(_candidates(inputs, merits[-1])[distinct])[place]
-        )
+        masks = _candidates(inputs, merits[-1])[distinct]
+        scores.append(replace(problem, evaluator=part).score(masks)[place])
     error, fitness, _ = np.transpose(scores, (2, 0, 1))
     return _start(inputs, np.stack(merits), error, fitness)
 

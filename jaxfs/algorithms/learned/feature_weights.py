@@ -43,6 +43,9 @@ class Params(NamedTuple):
     batch_size: Annotated[int, 2] = 512
 
 
+_DEFAULTS = Params()
+
+
 class Points(NamedTuple):
     """Rows in a space where the squared distance is the k-NN's, but for the standardising."""
 
@@ -70,7 +73,11 @@ class Draws(NamedTuple):
 
 
 def prepare_training(
-    evaluator: TableEvaluator, constraints: Constraints, params: Params, row_sets: Sequence[Rows], seed: int
+    evaluator: TableEvaluator,
+    constraints: Constraints,
+    row_sets: Sequence[Rows],
+    seed: int,
+    params: Params = _DEFAULTS,
 ) -> tuple[Training, list[Draws]]:
     """For one training on each set of rows."""
     table = evaluator.table

@@ -17,17 +17,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int
 from jaxfs._utils.sizes import padded
 from jaxfs.algorithms.learned.feature_weights import Draws, Params, Training, prepare_training, train
 from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem
-from jaxfs.core.algorithm import (
-    Algorithm,
-    Key,
-    Method,
-    Phase,
-    Progress,
-    Proposal,
-    Scored,
-    Status,
-    register_algorithm,
-)
+from jaxfs.core.algorithm import Algorithm, Key, Method, Phase, Progress, Proposal, Scored, Status
 from jaxfs.core.constraints import Constraints
 from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.splits import fifths
@@ -41,7 +31,6 @@ class Inputs(NamedTuple):
     sizes: Int[ArrayLike, " sizes"]  # padded with zeros
 
 
-@register_algorithm
 class OneBatch(Algorithm):
     def status(self, state: object) -> Status:
         return Status(finished=True)
@@ -58,10 +47,9 @@ def rank(key: Key, nothing: None, inputs: Inputs, progress: None) -> tuple[Propo
     """Runs share their mini-batches, and differ in the features that they drop out."""
     training, draws, sizes = inputs
     draws = draws._replace(dropout=jr.uniform(key, np.shape(draws.dropout), np.float32))
-    masks = training.constraints.prefixes(
-        lax.map(lambda one: train(training, one), draws).mean(axis=0), sizes
-    )
-    return Proposal(jnp.asarray(masks), active=jnp.asarray(sizes) > 0), jnp.asarray(masks)
+    merit = lax.map(lambda one: train(training, one), draws).mean(axis=0)
+    masks = jnp.asarray(training.constraints.prefixes(merit, sizes))
+    return Proposal(masks, active=jnp.asarray(sizes) > 0), masks
 
 
 def repeat(key: Key, masks: Array, inputs: Inputs, progress: Progress) -> tuple[Proposal, Array]:
@@ -77,7 +65,7 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     if table is None or not isinstance(evaluator, TableEvaluator):
         raise ValueError("gates learns from a table, and a function of masks alone has none. Use 'ga'.")
     row_sets = [rows for rows, _ in fifths(table.target, table.groups, problem.seed)]
-    training, draws = prepare_training(evaluator, problem.constraints, method.params, row_sets, problem.seed)
+    training, draws = prepare_training(evaluator, problem.constraints, row_sets, problem.seed, method.params)
     sizes = log_sizes(problem.constraints, min(_N_SIZES, problem.max_evaluations or _N_SIZES))
     inputs = Inputs(training, jax.tree.map(lambda *each: np.stack(each), *draws), padded(sizes, _N_SIZES))
     algorithm = OneBatch(inputs, "gates", init=Phase(rank, keep), phases=(Phase(repeat, keep),))

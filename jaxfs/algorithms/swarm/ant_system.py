@@ -37,7 +37,6 @@ from jaxfs.core.algorithm import (
     Scored,
     Status,
     any_run,
-    register_algorithm,
 )
 from jaxfs.core.constraints import Constraints
 from jaxfs.core.state import MAX_BUDGET
@@ -101,7 +100,6 @@ class State(NamedTuple):
     generation: Int[Array, ""]
 
 
-@register_algorithm
 class Colonies(Algorithm):
     def status(self, state: State) -> Status:
         finished = state.generation >= self.params.params.n_generations
