@@ -48,28 +48,15 @@ class Worker:
             self._fold = cell.fold
             self._scorer = TestScorer(cell.table, cell.fold, cell.study.objective.objective, cell.seed)
             self._evaluators: dict[str, Evaluator] = {}
+        objective, evaluators = cell.method.objective, self._evaluators
         with jax.default_device(self.device):
-            if cell.method.objective is None:
-                with Stopwatch() as watch:
-                    choices = self._fit(cell)
-            else:
-                evaluator = self._evaluator(cell)
-                with Stopwatch() as watch:
-                    choices = list(_search(cell, evaluator))
-        shared = {
-            "seed": cell.seed,
-            "seconds": watch.seconds,
-            "compile_seconds": watch.compile_seconds,
-            "versions": versions(self.device),
-        }
+            if objective and objective.label not in evaluators:
+                evaluators[objective.label] = cell.evaluator()
+            with Stopwatch() as watch:
+                choices = list(_search(cell, evaluators[objective.label])) if objective else self._fit(cell)
+        times = {"seconds": watch.seconds, "compile_seconds": watch.compile_seconds}
+        shared = {"seed": cell.seed, **times, "versions": versions(self.device)}
         return [cell.key | row | shared for row in self._measured(cell, choices)]
-
-    def _evaluator(self, cell: Cell) -> Evaluator:
-        assert cell.method.objective is not None
-        label = cell.method.objective.label
-        if label not in self._evaluators:
-            self._evaluators[label] = cell.evaluator()
-        return self._evaluators[label]
 
     def _fit(self, cell: Cell) -> Sequence[Choice]:
         """One that takes no seed is fitted once. To other libraries' estimators, a budget means nothing."""
@@ -82,9 +69,7 @@ class Worker:
         seeds = np.random.SeedSequence(cell.seed).generate_state(options["n_runs"]).tolist()
         seeds, n_copies = (seeds, 1) if is_random else (seeds[:1], len(seeds))
         if not hasattr(estimator, "get_support"):
-            return [
-                self._fit_model(cell, seeded(estimator, seed, only_unset=False)) for seed in seeds
-            ] * n_copies
+            return [self._fit_model(cell, seeded(estimator, s, only_unset=False)) for s in seeds] * n_copies
         table, train = cell.table, cell.fold[0]
         X = table.X if takes_raw(estimator) else Encoder().fit(table.X.iloc[train]).transform(table.X)
         choices = Resampler(estimator, X, table.target.y, table.groups).select([train] * len(seeds), seeds)
@@ -107,19 +92,14 @@ class Worker:
             return self._scorer.measure(chosen, mask, self._scorer.fit(chosen, mask))
 
         for run, (mask, row) in enumerate(choices):
+            subset = {} if mask is None else self._of_subset(mask)
             for number, model in enumerate(cell.study.models):
                 scores = {} if mask is None or "test_score" in row else measure(number, mask.tobytes())
-                yield {"run": run, "model": model.label} | self._of_subset(mask) | row | scores
+                yield {"run": run, "model": model.label} | subset | row | scores
 
-    def _of_subset(self, mask: Mask | None) -> Row:
-        if mask is None:
-            return {}
-        return {
-            "selected": np.flatnonzero(mask).tolist(),
-            "n_selected": mask.sum(),
-            "feature_ratio": mask.mean(),
-            "test_fisher_score": self._scorer.fisher_score(mask),
-        }
+    def _of_subset(self, mask: Mask) -> Row:
+        subset = {"selected": np.flatnonzero(mask).tolist(), "n_selected": mask.sum()}
+        return subset | {"feature_ratio": mask.mean(), "test_fisher_score": self._scorer.fisher_score(mask)}
 
 
 @cache

@@ -13,30 +13,16 @@ from jaxfs.core.checks import check_count, check_number, unknown_name
 from jaxfs.core.transfer import Transfer
 from jaxfs.studies.entries import as_dict, as_list, check_distinct
 from jaxfs.studies.methods import OWN_TRANSFER, StudyMethod, read_methods
-from jaxfs.studies.models import Model, Objective, own_model, read_model, read_objective
+from jaxfs.studies.models import Model, Objective, read_models, read_objective
 from jaxfs.studies.tables import TableEntry, read_table_entry
 
 _PRESETS = Path(__file__).parent / "presets"
-_DEFAULTS: dict[str, Any] = {
-    "title": "A study",
-    "about": "",
-    "tables": None,
-    "algorithms": None,
-    "objective": "knn",
-    "models": None,
-    "transfer": "s2",
-    "seed": 0,
-    "outer_cv": 5,
-    "n_repeats": 1,
-    "max_rows": None,
-    "n_runs": 10,
-    "population_size": 30,
-    "max_evaluations": 3030,
-    "patience": None,
-    "min_features": 1,
-    "max_features": None,
-}
-_OF_SEARCH = ("n_runs", "population_size", "max_evaluations", "patience", "min_features", "max_features")
+_OF_REPORT = {"title": "A study", "about": ""}
+_OF_ENTRIES = {"tables": None, "algorithms": None, "objective": "knn", "models": None, "transfer": "s2"}
+_OF_SPLITS = {"seed": 0, "outer_cv": 5, "n_repeats": 1, "max_rows": None}
+_OF_BUDGET = {"n_runs": 10, "population_size": 30, "max_evaluations": 3030, "patience": None}
+_OF_SEARCH = _OF_BUDGET | {"min_features": 1, "max_features": None}
+_DEFAULTS: dict[str, Any] = {**_OF_REPORT, **_OF_ENTRIES, **_OF_SPLITS, **_OF_SEARCH}
 _QUICK_TABLES, _QUICK_RUNS = 3, 3
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
@@ -83,26 +69,21 @@ def read_study(source: StudySource, quick: bool, changes: Mapping[str, Any]) -> 
     given, home = _load(source)
     keys = _DEFAULTS | as_dict("the study", given, [*_DEFAULTS, "quick"])
     smaller = as_dict("quick", keys.pop("quick", {}), _DEFAULTS)
-    tables = [read_table_entry(entry) for entry in as_list("tables", keys["tables"])]
-    check_distinct("tables", [table.name for table in tables], "Name one otherwise, and give its file.")
+    tables = _read_tables(keys["tables"], [], "Name one otherwise, and give its file.")
     if quick:
         n_runs = min(check_count("n_runs", keys["n_runs"]), _QUICK_RUNS)
         first = [table.name for table in tables[:_QUICK_TABLES]]
         keys |= {"tables": first, "n_runs": n_runs, "n_repeats": 1} | smaller
     keys |= check_keys(changes)
     if quick or "tables" in changes:
-        tables = _picked(tables, keys["tables"])
+        tables = _read_tables(keys["tables"], tables, "List it once.")
 
     def count(name: str) -> Any:
         return None if keys[name] is None is _DEFAULTS[name] else check_count(name, keys[name])
 
     transfer = keys["transfer"] if keys["transfer"] == OWN_TRANSFER else Transfer(keys["transfer"]).name
     objective = read_objective(keys["objective"], home)
-    if keys["models"] is None:
-        models = [own_model(objective)]
-    else:
-        models = [read_model(entry, home) for entry in as_list("models", keys["models"])]
-    check_distinct("models", [model.label for model in models])
+    models = read_models(keys["models"], objective, home)
     return Study(
         str(keys["title"]) + " (quick)" * quick,
         str(keys["about"]),
@@ -134,15 +115,12 @@ def _load(source: StudySource) -> tuple[Mapping[str, Any], Path]:
         raise ValueError(f"{path.name} cannot be read as TOML in UTF-8: {error}") from error
 
 
-def _picked(tables: list[TableEntry], entries: object) -> list[TableEntry]:
-    """A bare name keeps the options that the study gave that table."""
-    by_name = {table.name: table for table in tables}
-    picked = [
-        by_name[entry] if isinstance(entry, str) and entry in by_name else read_table_entry(entry)
-        for entry in as_list("tables", entries)
-    ]
-    check_distinct("tables", [table.name for table in picked], "List it once.")
-    return picked
+def _read_tables(entries: object, known: list[TableEntry], remedy: str) -> list[TableEntry]:
+    """The bare name of a `known` table keeps that table's options."""
+    by_name, listed = {table.name: table for table in known}, as_list("tables", entries)
+    tables = [(isinstance(each, str) and by_name.get(each)) or read_table_entry(each) for each in listed]
+    check_distinct("tables", [table.name for table in tables], remedy)
+    return tables
 
 
 def _outer_cv(value: object) -> int | float:

@@ -95,8 +95,5 @@ class Folder:
 
 
 def _write(path: Path, form: str, documents: list[Document], indent: int | None = None) -> None:
-    lines = (
-        json.dumps({"format": form, "version": VERSION} | with_nulls(each), allow_nan=False, indent=indent)
-        for each in documents
-    )
-    write_whole(path, "".join(f"{line}\n" for line in lines))
+    headed = ({"format": form, "version": VERSION} | with_nulls(each) for each in documents)
+    write_whole(path, "".join(json.dumps(each, allow_nan=False, indent=indent) + "\n" for each in headed))

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
-from sklearn import metrics
 from sklearn.base import clone
+from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 from sklearn.pipeline import Pipeline
 
 from jaxfs.data.aliases import Estimator, TableLike
@@ -25,6 +25,7 @@ from jaxfs.studies.tables import Dataset
 Mask = Bool[np.ndarray, " d"]
 
 _CLASS_MEASURES = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auroc")
+_REGRESSION_MEASURES = {"r2": r2_score, "rmse": root_mean_squared_error, "mae": mean_absolute_error}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +38,12 @@ class TestScorer:
     seed: int
 
     def fit(self, model: Model, mask: Mask, **options: object) -> Estimator:
-        train = self.fold[0]
         estimator = clone(self._knn[-1]) if model.estimator is None else seeded(model.estimator, self.seed)
-        return estimator.fit(self._columns(model, mask, 0), self.table.target.y[train], **options)
+        return estimator.fit(self._columns(model, mask, 0), self.table.target.y[self.fold[0]], **options)
 
     def measure(self, model: Model, mask: Mask, fitted: Estimator) -> dict[str, object]:
         target, X = self.table.target, self._columns(model, mask, 1)
-        y = target.y[self.fold[1]]
-        predicted = fitted.predict(X)
+        y, predicted = target.y[self.fold[1]], fitted.predict(X)
         if target.classes:
             positions = pd.Index(target.labels).get_indexer(predicted)
             has_confidence = hasattr(fitted, "predict_proba") or hasattr(fitted, "decision_function")
@@ -52,11 +51,7 @@ class TestScorer:
             truth, n_classes = target.values[self.fold[1]], len(target.classes)
             scores = class_measures(truth, positions, confidence, n_classes, self.table.positive)
         else:
-            scores = {
-                "r2": metrics.r2_score(y, predicted),
-                "rmse": metrics.root_mean_squared_error(y, predicted),
-                "mae": metrics.mean_absolute_error(y, predicted),
-            }
+            scores = {name: measure(y, predicted) for name, measure in _REGRESSION_MEASURES.items()}
         scoring, scorer = self._scorer
         is_known = scoring in {"accuracy", "balanced_accuracy", "r2"}
         chosen = {"score": scores[scoring] if is_known else scorer(fitted, X, y), "scoring": scoring}
@@ -67,10 +62,8 @@ class TestScorer:
 
     @cached_property
     def _fisher_scores(self) -> Float[np.ndarray, " d"]:
-        test, target = self.fold[1], self.table.target
-        if not target.classes or len(np.unique(target.values[test])) < 2:
-            return np.full(self.table.X.shape[1], np.nan)
-        return fisher_score(self.table.X.iloc[test], target.values[test])
+        X, classes = self.table.X, self.table.target.strata[self.fold[1]]
+        return fisher_score(X.iloc[self.fold[1]], classes) if np.ptp(classes) else np.full(X.shape[1], np.nan)
 
     @cached_property
     def _scorer(self) -> tuple[str, Scorer]:

@@ -54,10 +54,8 @@ def objectives_of(methods: list[StudyMethod]) -> list[Objective]:
 
 
 def optima(methods: list[StudyMethod]) -> list[StudyMethod]:
-    return [
-        StudyMethod(f"{OPTIMUM} / {each.label}", algorithms.exhaustive, each, is_optimum=True)
-        for each in objectives_of(methods)
-    ]
+    proof = StudyMethod(OPTIMUM, algorithms.exhaustive, is_optimum=True)
+    return [proof._replace(label=f"{OPTIMUM} / {o.label}", objective=o) for o in objectives_of(methods)]
 
 
 def is_registered(method: Method) -> bool:
@@ -85,24 +83,18 @@ def _read_entry(given: object, common: Objective, transfer: str, home: Path) -> 
         else:
             label = _under(label_of(name, settings), objective, common)
         if isinstance(found, Method):
-            yield StudyMethod(label, _with_transfer(found, transfer, settings), objective)
+            shared = {"transfer": transfer} if is_real_valued(found) and transfer != OWN_TRANSFER else {}
+            yield StudyMethod(label, found(**shared | settings), objective)
         elif "objective" in entry:
             raise ValueError(f"{label} is an estimator, so it takes no objective from the study.")
         else:
             yield StudyMethod(label, _estimator(found, label, settings))
 
 
-def _with_transfer(method: Method, transfer: str, settings: dict[str, Any]) -> Method:
-    if is_real_valued(method) and transfer != OWN_TRANSFER:
-        settings = {"transfer": transfer} | settings
-    return method(**settings)
-
-
 def _estimator(found: Any, label: str, settings: dict[str, Any]) -> Any:
     if not hasattr(found, "fit") or not (hasattr(found, "predict") or hasattr(found, "get_support")):
-        raise ValueError(
-            f"{label} is not a jaxfs.algorithms.Algorithm, a selector or a model, but {found!r}."
-        )
+        kinds = "a jaxfs.algorithms.Algorithm, a selector or a model"
+        raise ValueError(f"{label} is not {kinds}, but {found!r}.")
     estimator = configured(found, settings)
     if isinstance(estimator, Options) and (clash := settings.keys() & BUDGET):
         raise ValueError(f"{label} sets {clash.pop()}, but that is the study's, and the same for all.")

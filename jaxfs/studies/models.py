@@ -10,7 +10,7 @@ from jaxfs import trees
 from jaxfs._utils.options import Options
 from jaxfs.objectives import CFS, KNN, Consistency, Wrapper, as_objective
 from jaxfs.objectives.knn.model import Embedding
-from jaxfs.studies.entries import as_dict, as_entry, configured, find, label_of
+from jaxfs.studies.entries import as_dict, as_entry, as_list, check_distinct, configured, find, label_of
 
 CLASSIFIERS = {
     "c45": trees.C45Classifier(),
@@ -50,7 +50,16 @@ def read_objective(entry: object, home: Path) -> Objective:
     return Objective(label, configured(objective, options) if options else objective)
 
 
-def read_model(given: object, home: Path) -> Model:
+def read_models(entries: object, objective: Objective, home: Path) -> list[Model]:
+    """By default, the objective's own."""
+    if entries is None and isinstance(objective.objective, Wrapper):
+        return [Model(objective.label.partition("(")[0], objective.objective.estimator, takes_raw=True)]
+    models = [_read_model(each, home) for each in as_list("models", ["knn"] if entries is None else entries)]
+    check_distinct("models", [model.label for model in models])
+    return models
+
+
+def _read_model(given: object, home: Path) -> Model:
     entry = as_entry("models", given, ("name", "label", "settings"))
     name, settings = entry["name"], as_dict("settings", entry.get("settings", {}))
     label = str(entry.get("label", label_of(name, settings)))
@@ -61,9 +70,3 @@ def read_model(given: object, home: Path) -> Model:
     if found is not None and not hasattr(estimator, "predict"):
         raise ValueError(f"The model {label} cannot predict.")
     return Model(label, estimator, takes_raw(estimator))
-
-
-def own_model(objective: Objective) -> Model:
-    if isinstance(objective.objective, Wrapper):
-        return Model(objective.label.partition("(")[0], objective.objective.estimator, takes_raw=True)
-    return Model("knn", None)

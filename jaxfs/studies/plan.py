@@ -1,4 +1,4 @@
-"""A study's cells. A cell is all runs of one method on one split of one table."""
+"""A study's cells, and the manifest that lists them. A cell is all runs of one method on one split."""
 
 import warnings
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ from jaxfs.data.target import Target, encode_groups
 from jaxfs.driver.limits import resolve_constraints
 from jaxfs.objectives import prepare_on_rows
 from jaxfs.studies.design import Study
+from jaxfs.studies.entries import label_of
 from jaxfs.studies.folder import Document
 from jaxfs.studies.methods import StudyMethod, is_registered, optima
 from jaxfs.studies.tables import Dataset
@@ -47,11 +48,10 @@ class Cell:
 
     def evaluator(self) -> Evaluator:
         assert self.method.objective is not None
-        table, objective = self.table, self.table.adapt(self.method.objective.objective)
+        objective = self.table.adapt(self.method.objective.objective)
+        X, y, groups = self.table.X, self.table.target.y, self.table.groups
         # A study makes no final fit, so padding to the whole table would only cost time.
-        prepared = prepare_on_rows(
-            objective, table.X, table.target.y, table.groups, self.fold[0], self.seed, pad=False
-        )
+        prepared = prepare_on_rows(objective, X, y, groups, self.fold[0], self.seed, pad=False)
         return as_evaluator(prepared, None, self.study.search["population_size"])
 
 
@@ -84,9 +84,47 @@ def check_objectives(cells: list[Cell]) -> None:
             except Exception as error:  # which may be from the user's code
                 cause = error
         else:
-            raise ValueError(
-                f"The objective {label} suits no table. On {cell.table.name}: {cause}"
-            ) from cause
+            message = f"The objective {label} suits no table. On {cell.table.name}: {cause}"
+            raise ValueError(message) from cause
+
+
+def manifest_of(study: Study, cells: list[Cell], missing: dict[str, str], notices: list[str]) -> Document:
+    """What a study's folder says of it, so that a report needs neither the tables nor the user's code."""
+    protocol = {name: getattr(study, name) for name in ("seed", "outer_cv", "n_repeats", "max_rows")}
+    first_cells = {cell.table.name: cell for cell in cells if cell.split == 0}
+    return {
+        "title": study.title,
+        "about": study.about,
+        "protocol": protocol | study.search,
+        "models": [model.label for model in study.models],
+        "algorithms": list(map(_about_method, study.methods)),
+        "missing": missing,
+        "notices": notices,
+        "tables": [_about_table(cell.table, cell.fold) for cell in first_cells.values()],
+        "cells": [cell.key | {"name": cell.name, "is_optimum": cell.method.is_optimum} for cell in cells],
+    }
+
+
+def _about_method(method: StudyMethod) -> Document:
+    label, algorithm, objective, _ = method
+    settings = algorithm.settings if isinstance(algorithm, Method) else {}
+    about = {"name": label, "settings": "" if algorithm is None else label_of(algorithm, settings)}
+    is_model = hasattr(algorithm, "predict") and not hasattr(algorithm, "get_support")
+    return about | {"objective": objective and objective.label, "its own model": is_model}
+
+
+def _about_table(table: Dataset, first_fold: Fold) -> Document:
+    return {
+        "name": table.name,
+        "hash": table.hash,
+        "rows": len(table.X),
+        "training rows": len(first_fold[0]),
+        "test rows": len(first_fold[1]),
+        "features": column_names(table.X),
+        "classes": len(table.target.classes) or None,
+        "positive class": None if table.positive is None else str(table.target.classes[table.positive]),
+        **table.remarks,
+    }
 
 
 def _inputs(study: Study, table: Dataset, method: StudyMethod) -> Document:

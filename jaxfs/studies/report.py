@@ -1,10 +1,8 @@
 """What a study's report says, section by section."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,10 +15,8 @@ from jaxfs.reports.page import Page, Section
 from jaxfs.reports.sheets import Sheet
 from jaxfs.studies.folder import REPORT, REPORT_FILES
 from jaxfs.studies.methods import ALL_FEATURES
-from jaxfs.studies.statistics import HIGHER_IS_BETTER, Comparison
-
-if TYPE_CHECKING:
-    from jaxfs.studies.results import Results
+from jaxfs.studies.results import LOWER_IS_BETTER, Results
+from jaxfs.studies.statistics import Comparison
 
 Lines = dict[str, tuple[str, str]]  # the measure and the statistic of each line of a sheet, by its label
 
@@ -32,49 +28,32 @@ _KEY_TO_TERMS = (
 )
 _BASELINES = {ALL_FEATURES: {"color": "black", "ls": ":"}, "random": {"color": "0.55", "ls": "--"}}
 _NESTED = ["selected", "history", "history_evaluations", "inputs", "versions"]  # only the cells hold these
-_OF_MODELS = {
-    "test_accuracy": "Accuracy",
-    "test_sensitivity": "Sensitivity",
-    "test_specificity": "Specificity",
-    "test_auroc": "AUROC",
-    "test_r2": "R²",
-    "test_rmse": "Root mean squared error",
-}
-_SPOKES = {
-    "test_score": "score",
-    "test_sensitivity": "sensitivity",
-    "test_specificity": "specificity",
-    "test_auroc": "AUROC",
-    "test_fisher_score": "Fisher score",
-    "n_selected": "few features",
-    "seconds": "speed",
-}
+_RATES = {"test_sensitivity": "sensitivity", "test_specificity": "specificity", "test_auroc": "AUROC"}
+_OF_MODELS = {"test_accuracy": "accuracy", **_RATES, "test_r2": "R²", "test_rmse": "root mean squared error"}
+_OF_SUBSETS = {"test_fisher_score": "Fisher score", "n_selected": "few features", "seconds": "speed"}
+_SPOKES = {"test_score": "score", **_RATES, **_OF_SUBSETS}
 _MOST_RINGS, _MOST_PAIRED = 5, 16
 
 
 def write_report(results: Results) -> Path:
     title, about = results._manifest["title"], results._manifest["about"]
     path, folder = results.folder / REPORT, results.folder / REPORT_FILES
-    Page(title, [about, _KEY_TO_TERMS], [*_notices(results)], _chapters(results)).write(path, folder)
+    chapters = {name: sections for name, each in _chapters(results) if (sections := list(each))}
+    Page(title, [about, _KEY_TO_TERMS], [*_notices(results)], chapters).write(path, folder)
     write_whole(folder / "runs.csv", for_spreadsheets(results.runs.drop(columns=_NESTED)).to_csv(index=False))
     return path
 
 
-def _chapters(results: Results) -> dict[str, list[Section]]:
+def _chapters(results: Results) -> Iterator[tuple[str, Iterable[Section]]]:
     models, styles = results._manifest["models"], figures.styles_of(results._names("algorithms"), _BASELINES)
-    found = {}
     if not results.table().empty:
-        found = {
-            "Overview": [
-                Section(f"Tested with {model}", [*_overview(results, model, styles)], model == models[0])
-                for model in models
-            ],
-            "Scores on unseen rows": [each for model in models for each in _of_model(results, model)],
-            "Subsets and cost": list(_of_subsets(results)),
-            "The search": list(_of_searches(results)),
-            "Each table": list(_of_tables(results, styles)),
-        }
-    return {name: sections for name, sections in found.items() if sections} | {"Protocol": _protocol(results)}
+        parts = {model: list(_overview(results, model, styles)) for model in models}
+        yield "Overview", [Section(f"Tested with {each}", parts[each], each == models[0]) for each in models]
+        yield "Scores on unseen rows", [each for model in models for each in _of_model(results, model)]
+        yield "Subsets and cost", _of_subsets(results)
+        yield "The search", _of_searches(results)
+        yield "Each table", _of_tables(results, styles)
+    yield "Protocol", _protocol(results)
 
 
 def _notices(results: Results) -> Iterator[str]:
@@ -125,19 +104,17 @@ def _of_model(results: Results, model: str) -> Iterator[Section]:
     yield Section(title, parts, is_open=model == results._manifest["models"][0])
     for measure, name in _OF_MODELS.items():
         if [measure] != [f"test_{scoring}" for scoring in scorings]:
-            yield from _of_measure(results, f"{name} of {model}", _mean_and_deviation(measure), model)
+            title = f"{name[0].upper()}{name[1:]} of {model}"
+            yield from _of_measure(results, title, _mean_and_deviation(measure), model)
 
 
 def _of_subsets(results: Results) -> Iterator[Section]:
     sizes = {"mean": ("n_selected", "mean"), "SD": ("n_selected", "std"), "ratio": ("feature_ratio", "mean")}
     yield from _of_measure(results, "Features selected", sizes)
     yield from _of_measure(results, "Fisher score", _mean_and_deviation("test_fisher_score"))
-    costs = {
-        "seconds for a split's runs": ("seconds", "mean"),
-        "and for compiling": ("compile_seconds", "mean"),
-        "evaluations a run": ("n_evaluations", "mean"),
-    }
-    yield from _of_measure(results, "Time", costs)
+    times = {"seconds for a split's runs": "seconds", "and for compiling": "compile_seconds"}
+    costs = times | {"evaluations a run": "n_evaluations"}
+    yield from _of_measure(results, "Time", {label: (measure, "mean") for label, measure in costs.items()})
 
 
 def _of_searches(results: Results) -> Iterator[Section]:
@@ -147,7 +124,7 @@ def _of_searches(results: Results) -> Iterator[Section]:
     fitness = {f"{label}, {GUIDING}": ("fitness", statistic) for label, statistic in statistics.items()}
     gaps = {f"{label}, {GUIDING}": ("gap", statistics[label]) for label in ("mean", "best")}
     for objective in results.runs.objective.dropna().unique():
-        under = results._only(results.runs.objective == objective)
+        under = replace(results, runs=results.runs[results.runs.objective == objective])
         yield from _of_measure(under, f"Fitness under {objective}", fitness | beside)
         yield from _of_measure(under, f"Gap to the proven optimum under {objective}", gaps | beside)
 
@@ -166,7 +143,7 @@ def _by_table(results: Results, title: str, lines: Lines, model: str | None, not
     first, (measure, _) = next(iter(frames.values())), next(iter(lines.values()))
     frames = {label: frame.reindex_like(first) for label, frame in frames.items()}
     frame = pd.concat(frames, names=["measure"]).swaplevel().loc[first.index].dropna(how="all")
-    merits = first.round(9) * (1 if HIGHER_IS_BETTER[measure] else -1)
+    merits = first.round(9) * (-1 if measure in LOWER_IS_BETTER else 1)
     best = pd.concat({next(iter(lines)): merits.eq(merits.max(axis=1), axis=0)}).swaplevel()
     return Sheet(title, frame, note, best.reindex(frame.index, fill_value=False))
 
@@ -229,9 +206,8 @@ def _versions(results: Results) -> pd.DataFrame:
 
 
 def _about_scores(results: Results) -> str:
-    unseen, guiding = (
-        ", ".join(results.runs[f"{kind}_scoring"].dropna().unique()) for kind in ("test", "search")
-    )
+    unseen = ", ".join(results.runs.test_scoring.dropna().unique())
+    guiding = ", ".join(results.runs.search_scoring.dropna().unique())
     note = f"Scores on {UNSEEN}: {unseen}." + f" On {GUIDING}: {guiding}." * bool(guiding)
     own = [each["name"] for each in results._manifest["algorithms"] if each["its own model"]]
     return note + f" Tested as they are, with no other model: {', '.join(own)}." * bool(own)

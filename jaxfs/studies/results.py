@@ -8,14 +8,13 @@ import pandas as pd
 
 from jaxfs.core.checks import check_name
 from jaxfs.studies.folder import Document, Folder
-from jaxfs.studies.statistics import HIGHER_IS_BETTER, Comparison, compare
+from jaxfs.studies.statistics import Comparison, compare
 
-_SUMMARISED = {
-    "test_score": "on unseen rows",
-    "search_score": "on guiding rows",
-    "feature_ratio": "share of features",
-    "seconds": "seconds a split",
-}
+_OF_CLASSES = ("test_accuracy", "test_balanced_accuracy", "test_sensitivity", "test_specificity")
+_OF_TEST = ("test_score", *_OF_CLASSES, "test_auroc", "test_r2", "test_rmse", "test_mae", "test_fisher_score")
+_SIZES, _COSTS = ("n_selected", "feature_ratio"), ("n_evaluations", "seconds", "compile_seconds")
+_MEASURES = (*_OF_TEST, *_SIZES, "search_score", "fitness", "gap", *_COSTS)
+LOWER_IS_BETTER = {"test_rmse", "test_mae", *_SIZES, "fitness", "gap", *_COSTS}
 _KEY = ["table", "split", "algorithm"]
 _OTHERS = ["objective", "test_scoring", "search_scoring", "selected", "history", "history_evaluations"]
 _RECORDS = ["seed", "table_hash", "inputs", "versions"]
@@ -86,7 +85,7 @@ class Results:
         >>> float(results.table("n_selected", "max").loc["iris", "all features"])
         4.0
         """
-        check_name("measure", measure, HIGHER_IS_BETTER)
+        check_name("measure", measure, _MEASURES)
         check_name("statistic", statistic, ("mean", "std", "min", "max", "median"))
         frame = self._comparable(model).groupby(["table", "algorithm"])[measure].agg(statistic).unstack()
         tables, algorithms = (pd.Index(self._names(f"{kind}s"), name=kind) for kind in ("table", "algorithm"))
@@ -117,7 +116,8 @@ class Results:
         >>> sorted(results.compare("n_selected").ranks.index)
         ['all features', 'ga', 'random']
         """
-        return compare(self.table(measure, model=model).dropna(), higher_is_better=HIGHER_IS_BETTER[measure])
+        scores = self.table(measure, model=model).dropna()
+        return compare(scores, higher_is_better=measure not in LOWER_IS_BETTER)
 
     def summary(self, *, model: str | None = None) -> pd.DataFrame:
         """Summarise each algorithm, over the tables on which all have a score.
@@ -148,15 +148,14 @@ class Results:
         scores, runs = self.table(model=model).dropna(), self.runs
         kinds = runs[runs.table.isin(scores.index)].drop_duplicates("table").test_scoring.mode()
         alike = runs[runs.test_scoring.isin(kinds[:1])]
-        alike = alike.assign(
-            search_score=alike.search_score.where(alike.search_scoring == alike.test_scoring)
-        )
-        means = {
-            heading: replace(self, runs=alike).table(measure, model=model).reindex_like(scores).mean()
-            for measure, heading in _SUMMARISED.items()
-        }
+        search_scores = alike.search_score.where(alike.search_scoring == alike.test_scoring)
+        of_alike = replace(self, runs=alike.assign(search_score=search_scores))
+        measures = ["test_score", "search_score", "feature_ratio", "seconds"]
+        headings = ["rank", "on unseen rows", "on guiding rows", "share of features", "seconds a split"]
+        means = [of_alike.table(measure, model=model).reindex_like(scores).mean() for measure in measures]
         ranks = found.ranks if (found := self._comparison("test_score", model)) else float("nan")
-        return pd.DataFrame({"rank": ranks} | means).sort_values("rank", kind="stable")
+        summary = pd.DataFrame(dict(zip(headings, [ranks, *means], strict=True)))
+        return summary.sort_values("rank", kind="stable")
 
     def write_report(self) -> Path:
         """Write report.html in the study's folder, and its tables and figures under report/.
@@ -189,9 +188,6 @@ class Results:
         """None if there are not two algorithms to compare."""
         scores = self.table(measure, model=model).dropna()
         return self.compare(measure, model=model) if scores.size > len(scores) else None
-
-    def _only(self, rows: pd.Series) -> "Results":
-        return replace(self, runs=self.runs[rows])
 
     def _names(self, kind: str) -> list[str]:
         return [each["name"] for each in self._manifest[kind]]
@@ -237,28 +233,22 @@ def load(folder: str | os.PathLike[str]) -> Results:
     stored = Folder(Path(folder).expanduser())
     manifest, finished, failed = stored.manifest(), stored.finished(), stored.failed()
     try:
-        cells = manifest["cells"]
-        rows: dict[bool, list[Document]] = {False: [], True: []}
-        for cell in cells:
-            rows[cell["is_optimum"]] += stored.rows(cell["name"]) if cell["name"] in finished else []
-        runs, optima = _frame(rows[False]), _frame(rows[True])
-        failures = [stored.failure(cell["name"]) for cell in cells if cell["name"] in failed - finished]
-        n_unfinished = sum(cell["name"] not in finished | failed for cell in cells)
-        missing = manifest["missing"]
+        cells, missing = manifest["cells"], manifest["missing"]
+        done = [cell for cell in cells if cell["name"] in finished]
+        runs = _frame(stored, [cell for cell in done if not cell["is_optimum"]])
+        optima = _frame(stored, [cell for cell in done if cell["is_optimum"]])
+        errors = [stored.failure(cell["name"]) for cell in cells if cell["name"] in failed - finished]
     except (LookupError, TypeError) as error:
         raise ValueError(f"The study in {str(stored.path)!r} is damaged: {error!r}") from error
     problem = ["table", "split", "objective"]
     best = runs[problem].merge(optima.drop_duplicates(problem), how="left", on=problem)
-    return Results(
-        stored.path,
-        runs.assign(gap=runs.fitness - best.fitness),
-        pd.DataFrame(failures, columns=[*_KEY, "error", "traceback"]),
-        missing,
-        n_unfinished,
-        _manifest=manifest,
-    )
+    runs["gap"] = runs.fitness - best.fitness
+    failures = pd.DataFrame(errors, columns=[*_KEY, "error", "traceback"])
+    n_unfinished = len(cells) - len(done) - len(errors)
+    return Results(stored.path, runs, failures, missing, n_unfinished, _manifest=manifest)
 
 
-def _frame(rows: list[Document]) -> pd.DataFrame:
-    frame = pd.DataFrame(rows, columns=[*_KEY, "run", "model", *HIGHER_IS_BETTER, *_OTHERS, *_RECORDS])
-    return frame.astype(dict.fromkeys(HIGHER_IS_BETTER, float) | {"objective": object})
+def _frame(stored: Folder, cells: list[Document]) -> pd.DataFrame:
+    rows = [row for cell in cells for row in stored.rows(cell["name"])]
+    frame = pd.DataFrame(rows, columns=[*_KEY, "run", "model", *_MEASURES, *_OTHERS, *_RECORDS])
+    return frame.astype(dict.fromkeys(_MEASURES, float) | {"objective": object})

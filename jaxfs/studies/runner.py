@@ -15,8 +15,7 @@ from jaxfs.core.checks import listing
 from jaxfs.studies.design import Study, StudySource, read_study
 from jaxfs.studies.duplicates import find_duplicates
 from jaxfs.studies.folder import Document, Folder
-from jaxfs.studies.manifest import manifest_of
-from jaxfs.studies.plan import Cell, cells_of, check_objectives
+from jaxfs.studies.plan import Cell, cells_of, check_objectives, manifest_of
 from jaxfs.studies.results import Results, load
 from jaxfs.studies.scheduler import run_cells
 from jaxfs.studies.table_warnings import about_table, naming_tables
@@ -82,8 +81,7 @@ def run(
     design, folder = read_study(study, quick, changes), Folder(Path(out).expanduser())
     mesh = resolve_devices(devices)
     leads = mesh is None or not mesh.is_multi_process or jax.process_index() == 0
-    with ExitStack() as stack:
-        stack.enter_context(naming_tables())
+    with naming_tables(), ExitStack() as stack:
         with _on_all_hosts(mesh):
             cells, manifest = _plan(design, design.home if data is None else Path(data).expanduser())
             if leads:
@@ -96,12 +94,8 @@ def run(
         run_cells(cells, folder, mesh, verbose and leads)
         results = load(folder.path)
         if len(failures := results.failures):
-            first = failures.iloc[0]
-            warnings.warn(
-                f"{len(failures)} of {len(cells)} cells failed, the first being {first.algorithm} on "
-                f"{first.table}: {first.error}",
-                stacklevel=2,
-            )
+            first = "the first being {algorithm} on {table}: {error}".format_map(failures.iloc[0])
+            warnings.warn(f"{len(failures)} of {len(cells)} cells failed, {first}", stacklevel=2)
         if report and leads:
             results.write_report()
     return results
@@ -143,10 +137,9 @@ def _check_stored_cells(folder: Folder, cells: list[Cell], missing: Collection[s
         if change := "it is not in this study" if changes is None else next(changes, None):
             outdated[name] = f"{stored['algorithm']} on {stored['table']}: {change}"
     if outdated and not redo:
-        raise ValueError(
-            f"{str(folder.path)!r} holds {len(outdated)} cells of another study. "
-            f"{listing(outdated.values(), most=1)}. Name a new folder, or set them aside with --redo."
-        )
+        held = f"{len(outdated)} cells of another study. {listing(outdated.values(), most=1)}"
+        remedy = "Name a new folder, or set them aside with --redo."
+        raise ValueError(f"{str(folder.path)!r} holds {held}. {remedy}")
     if outdated:
         folder.set_aside(list(outdated))
 

@@ -2,7 +2,6 @@
 
 import time
 import traceback
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 
@@ -38,8 +37,10 @@ def run_cells(cells: list[Cell], folder: Folder, mesh: Mesh | None, verbose: boo
         finally:
             idle.put(worker)
 
-    with progress.bar():
-        _for_each(work, mine, len(devices))
+    with progress.bar(), ThreadPoolExecutor(len(devices)) as pool:
+        # One device works in this thread, where Ctrl-C stops it at once. Several finish their cells first:
+        # an error or Ctrl-C cancels those not yet started.
+        list(map(work, mine) if len(devices) == 1 else pool.map(work, mine))
         while progress.update() and n_hosts > 1:
             time.sleep(_POLL_SECONDS)
 
@@ -56,13 +57,3 @@ def _run_and_store(worker: Worker, cell: Cell, folder: Folder) -> None:
     else:
         inputs = {"table_hash": cell.table.hash, "inputs": cell.inputs}
         folder.store(cell.name, [row | inputs for row in rows])
-
-
-def _for_each(work: Callable[[Cell], None], cells: list[Cell], n_threads: int) -> None:
-    """One device works in this thread, where Ctrl-C stops it at once. Several finish their cells first."""
-    if n_threads == 1:
-        for cell in cells:
-            work(cell)
-        return
-    with ThreadPoolExecutor(n_threads) as pool:
-        list(pool.map(work, cells))  # an error or Ctrl-C cancels those not yet started

@@ -11,26 +11,6 @@ from scipy import stats
 
 from jaxfs.core.checks import check_number
 
-HIGHER_IS_BETTER = {
-    "test_score": True,
-    "test_accuracy": True,
-    "test_balanced_accuracy": True,
-    "test_sensitivity": True,
-    "test_specificity": True,
-    "test_auroc": True,
-    "test_r2": True,
-    "test_rmse": False,
-    "test_mae": False,
-    "test_fisher_score": True,
-    "n_selected": False,
-    "feature_ratio": False,
-    "search_score": True,
-    "fitness": False,
-    "gap": False,
-    "n_evaluations": False,
-    "seconds": False,
-    "compile_seconds": False,
-}
 _DECIMALS = 9  # means that differ by less are the same scores, added in another order
 
 
@@ -108,10 +88,9 @@ class Comparison:
         p, n_left = 2 * stats.norm.sf(z), np.arange(len(z), 0, -1)
         adjusted = np.minimum(1, np.maximum.accumulate(p * n_left))
         effects = [_rank_biserial(self._gains(self.control, other)) for other in z.index]
-        columns = {"rank": ranks[z.index], "z": z, "p": p, "threshold": self.alpha / n_left}
-        return pd.DataFrame(
-            columns | {"adjusted p": adjusted, "significant": adjusted <= self.alpha, "effect size": effects}
-        )
+        tests = pd.DataFrame({"rank": ranks[z.index], "z": z, "p": p, "threshold": self.alpha / n_left})
+        verdicts = {"adjusted p": adjusted, "significant": adjusted <= self.alpha, "effect size": effects}
+        return tests.assign(**verdicts)
 
     def wilcoxon(self, algorithm: Hashable = None) -> pd.DataFrame:
         """Test pairs of algorithms by Wilcoxon's signed-rank test. Ties' ranks are split evenly.
@@ -139,8 +118,7 @@ class Comparison:
         rows = {}
         for pair in pairs:
             gains = self._gains(*pair)
-            test = _signed_rank_test(gains)
-            rows[pair] = [*((np.sign(gains) == sign).sum() for sign in (1, 0, -1)), *test]
+            rows[pair] = [(gains > 0).sum(), (gains == 0).sum(), (gains < 0).sum(), *_signed_rank_test(gains)]
         index = pd.MultiIndex.from_tuples(rows, names=["algorithm", "against"])
         return pd.DataFrame(rows.values(), index, ["wins", "ties", "losses", "T", "p"])
 
@@ -186,13 +164,11 @@ def compare(scores: Any, *, higher_is_better: bool = True, alpha: float = 0.05) 
     """
     merits = pd.DataFrame(scores).astype(float).round(_DECIMALS)
     if len(merits) < 1 or merits.shape[1] < 2 or not merits.columns.is_unique:
-        raise ValueError(
-            f"Comparing takes at least one table and two distinct algorithms, not the shape {merits.shape}."
-        )
+        needed = "at least one table and two distinct algorithms"
+        raise ValueError(f"Comparing takes {needed}, not the shape {merits.shape}.")
     if not np.isfinite(merits.to_numpy()).all():
-        raise ValueError(
-            "Every algorithm needs a finite score on every table. Drop the tables that lack one."
-        )
+        remedy = "Drop the tables that lack one."
+        raise ValueError(f"Every algorithm needs a finite score on every table. {remedy}")
     return Comparison(merits if higher_is_better else -merits, check_number("alpha", alpha, 0, 1))
 
 

@@ -4,7 +4,7 @@ import glob
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,8 +33,7 @@ class MissingTable(Exception):
     """It says where to get the table."""
 
 
-@dataclass(frozen=True)
-class TableEntry:
+class TableEntry(NamedTuple):
     """A table as the study lists it."""
 
     name: str
@@ -71,9 +70,8 @@ def read_table_entry(entry: object) -> TableEntry:
     options = as_entry("tables", entry, _KEYS)
     name = options.pop("name")
     if not isinstance(name, str | Path) or not str(name):
-        raise ValueError(
-            f'A table is a name, or a dict such as {{"name": "mine", "X": X, "y": y}}, not {name!r}.'
-        )
+        example = '{"name": "mine", "X": X, "y": y}'
+        raise ValueError(f"A table is a name, or a dict such as {example}, not {name!r}.")
     if "X" in options and (ignored := [key for key in _OF_READING if key in options]):
         raise ValueError(f"The table {name!r} is given as X and y, so {ignored[0]} does not apply.")
     for key in options.keys() & {*_NAMING, *_NAMING_MANY} if "X" not in options else ():
@@ -103,8 +101,7 @@ def load_table(entry: TableEntry, folder: Path, objective: Any) -> Dataset:
 
 
 def _read(entry: TableEntry, folder: Path) -> tuple[pd.DataFrame, pd.Series, pd.Series | None, str]:
-    options = entry.options
-    path = _locate(entry, folder)
+    options, path = entry.options, _locate(entry, folder)
     source = source_of(path, **{key: options[key] for key in _OF_FILE if key in options})
     drop, nominal = (as_names(options.get(key, ())) for key in ("drop", "nominal"))
     labels = folder / str(options["labels"]) if "labels" in options else None
