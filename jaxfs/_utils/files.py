@@ -29,11 +29,9 @@ def parse_versioned(path: Path, text: bytes, form: str, version: int) -> dict[st
         raise ValueError(f"{path.name} is not JSON, or is cut short: {error}") from error
     if not isinstance(document, dict) or document.get("format") != form:
         raise ValueError(f"{path.name} is not a {form.removeprefix('jaxfs.')} saved by jaxfs.")
-    if document.get("version") != version:
-        raise ValueError(
-            f"{path.name} has format version {document.get('version')}, and this jaxfs reads up to "
-            f"{version}. Upgrade jaxfs."
-        )
+    if (found := document.get("version")) != version:
+        problem = f"{path.name} has format version {found}, and this jaxfs reads up to {version}."
+        raise ValueError(f"{problem} Upgrade jaxfs.")
     return document
 
 

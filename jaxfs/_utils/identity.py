@@ -80,11 +80,8 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]
     """Between descriptions, in words. An option that one lacks came or went with a release, and is none."""
     for name in filter(new.__contains__, old):
         before, now = old[name], new[name]
-        if isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
-            pairs = list(zip(before, now, strict=True))
-        else:
-            pairs = [(before, now)]
-        for one, other in pairs:
+        are_aligned = isinstance(before, list) and isinstance(now, list) and len(before) == len(now)
+        for one, other in zip(before, now, strict=True) if are_aligned else [(before, now)]:
             if isinstance(one, dict) and isinstance(other, dict):
                 yield from (f"{name}: {difference}" for difference in differences(one, other))
             elif one != other:

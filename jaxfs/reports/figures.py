@@ -17,15 +17,9 @@ from jaxfs._utils.text import printable
 
 Styles = dict[str, dict]  # each algorithm's line, the same in every figure
 
-_SETTINGS: dict = {
-    "text.parse_math": False,
-    "text.usetex": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "jaxfs",
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
+_PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
+_LOOK = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+_SETTINGS: dict = {**_PLAIN_TEXT, **_LOOK, "svg.hashsalt": "jaxfs"}
 _MOST_FEATURES, _LONGEST_LABEL, _LEGEND_ROWS = 20, 36, 18
 _UNSEEN_COLOUR, _GUIDING_COLOUR = "#1f5fa8", "#d9620f"
 
@@ -115,10 +109,9 @@ def box_plots(runs: pd.DataFrame) -> Figure:
     figure = Figure((max(8, 0.3 * len(groups)), 3.6), layout="constrained")
     ax, places = figure.add_subplot(ylabel=_label(scoring)), np.arange(len(groups))
     alike = runs.search_score.where(runs.search_scoring == scoring)
-    for label, values, shift, colour in (
-        ("unseen rows", runs.test_score, -0.18, _UNSEEN_COLOUR),
-        ("guiding rows (too high)", alike, 0.18, _GUIDING_COLOUR),
-    ):
+    unseen = "unseen rows", runs.test_score, -0.18, _UNSEEN_COLOUR
+    guiding = "guiding rows (too high)", alike, 0.18, _GUIDING_COLOUR
+    for label, values, shift, colour in unseen, guiding:
         pens: dict = {f"{part}props": {"color": colour} for part in ("box", "whisker", "cap", "median")}
         data = [values[each.index].dropna() for _, each in groups]
         fliers = {"marker": ".", "markersize": 3, "markeredgecolor": colour}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from jaxfs._utils.files import write_whole
 from jaxfs._utils.text import file_name, printable
@@ -14,12 +14,8 @@ from jaxfs.reports.figures import Picture
 from jaxfs.reports.sheets import Sheet
 
 _GENERATED = re.compile(r"\w+-[0-9a-f]{8}\.(csv|tex|svg)")
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__, "."),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-)
+_LOADER = PackageLoader(__package__, ".")
+_TEMPLATES = Environment(loader=_LOADER, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
 _TEMPLATES.filters |= {"file_name": file_name, "printable": printable, "base64": base64.b64encode}
 
 
@@ -35,18 +31,14 @@ class Page(NamedTuple):
     notices: list[str]
     chapters: Mapping[str, list[Section]]
 
-    def write(self, path: Path, folder: Path | None = None) -> None:
-        """Given a `folder` beside the page, also write each table and figure there."""
-        if folder:
-            self._write_parts(folder)
-        write_whole(path, _TEMPLATES.get_template("page.html").render(self._asdict(), folder=folder))
-
-    def _write_parts(self, folder: Path) -> None:
+    def write(self, path: Path, folder: Path) -> None:
+        """Each table and figure is also written to `folder`, which stands beside the page."""
         parts = [part for sections in self.chapters.values() for each in sections for part in each.parts]
         files = {file_name(part.title) + end: text for part in parts for end, text in part.files().items()}
         folder.mkdir(exist_ok=True)
         for name, text in files.items():
             write_whole(folder / name, text)
-        for path in folder.iterdir():  # such as a list of failures that have since been fixed
-            if path.name not in files and _GENERATED.fullmatch(path.name):
-                path.unlink()
+        for old in folder.iterdir():  # such as a list of failures that have since been fixed
+            if old.name not in files and _GENERATED.fullmatch(old.name):
+                old.unlink()
+        write_whole(path, _TEMPLATES.get_template("page.html").render(self._asdict(), folder=folder))

@@ -45,9 +45,8 @@ class Sheet:
         floats, caption = list[str](), _as_latex(f"{self.title}. {self.note}".strip())
         columns = "l" * self.frame.index.nlevels + "r" * self.frame.shape[1]
         for rows in gen_batches(len(self.frame), _ROWS_ON_A_PAGE):
-            tabular = self._styled(rows, _as_latex).to_latex(
-                column_format=columns, hrules=True, convert_css=True, multirow_align="naive"
-            )
+            to_latex = self._styled(rows, _as_latex).to_latex
+            tabular = to_latex(column_format=columns, hrules=True, convert_css=True, multirow_align="naive")
             floats.append(_FLOAT % (caption + " (continued)" * bool(floats), tabular))
         return "\n".join(floats)
 
