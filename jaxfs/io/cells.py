@@ -67,9 +67,7 @@ def _numbers(
     sample = [text for text in texts[:: len(texts) // _SAMPLE + 1] if text not in MISSING]
     if sample and not any(map(looks_numeric, sample)):
         return None
-    is_missing = np.array(
-        [text in MISSING or text.casefold() in _MISSING_AMONG_NUMBERS for text in texts], bool
-    )
+    is_missing = np.array([t in MISSING or t.casefold() in _MISSING_AMONG_NUMBERS for t in texts], bool)
     is_plain = np.array([bool(_PLAIN[decimal].fullmatch(text)) for text in texts], bool)
     if (is_missing | is_plain).all():
         written = np.where(is_plain, np.array([text.replace(",", ".") for text in texts], object), "nan")
@@ -85,17 +83,12 @@ def _numbers(
         return None
     first = int(np.argmax(~is_plain & ~is_missing))
     row = column.index[np.argmax(which == first)]
-    leaving_out = (
-        f"If that is a column of notes in a transposed file, leave it out with --drop {row}."
-        if isinstance(row, str)
-        else f"If the row holds units or totals, leave it out with --skip-rows {row}-{row}."
-    )
-    remedy = (
-        "Save the column as plain numbers, with no thousands separators or signs. If the decimal mark is "
-        "misread, name it with --decimal."
-        if is_number[first]
-        else f"Correct the cell or empty it. {leaving_out} If the column holds codes, name it with --nominal."
-    )
-    raise ValueError(
-        f"Column {column.name!r} holds numbers, but row {row} has {texts[first][:60]!r}. {remedy}"
-    )
+    problem = f"Column {column.name!r} holds numbers, but row {row} has {texts[first][:60]!r}."
+    if is_number[first]:
+        remedy = "Save the column as plain numbers, with no thousands separators or signs."
+        raise ValueError(f"{problem} {remedy} If the decimal mark is misread, name it with --decimal.")
+    leaving_out = f"If the row holds units or totals, leave it out with --skip-rows {row}-{row}."
+    if isinstance(row, str):
+        leaving_out = f"If that is a column of notes in a transposed file, leave it out with --drop {row}."
+    remedy = f"Correct the cell or empty it. {leaving_out} If the column holds codes, name it with --nominal."
+    raise ValueError(f"{problem} {remedy}")

@@ -72,10 +72,9 @@ def _warn_of_misreads(X: pd.DataFrame, sample: pd.DataFrame, target: Target, nom
     codes = {name for each in nominal for name in matching(X.columns, each)}
     texts = sample.loc[:, ~is_number].select_dtypes(exclude="category")
     if mixed := [name for name in texts if name not in codes and _is_mostly_numbers(texts[name])]:
-        _warn(
-            f"{_columns(mixed)} like numbers with some words, so each value counts as a category. If the "
-            "words stand for missing values, empty those cells; if the numbers are codes, use --nominal."
-        )
+        problem = f"{_columns(mixed)} like numbers with some words, so each value counts as a category."
+        remedy = "If the words stand for missing values, empty those cells"
+        _warn(f"{problem} {remedy}; if the numbers are codes, use --nominal.")
     if empty := [name for name in X.columns[sample.iloc[:_FEWEST].isna().all()] if not X[name].count()]:
         _warn(f"{_columns(empty)} empty. If a workbook has formulas there, open it and save it again.")
     if word := _summary_word(X.loc[:, ~is_number], target):
@@ -114,12 +113,13 @@ def _kind_of_whole_numbers(column: pd.Series, is_first: bool) -> str | None:
     numbers = column.dropna()
     if numbers.between(19e6, 21e6).all() and _are_dates(numbers):
         return "dates"
-    n_distinct = numbers.nunique()
-    if n_distinct == len(numbers) and float(numbers.max()) - float(numbers.min()) < 1.1 * len(numbers):
-        return "IDs" if _ID_NAME.search(column.name) else "row numbers"
-    rises = n_distinct == len(numbers) and numbers.is_monotonic_increasing
-    is_unnamed_key = is_first and column.name == "column 1" and n_distinct >= 0.9 * len(numbers)
-    return "IDs" if is_unnamed_key or (rises and is_first) or _ID_NAME.search(column.name) else None
+    if _ID_NAME.search(column.name):
+        return "IDs"
+    if numbers.is_unique and float(numbers.max()) - float(numbers.min()) < 1.1 * len(numbers):
+        return "row numbers"
+    rises = numbers.is_unique and numbers.is_monotonic_increasing
+    is_unnamed_key = column.name == "column 1" and numbers.nunique() >= 0.9 * len(numbers)
+    return "IDs" if is_first and (rises or is_unnamed_key) else None
 
 
 def _are_dates(numbers: pd.Series) -> bool:

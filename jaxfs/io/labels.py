@@ -20,32 +20,26 @@ class Labels:
         first, counts = str(cells.iloc[0]).strip(), cells.iloc[1:].value_counts()
         may_be_name = not looks_numeric(first) and cells.iloc[0] not in counts
         has_name = may_be_name and len(cells) == len(rows) + 1
+        in_table = f"but the table has {len(rows)}."
         if len(cells) - has_name != len(rows):
-            raise ValueError(
-                f"{self.file_name} has {len(cells)} rows of labels, but the table has {len(rows)}."
-            )
+            raise ValueError(f"{self.file_name} has {len(cells)} rows of labels, {in_table}")
         if may_be_name and not has_name and (first.casefold() in TARGET_NAMES or counts.min() > 1):
-            raise ValueError(
-                f"{self.file_name} has {len(cells) - 1} rows of labels under {first!r}, but the table has "
-                f"{len(rows)}. If {first!r} is itself a label, put a name above it."
-            )
+            problem = f"{self.file_name} has {len(cells) - 1} rows of labels under {first!r}, {in_table}"
+            raise ValueError(f"{problem} If {first!r} is itself a label, put a name above it.")
         return self._tidy(cells.iloc[int(has_name) :].rename(first if has_name else "target")).set_axis(rows)
 
     def of_samples(self, samples: pd.Index, target: str | None) -> pd.Series:
         cells, keys, wanted = self.cells, _as_keys(self.cells.iloc[:, 0]), _as_keys(samples)
         if wanted.has_duplicates and keys[0].casefold() != str(samples.name).casefold():
-            raise ValueError(
-                f"The table's first column must name the samples of {self.file_name}, but {samples.name!r} "
-                "has repeats. If rows do share a sample, give that column the same name in both files."
-            )
+            rule = f"The table's first column must name the samples of {self.file_name}"
+            remedy = "If rows do share a sample, give that column the same name in both files."
+            raise ValueError(f"{rule}, but {samples.name!r} has repeats. {remedy}")
         if keys[0] not in wanted:
             cells, keys = with_names(cells.iloc[1:].set_axis(cells.iloc[0].fillna(""), axis=1)), keys[1:]
         if len(lacking := wanted.difference(keys, sort=False)):
             raise ValueError(f"The first column of {self.file_name} lacks the samples {listing(lacking)}.")
-        if keys.has_duplicates:
-            raise ValueError(
-                f"{self.file_name} names the samples {listing(keys[keys.duplicated()])} more than once."
-            )
+        if len(repeated := keys[keys.duplicated()]):
+            raise ValueError(f"{self.file_name} names the samples {listing(repeated)} more than once.")
         names = cells.columns
         name = default_target(names) if target is None else find_column(names, target, "target")
         return self._tidy(cells[name]).iloc[keys.get_indexer(wanted)].set_axis(samples)

@@ -88,17 +88,9 @@ def read_table(
     >>> y.unique().tolist()
     ['setosa', 'versicolor', 'virginica']
     """
-    file = source_of(
-        source,
-        transpose=transpose,
-        header=header,
-        skip_rows=skip_rows,
-        sheet=sheet,
-        encoding=encoding,
-        decimal=decimal,
-        max_cells=max_cells,
-        max_columns=max_columns,
-    )
+    layout = {"transpose": transpose, "header": header, "sheet": sheet, "decimal": decimal}
+    limits = {"max_cells": max_cells, "max_columns": max_columns}
+    file = source_of(source, skip_rows=skip_rows, encoding=encoding, **layout, **limits)
     nominal = as_names(nominal)
     X, y, _ = read(file, target, as_names(drop), nominal, labels)
     with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
@@ -157,7 +149,8 @@ def read(
 def read_frame(source: Source) -> Loaded:
     """With distinct names, and no blank rows. Its text is not yet tidy, nor is it transposed."""
     frame, target, decimal = formats.load(source)
-    frame = _without_blank_rows(frame)
+    if not frame.empty and frame.iloc[:, frame.shape[1] // 2].isna().any():  # else no row can be blank
+        frame = frame.dropna(how="all")
     if frame.empty:
         raise source.no_rows()
     # pandas and R write row labels as a first column with no name, and no value twice.
@@ -175,12 +168,6 @@ def _transpose(frame: pd.DataFrame, drop: list[str], decimal: str) -> tuple[pd.D
     notes = [each for each in drop if matching(samples, each) and not matching(features, each)]
     frame = transposed(frame.drop(columns=find_columns(samples, notes, "--drop")), decimal)
     return with_names(frame), [each for each in drop if each not in notes]
-
-
-def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
-    if frame.empty or frame.iloc[:, frame.shape[1] // 2].notna().all():
-        return frame
-    return frame.dropna(how="all")
 
 
 def _as_codes(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -33,9 +33,8 @@ def load_labels(source: Source) -> tuple[pd.DataFrame, str]:
     reader = _reader_of(source)
     if reader not in {None, sheets.read_workbook}:
         raise ValueError(f"--labels takes a text file or a workbook, which {source.name} is not.")
-    cells, _, decimal = (
-        reader(source) if reader else delimited.read_delimited(source, delimited.first_lines(source), True)
-    )
+    lines = {} if reader else delimited.first_lines(source)
+    cells, _, decimal = reader(source) if reader else delimited.read_delimited(source, lines, one_column=True)
     cells = cells.dropna(how="all").dropna(how="all", axis=1)
     if cells.empty:
         raise source.no_rows()

@@ -1,7 +1,7 @@
 """Weka's ARFF, dense or sparse, and KEEL's dialect of it."""
 
 import re
-from collections.abc import Iterator
+from itertools import chain, islice
 from typing import IO
 
 import numpy as np
@@ -18,19 +18,13 @@ def read_arff(source: Source) -> Loaded:
 
     with source.text() as file:
         header, target = _plain_header(file)
-        n_rows = sum(map(_is_data, file))
+        n_rows = sum(line.lstrip()[:1] not in {"", "%"} for line in file)
     if not n_rows:
         raise source.no_rows()
     source.check_size(n_rows, sum(line.startswith("@attribute") for line in header))
-
-    def lines(file: IO[str]) -> Iterator[str]:
-        for plain, _ in zip(header, file, strict=False):
-            yield plain
-        yield from (line.replace("<null>", "?") for line in file)
-
-    decoder = arff.ArffDecoder()
     with source.text() as file, source.parsed_as("ARFF"):
-        table = decoder.decode(lines(file), encode_nominal=True, return_type=arff.DENSE_GEN)
+        data = (line.replace("<null>", "?") for line in islice(file, len(header), None))
+        table = arff.load(chain(header, data), encode_nominal=True, return_type=arff.DENSE_GEN)
         names, kinds = zip(*table["attributes"], strict=True)
         cells = np.empty((n_rows, len(names)), object if "STRING" in kinds else float)
         for row in range(n_rows):
@@ -59,10 +53,6 @@ def _plain_header(file: IO[str]) -> tuple[list[str], str | None]:
         if line.lower().startswith("@data"):
             break
     return header, target
-
-
-def _is_data(line: str) -> bool:
-    return line.lstrip()[:1] not in {"", "%"}
 
 
 def _typed(cells: np.ndarray, kind: str | list[str]) -> np.ndarray | pd.Categorical:

@@ -115,11 +115,9 @@ def _warn_of_stray_quotes(frame: pd.DataFrame, separator: str, width: int, sourc
         holds_rows = (n_breaks > 0) & (cells.str.count(re.escape(separator)) >= n_breaks * (width - 1))
         if holds_rows.any():
             row = holds_rows.idxmax()
-            warnings.warn(
-                f"A quotation mark in row {row} of {source.name} makes one cell of {n_breaks[row] + 1} lines "
-                "that look like rows. If they are, remove the mark.",
-                stacklevel=2,
-            )
+            mark = f"A quotation mark in row {row} of {source.name}"
+            effect = f"makes one cell of {n_breaks[row] + 1} lines that look like rows"
+            warnings.warn(f"{mark} {effect}. If they are, remove the mark.", stacklevel=2)
             return
 
 
@@ -128,10 +126,9 @@ def _check_short_rows(source: Source, separator: str, start: int, n_needed: int)
     with source.text() as file:
         for number, record in enumerate(_records(islice(file, start - 1, None), separator), start):
             if len(record) < n_needed and "".join(record).strip(_BLANK) and number not in source.skip_rows:
-                raise ValueError(
-                    f"Row {number} of {source.name} has {len(record)} of its {n_needed} cells. The file "
-                    f"may be cut short. If the row is a note, pass --skip-rows {number}-{number}."
-                )
+                problem = f"Row {number} of {source.name} has {len(record)} of its {n_needed} cells."
+                remedy = f"If the row is a note, pass --skip-rows {number}-{number}."
+                raise ValueError(f"{problem} The file may be cut short. {remedy}")
 
 
 def _cells(

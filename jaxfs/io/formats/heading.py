@@ -25,19 +25,15 @@ def names_in(rows: Rows, source: Source) -> list[str] | None:
         return None
     n_filled = {number: sum(map(bool, row)) for number, row in rows.items()}
     usual = np.median(list(n_filled.values())[1:])
+    problem = f"Row {number} of {source.name} should name its columns, but it looks like"
     if source.header is None and n_filled[number] <= usual / 2:
         n_above = next(number for number, count in n_filled.items() if count > usual / 2) - 1
-        raise ValueError(
-            f"Row {number} of {source.name} should name its columns, but it looks like a title: "
-            f"{' '.join(first).strip()[:60]!r}. Leave it out with --skip-rows {n_above}."
-        )
+        title = " ".join(first).strip()[:60]
+        raise ValueError(f"{problem} a title: {title!r}. Leave it out with --skip-rows {n_above}.")
     if source.header or not _is_data(first, list(rows.values())[1:]):
         return first
     if source.suffix in _USUALLY_WITH_HEADER or (source.transpose and not looks_numeric(first[0])):
-        raise ValueError(
-            f"Row {number} of {source.name} should name its columns, but it looks like data. "
-            "If it is, pass --no-header; if not, --header."
-        )
+        raise ValueError(f"{problem} data. If it is, pass --no-header; if not, --header.")
     return None
 
 

@@ -11,11 +11,8 @@ from jaxfs.core.checks import listing
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.io.formats.source import Loaded, Source, numbered
 
-_ROLES = {
-    "X": ("x", "data", "fea"),
-    "y": ("y", "target", "label", "labels", "gnd"),
-    "names": ("feature_names",),
-}
+_NAMES_OF_Y = ("y", "target", "label", "labels", "gnd")
+_ROLES = {"X": ("x", "data", "fea"), "y": _NAMES_OF_Y, "names": ("feature_names",)}
 
 
 def read_libsvm(source: Source) -> Loaded:
@@ -88,11 +85,8 @@ def _keys(shapes: dict[str, tuple[int, ...]], source: Source) -> dict[str, str]:
         raise ValueError(f"{source.name} should hold a matrix X and labels Y, but it holds {held}.")
     source.check_size(*shapes[keys["X"]])
     if "y" not in keys and (others := [key for key in shapes if key not in keys.values()]):
-        warnings.warn(
-            f"{source.name} has no array named Y, so {listing(others)} will not be read. If that holds the "
-            "labels, save it as Y.",
-            stacklevel=2,
-        )
+        problem = f"{source.name} has no array named Y, so {listing(others)} will not be read."
+        warnings.warn(f"{problem} If that holds the labels, save it as Y.", stacklevel=2)
     for key in keys.values():
         source.check_size(int(np.prod(shapes[key], dtype=object)) * (not source.transpose), 1)
     return keys

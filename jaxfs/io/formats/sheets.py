@@ -23,9 +23,7 @@ def read_workbook(source: Source) -> Loaded:
         if library == "openpyxl":
             source.check_size(book.book[sheet].max_row or 0, book.book[sheet].max_column or 0)
         with source.parsed_as("a workbook"):
-            cells = pd.read_excel(
-                book, sheet, header=None, dtype=object, keep_default_na=False, na_values=[""]
-            )
+            cells = pd.read_excel(book, sheet, header=None, dtype=object, keep_default_na=False, na_values="")
     source.check_size(*cells.shape)
     cells = cells.set_axis(cells.index + 1).dropna(how="all")
     cells = cells[[number not in source.skip_rows for number in cells.index]].dropna(how="all", axis=1)
@@ -37,10 +35,8 @@ def read_workbook(source: Source) -> Loaded:
 
 def _chosen(sheets: list[str], source: Source) -> str:
     if source.sheet is None and len(sheets) > 1:
-        warnings.warn(
-            f"{source.name} has the sheets {listing(sheets)}. The first is read; choose with --sheet.",
-            stacklevel=2,
-        )
+        notice = f"{source.name} has the sheets {listing(sheets)}."
+        warnings.warn(f"{notice} The first is read; choose with --sheet.", stacklevel=2)
     known = {str(number): name for number, name in enumerate(sheets, 1)}
     known |= {name.casefold(): name for name in sheets}
     if (wanted := "1" if source.sheet is None else str(source.sheet).casefold()) not in known:

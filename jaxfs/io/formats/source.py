@@ -63,16 +63,12 @@ class Source:
         return path.with_suffix("").suffix if path.suffix in _UNPACKERS else path.suffix
 
     def check_size(self, n_rows: int, n_columns: int) -> None:
-        if max(n_columns, n_rows * self.transpose) > self.max_columns:
-            raise ValueError(
-                f"{self.name} has {max(n_columns, n_rows * self.transpose):,} columns, and the limit is "
-                f"{self.max_columns:,}. If that is no mistake, raise it with --max-columns."
-            )
-        if n_rows * n_columns > self.max_cells:
-            raise ValueError(
-                f"{self.name} has at least {n_rows * n_columns:,} cells, and the limit is "
-                f"{self.max_cells:,}. Each takes 8 bytes or more; raise the limit with --max-cells."
-            )
+        if (width := max(n_columns, n_rows * self.transpose)) > self.max_columns:
+            problem = f"{self.name} has {width:,} columns, and the limit is {self.max_columns:,}."
+            raise ValueError(f"{problem} If that is no mistake, raise it with --max-columns.")
+        if (n_cells := n_rows * n_columns) > self.max_cells:
+            problem = f"{self.name} has at least {n_cells:,} cells, and the limit is {self.max_cells:,}."
+            raise ValueError(f"{problem} Each takes 8 bytes or more; raise the limit with --max-cells.")
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
@@ -124,13 +120,10 @@ def source_of(path: str | os.PathLike[str], *, skip_rows: int | Iterable[int] = 
         skipped = {check_count("A row of skip_rows", number) for number in skip_rows}
     else:
         skipped = range(1, 1 + check_count("skip_rows", skip_rows, minimum=0))
-    return replace(
-        source,
-        encoding="utf-8-sig" if codecs.lookup(source.encoding).name == "utf-8" else source.encoding,
-        skip_rows=skipped,
-        max_cells=check_count("max_cells", source.max_cells),
-        max_columns=check_count("max_columns", source.max_columns),
-    )
+    check_count("max_cells", source.max_cells)
+    check_count("max_columns", source.max_columns)
+    encoding = "utf-8-sig" if codecs.lookup(source.encoding).name == "utf-8" else source.encoding
+    return replace(source, encoding=encoding, skip_rows=skipped)
 
 
 def numbered(n_columns: int, first: int = 1) -> list[str]:
