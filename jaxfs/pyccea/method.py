@@ -31,11 +31,8 @@ def make_method(name: str, config: Config) -> Method:
     if settings["partner"] == "elite":
         settings["partner_pool"] = config("collaboration.sample_size", method.params.partner_pool)
     if name == "ccfsrfg2" and settings["partner"] == "best":
-        warnings.warn(
-            f'{config.name}: collaboration.method = "best" is honoured. For the random partners that PyCCEA '
-            'gives CCFSRFG-2, set it to "random".',
-            stacklevel=4,
-        )
+        advice = 'For the random partners that PyCCEA gives CCFSRFG-2, set it to "random".'
+        warnings.warn(f'{config.name}: collaboration.method = "best" is honoured. {advice}', stacklevel=4)
     return method(**settings)
 
 
@@ -49,15 +46,11 @@ def _subpopulation_sizes(name: str, config: Config) -> list[int]:
     """Where the algorithm decides the number of groups, a file cannot have an entry for each."""
     sizes = config("coevolution.subpop_sizes")
     is_clustered = name == "ccpstfg" and config("decomposition.method") == "clustering"
-    if is_clustered and config("coevolution.n_subcomps", None) is None:
-        if len(set(sizes)) > 1:
-            warnings.warn(
-                f"{config.name}: the number of groups is tuned, so all take the first of "
-                "coevolution.subpop_sizes.",
-                stacklevel=5,
-            )
-        return sizes[:1]
-    return sizes[:1] if name == "ccilfg" and len(set(sizes)) == 1 else sizes
+    is_tuned = is_clustered and config("coevolution.n_subcomps", None) is None
+    if is_tuned and len(set(sizes)) > 1:
+        notice = "the number of groups is tuned, so all take the first of coevolution.subpop_sizes."
+        warnings.warn(f"{config.name}: {notice}", stacklevel=5)
+    return sizes[:1] if is_tuned or (name == "ccilfg" and len(set(sizes)) == 1) else sizes
 
 
 def _optimizer(name: str, config: Config) -> dict[str, object]:

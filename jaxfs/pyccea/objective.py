@@ -82,40 +82,25 @@ def make_goal(data: Data, data_config: Config, config: Config) -> Goal:
     if by_distance and (model is not None or task != CLASSIFICATION):
         raise config.error('evaluation.fitness_function = "distance" is for k_nearest_neighbors and classes.')
     weights = config("evaluation.weights")
-    if len(weights) != 2 + by_distance or not math.isclose(sum(weights), 1, abs_tol=1e-6):
-        raise config.error(
-            f"evaluation.weights must be {2 + by_distance} numbers that add up to 1, not {weights}."
-        )
+    if len(weights) != (count := 2 + by_distance) or not math.isclose(sum(weights), 1, abs_tol=1e-6):
+        raise config.error(f"evaluation.weights must be {count} numbers that add up to 1, not {weights}.")
 
     unit = 100 if scoring == "mape" else 1
     total = 1 if by_distance else unit * weights[0] + weights[1]
     labels = set(data.y.iloc[data.train])
-    options = {
-        "cv": data.cv,
-        "scoring": scoring,
-        "task": task,
-        "alpha": unit * weights[0] / total,
-        "pos_label": 1 if task == CLASSIFICATION and len(labels) == 2 and 1 in labels else None,
-    }
+    positive = 1 if task == CLASSIFICATION and len(labels) == 2 and 1 in labels else None
+    alpha = unit * weights[0] / total
+    options = {"cv": data.cv, "scoring": scoring, "task": task, "alpha": alpha, "pos_label": positive}
     scale, quantiles = _preprocessing(data_config)
     if scale == "standard" and model in {naive_bayes.MultinomialNB, naive_bayes.ComplementNB}:
-        raise config.error(
-            f"wrapper.model_type = {config('wrapper.model_type')!r} takes no negative values, "
-            f'so set normalization.method = "min_max" in {data_config.name}.'
-        )
+        cause = f"wrapper.model_type = {config('wrapper.model_type')!r} takes no negative values"
+        raise config.error(f'{cause}, so set normalization.method = "min_max" in {data_config.name}.')
     if task == REGRESSION and not holds_numbers(data.y):
-        raise config.error(
-            f'wrapper.task is "regression", but the target {data.y.name!r} does not hold numbers.'
-        )
+        cause = f"the target {data.y.name!r} does not hold numbers"
+        raise config.error(f'wrapper.task is "regression", but {cause}.')
     if model is None:
-        objective: KNN | Wrapper = KNN(
-            1,
-            scale=scale,
-            winsorize=quantiles,
-            scale_per_fold=data.cv != "loo",
-            distance_weights=tuple(weights) if by_distance else None,
-            **options,
-        )
+        options |= {"scale": scale, "winsorize": quantiles, "scale_per_fold": data.cv != "loo"}
+        objective: KNN | Wrapper = KNN(1, distance_weights=tuple(weights) if by_distance else None, **options)
     else:
         pipeline = make_pipeline(*_encoding(data, scale, quantiles), model())
         objective = Wrapper(pipeline, n_jobs=config("evaluation.n_workers", None), **options)

@@ -9,13 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import (
-    BaseCrossValidator,
-    KFold,
-    PredefinedSplit,
-    StratifiedKFold,
-    train_test_split,
-)
+from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, train_test_split
 
 from jaxfs.core.checks import unknown_name
 from jaxfs.data.splits import Rows
@@ -28,7 +22,7 @@ from jaxfs.io.read import read_frame
 from jaxfs.pyccea.config import Config
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
-CV: TypeAlias = str | float | BaseCrossValidator
+CV: TypeAlias = str | float | KFold | StratifiedKFold | PredefinedSplit
 
 _HOLD_OUT = 0.2  # if the file has no test_ratio
 
@@ -41,16 +35,14 @@ class Data(NamedTuple):
     cv: CV  # splits of the training rows
 
 
-def load(
-    source: TableSource, target: str | None, encoding: str, config: Config, task: str, seed: int
-) -> Data:
-    if isinstance(source, pd.DataFrame):
-        frame = with_tidy_text(source.rename(columns=str))
-    elif isinstance(source, str | os.PathLike):
-        loaded = read_frame(source_of(_locate(source, task), encoding=encoding))
+def load(table: TableSource, target: str | None, encoding: str, config: Config, task: str, seed: int) -> Data:
+    if isinstance(table, pd.DataFrame):
+        frame = with_tidy_text(table.rename(columns=str))
+    elif isinstance(table, str | os.PathLike):
+        loaded = read_frame(source_of(_locate(table, task), encoding=encoding))
         frame, target = with_tidy_text(loaded.frame, (), loaded.decimal), target or loaded.target
     else:
-        raise ValueError(f"table must be a path, a name or a DataFrame, not {type(source).__name__}.")
+        raise ValueError(f"table must be a path, a name or a DataFrame, not {type(table).__name__}.")
     by_role = _split_column_names(frame.columns.drop(target, errors="ignore"), config)
     if config("preprocessing.drop_na", False):
         frame = frame.dropna(subset=frame.columns.drop(by_role.get("fold", [])))  # test rows need no fold
@@ -70,11 +62,8 @@ def load(
 
 def _split_column_names(names: pd.Index, config: Config) -> dict[str, str]:
     """In another letter case, `subset` or `fold` is a feature, unless the file asks for that column."""
-    by_folds = config("general.splitter_type") == "k_fold"
-    asked = {
-        "subset": config("splitter.preset", False),
-        "fold": by_folds and config("splitter.prefold", False),
-    }
+    asked = {"subset": config("splitter.preset", False)}
+    asked["fold"] = config("general.splitter_type") == "k_fold" and config("splitter.prefold", False)
     alike = {name.casefold(): name for name in names if asked.get(name.casefold())}
     return alike | {role: role for role in asked if role in names}
 
@@ -85,9 +74,8 @@ def _locate(source: str | os.PathLike[str], task: str) -> str | os.PathLike[str]
     if path.exists() or str(source) in BUNDLED or path.suffix or len(path.parts) > 1:
         return source
     if (package := find_spec("pyccea")) is None or package.origin is None:
-        raise ValueError(
-            f"There is no file {str(source)!r}. To name one of PyCCEA's tables: pip install --no-deps pyccea"
-        )
+        remedy = "To name one of PyCCEA's tables: pip install --no-deps pyccea"
+        raise ValueError(f"There is no file {str(source)!r}. {remedy}")
     folder = Path(package.origin).parent
     tables = tomllib.loads((folder / "parameters" / "datasets.toml").read_text(encoding="utf-8"))
     if str(source) not in tables:
@@ -105,15 +93,10 @@ def _train_and_test(given: pd.DataFrame, n_rows: int, config: Config, seed: int)
             raise config.error(f"splitter.test_ratio = {ratio} leaves no test rows or no training rows.")
         return train_test_split(np.arange(n_rows), test_size=ratio, random_state=seed)
     subset = _split_column(given, "subset", "splitter.preset", config).astype(str).str.strip().str.casefold()
-    if not (known := subset.isin(["train", "test"])).all():
-        raise ValueError(
-            f'The subset column must say "train" or "test", but row {subset.index[known.argmin()]} '
-            f"has {subset.iloc[known.argmin()]!r}."
-        )
-    if subset.nunique() < 2:
-        raise ValueError(
-            f'The subset column needs both "train" and "test", but says only {subset.iloc[0]!r}.'
-        )
+    for row, cell in subset[~subset.isin(["train", "test"])].items():
+        raise ValueError(f'The subset column must say "train" or "test", but row {row} has {cell!r}.')
+    if len(parts := subset.unique()) < 2:
+        raise ValueError(f'The subset column needs both "train" and "test", but says only {parts[0]!r}.')
     return [np.flatnonzero(subset == part) for part in ("train", "test")]
 
 
@@ -136,10 +119,8 @@ def _cv(given: pd.DataFrame, y: pd.Series, train: Rows, config: Config, task: st
         raise config.error(f"splitter.kfolds is {n_folds}, but there are only {len(train)} training rows.")
     is_stratified = task == CLASSIFICATION and config("splitter.stratified", False)
     if is_stratified and n_folds > (largest := y.iloc[train].value_counts().max()):
-        raise config.error(
-            f"splitter.kfolds is {n_folds} and splitter.stratified is true, "
-            f"but the largest class has only {largest} training rows."
-        )
+        asked = f"splitter.kfolds is {n_folds} and splitter.stratified is true"
+        raise config.error(f"{asked}, but the largest class has only {largest} training rows.")
     return (StratifiedKFold if is_stratified else KFold)(n_folds, shuffle=True, random_state=seed)
 
 

@@ -183,10 +183,8 @@ class Experiment:
         self.goal = make_goal(self.data, data_config, config)
         self.ignored_keys = data_config.without_effect() + config.without_effect()
         for each in (data_config, config):
-            if keys := each.without_effect():
-                warnings.warn(
-                    f"{each.name}: these keys have no effect here: {', '.join(keys)}.", stacklevel=3
-                )
+            if keys := ", ".join(each.without_effect()):
+                warnings.warn(f"{each.name}: these keys have no effect here: {keys}.", stacklevel=3)
 
     def run(self) -> PyCCEAResult:
         goal, (X, y, train, test, _) = self.goal, self.data
