@@ -277,3 +277,9 @@ def test_says_when_a_gpu_is_unused_or_missing(table, monkeypatch, capsys):
     assert "has a GPU, but" in capsys.readouterr().err
     assert main(["select", table, "--device", "gpu"]) == 2
     assert "finds no GPU" in capsys.readouterr().err
+
+
+def test_a_backward_range_of_rows_is_refused(capsys):
+    with pytest.raises(SystemExit):
+        parser.parse(["select", "iris", "--skip-rows", "5-2"])
+    assert "ranges such as 2-2" in capsys.readouterr().err

@@ -6,8 +6,10 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-import jaxfs
+from jaxfs import Assessment, Result
 from jaxfs._utils.text import for_spreadsheets, with_nulls
+
+Summary = dict[str, object]
 
 
 def claim(folder: Path | None) -> None:
@@ -20,16 +22,12 @@ def claim(folder: Path | None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
-def as_json(summary: dict[str, object], indent: int | None = None) -> str:
+def as_json(summary: Summary, indent: int | None = None) -> str:
     return json.dumps(with_nulls(summary), indent=indent)
 
 
 def write(
-    folder: Path,
-    summary: dict[str, object],
-    reduced: pd.DataFrame,
-    result: jaxfs.Result,
-    report: jaxfs.Assessment | None = None,
+    folder: Path, summary: Summary, reduced: pd.DataFrame, result: Result, report: Assessment | None = None
 ) -> None:
     """The files are moved into the folder only once all are whole."""
     from matplotlib.figure import Figure

@@ -4,7 +4,6 @@ import argparse
 import ast
 import re
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -106,9 +105,9 @@ def _select(parser: _Parser) -> None:
     add("--scale", default="minmax", choices=["minmax", "standard", "none"])
     add("--scale-per-fold", action="store_true", help="fit the scaling on each training fold of the search")
     add("--winsorize", type=float, nargs=2, metavar=("LOW", "HIGH"), help="quantiles to clip numbers to")
-    add_splits = partial(add, type=_splits, metavar="CV")
-    add_splits("--cv", default="auto", help="the search's splits: auto, loo, folds, or a share to hold out")
-    add_splits("--outer-cv", default=5, help="the splits for the score on unseen rows (default: 5)")
+    cv: dict = {"type": _splits, "metavar": "CV"}
+    add("--cv", **cv, default="auto", help="the search's splits: auto, loo, folds, or a share to hold out")
+    add("--outer-cv", **cv, default=5, help="the splits for the score on unseen rows (default: 5)")
 
     add = parser.add_argument_group("the machine").add_argument
     add("--device", default="auto", choices=_DEVICES, help="default: a GPU if JAX finds one")
@@ -160,7 +159,8 @@ def _splits(text: str) -> int | float | str:
 def _rows(text: str) -> int | list[int]:
     if text.isdecimal():
         return int(text)
-    ranges = [re.fullmatch(r"(\d{1,7})(?:-(\d{1,7}))?", part.strip()) for part in text.split(",")]
-    if None in ranges:
+    found = [re.fullmatch(r"(\d{1,7})(?:-(\d{1,7}))?", part.strip()) for part in text.split(",")]
+    ranges = [range(int(each[1]), int(each[2] or each[1]) + 1) if each else () for each in found]
+    if not all(ranges):
         raise argparse.ArgumentTypeError(f"takes a count, or ranges such as 2-2 or 1-3,5-5, not {text!r}")
-    return [row for each in ranges if each for row in range(int(each[1]), int(each[2] or each[1]) + 1)]
+    return [row for each in ranges for row in each]

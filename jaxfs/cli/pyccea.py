@@ -15,16 +15,9 @@ _OF_SEARCH = ("algorithm", "n_evaluations", "stop_reason", "seed")
 
 def run(arguments: argparse.Namespace) -> int:
     device = hardware.use(arguments.device)
-    experiment = Experiment(
-        arguments.data_config,
-        arguments.algorithm_config,
-        arguments.algorithm,
-        arguments.table,
-        arguments.target,
-        check_count("--seed", arguments.seed, 0),
-        False if arguments.quiet else None,
-        arguments.encoding,
-    )
+    inputs = arguments.data_config, arguments.algorithm_config, arguments.algorithm, arguments.table
+    seed, verbose = check_count("--seed", arguments.seed, 0), False if arguments.quiet else None
+    experiment = Experiment(*inputs, arguments.target, seed, verbose, arguments.encoding)
     experiment.options["devices"] = "all" if arguments.device == "all" else None
     output.claim(arguments.out)
     result, X, y = experiment.run(), experiment.data.X, experiment.data.y
@@ -42,14 +35,8 @@ def run(arguments: argparse.Namespace) -> int:
     }
     if arguments.out:
         output.write(arguments.out, summary, pd.concat([X.loc[:, result.mask], y], axis=1), result.search)
-    lines = [
-        f"Table:  {len(X)} rows, {X.shape[1]} features; target {printable(y.name)}",
-        f"Search: on {device}, {result.search.n_evaluations} subsets by {result.search.validation}",
-        "",
-        "Selected:",
-        *(f"  {printable(name)}" for name in result.selected),
-        "",
-        repr(result),
-    ]
-    print(output.as_json(summary) if arguments.json else "\n".join(lines))
+    table = f"Table:  {len(X)} rows, {X.shape[1]} features; target {printable(y.name)}"
+    search = f"Search: on {device}, {result.search.n_evaluations} subsets by {result.search.validation}"
+    names = "".join(f"  {printable(name)}\n" for name in result.selected)
+    print(output.as_json(summary) if arguments.json else f"{table}\n{search}\n\nSelected:\n{names}\n{result}")
     return INTERRUPTED if result.search.stop_reason == "interrupted" else 0

@@ -6,23 +6,15 @@ import sys
 import numpy as np
 import pandas as pd
 
-import jaxfs
+from jaxfs import CFS, KNN, Assessment, Consistency, FeatureSelector, Result, algorithms
 from jaxfs._utils.text import printable
 from jaxfs.cli import INTERRUPTED, hardware, output, parser, table
 from jaxfs.driver.limits import resolve_constraints
 from jaxfs.io.columns import find_columns
 from jaxfs.selection.assessment import OuterFolds
 
-_FILTERS = {"cfs": jaxfs.CFS, "consistency": jaxfs.Consistency}
-_ASSESSED = (
-    "test_score",
-    "test_score_std",
-    "all_features_score",
-    "all_features_score_std",
-    "stability",
-    "verdict",
-    "model",
-)
+_FILTERS = {"cfs": CFS, "consistency": Consistency}
+_TEST_SCORES = ("test_score", "test_score_std", "all_features_score", "all_features_score_std")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -34,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not (arguments.json and arguments.quiet):
         print(table.describe(X, y, target), file=sys.stderr if arguments.json else sys.stdout, flush=True)
 
-    result: jaxfs.Result | None
+    result: Result | None
     if arguments.checkpoint:  # which is of the search of all rows alone
         result, choices = selector.fit(X, y, groups).result_, None
     else:
@@ -49,16 +41,16 @@ def run(arguments: argparse.Namespace) -> int:
             report = outer_folds.assess(choices)
     finally:  # the choice is worth having even if its assessment fails or is interrupted
         summary = _summary(X, y, result, report) | {"device": device}
-        print(output.as_json(summary) if arguments.json else _text(X, result, report, device), flush=True)
+        print(output.as_json(summary) if arguments.json else _text(result, report, device), flush=True)
         if arguments.out:
             reduced = pd.concat([groups, X.loc[:, result.mask], y], axis=1)
             output.write(arguments.out, summary, reduced, result, report)
     return INTERRUPTED if report is None else 0
 
 
-def _objective(arguments: argparse.Namespace, y: pd.Series) -> jaxfs.KNN | jaxfs.CFS | jaxfs.Consistency:
+def _objective(arguments: argparse.Namespace, y: pd.Series) -> KNN | CFS | Consistency:
     shared = {"task": arguments.task} | ({} if arguments.alpha is None else {"alpha": arguments.alpha})
-    knn = jaxfs.KNN(
+    knn = KNN(
         arguments.n_neighbors,
         cv=arguments.cv,
         scoring=arguments.scoring,
@@ -70,19 +62,19 @@ def _objective(arguments: argparse.Namespace, y: pd.Series) -> jaxfs.KNN | jaxfs
     )
     if arguments.objective == "knn":
         return knn.set_params(**shared)
-    for name, default in jaxfs.KNN().get_params().items():
+    for name, default in KNN().get_params().items():
         if getattr(knn, name) != default:
             raise ValueError(f"--{name.replace('_', '-')} is for --objective knn, not {arguments.objective}.")
     return _FILTERS[arguments.objective](**shared)
 
 
-def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> jaxfs.FeatureSelector:
+def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> FeatureSelector:
     keep = find_columns(X.columns, arguments.keep, "--keep")
     groups = [find_columns(X.columns, group, "--feature-group") for group in arguments.feature_group] or None
     resolve_constraints(tuple(X.columns), arguments.min_features, arguments.max_features, keep, groups)
-    same_named = vars(arguments).keys() & jaxfs.FeatureSelector().get_params()
-    return jaxfs.FeatureSelector(**{name: vars(arguments)[name] for name in same_named}).set_params(
-        algorithm=jaxfs.algorithms.get(arguments.algorithm)(**parser.settings(arguments.set)),
+    same_named = vars(arguments).keys() & FeatureSelector().get_params()
+    return FeatureSelector(**{name: vars(arguments)[name] for name in same_named}).set_params(
+        algorithm=algorithms.get(arguments.algorithm)(**parser.settings(arguments.set)),
         objective=_objective(arguments, y),
         keep=keep,
         feature_groups=groups,
@@ -92,9 +84,7 @@ def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> j
     )
 
 
-def _summary(
-    X: pd.DataFrame, y: pd.Series, result: jaxfs.Result, report: jaxfs.Assessment | None
-) -> dict[str, object]:
+def _summary(X: pd.DataFrame, y: pd.Series, result: Result, report: Assessment | None) -> output.Summary:
     return {
         "selected": result.selected,
         "n_rows": len(X),
@@ -104,21 +94,15 @@ def _summary(
         "scoring": result.scoring if report is None else report.scoring,
         "search_scoring": result.scoring,
         "search_score": result.search_score,
-        **{name: getattr(report, name, None) for name in _ASSESSED},
-        "algorithm": result.algorithm,
-        "fallback": result.fallback,
-        "n_evaluations": result.n_evaluations,
-        "seed": result.seed,
+        **{name: getattr(report, name, None) for name in (*_TEST_SCORES, "stability", "verdict", "model")},
+        **{name: getattr(result, name) for name in ("algorithm", "fallback", "n_evaluations", "seed")},
     }
 
 
-def _text(X: pd.DataFrame, result: jaxfs.Result, report: jaxfs.Assessment | None, device: str) -> str:
+def _text(result: Result, report: Assessment | None, device: str) -> str:
     algorithm = result.algorithm + (f" (which ran {result.fallback})" if result.fallback else "")
-    lines = [
-        f"Search: {algorithm} on {device}, {result.n_evaluations} subsets by {result.validation}",
-        "",
-        f"Selected {len(result.selected)} of {X.shape[1]} features:",
-    ]
+    lines = [f"Search: {algorithm} on {device}, {result.n_evaluations} subsets by {result.validation}", ""]
+    lines.append(f"Selected {len(result.selected)} of {len(result.mask)} features:")
     names = [printable(name) for name in result.selected]
     width = max(map(len, names))
     for name, column in zip(names, result.mask.nonzero()[0], strict=True):

@@ -19,18 +19,15 @@ def read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, pd.Series, pd.Ser
     """The features, the target's column, the groups, and what the target was taken for."""
     same_named = vars(arguments).keys() & {field.name for field in fields(Source)}
     source = source_of(arguments.table, **{name: vars(arguments)[name] for name in same_named})
-    X, y, groups = reading.read(
-        source, arguments.target, arguments.drop, arguments.nominal, arguments.labels, arguments.groups
-    )
+    columns = arguments.target, arguments.drop, arguments.nominal
+    X, y, groups = reading.read(source, *columns, arguments.labels, arguments.groups)
     try:
         target = encode_target(y, len(y), task_of(arguments.task, arguments.scoring))
     except ValueError as error:
         raise ValueError(f"The target is the column {y.name!r}; --target names another. {error}") from error
     if len(target.classes) > max(10, len(y) / 2):
-        raise ValueError(
-            f"The target {y.name!r} has {len(target.classes)} different labels in {len(y)} rows, "
-            "so it cannot be predicted. Name another with --target."
-        )
+        cause = f"The target {y.name!r} has {len(target.classes)} different labels in {len(y)} rows"
+        raise ValueError(f"{cause}, so it cannot be predicted. Name another with --target.")
     warn_about_columns(X, target, arguments.nominal)
     return X, y, groups, target
 
@@ -45,7 +42,5 @@ def describe(X: pd.DataFrame, y: pd.Series, target: Target) -> str:
     else:
         taken_as = f"a regression target, from {target.values.min():g} to {target.values.max():g}"
     kinds = f"{X.shape[1] - n_nominal} numeric, {n_nominal} nominal"
-    return (
-        f"Table:  {len(X)} rows, {X.shape[1]} features ({kinds}), {n_missing} missing cells\n"
-        f"Target: {printable(y.name)}, taken as {printable(taken_as)}"
-    )
+    table = f"Table:  {len(X)} rows, {X.shape[1]} features ({kinds}), {n_missing} missing cells"
+    return f"{table}\nTarget: {printable(y.name)}, taken as {printable(taken_as)}"
