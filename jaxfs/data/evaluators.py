@@ -1,6 +1,6 @@
 """The abilities of an evaluator that was prepared from a table, for algorithms that look at the data."""
 
-from typing import Generic, Self, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 from sklearn.base import BaseEstimator
 
@@ -15,11 +15,18 @@ from jaxfs.data.target import Target
 Part = TypeVar("Part")
 
 
+class HasTable(Protocol):
+    @property
+    def table(self) -> Table: ...
+
+
 class TableEvaluator(Evaluator):
+    source: HasTable | None  # what stays on the host
+
     @property
     def table(self) -> Table | None:
         """None for an evaluator that a compiled function returned."""
-        raise NotImplementedError
+        return None if self.source is None else self.source.table
 
     @property
     def is_filter(self) -> bool:

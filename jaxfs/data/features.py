@@ -6,18 +6,20 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int, Shaped
+from jaxtyping import Float, Int, Shaped
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import _safe_indexing
 
 from jaxfs.core.checks import check_name
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike, TargetLike
 
+Numbers = Float[np.ndarray, "n d"]
 Quantiles = tuple[float, float]
 
 SCALES = ("minmax", "standard", None)
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_NUMERIC_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"date", "datetime", "period"}
 
 
@@ -53,7 +55,7 @@ def take_rows(X: TableLike, rows: Int[np.ndarray, " rows"]) -> TableLike:
     return _safe_indexing(_indexable(X), rows)
 
 
-def take_columns(X: TableLike, mask: Bool[np.ndarray, " d"]) -> TableLike:
+def take_columns(X: TableLike, mask: Mask) -> TableLike:
     return _safe_indexing(_indexable(X), np.flatnonzero(mask), axis=1)
 
 
@@ -76,11 +78,11 @@ def names_and_length(X: TableLike) -> tuple[tuple[str, ...], int]:
 
 def holds_numbers(column: pd.Series) -> bool:
     if column.dtype == object:
-        return pd.api.types.infer_dtype(column) in _NUMBERS
+        return pd.api.types.infer_dtype(column) in _NUMERIC_TYPES
     return column.dtype.kind in "iufmM"
 
 
-def nominal_columns(frame: pd.DataFrame) -> Bool[np.ndarray, " d"]:
+def nominal_columns(frame: pd.DataFrame) -> Mask:
     """Which columns hold text, categories or truth values."""
     kinds = [dtype.kind for dtype in frame.dtypes]
     if "c" in kinds:
@@ -92,7 +94,7 @@ def _is_ordered(column: pd.Series) -> bool:
     return holds_numbers(column) or pd.api.types.infer_dtype(column) in _DATES
 
 
-def spread(values: Float[np.ndarray, "n d"], scale: str | None) -> Float[np.ndarray, " d"]:
+def spread(values: Numbers, scale: str | None) -> Float[np.ndarray, " d"]:
     """What `scale` divides each column by; 1 for a constant column."""
     if scale is None:
         return np.ones(values.shape[1])
@@ -108,17 +110,15 @@ class Winsorizer(TransformerMixin, BaseEstimator):
     def __init__(self, quantiles: Quantiles) -> None:
         self.quantiles = quantiles
 
-    def fit(self, X: Float[np.ndarray, "n d"], y: TargetLike = None) -> Self:
+    def fit(self, X: Numbers, y: TargetLike = None) -> Self:
         given: object = self.quantiles
         match given:
             case [Real() as low, Real() as high] if 0 <= float(low) < float(high) <= 1:
                 self.limits_ = np.quantile(np.sort(X, axis=0), self.quantiles, axis=0)  # sorted is faster
                 return self
-        raise ValueError(
-            f"winsorize takes two rising quantiles, such as (0.01, 0.99), not {self.quantiles!r}."
-        )
+        raise ValueError(f"winsorize takes two rising quantiles, such as (0.01, 0.99), not {given!r}.")
 
-    def transform(self, X: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n d"]:
+    def transform(self, X: Numbers) -> Numbers:
         return np.clip(X, *self.limits_)
 
 
@@ -130,28 +130,25 @@ class Schema:
     included, in the order in which they first occur.
     """
 
-    def __init__(
-        self, X: TableLike, nominal: Bool[np.ndarray, " d"] | bool = False, missing_is_category: bool = False
-    ) -> None:
+    def __init__(self, X: TableLike, nominal: Mask | bool = False, missing_is_category: bool = False) -> None:
         frame = as_frame(X)
         self.names, self.nominal = column_names(frame), nominal_columns(frame) | nominal
-        self.categories = {
-            int(j): _categories_of(frame.iloc[:, j], missing_is_category) for j in self.nominal.nonzero()[0]
-        }
+        coded = np.flatnonzero(self.nominal).tolist()
+        self.categories = {j: _categories_of(frame.iloc[:, j], missing_is_category) for j in coded}
 
     @property
     def n_categories(self) -> Int[np.ndarray, " d"]:
         """0 for a column of numbers."""
         return np.array([len(self.categories.get(j, ())) for j in range(len(self.names))])
 
-    def encode(self, X: TableLike) -> Float[np.ndarray, "n d"]:
+    def encode(self, X: TableLike) -> Numbers:
         """Numbers as they are and categories as codes, with NaN for a missing or unknown value."""
         frame = as_frame(X)
         return self.with_codes(frame, numbers_of(frame, self.nominal), unknown=np.nan)
 
     def with_codes(
         self, frame: pd.DataFrame, numbers: Float[np.ndarray, "n numeric"], unknown: float
-    ) -> Float[np.ndarray, "n d"]:
+    ) -> Numbers:
         """`numbers` in the numeric columns, and the codes of the frame's categories in the others."""
         if not self.categories:
             return numbers
@@ -171,7 +168,7 @@ class Encoder(TransformerMixin, BaseEstimator):
     """
 
     scale: str | None = "minmax"
-    nominal: Bool[np.ndarray, " d"] | bool = False
+    nominal: Mask | bool = False
     winsorize: Quantiles | None = None
 
     def fit(self, X: TableLike, y: TargetLike = None) -> Self:
@@ -192,7 +189,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.spread_ = spread(numbers, self.scale)
         return self
 
-    def transform(self, X: TableLike) -> Float[np.ndarray, "n d"]:
+    def transform(self, X: TableLike) -> Numbers:
         frame = as_frame(X)
         numbers = numbers_of(frame, self.schema_.nominal)
         np.copyto(numbers, self.median_, where=np.isnan(numbers))
@@ -203,7 +200,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         return self.schema_.with_codes(frame, numbers, unknown=-1)
 
 
-def _medians(numbers: Float[np.ndarray, "n d"]) -> Float[np.ndarray, " d"]:
+def _medians(numbers: Numbers) -> Float[np.ndarray, " d"]:
     """Of the known values, and 0 if there are none. One sort is several times as fast as `np.nanmedian`."""
     rising, n_known = np.sort(numbers, axis=0), (~np.isnan(numbers)).sum(axis=0)
     low, high = np.take_along_axis(rising, np.stack([n_known - 1, n_known]) // 2, axis=0)
@@ -225,7 +222,7 @@ def one_hot(
     return matrix, np.repeat(np.arange(len(widths)), widths)
 
 
-def numbers_of(frame: pd.DataFrame, nominal: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "n numeric"]:
+def numbers_of(frame: pd.DataFrame, nominal: Mask) -> Float[np.ndarray, "n numeric"]:
     """A float64 copy of the numeric columns, with NaN for missing values and seconds for times."""
     numeric = _some_columns(frame, ~nominal)
     plain = np.array([dtype.kind in "iuf" for dtype in numeric.dtypes], dtype=bool)
@@ -256,7 +253,7 @@ def numbers_of(frame: pd.DataFrame, nominal: Bool[np.ndarray, " d"]) -> Float[np
     return numbers
 
 
-def _some_columns(frame: pd.DataFrame, chosen: Bool[np.ndarray, " d"]) -> pd.DataFrame:
+def _some_columns(frame: pd.DataFrame, chosen: Mask) -> pd.DataFrame:
     return frame if chosen.all() else frame.iloc[:, chosen]  # which would copy them one by one
 
 

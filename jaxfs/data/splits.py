@@ -155,10 +155,11 @@ def _from_splitter(splitter: CV, target: Target, groups: Rows | None) -> list[Fo
         raise ValueError(
             f"cv must split the {len(group_y)} groups, as if each were a row: {error}"
         ) from error
-    return [
-        (np.flatnonzero(np.isin(groups, train)), np.flatnonzero(np.isin(groups, test)))
-        for train, test in of_groups
-    ]
+    return [(_rows_of(train, groups), _rows_of(test, groups)) for train, test in of_groups]
+
+
+def _rows_of(units: Rows, unit_of_row: Rows) -> Rows:
+    return np.flatnonzero(np.isin(unit_of_row, units))
 
 
 def _per_unit(values: np.ndarray, unit_of_row: Rows) -> np.ndarray:

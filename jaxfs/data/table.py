@@ -13,6 +13,8 @@ from jaxfs.data.features import Encoder, Quantiles, as_frame, names_and_length, 
 from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.target import Target, encode_groups, encode_target
 
+Embedded = Float[np.ndarray, "n e"]
+
 _LARGEST_VALUE = 1e16  # a million squared differences of this size still fit in float32
 _BLOCK_CELLS = 2**23
 
@@ -25,9 +27,7 @@ class Table:
     target: Target
     groups: Int[np.ndarray, " n"] | None
 
-    def one_hot(
-        self, max_categories: int | None = None
-    ) -> tuple[Float[np.ndarray, "n e"], Int[np.ndarray, " e"]]:
+    def one_hot(self, max_categories: int | None = None) -> tuple[Embedded, Int[np.ndarray, " e"]]:
         """Numbers alone, with a column for each category, and the feature that each column belongs to.
 
         With `max_categories`, only so many of a feature's commonest categories get a column.

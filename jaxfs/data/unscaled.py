@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-from jaxtyping import Bool, Float
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs._utils.options import Options
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike
-from jaxfs.data.features import Schema, as_frame, names_and_length  # released pickles look for Schema here
+from jaxfs.data.features import Numbers, Schema, as_frame, names_and_length  # pickles look for Schema here
 from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.table import frames_of
 
@@ -20,7 +19,7 @@ class UnscaledEstimator(Options):
     nominal: Columns | None
     _schema: Schema
 
-    def _encode(self, X: TableLike) -> Float[np.ndarray, "n d"]:
+    def _encode(self, X: TableLike) -> Numbers:
         check_is_fitted(self)
         frame = as_frame(X)
         validate_data(self, X, skip_check_array=True, reset=False)
@@ -36,9 +35,7 @@ class UnscaledEstimator(Options):
         return tags
 
 
-def encoded_blocks(
-    X: TableLike, nominal: Columns | None
-) -> Iterator[tuple[Float[np.ndarray, "n some"], Bool[np.ndarray, " some"]]]:
+def encoded_blocks(X: TableLike, nominal: Columns | None) -> Iterator[tuple[Numbers, Mask]]:
     """A few columns at a time, and which of them are nominal."""
     names, _ = names_and_length(X)
     named = nominal_mask(nominal, names)

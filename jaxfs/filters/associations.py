@@ -9,18 +9,20 @@ their joint frequencies. Like Weka, both count a constant feature as wholly redu
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from scipy import sparse
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike
-from jaxfs.data.features import one_hot
+from jaxfs.data.features import Numbers, one_hot
 from jaxfs.data.names import Columns
 from jaxfs.data.unscaled import encoded_blocks
 from jaxfs.filters.discretisation import Labels, discretise
 from jaxfs.filters.information import Indicators, entropies, sum_slots
 
 Some = Int[np.ndarray, " some"]
+Slots = tuple[np.ndarray | sparse.csc_matrix, Int[np.ndarray, " slots"]]  # the coding, and their columns
 
 _LEAST_UNCERTAINTY, _LEAST_CORRELATION = 1e-6, 1e-12
 _FEW_CATEGORIES = 256
@@ -107,15 +109,13 @@ class Correlations(Associations):
         return np.where(rows <= np.array([-1, 0, _LEAST_CORRELATION])[n_nominal], 1, rows)
 
 
-def _centred(values: Float[np.ndarray, "n d"], nominal: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "n d"]:
+def _centred(values: Numbers, nominal: Mask) -> Numbers:
     """Numbers less their mean, with 0 where they are missing. A constant becomes exactly 0."""
     numbers = np.ma.masked_invalid(values)
     return np.where(nominal, values, (numbers - numbers.min(axis=0)).anom(axis=0).filled(0))
 
 
-def _slots(
-    values: Float[np.ndarray, "n d"], nominal: Bool[np.ndarray, " d"], missing_separate: bool
-) -> tuple[np.ndarray | sparse.csc_matrix, Int[np.ndarray, " slots"]]:
+def _slots(values: Numbers, nominal: Mask, missing_separate: bool) -> Slots:
     """The one-hot coding of the categories that occur, and each slot's column. It overwrites `values`."""
     if not nominal.any():
         return values, np.arange(len(nominal))

@@ -11,14 +11,15 @@ Both halves are then treated alike. L is the number of midpoints, as in Weka's f
 from typing import Self
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from scipy.special import xlogy
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import validate_data
 
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.features import as_frame
+from jaxfs.data.features import Numbers, as_frame
 from jaxfs.data.names import Columns
 from jaxfs.data.target import class_codes
 from jaxfs.data.unscaled import UnscaledEstimator, encoded_blocks
@@ -92,7 +93,7 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, UnscaledEstimator):
         self._schema, self.cuts_ = schema, cuts
         return self
 
-    def transform(self, X: TableLike) -> Float[np.ndarray, "n d"]:
+    def transform(self, X: TableLike) -> Numbers:
         """Replace each number by its interval, and each category by its code.
 
         Parameters
@@ -116,14 +117,12 @@ def discretise(X: TableLike, labels: Labels, nominal: Columns | None = None) -> 
     return np.hstack(blocks)
 
 
-def intervals(values: Float[np.ndarray, "n d"], cuts: list[Cuts | None]) -> Float[np.ndarray, "n d"]:
+def intervals(values: Numbers, cuts: list[Cuts | None]) -> Numbers:
     columns = [x if at is None else np.searchsorted(at, x) for x, at in zip(values.T, cuts, strict=True)]
     return np.where(np.isnan(values), np.nan, np.stack(columns, axis=1))
 
 
-def find_cuts(
-    values: Float[np.ndarray, "n d"], nominal: Bool[np.ndarray, " d"], labels: Labels, classic: bool = False
-) -> list[Cuts | None]:
+def find_cuts(values: Numbers, nominal: Mask, labels: Labels, classic: bool = False) -> list[Cuts | None]:
     numeric = np.flatnonzero(~nominal)
     cuts: dict[int, Cuts] = {}
     width = max(1, _BLOCK_COUNTS // (len(labels) * (labels.max() + 1)))

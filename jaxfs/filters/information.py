@@ -17,6 +17,7 @@ from jaxfs.data.features import one_hot
 from jaxfs.filters.discretisation import Symbols
 
 Shares = Float[np.ndarray, "slots_a slots_b"]  # of the rows, for each pair of symbols
+BySlot = Float[np.ndarray, "slots any"]
 
 _ROUNDING = 1e-12
 
@@ -90,7 +91,7 @@ def _where_known(shares: Float[np.ndarray, " slots"], side: Indicators) -> Float
     return shares / np.bincount(side.column, shares)[side.column]
 
 
-def _down(cells: Float[np.ndarray, "slots any"], a: Indicators) -> Float[np.ndarray, "a any"]:
+def _down(cells: BySlot, a: Indicators) -> Float[np.ndarray, "a any"]:
     return sum_slots(cells, a.column)
 
 
@@ -98,8 +99,6 @@ def _across(cells: Float[np.ndarray, "any slots"], b: Indicators) -> Float[np.nd
     return sum_slots(cells.T, b.column).T
 
 
-def sum_slots(
-    cells: Float[np.ndarray, "slots any"], column: Int[np.ndarray, " slots"]
-) -> Float[np.ndarray, "columns any"]:
+def sum_slots(cells: BySlot, column: Int[np.ndarray, " slots"]) -> Float[np.ndarray, "columns any"]:
     """Add up the rows that belong to each column. On short runs, this is far faster than `reduceat`."""
     return sparse.csr_matrix((np.ones(len(column)), (column, np.arange(len(column))))) @ cells

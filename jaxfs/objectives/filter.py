@@ -88,10 +88,6 @@ class FilterEvaluator(TableEvaluator):
     def is_filter(self) -> bool:
         return True
 
-    @property
-    def table(self) -> Table | None:
-        return None if self.source is None else self.source.table
-
     def columns(self) -> tuple[TableLike, Target, Columns | None]:
         assert self.source is not None
         return self.source.X, self.source.target, self.source.nominal

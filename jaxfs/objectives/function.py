@@ -43,9 +43,8 @@ class FunctionObjective:
         table = prepare_table(X, y, groups)
         data = jax.device_put((table.values, table.target.values))
         function = jax.tree_util.Partial(_on_table, jax.tree_util.Partial(self.function), *data)
-        return TableFunction.of(
-            function, len(names), NamedTable(Description(names, table.target.task), table)
-        )
+        source = NamedTable(Description(names, table.target.task), table)
+        return TableFunction.of(function, len(names), source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +55,6 @@ class NamedTable(Names):
 @as_pytree("function", static=("n_features", "program"))
 class TableFunction(FunctionEvaluator, TableEvaluator):
     source: NamedTable | None
-
-    @property
-    def table(self) -> Table | None:
-        return None if self.source is None else self.source.table
 
 
 def _on_table(function: Callable[..., Any], X: Array, y: Array, masks: Array) -> Any:

@@ -4,27 +4,28 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.features import names_and_length, take_columns, take_rows
 from jaxfs.data.splits import Fold
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.knn import KNN
 from jaxfs.objectives.scorers import Scorer, resolve_scorer, task_of
-from jaxfs.objectives.scoring import NAMES, check_folds_can_be_scored, positive_class
+from jaxfs.objectives.scoring import NAMES, check_folds, positive_class
 
 
 @runtime_checkable
 class HasModel(Protocol):
     """An objective that says which model its subsets are for."""
 
-    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> BaseEstimator: ...
+    def model(self, task: str, names: Sequence[str], mask: Mask) -> BaseEstimator: ...
 
 
 class ModelScorer:
@@ -50,9 +51,8 @@ class ModelScorer:
         clues = options.get("estimator"), own_scoring, estimator, scoring
         self.target = encode_target(y, n_rows, task_of(options.get("task", "auto"), *clues))
         self.y = self.target.y
-        self.scoring, self._scorer = resolve_scorer(
-            own_scoring if scoring is None else scoring, self._pos_label, self.target
-        )
+        scoring = own_scoring if scoring is None else scoring
+        self.scoring, self._scorer = resolve_scorer(scoring, self._pos_label, self.target)
 
     @property
     def model_name(self) -> str:
@@ -67,21 +67,20 @@ class ModelScorer:
     def check_folds(self, folds: Sequence[Fold], pooled: bool) -> None:
         if self.scoring in NAMES and not pooled:
             positive = positive_class(self.scoring, self._pos_label, self.target.classes)
-            check_folds_can_be_scored(self.scoring, positive, self.target, [test for _, test in folds])
+            check_folds(self.scoring, positive, self.target, [test for _, test in folds])
 
     def scores(
-        self, folds: Sequence[Fold], masks: Iterable[Bool[np.ndarray, " d"]], pooled: bool
+        self, folds: Sequence[Fold], masks: Iterable[Mask], pooled: bool
     ) -> Float[np.ndarray, " scores"]:
         """Each fold's score with its own mask, or one score of all folds' `pooled` predictions."""
         trials = (self.predictor(fold, mask) for fold, mask in zip(folds, masks, strict=True))
+        tests = [test for _, test in folds]
         if pooled:
-            tested = np.concatenate([test for _, test in folds])
+            tested = np.concatenate(tests)
             return np.array([self._scorer(_Pooled(list(trials)), take_rows(self.X, tested), self.y[tested])])
-        return np.array(
-            [self._scorer(*trial, self.y[test]) for trial, (_, test) in zip(trials, folds, strict=True)]
-        )
+        return np.array([self._scorer(*each, self.y[test]) for each, test in zip(trials, tests, strict=True)])
 
-    def predictor(self, fold: Fold, mask: Bool[np.ndarray, " d"]) -> tuple[BaseEstimator, TableLike]:
+    def predictor(self, fold: Fold, mask: Mask) -> tuple[BaseEstimator, TableLike]:
         """The fitted model, and the test rows for it."""
         X, names, (train, test) = self.X, self.names, fold
         if self._preprocessing is not None:
@@ -116,21 +115,19 @@ class _Pooled(BaseEstimator):
         return np.unique(np.concatenate([model.classes_ for model, _ in self.trials]))
 
     def __getattr__(self, method: str) -> Any:
-        if method not in {"predict", "predict_proba", "decision_function"} or not hasattr(
-            self.trials[0][0], method
-        ):
+        responses = {"predict", "predict_proba", "decision_function"}
+        if method not in responses or not hasattr(self.trials[0][0], method):
             raise AttributeError(method)
 
         def respond(X: TableLike) -> np.ndarray:
-            return np.concatenate(
-                [self._aligned(getattr(model, method)(rows), model) for model, rows in self.trials]
-            )
+            return np.concatenate([self._answer(model, method, rows) for model, rows in self.trials])
 
         respond.__name__ = method  # which scikit-learn's scorers read
         return respond
 
-    def _aligned(self, answer: np.ndarray, model: BaseEstimator) -> np.ndarray:
+    def _answer(self, model: BaseEstimator, method: str, rows: TableLike) -> np.ndarray:
         """With a column of zeros for a class that this fold's model never saw."""
+        answer = getattr(model, method)(rows)
         if answer.ndim == 1 or not hasattr(model, "classes_"):
             return answer
         return answer @ (model.classes_[:, None] == self.classes_)

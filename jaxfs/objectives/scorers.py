@@ -68,9 +68,7 @@ class _AgainstRest:
         return float(confidence_scores(count_levels(member, confidence), focus, undefined)[self.metric])
 
 
-def confidence_by_class(
-    model: Estimator, X: TableLike, labels: Iterable[Label]
-) -> Float[np.ndarray, "n labels"]:
+def confidence_by_class(model: Estimator, X: TableLike, labels: Iterable[Label]) -> Float[np.ndarray, "n c"]:
     """Probabilities, or else margins. A class that the model never saw gets 0."""
     values = model.predict_proba(X) if hasattr(model, "predict_proba") else model.decision_function(X)
     values = np.stack([-values, values], axis=1) if values.ndim == 1 else values

@@ -11,44 +11,23 @@ from jaxfs.core.checks import check_name, unknown_name
 from jaxfs.data.aliases import Label
 from jaxfs.data.target import CLASSIFICATION, REGRESSION, Target
 
-METRICS = {
-    CLASSIFICATION: (
-        "accuracy",
-        "balanced_accuracy",
-        "precision",
-        "recall",
-        "specificity",
-        "f1",
-        "matthews_corrcoef",
-        "roc_auc",
-        "average_precision",
-        "neg_brier_score",
-    ),
-    REGRESSION: (
-        "r2",
-        "neg_mean_absolute_error",
-        "neg_mean_squared_error",
-        "neg_root_mean_squared_error",
-        "neg_mean_absolute_percentage_error",
-    ),
-}
-ALIASES = {
-    "sensitivity": "recall",
-    "mcc": "matthews_corrcoef",
-    "auroc": "roc_auc",
-    "brier": "neg_brier_score",
+BRIER = "neg_brier_score"
+# Scores of one class against the rest.
+_OF_DECISIONS = ("precision", "recall", "specificity", "f1")
+_OF_CONFIDENCE = ("roc_auc", "average_precision", BRIER)
+_LOSSES = {
     "mae": "neg_mean_absolute_error",
     "mse": "neg_mean_squared_error",
     "rmse": "neg_root_mean_squared_error",
     "mape": "neg_mean_absolute_percentage_error",
 }
-# These average over all classes, even when there are two.
-AVERAGED = {
-    "precision_macro": "precision",
-    "recall_macro": "recall",
-    "f1_macro": "f1",
-    "roc_auc_ovr": "roc_auc",
+METRICS = {
+    CLASSIFICATION: ("accuracy", "balanced_accuracy", *_OF_DECISIONS, "matthews_corrcoef", *_OF_CONFIDENCE),
+    REGRESSION: ("r2", *_LOSSES.values()),
 }
+ALIASES = {"sensitivity": "recall", "mcc": "matthews_corrcoef", "auroc": "roc_auc", "brier": BRIER} | _LOSSES
+# These average over all classes, even when there are two.
+AVERAGED = {f"{name}_macro": name for name in ("precision", "recall", "f1")} | {"roc_auc_ovr": "roc_auc"}
 NAMES = (*METRICS[CLASSIFICATION], *METRICS[REGRESSION], *ALIASES, *AVERAGED)
 
 
@@ -89,7 +68,7 @@ def positive_class(scoring: str, pos_label: Label, classes: tuple[Label, ...]) -
     return 1 if len(classes) == 2 else None
 
 
-def warn_if_accuracy_misleads(scoring: str, target: Target) -> None:
+def warn_if_imbalanced(scoring: str, target: Target) -> None:
     if scoring == "accuracy" and (share := np.bincount(target.values).max() / len(target.values)) >= 0.8:
         warnings.warn(
             f"The classes are very uneven (imbalanced): guessing the largest has accuracy {share:.2f}. "
@@ -98,9 +77,7 @@ def warn_if_accuracy_misleads(scoring: str, target: Target) -> None:
         )
 
 
-def check_folds_can_be_scored(
-    scoring: str, positive: int | None, target: Target, tests: list[np.ndarray]
-) -> None:
+def check_folds(scoring: str, positive: int | None, target: Target, tests: list[np.ndarray]) -> None:
     """Refuse splits on which scikit-learn's score would be NaN or 0, whatever the features."""
     about_positives = positive is not None and scoring in {"precision", "recall", "f1", "average_precision"}
     if about_positives and positive not in target.values[np.concatenate(tests)]:

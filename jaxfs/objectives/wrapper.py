@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from time import perf_counter
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from jaxtyping import ArrayLike, Bool
@@ -26,7 +26,7 @@ from jaxfs.data.target import encode_groups
 from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.objectives.scorers import Scorer
 from jaxfs.objectives.scores import as_masks, weigh
-from jaxfs.objectives.scoring import perfect_score, warn_if_accuracy_misleads
+from jaxfs.objectives.scoring import perfect_score, warn_if_imbalanced
 
 
 @dataclass(eq=False, repr=False)
@@ -89,7 +89,7 @@ class Wrapper(Options):
         splits = draw_splits(self.cv, scorer.target, groups, seed)
         folds = explicit_folds(splits, groups)
         scorer.check_folds(folds, is_pooled(splits))
-        warn_if_accuracy_misleads(scorer.scoring, scorer.target)
+        warn_if_imbalanced(scorer.scoring, scorer.target)
         return WrapperEvaluator(len(scorer.names), scorer, groups, splits, folds, alpha, self.n_jobs)
 
     def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> BaseEstimator:
@@ -120,25 +120,19 @@ class WrapperEvaluator(ValidatedEvaluator[list[Fold]]):
     def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
         masks = as_masks(masks, self.n_features)
         filled = masks.any(axis=-1)
-        folds_scores = Parallel(self.n_jobs)(
-            delayed(self.scorer.scores)(self.folds, [mask] * len(self.folds), is_pooled(self.splits))
-            for mask in masks[filled]
-        )
+        score, pooled = delayed(self.scorer.scores), is_pooled(self.splits)
+        jobs = (score(self.folds, [mask] * len(self.folds), pooled) for mask in masks[filled])
         error = np.zeros(filled.shape)
-        error[filled] = [self.perfect_score - scores.mean() for scores in folds_scores]
+        error[filled] = [self.perfect_score - scores.mean() for scores in Parallel(self.n_jobs)(jobs)]
         return weigh(error, masks.mean(axis=-1), self.alpha)
 
     def parts(self, seed: int) -> list[tuple[Rows, list[Fold]]]:
-        def folds_within(part: Fold) -> list[Fold]:
-            if not is_pooled(self.splits):
-                return [part]
-            return [fold for fold in self.folds if fold[1][0] in part[1]]
-
-        parts = self.validation_folds(seed)
-        if is_pooled(self.splits):  # the user's score was promised all classes at once
-            strata = self.scorer.target.strata
-            parts = [part for part in parts if set(strata[part[1]]) == set(strata)] or parts
-        return [(part[0], folds_within(part)) for part in parts]
+        parts, strata = self.validation_folds(seed), self.scorer.target.strata
+        if not is_pooled(self.splits):
+            return [(part[0], [part]) for part in parts]
+        # The user's score was promised all classes at once.
+        parts = [part for part in parts if set(strata[part[1]]) == set(strata)] or parts
+        return [(train, [fold for fold in self.folds if fold[1][0] in test]) for train, test in parts]
 
     def on_part(self, part: list[Fold]) -> Self:
         return replace(self, folds=part)
@@ -171,17 +165,12 @@ class WrapperEvaluator(ValidatedEvaluator[list[Fold]]):
 
     @property
     def description(self) -> Description:
-        scorer, validation = self.scorer, self.splits.description
-        return Description(
-            scorer.names, scorer.target.task, scorer.scoring, validation, perfect_score(scorer.scoring)
-        )
+        scorer, best = self.scorer, perfect_score(self.scorer.scoring)
+        return Description(scorer.names, scorer.target.task, scorer.scoring, self.splits.description, best)
 
 
-def seeded(estimator: Estimator, seed: int, only_unset: bool = True) -> Any:
+def seeded(estimator: Estimator, seed: int, only_unset: bool = True) -> Estimator:
     """A clone with `seed` as every `random_state` within it."""
-    names = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and (value is None or not only_unset)
-    ]
-    return clone(estimator).set_params(**dict.fromkeys(names, seed))
+    names = [name for name, value in estimator.get_params().items() if value is None or not only_unset]
+    seeds = {name: seed for name in names if name.rpartition("__")[2] == "random_state"}
+    return clone(estimator).set_params(**seeds)

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import jax
@@ -16,36 +17,50 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs._utils import threads
 from jaxfs._utils.sizes import ceil_div, padded
-from jaxfs.core.evaluator import Evaluation
+from jaxfs.core.evaluator import Evaluation, Masks
 from jaxfs.objectives.knn.distances import CHUNK, Geometry, Listed
-from jaxfs.objectives.knn.folds import Folds, score_neighbours
+from jaxfs.objectives.knn.folds import Targets, score_neighbours
 from jaxfs.objectives.knn.neighbours import MaskBlocks, find_neighbours, find_on_devices
 from jaxfs.objectives.knn.tiles import Tiles
+
+Rows = Int[np.ndarray, " batch"]  # of the scores
+Sizes = Int[np.ndarray, " p"]
+Fields = Float[np.ndarray, "p 4"]  # those of `Evaluation`
 
 _SQUARES_IN_A_CALL = 2**33
 _MOST_CALLS = 16  # for each core
 
 
 class Batch(NamedTuple):
-    rows: Int[np.ndarray, " batch"]  # where its scores go
+    rows: Rows
     masks: MaskBlocks
     tiles: Tiles
+
+
+def in_batches(rows: Rows, pack: Callable[[Rows], MaskBlocks], tiles: Tiles) -> Iterator[Batch]:
+    """`pack` gives the masks of some of the rows."""
+    for start in range(0, len(rows), tiles.blocks * tiles.width):
+        some = rows[start : start + tiles.blocks * tiles.width]
+        yield Batch(some, pack(some), tiles)
 
 
 @dataclass(frozen=True)
 class BatchScorer:
     geometry: Geometry
-    folds: Folds
-    k: int
-    task: str
+    targets: Targets
     tiles: Tiles
     mesh: Mesh | None
 
-    def __call__(self, masks: Bool[np.ndarray, "p d"]) -> Float[np.ndarray, "p 4"]:
-        sizes = masks.sum(axis=1)
-        return self.score(self._batches(masks, sizes), sizes)
+    def __call__(self, masks: Masks) -> Fields:
+        """A mask's own size decides whether it is listed. Sorted, the lists in a block are about as long."""
+        sizes, tiles = masks.sum(axis=1), self.tiles
+        order = np.argsort(sizes, kind="stable")
+        listed = (sizes[order] <= tiles.longest_list) & (tiles.longest_list > 0)
+        products = in_batches(order[~listed], lambda rows: self._padded(masks[rows]), tiles)
+        lists = in_batches(order[listed], lambda rows: self._listed(masks[rows]), tiles.for_lists())
+        return self.score(chain(products, lists), sizes)
 
-    def score(self, batches: Iterable[Batch], sizes: Int[np.ndarray, " p"]) -> Float[np.ndarray, "p 4"]:
+    def score(self, batches: Iterable[Batch], sizes: Sizes) -> Fields:
         scores = np.empty((len(sizes), len(Evaluation._fields)), np.float32)
         started: deque[tuple[Batch, Callable[[], list[Array]]]] = deque()
 
@@ -64,29 +79,18 @@ class BatchScorer:
         """Start compiling on other threads, with no work to do."""
         tiles = self.tiles
         n_parts, n_tiles = self._n_parts(tiles), ceil_div(len(self.geometry.query_row), tiles.queries)
-        find = partial(find_neighbours, n_parts=n_parts, k=self.k, tiles=tiles)
+        find = partial(find_neighbours, n_parts=n_parts, tiles=tiles)
         threads.submit(find, self.geometry, self._padded(np.zeros((0, 1), dtype=bool)), 0, n_tiles)
-        n_found = self.k * (1 + tiles.with_distances)
+        n_found = tiles.k * (1 + tiles.with_distances)
         shape = (ceil_div(n_tiles, n_parts), tiles.blocks, n_found, tiles.queries, tiles.width)
-        threads.submit(
-            self._score_neighbours, np.zeros(0), [jax.device_put(np.zeros(shape, np.uint32))] * n_parts, tiles
-        )
+        parts = [jax.device_put(np.zeros(shape, np.uint32))] * n_parts
+        threads.submit(self._score_neighbours, np.zeros(0), parts, tiles)
 
-    def _batches(self, masks: Bool[np.ndarray, "p d"], sizes: Int[np.ndarray, " p"]) -> Iterator[Batch]:
-        """A mask's own size decides whether it is listed. Sorted, the lists in a block are about as long."""
-        order, tiles = np.argsort(sizes, kind="stable"), self.tiles
-        listed = (sizes[order] <= tiles.longest_list) & (tiles.longest_list > 0)
-        kinds = (order[~listed], self._padded, tiles), (order[listed], self._listed, tiles.for_lists())
-        for rows, pack, its_tiles in kinds:
-            for start in range(0, len(rows), tiles.blocks * tiles.width):
-                some = rows[start : start + tiles.blocks * tiles.width]
-                yield Batch(some, pack(masks[some]), its_tiles)
-
-    def _padded(self, masks: Bool[np.ndarray, "batch d"]) -> Bool[np.ndarray, "blocks width columns"]:
+    def _padded(self, masks: Masks) -> Bool[np.ndarray, "blocks width columns"]:
         tiles, n_columns = self.tiles, self.geometry.references.shape[1]
         return padded(masks, tiles.blocks * tiles.width, n_columns).reshape(tiles.blocks, tiles.width, -1)
 
-    def _listed(self, masks: Bool[np.ndarray, "batch d"]) -> Listed:
+    def _listed(self, masks: Masks) -> Listed:
         tiles, spare = self.tiles, self.geometry.references.shape[1] - 1
         sizes = _in_blocks(masks.sum(axis=1), tiles)
         columns = np.full((*sizes.shape, tiles.longest_list), spare, np.int32)
@@ -98,10 +102,10 @@ class BatchScorer:
         """Set the search for neighbours going. The function that it returns waits for the parts."""
         arguments = self.geometry, batch.masks, ceil_div(len(batch.rows), batch.tiles.width)
         if self.mesh is not None:
-            found = find_on_devices(*arguments, mesh=self.mesh, k=self.k, tiles=batch.tiles)
+            found = find_on_devices(*arguments, mesh=self.mesh, tiles=batch.tiles)
             return lambda: list(np.asarray(found))
         n_parts = self._n_parts(batch.tiles)
-        find = partial(find_neighbours, *arguments, n_parts=n_parts, k=self.k, tiles=batch.tiles)
+        find = partial(find_neighbours, *arguments, n_parts=n_parts, tiles=batch.tiles)
         parts = [threads.submit(find, part) for part in range(n_parts)]
         return lambda: [part.result() for part in parts]
 
@@ -111,13 +115,11 @@ class BatchScorer:
         n_calls = min(_MOST_CALLS, ceil_div(n_queries * self.geometry.references.size, _SQUARES_IN_A_CALL))
         return min(n_calls * threads.n_cores(), ceil_div(n_queries, tiles.queries))
 
-    def _score_neighbours(
-        self, sizes: Int[np.ndarray, " batch"], parts: list[Array], tiles: Tiles
-    ) -> Float[np.ndarray, "batch 4"]:
+    def _score_neighbours(self, sizes: Sizes, parts: list[Array], tiles: Tiles) -> Fields:
         n_blocks = ceil_div(len(sizes), tiles.width)
-        scores = score_neighbours(self.folds, _in_blocks(sizes, tiles), n_blocks, parts, task=self.task)
+        scores = score_neighbours(self.targets, _in_blocks(sizes, tiles), n_blocks, parts)
         return np.asarray(scores).swapaxes(-1, -2).reshape(-1, len(Evaluation._fields))[: len(sizes)]
 
 
-def _in_blocks(sizes: Int[np.ndarray, " batch"], tiles: Tiles) -> Int[np.ndarray, "blocks width"]:
+def _in_blocks(sizes: Sizes, tiles: Tiles) -> Int[np.ndarray, "blocks width"]:
     return padded(sizes.astype(np.int32), tiles.blocks * tiles.width).reshape(tiles.blocks, tiles.width)

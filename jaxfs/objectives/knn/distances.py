@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 CHUNK = 8  # listed columns that are added in one pass
 
+ByQuery = Float[Array, "q c"]
 BlockDistances = Callable[[Array], Float[Array, "references queries width"]]
 
 
@@ -45,18 +46,68 @@ class Pairs(NamedTuple):
     bar: Float[Array, "references queries"]  # infinity where a reference may not be a query's neighbour, or 0
 
 
+class Dense(NamedTuple):
+    """Blocks of any masks, as `as_factors` gives them."""
+
+    factors: Float[Array, "blocks width terms"]
+
+    def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
+        """All blocks share the tile's squared differences."""
+        squares, bar, factors = _all_squares(geometry, pairs), pairs.bar, self.factors
+        terms = (bfloat16_terms(squares) if factors.dtype == jnp.bfloat16 else squares).reshape(bar.size, -1)
+
+        def distances(block: Array) -> Array:
+            # A GPU's default for float32 is TF32, whose 10 bits would pick other neighbours.
+            sums = jnp.inner(terms, factors[block], precision="highest", preferred_element_type=jnp.float32)
+            return sums.reshape(*bar.shape, -1)
+
+        return distances
+
+
 class Listed(NamedTuple):
     """Blocks of masks as the numbers of their columns, padded with the spare one."""
 
     columns: Int[ArrayLike, "blocks chunks CHUNK width"]
     n_chunks: Int[ArrayLike, " blocks"]
 
+    def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
+        columns, n_chunks = map(jnp.asarray, self)
+
+        def distances(block: Array) -> Array:
+            def add_chunk(chunk: Array, total: Array) -> Array:
+                for column in zip(*look_up(geometry, pairs, columns[block, chunk]), strict=True):
+                    total += squares_of(*column)
+                return total
+
+            start = jnp.broadcast_to(pairs.bar[:, :, None], (*pairs.bar.shape, columns.shape[-1]))
+            return lax.fori_loop(0, n_chunks[block], add_chunk, start)
+
+        return distances
+
 
 class Flips(NamedTuple):
-    """One mask, with each bit in turn flipped. A block flips `width` columns from its `first` on."""
+    """One mask, with each bit in turn flipped. A block flips a run of consecutive columns."""
 
-    first: Int[ArrayLike, " blocks"]
+    columns: Int[ArrayLike, "blocks width"]
     mask: Bool[ArrayLike, " d"]
+
+    def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
+        """Subtracting a column cancels digits only if it is most of the total. That rest is summed apart."""
+        mask, width = jnp.asarray(self.mask).at[-1].set(True), np.shape(self.columns)[1]
+        squares = _all_squares(geometry, pairs)
+        total = jnp.inner(squares, mask.astype(jnp.float32), precision="highest")[..., None]
+        minor = jnp.where(2 * squares > total, 0, squares)
+        rest = jnp.inner(minor, mask.astype(jnp.float32), precision="highest")[..., None]
+        lacking = (0, max(0, width - len(mask)))
+        mask, squares = jnp.pad(mask, lacking), jnp.pad(squares, ((0, 0), (0, 0), lacking))
+
+        def distances(block: Array) -> Array:
+            first = jnp.asarray(self.columns)[block, 0]
+            held = lax.dynamic_slice_in_dim(mask[None, None], first, width, axis=-1)
+            own = lax.dynamic_slice_in_dim(squares, first, width, axis=-1)
+            return jnp.where(held, jnp.where(2 * own > total, rest, total - own), total + own)
+
+        return distances
 
 
 class Unions(NamedTuple):
@@ -64,6 +115,12 @@ class Unions(NamedTuple):
 
     contexts: Bool[ArrayLike, "blocks d"]
     parts: Bool[ArrayLike, "width d"]
+
+    def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
+        squares, parts = _all_squares(geometry, pairs), jnp.asarray(self.parts)
+        contexts, parts = as_factors(jnp.stack([jnp.resize(self.contexts, parts.shape), parts]), False)
+        of_contexts, of_parts = (jnp.inner(squares, each, precision="highest") for each in (contexts, parts))
+        return lambda block: lax.dynamic_index_in_dim(of_contexts, block, axis=-1) + of_parts
 
 
 def pair_up(geometry: Geometry, queries: Int[Array, " queries"], wanted: Int[Array, " references"]) -> Pairs:
@@ -83,65 +140,6 @@ def as_factors(masks: Bool[Array, "blocks width d"], in_bfloat16: bool) -> Float
     return jnp.tile(masks, 3).astype(jnp.bfloat16) if in_bfloat16 else masks.astype(jnp.float32)
 
 
-def by_product(
-    geometry: Geometry, pairs: Pairs, factors: Float[Array, "blocks width terms"]
-) -> BlockDistances:
-    """All blocks share the tile's squared differences."""
-    squares, bar = _all_squares(geometry, pairs), pairs.bar
-    terms = (bfloat16_terms(squares) if factors.dtype == jnp.bfloat16 else squares).reshape(bar.size, -1)
-
-    def distances(block: Array) -> Array:
-        # A GPU's default for float32 is TF32, whose 10 bits would pick other neighbours.
-        product = jnp.inner(terms, factors[block], precision="highest", preferred_element_type=jnp.float32)
-        return product.reshape(*bar.shape, -1)
-
-    return distances
-
-
-def by_lists(geometry: Geometry, pairs: Pairs, masks: Listed) -> BlockDistances:
-    columns, n_chunks = map(jnp.asarray, masks)
-
-    def distances(block: Array) -> Array:
-        def add_chunk(chunk: Array, total: Array) -> Array:
-            for column in zip(*look_up(geometry, pairs, columns[block, chunk]), strict=True):
-                total += squares_of(*column)
-            return total
-
-        start = jnp.broadcast_to(pairs.bar[:, :, None], (*pairs.bar.shape, columns.shape[-1]))
-        return lax.fori_loop(0, n_chunks[block], add_chunk, start)
-
-    return distances
-
-
-def by_flips(geometry: Geometry, pairs: Pairs, masks: Flips, width: int) -> BlockDistances:
-    """Subtracting a column cancels digits only if it is most of the total, so that rest is summed apart."""
-    mask = jnp.asarray(masks.mask).at[-1].set(True)
-    squares = _all_squares(geometry, pairs)
-    total = jnp.inner(squares, mask.astype(jnp.float32), precision="highest")[..., None]
-    minor = jnp.where(2 * squares > total, 0, squares)
-    rest = jnp.inner(minor, mask.astype(jnp.float32), precision="highest")[..., None]
-    lacking = (0, max(0, width - len(mask)))
-    mask, squares = jnp.pad(mask, lacking), jnp.pad(squares, ((0, 0), (0, 0), lacking))
-
-    def distances(block: Array) -> Array:
-        first = jnp.asarray(masks.first)[block]
-        held, own = (
-            lax.dynamic_slice_in_dim(each, first, width, axis=-1) for each in (mask[None, None], squares)
-        )
-        return jnp.where(held, jnp.where(2 * own > total, rest, total - own), total + own)
-
-    return distances
-
-
-def by_unions(geometry: Geometry, pairs: Pairs, masks: Unions) -> BlockDistances:
-    squares, parts = _all_squares(geometry, pairs), jnp.asarray(masks.parts)
-    contexts, parts = as_factors(jnp.stack([jnp.resize(masks.contexts, parts.shape), parts]), False)
-    of_contexts, of_parts = (
-        jnp.inner(squares, factors, precision="highest") for factors in (contexts, parts)
-    )
-    return lambda block: lax.dynamic_index_in_dim(of_contexts, block, axis=-1) + of_parts
-
-
 def bfloat16_terms(values: Float[Array, "*pairs d"]) -> Float[Array, "*pairs 3*d"]:
     """Three terms of 8 bits that add up to each float32 exactly, for tensor cores. Masks need only one."""
     terms = []
@@ -155,39 +153,27 @@ def bfloat16_terms(values: Float[Array, "*pairs d"]) -> Float[Array, "*pairs 3*d
 def _all_squares(geometry: Geometry, pairs: Pairs) -> Float[Array, "references queries d"]:
     n_references, n_columns = geometry.references.shape
     whole = len(pairs.references) == n_references
+    references = geometry.references if whole else geometry.references[pairs.references]
+    points = geometry.values[pairs.rows]
+    scaling = [field[pairs.folds] for field in (geometry.weight, *geometry.limits)]
     # Without the barrier XLA repeats these look-ups for every pair, and stops vectorising.
-    bar, *looked_up = lax.optimization_barrier(
-        (
-            pairs.bar,
-            geometry.references if whole else geometry.references[pairs.references],
-            geometry.values[pairs.rows],
-            *(field[pairs.folds] for field in (geometry.weight, *geometry.limits)),
-        )
-    )
+    bar, *looked_up = lax.optimization_barrier((pairs.bar, references, points, *scaling))
     is_spare = jnp.arange(n_columns)[None, None] == n_columns - 1
     return jnp.where(is_spare, bar[:, :, None], squares_of(geometry.cap, *looked_up))
 
 
 def look_up(geometry: Geometry, pairs: Pairs, columns: Int[Array, "c width"]) -> tuple[Array, ...]:
     """The arguments of `squares_of`, for each row of `columns`."""
-    return lax.optimization_barrier(
-        (
-            geometry.cap[columns],
-            _cells(geometry.references, pairs.references, columns),
-            _cells(geometry.values, pairs.rows, columns),
-            *(_cells(field, pairs.folds, columns) for field in (geometry.weight, *geometry.limits)),
-        )
-    )
+    cap, references = geometry.cap[columns], _cells(geometry.references, pairs.references, columns)
+    points = _cells(geometry.values, pairs.rows, columns)
+    scaling = [_cells(field, pairs.folds, columns) for field in (geometry.weight, *geometry.limits)]
+    return lax.optimization_barrier((cap, references, points, *scaling))
 
 
 def squares_of(
-    cap: Float[Array, " c"],
-    references: Float[Array, "n c"],
-    points: Float[Array, "q c"],
-    weight: Float[Array, "q c"],
-    *limits: Float[Array, "q c"],
+    cap: Float[Array, " c"], rows: Float[Array, "n c"], points: ByQuery, weight: ByQuery, *limits: ByQuery
 ) -> Float[Array, "n q c"]:
-    ends = references[:, None], points[None]
+    ends = rows[:, None], points[None]
     first, second = (jnp.clip(end, limits[0][None], limits[1][None]) if limits else end for end in ends)
     return jnp.minimum((first - second) ** 2 * weight[None], cap[None, None])
 

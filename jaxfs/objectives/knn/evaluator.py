@@ -17,11 +17,10 @@ from jaxfs._utils.sizes import ceil_div, padded_batch
 from jaxfs.core.evaluator import Description, Evaluation, Scores, as_pytree, is_traced
 from jaxfs.core.programs import jit
 from jaxfs.data.evaluators import ValidatedEvaluator
-from jaxfs.data.splits import Fold, Rows, validation_parts
-from jaxfs.data.table import Table
+from jaxfs.data.splits import Fold, Rows
 from jaxfs.objectives.knn.batches import BatchScorer
 from jaxfs.objectives.knn.distances import Geometry
-from jaxfs.objectives.knn.folds import Folds, score_neighbours
+from jaxfs.objectives.knn.folds import Targets, score_neighbours
 from jaxfs.objectives.knn.layout import Layout, Part
 from jaxfs.objectives.knn.model import neighbour_model
 from jaxfs.objectives.knn.neighbours import find_neighbours
@@ -30,22 +29,21 @@ from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
 from jaxfs.objectives.scores import as_masks
 
 
-@as_pytree("geometry", "folds", static=("n_features", "n_neighbors", "target_kind", "memory_budget"))
+@as_pytree("geometry", "targets", static=("n_features", "n_neighbors", "memory_budget"))
 @dataclass(frozen=True, eq=False, repr=False)
 class KNNEvaluator(ValidatedEvaluator[Part]):
     """Made by `KNN.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
 
     geometry: Geometry
-    folds: Folds
+    targets: Targets
     n_features: int
     n_neighbors: int
-    target_kind: str  # the task, which shapes the program
     memory_budget: int | None
     source: Layout | None = None
     mesh: Mesh | None = None  # devices that each hold the geometry
 
     def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
-        traced = is_traced((self.geometry, self.folds, masks))
+        traced = is_traced((self.geometry, self.targets, masks))
         masks = as_masks(masks, self.n_features, traced)
         flat = masks.reshape(-1, self.n_features)
         if not len(flat):
@@ -62,7 +60,7 @@ class KNNEvaluator(ValidatedEvaluator[Part]):
 
     @property
     def description(self) -> Description:
-        return Description(task=self.target_kind) if self.source is None else self.source.description
+        return Description(task=self.targets.task) if self.source is None else self.source.description
 
     @property
     def platform(self) -> str:
@@ -78,10 +76,6 @@ class KNNEvaluator(ValidatedEvaluator[Part]):
         return self.traceable and self.platform != "cpu"
 
     @property
-    def table(self) -> Table | None:
-        return None if self.source is None else self.source.table
-
-    @property
     def layout(self) -> Layout:
         assert self.source is not None
         return self.source
@@ -91,21 +85,21 @@ class KNNEvaluator(ValidatedEvaluator[Part]):
 
     def smoothed(self) -> Self:
         """Plain accuracy gets the Brier score of the same neighbours as its surrogate."""
-        return replace(self, folds=self.folds._replace(smooth=np.True_))  # type: ignore[arg-type]
+        return replace(self, targets=self.targets._replace(smooth=np.True_))  # type: ignore[arg-type]
 
     def parts(self, seed: int) -> list[tuple[Rows, Part]]:
-        return self.layout.parts(self.geometry, self.folds, seed)
+        return self.layout.parts(self.geometry, self.targets, seed)
 
     def on_part(self, part: Part) -> Self:
-        geometry, folds = self.geometry._replace(**part.geometry), self.folds._replace(**part.folds)
-        return replace(self, geometry=geometry, folds=folds)
+        geometry, targets = self.geometry._replace(**part.geometry), self.targets._replace(**part.targets)
+        return replace(self, geometry=geometry, targets=targets)
 
     def validation_folds(self, seed: int) -> list[Fold]:
-        return validation_parts(self.layout.splits, self.layout.table.target, self.layout.table.groups, seed)
+        return self.layout.validation_folds(seed)
 
     @property
     def learner(self) -> BaseEstimator:
-        return neighbour_model(self.target_kind, self.n_neighbors)[-1]
+        return neighbour_model(self.targets.task, self.n_neighbors)[-1]
 
     @property
     def n_tested(self) -> int:
@@ -127,7 +121,7 @@ class KNNEvaluator(ValidatedEvaluator[Part]):
     def tiles(self, platform: str) -> Tiles:
         n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape
         tiles = plan_tiles(platform, n_queries, n_references, n_columns, self.n_neighbors, self.memory_budget)
-        return tiles._replace(with_distances=self.folds.separation is not None)
+        return tiles._replace(with_distances=self.targets.separation is not None)
 
     def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
         tiles = self.tiles(platform)
@@ -137,8 +131,8 @@ class KNNEvaluator(ValidatedEvaluator[Part]):
         padding = ((0, np.prod(shape[:3]) - len(masks)), (0, shape[3] - self.n_features))
 
         def score_batch(batch: Array) -> Array:
-            found = find_neighbours(self.geometry, batch, None, 0, n_parts=1, k=self.n_neighbors, tiles=tiles)
-            return score_neighbours(self.folds, batch.sum(axis=-1), None, [found], task=self.target_kind)
+            found = find_neighbours(self.geometry, batch, None, 0, n_parts=1, tiles=tiles)
+            return score_neighbours(self.targets, batch.sum(axis=-1), None, [found])
 
         scores = lax.map(score_batch, jnp.pad(masks, padding).reshape(shape))
         return scores.swapaxes(-1, -2).reshape(-1, len(Evaluation._fields))[: len(masks)]
@@ -146,32 +140,25 @@ class KNNEvaluator(ValidatedEvaluator[Part]):
     def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Float[Array | np.ndarray, "p 4"]:
         if self.mesh is None and self.platform != "cpu":
             return np.asarray(_score_compiled(self, padded_batch(masks)))[: len(masks)]
-        if (
-            self.mesh is None
-            or len(self.geometry.query_row) >= self.mesh.size * self.tiles(self.platform).queries
-        ):
+        n_queries = len(self.geometry.query_row)
+        if self.mesh is None or n_queries >= self.mesh.size * self.tiles(self.platform).queries:
             return self._batches()(masks)
         # Too few rows to share out, so each device takes some of the masks.
-        return share_masks(_score, replace(self, folds=replicate(self.folds, self.mesh)), masks, self.mesh)
+        everywhere = replace(self, targets=replicate(self.targets, self.mesh))
+        return share_masks(_score, everywhere, masks, self.mesh)
 
     def _batches(self) -> BatchScorer:
-        tiles = self.tiles(self.platform)
-        return BatchScorer(self.geometry, self.folds, self.n_neighbors, self.target_kind, tiles, self.mesh)
+        return BatchScorer(self.geometry, self.targets, self.tiles(self.platform), self.mesh)
 
 
 @jax.custom_batching.custom_vmap
 def _score(evaluator: KNNEvaluator, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
-    return lax.platform_dependent(
-        masks,
-        cpu=partial(evaluator._score_in_one_program, "cpu"),
-        default=partial(evaluator._score_in_one_program, "gpu"),
-    )
+    on_cpu, on_gpu = (partial(evaluator._score_in_one_program, platform) for platform in ("cpu", "gpu"))
+    return lax.platform_dependent(masks, cpu=on_cpu, default=on_gpu)
 
 
 @_score.def_vmap
-def _score_under_vmap(
-    size: int, batched: list[object], evaluator: KNNEvaluator, masks: Array
-) -> tuple[Array, bool]:
+def _vmapped(size: int, batched: list[object], evaluator: KNNEvaluator, masks: Array) -> tuple[Array, bool]:
     """Batches of masks become one long batch, and evaluators take turns. That keeps the tiles' rounding."""
     if not any(jax.tree.leaves(batched[0])):
         return _score(evaluator, masks.reshape(-1, masks.shape[-1])).reshape(*masks.shape[:2], -1), True

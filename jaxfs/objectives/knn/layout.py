@@ -4,24 +4,24 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float, Shaped
+from jaxtyping import Array, Float, Shaped
 
 from jaxfs._utils.sizes import padded, padded_size, padded_width
-from jaxfs.core.evaluator import Description
-from jaxfs.data.features import Quantiles, Winsorizer, spread
-from jaxfs.data.splits import Rows, Splits, is_pooled, validation_parts
+from jaxfs.core.evaluator import Description, Mask
+from jaxfs.data.features import Numbers, Quantiles, Winsorizer, spread
+from jaxfs.data.splits import Fold, Rows, Splits, is_pooled, validation_parts
 from jaxfs.data.table import Table, column_blocks
 from jaxfs.objectives.knn.distances import Geometry
-from jaxfs.objectives.knn.folds import BRIER, Folds
+from jaxfs.objectives.knn.folds import Targets
 from jaxfs.objectives.knn.separation import Separation
-from jaxfs.objectives.scoring import METRICS, metric_of, perfect_score
+from jaxfs.objectives.scoring import BRIER, METRICS, metric_of, perfect_score
 
 
 class Part(NamedTuple):
-    """The fields of `Geometry` and `Folds` that differ for one part of the validation rows."""
+    """The fields of `Geometry` and `Targets` that differ for one part of the validation rows."""
 
     geometry: dict[str, Any]
-    folds: dict[str, Any]
+    targets: dict[str, Any]
 
 
 class Layout:
@@ -37,14 +37,13 @@ class Layout:
         splits: Splits,
         scoring: str,
         seed: int,
-        distance_weights: tuple[float, ...] | None = None,
-        growth: float = 1.0,
-        most_rows: float = np.inf,
+        distance_weights: tuple[float, ...] | None,
+        growth: float,
+        most_rows: float,
     ) -> None:
         self.table, self.splits, self.distance_weights, self.growth = table, splits, distance_weights, growth
-        self.description = Description(
-            table.names, table.target.task, scoring, splits.description, perfect_score(scoring)
-        )
+        best = perfect_score(scoring)
+        self.description = Description(table.names, table.target.task, scoring, splits.description, best)
         self.most_rows, self._metric = most_rows, metric_of(scoring)
         self.tests = [test for _, test in splits.folds]
         self.queries = np.concatenate(self.tests)
@@ -63,9 +62,7 @@ class Layout:
     def padded_rows(self, n_rows: int, limit: float = np.inf) -> int:
         return padded_size(int(min(round(n_rows * self.growth), limit)))
 
-    def geometry(
-        self, values: Float[np.ndarray, "n d"], scale: str | None = None, winsorize: Quantiles | None = None
-    ) -> Geometry:
+    def geometry(self, values: Numbers, scale: str | None, winsorize: Quantiles | None) -> Geometry:
         """On the device. `scale` and `winsorize` are fitted again on each fold's training rows."""
         table, queries, n_columns = self.table, self._all_queries, padded_width(values.shape[1])
         tested, query_row = np.unique(queries, return_inverse=True)
@@ -93,7 +90,7 @@ class Layout:
         ]
         return jax.device_put(Geometry._make(fields))
 
-    def folds(self, positive: int | None, alpha: float) -> Folds:
+    def targets(self, positive: int | None, alpha: float) -> Targets:
         target = self.table.target
         y, unit, magnitude = target.values, 1.0, np.ones(len(target.values))
         if target.classes:
@@ -116,53 +113,37 @@ class Layout:
             np.float32(len(self.table.names)),
             self._separation(),
         ]
-        return jax.device_put(Folds._make(fields))
+        return jax.device_put(Targets._make(fields))
 
     def scored_together(self) -> list[Rows]:
-        """The test rows behind each score. Folds of one row are leave-one-out, so they are pooled."""
+        """The test rows behind each score. Targets of one row are leave-one-out, so they are pooled."""
         return [self.queries] if len(self.queries) == len(self.tests) else self.tests
 
-    def parts(self, geometry: Geometry, folds: Folds, seed: int) -> list[tuple[Rows, Part]]:
+    def parts(self, geometry: Geometry, targets: Targets, seed: int) -> list[tuple[Rows, Part]]:
         """Each part's queries come first, so that no neighbours are sought for the others."""
-        parts, every, slot = [], np.arange(len(geometry.query_row)), np.arange(folds.fold_queries.shape[1])
-        metric = METRICS[self.table.target.task].index(BRIER if self._metric == "accuracy" else self._metric)
-        separation, found = (
-            self._separation(),
-            validation_parts(self.splits, self.table.target, self.table.groups, seed),
-        )
-        for fold, (train, test) in enumerate(found):
+        every, slot = np.arange(len(geometry.query_row)), np.indices(targets.fold_queries.shape, np.int32)[1]
+        metric = METRICS[targets.task].index(BRIER if self._metric == "accuracy" else self._metric)
+        parts, separation = [], self._separation()
+        for fold, (train, test) in enumerate(self.validation_folds(seed)):
             is_own = np.isin(self.queries, test) if is_pooled(self.splits) else self._query_fold == fold
             own = np.flatnonzero(is_own)
             needed = own if separation is None else np.union1d(own, np.flatnonzero(separation.counted))
             order = np.lexsort((~np.isin(every, needed), ~np.isin(every, own)))
-
-            def moved(*fields: Array, order: Rows = order) -> list[np.ndarray]:
-                return [np.asarray(field)[order] for field in fields]
-
-            row, unit, of_fold = moved(geometry.query_row, geometry.query_unit, geometry.query_fold)
-            target, magnitude = moved(folds.query_target, folds.magnitude)
-            queries = np.broadcast_to(np.where(slot < len(own), slot, -1), folds.fold_queries.shape)
-            part = Part(
-                {
-                    "query_row": row,
-                    "query_unit": unit,
-                    "query_fold": of_fold,
-                    "n_queries": np.array(len(needed), np.int32),
-                },
-                {
-                    "query_target": target,
-                    "magnitude": magnitude,
-                    "fold_queries": queries.astype(np.int32),
-                    "metric": np.array(metric, np.int32),
-                    "separation": separation and separation._replace(counted=separation.counted[order]),
-                },
-            )
-            parts.append((train, part))
+            of_geometry = _reordered(geometry, order, "query_row", "query_unit", "query_fold")
+            of_geometry["n_queries"] = np.array(len(needed), np.int32)
+            of_targets = _reordered(targets, order, "query_target", "magnitude")
+            of_targets["fold_queries"] = np.where(slot < len(own), slot, -1)
+            of_targets["metric"] = np.array(metric, np.int32)
+            of_targets["separation"] = separation and separation._replace(counted=separation.counted[order])
+            parts.append((train, Part(of_geometry, of_targets)))
         return parts
+
+    def validation_folds(self, seed: int) -> list[Fold]:
+        return validation_parts(self.splits, self.table.target, self.table.groups, seed)
 
     def _fold_queries(self) -> Shaped[np.ndarray, "folds longest"]:
         sizes = np.array([len(rows) for rows in self.scored_together()])[:, None]
-        slot = np.arange(len(self._padded(np.empty(sizes.max()))))
+        slot = np.arange(self.padded_rows(int(sizes.max()), self.most_rows))
         return np.where(slot < sizes, sizes.cumsum(axis=0) - sizes + slot, -1).astype(np.int32)
 
     def _separation(self) -> Separation | None:
@@ -175,12 +156,12 @@ class Layout:
         return padded(rows, self.padded_rows(len(rows), self.most_rows), *n_columns)
 
 
+def _reordered(arrays: Geometry | Targets, order: Rows, *names: str) -> dict[str, Any]:
+    return {name: np.asarray(getattr(arrays, name))[order] for name in names}
+
+
 def _scaling(
-    values: Float[np.ndarray, "n d"],
-    nominal: Bool[np.ndarray, " d"],
-    train: Rows,
-    scale: str | None,
-    winsorize: Quantiles | None,
+    values: Numbers, nominal: Mask, train: Rows, scale: str | None, winsorize: Quantiles | None
 ) -> Float[np.ndarray, "fields d"]:
     """The weight of each column's squared differences; with `winsorize`, also its two limits."""
     fitted = np.ones((3, values.shape[1]), np.float32)

@@ -7,15 +7,17 @@ without compiling. Class scores come from integer counts, so they carry no round
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Shaped
 
 from jaxfs.objectives.metrics import confidence_scores, decision_scores
 from jaxfs.objectives.scoring import perfect_score
 
+Votes = Shaped[Array, "k q p"]  # the neighbours' targets
+ByQuery = Shaped[Array, " q"]
 Errors = dict[str, Float[Array, " p"]]
 
 
-def decision_errors(votes: Int[Array, "k q p"], truth: Int[Array, " q"], focus: Bool[Array, " c"]) -> Errors:
+def decision_errors(votes: Votes, truth: ByQuery, focus: Bool[Array, " c"]) -> Errors:
     """Metrics of the predicted class."""
     support = lax.scan(lambda n, vote: (n + (votes == vote[None]), None), 0 * votes, votes, unroll=8)[0]
     # The most supported label wins, and the smallest among equals.
@@ -34,9 +36,7 @@ def decision_errors(votes: Int[Array, "k q p"], truth: Int[Array, " q"], focus: 
     return errors | {"accuracy": (total - hits.sum(axis=0)) / total}  # 1 - score would round twice
 
 
-def confidence_errors(
-    votes: Int[Array, "k q p"], truth: Int[Array, " q"], focus: Bool[Array, " c"]
-) -> Errors:
+def confidence_errors(votes: Votes, truth: ByQuery, focus: Bool[Array, " c"]) -> Errors:
     """Metrics of the share of votes that a class gets."""
     levels = jnp.arange(len(votes), -1, -1, dtype=jnp.int32)[None, :, None]
 
@@ -52,11 +52,7 @@ def confidence_errors(
 
 
 def regression_errors(
-    votes: Float[Array, "k q p"],
-    truth: Float[Array, " q"],
-    real: Bool[Array, " q"],
-    magnitude: Float[Array, " q"],
-    unit: Float[Array, ""],
+    votes: Votes, truth: ByQuery, real: Bool[Array, " q"], magnitude: ByQuery, unit: Float[Array, ""]
 ) -> Errors:
     """`votes` and `truth` are centred, and `magnitude` is the target's absolute value; all are in `unit`s."""
 

@@ -1,7 +1,5 @@
 """Each query row's k neighbours under every mask, tile by tile."""
 
-from functools import partial
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,51 +10,25 @@ from jaxtyping import Array, Bool, UInt32
 from jaxfs._utils.devices import AXIS
 from jaxfs._utils.sizes import ceil_div
 from jaxfs.core.programs import jit
-from jaxfs.objectives.knn.distances import (
-    Flips,
-    Geometry,
-    Listed,
-    Unions,
-    as_factors,
-    by_flips,
-    by_lists,
-    by_product,
-    by_unions,
-    pair_up,
-)
+from jaxfs.objectives.knn.distances import Dense, Flips, Geometry, Listed, Unions, as_factors, pair_up
 from jaxfs.objectives.knn.nearest import Nearest, nearest, pick
-from jaxfs.objectives.knn.parts import Parts, by_parts
+from jaxfs.objectives.knn.parts import Parts
 from jaxfs.objectives.knn.tiles import Tiles
 
 MaskBlocks = Bool[Array | np.ndarray, "blocks width d"] | Listed | Flips | Unions | Parts
+Neighbours = UInt32[Array, "tiles blocks k queries width"]
 
 
 @jit
 def find_neighbours(
-    geometry: Geometry,
-    masks: MaskBlocks,
-    n_blocks: int | None,
-    part: int,
-    *,
-    n_parts: int,
-    k: int,
-    tiles: Tiles,
-) -> UInt32[Array, "tiles blocks k queries width"]:
+    geometry: Geometry, masks: MaskBlocks, n_blocks: int | None, part: int, *, n_parts: int, tiles: Tiles
+) -> Neighbours:
     """Neighbours for every `n_parts`-th tile of queries, under the first `n_blocks` blocks of masks.
 
     With `n_blocks=None`, padding is searched too: a GPU runs loops of a known length without the host.
     """
-    if isinstance(masks, Listed):
-        measure = partial(by_lists, masks=masks)
-    elif isinstance(masks, Flips):
-        measure = partial(by_flips, masks=masks, width=tiles.width)
-    elif isinstance(masks, Parts):
-        measure = partial(by_parts, masks=masks)
-    elif isinstance(masks, Unions):
-        measure = partial(by_unions, masks=masks)
-    else:
-        measure = partial(by_product, factors=as_factors(jnp.asarray(masks), tiles.tensor_cores))
-    n_references, room = len(geometry.references), len(jax.tree.leaves(masks)[0])
+    blocks = masks if isinstance(masks, tuple) else Dense(as_factors(jnp.asarray(masks), tiles.tensor_cores))
+    n_references, room, k = len(geometry.references), np.shape(blocks[0])[0], tiles.k
     shape = (room, k, tiles.queries * tiles.width)
     nothing_yet = jnp.full(shape, ~np.uint32(0)), jnp.zeros(shape, jnp.uint32)
 
@@ -65,7 +37,8 @@ def find_neighbours(
 
         def visit_references(step: Array, found: Nearest) -> Nearest:
             start = step * tiles.references
-            distances = measure(geometry, pair_up(geometry, queries, start + jnp.arange(tiles.references)))
+            pairs = pair_up(geometry, queries, start + jnp.arange(tiles.references))
+            distances = blocks.measure(geometry, pairs)
 
             def visit_block(block: Array, found: Nearest) -> Nearest:
                 bits = lax.bitcast_convert_type(distances(block), jnp.uint32)
@@ -94,13 +67,11 @@ def find_neighbours(
 
 
 @jit
-def find_on_devices(
-    *arguments: object, mesh: Mesh, k: int, tiles: Tiles
-) -> UInt32[Array, "parts tiles blocks k queries width"]:
+def find_on_devices(*arguments: object, mesh: Mesh, tiles: Tiles) -> UInt32[Neighbours, " parts"]:
     """`find_neighbours` with a part for each device."""
 
     def find(*arguments: object) -> Array:
-        found = find_neighbours(*arguments, lax.axis_index(AXIS), n_parts=mesh.size, k=k, tiles=tiles)
+        found = find_neighbours(*arguments, lax.axis_index(AXIS), n_parts=mesh.size, tiles=tiles)
         return lax.all_gather(found, AXIS)
 
     whole = PartitionSpec()

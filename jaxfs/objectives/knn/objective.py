@@ -14,20 +14,14 @@ from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_count, check_number
 from jaxfs.data.aliases import CV, Label, TableLike, TargetLike
 from jaxfs.data.features import Quantiles
-from jaxfs.data.names import Columns, resolve_columns
+from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.splits import MAX_AUTO_ROWS, Splits, draw_splits
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
 from jaxfs.objectives.knn.layout import Layout
 from jaxfs.objectives.knn.model import neighbour_model
 from jaxfs.objectives.knn.tiles import budget_of
-from jaxfs.objectives.scoring import (
-    check_folds_can_be_scored,
-    positive_class,
-    scoring_name,
-    task_for,
-    warn_if_accuracy_misleads,
-)
+from jaxfs.objectives.scoring import check_folds, positive_class, scoring_name, task_for, warn_if_imbalanced
 
 _LEAST_SHARE = 0.6  # for a smaller fold, padding would cost more than compiling
 
@@ -119,9 +113,8 @@ class KNN(Options):
         """`prepare` for a `share` of a table's rows, padded to the shapes of the whole table."""
         k = check_count("n_neighbors", self.n_neighbors)
         alpha = check_number("alpha", self.alpha, 0, 1)
-        budget = (
-            None if self.memory_budget is None else check_count("memory_budget", self.memory_budget, 2**20)
-        )
+        budget = self.memory_budget
+        budget = None if budget is None else check_count("memory_budget", budget, 2**20)
         seed = resolve_seed(random_state)
         task = task_for(self.scoring, self.task)
         encode = partial(prepare_table, X, y, groups, task=task, scale=self.scale, nominal=self.nominal)
@@ -137,17 +130,17 @@ class KNN(Options):
         growth = 1 / share if share >= _LEAST_SHARE else 1.0
         most_rows = MAX_AUTO_ROWS if isinstance(self.cv, str) and self.cv == "auto" else np.inf
         layout = Layout(table, splits, scoring, seed, weights, growth, most_rows)
-        check_folds_can_be_scored(scoring, positive, table.target, layout.scored_together())
-        warn_if_accuracy_misleads(scoring, table.target)
+        check_folds(scoring, positive, table.target, layout.scored_together())
+        warn_if_imbalanced(scoring, table.target)
         if self.scale_per_fold:
             # A fold's quantiles may lie beyond those of all rows.
             unclipped = table if self.winsorize is None else encode()
             geometry = layout.geometry(unclipped.values, self.scale, self.winsorize)
         else:
-            geometry = layout.geometry(table.values)
-        folds = layout.folds(positive, alpha)
-        budget = budget or budget_of(folds.alpha.device)
-        return KNNEvaluator(geometry, folds, len(table.names), k, table.target.task, budget, layout)
+            geometry = layout.geometry(table.values, scale=None, winsorize=None)
+        targets = layout.targets(positive, alpha)
+        budget = budget or budget_of(targets.alpha.device)
+        return KNNEvaluator(geometry, targets, len(table.names), k, budget, layout)
 
     def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Pipeline:
         """The same k-NN as a scikit-learn estimator.
@@ -161,10 +154,9 @@ class KNN(Options):
         mask : bool[D]
             The columns that it will be given.
         """
-        nominal = np.isin(np.flatnonzero(mask), resolve_columns("nominal", self.nominal, names))
-        return neighbour_model(
-            task, self.n_neighbors, scale=self.scale, nominal=nominal, winsorize=self.winsorize
-        )
+        nominal = nominal_mask(self.nominal, names)[np.flatnonzero(mask)]
+        encoding = {"scale": self.scale, "nominal": nominal, "winsorize": self.winsorize}
+        return neighbour_model(task, self.n_neighbors, **encoding)
 
 
 def _checked_weights(weights: Any, table: Table) -> tuple[float, ...] | None:

@@ -14,7 +14,9 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Int
 
 from jaxfs._utils.sizes import ceil_div, padded, power_of_two_from
+from jaxfs.core.evaluator import Masks
 from jaxfs.objectives.knn.distances import BlockDistances, Geometry, Pairs, look_up, squares_of
+from jaxfs.objectives.knn.tiles import Tiles
 
 STEP = 128  # columns in one product
 
@@ -27,12 +29,36 @@ class Parts(NamedTuple):
     bits: Bool[ArrayLike, "steps width STEP"]
     ends: Int[ArrayLike, " slots"]  # the step before which each slot is complete
 
+    def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
+        choice, columns, bits, ends = map(jnp.asarray, self)
 
-def split_into_parts(
-    masks: Bool[np.ndarray, "p d"], group_of_column: Int[np.ndarray, " d"], n_blocks: int, width: int
-) -> Parts:
+        def add_step(step: Array, total: Array) -> Array:
+            squares = squares_of(*(field[0] for field in look_up(geometry, pairs, columns[step][None])))
+            factors = bits[step].astype(jnp.float32)
+            return total + jnp.inner(squares.reshape(len(total), -1), factors, precision="highest")
+
+        def fill_slot(first: Array, end: Array) -> tuple[Array, Array]:
+            nothing = jnp.zeros((pairs.bar.size, bits.shape[1]), jnp.float32)
+            return end, lax.fori_loop(first, end, add_step, nothing).T
+
+        of_parts = lax.scan(fill_slot, jnp.int32(0), ends)[1].reshape(-1, *pairs.bar.shape)
+
+        def distances(block: Array) -> Array:
+            # A loop, because XLA does not vectorise a sum over gathered rows.
+            def add_group(total: Array, chosen: Array) -> tuple[Array, None]:
+                of_group = of_parts.at[chosen].get(mode="promise_in_bounds")
+                return total + lax.optimization_barrier(of_group), None
+
+            start = jnp.broadcast_to(pairs.bar, (choice.shape[-1], *pairs.bar.shape))
+            total, _ = lax.scan(add_group, start, choice[block])
+            return lax.optimization_barrier(jnp.moveaxis(total, 0, -1))
+
+        return distances
+
+
+def split_into_parts(masks: Masks, group_of_column: Int[np.ndarray, " d"], tiles: Tiles) -> Parts:
     """Columns of a negative group are in no mask."""
-    choices, columns = [], []
+    width, choices, columns = tiles.width, [], []
     bits: list[Bool[np.ndarray, "steps width STEP"]] = []
     for group in range(group_of_column.max() + 1):
         own = np.flatnonzero(group_of_column == group)
@@ -48,35 +74,10 @@ def split_into_parts(
     ends = np.cumsum([len(steps) for steps in bits])
     # Room to spare, so that the next batch compiles nothing.
     n_steps, n_slots = (power_of_two_from(int(count)) for count in (ends[-1], len(ends)))
-    choice = padded(np.transpose(choices), n_blocks * width, len(choices))
+    choice = padded(np.transpose(choices), tiles.blocks * width, len(choices))
     return Parts(
-        choice.reshape(n_blocks, width, -1).swapaxes(1, 2).astype(np.int32),
+        choice.reshape(tiles.blocks, width, -1).swapaxes(1, 2).astype(np.int32),
         padded(np.concatenate(columns), n_steps, STEP).astype(np.int32),
         padded(np.concatenate(bits), n_steps, width, STEP),
         np.pad(ends, (0, n_slots - len(ends)), mode="edge").astype(np.int32),
     )
-
-
-def by_parts(geometry: Geometry, pairs: Pairs, masks: Parts) -> BlockDistances:
-    choice, columns, bits, ends = map(jnp.asarray, masks)
-
-    def add_step(step: Array, total: Array) -> Array:
-        squares = squares_of(*(field[0] for field in look_up(geometry, pairs, columns[step][None])))
-        factors = bits[step].astype(jnp.float32)
-        return total + jnp.inner(squares.reshape(len(total), -1), factors, precision="highest")
-
-    def fill_slot(first: Array, end: Array) -> tuple[Array, Array]:
-        nothing = jnp.zeros((pairs.bar.size, bits.shape[1]), jnp.float32)
-        return end, lax.fori_loop(first, end, add_step, nothing).T
-
-    of_parts = lax.scan(fill_slot, jnp.int32(0), ends)[1].reshape(-1, *pairs.bar.shape)
-
-    def distances(block: Array) -> Array:
-        # A loop, because XLA does not vectorise a sum over gathered rows.
-        def add_group(total: Array, chosen: Array) -> tuple[Array, None]:
-            return total + lax.optimization_barrier(of_parts.at[chosen].get(mode="promise_in_bounds")), None
-
-        start = jnp.broadcast_to(pairs.bar, (choice.shape[-1], *pairs.bar.shape))
-        return lax.optimization_barrier(jnp.moveaxis(lax.scan(add_group, start, choice[block])[0], 0, -1))
-
-    return distances

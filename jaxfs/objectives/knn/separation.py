@@ -10,20 +10,17 @@ PyCCEA maximises 1 - fitness.
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Real, Shaped
+
+PerMask = Real[Array, " p"]
+PerPair = Shaped[Array, "k q p"]
 
 
 class Separation(NamedTuple):
     counted: Bool[Array, " q"]  # the queries whose neighbours come from all other rows
     weights: Float[Array, " 3"]
 
-    def fitness(
-        self,
-        error: Float[Array, " p"],
-        sizes: Int[Array, " p"],
-        squared: Float[Array, "k q p"],
-        agree: Bool[Array, "k q p"],
-    ) -> Float[Array, " p"]:
+    def fitness(self, error: PerMask, sizes: PerMask, squared: PerPair, agree: PerPair) -> PerMask:
         def relative_mean(pairs: Array) -> Array:
             pairs &= self.counted[None, :, None]
             count, total = pairs.sum(axis=(0, 1)), jnp.where(pairs, jnp.sqrt(squared), 0).sum(axis=(0, 1))

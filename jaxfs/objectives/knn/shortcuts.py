@@ -7,12 +7,11 @@ uses them has its result scored again by the evaluator itself.
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
-from sklearn.utils import gen_batches
+from jaxtyping import Bool, Int
 
 from jaxfs._utils.sizes import ceil_div, padded
-from jaxfs.core.evaluator import OneFeatureChanges, SharedParts
-from jaxfs.objectives.knn.batches import Batch, BatchScorer
+from jaxfs.core.evaluator import ErrorAndFitness, Mask, Masks, OneFeatureChanges, SharedParts
+from jaxfs.objectives.knn.batches import BatchScorer, Rows, in_batches
 from jaxfs.objectives.knn.distances import Flips, Unions
 from jaxfs.objectives.knn.parts import split_into_parts
 
@@ -28,61 +27,42 @@ class Shortcuts(OneFeatureChanges, SharedParts):
     def block_width(self) -> int:
         return self.scorer.tiles.width
 
-    def flips(self, mask: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "d 2"]:
+    def flips(self, mask: Mask) -> ErrorAndFitness:
         """The error and fitness of the mask with each one of its bits flipped."""
         width = self.block_width()
         base = self._padded(mask[None], 1)[0]
         firsts = np.minimum(np.arange(0, len(mask), width), max(0, len(base) - width)).astype(np.int32)
         tiles = self.scorer.tiles.for_shortcuts(len(firsts))
         sizes = np.pad(mask.sum() + np.where(mask, -1, 1), (0, len(base) + width))
-        batches = (
-            Batch(
-                (some[:, None] + np.arange(width)).ravel(),
-                Flips(np.resize(some, tiles.blocks), base),
-                tiles,
-            )
-            for some in np.split(firsts, range(tiles.blocks, len(firsts), tiles.blocks))
-        )
+        columns = np.add.outer(firsts, np.arange(width, dtype=np.int32)).ravel()
+        batches = in_batches(columns, lambda some: Flips(np.resize(some, (tiles.blocks, width)), base), tiles)
         return self.scorer.score(batches, sizes)[: len(mask), _ERROR_AND_FITNESS]
 
-    def unions(
-        self, contexts: Bool[np.ndarray, "c d"], parts: Bool[np.ndarray, "width d"]
-    ) -> Float[np.ndarray, "c*width 2"]:
+    def unions(self, contexts: Masks, parts: Masks) -> ErrorAndFitness:
         """The error and fitness of each context with each part. No part shares a column with a context."""
         width = self.block_width()
         tiles = self.scorer.tiles.for_shortcuts(width)
-        sizes = np.add.outer(contexts.sum(axis=1), parts.sum(axis=1))
-        rows, padded_parts = np.arange(sizes.size).reshape(sizes.shape), self._padded(parts, width)
-        batches = (
-            Batch(rows[some].ravel(), Unions(self._padded(contexts[some], tiles.blocks), padded_parts), tiles)
-            for some in (
-                slice(start, start + tiles.blocks) for start in range(0, len(contexts), tiles.blocks)
-            )
-        )
-        return self.scorer.score(batches, sizes.ravel())[:, _ERROR_AND_FITNESS]
+        sizes = np.add.outer(contexts.sum(axis=1), parts.sum(axis=1)).ravel()
+        parts = self._padded(parts, width)
 
-    def pays_in_groups(self, masks: Bool[np.ndarray, "p d"], groups: Int[np.ndarray, " d"]) -> bool:
+        def pack(rows: Rows) -> Unions:
+            return Unions(self._padded(contexts[rows[::width] // width], tiles.blocks), parts)
+
+        return self.scorer.score(in_batches(np.arange(len(sizes)), pack, tiles), sizes)[:, _ERROR_AND_FITNESS]
+
+    def pays_in_groups(self, masks: Masks, groups: Int[np.ndarray, " d"]) -> bool:
         """Not if the groups are so narrow, or the masks so sparse, that the product costs little anyway."""
         is_wide = len(groups) >= _COLUMNS_FOR_A_GROUP * (groups.max() + 1)
         return is_wide and masks.sum(axis=1).max() > self.scorer.tiles.longest_list
 
-    def in_groups(
-        self, masks: Bool[np.ndarray, "p d"], groups: Int[np.ndarray, " d"]
-    ) -> Float[np.ndarray, "p 2"]:
+    def in_groups(self, masks: Masks, groups: Int[np.ndarray, " d"]) -> ErrorAndFitness:
         """The error and fitness of masks that often agree within each group of columns."""
         width = self.block_width()
         n_queries = len(self.scorer.geometry.query_row)
         n_blocks = min(ceil_div(len(masks), width), ceil_div(_MOST_SLOTS, int(groups.max()) + 1))
-        tiles = self.scorer.tiles.for_parts(n_blocks, n_queries, self.scorer.k)
-        batches = (
-            Batch(
-                np.arange(len(masks))[some],
-                split_into_parts(masks[some], groups, tiles.blocks, width),
-                tiles,
-            )
-            for some in gen_batches(len(masks), tiles.blocks * width)
-        )
+        tiles, rows = self.scorer.tiles.for_parts(n_blocks, n_queries), np.arange(len(masks))
+        batches = in_batches(rows, lambda some: split_into_parts(masks[some], groups, tiles), tiles)
         return self.scorer.score(batches, masks.sum(axis=1))[:, _ERROR_AND_FITNESS]
 
-    def _padded(self, masks: Bool[np.ndarray, "p d"], n_rows: int) -> Bool[np.ndarray, "rows columns"]:
+    def _padded(self, masks: Masks, n_rows: int) -> Bool[np.ndarray, "rows columns"]:
         return padded(masks, n_rows, self.scorer.geometry.references.shape[1])

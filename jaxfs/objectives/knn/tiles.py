@@ -28,6 +28,7 @@ class Tiles(NamedTuple):
     references: int
     width: int  # masks in a block
     blocks: int  # the most blocks that share a tile's squared differences
+    k: int  # neighbours of a query
     longest_list: int = 0  # masks of up to this many columns are listed rather than multiplied
     most_blocks: int = 1  # that the budget has room for
     tensor_cores: bool = False
@@ -40,9 +41,9 @@ class Tiles(NamedTuple):
     def for_shortcuts(self, n_blocks: int) -> "Tiles":
         return self._replace(blocks=min(n_blocks, self.most_blocks))
 
-    def for_parts(self, n_blocks: int, n_queries: int, k: int) -> "Tiles":
+    def for_parts(self, n_blocks: int, n_queries: int) -> "Tiles":
         """Nearly square, so that looking up the rows' columns costs little beside pairing them."""
-        references = even_part(self.references, max(_PART_REFERENCES, 2 * k), GROUP)
+        references = even_part(self.references, max(_PART_REFERENCES, 2 * self.k), GROUP)
         queries = _power_of_two(min(_PART_QUERIES, ceil_div(n_queries, 2)))
         return self.for_shortcuts(n_blocks)._replace(queries=queries, references=references)
 
@@ -63,10 +64,10 @@ def plan_tiles(
     references = even_part(n_references, max(min(max_pairs, MAX_ROWS), 2 * k), GROUP)
     queries = even_part(n_queries, max(1, max_pairs // references), 1)
     if not on_cpu:
-        return Tiles(queries, references, width, blocks, tensor_cores=n_columns <= _TENSOR_COLUMNS)
+        return Tiles(queries, references, width, blocks, k, tensor_cores=n_columns <= _TENSOR_COLUMNS)
     # On a narrower table, lists would save less than they take to compile.
     longest_list = round_up(n_columns // _LISTED_SHARE, CHUNK) if n_columns >= _WIDE else 0
-    return Tiles(_power_of_two(queries), references, width, blocks, longest_list, min(64, most_blocks))
+    return Tiles(_power_of_two(queries), references, width, blocks, k, longest_list, min(64, most_blocks))
 
 
 def budget_of(device: jax.Device) -> int | None:
