@@ -19,15 +19,13 @@ class FlatTree:
     """Nodes are numbered level by level, so siblings are neighbours. Empty leaves are only counted."""
 
     def __init__(self, tree: Tree, n_categories: Int[np.ndarray, " d"]) -> None:
-        trees, parents, branches, tests = [tree], [-1], [0], []
+        trees, parents, branches = [tree], [-1], [0]
         for number, subtree in enumerate(trees):
             if isinstance(subtree, Fork):
                 trees += subtree.branches.values()
                 branches += subtree.branches
                 parents += [number] * len(subtree.branches)
-                tests.append(subtree.test)
-            else:
-                tests.append(_NO_TEST)
+        tests = [subtree.test if isinstance(subtree, Fork) else _NO_TEST for subtree in trees]
         self.tests, self.n_categories = tests, n_categories
         self.parent, self.branch = np.array(parents), np.array(branches)
         self.counts = np.array([subtree.node.counts for subtree in trees])

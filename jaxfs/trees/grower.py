@@ -19,6 +19,7 @@ ONE_TREE_BYTES = 2**20  # one tree repeats little, and the garbage collector wou
 OBJECT_BYTES = 300  # roughly, for a node or an entry of the cache
 
 T = TypeVar("T")
+Factors = Float[np.ndarray, "trees d"]
 Step = tuple[Node, Test, dict[int, Node], list[int]]  # a division, and the trees that make it
 
 
@@ -48,19 +49,15 @@ class Grower:
         self._scorer, self._averaged = Scorer(training, policy), averaged_features(training)
         self._lightest_to_split = max(policy.min_split, 2 * policy.min_leaf) - TIE
 
-    def grow(self, factors: Float[np.ndarray, "trees d"]) -> list[Tree]:
+    def grow(self, factors: Factors) -> list[Tree]:
         """An unpruned tree for each row of factors on the gains."""
         level = [(self.root, list(range(len(factors))))] if self.may_split(self.root) else []
         steps: list[Step] = []
         depth = 0
         while level and depth < self.policy.max_depth:
             latest = self._divide_level(level, factors)
-            level = [
-                (child, trees)
-                for _, _, children, trees in latest
-                for child in children.values()
-                if self.may_split(child)
-            ]
+            grown = [(child, trees) for _, _, children, trees in latest for child in children.values()]
+            level = [(child, trees) for child, trees in grown if self.may_split(child)]
             steps += latest
             depth += 1
         return self._assemble(steps, len(factors))
@@ -83,9 +80,7 @@ class Grower:
             self.cache.keep((node, test), children, n_bytes)
         return children
 
-    def _divide_level(
-        self, level: list[tuple[Node, list[int]]], factors: Float[np.ndarray, "trees d"]
-    ) -> list[Step]:
+    def _divide_level(self, level: list[tuple[Node, list[int]]], factors: Factors) -> list[Step]:
         scores = self._scores([node for node, _ in level])
         tree_numbers = [tree for _, trees in level for tree in trees]
         repeated = scores.repeat([len(trees) for _, trees in level], axis=0)
@@ -107,9 +102,7 @@ class Grower:
                 scores[node] = self.cache.keep(node, row, row.nbytes)
         return np.array(list(scores.values()))
 
-    def _choose(
-        self, scores: Float[np.ndarray, "nodes 3 d"], factors: Float[np.ndarray, "nodes d"]
-    ) -> Int[np.ndarray, " nodes"]:
+    def _choose(self, scores: Float[np.ndarray, "trees 3 d"], factors: Factors) -> Int[np.ndarray, " trees"]:
         gain = np.where(factors > 0, scores[:, GAIN] * factors, np.nan)
         if self.policy.c45:
             return by_gain_ratio(gain, scores[:, SPLIT_INFORMATION], self._averaged)

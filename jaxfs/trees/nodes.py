@@ -7,15 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxfs.trees.training import Training
+from jaxfs.trees.training import Rows, Training, Weights
 
 TIE = 1e-6  # weights this close are equal
 AT_MOST, EQUALS, EACH_CATEGORY = range(3)
 MANY_BRANCHES = 32  # beyond which rows are sorted by branch, or identifiers would take quadratic time
 MISSING = -1  # the branch of a row that lacks the tested value
 
-Rows = Int[np.ndarray, " rows"]
-Weights = Float[np.ndarray, " rows"]
 T = TypeVar("T")
 Recursion = Generator[Any, Any, T]  # it yields inner calls, whose results may be of other types
 

@@ -12,6 +12,9 @@ from jaxfs.trees.training import Training
 
 NO_FEATURE = -1
 
+ByFeature = Float[np.ndarray, "nodes d"]
+Choices = Int[np.ndarray, " nodes"]  # a feature for each node
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -44,11 +47,7 @@ def averaged_features(training: Training) -> Bool[np.ndarray, " d"]:
     return few_valued if few_valued.any() else ~few_valued
 
 
-def by_gain_ratio(
-    gain: Float[np.ndarray, "nodes d"],
-    split_information: Float[np.ndarray, "nodes d"],
-    averaged: Bool[np.ndarray, " d"],
-) -> Int[np.ndarray, " nodes"]:
+def by_gain_ratio(gain: ByFeature, split_information: ByFeature, averaged: Bool[np.ndarray, " d"]) -> Choices:
     """The best ratio among the features of at least average gain. An unusable feature's gain is NaN."""
     counted = averaged & ~np.isnan(gain)
     n_counted = counted.sum(axis=1, keepdims=True)
@@ -57,7 +56,7 @@ def by_gain_ratio(
     return first_best(np.divide(gain, split_information, out=np.zeros(gain.shape), where=eligible), TIE)
 
 
-def first_best(merit: Float[np.ndarray, "nodes d"], tie: float) -> Int[np.ndarray, " nodes"]:
+def first_best(merit: ByFeature, tie: float) -> Choices:
     """The first feature that ties with the best, if that is positive."""
     best = np.fmax.reduce(merit, axis=1, keepdims=True)
     return np.where(best[:, 0] > tie, ((merit >= best - tie) & (merit > tie)).argmax(axis=1), NO_FEATURE)

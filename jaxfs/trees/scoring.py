@@ -14,10 +14,9 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 from scipy.special import entr
 
-from jaxfs.trees.histogram import Histogram, histogram
 from jaxfs.trees.nodes import TIE, Node, Rows, Weights
 from jaxfs.trees.policy import Policy, resolutions
-from jaxfs.trees.training import Training
+from jaxfs.trees.training import Histogram, Training
 
 GAIN, SPLIT_INFORMATION, POINT = range(3)  # a point is a midpoint, or the category set against the rest
 MAX_COUNTS = 2**21  # in one histogram
@@ -53,7 +52,7 @@ class Scorer:
             step = max(1, MAX_COUNTS // (len(rows) * self.training.n_classes))
             for features, split in (self._numeric, self._thresholds), (self._nominal, of_categories):
                 for start in range(0, len(features), step):
-                    cells = histogram(self.training, features[start : start + step], rows, weights, owners)
+                    cells = self.training.histogram(features[start : start + step], rows, weights, owners)
                     if not len(cells.run):
                         continue
                     weight = node_weights[first + cells.node]
