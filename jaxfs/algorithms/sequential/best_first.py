@@ -53,7 +53,8 @@ def _with(mask: Bool[np.ndarray, " u"], unit: int) -> Bool[np.ndarray, " u"]:
 
 def run(method: Method, problem: Problem) -> Steps:
     n_expected = problem.constraints.n_units * min(_EXPECTED_STEPS, int(problem.constraints.most))
-    return Walk(problem, full=False).steps(lambda walk: _steps(walk, method.params), n_expected)
+    walk = Walk(problem, full=False)
+    return walk.steps(_steps(walk, method.params), n_expected)
 
 
 best_first = SequentialSearch(Params(), name="best_first", run=run)

@@ -5,19 +5,19 @@ from decimal import Decimal
 from itertools import combinations, islice
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Int
 
 from jaxfs.algorithms.problem import Problem, SequentialSearch, Step, Steps
 from jaxfs.core.algorithm import Method, NoParams
 from jaxfs.core.constraints import Constraints
-from jaxfs.core.evaluator import SharedParts
+from jaxfs.core.evaluator import ErrorAndFitness, Masks, SharedParts
 from jaxfs.core.state import MAX_BUDGET
 
 DEFAULT_BUDGET = 2**24
 _CHUNK_CELLS, _CHUNK_MASKS, _SLOW_CHUNK_MASKS = 2**23, 4096, 32
 _SHORTCUT_UNITS = 14  # for fewer, the shortcut would save less than it takes to compile
 
-Chunk = tuple[Bool[np.ndarray, "p d"], Float[np.ndarray, "p 2"]]  # masks, and their error and fitness
+Numbers = Int[np.ndarray, " p"]  # subsets, as bits for the free units
 
 
 def count_subsets(constraints: Constraints) -> int:
@@ -39,13 +39,10 @@ def run(method: Method, problem: Problem) -> Steps:
             f"Narrow the search with max_features{allow}."
         )
     shortcuts, n_free = problem.evaluator.shortcuts, len(_choices(problem.constraints)[0])
-    chunks, by_halves = _by_size(problem), False
-    if isinstance(shortcuts, SharedParts) and n_free >= _SHORTCUT_UNITS and 2 * count >= 2**n_free:
-        by_halves = _sums_agree(problem, shortcuts)
-        chunks = _by_halves(problem, shortcuts) if by_halves else chunks
-    return Steps(
-        (Step(masks, scores, len(masks)) for masks, scores in chunks if len(masks)), count, by_halves, None
-    )
+    pays = n_free >= _SHORTCUT_UNITS and 2 * count >= 2**n_free
+    if isinstance(shortcuts, SharedParts) and pays and _sums_agree(problem, shortcuts):
+        return Steps(_by_halves(problem, shortcuts), count, by_shortcuts=True, budget=None)
+    return Steps(_by_size(problem), count, by_shortcuts=False, budget=None)
 
 
 def _choices(constraints: Constraints) -> tuple[Int[np.ndarray, " free"], range]:
@@ -55,7 +52,7 @@ def _choices(constraints: Constraints) -> tuple[Int[np.ndarray, " free"], range]
     return np.flatnonzero(~constraints.kept), sizes
 
 
-def _by_size(problem: Problem) -> Iterator[Chunk]:
+def _by_size(problem: Problem) -> Iterator[Step]:
     free, sizes = _choices(problem.constraints)
     most = _SLOW_CHUNK_MASKS if problem.evaluator.seconds_per_mask else _CHUNK_MASKS
     for size in sizes:
@@ -64,17 +61,17 @@ def _by_size(problem: Problem) -> Iterator[Chunk]:
             masks = np.tile(problem.constraints.kept, (len(chunk), 1))
             np.put_along_axis(masks, np.array(chunk, dtype=int), True, axis=1)
             columns = problem.constraints.columns(masks)
-            yield columns, problem.score(columns)[:, :2]
+            yield Step(columns, problem.score(columns)[:, :2], len(chunk))
 
 
-def _by_halves(problem: Problem, shortcuts: SharedParts) -> Iterator[Chunk]:
+def _by_halves(problem: Problem, shortcuts: SharedParts) -> Iterator[Step]:
     """Count in binary. The masks in a block differ in their low bits alone, so their distances are sums."""
     free, sizes = _choices(problem.constraints)
     for start in range(0, 2 ** len(free), _CHUNK_MASKS):
         numbers = np.arange(start, min(start + _CHUNK_MASKS, 2 ** len(free)))
         masks, scores = _blocks(problem, shortcuts, numbers[:: shortcuts.block_width()])
-        allowed = np.isin(np.bitwise_count(numbers), sizes)
-        yield masks[allowed], scores[allowed]
+        if len(allowed := np.flatnonzero(np.isin(np.bitwise_count(numbers), sizes))):
+            yield Step(masks[allowed], scores[allowed], len(allowed))
 
 
 def _sums_agree(problem: Problem, shortcuts: SharedParts) -> bool:
@@ -85,12 +82,12 @@ def _sums_agree(problem: Problem, shortcuts: SharedParts) -> bool:
     return bool(np.mean(scores[:, 1] != problem.score(masks)[:, 1]) < 0.002)
 
 
-def _blocks(problem: Problem, shortcuts: SharedParts, firsts: Int[np.ndarray, " blocks"]) -> Chunk:
+def _blocks(problem: Problem, shortcuts: SharedParts, firsts: Numbers) -> tuple[Masks, ErrorAndFitness]:
     """The blocks of subsets that begin at these numbers."""
     constraints = problem.constraints
     free, _ = _choices(constraints)
 
-    def columns(numbers: Int[np.ndarray, " p"], kept: bool) -> Bool[np.ndarray, "p d"]:
+    def columns(numbers: Numbers, kept: bool) -> Masks:
         masks = np.tile(constraints.kept & kept, (len(numbers), 1))
         masks[:, free] = numbers[:, None] >> np.arange(len(free)) & 1
         return constraints.columns(masks)

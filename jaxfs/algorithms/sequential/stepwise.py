@@ -33,7 +33,9 @@ def _backward(walk: Walk) -> Iterator[None]:
 
 
 def run(direction: str, method: Method, problem: Problem) -> Steps:
-    def iterate(walk: Walk) -> Iterator[None]:
+    walk = Walk(problem, full=direction == "backward")
+
+    def iterate() -> Iterator[None]:
         best, n_stale = None, 0
         for _ in _backward(walk) if direction == "backward" else _forward(walk, direction == "floating"):
             yield
@@ -44,7 +46,7 @@ def run(direction: str, method: Method, problem: Problem) -> Steps:
 
     n_units = problem.constraints.n_units
     n_steps = n_units if direction == "backward" else int(problem.constraints.most)
-    return Walk(problem, full=direction == "backward").steps(iterate, n_steps * n_units - n_steps**2 // 2)
+    return walk.steps(iterate(), n_steps * n_units - n_steps**2 // 2)
 
 
 forward, backward, floating = (

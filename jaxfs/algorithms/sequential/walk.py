@@ -1,11 +1,13 @@
 """A subset that changes by one unit at a time: what the stepwise searches and Best First share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxfs.algorithms.problem import Problem, Step, Steps
+
+PerChange = Float[np.ndarray, " p"]
 
 
 class Walk:
@@ -21,22 +23,20 @@ class Walk:
         self._reached: list[tuple[Bool[np.ndarray, " d"], tuple[float, float]]] = []
         self._n_spent = 0
 
-    def steps(self, iterate: Callable[["Walk"], Iterator[None]], n_expected: int) -> Steps:
-        """`iterate` moves the walk, and yields after each iteration."""
+    def steps(self, iterations: Iterator[None], n_expected: int) -> Steps:
+        """`iterations` moves the walk, and yields after each one."""
 
         def each_step() -> Iterator[Step]:
             if self.allows(self.size):
                 self.arrive(*self.problem.score(self.constraints.columns(self.mask[None]))[0, :2])
                 self._spend(1)
                 yield self._since_last(ends_iteration=False)
-            for _ in iterate(self):
+            for _ in iterations:
                 yield self._since_last(ends_iteration=True)
             yield self._since_last(ends_iteration=False)
 
-        by_shortcuts = self.problem.evaluator.shortcuts is not None
-        return Steps(
-            each_step(), n_expected, by_shortcuts, self.problem.max_evaluations, self._nearest_allowed
-        )
+        by_shortcuts, budget = self.problem.evaluator.shortcuts is not None, self.problem.max_evaluations
+        return Steps(each_step(), n_expected, by_shortcuts, budget, self._nearest_allowed)
 
     @property
     def size(self) -> int:
@@ -50,9 +50,7 @@ class Walk:
         """The best known of this size."""
         return self._best_of_size.get(self.size, np.inf)
 
-    def changes(
-        self, add: bool
-    ) -> tuple[Int[np.ndarray, " p"], Float[np.ndarray, " p"], Float[np.ndarray, " p"]]:
+    def changes(self, add: bool) -> tuple[Int[np.ndarray, " p"], PerChange, PerChange]:
         """The units that could be added, or removed, as far as the budget goes, with errors and fitness."""
         units = np.flatnonzero((self.mask != add) & ~self.constraints.kept)
         units = units[: int(min(len(units), self.left))]
@@ -75,10 +73,10 @@ class Walk:
         return True
 
     def arrive(self, error: float, fitness: float) -> None:
-        self._best_of_size[self.size] = min(fitness, self.fitness)
+        self._best_of_size[self.size] = np.fmin(fitness, self.fitness)  # the first subset's may be NaN
         if self.allows(self.size):
             self._reached.append((self.constraints.columns(self.mask.copy()), (error, fitness)))
-            self.best_fitness = fitness if self.best_fitness is None else min(self.best_fitness, fitness)
+            self.best_fitness = min(self.fitness, np.inf if self.best_fitness is None else self.best_fitness)
 
     def _spend(self, count: int) -> None:
         self.left -= count
