@@ -13,6 +13,7 @@ from jaxfs.core.transfer import Transfer
 
 Tree = TypeVar("Tree")
 Positions = Float[Array, "n d"]
+Bits = Bool[Array, "n d"]
 
 
 class Box(NamedTuple):
@@ -70,24 +71,24 @@ def survivors(old: Scored, new: Scored) -> Scored:
     return take(everyone, jnp.argsort(everyone.fitness)[: len(old.fitness)])
 
 
-def population_only(key: Key, scored: Scored, params: Any) -> Scored:
+def population_only(key: Key, scored: Scored, params: object) -> Scored:
     """The `init` of an algorithm whose whole state is its population."""
     return scored
 
 
-def ranked_population(key: Key, scored: Scored, params: Any) -> Scored:
+def ranked_population(key: Key, scored: Scored, params: object) -> Scored:
     return ranked(scored)
 
 
-def greedy(key: Key, population: Scored, params: Any, scored: Scored) -> Scored:
+def greedy(key: Key, population: Scored, params: object, scored: Scored) -> Scored:
     return better_of(population, scored)
 
 
-def greedy_or_tied(key: Key, population: Scored, params: Any, scored: Scored) -> Scored:
+def greedy_or_tied(key: Key, population: Scored, params: object, scored: Scored) -> Scored:
     return no_worse_of(population, scored)
 
 
-def keep_survivors(key: Key, population: Scored, params: Any, scored: Scored) -> Scored:
+def keep_survivors(key: Key, population: Scored, params: object, scored: Scored) -> Scored:
     return survivors(population, scored)
 
 
@@ -104,9 +105,7 @@ class Bests(NamedTuple):
     def refreshed(self, population: Scored) -> "Bests":
         return Bests(better_of(self.personal, population), better_of(self.overall, fittest(population)))
 
-    def pull(
-        self, position: Array, to_personal: Float[Array, "n d"], to_overall: Float[Array, "n d"]
-    ) -> Float[Array, "n d"]:
+    def pull(self, position: Positions | Bits, to_personal: Positions, to_overall: Positions) -> Positions:
         """to_personal (P - x) + to_overall (g - x), for real positions or bits."""
         x = position.astype(to_personal.dtype)
         personal, overall = self.personal.position.astype(x.dtype), self.overall.position.astype(x.dtype)
@@ -120,11 +119,11 @@ class Roaming(NamedTuple):
     bests: Bests
 
 
-def roaming(key: Key, scored: Scored, params: Any) -> Roaming:
+def roaming(key: Key, scored: Scored, params: object) -> Roaming:
     return Roaming(scored, Bests.of(scored))
 
 
-def remember(key: Key, swarm: Any, params: Any, scored: Scored) -> Any:
+def remember(key: Key, swarm: Any, params: object, scored: Scored) -> Any:
     """The `accept` of any state with `now` and `bests`."""
     return swarm._replace(now=scored, bests=swarm.bests.refreshed(scored))
 
@@ -147,7 +146,7 @@ def squared_distances(x: Positions) -> Float[Array, "n n"]:
     return jnp.maximum(jnp.diag(products)[:, None] + jnp.diag(products)[None] - 2 * products, 0)
 
 
-def mutate(key: Key, masks: Bool[Array, "n d"], rate: ArrayLike) -> Bool[Array, "n d"]:
+def mutate(key: Key, masks: Bits, rate: ArrayLike) -> Bits:
     return masks ^ jr.bernoulli(key, rate, masks.shape)
 
 

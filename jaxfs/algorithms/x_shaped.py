@@ -14,22 +14,8 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Bool
 
-from jaxfs.algorithms.operators import (
-    Positions,
-    better_of,
-    fittest,
-    take,
-    uniform_crossover,
-    where,
-)
-from jaxfs.core.algorithm import (
-    Algorithm,
-    Key,
-    Phase,
-    Progress,
-    Proposal,
-    Scored,
-)
+from jaxfs.algorithms.operators import Positions, better_of, fittest, take, uniform_crossover, where
+from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scored
 
 
 class Contest(NamedTuple):
@@ -61,7 +47,7 @@ def _doubled(init: Any, phases: tuple[Phase, ...]) -> tuple[Any, tuple[Phase, ..
     return partial(_init, init), tuple(halves)
 
 
-def _init(init: Any, key: Key, scored: Scored, params: Any) -> State:
+def _init(init: Any, key: Key, scored: Scored, params: object) -> State:
     return State(init(key, scored, params), fittest(scored))
 
 
@@ -78,19 +64,19 @@ def _draw_both(
     return _twice(z, masks, active), State(inner, state.best, contest)
 
 
-def _take_fitter(key: Key, state: State, params: Any, scored: Scored) -> State:
+def _take_fitter(key: Key, state: State, params: object, scored: Scored) -> State:
     winners, proposal = _fitter_half(scored), state.contest.proposal
     crossed = proposal.active & (winners.fitness >= proposal.previous.fitness)
     return state._replace(contest=Contest(proposal, winners, crossed))
 
 
-def _cross(key: Key, state: State, params: Any, progress: Progress) -> tuple[Proposal, State]:
+def _cross(key: Key, state: State, params: object, progress: Progress) -> tuple[Proposal, State]:
     proposal, winners, crossed = state.contest
     children = jnp.concatenate(uniform_crossover(key, winners.mask, proposal.previous.mask))
     return _twice(proposal.position, children, crossed), state
 
 
-def _hand_back(phase: Phase, key: Key, state: State, params: Any, scored: Scored) -> State:
+def _hand_back(phase: Phase, key: Key, state: State, params: object, scored: Scored) -> State:
     chosen = where(state.contest.crossed, _fitter_half(scored), state.contest.winners)
     return State(phase.accept(key, state.inner, params, chosen), better_of(state.best, fittest(chosen)))
 

@@ -23,9 +23,8 @@ def clustered(settings: Clustered, problem: Problem) -> Decomposition:
     points[table.nominal] /= np.maximum(points[table.nominal].max(axis=1, keepdims=True), 1)
     if problem.constraints.n_units < len(points):
         points = pd.DataFrame(points).groupby(unit_of_column(problem.constraints)).mean().to_numpy(copy=True)
-    return Decomposition(
-        by_label(np.arange(len(points)), k_means(points, settings.n_subcomponents, problem.seed))
-    )
+    labels = k_means(points, settings.n_subcomponents, problem.seed)
+    return Decomposition(by_label(np.arange(len(points)), labels))
 
 
 def k_means(points: Float[np.ndarray, "u a"], count: int, seed: int) -> Int[np.ndarray, " u"]:

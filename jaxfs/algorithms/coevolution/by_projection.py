@@ -24,28 +24,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils import get_tags
 
+from jaxfs.algorithms.coevolution import decomposition
 from jaxfs.algorithms.coevolution.by_clustering import k_means
-from jaxfs.algorithms.coevolution.decomposition import (
-    Decomposition,
-    Units,
-    best_of_each,
-    by_falling,
-    by_label,
-    cut,
-    filtered,
-    n_cuts,
-    table_of,
-    unit_of_column,
-)
+from jaxfs.algorithms.coevolution.decomposition import Decomposition, Merit, Units, table_of
 from jaxfs.algorithms.coevolution.settings import Projected
 from jaxfs.algorithms.problem import Problem
 from jaxfs.data.evaluators import ValidatedEvaluator
 from jaxfs.data.features import one_hot
 from jaxfs.data.splits import fifths
-from jaxfs.data.table import Table
+from jaxfs.data.table import Embedded, Table
 from jaxfs.data.target import Target
-
-Matrix = Float[np.ndarray, "n e"]
 
 _SAMPLE = 10_000  # Ward's tree and silhouettes cost the square of this
 
@@ -53,30 +41,30 @@ _SAMPLE = 10_000  # Ward's tree and silhouettes cost the square of this
 def projected(settings: Projected, problem: Problem) -> Decomposition:
     table = table_of(problem)
     X, column = table.one_hot()
-    owner, Y = unit_of_column(problem.constraints)[column], _indicators(table.target)
-    n_components = settings.n_components or 2 + kneedle(
-        validation_curve(X, table, settings.max_components, problem)
-    )
+    owner, Y = decomposition.unit_of_column(problem.constraints)[column], _indicators(table.target)
+    n_components = settings.n_components
+    if n_components is None:
+        n_components = 2 + kneedle(validation_curve(X, table, settings.max_components, problem))
     importance = vip(fit_pls(X, Y, n_components))
-    merit = importance[best_of_each(owner, importance)]
+    merit = importance[decomposition.best_of_each(owner, importance)]
     units, n_scored = _filter(merit, settings, problem)
-    if settings.grouping == "elitist":
-        groups = cut(by_falling(merit, units), settings)
-    elif settings.grouping == "distributed":
-        ranking, n_piles = by_falling(merit, units), n_cuts(settings)
-        groups = cut(np.concatenate([ranking[pile::n_piles] for pile in range(n_piles)]), settings)
+    if settings.grouping in {"elitist", "distributed"}:
+        ranking = decomposition.by_falling(merit, units)
+        n_piles = 1 if settings.grouping == "elitist" else decomposition.n_cuts(settings)
+        dealt = np.concatenate([ranking[pile::n_piles] for pile in range(n_piles)])
+        groups = decomposition.cut(dealt, settings)
     elif settings.subcomponent_sizes is not None:
         raise ValueError("subcomponent_sizes cannot be set for groups that come from clustering.")
     else:
         left = np.isin(owner, units)
         loadings = fit_pls(X[:, left], Y, n_components).x_loadings_
-        points = np.abs(loadings[best_of_each(owner[left], importance[left])])
-        groups = by_label(units, _cluster(points, settings, problem.seed))
+        points = np.abs(loadings[decomposition.best_of_each(owner[left], importance[left])])
+        groups = decomposition.by_label(units, _cluster(points, settings, problem.seed))
     shares = np.array([merit[group].sum() for group in groups]) + np.finfo(float).tiny
     return Decomposition(groups, shares / shares.sum() if settings.allocate else None, n_scored)
 
 
-def fit_pls(X: Matrix, Y: Float[np.ndarray, "n c"], n_components: int) -> PLSRegression:
+def fit_pls(X: Embedded, Y: Float[np.ndarray, "n c"], n_components: int) -> PLSRegression:
     # PLS divides by zero beyond the table's rank. A sketch shows the rank, as far as it matters here.
     sketch = X @ np.random.default_rng(0).normal(size=(X.shape[1], n_components)).astype(X.dtype)
     rank = np.linalg.matrix_rank(sketch - sketch[0])
@@ -93,9 +81,7 @@ def vip(pls: PLSRegression) -> Float[np.ndarray, " e"]:
         return np.nan_to_num(np.sqrt(len(shares) * shares @ explained / explained.sum()))
 
 
-def validation_curve(
-    X: Matrix, table: Table, most: int, problem: Problem
-) -> Float[np.ndarray, " components"]:
+def validation_curve(X: Embedded, table: Table, most: int, problem: Problem) -> Float[np.ndarray, " points"]:
     """The score with 2, 3, ... components. Later ones leave earlier ones alone, so one fit serves all."""
     evaluator, target, y = problem.evaluator, table.target, table.target.y
     if isinstance(evaluator, ValidatedEvaluator):
@@ -142,14 +128,14 @@ def _indicators(target: Target) -> Float[np.ndarray, "n c"]:
     return one_hot(target.values[:, None].astype(float), np.array([len(target.classes)]))[0].toarray()
 
 
-def _filter(merit: Float[np.ndarray, " u"], settings: Projected, problem: Problem) -> tuple[Units, int]:
+def _filter(merit: Merit, settings: Projected, problem: Problem) -> tuple[Units, int]:
     """The units that stay, and the number of masks scored."""
     everything = np.arange(len(merit))
     if not settings.drop:
         return everything, 0
     quantiles = np.arange(0, settings.max_removal_quantile + 1e-9, settings.removal_quantile_step).round(2)
     thresholds = np.quantile(merit, quantiles).round(4)
-    choices = [filtered(merit > threshold, merit, problem.constraints) for threshold in thresholds]
+    choices = [decomposition.filtered(merit > least, merit, problem.constraints) for least in thresholds]
     masks = np.array([np.isin(everything, units) for units in choices])
     fitness = problem.score(problem.constraints.columns(masks))[:, 1]
     return choices[np.where(np.isnan(fitness), np.inf, fitness).argmin()], len(masks)

@@ -15,16 +15,8 @@ from jaxtyping import Bool, Float, Int
 from scipy import stats
 from sklearn.utils import gen_batches
 
-from jaxfs.algorithms.coevolution.decomposition import (
-    Decomposition,
-    Units,
-    best_of_each,
-    by_falling,
-    cut,
-    filtered,
-    table_of,
-    unit_of_column,
-)
+from jaxfs.algorithms.coevolution import decomposition
+from jaxfs.algorithms.coevolution.decomposition import Decomposition, Merit, Units, table_of
 from jaxfs.algorithms.coevolution.settings import Cut, OptionalCount, Settings
 from jaxfs.algorithms.problem import Problem
 from jaxfs.data.table import Table, column_blocks
@@ -44,7 +36,7 @@ class Ranked(Cut):
 
 def ranked(settings: Ranked, problem: Problem) -> Decomposition:
     _, merit, units = _relevant(problem, 0.1, settings.binned)
-    return Decomposition(cut(by_falling(merit, units), settings))
+    return Decomposition(decomposition.cut(decomposition.by_falling(merit, units), settings))
 
 
 def interacting(settings: Settings, problem: Problem) -> Decomposition:
@@ -55,20 +47,18 @@ def interacting(settings: Settings, problem: Problem) -> Decomposition:
     return Decomposition([units[high], units[low], units[~high & ~low]])
 
 
-def knee(merit: Float[np.ndarray, " u"]) -> float:
+def knee(merit: Merit) -> float:
     """The merit that lies farthest from the chord of the ranking."""
     falling = np.sort(merit)[::-1]
     return falling[np.abs(falling - np.linspace(falling[0], falling[-1], len(falling))).argmax()]
 
 
-def _relevant(
-    problem: Problem, share: float, binned: bool
-) -> tuple[Int[np.ndarray, " u"], Float[np.ndarray, " u"], Units]:
+def _relevant(problem: Problem, share: float, binned: bool) -> tuple[Int[np.ndarray, " u"], Merit, Units]:
     """Each unit's best column and its merit, and the units with at least this share of the best merit."""
     of_columns = relevance(table_of(problem), binned)
-    columns = best_of_each(unit_of_column(problem.constraints), of_columns)
+    columns = decomposition.best_of_each(decomposition.unit_of_column(problem.constraints), of_columns)
     merit = of_columns[columns]
-    return columns, merit, filtered(merit >= share * merit.max(), merit, problem.constraints)
+    return columns, merit, decomposition.filtered(merit >= share * merit.max(), merit, problem.constraints)
 
 
 def relevance(table: Table, binned: bool = True) -> Float[np.ndarray, " d"]:

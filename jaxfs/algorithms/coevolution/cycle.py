@@ -18,13 +18,13 @@ import jax.random as jr
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.algorithms.coevolution.subpopulations import Grouping, Setup, breed, express, first_genes, vary
-from jaxfs.algorithms.operators import ranked, survivors, take
+from jaxfs.algorithms.operators import Bits, ranked, survivors, take
 from jaxfs.core.algorithm import Key, Phase, Progress, Proposal, Scored
 
 
 class State(NamedTuple):
     grouping: Grouping
-    bits: Bool[Array, "p u"]
+    bits: Bits
     points: Float[Array, " u"]  # where angle modulation reads each feature's bit
     genes: Float[Array, "p u genes"] | None
     trials: Float[Array, "p u genes"] | None
@@ -35,9 +35,7 @@ def _shuffled(key: Key, grouping: Grouping) -> Grouping:
     return take(grouping, jr.permutation(key, len(grouping.group)))
 
 
-def join(
-    key: Key, own: Bool[Array, "p u"], state: State, setup: Setup, pool: Int[Array, " s"]
-) -> Bool[Array, "n u"]:
+def join(key: Key, own: Bits, state: State, setup: Setup, pool: Int[Array, " s"]) -> Bool[Array, "n u"]:
     """A mask for each individual of `own`, with partners from the first `pool` ranks of the state's."""
     partners = (jr.uniform(key, (len(setup.rank_of), len(pool))) * pool[None]).astype(int)
     is_own = state.grouping.group[None] == setup.group_of[:, None]
@@ -62,9 +60,8 @@ def propose_first(key: Key, nothing: None, setup: Setup, progress: None) -> tupl
         genes = first_genes(draw_key, grouping, setup)
         state = State(grouping, express(genes, points), points, genes, genes)
     else:
-        state = State(
-            grouping, jr.bernoulli(draw_key, shape=(setup.design.n_rows, len(points))), points, None, None
-        )
+        bits = jr.bernoulli(draw_key, shape=(setup.design.n_rows, len(points)))
+        state = State(grouping, bits, points, None, None)
     return Proposal(join(partner_key, state.bits, state, setup, setup.size), groups=grouping.group), state
 
 

@@ -16,6 +16,7 @@ from jaxfs.data.names import resolve_columns
 from jaxfs.data.table import Table
 
 Units = Int[np.ndarray, " units"]
+Merit = Float[np.ndarray, " u"]
 
 
 class Decomposition(NamedTuple):
@@ -47,14 +48,12 @@ def best_of_each(owner: Int[np.ndarray, " d"], merit: Float[np.ndarray, " d"]) -
     return pd.Series(merit).groupby(owner).idxmax().to_numpy()
 
 
-def filtered(
-    passes: Bool[np.ndarray, " u"], merit: Float[np.ndarray, " u"], constraints: Constraints
-) -> Units:
+def filtered(passes: Bool[np.ndarray, " u"], merit: Merit, constraints: Constraints) -> Units:
     """Those that pass, the kept ones, and as many more as `min_features` needs."""
     return np.flatnonzero(passes | constraints.prefixes(merit, [constraints.fewest])[0])
 
 
-def by_falling(merit: Float[np.ndarray, " u"], units: Units) -> Units:
+def by_falling(merit: Merit, units: Units) -> Units:
     return units[np.argsort(-merit[units].round(12), kind="stable")]
 
 

@@ -21,6 +21,9 @@ from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.state import MAX_BUDGET
 from jaxfs.core.steps import DEFAULT_ITERATIONS
 
+Decompose = Callable[..., Decomposition]
+PerGroup = Int[np.ndarray, " s"]
+
 _N_GENES = {"ga": 0, "steady_state": 0, "de": 1, "de_angle": 4}
 
 
@@ -35,11 +38,7 @@ def projected(settings: Projected, problem: Problem) -> Decomposition:
 
 
 def set_up(
-    decompose: Callable[..., Decomposition],
-    method: Method,
-    problem: Problem,
-    shuffles: bool = False,
-    regroups: bool = False,
+    decompose: Decompose, method: Method, problem: Problem, shuffles: bool = False, regroups: bool = False
 ) -> Prepared:
     settings = method.params
     if settings.subcomponents is None:
@@ -65,39 +64,23 @@ def set_up(
     return Prepared(algorithm, problem, reported, n_scored=decomposition.n_scored)
 
 
-def make_setup(
-    settings: Settings, design: Design, length: Int[np.ndarray, " s"], size: Int[np.ndarray, " s"]
-) -> Setup:
+def make_setup(settings: Settings, design: Design, length: PerGroup, size: PerGroup) -> Setup:
     is_steady = settings.optimizer == "steady_state"
     pool = {"best": 1, "elite": settings.partner_pool, "random": design.n_rows}[settings.partner]
-    return Setup._make(
-        [
-            design,
-            Grouping._make(_members(length)),
-            length,
-            size,
-            *_members(size),
-            np.minimum(size, pool),
-            size - 2 if is_steady else np.full_like(size, settings.elite_size),
-            np.int32(settings.elite_size if design.regroups and not design.n_genes else 0),
-            np.bool_(is_steady),
-            np.int32(settings.tournament_size),
-            settings.crossover_rate,
-            settings.mutation_rate,
-            settings.scaling,
-            settings.crossover_probability,
-        ]
-    )
+    n_survivors = size - 2 if is_steady else np.full_like(size, settings.elite_size)
+    n_inherited = np.int32(settings.elite_size if design.regroups and not design.n_genes else 0)
+    layout = design, Grouping._make(_members(length)), length, size, *_members(size)
+    selection = np.minimum(size, pool), n_survivors, n_inherited, np.bool_(is_steady)
+    rates = settings.crossover_rate, settings.mutation_rate, settings.scaling, settings.crossover_probability
+    return Setup._make([*layout, *selection, np.int32(settings.tournament_size), *rates])
 
 
-def _members(counts: Int[np.ndarray, " s"]) -> tuple[Int[np.ndarray, " n"], Int[np.ndarray, " n"]]:
+def _members(counts: PerGroup) -> tuple[Int[np.ndarray, " n"], Int[np.ndarray, " n"]]:
     """For groups of these sizes: each member's group, and its position there."""
     return np.repeat(np.arange(len(counts)), counts), np.concatenate([np.arange(count) for count in counts])
 
 
-def _subpopulation_sizes(
-    decomposition: Decomposition, settings: Settings, default: int
-) -> Int[np.ndarray, " s"]:
+def _subpopulation_sizes(decomposition: Decomposition, settings: Settings, default: int) -> PerGroup:
     n_groups = len(decomposition.groups)
     sizes = [default] if settings.subpopulation_sizes is None else settings.subpopulation_sizes
     sizes = counts("subpopulation_sizes", sizes)
@@ -106,22 +89,17 @@ def _subpopulation_sizes(
             f"subpopulation_sizes has {len(sizes)} entries, but there are {n_groups} subcomponents. "
             "Give one for each, or one for all."
         )
-    if _N_GENES[settings.optimizer]:
-        fewest, reason = 4, "DE"
-    elif settings.optimizer == "steady_state":
-        fewest, reason = max((2, "steady-state breeding"), (settings.tournament_size, "tournament_size"))
-    else:
-        fewest, reason = max(
-            (settings.elite_size, "elite_size"), (settings.tournament_size, "tournament_size")
-        )
+    is_steady = settings.optimizer == "steady_state"
+    to_breed = (2, "steady-state breeding") if is_steady else (settings.elite_size, "elite_size")
+    for_ga = max(to_breed, (settings.tournament_size, "tournament_size"))
+    fewest, reason = (4, "DE") if _N_GENES[settings.optimizer] else for_ga
     if min(sizes) < fewest:
         raise ValueError(f"For {reason}, subpopulation_sizes must be at least {fewest}, not {min(sizes)}.")
     each = np.resize(sizes, n_groups)
     if decomposition.shares is None:
         return each
-    return np.maximum(
-        np.round(each.sum() * decomposition.shares).astype(int), max(fewest, settings.elite_size + 1)
-    )
+    by_merit = np.round(each.sum() * decomposition.shares).astype(int)
+    return np.maximum(by_merit, max(fewest, settings.elite_size + 1))
 
 
 def _budget(setup: Setup, max_generations: int | None, max_evaluations: int | None) -> int:
@@ -132,7 +110,7 @@ def _budget(setup: Setup, max_generations: int | None, max_evaluations: int | No
     return min(len(setup.rank_of) + n_generations * cost, max_evaluations or MAX_BUDGET)
 
 
-def _member(name: str, settings: Settings, decompose: Callable[..., Decomposition], **how: Any) -> Method:
+def _member(name: str, settings: Settings, decompose: Decompose, **how: Any) -> Method:
     return AlgorithmWithSetUp(settings, name, set_up=partial(set_up, decompose, **how))
 
 

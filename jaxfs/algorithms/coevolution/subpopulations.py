@@ -17,6 +17,8 @@ from jaxfs.algorithms.operators import mutate, others
 from jaxfs.core.algorithm import Key
 from jaxfs.core.transfer import angle_modulation
 
+Genes = Float[Array, "p u genes"]
+
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
@@ -33,9 +35,7 @@ class Grouping(NamedTuple):
     group: Int[Array, " u"]
     offset: Int[Array, " u"]  # a feature's position within its group
 
-    def pick(
-        self, values: Shaped[Array, "p u *genes"], rows: Int[Array, "n s"]
-    ) -> Shaped[Array, "n u *genes"]:
+    def pick(self, values: Shaped[Array, "p u *g"], rows: Int[Array, "n s"]) -> Shaped[Array, "n u *g"]:
         """Join one row of `values` for each group."""
         return values[rows[:, self.group], jnp.arange(len(self.group))[None]]
 
@@ -80,7 +80,7 @@ def breed(key: Key, bits: Bool[Array, "p u"], grouping: Grouping, setup: Setup) 
     return jnp.where(survives, bits, mutate(mutation_key, children, setup.mutation_rate))
 
 
-def first_genes(key: Key, grouping: Grouping, setup: Setup) -> Float[Array, "p u genes"]:
+def first_genes(key: Key, grouping: Grouping, setup: Setup) -> Genes:
     """Under angle modulation each feature has a copy of its group's four genes, which follows it anywhere."""
     design = setup.design
     if design.n_genes == 1:
@@ -88,15 +88,12 @@ def first_genes(key: Key, grouping: Grouping, setup: Setup) -> Float[Array, "p u
     return jr.uniform(key, (design.n_rows, len(setup.size), 4), minval=-1)[:, grouping.group]
 
 
-def vary(
-    key: Key, genes: Float[Array, "p u genes"], grouping: Grouping, setup: Setup
-) -> Float[Array, "p u genes"]:
+def vary(key: Key, genes: Genes, grouping: Grouping, setup: Setup) -> Genes:
     """The trials of DE/rand/1/exp, with genes in [-1, 1]."""
     donor_key, run_key = jr.split(key)
     n_rows, n_groups = len(genes), len(setup.size)
-    donors = jax.vmap(lambda key, size: others(key, n_rows, [size] * 3), out_axes=1)(
-        jr.split(donor_key, n_groups), setup.size
-    )
+    donor_keys = jr.split(donor_key, n_groups)
+    donors = jax.vmap(lambda key, size: others(key, n_rows, [size] * 3), out_axes=1)(donor_keys, setup.size)
     x1, x2, x3 = (grouping.pick(genes, rows) for rows in donors)
     start, luck = jr.uniform(run_key, (2, n_rows, n_groups))[:, :, grouping.group, None]
     if setup.design.n_genes == 1:
@@ -108,5 +105,5 @@ def vary(
     return jnp.clip(jnp.where(from_mutant, x1 + setup.scaling * (x2 - x3), genes), -1, 1)
 
 
-def express(genes: Float[Array, "p u genes"], points: Float[Array, " u"]) -> Bool[Array, "p u"]:
+def express(genes: Genes, points: Float[Array, " u"]) -> Bool[Array, "p u"]:
     return genes[..., 0] >= 0 if genes.shape[-1] == 1 else angle_modulation(genes, points)

@@ -40,6 +40,5 @@ def keep_elite(key: Key, habitats: Scored, params: Params, scored: Scored) -> Sc
     return ranked(where(rank < n_elite, habitats, take(ranked(scored), rank - n_elite)))
 
 
-bbo = Algorithm(
-    Params(), name="bbo", init=ranked_population, phases=(Phase(migrate, keep_elite),), min_population=3
-)
+PHASES = (Phase(migrate, keep_elite),)
+bbo = Algorithm(Params(), name="bbo", init=ranked_population, phases=PHASES, min_population=3)

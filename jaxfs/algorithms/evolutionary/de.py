@@ -33,9 +33,7 @@ def exponential_run(key: Key, shape: tuple[int, ...], rate: float) -> Bool[Array
     return in_run(place, jr.uniform(length_key, (n, 1)), rate)
 
 
-def in_run(
-    place: Int[Array, "*genes"], luck: Float[Array, "*#genes"], rate: ArrayLike
-) -> Bool[Array, "*genes"]:
+def in_run(place: Int[Array, "*g"], luck: Float[Array, "*#g"], rate: ArrayLike) -> Bool[Array, "*g"]:
     """Whether a gene this many places after the run's start is within it."""
     return luck < rate ** place.astype(jnp.float32)
 
@@ -45,16 +43,9 @@ def vary(key: Key, population: Scored, params: Params, progress: Progress) -> tu
     x = population.position
     r1, r2, r3 = others(donor_key, len(x), [len(x)] * 3)
     from_mutant = exponential_run(run_key, x.shape, params.crossover_rate)
-    return Proposal(
-        jnp.where(from_mutant, x[r1] + params.scaling * (x[r2] - x[r3]), x), population
-    ), population
+    mutants = x[r1] + params.scaling * (x[r2] - x[r3])
+    return Proposal(jnp.where(from_mutant, mutants, x), population), population
 
 
-de = Algorithm(
-    Params(),
-    name="de",
-    init=population_only,
-    phases=(Phase(vary, greedy_or_tied),),
-    real_valued=True,
-    min_population=4,
-)
+PHASES = (Phase(vary, greedy_or_tied),)
+de = Algorithm(Params(), name="de", init=population_only, phases=PHASES, real_valued=True, min_population=4)

@@ -102,11 +102,5 @@ def select(key: Key, state: State, params: Params, scored: Scored) -> State:
     )
 
 
-lshade = Algorithm(
-    Params(),
-    name="lshade",
-    init=init,
-    phases=(Phase(vary, select, share=0.4),),
-    real_valued=True,
-    min_population=FEWEST,
-)
+PHASES = (Phase(vary, select, share=0.4),)
+lshade = Algorithm(Params(), name="lshade", init=init, phases=PHASES, real_valued=True, min_population=FEWEST)

@@ -73,11 +73,5 @@ def survive(key: Key, members: Scored, params: Params, scored: Scored) -> Scored
     return take(in_order(key, joined(members, scored), params), slice(len(members.fitness)))
 
 
-nsga2 = Algorithm(
-    Params(),
-    name="nsga2",
-    init=in_order,
-    phases=(Phase(breed, survive),),
-    first=spread_sizes,
-    sees_error=True,
-)
+PHASES = (Phase(breed, survive),)
+nsga2 = Algorithm(Params(), name="nsga2", init=in_order, phases=PHASES, first=spread_sizes, sees_error=True)

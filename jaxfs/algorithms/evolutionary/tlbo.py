@@ -37,11 +37,5 @@ def learn(key: Key, pupils: Scored, params: Box, progress: Progress) -> tuple[Pr
     return Proposal(learnt(pupils, partners, jr.uniform(step_key, pupils.position.shape)), pupils), pupils
 
 
-tlbo = Algorithm(
-    Box(),
-    name="tlbo",
-    init=population_only,
-    phases=(Phase(teach, greedy), Phase(learn, greedy)),
-    real_valued=True,
-    min_population=2,
-)
+PHASES = (Phase(teach, greedy), Phase(learn, greedy))
+tlbo = Algorithm(Box(), name="tlbo", init=population_only, phases=PHASES, real_valued=True, min_population=2)

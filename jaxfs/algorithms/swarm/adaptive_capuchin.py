@@ -19,10 +19,10 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import jax.random as jr
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Int
 
 from jaxfs.algorithms.operators import Positions, anywhere, remember, squared_distances
-from jaxfs.algorithms.swarm.capuchin import Troop, forage, init
+from jaxfs.algorithms.swarm.capuchin import Pulls, Troop, forage, init
 from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scalar
 from jaxfs.core.transfer import Transfer
 
@@ -53,9 +53,7 @@ def s_shaped(t: Scalar, beta: float) -> tuple[Scalar, Scalar]:
     return 1 - (1 + beta * t) * jnp.exp(-beta * t), beta**2 * t * jnp.exp(-beta * t)
 
 
-def next_pulls(
-    growth: Growth, last: Float[Array, " 2"], params: Params, progress: Progress
-) -> Float[Array, " 2"]:
+def next_pulls(growth: Growth, last: Pulls, params: Params, progress: Progress) -> Pulls:
     t = progress.n_iterations / progress.iteration**params.clock_power
     wanted = params.beta0 * jnp.array(growth(t, params.beta1), last.dtype)
     limited = jnp.clip(wanted, last - params.max_change, last + params.max_change)
@@ -75,10 +73,9 @@ def move(
 ) -> tuple[Proposal, Troop]:
     forage_key, choice_key, place_key = jr.split(key, 3)
     rho = inertia(troop.now.position, jnp.argmin(troop.bests.personal.fitness))
+    rho = jnp.where(progress.iteration == 1, 0.9, rho)
     pulls = next_pulls(growth, troop.pulls, params, progress)
-    y, troop = forage(
-        forage_key, troop, params, progress, jnp.where(progress.iteration == 1, 0.9, rho), pulls
-    )
+    y, troop = forage(forage_key, troop, params, progress, rho, pulls)
     reach = 2 * jnp.exp(-((4 * progress.elapsed) ** 2))
     near_best = troop.bests.overall.position[None] + reach * anywhere(place_key, y.shape, params)
     position = jnp.where(jr.bernoulli(choice_key, shape=(len(y), 1)), y + troop.velocity, near_best)

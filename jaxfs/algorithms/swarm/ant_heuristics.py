@@ -25,18 +25,15 @@ def heuristic_of(problem: Problem, name: str, on_edges: bool) -> tuple[Float[np.
     else:
         assert isinstance(problem.evaluator, TableEvaluator)
         alone = problem.constraints.per_unit(_information_gain(problem.evaluator))
-    return np.asarray(alone / (np.sort(alone)[-1 - on_edges :].sum() or 1), np.float32), n_units * (
-        name == "merit"
-    )
+    highest = np.sort(alone)[-1 - on_edges :].sum() or 1
+    return np.asarray(alone / highest, np.float32), n_units if name == "merit" else 0
 
 
-def log_heuristic(
-    heuristic: Float[Array, "*units u"], at: Int[Array, "c a"] | None
-) -> Float[Array, "#c #a u"]:
+def log_heuristic(eta: Float[Array, "*units u"], at: Int[Array, "c a"] | None) -> Float[Array, "#c #a u"]:
     """Of the edges from these units, or with `at=None` of the nodes."""
     if at is None:
-        return jnp.log(jnp.maximum(heuristic, _FLOOR))[None, None]
-    of_edges = heuristic[at] if heuristic.ndim == 2 else heuristic[at, None] + heuristic[None, None]
+        return jnp.log(jnp.maximum(eta, _FLOOR))[None, None]
+    of_edges = eta[at] if eta.ndim == 2 else eta[at, None] + eta[None, None]
     return jnp.log(jnp.maximum(of_edges, _FLOOR))
 
 
@@ -60,7 +57,6 @@ def _merits_of_pairs(problem: Problem) -> Float[np.ndarray, "u u"]:
 def _information_gain(evaluator: TableEvaluator) -> Float[np.ndarray, " d"]:
     """A regression target is first cut into bins of equal counts."""
     X, target, nominal = evaluator.columns()
-    labels = (
-        target.values if target.classes else _N_BINS * (rankdata(target.values) - 1) // len(target.values)
-    )
+    y = target.values
+    labels = y if target.classes else _N_BINS * (rankdata(y) - 1) // len(y)
     return information_gain(X, labels.astype(str), nominal=nominal)

@@ -139,9 +139,8 @@ def _draw(key: Key, weight: Float[Array, "c a u"]) -> Int[Array, "c a"]:
     """A block of units, and then a unit of it, which takes far fewer random numbers on a wide table."""
     block_key, unit_key = jr.split(key)
     size = min(_BLOCK, weight.shape[2])
-    blocks = jnp.pad(weight, ((0, 0), (0, 0), (0, -weight.shape[2] % size))).reshape(
-        *weight.shape[:2], -1, size
-    )
+    padding = (0, 0), (0, 0), (0, -weight.shape[2] % size)
+    blocks = jnp.pad(weight, padding).reshape(*weight.shape[:2], -1, size)
     block = jr.categorical(block_key, jnp.log(blocks.sum(axis=3)))
     within = jnp.take_along_axis(blocks, block[..., None, None], axis=2)[:, :, 0]
     return (block * size + jr.categorical(unit_key, jnp.log(within))).astype(jnp.int32)
@@ -189,10 +188,8 @@ def accept(key: Key, state: State, setup: Setup, scored: Scored) -> State:
     )
     gains = jnp.where(gained, fitness, jnp.inf)
     leader, lowest = ants.visited[jnp.arange(len(gains)), gains.argmin(axis=1)], gains.min(axis=1)
-    better = (lowest < state.best_fitness) | (
-        (lowest == state.best_fitness) & (size < state.best.sum(axis=1))
-    )
-    best = jnp.where(better[:, None], leader, state.best)
+    wins_tie = (lowest == state.best_fitness) & (size < state.best.sum(axis=1))
+    best = where((lowest < state.best_fitness) | wins_tie, leader, state.best)
     state = state._replace(ants=ants, best=best, best_fitness=jnp.minimum(lowest, state.best_fitness))
 
     def next_generation(state: State) -> State:
@@ -215,16 +212,15 @@ def set_up(method: Method, problem: Problem) -> Prepared:
         params = params._replace(heuristic="merit")
     design = Design(params.n_colonies, params.n_ants, params.pheromone == "edges")
     heuristic, n_scored = heuristic_of(problem, params.heuristic, design.on_edges)
-    numbers = params._replace(
-        heuristic=None, pheromone=None, n_generations=params.n_generations or MAX_BUDGET
-    )
+    n_generations = params.n_generations or MAX_BUDGET
+    numbers = params._replace(heuristic=None, pheromone=None, n_generations=n_generations)
     setup, phase = Setup(design, numbers, jax.device_put(heuristic), constraints), Phase(propose, accept)
     return Prepared(
         Colonies(setup, method.name, init=Phase(propose_first, accept), phases=(phase,)),
         replace(problem, max_evaluations=problem.max_evaluations or MAX_BUDGET),
         method.with_params(params),
         n_scored=n_scored,
-        n_expected=params.n_colonies * params.n_ants * numbers.n_generations * _EXPECTED_MOVES,
+        n_expected=params.n_colonies * params.n_ants * n_generations * _EXPECTED_MOVES,
     )
 
 

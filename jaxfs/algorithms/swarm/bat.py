@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import jax.random as jr
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool
 
-from jaxfs.algorithms.operators import better_of, fittest, where
+from jaxfs.algorithms.operators import Bits, Positions, better_of, fittest, where
 from jaxfs.core.algorithm import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
 from jaxfs.core.transfer import Transfer
 
@@ -31,17 +31,12 @@ class Params(NamedTuple):
 class Colony(NamedTuple):
     now: Scored
     best: Scored
-    velocity: Float[Array, "n d"]
+    velocity: Positions
 
 
 def echolocate(
-    key: Key,
-    x: Bool[Array, "n d"],
-    g: Bool[Array, " d"],
-    velocity: Float[Array, "n d"],
-    params: Any,
-    transfer: Transfer,
-) -> tuple[Bool[Array, "n d"], Float[Array, "n d"]]:
+    key: Key, x: Bits, g: Bool[Array, " d"], velocity: Positions, params: Any, transfer: Transfer
+) -> tuple[Bits, Positions]:
     """The bats' new masks and velocities."""
     frequency_key, flip_key, pulse_key = jr.split(key, 3)
     frequency = jr.uniform(frequency_key, x.shape, minval=params.min_frequency, maxval=params.max_frequency)
@@ -59,9 +54,8 @@ def init(key: Key, scored: Scored, params: Params) -> Colony:
 
 
 def fly(key: Key, colony: Colony, params: Params, progress: Progress) -> tuple[Proposal, Colony]:
-    masks, velocity = echolocate(
-        key, colony.now.mask, colony.best.mask, colony.velocity, params, params.transfer
-    )
+    x, g = colony.now.mask, colony.best.mask
+    masks, velocity = echolocate(key, x, g, colony.velocity, params, params.transfer)
     return Proposal(masks), colony._replace(velocity=velocity)
 
 

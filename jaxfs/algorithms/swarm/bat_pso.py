@@ -68,15 +68,7 @@ def land_as_particle(
     return state.moved_to(scored, refresh)
 
 
-hbbepso = Algorithm(
-    Params(),
-    name="hbbepso",
-    init=init,
-    phases=(Phase(fly_as_bat, land_as_bat), Phase(fly_as_particle, partial(land_as_particle, refresh=True))),
-)
-hbepsob = Algorithm(
-    Params(),
-    name="hbepsob",
-    init=init,
-    phases=(Phase(fly_as_particle, land_as_particle), Phase(fly_as_bat, partial(land_as_bat, refresh=True))),
-)
+BAT_FIRST = Phase(fly_as_bat, land_as_bat), Phase(fly_as_particle, partial(land_as_particle, refresh=True))
+BAT_LAST = Phase(fly_as_particle, land_as_particle), Phase(fly_as_bat, partial(land_as_bat, refresh=True))
+hbbepso = Algorithm(Params(), name="hbbepso", init=init, phases=BAT_FIRST)
+hbepsob = Algorithm(Params(), name="hbepsob", init=init, phases=BAT_LAST)

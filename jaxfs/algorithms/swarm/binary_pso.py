@@ -10,13 +10,14 @@ those of Mirjalili and Lewis (2013). With w < 1, the velocity of a bit on which 
 the bit is a coin toss, so `epso` is weak by construction. `epso(transfer="v4")` is not.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import jax.random as jr
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
-from jaxfs.algorithms.operators import Bests, linear, remember
+from jaxfs.algorithms.operators import Bests, Positions, linear, remember
 from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scored
 from jaxfs.core.transfer import Transfer
 
@@ -33,29 +34,25 @@ class Params(NamedTuple):
 class Swarm(NamedTuple):
     now: Scored
     bests: Bests
-    velocity: Float[Array, "n d"]
+    velocity: Positions
 
 
-def next_velocity(
-    r: Float[Array, "2 n d"], swarm: Swarm, params: Any, progress: Progress
-) -> Float[Array, "n d"]:
+def next_velocity(r: Float[Array, "2 n d"], swarm: Swarm, params: Any, progress: Progress) -> Positions:
     inertia = linear(params.first_inertia, params.last_inertia, progress.elapsed)
     velocity = inertia * swarm.velocity + swarm.bests.pull(swarm.now.mask, params.c1 * r[0], params.c2 * r[1])
     return jnp.clip(velocity, -params.max_velocity, params.max_velocity)
 
 
-def init(key: Key, scored: Scored, params: Any) -> Swarm:
+def init(key: Key, scored: Scored, params: object) -> Swarm:
     return Swarm(scored, Bests.of(scored), jnp.zeros(scored.position.shape))
 
 
 def fly(key: Key, swarm: Swarm, params: Any, progress: Progress) -> tuple[Proposal, Swarm]:
     pull_key, bit_key = jr.split(key)
     velocity = next_velocity(jr.uniform(pull_key, (2, *swarm.velocity.shape)), swarm, params, progress)
-    masks: Bool[Array, "n d"] = params.transfer(bit_key, velocity, swarm.now.mask)
+    masks = params.transfer(bit_key, velocity, swarm.now.mask)
     return Proposal(masks), swarm._replace(velocity=velocity)
 
 
 bpso = Algorithm(Params(), name="bpso", init=init, phases=(Phase(fly, remember),))
-epso = Algorithm(
-    Params(first_inertia=0.9, last_inertia=0.4), name="epso", init=init, phases=(Phase(fly, remember),)
-)
+epso = replace(bpso, params=Params(first_inertia=0.9, last_inertia=0.4), name="epso")

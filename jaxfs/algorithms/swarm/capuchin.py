@@ -30,6 +30,8 @@ from jaxfs.core.transfer import Transfer
 GRAVITY = 9.81
 MOVE_LIMITS = (0.1, 0.25, 0.5, 0.7, 0.8)  # of one uniform draw, between the moves of `leader_moves`
 
+Pulls = Float[Array, " 2"]  # a1 and a2
+
 
 class Params(NamedTuple):
     a1: float = 1.5  # the pull towards an agent's own best
@@ -45,10 +47,10 @@ class Troop(NamedTuple):
     now: Scored
     bests: Bests
     velocity: Positions
-    pulls: Float[Array, " 2"]  # the last a1 and a2
+    pulls: Pulls  # of the last iteration
 
 
-def init(key: Key, scored: Scored, params: Any) -> Troop:
+def init(key: Key, scored: Scored, params: object) -> Troop:
     return Troop(scored, Bests.of(scored), 0.1 * scored.position, jnp.zeros(2, scored.position.dtype))
 
 
@@ -83,7 +85,7 @@ def follow(last_leader: Float[Array, " d"], targets: Positions) -> Positions:
 
 
 def forage(
-    key: Key, troop: Troop, params: Any, progress: Progress, inertia: Scalar, pulls: Float[Array, " 2"]
+    key: Key, troop: Troop, params: Any, progress: Progress, inertia: Scalar, pulls: Pulls
 ) -> tuple[Positions, Troop]:
     """The moves that all variants share, given their inertia rho and their pulls (a1, a2)."""
     pull_key, leader_key, place_key, peer_key, spread_key = jr.split(key, 5)
@@ -94,16 +96,10 @@ def forage(
     velocity = inertia * troop.velocity + troop.bests.pull(x, pulls[0] * r[0], pulls[1] * r[1])
 
     choice, angle = jr.uniform(leader_key, (2, n_leaders, 1))
-    moves = leader_moves(
-        x[:n_leaders],
-        g,
-        velocity[:n_leaders],
-        jnp.where(progress.iteration == 1, 0, troop.velocity[:n_leaders]),
-        1.5 * angle,
-        2 * jnp.exp(-21 * progress.elapsed**2),
-        anywhere(place_key, (n_leaders, d), params),
-        params,
-    )
+    v, v_old = velocity[:n_leaders], jnp.where(progress.iteration == 1, 0, troop.velocity[:n_leaders])
+    theta, tau = 1.5 * angle, 2 * jnp.exp(-21 * progress.elapsed**2)
+    random_point = anywhere(place_key, (n_leaders, d), params)
+    moves = leader_moves(x[:n_leaders], g, v, v_old, theta, tau, random_point, params)
     *first_moves, leaders = moves.values()
     for limit, move in reversed(list(zip(MOVE_LIMITS, first_moves, strict=True))):
         leaders = jnp.where(choice <= limit, move, leaders)
@@ -111,9 +107,8 @@ def forage(
     r1, r2, r3, r4 = jr.uniform(spread_key, (4, n - n_leaders, 1))
     peers = personal[jr.randint(peer_key, (n - n_leaders,), 0, n)]
     targets = g + 2 * (r1 + 2 * r2 - 3 * r3) / (1 + r4) * (peers - personal[n_leaders:])
-    return jnp.concatenate([leaders, follow(leaders[-1], targets)]), troop._replace(
-        velocity=velocity, pulls=pulls
-    )
+    followers = follow(leaders[-1], targets)
+    return jnp.concatenate([leaders, followers]), troop._replace(velocity=velocity, pulls=pulls)
 
 
 def move(key: Key, troop: Troop, params: Params, progress: Progress) -> tuple[Proposal, Troop]:
@@ -122,6 +117,5 @@ def move(key: Key, troop: Troop, params: Params, progress: Progress) -> tuple[Pr
     return Proposal(position, troop.now), troop
 
 
-bcsa = Algorithm(
-    Params(), name="bcsa", init=init, phases=(Phase(move, remember),), real_valued=True, min_population=3
-)
+PHASES = (Phase(move, remember),)
+bcsa = Algorithm(Params(), name="bcsa", init=init, phases=PHASES, real_valued=True, min_population=3)

@@ -51,6 +51,5 @@ def rejoin(key: Key, swarm: Swarm, params: Params, scored: Scored) -> Swarm:
     return swarm._replace(agents=put(swarm.agents, swarm.losers, scored))
 
 
-cso = Algorithm(
-    Params(), name="cso", init=init, phases=(Phase(compete, rejoin),), real_valued=True, min_population=2
-)
+PHASES = (Phase(compete, rejoin),)
+cso = Algorithm(Params(), name="cso", init=init, phases=PHASES, real_valued=True, min_population=2)

@@ -45,11 +45,7 @@ def sample(key: Key, archive: Scored, params: Params, progress: Progress) -> tup
     return Proposal(centre + deviation * jr.normal(noise_key, x.shape), archive), archive
 
 
+PHASES = (Phase(sample, keep_survivors),)
 aco_r = Algorithm(
-    Params(),
-    name="aco_r",
-    init=ranked_population,
-    phases=(Phase(sample, keep_survivors),),
-    real_valued=True,
-    min_population=2,
+    Params(), name="aco_r", init=ranked_population, phases=PHASES, real_valued=True, min_population=2
 )

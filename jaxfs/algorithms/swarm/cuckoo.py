@@ -41,11 +41,7 @@ def discover(key: Key, nests: Scored, params: Params, progress: Progress) -> tup
     return Proposal(x + jr.uniform(size_key) * (one - other) * moves, nests), nests
 
 
+PHASES = (Phase(fly, greedy_or_tied), Phase(discover, greedy_or_tied))
 cuckoo = Algorithm(
-    Params(),
-    name="cuckoo",
-    init=population_only,
-    phases=(Phase(fly, greedy_or_tied), Phase(discover, greedy_or_tied)),
-    real_valued=True,
-    min_population=2,
+    Params(), name="cuckoo", init=population_only, phases=PHASES, real_valued=True, min_population=2
 )

@@ -36,14 +36,8 @@ def next_step(swarm: Swarm, weights: Float[Array, " 6"]) -> Positions:
     x, food, enemy = (each.mask.astype(float) for each in (swarm.now, swarm.food, swarm.enemy))
     n_others = len(x) - 1
     their_mean, alignment = ((rows.sum(axis=0)[None] - rows) / n_others for rows in (x, swarm.step))
-    terms = (
-        n_others * (x - their_mean),
-        alignment,
-        their_mean - x,
-        food[None] - x,
-        enemy[None] + x,
-        swarm.step,
-    )
+    separation, cohesion = n_others * (x - their_mean), their_mean - x
+    terms = separation, alignment, cohesion, food[None] - x, enemy[None] + x, swarm.step
     return (weights[:, None, None] * jnp.stack(terms)).sum(axis=0)
 
 
@@ -52,9 +46,8 @@ def _worst(scored: Scored) -> Scored:
 
 
 def init(key: Key, scored: Scored, params: Params) -> Swarm:
-    return Swarm(
-        scored, jr.bernoulli(key, shape=scored.mask.shape).astype(float), fittest(scored), _worst(scored)
-    )
+    step = jr.bernoulli(key, shape=scored.mask.shape).astype(float)
+    return Swarm(scored, step, fittest(scored), _worst(scored))
 
 
 def fly(key: Key, swarm: Swarm, params: Params, progress: Progress) -> tuple[Proposal, Swarm]:
@@ -66,9 +59,8 @@ def fly(key: Key, swarm: Swarm, params: Params, progress: Progress) -> tuple[Pro
 
 
 def land(key: Key, swarm: Swarm, params: Params, scored: Scored) -> Swarm:
-    return Swarm(
-        scored, swarm.step, better_of(swarm.food, fittest(scored)), better_of(swarm.enemy, _worst(scored))
-    )
+    food, enemy = better_of(swarm.food, fittest(scored)), better_of(swarm.enemy, _worst(scored))
+    return Swarm(scored, swarm.step, food, enemy)
 
 
 dragonfly = Algorithm(Params(), name="dragonfly", init=init, phases=(Phase(fly, land),), min_population=2)

@@ -35,13 +35,10 @@ def search(key: Key, band: Roaming, params: Box, progress: Progress) -> tuple[Pr
     perception, tracking = perception_and_tracking(progress.elapsed)
     coin, wit = jr.uniform(choice_key, (2, n, 1))
     r = jr.uniform(step_key, (3, n, d))
-    near_best = tracked(
-        band, jr.randint(peer_key, (n,), 0, n), jnp.where(coin[None] < 0.5, r, r[..., :1]), tracking
-    )
-    misled = (coin >= 0.5) & (wit <= perception)
-    return Proposal(
-        jnp.where(misled, tracking * anywhere(place_key, (n, d), params), near_best), band.now
-    ), band
+    peers = jr.randint(peer_key, (n,), 0, n)
+    near_best = tracked(band, peers, jnp.where(coin[None] < 0.5, r, r[..., :1]), tracking)
+    misled, astray = (coin >= 0.5) & (wit <= perception), tracking * anywhere(place_key, (n, d), params)
+    return Proposal(jnp.where(misled, astray, near_best), band.now), band
 
 
 aft = Algorithm(Box(), name="aft", init=roaming, phases=(Phase(search, remember),), real_valued=True)

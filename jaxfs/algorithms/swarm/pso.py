@@ -33,9 +33,8 @@ def fly(key: Key, swarm: Swarm, params: Params, progress: Progress) -> tuple[Pro
     pull = swarm.bests.pull(x, params.c1 * r[0], params.c2 * r[1])
     velocity = jnp.clip(params.damping ** (progress.iteration - 1) * swarm.velocity + pull, -limit, limit)
     inside = jnp.clip(x + velocity, params.low, params.high)
-    return Proposal(inside, swarm.now), swarm._replace(
-        velocity=jnp.where(inside == x + velocity, velocity, -velocity)
-    )
+    velocity = jnp.where(inside == x + velocity, velocity, -velocity)
+    return Proposal(inside, swarm.now), swarm._replace(velocity=velocity)
 
 
 pso = Algorithm(Params(), name="pso", init=init, phases=(Phase(fly, remember),), real_valued=True)

@@ -68,9 +68,8 @@ def init(key: Key, scored: Scored, params: Params) -> Field:
 
 
 def reach(field: Field, params: Params) -> Scalar:
-    return (params.high - params.low) * jnp.where(
-        params.scaled, (field.animals.position.shape[1] / 6) ** 0.5, 1
-    )
+    d = field.animals.position.shape[1]
+    return (params.high - params.low) * jnp.where(params.scaled, (d / 6) ** 0.5, 1)
 
 
 def herd_steps(
@@ -91,15 +90,13 @@ def herd_steps(
     betters = (prey & ~is_leader)[None] & (value[None] > value[:, None])
     nearest = jnp.argmin(jnp.where(betters, squared_distances(x), jnp.inf), axis=1)
     to_best = r[0] * pull(field.best.position)
+    to_leader = r[0] * pull(x[leader], value[leader])
+    to_nearest = r[1] * pull(x[nearest], value[nearest] * betters.any(axis=1))
     moves = [
         (is_leader & (value == 1), -r[0] * pull(centre(~prey))),
         (is_leader, to_best),
         (value < resolve, to_best + r[1] * (1 - value)[:, None] * astray / (params.high - params.low)),
-        (
-            value > value.mean(where=prey),
-            r[0] * pull(x[leader], value[leader])
-            + r[1] * pull(x[nearest], value[nearest] * betters.any(axis=1)),
-        ),
+        (value > value.mean(where=prey), to_leader + to_nearest),
     ]
     step = r[0] * (centre(prey)[None] - x)
     for applies, move in reversed(moves):
@@ -114,9 +111,8 @@ def roam(key: Key, field: Field, params: Params, progress: Progress) -> tuple[Pr
     astray /= jnp.linalg.norm(astray, axis=1, keepdims=True) + _TINY
     moved = x + herd_steps(field, r, jr.uniform(resolve_key, (len(x),)), astray, params)
     targets = draw(target_key, field.is_prey * (1 - field.survival + _TINY), (len(x),))
-    return Proposal(
-        jnp.where(field.is_prey[:, None], moved, x + 2 * r[0] * (moved[targets] - x)), field.animals
-    ), field
+    chasing = x + 2 * r[0] * (moved[targets] - x)
+    return Proposal(jnp.where(field.is_prey[:, None], moved, chasing), field.animals), field
 
 
 def hunt(key: Key, field: Field, params: Params, scored: Scored) -> Field:
@@ -149,11 +145,5 @@ def rejoin(key: Key, field: Field, params: Params, scored: Scored) -> Field:
     return field._replace(animals=put(field.animals, field.victims, scored)).seen(scored)
 
 
-sho = Algorithm(
-    Params(),
-    name="sho",
-    init=init,
-    phases=(Phase(roam, hunt), Phase(restore, rejoin, share=0.3)),
-    real_valued=True,
-    min_population=5,
-)
+PHASES = (Phase(roam, hunt), Phase(restore, rejoin, share=0.3))
+sho = Algorithm(Params(), name="sho", init=init, phases=PHASES, real_valued=True, min_population=5)
