@@ -79,6 +79,10 @@ def signature(name):
     return f"`{inspect.Signature(bare)}`"
 
 
+def is_function(member):
+    return inspect.isfunction(member) or inspect.ismethod(member)
+
+
 def public_names():
     packages = {"algorithms", "filters", "studies", "trees"}
     names = {
@@ -92,7 +96,7 @@ def public_names():
 def test_every_public_name_documents_its_parameters_and_has_an_example(name):
     public = reduce(getattr, name.split("."), jaxfs)
     assert ">>> " in public.__doc__.partition("Examples\n")[2]
-    members = inspect.getmembers(public, inspect.isroutine) if inspect.isclass(public) else []
+    members = inspect.getmembers(public, is_function) if inspect.isclass(public) else []
     methods = [each for key, each in members if key[0] != "_" and str(each.__module__).startswith("jaxfs")]
     for each in [public, *methods]:
         entries = re.findall(r"^\**([\w, ]+?)(?: : .*)?\n {4}\S", inspect.getdoc(each) or "", re.MULTILINE)

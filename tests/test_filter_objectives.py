@@ -102,7 +102,9 @@ def test_consistency_counts_each_groups_majority(seed, n_classes):
 
 
 def test_consistency_refuses_a_quantity_and_says_why():
-    with pytest.raises(ValueError, match=r"counts the rows of each class, so it needs classes.*numeric"):
+    with pytest.raises(
+        ValueError, match=r"counts the rows of each class, so it needs classes.*regression target"
+    ):
         Consistency().prepare(*quantity())
     assert (
         Consistency(task="classification").prepare(classes()[0], np.arange(120) % 40).task == "classification"

@@ -12,6 +12,7 @@ from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 
 from jaxfs import CFS, KNN, ConsensusSelector, FeatureSelector, assess
+from jaxfs.cli import main
 from jaxfs.core import programs
 from jaxfs.driver import compiled_loop, loops
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
@@ -137,3 +138,13 @@ def test_no_program_keeps_a_table_alive():
     del evaluator
     gc.collect()
     assert source() is None
+
+
+def test_the_command_puts_its_final_fit_in_the_batch_of_its_folds(monkeypatch, tmp_path, capsys):
+    pd.DataFrame(X).add_prefix("x").assign(target=Y).to_csv(tmp_path / "table.csv", index=False)
+    command, printed = ["select", str(tmp_path / "table.csv"), "--json", "--quiet", "--outer-cv", "3"], []
+    for batches in (False, True):
+        monkeypatch.setattr(loops, "takes_batches", lambda: batches)  # noqa: B023
+        assert main(command) == 0
+        printed.append(capsys.readouterr().out)
+    assert printed[0] == printed[1]

@@ -75,7 +75,7 @@ def test_any_algorithm_takes_the_distance_fitness_and_so_does_jit():
         ({"winsorize": 0.05}, classes, "two rising quantiles"),
         ({"distance_weights": (0.5, 0.5)}, classes, "three weights"),
         ({"distance_weights": (0.5, 0.5, 0.5)}, classes, "sum to 1"),
-        ({"distance_weights": (0.5, 0.3, 0.2)}, quantity, "is a quantity"),
+        ({"distance_weights": (0.5, 0.3, 0.2)}, quantity, "is numeric"),
     ],
 )
 def test_bad_options(options, table, cause):

@@ -130,3 +130,11 @@ def test_a_jax_function_stopped_short_of_the_allowed_sizes():
     result = search(size, "backward", n_features=12, max_features=3, max_evaluations=20)
     assert (result.stop_reason, result.n_extra_evaluations) == ("max_evaluations", 1)
     assert result.history.tolist() == [result.fitness] == [result.mask[1:].sum() + 1]
+
+
+def test_a_first_subset_whose_fitness_is_undefined_is_easily_beaten():
+    def score(masks):
+        sizes = np.asarray(masks).sum(axis=1)
+        return np.where((sizes == 1) | (sizes == 20), np.nan, abs(sizes - 3) + masks @ np.arange(20) / 100)
+
+    assert search(score, "best_first", n_features=20, keep=[0]).selected == ["x0", "x1", "x2"]

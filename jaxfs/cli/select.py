@@ -9,6 +9,7 @@ import pandas as pd
 from jaxfs import CFS, KNN, Assessment, Consistency, FeatureSelector, Result, algorithms
 from jaxfs._utils.text import printable
 from jaxfs.cli import INTERRUPTED, hardware, output, parser, table
+from jaxfs.driver import loops
 from jaxfs.driver.limits import resolve_constraints
 from jaxfs.io.columns import find_columns
 from jaxfs.selection.assessment import OuterFolds
@@ -27,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(table.describe(X, y, target), file=sys.stderr if arguments.json else sys.stdout, flush=True)
 
     result: Result | None
-    if arguments.checkpoint:  # which is of the search of all rows alone
+    if arguments.checkpoint or not loops.takes_batches():  # a checkpoint is of the search of all rows alone
         result, choices = selector.fit(X, y, groups).result_, None
     else:
         choices = outer_folds.resampler.select([np.arange(len(X)), *outer_folds.row_sets])

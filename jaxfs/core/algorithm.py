@@ -170,7 +170,13 @@ class Method:
         return self.with_params(self.params._replace(**settings))
 
     def with_params(self, params: Any) -> Self:
-        """With no checks."""
+        """The same algorithm with other settings, unchecked.
+
+        Parameters
+        ----------
+        params : NamedTuple
+            All the settings.
+        """
         return replace(self, params=params)
 
     @property
@@ -235,11 +241,11 @@ class Algorithm(Method):
     def __init_subclass__(cls) -> None:
         _as_pytree(cls)
 
-    def penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
+    def _penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
         """What the algorithm adds to each mask's score, both for its own use and to pick the best."""
         return jnp.zeros(len(masks), jnp.float32)
 
-    def status(self, state: Any) -> Status:
+    def _status(self, state: Any) -> Status:
         """For an algorithm whose iterations have no fixed length, or that ends of itself."""
         return Status()
 

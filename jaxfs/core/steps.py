@@ -78,7 +78,7 @@ def ask(plan: Plan, state: State, started: bool | None = None) -> State:
     position = mask.astype(float) if writes_back else proposal.position
     left = jnp.where(state.done, 0, plan.budget - state.n_evaluations)
     active = proposal.active & (jnp.cumsum(proposal.active) <= left)
-    batch = Batch(position, mask, constraints.columns(mask), active, algorithm.penalty(mask), groups)
+    batch = Batch(position, mask, constraints.columns(mask), active, algorithm._penalty(mask), groups)
     state = replace(
         state, iteration=iteration, n_evaluations=state.n_evaluations + active.sum(dtype=jnp.int32)
     )

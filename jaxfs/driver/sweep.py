@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
+from jaxfs import algorithms
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Evaluator
@@ -53,18 +54,17 @@ def sweep(
     >>> table.groupby("mutation_rate").fitness.mean().to_dict()
     {0.01: 1.0, 0.1: 1.0}
     """
-    n_features, given = options.pop("n_features", None), SearchOptions(**options)
-    job = make_job(evaluator, algorithm, given, seed_of(given), n_features)
-    if not isinstance(job.method, Algorithm):
-        raise ValueError(
-            f"sweep takes a population algorithm with no set-up, which {job.method.name} is not."
-        )
+    method, n_features = algorithms.get(algorithm), options.pop("n_features", None)
+    if not isinstance(method, Algorithm):
+        raise ValueError(f"sweep takes a population algorithm with no set-up, which {method.name} is not.")
+    given = SearchOptions(**options)
+    job = make_job(evaluator, method, given, seed_of(given), n_features)
     if n_samples is None:
         combinations = ParameterGrid(dict(settings))
     else:
         count = check_count("n_samples", n_samples)
         combinations = ParameterSampler(dict(settings), count, random_state=job.problem.seed)
-    variants = tuple(job.method(**combination) for combination in combinations)
+    variants = tuple(method(**combination) for combination in combinations)
     for name in settings:
         if not isinstance(variants[0].settings[name], Real):
             raise ValueError(f"Only numbers can be swept, so call sweep once for each {name}.")

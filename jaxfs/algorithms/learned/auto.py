@@ -92,13 +92,13 @@ class State(NamedTuple):
 
 
 class PenalisedGA(Algorithm):
-    def penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
+    def _penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
         start: Start = self.params
         feature_ratio = jnp.where(masks, start.feature_ratio[None], 0).sum(axis=1)
         n_changes = (masks != start.first[:1]).sum(axis=1, dtype=jnp.float32)
         return start.price * jnp.sqrt(feature_ratio) + start.toll * n_changes
 
-    def status(self, state: State) -> Status:
+    def _status(self, state: State) -> Status:
         return Status(finished=state.n_stale >= self.params.patience)
 
 

@@ -32,7 +32,7 @@ class Inputs(NamedTuple):
 
 
 class OneBatch(Algorithm):
-    def status(self, state: object) -> Status:
+    def _status(self, state: object) -> Status:
         return Status(finished=True)
 
 

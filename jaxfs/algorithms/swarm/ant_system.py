@@ -101,7 +101,7 @@ class State(NamedTuple):
 
 
 class Colonies(Algorithm):
-    def status(self, state: State) -> Status:
+    def _status(self, state: State) -> Status:
         finished = state.generation >= self.params.params.n_generations
         return Status(~state.ants.scored, finished, (state.best, state.best_fitness))
 
