@@ -72,7 +72,7 @@ def as_evaluation(scores: Any, as_array: Callable[..., Any]) -> Evaluation:
 
 
 def as_evaluator(given: Any, n_features: int | None, population_size: int = 30) -> Evaluator:
-    """An evaluator stays as it is. A user's callable may carry its own `n_features` and `names`."""
+    """An evaluator stays as it is. A user's callable may carry its own `n_features`, `names` and `task`."""
     if not callable(given):
         hint = "An objective's prepare(X, y) gives one, so call that first."
         raise ValueError(f"Expected an evaluator, or a function from masks to fitness, not {given!r}. {hint}")
@@ -83,7 +83,7 @@ def as_evaluator(given: Any, n_features: int | None, population_size: int = 30) 
         raise ValueError(f"n_features={n_features}, but the evaluator has {width} features.")
     if isinstance(given, Evaluator):
         return given
-    names = Names(Description(getattr(given, "names", None)))
+    names = Names(Description(getattr(given, "names", None), getattr(given, "task", None)))
     return FunctionEvaluator.of(given, check_count("n_features", width), names, population_size)
 
 

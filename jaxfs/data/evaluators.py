@@ -1,11 +1,13 @@
 """The abilities of an evaluator that was prepared from a table, for algorithms that look at the data."""
 
-from typing import Generic, Protocol, Self, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from sklearn.base import BaseEstimator
 
 from jaxfs._utils.sizes import padded_size
-from jaxfs.core.evaluator import Evaluator
+from jaxfs.core.evaluator import Evaluator, as_pytree
+from jaxfs.core.function import FunctionEvaluator, Names, as_evaluator
 from jaxfs.data.aliases import TableLike
 from jaxfs.data.names import Columns
 from jaxfs.data.splits import Fold, Rows
@@ -41,6 +43,24 @@ class TableEvaluator(Evaluator):
     def padded_rows(self, n_rows: int) -> int:
         """The size of an array for this many of its rows, which the other folds of its table share."""
         return padded_size(n_rows)
+
+
+@dataclass(frozen=True, eq=False)
+class NamedTable(Names):
+    table: Table
+
+
+@as_pytree("function", static=("n_features", "program"))
+class TableFunction(FunctionEvaluator, TableEvaluator):
+    source: NamedTable | None
+
+
+def with_any_table(given: Any, n_features: int | None, population_size: int) -> Evaluator:
+    """`as_evaluator`. A user's callable that stands for an evaluator may carry its `table` as well."""
+    evaluator = as_evaluator(given, n_features, population_size)
+    if evaluator is given or not isinstance(table := getattr(given, "table", None), Table):
+        return evaluator
+    return TableFunction(**vars(evaluator) | {"source": NamedTable(evaluator.description, table)})
 
 
 class ValidatedEvaluator(TableEvaluator, Generic[Part]):

@@ -16,9 +16,9 @@ from jaxfs.algorithms.x_shaped import with_x_shape
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.checks import check_count, check_number
 from jaxfs.core.constraints import Constraints
-from jaxfs.core.function import as_evaluator
 from jaxfs.core.state import MAX_BUDGET, Plan
 from jaxfs.core.steps import make_plan
+from jaxfs.data.evaluators import with_any_table
 from jaxfs.data.names import Columns
 from jaxfs.driver.functions import on_devices
 from jaxfs.driver.limits import FeatureGroups, resolve_constraints
@@ -76,7 +76,7 @@ def make_job(
     """`evaluator` may be a user's function."""
     method, mesh = get(algorithm), resolve_devices(options.devices)
     size, budget = check_count("population_size", options.population_size), options.max_evaluations
-    evaluator = on_devices(as_evaluator(evaluator, n_features, size), mesh)
+    evaluator = on_devices(with_any_table(evaluator, n_features, size), mesh)
     names = tuple(evaluator.names or (f"x{j}" for j in range(evaluator.n_features)))
     if options.callback is not None and not callable(options.callback):
         raise ValueError(f"callback must be a function of the result so far, not {options.callback!r}.")

@@ -2,8 +2,8 @@
 
     merit(S) = Σ over groups of equal rows (the count of the group's commonest class) / n
 
-Numbers are cut by `MDLDiscretizer`, and a missing value is one more value. Rows are grouped by a random linear
-hash of 64 bits, less those that hold the class, so one matrix product and one sort serve a batch of masks.
+Numbers are cut by `MDLDiscretizer`, and a missing value is one more value. Rows are grouped by a random
+linear hash of 64 bits, less those that hold the class, so one matrix product and one sort serve a batch.
 """
 
 from collections.abc import Callable

@@ -9,12 +9,12 @@ import jax
 from jaxtyping import Array
 
 from jaxfs._utils.seeds import Seed
-from jaxfs.core.evaluator import Description, as_pytree
+from jaxfs.core.evaluator import Description
 from jaxfs.core.function import FunctionEvaluator, Names
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.evaluators import TableEvaluator
+from jaxfs.data.evaluators import NamedTable, TableFunction
 from jaxfs.data.features import names_and_length
-from jaxfs.data.table import Table, prepare_table
+from jaxfs.data.table import prepare_table
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,6 @@ class FunctionObjective:
         function = jax.tree_util.Partial(_on_table, jax.tree_util.Partial(self.function), *data)
         source = NamedTable(Description(names, table.target.task), table)
         return TableFunction.of(function, len(names), source)
-
-
-@dataclass(frozen=True, eq=False)
-class NamedTable(Names):
-    table: Table
-
-
-@as_pytree("function", static=("n_features", "program"))
-class TableFunction(FunctionEvaluator, TableEvaluator):
-    source: NamedTable | None
 
 
 def _on_table(function: Callable[..., Any], X: Array, y: Array, masks: Array) -> Any:

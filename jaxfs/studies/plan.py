@@ -11,7 +11,7 @@ from jaxfs._utils.text import file_name
 from jaxfs.algorithms.sequential.exhaustive import count_subsets
 from jaxfs.core.algorithm import Method
 from jaxfs.core.evaluator import Evaluator
-from jaxfs.core.function import as_evaluator
+from jaxfs.data.evaluators import with_any_table
 from jaxfs.data.features import column_names
 from jaxfs.data.splits import Fold, draw_splits, stratified_sample
 from jaxfs.data.target import Target, encode_groups
@@ -52,7 +52,7 @@ class Cell:
         X, y, groups = self.table.X, self.table.target.y, self.table.groups
         # A study makes no final fit, so padding to the whole table would only cost time.
         prepared = prepare_on_rows(objective, X, y, groups, self.fold[0], self.seed, pad=False)
-        return as_evaluator(prepared, None, self.study.search["population_size"])
+        return with_any_table(prepared, None, self.study.search["population_size"])
 
 
 def cells_of(study: Study, table: Dataset) -> list[Cell]:
