@@ -9,6 +9,7 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.extend.random import define_prng_impl
 from jaxtyping import Array, PRNGKeyArray, UInt32
 
@@ -41,24 +42,31 @@ def wrap(words: Words) -> PRNGKeyArray:
     return jax.random.wrap_key_data(words, impl=_COUNTER_HASH)
 
 
+# The hash is written in `lax`, which traces and lowers several times faster than NumPy's operators do.
 def _mix(x: Array) -> Array:
     """The finaliser of MurmurHash3 (Appleby, 2011): each input bit flips about half of the output."""
-    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
-    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
-    return x ^ (x >> 16)
+
+    def xorshift(x: Array, bits: int) -> Array:
+        return lax.bitwise_xor(x, lax.shift_right_logical(x, np.uint32(bits)))
+
+    x = lax.mul(xorshift(x, 16), np.uint32(0x85EBCA6B))
+    return xorshift(lax.mul(xorshift(x, 13), np.uint32(0xC2B2AE35)), 16)
 
 
 def _hash(key: Words, counter: Array) -> Array:
-    return _mix(_mix(counter + key[0]) ^ key[1])
+    low, high = jnp.unstack(key)
+    return _mix(lax.bitwise_xor(_mix(lax.add(counter, low)), high))
 
 
 def _counters(shape: tuple[int, ...]) -> Array:
-    return jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    return lax.reshape(lax.iota(np.uint32, math.prod(shape)), shape)
 
 
 def _derive(key: Words, purpose: np.uint32, counter: Array) -> UInt32[Array, "*shape 2"]:
-    first = _hash(key ^ purpose, counter)
-    return jnp.stack([first, _mix((first ^ _SECOND_WORD) + key[1]) + key[0]], axis=-1)
+    (low, high), first = jnp.unstack(key), _hash(lax.bitwise_xor(key, purpose), counter)
+    return jnp.stack(
+        [first, lax.add(_mix(lax.add(lax.bitwise_xor(first, _SECOND_WORD), high)), low)], axis=-1
+    )
 
 
 def _seed(seed: Array) -> Words:
@@ -75,7 +83,7 @@ def _fold_in(key: Words, data: Array) -> Words:
 
 def _random_bits(key: Words, width: int, shape: tuple[int, ...]) -> Array:
     if width == 64:
-        return jax.lax.bitcast_convert_type(_hash(key, _counters((*shape, 2))), jnp.uint64)
+        return lax.bitcast_convert_type(_hash(key, _counters((*shape, 2))), jnp.uint64)
     return _hash(key, _counters(shape)).astype(f"uint{width}")
 
 

@@ -1,9 +1,12 @@
 """The core's loop body for many runs at once. Seeds, a sweep's settings and folds are all one batch axis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, Float, UInt32
 
@@ -12,6 +15,8 @@ from jaxfs.core.evaluator import Evaluation
 from jaxfs.core.keys import run_key
 from jaxfs.core.programs import jit
 from jaxfs.core.state import Plan, State
+
+Tree = TypeVar("Tree")
 
 # All runs are in the same phase, so the program takes one branch rather than computing all.
 _AXES = State(**{each.name: 0 for each in fields(State) if not each.metadata} | {"phase": None})  # type: ignore[arg-type]
@@ -40,7 +45,20 @@ class Runs:
 
     def each(self, function: Any, axes: tuple[Any, ...], *arguments: Any) -> State:
         plan_axes = jax.tree.unflatten(jax.tree.structure(self.plans), self.axes)
-        return jax.vmap(function, (plan_axes, *axes), _AXES)(self.plans, *arguments)
+        if len(self.seeds) > 1:
+            return jax.vmap(function, (plan_axes, *axes), _AXES)(self.plans, *arguments)
+        # A batch of one takes longer to compile, and a CPU runs its matrix products several times slower.
+        state = function(self.plans, *_along(partial(jnp.squeeze, axis=0), axes, arguments))
+        return _along(partial(jnp.expand_dims, axis=0), _AXES, state)
+
+
+def _along(function: Callable[[jax.Array], jax.Array], axes: object, tree: Tree) -> Tree:
+    """Apply the function to the arrays that have an axis of runs."""
+
+    def apply(axis: int | None, part: object) -> object:
+        return part if axis is None else jax.tree.map(function, part)
+
+    return jax.tree.map(apply, axes, tree, is_leaf=lambda axis: axis is None)
 
 
 @jit
