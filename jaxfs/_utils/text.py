@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # the command's parser imports this module
     import pandas as pd
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_CONTROL = re.compile(r"[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # with those that reorder a line
 
 
 def printable(text: object) -> str:
@@ -29,13 +30,15 @@ def file_name(*parts: str | int) -> str:
 
 
 def for_spreadsheets(frame: "pd.DataFrame") -> "pd.DataFrame":
-    """An apostrophe goes before each name or cell of text that would be run as a formula."""
+    """In names and cells, control characters are spelt out, and an apostrophe goes before a formula."""
 
     def as_text(cell: object) -> object:
-        is_formula = isinstance(cell, str) and len(cell) > 1 and cell.startswith(_FORMULA_STARTS)
-        return f"'{cell}" if is_formula else cell
+        if not isinstance(cell, str):
+            return cell
+        text = _CONTROL.sub(lambda found: printable(found[0]), cell)
+        return f"'{text}" if len(text) > 1 and text.startswith(_FORMULA_STARTS) else text
 
-    escaped = frame.apply(lambda column: column.map(as_text) if column.dtype.kind == "O" else column)
+    escaped = frame.apply(lambda column: column.map(as_text) if column.dtype.kind in "OU" else column)
     return escaped.rename(columns=as_text)
 
 

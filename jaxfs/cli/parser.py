@@ -2,12 +2,12 @@
 
 import argparse
 import ast
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 import jaxfs
+from jaxfs._utils.row_ranges import parse_rows
 from jaxfs._utils.text import one_line
 from jaxfs.pyccea import NAMES
 
@@ -67,6 +67,8 @@ def _select(parser: _Parser) -> None:
     add("--target", metavar="NAME", help="default: the format's own, target, label, class, or the last")
     add("--task", default="auto", choices=["auto", "classification", "regression"])
     add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows are never split")
+    add("--weights", metavar="NAME", help="a column of the rows' weights; default: an ARFF file's own")
+    add("--time", metavar="NAME", help="a column of numbers or dates that orders the rows in time")
     add("--drop", **_COLUMNS, help="columns to ignore; a name may hold *")
     add("--nominal", **_COLUMNS, help="columns of numbers that stand for categories")
     add("--labels", metavar="FILE", help="the target, in order or beside the samples' names")
@@ -75,7 +77,7 @@ def _select(parser: _Parser) -> None:
     add("--transpose", action="store_true", help="it has a row for each feature")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
     add("--skip-rows", type=_rows, default=0, metavar="ROWS", help="so many at the top, or ranges: 1-3,5-5")
-    add("--sheet", metavar="NAME", help="of a workbook, or its number; default: the first")
+    add("--sheet", metavar="NAME", help="of a workbook, or its number; default: the first that is not hidden")
     add("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
     add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
     add("--max-cells", **_COUNT, default=MAX_CELLS, help=f"default: {MAX_CELLS:,}")
@@ -157,10 +159,7 @@ def _splits(text: str) -> int | float | str:
 
 
 def _rows(text: str) -> int | list[int]:
-    if text.isdecimal():
-        return int(text)
-    found = [re.fullmatch(r"(\d{1,7})(?:-(\d{1,7}))?", part.strip()) for part in text.split(",")]
-    ranges = [range(int(each[1]), int(each[2] or each[1]) + 1) if each else () for each in found]
-    if not all(ranges):
-        raise argparse.ArgumentTypeError(f"takes a count, or ranges such as 2-2 or 1-3,5-5, not {text!r}")
-    return [row for each in ranges for row in each]
+    try:
+        return parse_rows(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error).removeprefix("--skip-rows ").rstrip(".")) from error

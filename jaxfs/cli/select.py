@@ -20,7 +20,7 @@ _TEST_SCORES = ("test_score", "test_score_std", "all_features_score", "all_featu
 
 def run(arguments: argparse.Namespace) -> int:
     device = hardware.use(arguments.device)
-    X, y, groups, target = table.read(arguments)
+    X, y, groups, target, _weights, _times = table.read(arguments)
     selector = _selector(arguments, X, y)
     outer_folds = OuterFolds(selector, X, y, groups, arguments.outer_cv, random_state=arguments.seed)
     output.claim(arguments.out)

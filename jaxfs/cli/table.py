@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import fields
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,21 @@ from jaxfs.io.formats.source import Source, source_of
 from jaxfs.objectives.scorers import task_of
 
 
-def read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, pd.Series, pd.Series | None, Target]:
-    """The features, the target's column, the groups, and what the target was taken for."""
+class Table(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series
+    groups: pd.Series | None
+    target: Target  # what y was taken for
+    weights: pd.Series | None  # from --weights, or else the file's own
+    times: pd.Series | None  # numbers or dates, none missing, in the file's order
+
+
+def read(arguments: argparse.Namespace) -> Table:
     same_named = vars(arguments).keys() & {field.name for field in fields(Source)}
     source = source_of(arguments.table, **{name: vars(arguments)[name] for name in same_named})
     columns = arguments.target, arguments.drop, arguments.nominal
-    X, y, groups = reading.read(source, *columns, arguments.labels, arguments.groups)
+    aside = arguments.groups, arguments.weights, arguments.time
+    X, y, groups, weights, times = reading.read(source, *columns, arguments.labels, *aside)
     try:
         target = encode_target(y, len(y), task_of(arguments.task, arguments.scoring))
     except ValueError as error:
@@ -29,7 +39,7 @@ def read(arguments: argparse.Namespace) -> tuple[pd.DataFrame, pd.Series, pd.Ser
         cause = f"The target {y.name!r} has {len(target.classes)} different labels in {len(y)} rows"
         raise ValueError(f"{cause}, so it cannot be predicted. Name another with --target.")
     warn_about_columns(X, target, arguments.nominal)
-    return X, y, groups, target
+    return Table(X, y, groups, target, weights, times)
 
 
 def describe(X: pd.DataFrame, y: pd.Series, target: Target) -> str:

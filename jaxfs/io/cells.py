@@ -1,7 +1,9 @@
 """Columns of text to numbers, or to tidy text. A column of numbers with a few words is neither."""
 
 import re
-from collections.abc import Collection
+import shlex
+import warnings
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,18 @@ from jaxtyping import Int
 _NOT_AVAILABLE = {"NA", "na", "N/A", "n/a", "N.A.", "n.a.", "#N/A", "<NA>"}
 MISSING = {"", "?", "NaN", "nan", "NAN", "null", "NULL", *_NOT_AVAILABLE}
 _MISSING_AMONG_NUMBERS = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "missing", "null"}
-_EXCEL_ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
+UNCOMPUTED = "a formula with no saved value"
+_EXCEL_ERRORS = "#DIV/0! #VALUE! #REF! #NUM! #NAME? #NULL! #SPILL! #CALC! #FIELD! #BLOCKED! #CONNECT! #BUSY!"
+_FAULTS = (
+    *_EXCEL_ERRORS.split(),
+    "#UNKNOWN!",
+    "#PYTHON!",
+    "#GETTING_DATA",
+    "Err:50",
+    "Err:51",
+    "Err:52",
+    UNCOMPUTED,
+)
 _NUMBER = r"[-+]?((\d+[{0}]?\d*|[{0}]\d+)(e[-+]?\d+)?|inf(inity)?)"
 _PLAIN = {decimal: re.compile(_NUMBER.format(decimal), re.IGNORECASE | re.ASCII) for decimal in ".,"}
 _FORMATTED = re.compile(
@@ -19,18 +32,35 @@ _FORMATTED = re.compile(
 )
 _MOSTLY = 0.9  # the share of numbers from which a column's words are taken for mistakes
 _SAMPLE = 1000
+_MOST_CODES = 30
+
+LeavingOut = Callable[[int], str | None]  # the flag that leaves out the row at a position, if there is one
 
 
 def looks_numeric(cell: str) -> bool:
     return bool(_PLAIN["."].fullmatch(cell) or _FORMATTED.fullmatch(cell))
 
 
-def with_tidy_text(frame: pd.DataFrame, codes: Collection[str] = (), decimal: str = ".") -> pd.DataFrame:
+def warn_of_equal_codes(name: str, spellings: Collection[str]) -> None:
+    """A program writes a number in one way, so 1.1 beside 1.10 suggests codes."""
+    if len(spellings) <= _MOST_CODES:
+        for text in sorted(spellings):
+            if re.fullmatch(r"\d+[.,]\d*[1-9]", text) and f"{text}0" in spellings:
+                problem = f"Column {name!r} has both {text} and {text}0, which are read as one number."
+                return warnings.warn(f"{problem} If they are codes, name it with --nominal.", stacklevel=2)
+
+
+def with_tidy_text(
+    frame: pd.DataFrame,
+    codes: Collection[str] = (),
+    decimal: str = ".",
+    leaving_out: LeavingOut = lambda _: None,
+) -> pd.DataFrame:
     """With no spaces round cells, "?" as missing, and "1.5" as a number, but in the columns of `codes`."""
     changed: dict[int, np.ndarray] = {}
     for j, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype):
-            tidied = _tidy(frame.iloc[:, j], frame.columns[j] in codes, decimal)
+            tidied = _tidy(frame.iloc[:, j], frame.columns[j] in codes, decimal, leaving_out)
             changed |= {} if tidied is None else {j: tidied}
     if not changed:
         return frame
@@ -39,7 +69,7 @@ def with_tidy_text(frame: pd.DataFrame, codes: Collection[str] = (), decimal: st
     return joined.iloc[:, np.argsort([*others, *changed])].set_axis(frame.columns, axis=1)
 
 
-def _tidy(column: pd.Series, holds_codes: bool, decimal: str) -> np.ndarray | None:
+def _tidy(column: pd.Series, holds_codes: bool, decimal: str, leaving_out: LeavingOut) -> np.ndarray | None:
     """None if the column is tidy already. The work is done once for each distinct cell."""
     if column.dtype == object:  # a sheet may mix numbers with text
         if pd.api.types.infer_dtype(column) not in {"string", "mixed", "mixed-integer"}:
@@ -48,7 +78,15 @@ def _tidy(column: pd.Series, holds_codes: bool, decimal: str) -> np.ndarray | No
     which, distinct = pd.factorize(column)
     cells = distinct.tolist()
     texts = [cell.strip() for cell in cells]
-    numbers = None if holds_codes else _numbers(texts, which, column, decimal)
+    if faults := [k for k, text in enumerate(texts) if text.startswith(_FAULTS)]:
+        fault, row = texts[faults[0]], column.index[np.argmax(which == faults[0])]
+        problem = f"Column {column.name!r} cannot be used: row {row} has {fault[:60]!r}."
+        remedy = (
+            "Open the workbook and save it again" if UNCOMPUTED in fault else "Correct the cell or empty it"
+        )
+        flag = shlex.join(["--drop", str(column.name)])
+        raise ValueError(f"{problem} {remedy}. If the column is not needed, leave it out with {flag}.")
+    numbers = None if holds_codes else _numbers(texts, which, column, decimal, leaving_out)
     if numbers is not None:
         return numbers
     if texts == cells and MISSING.isdisjoint(texts):
@@ -61,7 +99,7 @@ def _as_text(cell: object, decimal: str) -> str:
 
 
 def _numbers(
-    texts: list[str], which: Int[np.ndarray, " n"], column: pd.Series, decimal: str
+    texts: list[str], which: Int[np.ndarray, " n"], column: pd.Series, decimal: str, leaving_out: LeavingOut
 ) -> np.ndarray | None:
     """None if the column holds text."""
     sample = [text for text in texts[:: len(texts) // _SAMPLE + 1] if text not in MISSING]
@@ -70,6 +108,7 @@ def _numbers(
     is_missing = np.array([t in MISSING or t.casefold() in _MISSING_AMONG_NUMBERS for t in texts], bool)
     is_plain = np.array([bool(_PLAIN[decimal].fullmatch(text)) for text in texts], bool)
     if (is_missing | is_plain).all():
+        warn_of_equal_codes(column.name, texts)
         written = np.where(is_plain, np.array([text.replace(",", ".") for text in texts], object), "nan")
         numbers = np.append(written.astype(float), np.nan)[which]
         is_whole = all(text.lstrip("+-").isdigit() and len(text) < 16 for text in texts) and which.min() >= 0
@@ -79,16 +118,15 @@ def _numbers(
     # A few words among many numbers are mistakes. In a column of 2, 4 and "more", they are not.
     n_numbers, n_words = counts[is_number].sum(), counts[is_word].sum()
     few_cells = n_numbers >= _MOSTLY * (n_numbers + n_words) or n_words < min(3, n_numbers)
-    if _EXCEL_ERRORS.isdisjoint(texts) and not (few_cells or (is_number.sum() > 10 and is_word.sum() <= 5)):
+    if not (few_cells or (is_number.sum() > 10 and is_word.sum() <= 5)):
         return None
     first = int(np.argmax(~is_plain & ~is_missing))
-    row = column.index[np.argmax(which == first)]
+    row = column.index[position := int(np.argmax(which == first))]
     problem = f"Column {column.name!r} holds numbers, but row {row} has {texts[first][:60]!r}."
     if is_number[first]:
         remedy = "Save the column as plain numbers, with no thousands separators or signs."
         raise ValueError(f"{problem} {remedy} If the decimal mark is misread, name it with --decimal.")
-    leaving_out = f"If the row holds units or totals, leave it out with --skip-rows {row}-{row}."
-    if isinstance(row, str):
-        leaving_out = f"If that is a column of notes in a transposed file, leave it out with --drop {row}."
-    remedy = f"Correct the cell or empty it. {leaving_out} If the column holds codes, name it with --nominal."
-    raise ValueError(f"{problem} {remedy}")
+    flag = leaving_out(position)
+    remedy = f" If the row holds units, totals or notes, leave it out with {flag}." if flag else ""
+    codes = "If the column holds codes, name it with --nominal."
+    raise ValueError(f"{problem} Correct the cell or empty it.{remedy} {codes}")

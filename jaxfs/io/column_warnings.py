@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 
 from jaxfs.core.checks import listing
 from jaxfs.data.target import Target
-from jaxfs.io.cells import looks_numeric
+from jaxfs.io.cells import LeavingOut, looks_numeric
 from jaxfs.io.columns import matching
 
 _SAMPLE_CELLS, _SAMPLE_ROWS = 2_000_000, (100, 2000)
@@ -29,7 +29,7 @@ _DATE = re.compile(
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _SPLIT = "a split into training and test rows"
 _ADVICE = {
-    "IDs": " If rows that share one belong together, name it with --groups instead.",
+    "IDs": " If rows that share one belong together, name it with --groups, or pass it as groups to fit.",
     "dates": " Dates written as text count as categories.",
 }
 
@@ -54,7 +54,7 @@ def warn_about_columns(X: pd.DataFrame, target: Target, nominal: Iterable[str] =
         if j == 0 or steps[:, j].all() or values[0, j] > 19e6 or _ID_NAME.search(X.columns[j]):
             kinds[j] = _kind_of_whole_numbers(X.iloc[:, j], is_first=j == 0)
 
-    _warn_of_misreads(X, sample, target, nominal)
+    _warn_of_misreads(X, sample, nominal)
     for kind in ("row numbers", "IDs", "dates", "free text", _SPLIT):
         if names := [X.columns[j] for j in sorted(kinds) if kinds[j] == kind]:
             advice = _ADVICE.get(kind, "")
@@ -67,7 +67,16 @@ def warn_about_columns(X: pd.DataFrame, target: Target, nominal: Iterable[str] =
         _warn(f"{owner} that differ only in case or spaces: {listing(misspelt[owner])}. Each counts apart.")
 
 
-def _warn_of_misreads(X: pd.DataFrame, sample: pd.DataFrame, target: Target, nominal: Iterable[str]) -> None:
+def warn_of_totals(X: pd.DataFrame, y: pd.Series, leaving_out: LeavingOut) -> None:
+    """A word such as Total that stands in the last row alone."""
+    texts = X.loc[:, [dtype.kind == "O" for dtype in X.dtypes]]
+    for cells in [X.index.array, y.array, *(column.array for _, column in texts.items())]:
+        if isinstance(last := cells[-1], str) and _SUMMARY.fullmatch(last) and (cells == last).sum() == 1:
+            remedy = f"leave it out with {flag}" if (flag := leaving_out(len(X) - 1)) else "delete it"
+            return _warn(f"The last row has {last!r}. If it is no sample, {remedy}.")
+
+
+def _warn_of_misreads(X: pd.DataFrame, sample: pd.DataFrame, nominal: Iterable[str]) -> None:
     is_number = np.array([dtype.kind in "iuf" for dtype in X.dtypes])
     codes = {name for each in nominal for name in matching(X.columns, each)}
     texts = sample.loc[:, ~is_number].select_dtypes(exclude="category")
@@ -76,9 +85,7 @@ def _warn_of_misreads(X: pd.DataFrame, sample: pd.DataFrame, target: Target, nom
         remedy = "If the words stand for missing values, empty those cells"
         _warn(f"{problem} {remedy}; if the numbers are codes, use --nominal.")
     if empty := [name for name in X.columns[sample.iloc[:_FEWEST].isna().all()] if not X[name].count()]:
-        _warn(f"{_columns(empty)} empty. If a workbook has formulas there, open it and save it again.")
-    if word := _summary_word(X.loc[:, ~is_number], target):
-        _warn(f"The last row has {word!r}. If it is no sample, leave it out with --skip-rows.")
+        _warn(f"{_columns(empty)} empty.")
 
 
 def _kind_of_text(name: str, distinct: pd.Index, n_filled: int) -> str | None:
@@ -98,15 +105,6 @@ def _kind_of_text(name: str, distinct: pd.Index, n_filled: int) -> str | None:
 def _is_mostly_numbers(column: pd.Series) -> bool:
     are_numbers = [looks_numeric(str(cell)) for cell in column.iloc[:200].dropna()]
     return len(are_numbers) / 2 < sum(are_numbers) < len(are_numbers)
-
-
-def _summary_word(texts: pd.DataFrame, target: Target) -> str | None:
-    """A word such as Total that stands in the last row alone."""
-    labels = [np.asarray(target.classes, object)[target.values]] if target.classes else []
-    for cells in [texts.index.array, *labels, *(column.array for _, column in texts.items())]:
-        if isinstance(last := cells[-1], str) and _SUMMARY.fullmatch(last) and (cells == last).sum() == 1:
-            return last
-    return None
 
 
 def _kind_of_whole_numbers(column: pd.Series, is_first: bool) -> str | None:

@@ -51,7 +51,7 @@ def with_names(frame: pd.DataFrame) -> pd.DataFrame:
     return (frame if len(kept) == frame.shape[1] else frame.iloc[:, kept]).set_axis(names, axis=1)
 
 
-def transposed(frame: pd.DataFrame, decimal: str) -> pd.DataFrame:
+def transposed(frame: pd.DataFrame, decimal: str, codes: Iterable[str] = ()) -> pd.DataFrame:
     """The first column gives the names, unless it holds data, and the other names label the rows."""
     if frame.index.dtype.kind not in "iu":
         names = frame.index
@@ -62,6 +62,8 @@ def transposed(frame: pd.DataFrame, decimal: str) -> pd.DataFrame:
     # A row of class names makes text of every column. Numbers are put back now, while columns are few.
     numbers = frame.apply(lambda column: _as_numbers(column, decimal))
     is_plain = (numbers.notna() | frame.isna()).all(axis=1).to_numpy()
+    known = [str(name).strip() or f"column {j + 1}" for j, name in enumerate(names)]
+    is_plain = is_plain & ~pd.Index(known).isin([name for each in codes for name in matching(known, each)])
     turned = pd.concat([numbers[is_plain].T, frame[~is_plain].astype(object).T], axis=1)
     order = np.argsort(np.argsort(~is_plain, kind="stable"))
     return turned.iloc[:, order].set_axis(list(names), axis=1)

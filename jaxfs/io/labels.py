@@ -4,15 +4,20 @@ import pandas as pd
 
 from jaxfs.core.checks import listing
 from jaxfs.io.cells import looks_numeric, with_tidy_text
-from jaxfs.io.columns import TARGET_NAMES, default_target, find_column, with_names
+from jaxfs.io.columns import TARGET_NAMES, default_target, find_column, matching, with_names
 from jaxfs.io.formats import Source, load_labels
+from jaxfs.io.formats.source import without_flags
+
+_OF_THE_TABLE_ALONE = ("--skip-rows", "--drop")
 
 
 class Labels:
     """One column is taken in order. With more, the first names the samples, in any order."""
 
     def __init__(self, source: Source) -> None:
-        self.cells, self.decimal = load_labels(source)  # as they are written, names and all
+        with without_flags(*_OF_THE_TABLE_ALONE):
+            self.cells, self.decimal = load_labels(source)  # as they are written, names and all
+        self.codes = source.codes
         self.file_name, self.name_samples = source.name, self.cells.shape[1] > 1
 
     def in_order(self, rows: pd.Index) -> pd.Series:
@@ -45,7 +50,9 @@ class Labels:
         return self._tidy(cells[name]).iloc[keys.get_indexer(wanted)].set_axis(samples)
 
     def _tidy(self, cells: pd.Series) -> pd.Series:
-        return with_tidy_text(cells.to_frame(), (), self.decimal).iloc[:, 0]
+        codes = [name for each in self.codes for name in matching([cells.name], each)]
+        with without_flags(*_OF_THE_TABLE_ALONE):
+            return with_tidy_text(cells.to_frame(), codes, self.decimal).iloc[:, 0]
 
 
 def _as_keys(cells: pd.Series | pd.Index) -> pd.Index:

@@ -1,41 +1,65 @@
 """`read_table`: a file in any format to its features and its target."""
 
 import os
+import shlex
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any, Literal, NamedTuple, overload
 
+import numpy as np
 import pandas as pd
 
 from jaxfs.core.checks import listing
 from jaxfs.data.target import encode_target
 from jaxfs.io import formats
-from jaxfs.io.cells import with_tidy_text
-from jaxfs.io.column_warnings import warn_about_columns
+from jaxfs.io.cells import LeavingOut, with_tidy_text
+from jaxfs.io.column_warnings import warn_about_columns, warn_of_totals
 from jaxfs.io.columns import default_target, find_column, find_columns, matching, transposed, with_names
-from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, Source, source_of
+from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, RowsToSkip, Source, source_of
 from jaxfs.io.labels import Labels
+from jaxfs.io.row_facts import as_times, as_weights
 
 Names = str | Iterable[str]
+File = str | os.PathLike[str]
+
+
+class Columns(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series
+    groups: pd.Series | None
+    weights: pd.Series | None
+    times: pd.Series | None
+
+
+@overload
+def read_table(
+    source: File, target: str | None = None, *, return_weights: Literal[False] = False, **options: Any
+) -> tuple[pd.DataFrame, pd.Series]: ...
+@overload
+def read_table(
+    source: File, target: str | None = None, *, return_weights: Literal[True], **options: Any
+) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]: ...
 
 
 def read_table(
-    source: str | os.PathLike[str],
+    source: File,
     target: str | None = None,
     *,
     drop: Names = (),
     nominal: Names = (),
-    labels: str | os.PathLike[str] | None = None,
+    labels: File | None = None,
     transpose: bool = False,
     header: bool | None = None,
-    skip_rows: int | Iterable[int] = 0,
+    skip_rows: RowsToSkip = 0,
     sheet: str | int | None = None,
     encoding: str = "utf-8-sig",
     decimal: str | None = None,
     max_cells: int = MAX_CELLS,
     max_columns: int = MAX_COLUMNS,
-) -> tuple[pd.DataFrame, pd.Series]:
+    return_weights: bool = False,
+) -> tuple[pd.DataFrame, pd.Series] | tuple[pd.DataFrame, pd.Series, pd.Series | None]:
     """Read a table's features and target, and warn of what would spoil a selection.
 
     Rows keep their numbers in the file as their index, or their labels. Those with no target are dropped.
@@ -44,8 +68,8 @@ def read_table(
     Parameters
     ----------
     source : str or path
-        A file of delimited text, Parquet, Excel, ARFF, KEEL, libsvm, .mat or .npz; "openml:ID"; or a bundled
-        table: "breast_cancer", "wine", "digits", "iris" or "diabetes".
+        A file of delimited text, Parquet, Excel, ARFF, KEEL, libsvm, .mat or .npz; a GEO series matrix;
+        "openml:ID"; or a bundled table: "breast_cancer", "wine", "digits", "iris" or "diabetes".
     target : str, default=None
         The column to predict. By default the format's own, else the one named target, label or class, else
         the last.
@@ -59,10 +83,10 @@ def read_table(
         Whether the file has a row for each feature, and a column for each sample.
     header : bool, default=None
         Whether the first row names the columns. By default that is inferred from the rows below it.
-    skip_rows : int or list of int, default=0
-        Leave out so many rows at the top, or these rows, counted from 1.
+    skip_rows : int, list of int or str, default=0
+        Leave out so many rows at the top, or these rows, counted from 1, or ranges such as "2-2,9-10".
     sheet : str or int, default=None
-        A workbook's sheet, by name or by number from 1. By default the first.
+        A workbook's sheet, by name or by number from 1. By default the first that is not hidden.
     encoding : str, default="utf-8-sig"
         A text file's encoding. The default is UTF-8, with or without a byte-order mark.
     decimal : {".", ","}, default=None
@@ -71,6 +95,8 @@ def read_table(
         A table with more cells is refused, before it is read if the format allows.
     max_columns : int, default=1_000_000
         The same limit, on columns.
+    return_weights : bool, default=False
+        Whether to return the weights that an ARFF file gives its rows.
 
     Returns
     -------
@@ -78,6 +104,8 @@ def read_table(
         The features.
     y : Series of shape (n_samples,)
         The target, with the same index.
+    weights : Series of shape (n_samples,) or None
+        Only with `return_weights`. None if the file has no weights, or if all are 1.
 
     Examples
     --------
@@ -92,10 +120,20 @@ def read_table(
     limits = {"max_cells": max_cells, "max_columns": max_columns}
     file = source_of(source, skip_rows=skip_rows, encoding=encoding, **layout, **limits)
     nominal = as_names(nominal)
-    X, y, _ = read(file, target, as_names(drop), nominal, labels)
+    X, y, _, weights, _ = read(file, target, as_names(drop), nominal, labels)
     with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
         warn_about_columns(X, encode_target(y, len(y)), nominal)
+    if return_weights:
+        return X, y, weights
+    warn_of_unused_weights(weights, file)
     return X, y
+
+
+def warn_of_unused_weights(weights: pd.Series | None, source: Source) -> None:
+    if weights is not None and weights.nunique() > 1:
+        problem = f"{source.name} gives its rows unequal weights, which are not used here."
+        remedy = "read_table returns them with return_weights=True, and jaxfs select uses them."
+        warnings.warn(f"{problem} {remedy}", stacklevel=3)
 
 
 def read(
@@ -103,71 +141,116 @@ def read(
     target: str | None,
     drop: list[str],
     nominal: list[str],
-    labels: str | os.PathLike[str] | None = None,
+    labels: File | None = None,
     groups: str | None = None,
-) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]:
-    """The features, the target and the groups."""
-    aside = [] if groups is None else [groups]
-    given = None if labels is None else Labels(source_of(labels, encoding=source.encoding))
-    source = replace(source, codes=[*nominal, *aside], names_samples=bool(given and given.name_samples))
-    frame, own_target, decimal = read_frame(source)
-    if source.transpose and source.suffix not in {".mat", ".npz"}:
-        frame, drop = _transpose(frame, drop, decimal)
-    y = None
+    weights: str | None = None,
+    time: str | None = None,
+) -> Columns:
+    """`groups`, `weights` and `time` name columns that are set aside from the features."""
+    source = replace(source, codes=[*nominal, *filter(None, [groups])])
+    given = None if labels is None else Labels(_labels_source(labels, source))
+    source = replace(source, names_samples=bool(given and given.name_samples))
+    loaded = read_frame(source)
+    if source.transpose and not loaded.is_turned:
+        loaded, drop = _transpose(loaded, drop, source)
+    frame, y, leaving_out = loaded.frame, None, _leaving_out(loaded, source)
     if given and given.name_samples:
         if frame.index.dtype.kind in "iu":  # row numbers, so the first column must name the samples
             frame, drop = frame.set_axis(frame.iloc[:, 0]), [*drop, frame.columns[0]]
         y = given.of_samples(frame.index, target)
     elif given:
         y = given.in_order(frame.index)
+    flags = {"--groups": groups, "--weights": weights, "--time": time}
+    aside = {flag: find_column(frame.columns, each, flag) for flag, each in flags.items() if each is not None}
     dropped = find_columns(frame.columns, drop, "--drop")
-    aside = find_columns(frame.columns, aside, "--groups")
-    codes = find_columns(frame.columns, nominal, "--nominal")
-    if y is not None:
-        name, dropped = None, [*dropped, *filter(None, [own_target])]
-    elif target is not None:
-        name = find_column(frame.columns, target, "target")
-    elif own_target and own_target not in dropped:
-        name = find_column(frame.columns, own_target, "target")
+    if y is None:
+        name = target_name(loaded, target, [*dropped, *aside.values()], source)
     else:
-        name = default_target(frame.columns.difference([*dropped, *aside], sort=False))
-    if name in aside:
-        raise ValueError(f"Column {name!r} cannot be both the target and the groups.")
-    frame = frame.drop(columns=[each for each in dropped if each != name and each not in aside])
-    frame = with_tidy_text(_as_codes(frame, codes), {*codes, *aside}, decimal)
+        name, dropped = None, [*dropped, *loaded.targets]
+        nominal = [each for each in nominal if matching(frame.columns, each) or not matching([y.name], each)]
+    for flag in (flag for flag in aside if aside[flag] == name):
+        raise ValueError(f"Column {name!r} cannot be both the target and the {flag[2:]}.")
+    codes = find_columns(frame.columns, nominal, "--nominal")
+    frame = frame.drop(columns=list({*dropped, *loaded.not_features} - {name, *aside.values()}))
+    frame = with_tidy_text(
+        _as_codes(frame, codes), {*codes, aside.get("--groups", "")}, loaded.decimal, leaving_out
+    )
     y = frame[name] if y is None else y
-    if y.isna().any():
+    known = np.flatnonzero(y.notna())
+    if len(known) < len(y):
         frame, y = _with_a_target(frame, y)
     if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
         y = y.astype(int)  # a blank row or cell makes floats of whole numbers
-    X = frame.drop(columns=[*aside, *filter(None, [name])])
+    X = frame.drop(columns=[*aside.values(), *filter(None, [name])])
     if not X.shape[1]:
         raise ValueError(f"{source.name} has no column to select from, beside the target {y.name!r}.")
-    return X, y.copy(), frame[aside[0]] if aside else None
+    warn_of_totals(X, y, lambda position: leaving_out(known[position]))
+    row_groups, row_weights, times = (frame[aside[flag]] if flag in aside else None for flag in flags)
+    if loaded.weights is not None and row_weights is not None:
+        warnings.warn(f"--weights replaces the weights that {source.name} gives its rows.", stacklevel=2)
+    elif loaded.weights is not None:
+        row_weights = loaded.weights.iloc[known].set_axis(X.index)
+    row_weights = None if row_weights is None else as_weights(row_weights)
+    return Columns(X, y.copy(), row_groups, row_weights, None if times is None else as_times(times))
 
 
 def read_frame(source: Source) -> Loaded:
     """With distinct names, and no blank rows. Its text is not yet tidy, nor is it transposed."""
-    frame, target, decimal = formats.load(source)
+    loaded = formats.load(source)
+    frame = loaded.frame
     if not frame.empty and frame.iloc[:, frame.shape[1] // 2].isna().any():  # else no row can be blank
         frame = frame.dropna(how="all")
     if frame.empty:
         raise source.no_rows()
+    numbers = None if loaded.row_numbers is None else frame.index
+    weights = None if loaded.weights is None else loaded.weights.loc[frame.index]
     # pandas and R write row labels as a first column with no name, and no value twice.
     first = frame.iloc[:, 0].dropna()
     if frame.columns[0] == "" and len(first) and first.is_unique and not source.transpose:
         labels, frame = frame.iloc[:, 0], frame.iloc[:, 1:]
         labels = labels.astype(str) if source.names_samples else labels
         frame = frame.set_axis(labels.rename(None)) if labels.dtype.kind == "O" else frame
-    return Loaded(with_names(frame), target, decimal)
+    decimal = source.decimal or loaded.decimal
+    return loaded._replace(frame=with_names(frame), decimal=decimal, weights=weights, row_numbers=numbers)
 
 
-def _transpose(frame: pd.DataFrame, drop: list[str], decimal: str) -> tuple[pd.DataFrame, list[str]]:
+def target_name(loaded: Loaded, wanted: str | None, taken: list[str], source: Source) -> str:
+    """It warns where the file's other labels are left out, unless the user chose among them."""
+    names, own = loaded.frame.columns, [name for name in loaded.targets if name not in taken]
+    if wanted is not None:
+        name = find_column(names, wanted, "target")
+    else:
+        name = own[0] if own else default_target(names.difference([*taken, *loaded.not_features], sort=False))
+    others = [each for each in own if each != name and each in loaded.not_features]
+    if others and (wanted is None or name not in loaded.not_features):
+        notice = f"The target is {name!r}. {source.name} has other labels, which are no features"
+        warnings.warn(f"{notice}: {listing(others, 10)}. Choose one with --target.", stacklevel=4)
+    return name
+
+
+def _labels_source(path: File, table: Source) -> Source:
+    shared = ("encoding", "decimal", "codes", "max_cells", "max_columns")
+    return source_of(path, **{name: getattr(table, name) for name in shared})
+
+
+def _leaving_out(loaded: Loaded, source: Source) -> LeavingOut:
+    def flag(position: int) -> str | None:
+        if source.transpose and not loaded.is_turned:
+            return shlex.join(["--drop", str(loaded.frame.index[position])])
+        return None if loaded.row_numbers is None else source.skipping([loaded.row_numbers[position]])
+
+    return flag
+
+
+def _transpose(loaded: Loaded, drop: list[str], source: Source) -> tuple[Loaded, list[str]]:
     """Without the file's columns of notes that `drop` names, and with the rest of `drop`."""
+    frame = loaded.frame
     features, samples = [str(name) for name in frame.iloc[:, 0]], frame.columns[1:]
     notes = [each for each in drop if matching(samples, each) and not matching(features, each)]
-    frame = transposed(frame.drop(columns=find_columns(samples, notes, "--drop")), decimal)
-    return with_names(frame), [each for each in drop if each not in notes]
+    frame = transposed(
+        frame.drop(columns=find_columns(samples, notes, "--drop")), loaded.decimal, source.codes
+    )
+    return loaded._replace(frame=with_names(frame)), [each for each in drop if each not in notes]
 
 
 def _as_codes(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -17,14 +17,15 @@ from jaxfs.data.target import CLASSIFICATION
 from jaxfs.io.cells import with_tidy_text
 from jaxfs.io.columns import default_target, find_column
 from jaxfs.io.formats.catalogues import BUNDLED
-from jaxfs.io.formats.source import source_of
-from jaxfs.io.read import read_frame
+from jaxfs.io.formats.source import source_of, without_flags
+from jaxfs.io.read import read_frame, target_name, warn_of_unused_weights
 from jaxfs.pyccea.config import Config
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 CV: TypeAlias = str | float | KFold | StratifiedKFold | PredefinedSplit
 
 _HOLD_OUT = 0.2  # if the file has no test_ratio
+_FLAGS_OF_SELECT = ("--skip-rows", "--header", "--drop", "--nominal", "--decimal", "--transpose", "--max-c")
 
 
 class Data(NamedTuple):
@@ -39,8 +40,7 @@ def load(table: TableSource, target: str | None, encoding: str, config: Config, 
     if isinstance(table, pd.DataFrame):
         frame = with_tidy_text(table.rename(columns=str))
     elif isinstance(table, str | os.PathLike):
-        loaded = read_frame(source_of(_locate(table, task), encoding=encoding))
-        frame, target = with_tidy_text(loaded.frame, (), loaded.decimal), target or loaded.target
+        frame, target = _read(_locate(table, task), target, encoding)
     else:
         raise ValueError(f"table must be a path, a name or a DataFrame, not {type(table).__name__}.")
     by_role = _split_column_names(frame.columns.drop(target, errors="ignore"), config)
@@ -58,6 +58,16 @@ def load(table: TableSource, target: str | None, encoding: str, config: Config, 
         X = pd.concat([numbers, X.select_dtypes(exclude="number")], axis=1)[X.columns]
     train, test = _train_and_test(given, len(y), config, seed)
     return Data(X, y, train, test, _cv(given, y, train, config, task, seed))
+
+
+def _read(path: str | os.PathLike[str], target: str | None, encoding: str) -> tuple[pd.DataFrame, str | None]:
+    source = source_of(path, encoding=encoding)
+    with without_flags(*_FLAGS_OF_SELECT):
+        loaded = read_frame(source)
+        target = target_name(loaded, target, [], source) if loaded.targets else target
+        frame = loaded.frame.drop(columns=[name for name in loaded.not_features if name != target])
+        warn_of_unused_weights(loaded.weights, source)
+        return with_tidy_text(frame, (), loaded.decimal), target
 
 
 def _split_column_names(names: pd.Index, config: Config) -> dict[str, str]:

@@ -18,7 +18,7 @@ from jaxfs.data.target import Target, encode_groups, encode_target
 from jaxfs.io.column_warnings import warn_about_columns
 from jaxfs.io.formats.catalogues import BUNDLED
 from jaxfs.io.formats.source import source_of
-from jaxfs.io.read import as_names, read
+from jaxfs.io.read import as_names, read, warn_of_unused_weights
 from jaxfs.objectives.scorers import task_of
 from jaxfs.studies.entries import as_entry
 
@@ -106,11 +106,13 @@ def _read(entry: TableEntry, folder: Path) -> tuple[pd.DataFrame, pd.Series, pd.
     drop, nominal = (as_names(options.get(key, ())) for key in ("drop", "nominal"))
     labels = folder / str(options["labels"]) if "labels" in options else None
     try:
-        return *read(source, options.get("target"), drop, nominal, labels, options.get("groups")), source.name
+        table = read(source, options.get("target"), drop, nominal, labels, options.get("groups"))
     except ValueError as error:
         if isinstance(error.__cause__, OSError) and str(path).startswith("openml:"):
             raise MissingTable(f"{_where(entry)} OpenML did not answer: {error.__cause__}") from error
         raise
+    warn_of_unused_weights(table.weights, source)
+    return table.X, table.y, table.groups, source.name
 
 
 def _locate(entry: TableEntry, folder: Path) -> Path | str:

@@ -8,8 +8,9 @@ from importlib.util import find_spec
 import pandas as pd
 
 from jaxfs.core.checks import unknown_name
-from jaxfs.io.formats import attributes, catalogues, delimited, matrices, sheets
+from jaxfs.io.formats import attributes, catalogues, delimited, matrices, series_matrix, sheets
 from jaxfs.io.formats.source import Loaded, Source, numbered
+from jaxfs.io.formats.workbooks import WORKBOOKS
 
 _LIBSVM_ROW = re.compile(r"[-+.,\deE]+(\s+(qid|\d+):\S+)+\s*(#|$)")
 
@@ -21,6 +22,8 @@ def load(source: Source) -> Loaded:
     meant = [line.strip() for line in lines.values() if not line.lstrip().startswith(("%", "#"))]
     if source.suffix == ".arff" or (meant and meant[0].lower().startswith("@relation")):
         reader = attributes.read_arff
+    elif meant and meant[0].startswith("!Series_" if source.skip_rows else ("!Series_", "!Sample_")):
+        reader = series_matrix.read_series_matrix
     elif meant and 2 * sum(bool(_LIBSVM_ROW.match(line)) for line in meant) > len(meant):
         reader = matrices.read_libsvm
     _check_options(source, reader)
@@ -34,8 +37,11 @@ def load_labels(source: Source) -> tuple[pd.DataFrame, str]:
     if reader not in {None, sheets.read_workbook}:
         raise ValueError(f"--labels takes a text file or a workbook, which {source.name} is not.")
     lines = {} if reader else delimited.first_lines(source)
-    cells, _, decimal = reader(source) if reader else delimited.read_delimited(source, lines, one_column=True)
-    cells = cells.dropna(how="all").dropna(how="all", axis=1)
+    loaded = reader(source) if reader else delimited.read_delimited(source, lines, one_column=True)
+    cells, decimal = (
+        loaded.frame.dropna(how="all").dropna(how="all", axis=1),
+        source.decimal or loaded.decimal,
+    )
     if cells.empty:
         raise source.no_rows()
     if cells.shape[1] > 1:
@@ -52,7 +58,7 @@ def _reader_of(source: Source) -> Callable[[Source], Loaded] | None:
         raise ValueError(f"{source.name} is a pickle, which could run any code. Save it as CSV or Parquet.")
     if path.is_file():
         readers = {".parquet": _read_parquet, ".mat": matrices.read_matlab, ".npz": matrices.read_npz}
-        return sheets.read_workbook if suffix in sheets.LIBRARIES else readers.get(suffix)
+        return sheets.read_workbook if suffix in WORKBOOKS else readers.get(suffix)
     if str(path) in catalogues.BUNDLED:
         return catalogues.load_bundled
     if str(path).startswith("openml:"):

@@ -1,61 +1,116 @@
-"""Weka's ARFF, dense or sparse, and KEEL's dialect of it."""
+"""Weka's ARFF, dense or sparse, and the labels that MEKA and KEEL declare in it."""
 
 import re
-from itertools import chain, islice
-from typing import IO
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
+from jaxfs.core.checks import listing
+from jaxfs.io.columns import find_columns, matching
+from jaxfs.io.formats.arff_syntax import Attribute, T, is_blank, parse, unquoted
 from jaxfs.io.formats.source import Loaded, Source
 
-_ATTRIBUTE = re.compile(r"""@attribute\s+('(?:\\.|[^'])*'|"(?:\\.|[^"])*"|[^\s{]+)\s*(.*)""", re.IGNORECASE)
-_ROLES = re.compile(r"@(input|output)s?\s+(.*)", re.IGNORECASE)
+_LABEL_COUNT = re.compile(r"(?:^|[\s:])-C\s+([-+]?\d+)(?![\d.])")
+
+
+@dataclass
+class _Header:
+    relation: str = ""
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+
+    def add(self, tokens: list[str]) -> bool:
+        """Takes in one line, and says whether it was the last."""
+        keyword, rest = tokens[0].lower().removesuffix("s"), tokens[1:]
+        if keyword == "@relation":
+            self.relation = " ".join(rest).strip("'\"")
+        elif keyword in {"@input", "@output"}:
+            (self.inputs if keyword == "@input" else self.outputs).extend(map(unquoted, rest))
+        elif keyword == "@attribute":
+            attribute = Attribute(rest)
+            if self.attributes.setdefault(attribute.name, attribute) is not attribute:
+                raise ValueError(f"two attributes are named {attribute.name!r}")
+        elif keyword == "@data" and rest:
+            raise ValueError("@data should be alone on its line")
+        return keyword == "@data"
 
 
 def read_arff(source: Source) -> Loaded:
-    import arff
+    header, n_lines = _Header(), sum(1 for _ in _lines(source))
+    with closing(_lines(source)) as lines:
+        for line in lines:
+            n_lines -= 1
+            if _parsed(*line, header.add, source):
+                break
+        attributes = list(header.attributes.values())
+        if not (n_lines and attributes):
+            raise ValueError(f"{source.name} has no rows of data under lines of @attribute and @data.")
+        source.check_size(n_lines, len(attributes))
+        cells, weights = np.empty((n_lines, len(attributes))), np.empty(n_lines)
+        for row, line in enumerate(lines):
+            cells[row], weights[row] = _parsed(*line, partial(_row, attributes), source)
+    columns = {each.name: each.column(cells[:, j]) for j, each in enumerate(attributes)}
+    frame = pd.DataFrame(columns, pd.RangeIndex(1, n_lines + 1))
+    labels, not_features = _roles(header, frame.columns, source)
+    own_weights = pd.Series(weights, frame.index, name="weight") if (weights != 1).any() else None
+    return Loaded(frame, labels, not_features=not_features, weights=own_weights)
 
+
+def _lines(source: Source) -> Iterator[tuple[int, str]]:
     with source.text() as file:
-        header, target = _plain_header(file)
-        n_rows = sum(line.lstrip()[:1] not in {"", "%"} for line in file)
-    if not n_rows:
-        raise source.no_rows()
-    source.check_size(n_rows, sum(line.startswith("@attribute") for line in header))
-    with source.text() as file, source.parsed_as("ARFF"):
-        data = (line.replace("<null>", "?") for line in islice(file, len(header), None))
-        table = arff.load(chain(header, data), encode_nominal=True, return_type=arff.DENSE_GEN)
-        names, kinds = zip(*table["attributes"], strict=True)
-        cells = np.empty((n_rows, len(names)), object if "STRING" in kinds else float)
-        for row in range(n_rows):
-            try:
-                cells[row] = next(table["data"])
-            except arff.ArffException as error:
-                error.line = row + 1
-                raise ValueError(str(error).replace(" line ", " data row ")[:200]) from error
-    frame = pd.DataFrame({j: _typed(cells[:, j], kind) for j, kind in enumerate(kinds)})
-    return Loaded(frame.set_axis(names, axis=1).set_axis(frame.index + 1), target)
+        yield from ((number, line) for number, line in enumerate(file, 1) if not is_blank(line))
 
 
-def _plain_header(file: IO[str]) -> tuple[list[str], str | None]:
-    """Line for line, in the words that the library takes, and KEEL's output."""
-    header, target = [], None
-    for line in map(str.strip, file):
-        if attribute := _ATTRIBUTE.fullmatch(line):
-            # As integers, the library would cut fractions off. It takes no ranges, and no dates.
-            kind = re.sub(r"(?i)^(integer|real|numeric).*", "numeric", attribute[2])
-            line = f"@attribute {attribute[1]} {re.sub(r'(?i)^date.*', 'string', kind)}"
-        elif roles := _ROLES.fullmatch(line):
-            target, line = roles[2].split(",")[0].strip() if roles[1].lower() == "output" else target, ""
-        elif line.lower().startswith("@relation"):
-            line = "@relation table"
-        header.append(line)
-        if line.lower().startswith("@data"):
-            break
-    return header, target
+def _parsed(number: int, line: str, meaning: Callable[[list[str]], T], source: Source) -> T:
+    try:
+        return parse(line, meaning)
+    except ValueError as error:
+        raise ValueError(f"{source.name} cannot be read as ARFF: in line {number}, {error}.") from error
 
 
-def _typed(cells: np.ndarray, kind: str | list[str]) -> np.ndarray | pd.Categorical:
-    if isinstance(kind, list):
-        return pd.Categorical.from_codes(np.nan_to_num(cells.astype(float), nan=-1).astype(int), kind)
-    return cells if kind == "STRING" else cells.astype(float)
+def _row(attributes: list[Attribute], tokens: list[str]) -> tuple[Float[np.ndarray, " d"], float]:
+    """Its cells and its weight."""
+    weight, width = 1.0, len(attributes)
+    if len(tokens) > 3 and (tokens[-3], tokens[-1]) == ("{", "}"):
+        tokens, weight = tokens[:-3], float(unquoted(tokens[-2]))
+    if tokens[0] != "{":
+        if len(tokens) != width or "{" in tokens or "}" in tokens:
+            raise ValueError(f"the row has {len(tokens)} cells for {width} attributes")
+        return np.array(list(map(Attribute.number, attributes, tokens))), weight
+    if tokens[-1] != "}" or len(tokens) % 2:
+        raise ValueError("a sparse row should hold pairs of an index and a value, within braces")
+    cells, indices = np.zeros(width), tokens[1:-1:2]
+    if len(set(indices)) < len(indices) or not all(j.isdecimal() and int(j) < width for j in indices):
+        raise ValueError(f"a sparse row's indices should differ, and lie from 0 to {width - 1}")
+    for j, token in zip(map(int, indices), tokens[2::2], strict=True):
+        cells[j] = attributes[j].number(token)
+    return cells, weight
+
+
+def _roles(header: _Header, names: pd.Index, source: Source) -> tuple[list[str], list[str]]:
+    """The labels, and all columns that are no features."""
+    labels = find_columns(names, header.outputs, "@outputs") or _meka_labels(header.relation, names, source)
+    if unknown := [name for name in header.inputs if not matching(names, name)]:
+        problem = f"The @inputs of {source.name} are ignored, since no attribute is named {listing(unknown)}."
+        warnings.warn(problem, stacklevel=2)
+    inputs = find_columns(names, header.inputs, "@inputs") if header.inputs and not unknown else names
+    others = names.difference(inputs, sort=False).tolist()
+    return labels or others, [*labels, *others]
+
+
+def _meka_labels(relation: str, names: pd.Index, source: Source) -> list[str]:
+    """`-C 3` in the relation's name means the first three attributes, and `-C -3` the last three."""
+    own_name, _, filters = relation.partition("-weka.")  # Weka appends each filter that was applied
+    count = int(found[1]) if (found := _LABEL_COUNT.search(own_name)) else 0
+    if abs(count) >= len(names):
+        raise ValueError(f"{source.name} declares {abs(count)} labels by -C, among {len(names)} attributes.")
+    if re.search(rf"\.Remove-R1-{count}(?!\d)", filters):  # as Mulan's copies show, they moved to the end
+        count = -count
+    return (names[:count] if count >= 0 else names[count:]).tolist()

@@ -27,4 +27,5 @@ def fetch_openml(source: Source) -> Loaded:
     source.check_size(*table.data.shape)
     if table.frame is None:
         return labelled(source, table.data, table.target, table.feature_names)
-    return Loaded(table.frame, next(iter(table.target_names), None))
+    labels = table.target_names
+    return Loaded(table.frame, labels, not_features=labels if len(labels) > 1 else ())

@@ -3,17 +3,17 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from typing import IO
 
 import pandas as pd
 
-from jaxfs.io.cells import MISSING
+from jaxfs.io.cells import MISSING, warn_of_equal_codes
 from jaxfs.io.columns import matching
-from jaxfs.io.formats.heading import Rows, names_in
-from jaxfs.io.formats.separators import SEPARATORS, decimal_mark, separator_of
+from jaxfs.io.formats.heading import Rows, check_body, names_in
+from jaxfs.io.formats.separators import SEPARATORS, Dialect, decimal_mark, dialect_of, may_split_numbers
 from jaxfs.io.formats.source import Loaded, Source, numbered
 
 _BLANK = SEPARATORS + '"\n\x1a'
@@ -40,31 +40,60 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
     lines = {number: line for number, line in lines.items() if not _EXCEL_HINT.fullmatch(line)}
     if not lines:
         raise source.no_rows()
-    separator = separator_of(list(lines.values()), one_column, source)
-    rows = _first_rows(lines, separator, source)
-    names = names_in(rows, source)
-    if names is None:
-        first, *_ = rows.values()
-        names = numbered(len(first) - all(not row[-1] for row in rows.values()))
+    dialect = dialect_of(list(lines.values()), one_column, source)
+    rows = _first_rows(lines, dialect, source)
+    top, header = min(rows), names_in(rows, source)
+    if header is None:
+        names = numbered(len(rows[top]) - all(not row[-1] for row in rows.values()))
     else:
-        del rows[min(rows)]
-    widths = {len(row) for row in rows.values()}
-    if separator != "," and widths == {len(names) + 1} and any(row[-1] for row in rows.values()):
-        names = ["", *names]  # R leaves out the name of its row labels
-    elif names[0] == "#" and widths == {len(names) - 1}:
-        names = names[1:]  # NumPy writes its names as a comment
-    start, decimal = min(rows), source.decimal or decimal_mark(rows, separator, source)
+        del rows[top]
+        names = _aligned(header, rows, dialect, lines[min(rows)].startswith(dialect.quotechar), source)
+    start, decimal = min(rows), source.decimal or decimal_mark(rows, dialect.delimiter, source)
     n_lines = _count_lines(source, start, len(names))
     missing = {""} if one_column else MISSING  # a missing label is no blank row
-    frame = _cells(source, separator, decimal, start, [*names, ""], missing)  # room for a trailing separator
+    too_long = partial(_too_long, source, top, len(names))
+    # One more column is room for a trailing separator.
+    frame = _cells(source, dialect, decimal, start, [*names, ""], missing, too_long)
     if len(frame) < n_lines:
-        _warn_of_stray_quotes(frame, separator, len(names), source)
+        _warn_of_stray_quotes(frame, dialect.delimiter, len(names), source)
     if frame.iloc[:, -1].notna().any():
-        raise _too_long(source, frame.iloc[:, -1].first_valid_index(), len(names))
+        raise too_long(frame.iloc[:, -1].first_valid_index())
     n_needed = max((j + 1 for j, name in enumerate(names) if name), default=1)
     if frame[frame.iloc[:, n_needed - 1].isna()].notna().any(axis=None):
-        _check_short_rows(source, separator, start, n_needed)
-    return Loaded(frame.iloc[:, :-1].set_axis(names, axis=1), None, decimal)
+        _check_short_rows(source, dialect, start, n_needed)
+    frame = frame.iloc[:, :-1].set_axis(names, axis=1)
+    if header:
+        check_body(frame, top, source)
+    if not source.transpose:
+        for name, dtype, cells in zip(
+            names[-_WIDE:], frame.dtypes[-_WIDE:], _last_columns(rows, names), strict=False
+        ):
+            if dtype.kind == "f":
+                warn_of_equal_codes(name, cells)
+    return Loaded(frame, decimal=decimal, row_numbers=frame.index)
+
+
+def _last_columns(rows: Rows, names: list[str]) -> Iterator[set[str]]:
+    return ({row[j] for row in rows.values() if j < len(row)} for j in range(len(names))[-_WIDE:])
+
+
+def _aligned(
+    names: list[str], rows: Rows, dialect: Dialect, starts_quoted: bool, source: Source
+) -> list[str]:
+    """R gives its row names no name. NumPy writes its names as a comment."""
+    widths, firsts = {len(row) for row in rows.values()}, [row[0] for row in rows.values()]
+    if names[0] == "#" and widths == {len(names) - 1}:
+        return names[1:]
+    if widths != {len(names) + 1} or not any(row[-1] for row in rows.values()):
+        return names
+    if dialect.delimiter == ",":  # which may be part of a cell instead
+        is_doubtful = not starts_quoted and may_split_numbers(rows)
+        if len(set(firsts)) < len(rows) or (is_doubtful and firsts != [str(n + 1) for n in range(len(rows))]):
+            return names
+        if not starts_quoted:
+            notice = f"The rows of {source.name} have one cell more than its header, so each row's first is its name."
+            warnings.warn(f"{notice} If a cell holds a comma instead, put quotes round it.", stacklevel=2)
+    return ["", *names]
 
 
 def _lines(file: IO[str], source: Source) -> Iterator[tuple[int, str]]:
@@ -74,16 +103,16 @@ def _lines(file: IO[str], source: Source) -> Iterator[tuple[int, str]]:
         yield number, line
 
 
-def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
-    lines = (line.replace("\t", " ") for line in lines) if separator == " " else lines
+def _records(lines: Iterator[str], dialect: Dialect) -> Iterator[list[str]]:
+    lines = (line.replace("\t", " ") for line in lines) if dialect.delimiter == " " else lines
     trimmed = (line.strip(" \n") + "\n" for line in lines)
     try:
-        yield from csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
+        yield from csv.reader(trimmed, **dialect._asdict(), skipinitialspace=True)
     except csv.Error as error:
         raise ValueError(f"A quotation mark is never closed, or a cell is too long: {error}") from error
 
 
-def _first_rows(lines: dict[int, str], separator: str, source: Source) -> Rows:
+def _first_rows(lines: dict[int, str], dialect: Dialect, source: Source) -> Rows:
     rows, read = {}, []
 
     def recording() -> Iterator[str]:
@@ -91,7 +120,7 @@ def _first_rows(lines: dict[int, str], separator: str, source: Source) -> Rows:
             read.append(number)
             yield line
 
-    for record in _records(recording(), separator):  # which may span lines
+    for record in _records(recording(), dialect):  # which may span lines
         rows[read[0]] = [cell.strip() for cell in record]
         read.clear()
         source.check_size(1, len(record))
@@ -121,28 +150,35 @@ def _warn_of_stray_quotes(frame: pd.DataFrame, separator: str, width: int, sourc
             return
 
 
-def _check_short_rows(source: Source, separator: str, start: int, n_needed: int) -> None:
+def _check_short_rows(source: Source, dialect: Dialect, start: int, n_needed: int) -> None:
     """pandas fills a short row with missing values at its end, which would hide a lost cell."""
     with source.text() as file:
-        for number, record in enumerate(_records(islice(file, start - 1, None), separator), start):
+        for number, record in enumerate(_records(islice(file, start - 1, None), dialect), start):
             if len(record) < n_needed and "".join(record).strip(_BLANK) and number not in source.skip_rows:
                 problem = f"Row {number} of {source.name} has {len(record)} of its {n_needed} cells."
-                remedy = f"If the row is a note, pass --skip-rows {number}-{number}."
+                remedy = f"If the row is a note, pass {source.skipping([number])}."
                 raise ValueError(f"{problem} The file may be cut short. {remedy}")
 
 
 def _cells(
-    source: Source, separator: str, decimal: str, start: int, names: list[str], missing: set[str]
+    source: Source,
+    dialect: Dialect,
+    decimal: str,
+    start: int,
+    names: list[str],
+    missing: set[str],
+    too_long: Callable[[int], ValueError],
 ) -> pd.DataFrame:
     """Indexed by the rows' numbers."""
     codes = {name for wanted in source.codes for name in matching(names, wanted)}
-    as_text = [] if source.transpose else [j for j, name in enumerate(names) if name in codes]
+    in_any_column = source.transpose and bool(source.codes)  # since the codes are in a row
+    as_text = [j for j, name in enumerate(names) if in_any_column or name in codes]
     if source.transpose or source.names_samples:
         as_text.append(0)
     skipped = [number for number in source.skip_rows if number >= start]
     read = partial(
         pd.read_csv,
-        sep=r"\s+" if separator == " " else separator,
+        **dialect._replace(delimiter=dialect.delimiter.replace(" ", r"\s+"))._asdict(),
         decimal=decimal,
         names=range(len(names)),
         index_col=False,
@@ -167,7 +203,7 @@ def _cells(
                 raise ValueError(f"{source.name} ends inside a quotation. It may be cut short.") from error
             line = re.search(r"in line (\d+)", str(error))
             number = int(line[1]) + (0 if is_plain else start - 1) if line else start
-            raise _too_long(source, number, len(names) - 1) from error
+            raise too_long(number) from error
     numbers = pd.RangeIndex(start, start + len(cells) + len(skipped)).difference(skipped)
     # The copy joins the columns in blocks. One block a column makes every use of a wide table slow.
     return (cells.copy() if len(names) > _WIDE else cells).set_axis(numbers[: len(cells)])
@@ -178,8 +214,9 @@ def _has_mixed_types(cells: pd.DataFrame) -> bool:
     return any(pd.api.types.infer_dtype(column).startswith("mixed") for column in columns)
 
 
-def _too_long(source: Source, number: int, width: int) -> ValueError:
+def _too_long(source: Source, top: int, width: int, number: int) -> ValueError:
     return ValueError(
-        f"Row {number} has more cells than the {width} of the first row of {source.name}. Put quotes round a "
-        "cell that holds the separator. If the first row is a title, leave it out with --skip-rows 1."
+        f"Row {number} has more cells than the {width} of row {top} of {source.name}. Put quotes round a cell "
+        "that holds the separator. If each row begins with its name, begin the header with a separator. "
+        f"If row {top} is a title, leave it out with {source.skipping(range(1, top + 1))}."
     )

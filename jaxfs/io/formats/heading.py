@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from jaxfs.io.cells import MISSING, looks_numeric
 from jaxfs.io.columns import TARGET_NAMES
@@ -14,6 +15,7 @@ Rows = dict[int, list[str]]  # the first rows that are not blank, by their numbe
 _USUALLY_WITH_HEADER = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 _DIGITS = re.compile(r"\d+")
 _COLUMNS_SEEN = 50  # at each end
+_TITLE_ROWS, _FEWEST_ROWS = 5, 6
 
 
 def names_in(rows: Rows, source: Source) -> list[str] | None:
@@ -29,12 +31,67 @@ def names_in(rows: Rows, source: Source) -> list[str] | None:
     if source.header is None and n_filled[number] <= usual / 2:
         n_above = next(number for number, count in n_filled.items() if count > usual / 2) - 1
         title = " ".join(first).strip()[:60]
-        raise ValueError(f"{problem} a title: {title!r}. Leave it out with --skip-rows {n_above}.")
+        remedy = f"Leave it out with {source.skipping(range(1, n_above + 1))}, or keep it with --header."
+        raise ValueError(f"{problem} a title: {title!r}. {remedy}")
     if source.header or not _is_data(first, list(rows.values())[1:]):
         return first
     if source.suffix in _USUALLY_WITH_HEADER or (source.transpose and not looks_numeric(first[0])):
         raise ValueError(f"{problem} data. If it is, pass --no-header; if not, --header.")
     return None
+
+
+def check_body(body: pd.DataFrame, names_row: int, source: Source) -> None:
+    """Among text, names would pass for data: under a title as wide as the table, or where they repeat."""
+    named = body.iloc[:, np.flatnonzero(body.columns != "")[:_COLUMNS_SEEN]]
+    if named.shape[1] < 2 or any(dtype.kind != "O" for dtype in named.dtypes):
+        return
+    if repeats := _repeats_of_names(named):
+        problem = f"Row {repeats[0]} of {source.name} repeats the header."
+        raise ValueError(f"{problem} Leave out each such row with {source.skipping(repeats)}.")
+    if source.header or source.transpose:
+        return
+    cells = named.dropna(how="all")
+    for position in reversed(range(min(_TITLE_ROWS, len(cells) - _FEWEST_ROWS))):
+        if _are_names(cells.iloc[position], cells.iloc[position + 1 :]) and not _has_data(cells, position):
+            row = cells.index[position]
+            raise ValueError(
+                f"Row {row} of {source.name} looks like a header, not like data. If row {names_row} is a title, "
+                f"pass {source.skipping(range(1, row))}. If row {row} holds units or notes, pass "
+                f"{source.skipping(cells.index[: position + 1])}. If it is data, pass --header."
+            )
+
+
+def _repeats_of_names(body: pd.DataFrame) -> list[int]:
+    """Files that were joined may each bring a byte-order mark."""
+    is_repeat, n_found = np.ones(len(body), bool), 0
+    for name, column in body.items():
+        spellings = [c for c in column.unique() if str(c).strip('\ufeff" ').casefold() == name.casefold()]
+        is_name = column.isin(spellings).to_numpy()
+        is_repeat, n_found = is_repeat & is_name, n_found + is_name.sum()
+        if not is_repeat.any():
+            break
+    # In a table of baskets, the column "milk" holds "milk" in many other rows too.
+    return body.index[is_repeat].tolist() if n_found < 2 * is_repeat.sum() * body.shape[1] else []
+
+
+def _are_names(row: pd.Series, below: pd.DataFrame) -> bool:
+    """Distinct words that no later row has, above two or more columns of categories or numbers."""
+    if not row.is_unique or row.isna().any() or any(looks_numeric(str(cell).strip()) for cell in row):
+        return False
+    if any((below.iloc[:, j] == cell).any() for j, cell in enumerate(row)):
+        return False
+    columns = (column.iloc[:1000].dropna().astype(str) for _, column in below.items())
+    is_regular = [
+        (c.duplicated(keep=False) | c.map(looks_numeric).astype(bool)).mean() >= 0.9 for c in columns
+    ]
+    return sum(is_regular) + any(str(cell).casefold() in TARGET_NAMES for cell in row) >= 2
+
+
+def _has_data(cells: pd.DataFrame, position: int) -> bool:
+    """Whether a cell above that row recurs from it on."""
+    return any(
+        column.iloc[position:].isin(column.iloc[:position].dropna()).any() for _, column in cells.items()
+    )
 
 
 def _is_data(first: list[str], rest: Sequence[list[str]]) -> bool:

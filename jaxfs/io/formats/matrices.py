@@ -67,13 +67,13 @@ def labelled(
         raise ValueError(f"{source.name} has {len(names)} feature names, but {X.shape[1]} columns.")
     frame = pd.DataFrame(X, pd.RangeIndex(1, len(X) + 1), names, copy=False)
     if y is None:
-        return Loaded(frame)
+        return Loaded(frame, is_turned=True)
     y = y.toarray() if sparse.issparse(y) else y
     if y.size != len(X):
         hint = " Pass --transpose if X has a column for each sample." if y.size == X.shape[1] else ""
         raise ValueError(f"In {source.name}, X has {len(X)} rows, but the labels have shape {y.shape}.{hint}")
     target = pd.Series(y.ravel(), frame.index, name="target")
-    return Loaded(pd.concat([target, frame], axis=1), "target")
+    return Loaded(pd.concat([target, frame], axis=1), ["target"], is_turned=True)
 
 
 def _keys(shapes: dict[str, tuple[int, ...]], source: Source) -> dict[str, str]:

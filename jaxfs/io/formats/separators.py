@@ -1,14 +1,16 @@
-"""Detecting a text file's cell separator and its decimal mark."""
+"""Detecting a text file's cell separator, its quotation mark and its decimal mark."""
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 from jaxfs.io.cells import looks_numeric
 from jaxfs.io.formats.heading import Rows
 from jaxfs.io.formats.source import Source
 
 SEPARATORS = "\t;|, "  # a comma may also be a decimal mark, and a space part of anything
-_QUOTED = re.compile(r'"[^"]*"')
+_QUOTED = re.compile(rf""""[^"]*"|(?<![^{SEPARATORS}])'(\\.|''|[^'\\])*'(?![^{SEPARATORS}])""")
 _BETWEEN_NAMES = re.compile(r",\D")
 _WITH_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
@@ -16,7 +18,26 @@ _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _BELOW_A_THOUSAND = re.compile(r"[-+]?[1-9]\d{0,2}")
 
 
-def separator_of(lines: list[str], one_column: bool, source: Source) -> str:
+class Dialect(NamedTuple):
+    """In the words of both csv and pandas."""
+
+    delimiter: str
+    quotechar: str = '"'
+    escapechar: str | None = None
+
+
+def dialect_of(lines: list[str], one_column: bool, source: Source) -> Dialect:
+    """Single quotes count if no cell opens with a double one, and each that opens a cell closes it."""
+    separator, text = _separator_of(lines, one_column, source), "".join(lines)
+    edge = r"\s" if separator == " " else rf"\n{separator}"
+    opening = rf"(?<![^{edge}]) *"
+    rest, n_quoted = re.subn(rf"{opening}'(\\.|''|[^'\\\n])*' *(?![^{edge}])", "", text)
+    if not n_quoted or re.search(rf"""{opening}['"]""", rest):
+        return Dialect(separator)
+    return Dialect(separator, "'", "\\" if "\\'" in text else None)
+
+
+def _separator_of(lines: list[str], one_column: bool, source: Source) -> str:
     """The first that most lines hold. Best if the first line does too, though that may be a title."""
     bare = [_QUOTED.sub('""', line.strip(" \n")).replace(",\t", ",") for line in lines]
     bare = [line.rstrip("\t") for line in bare] if bare[0].endswith("\t") else bare
@@ -51,6 +72,13 @@ def decimal_mark(rows: Rows, separator: str, source: Source) -> str:
         remedy = "If so, save the column as plain numbers. If it is a decimal mark, name it with --decimal."
         raise ValueError(f"In {source.name}, {doubtful!r} may hold a thousands separator. {remedy}")
     return "," if commas and not any(map(_WITH_POINT.fullmatch, cells)) else "."
+
+
+def may_split_numbers(rows: Rows) -> bool:
+    """Whether two cells of each row may be one number, cut at its decimal comma."""
+    if any(_WITH_POINT.fullmatch(cell) for row in rows.values() for cell in row):
+        return False
+    return all(any(map(_WITH_COMMA.fullmatch, map(",".join, pairwise(row)))) for row in rows.values())
 
 
 def _with_thousands(column: Sequence[str]) -> str | None:

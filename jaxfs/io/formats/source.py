@@ -6,9 +6,10 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,15 +17,22 @@ from typing import IO, Any, NamedTuple
 
 import pandas as pd
 
+from jaxfs._utils.row_ranges import format_rows, parse_rows
 from jaxfs.core.checks import check_count, check_name
 
 MAX_CELLS, MAX_COLUMNS = 250_000_000, 1_000_000
 
+RowsToSkip = int | str | Iterable[int]
+
 
 class Loaded(NamedTuple):
     frame: pd.DataFrame  # its text is not yet tidy
-    target: str | None = None  # the format's own
+    targets: Sequence[str] = ()  # the format's own, of which the first is the default
     decimal: str = "."
+    not_features: Sequence[str] = ()  # by the format's word, such as a file's other labels
+    weights: pd.Series | None = None
+    row_numbers: pd.Index | None = None  # where --skip-rows applies
+    is_turned: bool = False  # whether the reader has seen to --transpose
 
 
 def _only_member(path: Path) -> IO[bytes]:
@@ -68,7 +76,7 @@ class Source:
             raise ValueError(f"{problem} If that is no mistake, raise it with --max-columns.")
         if (n_cells := n_rows * n_columns) > self.max_cells:
             problem = f"{self.name} has at least {n_cells:,} cells, and the limit is {self.max_cells:,}."
-            raise ValueError(f"{problem} Each takes 8 bytes or more; raise the limit with --max-cells.")
+            raise ValueError(f"{problem} Each takes 8 bytes or more. Raise the limit with --max-cells.")
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
@@ -86,6 +94,10 @@ class Source:
             f"{self.name} is not text in the encoding {self.encoding}. Name its encoding with --encoding, "
             "such as cp1252 or utf-16. If it has another format, give it that suffix, such as .xlsx."
         )
+
+    def skipping(self, numbers: Iterable[int]) -> str:
+        """The flag that leaves out these rows, and those that are left out already."""
+        return f"--skip-rows {format_rows([*self.skip_rows, *numbers])}"
 
     def no_rows(self) -> ValueError:
         return ValueError(f"{self.name} has no rows of data.")
@@ -105,7 +117,22 @@ class Source:
         return ValueError(f"Reading {self.name} needs {package}: pip install {package}")
 
 
-def source_of(path: str | os.PathLike[str], *, skip_rows: int | Iterable[int] = 0, **options: Any) -> Source:
+@contextmanager
+def without_flags(*flags: str) -> Iterator[None]:
+    """Where these flags do not reach the file, errors must not advise them."""
+    try:
+        yield
+    except ValueError as error:
+        sentences = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+        if len(kept := [each for each in sentences if not any(flag in each for flag in flags)]) in {
+            0,
+            len(sentences),
+        }:
+            raise
+        raise ValueError(" ".join([*kept, "The file itself must be changed."])) from None
+
+
+def source_of(path: str | os.PathLike[str], *, skip_rows: RowsToSkip = 0, **options: Any) -> Source:
     """From a user's options, which it checks."""
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"read_table takes a path or a name, not a {type(path).__name__}.")
@@ -116,10 +143,11 @@ def source_of(path: str | os.PathLike[str], *, skip_rows: int | Iterable[int] = 
     except LookupError as error:
         raise ValueError(f"Unknown encoding {source.encoding!r}.") from error
     skipped: Collection[int]
-    if isinstance(skip_rows, Iterable):
-        skipped = {check_count("A row of skip_rows", number) for number in skip_rows}
+    rows = parse_rows(skip_rows) if isinstance(skip_rows, str) else skip_rows
+    if isinstance(rows, Iterable):
+        skipped = {check_count("A row of skip_rows", number) for number in rows}
     else:
-        skipped = range(1, 1 + check_count("skip_rows", skip_rows, minimum=0))
+        skipped = range(1, 1 + check_count("skip_rows", rows, minimum=0))
     check_count("max_cells", source.max_cells)
     check_count("max_columns", source.max_columns)
     encoding = "utf-8-sig" if codecs.lookup(source.encoding).name == "utf-8" else source.encoding
