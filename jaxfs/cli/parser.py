@@ -68,7 +68,8 @@ def _select(parser: _Parser) -> None:
     add("--task", default="auto", choices=["auto", "classification", "regression"])
     add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows are never split")
     add("--weights", metavar="NAME", help="a column of the rows' weights; default: an ARFF file's own")
-    add("--time", metavar="NAME", help="a column of numbers or dates that orders the rows in time")
+    in_time = "split by time: a column of numbers or dates, or with no name, the file's order"
+    add("--time", nargs="?", const="", metavar="NAME", help=in_time)
     add("--drop", **_COLUMNS, help="columns to ignore; a name may hold *")
     add("--nominal", **_COLUMNS, help="columns of numbers that stand for categories")
     add("--labels", metavar="FILE", help="the target, in order or beside the samples' names")
@@ -107,6 +108,8 @@ def _select(parser: _Parser) -> None:
     add("--scale", default="minmax", choices=["minmax", "standard", "none"])
     add("--scale-per-fold", action="store_true", help="fit the scaling on each training fold of the search")
     add("--winsorize", type=float, nargs=2, metavar=("LOW", "HIGH"), help="quantiles to clip numbers to")
+    clipping = "whether to clip extreme numbers before scaling"
+    add("--clip-outliers", action=argparse.BooleanOptionalAction, help=clipping)
     cv: dict = {"type": _splits, "metavar": "CV"}
     add("--cv", **cv, default="auto", help="the search's splits: auto, loo, folds, or a share to hold out")
     add("--outer-cv", **cv, default=5, help="the splits for the score on unseen rows (default: 5)")

@@ -22,7 +22,7 @@ class Table(NamedTuple):
     groups: pd.Series | None
     target: Target  # what y was taken for
     weights: pd.Series | None  # from --weights, or else the file's own
-    times: pd.Series | None  # numbers or dates, none missing, in the file's order
+    times: pd.Series | None  # numbers or dates, none missing, not sorted; positions for a bare --time
 
 
 def read(arguments: argparse.Namespace) -> Table:

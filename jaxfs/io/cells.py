@@ -13,16 +13,10 @@ _NOT_AVAILABLE = {"NA", "na", "N/A", "n/a", "N.A.", "n.a.", "#N/A", "<NA>"}
 MISSING = {"", "?", "NaN", "nan", "NAN", "null", "NULL", *_NOT_AVAILABLE}
 _MISSING_AMONG_NUMBERS = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "missing", "null"}
 UNCOMPUTED = "a formula with no saved value"
-_EXCEL_ERRORS = "#DIV/0! #VALUE! #REF! #NUM! #NAME? #NULL! #SPILL! #CALC! #FIELD! #BLOCKED! #CONNECT! #BUSY!"
-_FAULTS = (
-    *_EXCEL_ERRORS.split(),
-    "#UNKNOWN!",
-    "#PYTHON!",
-    "#GETTING_DATA",
-    "Err:50",
-    "Err:51",
-    "Err:52",
-    UNCOMPUTED,
+# Excel's and LibreOffice's errors as text, and any that a workbook's reader has marked with its cell.
+_FAULT = re.compile(
+    rf"#(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|#NAME\?|Err:5\d\d"
+    rf"|(#\S+|Err:\d+|{UNCOMPUTED}) in cell [A-Z]+\d+"
 )
 _NUMBER = r"[-+]?((\d+[{0}]?\d*|[{0}]\d+)(e[-+]?\d+)?|inf(inity)?)"
 _PLAIN = {decimal: re.compile(_NUMBER.format(decimal), re.IGNORECASE | re.ASCII) for decimal in ".,"}
@@ -39,6 +33,12 @@ LeavingOut = Callable[[int], str | None]  # the flag that leaves out the row at 
 
 def looks_numeric(cell: str) -> bool:
     return bool(_PLAIN["."].fullmatch(cell) or _FORMATTED.fullmatch(cell))
+
+
+def dropping(name: object) -> str:
+    """The flag as a shell takes it, with * for what cannot be typed."""
+    pattern = "".join(c if c.isprintable() else "*" for c in " *".join(str(name).split("  ")))
+    return f"--drop{'=' if pattern.startswith('-') else ' '}{shlex.quote(pattern)}"
 
 
 def warn_of_equal_codes(name: str, spellings: Collection[str]) -> None:
@@ -78,14 +78,12 @@ def _tidy(column: pd.Series, holds_codes: bool, decimal: str, leaving_out: Leavi
     which, distinct = pd.factorize(column)
     cells = distinct.tolist()
     texts = [cell.strip() for cell in cells]
-    if faults := [k for k, text in enumerate(texts) if text.startswith(_FAULTS)]:
+    if faults := [k for k, text in enumerate(texts) if _FAULT.fullmatch(text)]:
         fault, row = texts[faults[0]], column.index[np.argmax(which == faults[0])]
         problem = f"Column {column.name!r} cannot be used: row {row} has {fault[:60]!r}."
-        remedy = (
-            "Open the workbook and save it again" if UNCOMPUTED in fault else "Correct the cell or empty it"
-        )
-        flag = shlex.join(["--drop", str(column.name)])
-        raise ValueError(f"{problem} {remedy}. If the column is not needed, leave it out with {flag}.")
+        remedy = "Open the workbook and save it" if UNCOMPUTED in fault else "Correct the cell or empty it"
+        unneeded = f"If the column is not needed, leave it out with {dropping(column.name)}."
+        raise ValueError(f"{problem} {remedy}. {unneeded}")
     numbers = None if holds_codes else _numbers(texts, which, column, decimal, leaving_out)
     if numbers is not None:
         return numbers

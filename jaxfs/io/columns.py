@@ -24,7 +24,7 @@ def matching(names: Collection[str], wanted: str) -> list[str]:
     """That very name; else those in another letter case, "column 2" for "2", or all that fit gene_*."""
     if wanted in names:
         return [wanted]
-    pattern = re.compile("(column )?" + re.escape(str(wanted).strip().casefold()).replace(r"\*", ".*"))
+    pattern = re.compile("(column )?" + re.escape(str(wanted).strip().casefold()).replace(r"\*", ".*"), re.S)
     return [name for name in names if pattern.fullmatch(name.casefold())]
 
 

@@ -1,7 +1,6 @@
 """`read_table`: a file in any format to its features and its target."""
 
 import os
-import shlex
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,7 +13,7 @@ import pandas as pd
 from jaxfs.core.checks import listing
 from jaxfs.data.target import encode_target
 from jaxfs.io import formats
-from jaxfs.io.cells import LeavingOut, with_tidy_text
+from jaxfs.io.cells import LeavingOut, dropping, with_tidy_text
 from jaxfs.io.column_warnings import warn_about_columns, warn_of_totals
 from jaxfs.io.columns import default_target, find_column, find_columns, matching, transposed, with_names
 from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, RowsToSkip, Source, source_of
@@ -146,7 +145,7 @@ def read(
     weights: str | None = None,
     time: str | None = None,
 ) -> Columns:
-    """`groups`, `weights` and `time` name columns that are set aside from the features."""
+    """`groups`, `weights` and `time` name columns to set aside. A `time` of "" is the file's order."""
     source = replace(source, codes=[*nominal, *filter(None, [groups])])
     given = None if labels is None else Labels(_labels_source(labels, source))
     source = replace(source, names_samples=bool(given and given.name_samples))
@@ -160,7 +159,7 @@ def read(
         y = given.of_samples(frame.index, target)
     elif given:
         y = given.in_order(frame.index)
-    flags = {"--groups": groups, "--weights": weights, "--time": time}
+    flags = {"--groups": groups, "--weights": weights, "--time": time or None}
     aside = {flag: find_column(frame.columns, each, flag) for flag, each in flags.items() if each is not None}
     dropped = find_columns(frame.columns, drop, "--drop")
     if y is None:
@@ -191,6 +190,7 @@ def read(
     elif loaded.weights is not None:
         row_weights = loaded.weights.iloc[known].set_axis(X.index)
     row_weights = None if row_weights is None else as_weights(row_weights)
+    times = pd.Series(range(len(X)), X.index) if time == "" else times
     return Columns(X, y.copy(), row_groups, row_weights, None if times is None else as_times(times))
 
 
@@ -219,6 +219,9 @@ def target_name(loaded: Loaded, wanted: str | None, taken: list[str], source: So
     names, own = loaded.frame.columns, [name for name in loaded.targets if name not in taken]
     if wanted is not None:
         name = find_column(names, wanted, "target")
+    elif loaded.needs_target and not own:
+        problem = f"No characteristic of the samples of {source.name} varies, so none can be the target."
+        raise ValueError(f"{problem} Give the target in a file with --labels, or name a probe with --target.")
     else:
         name = own[0] if own else default_target(names.difference([*taken, *loaded.not_features], sort=False))
     others = [each for each in own if each != name and each in loaded.not_features]
@@ -236,7 +239,7 @@ def _labels_source(path: File, table: Source) -> Source:
 def _leaving_out(loaded: Loaded, source: Source) -> LeavingOut:
     def flag(position: int) -> str | None:
         if source.transpose and not loaded.is_turned:
-            return shlex.join(["--drop", str(loaded.frame.index[position])])
+            return dropping(loaded.frame.index[position])
         return None if loaded.row_numbers is None else source.skipping([loaded.row_numbers[position]])
 
     return flag

@@ -38,10 +38,8 @@ def load_labels(source: Source) -> tuple[pd.DataFrame, str]:
         raise ValueError(f"--labels takes a text file or a workbook, which {source.name} is not.")
     lines = {} if reader else delimited.first_lines(source)
     loaded = reader(source) if reader else delimited.read_delimited(source, lines, one_column=True)
-    cells, decimal = (
-        loaded.frame.dropna(how="all").dropna(how="all", axis=1),
-        source.decimal or loaded.decimal,
-    )
+    cells = loaded.frame.dropna(how="all").dropna(how="all", axis=1)
+    decimal = source.decimal or loaded.decimal
     if cells.empty:
         raise source.no_rows()
     if cells.shape[1] > 1:

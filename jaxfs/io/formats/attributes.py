@@ -39,6 +39,8 @@ class _Header:
                 raise ValueError(f"two attributes are named {attribute.name!r}")
         elif keyword == "@data" and rest:
             raise ValueError("@data should be alone on its line")
+        elif keyword.startswith("@") and keyword != "@data":
+            raise ValueError(f"{tokens[0][:60]!r} is no keyword of ARFF")
         return keyword == "@data"
 
 
@@ -107,10 +109,11 @@ def _roles(header: _Header, names: pd.Index, source: Source) -> tuple[list[str],
 
 def _meka_labels(relation: str, names: pd.Index, source: Source) -> list[str]:
     """`-C 3` in the relation's name means the first three attributes, and `-C -3` the last three."""
-    own_name, _, filters = relation.partition("-weka.")  # Weka appends each filter that was applied
-    count = int(found[1]) if (found := _LABEL_COUNT.search(own_name)) else 0
+    # Weka appends each filter that was applied, with options of its own.
+    options, _, filters = relation.split(":", 1)[-1].partition("-weka.")
+    count = int(found[1]) if (found := _LABEL_COUNT.search(options)) else 0
     if abs(count) >= len(names):
         raise ValueError(f"{source.name} declares {abs(count)} labels by -C, among {len(names)} attributes.")
-    if re.search(rf"\.Remove-R1-{count}(?!\d)", filters):  # as Mulan's copies show, they moved to the end
+    if f".Remove-R1-{count}_" in filters:  # Mulan's copies cut the labels off, and joined them on at the end
         count = -count
     return (names[:count] if count >= 0 else names[count:]).tolist()

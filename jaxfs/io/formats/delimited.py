@@ -10,7 +10,7 @@ from typing import IO
 
 import pandas as pd
 
-from jaxfs.io.cells import MISSING, warn_of_equal_codes
+from jaxfs.io.cells import MISSING, looks_numeric, warn_of_equal_codes
 from jaxfs.io.columns import matching
 from jaxfs.io.formats.heading import Rows, check_body, names_in
 from jaxfs.io.formats.separators import SEPARATORS, Dialect, decimal_mark, dialect_of, may_split_numbers
@@ -64,17 +64,10 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
     frame = frame.iloc[:, :-1].set_axis(names, axis=1)
     if header:
         check_body(frame, top, source)
-    if not source.transpose:
-        for name, dtype, cells in zip(
-            names[-_WIDE:], frame.dtypes[-_WIDE:], _last_columns(rows, names), strict=False
-        ):
-            if dtype.kind == "f":
-                warn_of_equal_codes(name, cells)
+    for j, dtype in enumerate(() if source.transpose else frame.dtypes.iloc[:_WIDE]):
+        if dtype.kind == "f":
+            warn_of_equal_codes(names[j], {row[j] for row in rows.values() if j < len(row)})
     return Loaded(frame, decimal=decimal, row_numbers=frame.index)
-
-
-def _last_columns(rows: Rows, names: list[str]) -> Iterator[set[str]]:
-    return ({row[j] for row in rows.values() if j < len(row)} for j in range(len(names))[-_WIDE:])
 
 
 def _aligned(
@@ -90,9 +83,11 @@ def _aligned(
         is_doubtful = not starts_quoted and may_split_numbers(rows)
         if len(set(firsts)) < len(rows) or (is_doubtful and firsts != [str(n + 1) for n in range(len(rows))]):
             return names
-        if not starts_quoted:
-            notice = f"The rows of {source.name} have one cell more than its header, so each row's first is its name."
-            warnings.warn(f"{notice} If a cell holds a comma instead, put quotes round it.", stacklevel=2)
+    are_measured = any(looks_numeric(cell) and not cell.isdecimal() for cell in firsts)
+    if not starts_quoted and (dialect.delimiter == "," or are_measured):
+        notice = f"The rows of {source.name} have one cell more than its header, so the first is a row name."
+        remedy = "If not, name every column, and put quotes round a cell that holds the separator."
+        warnings.warn(f"{notice} {remedy}", stacklevel=2)
     return ["", *names]
 
 
@@ -216,7 +211,7 @@ def _has_mixed_types(cells: pd.DataFrame) -> bool:
 
 def _too_long(source: Source, top: int, width: int, number: int) -> ValueError:
     return ValueError(
-        f"Row {number} has more cells than the {width} of row {top} of {source.name}. Put quotes round a cell "
-        "that holds the separator. If each row begins with its name, begin the header with a separator. "
+        f"Row {number} has more cells than the {width} of row {top} of {source.name}. Put quotes round a "
+        "cell that holds the separator. If each row begins with its name, begin the header with a separator. "
         f"If row {top} is a title, leave it out with {source.skipping(range(1, top + 1))}."
     )

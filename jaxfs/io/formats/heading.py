@@ -55,7 +55,7 @@ def check_body(body: pd.DataFrame, names_row: int, source: Source) -> None:
         if _are_names(cells.iloc[position], cells.iloc[position + 1 :]) and not _has_data(cells, position):
             row = cells.index[position]
             raise ValueError(
-                f"Row {row} of {source.name} looks like a header, not like data. If row {names_row} is a title, "
+                f"Row {row} of {source.name} looks like a header. If row {names_row} is a title, "
                 f"pass {source.skipping(range(1, row))}. If row {row} holds units or notes, pass "
                 f"{source.skipping(cells.index[: position + 1])}. If it is data, pass --header."
             )

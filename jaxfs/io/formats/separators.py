@@ -33,8 +33,15 @@ def dialect_of(lines: list[str], one_column: bool, source: Source) -> Dialect:
     opening = rf"(?<![^{edge}]) *"
     rest, n_quoted = re.subn(rf"{opening}'(\\.|''|[^'\\\n])*' *(?![^{edge}])", "", text)
     if not n_quoted or re.search(rf"""{opening}['"]""", rest):
-        return Dialect(separator)
+        return Dialect(separator, escapechar="\\" if _escapes_quotes(text, edge) else None)
     return Dialect(separator, "'", "\\" if "\\'" in text else None)
+
+
+def _escapes_quotes(text: str, edge: str) -> bool:
+    """R's write.table puts a backslash before a quotation mark within a cell, where others double it."""
+    cell = rf'(?<![^{edge}]) *"(%s)*" *(?![^{edge}])'
+    doubled, escaped = (cell % inside for inside in ('""|[^"]', r'\\.|[^"\\]'))
+    return '\\"' in text and '"' in re.sub(doubled, "", text) and '"' not in re.sub(escaped, "", text)
 
 
 def _separator_of(lines: list[str], one_column: bool, source: Source) -> str:

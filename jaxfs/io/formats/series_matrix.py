@@ -39,7 +39,7 @@ def read_series_matrix(source: Source) -> Loaded:
     characteristics = [name for name in varying if not name.startswith(("title", "source_name"))]
     frame = pd.concat([about, probes], axis=1)
     targets = characteristics or [name for name in varying if name != "title"]
-    return Loaded(frame, targets, loaded.decimal, not_features=list(about), is_turned=True)
+    return Loaded(frame, targets, loaded.decimal, not_features=list(about), is_turned=True, needs_target=True)
 
 
 def _about_samples(notes: list[str], samples: pd.Index) -> pd.DataFrame:

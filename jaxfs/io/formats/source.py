@@ -33,6 +33,7 @@ class Loaded(NamedTuple):
     weights: pd.Series | None = None
     row_numbers: pd.Index | None = None  # where --skip-rows applies
     is_turned: bool = False  # whether the reader has seen to --transpose
+    needs_target: bool = False  # whether the last column is no candidate, should `targets` be empty
 
 
 def _only_member(path: Path) -> IO[bytes]:
@@ -124,10 +125,8 @@ def without_flags(*flags: str) -> Iterator[None]:
         yield
     except ValueError as error:
         sentences = re.split(r"(?<=\.) (?=[A-Z])", str(error))
-        if len(kept := [each for each in sentences if not any(flag in each for flag in flags)]) in {
-            0,
-            len(sentences),
-        }:
+        kept = [each for each in sentences if not any(flag in each for flag in flags)]
+        if not kept or kept == sentences:
             raise
         raise ValueError(" ".join([*kept, "The file itself must be changed."])) from None
 

@@ -19,6 +19,7 @@ Row = dict[int, object]  # the cells that are not empty, by their columns, count
 Range = tuple[int, int, int, int]  # left, top, right and bottom
 
 _FORMULA_OR_MERGE = re.compile(rb"<(\w+:)?(f|mergeCell)[\s/>]")
+_SHOWN_ERROR = re.compile(r"#N/A|#\S+[!?]|Err:\d+")
 
 
 def address(row: int, column: int) -> str:
@@ -113,9 +114,14 @@ class Xls(Workbook):
 
 
 class Ods(Workbook):
-    """Its errors come as text."""
-
     library = "odf"
+
+    def rows(self, name: str) -> Iterator[tuple[int, Row]]:
+        yield from super().rows(name)
+        for row, column, cell in self._cells(name):
+            # An error may be stored as the number 0, so that only the text shown tells of it.
+            if _of(cell, "formula") and _SHOWN_ERROR.fullmatch(text := str(cell)):
+                yield row, {column: _fault(text, row, column)}
 
     def is_hidden(self, name: str) -> bool:
         from odf.style import TableProperties
@@ -126,14 +132,18 @@ class Ods(Workbook):
         return _of(self._table(name), "style-name") in {p.parentNode.getAttribute("name") for p in hiding}
 
     def merged(self, name: str) -> list[Range]:
+        ranges = []
+        for top, left, cell in self._cells(name):
+            width, height = (int(_of(cell, f"number-{way}-spanned") or 1) for way in ("columns", "rows"))
+            ranges += [(left, top, left + width - 1, top + height - 1)] * (width * height > 1)
+        return ranges
+
+    def _cells(self, name: str) -> Iterator[tuple[int, int, Any]]:
         from odf.table import TableRow
 
-        ranges = []
-        for top, row in _numbered(self._table(name).getElementsByType(TableRow), "rows"):
-            for left, cell in _numbered([c for c in row.childNodes if hasattr(c, "qname")], "columns"):
-                width, height = (int(_of(cell, f"number-{way}-spanned") or 1) for way in ("columns", "rows"))
-                ranges += [(left, top, left + width - 1, top + height - 1)] * (width * height > 1)
-        return ranges
+        for number, row in _numbered(self._table(name).getElementsByType(TableRow), "rows"):
+            for column, cell in _numbered([c for c in row.childNodes if hasattr(c, "qname")], "columns"):
+                yield number, column, cell
 
     def _table(self, name: str) -> Any:
         from odf.table import Table
