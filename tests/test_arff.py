@@ -68,7 +68,6 @@ def test_a_fault_is_named(tmp_path, text, message):
         read(tmp_path, text)
 
 
-@pytest.mark.filterwarnings("ignore:.*like dates")
 @pytest.mark.parametrize(
     ("pattern", "cell"),
     [
@@ -80,17 +79,18 @@ def test_a_fault_is_named(tmp_path, text, message):
     ],
 )
 def test_dates_follow_their_pattern(tmp_path, pattern, cell):
-    X, _ = read(tmp_path, HEADER.replace("numeric", f"date {pattern}") + f"{cell},sand,no\n?,sand,yes\n")
+    with pytest.warns(UserWarning, match="looks like dates"):
+        X, _ = read(tmp_path, HEADER.replace("numeric", f"date {pattern}") + f"{cell},sand,no\n?,sand,yes\n")
     assert X.height.tolist() == [pd.Timestamp(2019, 4, 3, 14, 5), pd.NaT]
 
 
-@pytest.mark.filterwarnings("ignore:Dropped 1 row")
 def test_weights_are_returned_or_warned_of(tmp_path):
     text = HEADER + "1,sand,yes,{2.5}\n2,sand,?,{9}\n3,sand,no\n{0 4, 2 yes}, {0.5}\n"
-    X, _, weights = read(tmp_path, text, return_weights=True)
+    with pytest.warns(UserWarning, match="Dropped 1 row"):
+        X, _, weights = read(tmp_path, text, return_weights=True)
     assert (X.height.tolist(), weights.to_dict()) == ([1, 3, 4], {1: 2.5, 3: 1, 4: 0.5})
     with pytest.warns(UserWarning, match="unequal weights.*return_weights"):
-        read(tmp_path, text)
+        read(tmp_path, text.replace("?", "no"))
     assert read(tmp_path, HEADER + ROWS, return_weights=True)[2] is None
 
 

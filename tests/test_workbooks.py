@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from datetime import date
 
 import openpyxl
 import pytest
@@ -105,6 +106,19 @@ def test_a_hidden_sheet_is_read_only_by_name(saved):
     path = saved(hidden=[["code", "kind"], [1, "a"], [2, "b"]])
     assert read_table(path)[0].to_dict("list") == FEATURES
     assert read_table(path, sheet="hidden")[1].tolist() == ["a", "b"]
+
+
+def test_dates_and_truth_values_in_an_old_workbook(tmp_path):
+    pytest.importorskip("xlrd")
+    xlwt = pytest.importorskip("xlwt")
+    sheet = (book := xlwt.Workbook()).add_sheet("data")
+    for i, (day, cell) in enumerate([("sown", "grew"), (date(2020, 3, 1), True), (date(2020, 3, 2), False)]):
+        sheet.write(i, 0, day, xlwt.easyxf(num_format_str="yyyy-mm-dd"))
+        sheet.write(i, 1, cell)
+    book.save(tmp_path / "t.xls")
+    with pytest.warns(UserWarning, match="like dates"):
+        X, y = read_table(tmp_path / "t.xls")
+    assert (X.sown.dt.day.tolist(), y.astype(str).tolist()) == ([1, 2], ["True", "False"])
 
 
 def test_a_formula_that_was_never_computed_is_no_missing_value(tmp_path):

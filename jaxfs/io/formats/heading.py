@@ -47,7 +47,8 @@ def check_body(body: pd.DataFrame, names_row: int, source: Source) -> None:
         return
     if repeats := _repeats_of_names(named):
         problem = f"Row {repeats[0]} of {source.name} repeats the header."
-        raise ValueError(f"{problem} Leave out each such row with {source.skipping(repeats)}.")
+        remedy = f"Leave out each such row with {source.skipping(repeats)}."
+        raise ValueError(f"{problem} {remedy} If the file has no header, pass --no-header.")
     if source.header or source.transpose:
         return
     cells = named.dropna(how="all")
@@ -94,8 +95,17 @@ def _has_data(cells: pd.DataFrame, position: int) -> bool:
     )
 
 
+def _is_repeated_header(first: list[str], rest: Sequence[list[str]]) -> bool:
+    """Words that come again now and then, and only all together."""
+    if any(looks_numeric(cell) or cell in MISSING for cell in first if cell):
+        return False
+    names = {j: cell for j, cell in enumerate(first[:_COLUMNS_SEEN]) if cell}
+    n_found = [sum(names.get(j) == cell.strip('\ufeff"') for j, cell in enumerate(row)) for row in rest]
+    return set(n_found) == {0, len(names)} and 4 * n_found.count(len(names)) <= len(rest)
+
+
 def _is_data(first: list[str], rest: Sequence[list[str]]) -> bool:
-    if any(cell.casefold() in TARGET_NAMES for cell in first):
+    if any(cell.casefold() in TARGET_NAMES for cell in first) or _is_repeated_header(first, rest):
         return False
     numbers, recurs = [], []
     for j in sorted({*range(len(first))[:_COLUMNS_SEEN], *range(len(first))[-_COLUMNS_SEEN:]}):

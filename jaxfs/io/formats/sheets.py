@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import closing
 from importlib.util import find_spec
 
 import pandas as pd
@@ -19,7 +20,7 @@ def read_workbook(source: Source) -> Loaded:
         raise source.needs("odfpy" if library == "odf" else library)
     with source.parsed_as("a workbook"):
         book = WORKBOOKS[source.suffix](source.path)
-    with book.file:
+    with closing(book):
         sheet = _chosen(book, source)
         rows, columns = dict[int, Row](), set[int]()
         for number, row in _rows(book, sheet, source):
@@ -43,7 +44,7 @@ def read_workbook(source: Source) -> Loaded:
 
 
 def _chosen(book: Workbook, source: Source) -> str:
-    sheets = book.file.sheet_names
+    sheets = book.names
     if source.sheet is None:
         visible = [name for name in sheets if not book.is_hidden(name)] or sheets
         if len(visible) > 1:

@@ -3,8 +3,10 @@
 pandas and python-calamine both read Excel's errors as empty cells, so neither is enough.
 """
 
+import io
 import re
 import zipfile
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
@@ -33,33 +35,48 @@ def _fault(text: str, row: int, column: int) -> str:
     return text if text == "#N/A" else f"{text} in cell {address(row, column)}"
 
 
-class Workbook:
+def _as_shown(value: object) -> object:
+    """Whole numbers are stored as floats."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+class Workbook(ABC):
     library: ClassVar[str]
-    options: ClassVar[dict[str, bool]] = {}
+    names: list[str]  # of its sheets
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.file = path, pd.ExcelFile(path, engine=self.library, engine_kwargs=self.options)
+    @abstractmethod
+    def __init__(self, path: Path) -> None: ...
 
+    @abstractmethod
     def rows(self, name: str) -> Iterator[tuple[int, Row]]:
         """A row may come twice, the second time with more of its cells."""
-        cells = pd.read_excel(self.file, name, header=None, dtype=object, na_filter=False)
-        for number, row in enumerate(cells.to_numpy(), 1):
-            yield number, {j: cell for j, cell in enumerate(row, 1) if cell != ""}
 
-    def is_hidden(self, name: str) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def is_hidden(self, name: str) -> bool: ...
 
-    def merged(self, name: str) -> list[Range]:
-        raise NotImplementedError
+    @abstractmethod
+    def merged(self, name: str) -> list[Range]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
 
 
 class Xlsx(Workbook):
     library = "openpyxl"
 
+    def __init__(self, path: Path) -> None:
+        from openpyxl import load_workbook
+
+        self.path, self.book = path, load_workbook(path, read_only=True, data_only=True, keep_links=False)
+        self.names = [sheet.title for sheet in self.book.worksheets]
+
+    def close(self) -> None:
+        self.book.close()
+
     def rows(self, name: str) -> Iterator[tuple[int, Row]]:
         from openpyxl.cell.read_only import EMPTY_CELL
 
-        sheet, empty = self.file.book[name], []
+        sheet, empty = self.book[name], []
         sheet.reset_dimensions()  # the stated range may be far larger than the data, or smaller
         for number, cells in enumerate(sheet.iter_rows(), 1):
             stored = [cell for cell in cells if cell is not EMPTY_CELL]
@@ -71,7 +88,7 @@ class Xlsx(Workbook):
                 yield row, {column: _fault(UNCOMPUTED, row, column)}
 
     def is_hidden(self, name: str) -> bool:
-        return self.file.book[name].sheet_state != "visible"
+        return self.book[name].sheet_state != "visible"
 
     def merged(self, name: str) -> list[Range]:
         return [each.bounds for each in self._whole[name].merged_cells.ranges] if self._whole else []
@@ -90,34 +107,59 @@ class Xlsx(Workbook):
     def _value(cell: Any) -> object:
         if cell.data_type == "e":
             return _fault(cell.value, cell.row, cell.column)
-        return int(cell.value) if isinstance(cell.value, float) and cell.value.is_integer() else cell.value
+        return _as_shown(cell.value)
 
 
 class Xls(Workbook):
     library = "xlrd"
-    options: ClassVar = {"formatting_info": True}  # which includes the merged cells
 
-    def rows(self, name: str) -> Iterator[tuple[int, Row]]:
+    def __init__(self, path: Path) -> None:
         import xlrd
 
-        yield from super().rows(name)
-        for row, cells in enumerate(self.file.book[name], 1):
-            errors = {j: cell.value for j, cell in enumerate(cells, 1) if cell.ctype == xlrd.XL_CELL_ERROR}
-            yield row, {j: _fault(xlrd.error_text_from_code[code], row, j) for j, code in errors.items()}
+        # The formatting includes the merged cells. By default the log goes to standard output.
+        self.book = xlrd.open_workbook(str(path), io.StringIO(), formatting_info=True, ragged_rows=True)
+        self.names = self.book.sheet_names()
+
+    def close(self) -> None:
+        self.book.release_resources()
+
+    def rows(self, name: str) -> Iterator[tuple[int, Row]]:
+        for row, cells in enumerate(self.book[name], 1):
+            yield row, {j: self._value(cell, row, j) for j, cell in enumerate(cells, 1) if cell.value != ""}
 
     def is_hidden(self, name: str) -> bool:
-        return bool(self.file.book[name].visibility)
+        return bool(self.book[name].visibility)
 
     def merged(self, name: str) -> list[Range]:
-        ranges = self.file.book[name].merged_cells
-        return [(left + 1, top + 1, right, bottom) for top, bottom, left, right in ranges]
+        return [
+            (left + 1, top + 1, right, bottom) for top, bottom, left, right in self.book[name].merged_cells
+        ]
+
+    def _value(self, cell: Any, row: int, column: int) -> object:
+        import xlrd
+
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return _fault(xlrd.error_text_from_code[cell.value], row, column)
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            date = xlrd.xldate_as_datetime(cell.value, self.book.datemode)
+            return date if cell.value >= 1 else date.time()
+        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else _as_shown(cell.value)
 
 
 class Ods(Workbook):
     library = "odf"
 
+    def __init__(self, path: Path) -> None:
+        self.file = pd.ExcelFile(path, engine="odf")
+        self.book, self.names = self.file.book, self.file.sheet_names
+
+    def close(self) -> None:
+        self.file.close()
+
     def rows(self, name: str) -> Iterator[tuple[int, Row]]:
-        yield from super().rows(name)
+        table = pd.read_excel(self.file, name, header=None, dtype=object, na_filter=False)
+        for row, cells in enumerate(table.to_numpy(), 1):
+            yield row, {j: cell for j, cell in enumerate(cells, 1) if cell != ""}
         for row, column, cell in self._cells(name):
             # An error may be stored as the number 0, so that only the text shown tells of it.
             if _of(cell, "formula") and _SHOWN_ERROR.fullmatch(text := str(cell)):
@@ -126,9 +168,7 @@ class Ods(Workbook):
     def is_hidden(self, name: str) -> bool:
         from odf.style import TableProperties
 
-        hiding = (
-            p for p in self.file.book.getElementsByType(TableProperties) if _of(p, "display") == "false"
-        )
+        hiding = (p for p in self.book.getElementsByType(TableProperties) if _of(p, "display") == "false")
         return _of(self._table(name), "style-name") in {p.parentNode.getAttribute("name") for p in hiding}
 
     def merged(self, name: str) -> list[Range]:
@@ -148,7 +188,7 @@ class Ods(Workbook):
     def _table(self, name: str) -> Any:
         from odf.table import Table
 
-        return next(each for each in self.file.book.getElementsByType(Table) if _of(each, "name") == name)
+        return next(each for each in self.book.getElementsByType(Table) if _of(each, "name") == name)
 
 
 def _of(element: Any, attribute: str) -> str | None:
