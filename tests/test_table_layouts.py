@@ -72,6 +72,7 @@ def test_apostrophes_and_backslashes_stay(tmp_path):
         (NAMES + BODY + "\ufeff" + NAMES + BODY, NAMES + BODY * 2),
         ("\n\nSurvey,north wood\n" + NUMBERS, NUMBERS),
         ("Survey\n" + NUMBERS.replace("\n", "\ncm,years,\n", 1) + "Counted in May\n", NUMBERS),
+        ("Survey,north wood,spring,by,us\n" + NUMBERS, NUMBERS),
         (NUMBERS * 2, NUMBERS + NUMBERS.partition("\n")[2]),
         (
             NUMBERS.replace("\n", ",#REF!\n").replace("#REF!", "-a  b\x1b", 1).replace("state", "class"),
@@ -110,9 +111,10 @@ SERIES = """!Series_title	"Roots"
 """
 
 
-def test_a_series_matrix_takes_its_target_from_the_characteristics(tmp_path):
+@pytest.mark.parametrize("ending", ["\n", "  \n", "\t\r\n"])
+def test_a_series_matrix_takes_its_target_from_the_characteristics(tmp_path, ending):
     with pytest.warns(UserWarning, match="target is 'water'.*'days'"):
-        X, y = read_table(path := saved(tmp_path, SERIES))
+        X, y = read_table(path := saved(tmp_path, SERIES.replace("\n", ending)))
     assert X.fillna(0).to_dict("list") == {"1007": [1.5, 0, 3, 4], "1053": [5, 6, 7, 8.5]}
     assert y.to_dict() == {"GSM1": "low", "GSM2": "high", "GSM3": "low", "GSM4": "high"}
     assert read_table(path, "days")[1].tolist() == [3, 5, 9, 3]

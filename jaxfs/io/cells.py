@@ -22,7 +22,7 @@ _NUMBER = r"[-+]?((\d+[{0}]?\d*|[{0}]\d+)(e[-+]?\d+)?|inf(inity)?)"
 _PLAIN = {decimal: re.compile(_NUMBER.format(decimal), re.IGNORECASE | re.ASCII) for decimal in ".,"}
 _FORMATTED = re.compile(
     r"[-+\N{MINUS SIGN}('<>]? ?[$€£]? ?(\d*|\d{1,3}([,. '\xa0\u202f]\d{3})+)([.,]\d+)?(?<=\d)([eE][-+]?\d+)?"
-    r"\s?[-%$€£)]?"
+    r"\s?[-%$€£)']?"
 )
 _MOSTLY = 0.9  # the share of numbers from which a column's words are taken for mistakes
 _SAMPLE = 1000
@@ -45,7 +45,7 @@ def warn_of_equal_codes(name: str, spellings: Collection[str]) -> None:
     """A program writes a number in one way, so 1.1 beside 1.10 suggests codes."""
     if len(spellings) <= _MOST_CODES:
         for text in sorted(spellings):
-            if re.fullmatch(r"\d+[.,]\d*[1-9]", text) and f"{text}0" in spellings:
+            if re.fullmatch(r"[1-9]\d*[.,][1-9]", text) and f"{text}0" in spellings:
                 problem = f"Column {name!r} has both {text} and {text}0, which are read as one number."
                 return warnings.warn(f"{problem} If they are codes, name it with --nominal.", stacklevel=2)
 

@@ -64,7 +64,9 @@ def warn_about_columns(X: pd.DataFrame, target: Target, nominal: Iterable[str] =
         _warn(f"{_columns(names)} like a leak: one alone all but gives the target. If so, use --drop.")
     misspelt = {"The target has labels": _spelling_variants(target.classes), **misspelt}
     for owner in list(filter(misspelt.get, misspelt))[:3]:
-        _warn(f"{owner} that differ only in case or spaces: {listing(misspelt[owner])}. Each counts apart.")
+        has_marks = any(cell.endswith((".", "'")) for cell in misspelt[owner])
+        way = "by a period or quotes" if has_marks else "in case or spaces"
+        _warn(f"{owner} that differ only {way}: {listing(misspelt[owner])}. Each counts apart.")
 
 
 def warn_of_totals(X: pd.DataFrame, y: pd.Series, leaving_out: LeavingOut) -> None:
@@ -147,7 +149,9 @@ def _spelling_variants(cells: Iterable[object]) -> list[str]:
     spellings = defaultdict(list)
     for cell in cells:
         if isinstance(cell, str) and len(cell) > 1:  # single letters of two cases are usually codes
-            spellings["".join(unicodedata.normalize("NFKC", cell).casefold().split())].append(cell)
+            spellings[
+                "".join(unicodedata.normalize("NFKC", cell).casefold().split()).strip("'").rstrip(".")
+            ].append(cell)
     return next((each for each in spellings.values() if len(each) > 1), [])
 
 

@@ -60,7 +60,7 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
         raise too_long(frame.iloc[:, -1].first_valid_index())
     n_needed = max((j + 1 for j, name in enumerate(names) if name), default=1)
     if frame[frame.iloc[:, n_needed - 1].isna()].notna().any(axis=None):
-        _check_short_rows(source, dialect, start, n_needed)
+        _check_short_rows(source, dialect, top, start, n_needed)
     frame = frame.iloc[:, :-1].set_axis(names, axis=1)
     if header:
         check_body(frame, top, source)
@@ -145,13 +145,15 @@ def _warn_of_stray_quotes(frame: pd.DataFrame, separator: str, width: int, sourc
             return
 
 
-def _check_short_rows(source: Source, dialect: Dialect, start: int, n_needed: int) -> None:
+def _check_short_rows(source: Source, dialect: Dialect, top: int, start: int, n_needed: int) -> None:
     """pandas fills a short row with missing values at its end, which would hide a lost cell."""
     with source.text() as file:
         for number, record in enumerate(_records(islice(file, start - 1, None), dialect), start):
             if len(record) < n_needed and "".join(record).strip(_BLANK) and number not in source.skip_rows:
                 problem = f"Row {number} of {source.name} has {len(record)} of its {n_needed} cells."
                 remedy = f"If the row is a note, pass {source.skipping([number])}."
+                if number == start > top:
+                    remedy = f"If row {top} is a title, pass {source.skipping(range(1, top + 1))}. {remedy}"
                 raise ValueError(f"{problem} The file may be cut short. {remedy}")
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from jaxfs.core.checks import listing
 from jaxfs.io.columns import transposed
 from jaxfs.io.formats.delimited import first_lines, read_delimited
 from jaxfs.io.formats.source import Loaded, Source, without_flags
@@ -20,7 +21,7 @@ def read_series_matrix(source: Source) -> Loaded:
     with source.text() as file:
         for number, line in enumerate(file, 1):
             if _ABOUT_SAMPLES.match(line):
-                notes.append(line)
+                notes.append(line.rstrip(" \n"))
             elif line.startswith((_BEGIN, _END)):
                 marks[line.strip()] = number
     if marks.keys() != {_BEGIN, _END}:
@@ -46,6 +47,8 @@ def _about_samples(notes: list[str], samples: pd.Index) -> pd.DataFrame:
     """Characteristics go by the key in "key: value", since samples may list them in different lines."""
     rows = [(tag, cells[: len(samples)]) for tag, *cells in csv.reader(notes, delimiter="\t")]
     accessions = dict(rows).get("!Sample_geo_accession", samples)
+    if unknown := samples.difference(accessions).tolist():
+        raise ValueError(f"the line of !Sample_geo_accession lacks {listing(unknown)}.")
     columns: dict[str, dict[str, str]] = defaultdict(dict)
     for tag, cells in rows:
         field, _, channel = tag.removeprefix("!Sample_").partition("_ch")
