@@ -42,7 +42,7 @@ def read_table(
 ) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]: ...
 
 
-def read_table(
+def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     source: File,
     target: str | None = None,
     *,

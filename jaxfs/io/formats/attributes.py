@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -65,7 +65,7 @@ def read_arff(source: Source) -> Loaded:
     return Loaded(frame, labels, not_features=not_features, weights=own_weights)
 
 
-def _lines(source: Source) -> Iterator[tuple[int, str]]:
+def _lines(source: Source) -> Generator[tuple[int, str], None, None]:
     with source.text() as file:
         yield from ((number, line) for number, line in enumerate(file, 1) if not is_blank(line))
 
