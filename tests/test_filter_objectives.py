@@ -79,12 +79,18 @@ def test_wekas_subsets_of_bundled_tables(name):
         assert_best_first_finds(objective, *weka.bundled(name), *found)
 
 
-def test_the_merit_for_a_quantity_is_of_pearsons_correlations_in_any_units(either_form):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("unit", [1, 1e200, 1e-200])
+def test_the_merit_for_a_quantity_is_of_pearsons_correlations_in_any_units(either_form, unit):
     (X, y), masks = quantity(), some_masks(20)
     correlation = abs(np.corrcoef(X.T, y))
     expected = [correlation[-1, :-1] @ m / np.sqrt(m @ correlation[:-1, :-1] @ m) for m in masks]
-    evaluator = CFS().prepare(X * 10.0 ** np.arange(-6, 6) + np.arange(12), y)
+    evaluator = CFS().prepare(
+        (X * 10.0 ** np.arange(-6, 6) + np.arange(12)) * np.tile([unit, 1], 6), y * unit
+    )
     np.testing.assert_allclose(1 - evaluator(masks).error, expected, atol=1e-6)
+    plain, scaled = (CFS(standardize=False).prepare(X * each, y)(masks).error for each in (1, unit))
+    np.testing.assert_allclose(scaled, plain, atol=1e-6)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([2, 3, 8]))

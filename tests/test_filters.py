@@ -109,6 +109,14 @@ def test_the_fisher_score_is_the_f_statistic_without_its_degrees_of_freedom():
     assert filters.fisher_score([[0], [2], [4], [6], [None]], list("aabbb")) == pytest.approx([4])
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("score", [*SCORES.values(), filters.fisher_score])
+def test_scores_are_the_same_in_units_of_any_size(score):
+    X, y = weka.bundled("iris")
+    X = X.mask(np.eye(150, 4, dtype=bool)) - X.mean()
+    np.testing.assert_allclose(score(X * [1e200, 1e-200, 5e307, 1e-300], y), score(X, y))
+
+
 def test_the_fisher_score_of_odd_columns():
     y = np.repeat([0, 1], 6)
     flag = np.array([0, 0, 0, 0, 0, 1, 0, 0, 1, 1, 1, 1])

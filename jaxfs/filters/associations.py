@@ -20,6 +20,7 @@ from jaxfs.data.names import Columns
 from jaxfs.data.unscaled import encoded_blocks
 from jaxfs.filters.discretisation import Labels, discretise
 from jaxfs.filters.information import Indicators, entropies, sum_slots
+from jaxfs.filters.scaling import units_of
 
 Some = Int[np.ndarray, " some"]
 Slots = tuple[np.ndarray | sparse.csc_matrix, Int[np.ndarray, " slots"]]  # the coding, and their columns
@@ -79,8 +80,8 @@ class Correlations(Associations):
     def __init__(
         self, X: TableLike, target: Float[np.ndarray, " n"], nominal: Columns | None, missing_separate: bool
     ) -> None:
-        centred = ((_centred(*block), block[1]) for block in encoded_blocks(X, nominal))
-        values, self._nominal = map(np.hstack, zip(*centred, strict=True))
+        centred = (_centred(*block) for block in encoded_blocks(X, nominal))
+        values, units, self._nominal = map(np.hstack, zip(*centred, strict=True))
         self._slots, self._column = _slots(values, self._nominal, missing_separate)
         self.widths = np.bincount(self._column)
         self._is_indicator = self._nominal[self._column]
@@ -90,7 +91,8 @@ class Correlations(Associations):
         self._spread = np.sqrt(mean_square - self._mean**2)
 
         deviation = np.sqrt(np.bincount(self._column, self._share * self._spread**2))
-        self.deviation = np.where(deviation > 0, deviation, 1)
+        self.deviation = np.where(deviation > 0, deviation * units, 1)
+        target = target / units_of(target)
         covariance = (target - target.mean()) @ self._slots / len(values)
         correlation = _ratio(covariance, self._spread * target.std(), if_constant=0)
         self.relevance = np.bincount(self._column, self._share * correlation).astype(np.float32)
@@ -109,10 +111,11 @@ class Correlations(Associations):
         return np.where(rows <= np.array([-1, 0, _LEAST_CORRELATION])[n_nominal], 1, rows)
 
 
-def _centred(values: Numbers, nominal: Mask) -> Numbers:
-    """Numbers less their mean, with 0 where they are missing. A constant becomes exactly 0."""
-    numbers = np.ma.masked_invalid(values)
-    return np.where(nominal, values, (numbers - numbers.min(axis=0)).anom(axis=0).filled(0))
+def _centred(values: Numbers, nominal: Mask) -> tuple[Numbers, Float[np.ndarray, " d"], Mask]:
+    """Numbers less their mean, with 0 where they are missing, and their units. A constant is exactly 0."""
+    units = np.where(nominal, 1, units_of(values))
+    numbers = np.ma.masked_invalid(values / units)
+    return np.where(nominal, values, (numbers - numbers.min(axis=0)).anom(axis=0).filled(0)), units, nominal
 
 
 def _slots(values: Numbers, nominal: Mask, missing_separate: bool) -> Slots:

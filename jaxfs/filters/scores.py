@@ -11,6 +11,7 @@ from jaxfs.data.target import class_codes
 from jaxfs.data.unscaled import encoded_blocks
 from jaxfs.filters.discretisation import discretise
 from jaxfs.filters.information import Entropies, Indicators, entropies
+from jaxfs.filters.scaling import units_of
 
 _LEAST_VARIANCE = 1e-12
 
@@ -150,7 +151,7 @@ def fisher_score(X: TableLike, y: TargetLike, *, nominal: Columns | None = None)
     labels = class_codes(y, names_and_length(X)[1], "fisher_score")
     scores = []
     for values, is_nominal in encoded_blocks(X, nominal):
-        frame = pd.DataFrame(values, copy=False)
+        frame = pd.DataFrame(values / units_of(values), copy=False)
         frame -= frame.median()  # so that a constant column's means are exactly equal
         by_class = frame.groupby(labels)
         between = np.array((by_class.count() * (by_class.mean() - frame.mean()) ** 2).sum())
