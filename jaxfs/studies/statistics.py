@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import combinations, product
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from jaxfs.core.checks import check_number
+from jaxfs.studies.rank_tests import friedman_test, holm, sign_flip_test, signed_ranks
 
 _DECIMALS = 9  # means that differ by less are the same scores, added in another order
 
@@ -27,12 +29,13 @@ class Comparison:
     control : str
         The algorithm of the best mean rank.
     friedman : tuple of float
-        Friedman's χ², corrected for ties, and its p-value.
+        Friedman's χ², corrected for ties, and its p-value, which on few tables is a permutation test's.
     critical_difference : float
-        Nemenyi's: mean ranks that are further apart differ significantly.
+        Nemenyi's: if Friedman's test is significant, so is a wider gap between two mean ranks.
     holm : DataFrame
-        Holm's test of the control against each other algorithm, in the columns "rank", "z", "p",
-        "threshold", "adjusted p", "significant" and "effect size".
+        The control against each other algorithm, in the columns "rank", "z", "p", "threshold", "adjusted p",
+        "significant" and "effect size". Holm's correction is for all pairs, and nothing is significant unless
+        Friedman's test is.
 
     Examples
     --------
@@ -40,7 +43,7 @@ class Comparison:
     >>> scores = {"a": [0.9, 0.8, 0.7, 0.9], "b": [0.8, 0.7, 0.8, 0.7], "c": [0.6, 0.5, 0.6, 0.5]}
     >>> comparison = studies.compare(scores)
     >>> comparison.control, round(comparison.friedman[1], 3)
-    ('a', 0.039)
+    ('a', 0.042)
     >>> comparison.holm["significant"].to_dict()
     {'c': True, 'b': False}
     """
@@ -51,49 +54,57 @@ class Comparison:
     @property
     def ranks(self) -> pd.Series:
         """Each algorithm's mean rank, best first. The best on a table gets 1, and ties share their mean."""
-        return self._merits.rank(axis=1, ascending=False).mean().sort_values(kind="stable").rename("rank")
+        means = pd.Series(self._table_ranks.mean(axis=0), self._merits.columns, name="rank")
+        return means.sort_values(kind="stable")
 
     @property
     def control(self) -> Hashable:
         """The algorithm of the best mean rank."""
         return self.ranks.index[0]
 
-    @property
+    @cached_property
     def friedman(self) -> tuple[float, float]:
-        """Friedman's χ², corrected for ties, and its p-value. For two algorithms it is the sign test's."""
-        merits = self._merits.to_numpy()
-        if not np.ptp(merits, axis=1).any():
-            return 0.0, 1.0
-        if merits.shape[1] > 2:
-            test = stats.friedmanchisquare(*merits.T)
-        else:
-            test = stats.chisquare([(merits[:, 0] > merits[:, 1]).sum(), (merits[:, 0] < merits[:, 1]).sum()])
-        return float(test.statistic), float(test.pvalue)
+        """Friedman's χ², corrected for ties, and its p-value.
+
+        For two algorithms that is the exact sign test's, and on up to 15 tables a permutation test's.
+        """
+        return friedman_test(self._table_ranks)
 
     @property
     def critical_difference(self) -> float:
-        """Nemenyi's: mean ranks that are further apart differ significantly."""
-        q = stats.studentized_range.ppf(1 - self.alpha, self._merits.shape[1], np.inf)
-        return float(q / np.sqrt(2) * self._rank_error)
+        """The widest gap in mean rank that is not significant: Nemenyi's, or for two the sign test's."""
+        n, m = self._merits.shape
+        if m > 2:
+            q = stats.studentized_range.ppf(1 - self.alpha, m, np.inf)
+            return float(q / np.sqrt(2) * self._rank_error)
+        n_untied = np.count_nonzero(np.diff(self._table_ranks))
+        too_many_losses = (2 * stats.binom.cdf(np.arange(n_untied + 1), n_untied, 0.5) <= self.alpha).sum()
+        return float(n_untied - 2 * too_many_losses + 1) / n  # midway to the next lead that can occur
 
     @property
     def holm(self) -> pd.DataFrame:
         """The control against each of the others, by rising p-value.
 
-        z = (rank - control's rank) / √(m (m + 1) / 6n), for m algorithms and n tables. The effect size is the
-        rank-biserial correlation of the paired scores: 1 if the control is better on every table, 0 if level.
+        z = (rank - control's rank) / √(m (m + 1) / 6n), for m algorithms and n tables. Of two algorithms, p
+        is the exact sign test's. Any algorithm might have come first, so Holm's correction is for all
+        m (m - 1) / 2 pairs. Friedman's test comes first, so no adjusted p is below its p. The effect size is
+        the rank-biserial correlation of the paired scores: 1 if the control always wins, 0 if level.
         """
-        ranks = self.ranks
-        z = ((ranks.iloc[1:] - ranks.iloc[0]) / self._rank_error).sort_values(ascending=False, kind="stable")
-        p, n_left = 2 * stats.norm.sf(z), np.arange(len(z), 0, -1)
-        adjusted = np.minimum(1, np.maximum.accumulate(p * n_left))
-        effects = [_rank_biserial(self._gains(self.control, other)) for other in z.index]
-        tests = pd.DataFrame({"rank": ranks[z.index], "z": z, "p": p, "threshold": self.alpha / n_left})
-        verdicts = {"adjusted p": adjusted, "significant": adjusted <= self.alpha, "effect size": effects}
-        return tests.assign(**verdicts)
+        ranks, (n, m) = self.ranks, self._merits.shape
+        z = np.array([worse - better for better, worse in combinations(ranks, 2)]) / self._rank_error
+        p = 2 * stats.norm.sf(z) if m > 2 else np.array(self.friedman[1:])
+        adjusted, n_left = holm(p)
+        adjusted = np.maximum(adjusted, self.friedman[1])
+        tests = {"rank": ranks.to_numpy()[1:], "z": z, "p": p, "threshold": self.alpha / n_left}
+        tests |= {"adjusted p": adjusted, "significant": adjusted <= self.alpha}
+        tests["effect size"] = signed_ranks(self._gains[: m - 1]).sum(axis=1) / (n * (n + 1) / 2)
+        of_control = pd.DataFrame({name: values[: m - 1] for name, values in tests.items()}, ranks.index[1:])
+        return of_control.sort_values("z", ascending=False, kind="stable")
 
     def wilcoxon(self, algorithm: Hashable = None) -> pd.DataFrame:
         """Test pairs of algorithms by Wilcoxon's signed-rank test. Ties' ranks are split evenly.
+
+        The p-value is exact, with ties too, where a pair differs on up to 100 tables.
 
         Parameters
         ----------
@@ -103,8 +114,8 @@ class Comparison:
         Returns
         -------
         DataFrame
-            For each pair, the first's "wins", "ties" and "losses", the statistic "T", and "p", which is not
-            adjusted for multiple comparisons.
+            For each pair, the first's "wins", "ties" and "losses", the statistic "T", "p", and "adjusted p",
+            by Holm's correction for all pairs. "p" holds only for one pair that was chosen in advance.
 
         Examples
         --------
@@ -113,14 +124,16 @@ class Comparison:
         >>> studies.compare(scores).wilcoxon("a")["wins"].to_dict()
         {('a', 'b'): 3, ('a', 'c'): 4}
         """
-        names = self.ranks.index
-        pairs = combinations(names, 2) if algorithm is None else product([algorithm], names.drop(algorithm))
-        rows = {}
-        for pair in pairs:
-            gains = self._gains(*pair)
-            rows[pair] = [(gains > 0).sum(), (gains == 0).sum(), (gains < 0).sum(), *_signed_rank_test(gains)]
+        names, n, ranks = self.ranks.index, len(self._merits), signed_ranks(self._gains)
+        p = np.array([sign_flip_test(each) for each in ranks])
+        counts = [(np.sign(ranks) == sign).sum(axis=1) for sign in (1, 0, -1)]
+        tests = [n * (n + 1) / 4 - abs(ranks.sum(axis=1)) / 2, p, holm(p)[0]]
+        rows = dict(zip(combinations(names, 2), zip(*counts, *tests, strict=True), strict=True))
+        if algorithm is not None:
+            rows |= {pair[::-1]: (*row[2::-1], *row[3:]) for pair, row in rows.items()}
+            rows = {(algorithm, other): rows[algorithm, other] for other in names.drop(algorithm)}
         index = pd.MultiIndex.from_tuples(rows, names=["algorithm", "against"])
-        return pd.DataFrame(rows.values(), index, ["wins", "ties", "losses", "T", "p"])
+        return pd.DataFrame(rows.values(), index, ["wins", "ties", "losses", "T", "p", "adjusted p"])
 
     def __repr__(self) -> str:
         statistic, p = self.friedman
@@ -134,8 +147,15 @@ class Comparison:
         n, m = self._merits.shape
         return np.sqrt(m * (m + 1) / (6 * n))
 
-    def _gains(self, first: Hashable, second: Hashable) -> np.ndarray:
-        return (self._merits[first] - self._merits[second]).round(_DECIMALS).to_numpy()
+    @property
+    def _table_ranks(self) -> np.ndarray:
+        return stats.rankdata(-self._merits.to_numpy(), axis=1)
+
+    @property
+    def _gains(self) -> np.ndarray:
+        """A row for each pair, with the better-ranked first. So the control's pairs come first."""
+        merits = self._merits[self.ranks.index].to_numpy().T
+        return np.round([better - worse for better, worse in combinations(merits, 2)], _DECIMALS)
 
 
 def compare(scores: Any, *, higher_is_better: bool = True, alpha: float = 0.05) -> Comparison:
@@ -170,15 +190,3 @@ def compare(scores: Any, *, higher_is_better: bool = True, alpha: float = 0.05) 
         remedy = "Drop the tables that lack one."
         raise ValueError(f"Every algorithm needs a finite score on every table. {remedy}")
     return Comparison(merits if higher_is_better else -merits, check_number("alpha", alpha, 0, 1))
-
-
-def _signed_rank_test(gains: np.ndarray) -> tuple[float, float]:
-    if len(gains) == 1:  # which SciPy refuses
-        return 0.5 * (gains[0] == 0), 1.0
-    test = stats.wilcoxon(gains, zero_method="zsplit")
-    return float(test.statistic), float(test.pvalue)
-
-
-def _rank_biserial(gains: np.ndarray) -> float:
-    ranks = stats.rankdata(np.abs(gains))
-    return float(ranks @ np.sign(gains) / ranks.sum())
