@@ -2,6 +2,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
@@ -118,6 +119,52 @@ def test_other_files_are_left_alone_and_two_searches_cannot_share_one(tmp_path):
         assert (tmp_path / name).read_bytes() == before
     with pytest.raises(ValueError, match="another search is using it"):
         start("search", callback=lambda result: start("search"))
+
+
+def in_bytes(change):
+    return lambda path: path.write_bytes(change(path.read_bytes()))
+
+
+def in_sql(statement):
+    def damage(path):
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute(statement)
+
+    return damage
+
+
+@pytest.mark.parametrize(
+    ("damage", "keeps_scores"),
+    [
+        (in_bytes(lambda data: data[:-5000]), True),
+        (in_bytes(lambda data: data[:-4096] + b"\xff" * 4096), True),
+        (in_bytes(lambda data: data[:-20] + b"\x01" * 8 + data[-12:]), True),  # within a score
+        (in_sql("UPDATE scores SET npy = substr(npy, 1, 200) WHERE rowid = 3"), True),
+        (in_sql("UPDATE scores SET npy = NULL WHERE rowid = 3"), True),
+        (in_bytes(lambda data: data[:3000]), False),
+        (in_sql("UPDATE header SET json = substr(json, 1, 50)"), False),
+        (in_sql("UPDATE header SET json = replace(json, 'probe', 'lost')"), False),
+        (in_sql("DELETE FROM header"), False),
+    ],
+)
+def test_a_damaged_checkpoint_is_left_as_it_is_with_advice_that_works(tmp_path, damage, keeps_scores):
+    def start():
+        result = search(recorder := Recorder(), "ga", n_features=50, checkpoint=path, **options)
+        return outcome(result), len(recorder.masks)
+
+    path, options = tmp_path / "search", OPTIONS | {"max_evaluations": 900}
+    unbroken, n_scored = start()
+    damage(path)
+    damaged = path.read_bytes()
+    with pytest.raises(ValueError, match="put that file in its place" if keeps_scores else "delete this one"):
+        start()
+    assert path.read_bytes() == damaged
+    path.unlink()
+    if keeps_scores:
+        (tmp_path / "search.recovered-1").rename(path)
+    resumed, n_again = start()
+    assert resumed == unbroken
+    assert (n_again < n_scored / 2) == keeps_scores
 
 
 def test_a_checkpoint_of_format_1_resumes(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -21,18 +22,36 @@ def write_whole(path: Path, text: str) -> None:
         unfinished.unlink(missing_ok=True)
 
 
-def parse_versioned(path: Path, text: bytes, form: str, version: int) -> dict[str, Any]:
-    """A JSON object whose "format" is `form`, such as "jaxfs.result"."""
+class Damaged(ValueError):
+    """A file is not what it should be. Whoever reads it knows the remedy."""
+
+
+def parse_versioned(path: Path, text: bytes, form: str, version: int, shape: Any = dict) -> dict[str, Any]:
+    """A JSON object whose "format" is `form`, such as "jaxfs.result", and that has the `shape`."""
     try:
         document = json.loads(text)
-    except ValueError as error:
-        raise ValueError(f"{path.name} is not JSON, or is cut short: {error}") from error
+    except (TypeError, ValueError) as error:
+        raise Damaged(f"{path.name} is not JSON, or is cut short: {error}") from error
     if not isinstance(document, dict) or document.get("format") != form:
-        raise ValueError(f"{path.name} is not a {form.removeprefix('jaxfs.')} saved by jaxfs.")
-    if (found := document.get("version")) != version:
+        raise Damaged(f"{path.name} is not a {form.removeprefix('jaxfs.')} saved by jaxfs.")
+    if isinstance(found := document.get("version"), int) and found > version:
         problem = f"{path.name} has format version {found}, and this jaxfs reads up to {version}."
         raise ValueError(f"{problem} Upgrade jaxfs.")
+    if key := "version" if found != version else next(_misfits(document, shape), None):
+        raise Damaged(f"{path.name} has no valid {key!r}.")
     return document
+
+
+def _misfits(value: Any, shape: Any, key: str = "") -> Iterator[str]:
+    """The keys whose values are absent or of another shape: a type, a dict of shapes, or a list of one."""
+    if not isinstance(value, type(shape) if isinstance(shape, dict | list) else shape):
+        yield key
+    elif isinstance(shape, dict):
+        for name, inner in shape.items():
+            yield from _misfits(value[name], inner, name) if name in value else [name]
+    elif isinstance(shape, list):
+        for item in value:
+            yield from _misfits(item, shape[0], key)
 
 
 def jsonable(value: Any) -> Any:

@@ -7,12 +7,12 @@ algorithm's state for a later release to outdate. Every version of the file must
 
 import json
 import os
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any
 
 import jax
@@ -20,12 +20,10 @@ import numpy as np
 from jax.sharding import Mesh
 
 from jaxfs._utils.devices import resolve_devices, shared_seed
-from jaxfs._utils.files import parse_versioned
 from jaxfs._utils.identity import describe, differences, digest
+from jaxfs.driver.checkpoint_file import FORMAT, VERSION, opened
 from jaxfs.driver.job import Checkpoint, Job, SearchOptions
 from jaxfs.driver.score_log import StoredScores, agree
-
-FORMAT, VERSION = "jaxfs.checkpoint", 1
 
 _N_PROBES = 5
 
@@ -67,29 +65,14 @@ def checkpointed(job: Job, checkpoint: Checkpoint) -> Iterator[Job]:
             database.commit()
 
 
-@contextmanager
-def _opened(checkpoint: Checkpoint, mesh: Mesh | None) -> Iterator[tuple[sqlite3.Connection, Any]]:
-    """The database, locked, and its header if it has one. Each host keeps a file of its own."""
+def _opened(checkpoint: Checkpoint, mesh: Mesh | None) -> AbstractContextManager[tuple[Connection, Any]]:
+    """Each host keeps a file of its own."""
     if not isinstance(checkpoint, str | os.PathLike):
         raise ValueError(f"checkpoint must be the path of a file, not {checkpoint!r}.")
     path = Path(checkpoint).expanduser()
     if mesh is not None and mesh.is_multi_process and jax.process_index():
         path = path.with_name(f"{path.name}.{jax.process_index()}")
-    try:
-        if path.is_file() and path.stat().st_size == 1:  # which SQLite would take for an empty database
-            raise sqlite3.DatabaseError("file is not a database")
-        with closing(sqlite3.connect(path, timeout=0)) as database:
-            database.execute("PRAGMA locking_mode = EXCLUSIVE")
-            database.execute("BEGIN EXCLUSIVE")
-            if not database.execute("SELECT name FROM sqlite_master").fetchall():
-                database.execute("CREATE TABLE header (json TEXT)")
-                database.execute("CREATE TABLE scores (key TEXT PRIMARY KEY, npy BLOB)")
-            found = database.execute("SELECT json FROM header").fetchone()
-            yield database, found and parse_versioned(path, found[0], FORMAT, VERSION)
-    except sqlite3.Error as error:
-        is_busy = getattr(error, "sqlite_errorname", None) == "SQLITE_BUSY"
-        cause = "another search is using it" if is_busy else error
-        raise ValueError(f"{str(path)!r} cannot serve as a checkpoint: {cause}.") from error
+    return opened(path)
 
 
 def _describe(job: Job) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from jaxfs._utils.devices import on_any_host
 from jaxfs._utils.identity import digest
 from jaxfs.algorithms.problem import HostScores, ScoreLog
 from jaxfs.core.evaluator import ErrorAndFitness, Masks
+from jaxfs.driver.checkpoint_file import pack
 
 _FIELDS = ("error", "fitness", "steering")  # the last is the surrogate score, and may be missing
 _SECONDS_BETWEEN_COMMITS = 1
@@ -58,7 +59,8 @@ class StoredScores(ScoreLog):
         best, self._best = self._best, None
         if best and not agree(best[0], best[1]()[:, 1]):
             raise ValueError(
-                "The checkpoint is of another objective, which scored its best subset differently."
+                "The checkpoint is of another objective, which scored its best subset differently, "
+                "or it is damaged. Delete it or name a new file, and the search starts afresh."
             )
 
     def _looked_up(
@@ -73,9 +75,8 @@ class StoredScores(ScoreLog):
             return np.load(io.BytesIO(found[0])), True
         self.check_best()
         self._caught_up = self._caught_up or perf_counter()
-        scores, packed = compute(), io.BytesIO()
-        np.save(packed, scores)
-        self._database.execute("INSERT OR REPLACE INTO scores VALUES (?, ?)", [key, packed.getvalue()])
+        scores = compute()
+        self._database.execute("INSERT OR REPLACE INTO scores VALUES (?, ?)", [key, pack(scores)])
         if perf_counter() - self._committed >= _SECONDS_BETWEEN_COMMITS:
             self._database.commit()
             self._committed = perf_counter()

@@ -232,14 +232,11 @@ def load(folder: str | os.PathLike[str]) -> Results:
     """
     stored = Folder(Path(folder).expanduser())
     manifest, finished, failed = stored.manifest(), stored.finished(), stored.failed()
-    try:
-        cells, missing = manifest["cells"], manifest["missing"]
-        done = [cell for cell in cells if cell["name"] in finished]
-        runs = _frame(stored, [cell for cell in done if not cell["is_optimum"]])
-        optima = _frame(stored, [cell for cell in done if cell["is_optimum"]])
-        errors = [stored.failure(cell["name"]) for cell in cells if cell["name"] in failed - finished]
-    except (LookupError, TypeError) as error:
-        raise ValueError(f"The study in {str(stored.path)!r} is damaged: {error!r}") from error
+    cells, missing = manifest["cells"], manifest["missing"]
+    done = [cell for cell in cells if cell["name"] in finished]
+    runs = _frame(stored, [cell for cell in done if not cell["is_optimum"]])
+    optima = _frame(stored, [cell for cell in done if cell["is_optimum"]])
+    errors = [stored.failure(cell["name"]) for cell in cells if cell["name"] in failed - finished]
     problem = ["table", "split", "objective"]
     best = runs[problem].merge(optima.drop_duplicates(problem), how="left", on=problem)
     runs["gap"] = runs.fitness - best.fitness
