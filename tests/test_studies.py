@@ -8,8 +8,9 @@ import pytest
 from helpers import quantity
 from sklearn import datasets, metrics
 from sklearn.feature_selection import SelectFromModel, SelectKBest, f_classif
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
@@ -123,6 +124,54 @@ def test_trees_are_their_own_models_and_a_tuned_one_gets_the_budget(tmp_path):
     assert scores.c45.item() == scores["all features"].item()
     assert set(tuned.n_evaluations) == {90}
     assert [history[-1] for history in tuned.history] == tuned.fitness.tolist()
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        lambda spy: make_pipeline(MinMaxScaler(), make_pipeline(spy, SVC())),
+        lambda spy: jaxfs.ConsensusSelector(spy, n_resamples=1),
+        lambda spy: make_pipeline(jaxfs.ConsensusSelector(n_resamples=1), SVC()),
+        lambda spy: GridSearchCV(Pipeline([("pick", None), ("svm", SVC())]), {"pick": [spy]}, cv=2),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*fitted without feature names")
+def test_the_budget_and_constraints_reach_a_nested_selector(tmp_path, monkeypatch, nest):
+    options, seen = ["max_evaluations", "population_size", "n_runs", "patience", "max_features"], set()
+
+    def fit(self, X, y, groups=None, **params):
+        seen.add(tuple(getattr(getattr(self, "selector", self), name) for name in options))
+        self.support_ = np.arange(X.shape[1]) == 0
+        return self
+
+    monkeypatch.setattr(jaxfs.FeatureSelector, "fit", fit)
+    monkeypatch.setattr(jaxfs.ConsensusSelector, "fit", fit)
+    spy = jaxfs.FeatureSelector(max_evaluations=7, population_size=5, n_runs=3)
+    run(
+        tmp_path,
+        algorithms=[{"name": nest(spy), "label": "nested"}],
+        outer_cv=0.5,
+        max_features=1,
+        patience=1,
+    )
+    assert seen == {(90, 30, 1, 1, 1)}
+    assert spy.max_evaluations == 7
+
+
+def test_a_constraint_of_one_holds_and_an_unset_one_is_the_selectors_own(tmp_path):
+    def sizes(out, own, **keys):
+        alone = jaxfs.FeatureSelector("best_first", jaxfs.CFS(), **own)
+        both = {"alone": alone, "voted": jaxfs.ConsensusSelector(alone, n_resamples=2)}
+        listed = [{"name": each, "label": label} for label, each in both.items()]
+        results = run(tmp_path / out, algorithms=listed, outer_cv=0.5, n_runs=1, **keys)
+        return results.table("n_selected")[list(both)].to_numpy()
+
+    assert (sizes("a", {}, max_features=1) == 1).all()
+    assert (sizes("b", {"min_features": 9}) >= 9).all()
+    assert (sizes("c", {"min_features": 9}, min_features=1) < 9).all()
+    consensus = jaxfs.ConsensusSelector(jaxfs.FeatureSelector())
+    with pytest.raises(ValueError, match="sets selector__max_evaluations, but that is the study's"):
+        design(algorithms=[{"name": consensus, "settings": {"selector__max_evaluations": 9}}])
 
 
 def test_an_estimator_keeps_its_own_settings(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 from small_study import run, table
 
 from jaxfs import studies
+from jaxfs.studies.report import _critical_differences
 
 HOSTILE = ["<script>alert(1)</script>", "=SUM(A1)", r"[50%_$x^2$ & \input{a}", "_名前\x1b[2J", "../../up"]
 
@@ -103,3 +104,20 @@ def test_an_algorithm_that_lacks_a_split_is_not_compared_on_that_table(results, 
     partial = studies.load(copy)
     assert partial.table().isna().to_numpy().sum() == 1
     assert partial.compare().ranks.equals(studies.compare(results.table().drop("=SUM(A1)")).ranks)
+
+
+def test_one_table_gets_no_rank_tests_and_the_report_says_why(results, tmp_path):
+    copy = shutil.copytree(results.folder, tmp_path / "copy")
+    for cell in [*copy.glob("cells/sum_a1-*"), *copy.glob("cells/script*")]:
+        cell.unlink()
+    one, three = studies.load(copy).write_report().read_text(), (results.folder / "report.html").read_text()
+    for words in "Friedman", "Wilcoxon adjusted p", "Holm", "Critical differences":
+        assert (words in one, words in three) == (False, True)
+    assert ["No rank tests are run, as only one table" in page for page in (one, three)] == [True, False]
+
+
+def test_the_diagram_parts_no_pair_unless_friedmans_test_is_significant():
+    level, apart = (_critical_differences(studies.compare([(1, 2, 3)] * n)).axes[0] for n in (2, 30))
+    assert "no gap is significant" in level.get_title()
+    assert "critical difference" in apart.get_title()
+    assert [list(line.get_xdata()) for line in level.lines[3:] + apart.lines[3:]] == [[1, 3]]

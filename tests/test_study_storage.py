@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.naive_bayes import GaussianNB
 from small_study import numbers, run, table, write_study
 
-from jaxfs import studies
+from jaxfs import CFS, ConsensusSelector, FeatureSelector, studies
 from jaxfs.cli import main
 
 SAMPLE = Path(__file__).parent / "samples" / "study-v1"
@@ -161,28 +162,76 @@ def test_a_study_of_format_1_opens_whole(tmp_path):
     assert "Gap to the proven optimum" in results.write_report().read_text()
 
 
-@pytest.mark.parametrize(
-    ("pattern", "damage", "message"),
-    [
-        ("cells/*", lambda text: text[:-50], "cut short"),
-        ("cells/*", lambda text: text.splitlines()[0], "cut short"),
-        ("cells/*", lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade jaxfs"),
-        ("study.json", lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade jaxfs"),
-    ],
-)
-def test_a_damaged_or_later_file_is_named(out, pattern, damage, message):
-    path = next(out.glob(pattern))
-    path.write_text(damage(path.read_text()))
+def test_cells_that_an_earlier_release_ran_without_their_limits_are_outdated(tmp_path):
+    def selector(**options):
+        return FeatureSelector("best_first", CFS(), **options)
+
+    listed = {
+        "dropped": selector(),
+        "own": selector(max_features=1),
+        "nested": ConsensusSelector(selector(max_features=1), n_resamples=1),
+        "same": ConsensusSelector(selector(max_features=1, max_evaluations=90), n_resamples=1),
+    }
+    algorithms = [{"name": each, "label": label} for label, each in listed.items()]
+    keys = {"algorithms": algorithms, "max_features": 1, "outer_cv": 0.5}
+    run(tmp_path, **keys)
+    run(tmp_path, **keys)
+    for path in tmp_path.glob("cells/*"):  # as release 0.1 wrote them
+        path.write_text(re.sub(r'"now enforced": \[.*?\], ', "", path.read_text()))
+    assert set(studies.load(tmp_path).runs.algorithm) > set(listed)
+    with pytest.raises(
+        ValueError, match=r"2 cells.*dropped on first.*without the study's max_features.*--redo"
+    ):
+        run(tmp_path, **keys)
+    run(tmp_path, redo=True, **keys)
+    assert set(studies.load(tmp_path / "outdated" / "1").runs.algorithm) == {"dropped", "nested"}
+
+
+@pytest.mark.parametrize("pattern", ["cells/*-0-ga-*", "study.json"])
+def test_a_file_of_a_later_release_is_named(out, pattern):
+    [path] = out.glob(pattern)
+    path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
     for open_it in studies.load, run:
-        with pytest.raises(ValueError, match=f"{path.name}.*{message}"):
+        with pytest.raises(ValueError, match=f"{path.name}.*Upgrade jaxfs"):
             open_it(out)
 
 
-def test_a_folder_of_other_files_is_left_alone(tmp_path):
-    (tmp_path / "thesis.tex").write_text("")
+DAMAGE = [
+    lambda data: data[:-50],
+    lambda data: b"",
+    lambda data: data.splitlines()[0],
+    lambda data: data.splitlines(keepends=True)[0] * 2,
+    lambda data: bytes(range(256)),
+    lambda data: data.replace(b'"version"', b'"lost"'),
+    lambda data: data.replace(b'"table"', b'"lost"'),
+    lambda data: re.sub(rb'"(selected|features)"', b'"lost"', data, count=1),
+]
+
+
+@pytest.mark.parametrize("pattern", ["cells/*-0-ga-*", "study.json"])
+def test_a_damaged_file_is_named_with_advice_that_works(out, finished, pattern):
+    [path] = out.glob(pattern)
+    whole, others = path.read_bytes(), stored(out)
+    others.pop(path.name, None)
+    for damage in DAMAGE:
+        path.write_bytes(damage(whole))
+        with pytest.raises(ValueError, match=f"{path.name}' is damaged.*Delete it.*start the study again"):
+            studies.load(out)
+    with pytest.raises(ValueError, match="Delete it"):
+        run(out, redo=True)
+    assert path.read_bytes() == damage(whole)
+    path.unlink()
+    assert_frame_equal(numbers(run(out)), numbers(studies.load(finished)))
+    assert others.items() <= stored(out).items()
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "cells/blood.jsonl"])
+def test_a_folder_of_other_files_is_left_alone(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("{}")
     with pytest.raises(ValueError, match="other files"):
         run(tmp_path)
-    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+    assert [path.name for path in tmp_path.iterdir()] == name.split("/")[:1]
 
 
 def test_ctrl_c_stores_no_half_finished_search(tmp_path, monkeypatch):

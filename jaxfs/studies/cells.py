@@ -9,12 +9,10 @@ from typing import Any
 import jax
 import numpy as np
 from jaxtyping import Float, Int
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 import jaxfs
-from jaxfs._utils.options import Options
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.aliases import Estimator
 from jaxfs.data.features import Encoder
@@ -23,8 +21,8 @@ from jaxfs.driver.search import search
 from jaxfs.objectives.wrapper import seeded
 from jaxfs.selection.resampling import Resampler
 from jaxfs.selection.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
+from jaxfs.studies.limits import limited
 from jaxfs.studies.measures import Mask, TestScorer
-from jaxfs.studies.methods import BUDGET
 from jaxfs.studies.models import Model, takes_raw
 from jaxfs.studies.plan import Cell
 from jaxfs.studies.stopwatch import Stopwatch
@@ -59,14 +57,10 @@ class Worker:
         return [cell.key | row | shared for row in self._measured(cell, choices)]
 
     def _fit(self, cell: Cell) -> Sequence[Choice]:
-        """One that takes no seed is fitted once. To other libraries' estimators, a budget means nothing."""
-        estimator, options = clone(cell.method.algorithm), cell.study.search
-        if isinstance(estimator, Options):
-            limits = {key: value for key, value in options.items() if value not in {None, 1}}
-            given = limits | {key: options[key] for key in BUDGET} | {"n_runs": 1, "checkpoint": None}
-            estimator.set_params(**{key: value for key, value in given.items() if hasattr(estimator, key)})
+        """One that takes no seed is fitted once."""
+        estimator = limited(cell.method.algorithm, cell.study.limits)
         is_random = any(key.endswith("random_state") for key in estimator.get_params())
-        seeds = np.random.SeedSequence(cell.seed).generate_state(options["n_runs"]).tolist()
+        seeds = np.random.SeedSequence(cell.seed).generate_state(cell.study.search["n_runs"]).tolist()
         seeds, n_copies = (seeds, 1) if is_random else (seeds[:1], len(seeds))
         if not hasattr(estimator, "get_support"):
             return [self._fit_model(cell, seeded(estimator, s, only_unset=False)) for s in seeds] * n_copies

@@ -21,7 +21,7 @@ _OF_REPORT = {"title": "A study", "about": ""}
 _OF_ENTRIES = {"tables": None, "algorithms": None, "objective": "knn", "models": None, "transfer": "s2"}
 _OF_SPLITS = {"seed": 0, "outer_cv": 5, "n_repeats": 1, "max_rows": None}
 _OF_BUDGET = {"n_runs": 10, "population_size": 30, "max_evaluations": 3030, "patience": None}
-_OF_SEARCH = _OF_BUDGET | {"min_features": 1, "max_features": None}
+_OF_SEARCH = _OF_BUDGET | {"min_features": None, "max_features": None}
 _DEFAULTS: dict[str, Any] = {**_OF_REPORT, **_OF_ENTRIES, **_OF_SPLITS, **_OF_SEARCH}
 _QUICK_TABLES, _QUICK_RUNS = 3, 3
 
@@ -42,6 +42,7 @@ class Study:
     n_repeats: int
     max_rows: int | None
     search: dict[str, Any]  # options of `search`, the same for all
+    limits: dict[str, int]  # those that the study sets, which replace an estimator's own
 
 
 def presets() -> dict[str, Path]:
@@ -84,6 +85,7 @@ def read_study(source: StudySource, quick: bool, changes: Mapping[str, Any]) -> 
     transfer = keys["transfer"] if keys["transfer"] == OWN_TRANSFER else Transfer(keys["transfer"]).name
     objective = read_objective(keys["objective"], home)
     models = read_models(keys["models"], objective, home)
+    options = {name: count(name) for name in _OF_SEARCH}
     return Study(
         str(keys["title"]) + " (quick)" * quick,
         str(keys["about"]),
@@ -96,7 +98,8 @@ def read_study(source: StudySource, quick: bool, changes: Mapping[str, Any]) -> 
         _outer_cv(keys["outer_cv"]),
         count("n_repeats"),
         count("max_rows"),
-        {name: count(name) for name in _OF_SEARCH},
+        options | {"min_features": options["min_features"] or 1},
+        {name: value for name, value in options.items() if value is not None} | {"n_runs": 1},
     )
 
 

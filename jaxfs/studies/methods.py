@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from jaxfs import algorithms
 from jaxfs._utils.identity import describe
-from jaxfs._utils.options import Options
 from jaxfs.core.algorithm import Method
 from jaxfs.driver.minimize import is_real_valued
 from jaxfs.selection.tuned_tree import TunedC45Classifier
 from jaxfs.studies.entries import as_dict, as_entry, as_list, check_distinct, configured, find, label_of
+from jaxfs.studies.limits import BUDGET, searches_in
 from jaxfs.studies.models import CLASSIFIERS, Objective, read_objective
 
 ALL_FEATURES, OPTIMUM = "all features", "proven optimum"
 OWN_TRANSFER = "own"
-BUDGET = ("max_evaluations", "population_size")
 
 _ALGORITHMS = {name: algorithms.get(name) for name in algorithms.names()}
 _KNOWN = _ALGORITHMS | CLASSIFIERS | {"tuned_c45": TunedC45Classifier()}
@@ -96,7 +96,8 @@ def _estimator(found: Any, label: str, settings: dict[str, Any]) -> Any:
         kinds = "a jaxfs.algorithms.Algorithm, a selector or a model"
         raise ValueError(f"{label} is not {kinds}, but {found!r}.")
     estimator = configured(found, settings)
-    if isinstance(estimator, Options) and (clash := settings.keys() & BUDGET):
+    clash = [key for key in settings if key.rpartition("__")[2] in BUDGET]
+    if clash and list(searches_in(clone(estimator))):
         raise ValueError(f"{label} sets {clash.pop()}, but that is the study's, and the same for all.")
     return estimator
 

@@ -20,8 +20,11 @@ from jaxfs.objectives import prepare_on_rows
 from jaxfs.studies.design import Study
 from jaxfs.studies.entries import label_of
 from jaxfs.studies.folder import Document
+from jaxfs.studies.limits import once_dropped
 from jaxfs.studies.methods import StudyMethod, is_registered, optima
 from jaxfs.studies.tables import Dataset
+
+NOW_ENFORCED = "now enforced"  # among a cell's inputs, where release 0.1 would have computed it wrongly
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +132,7 @@ def _about_table(table: Dataset, first_fold: Fold) -> Document:
 
 def _inputs(study: Study, table: Dataset, method: StudyMethod) -> Document:
     _, algorithm, objective, _ = method
+    enforced = [] if objective else once_dropped(algorithm, study.limits)
     if isinstance(algorithm, Method):
         steps = {name: value for name, value in vars(algorithm).items() if name != "params"}
         code = None if is_registered(algorithm) else digest(describe(steps))
@@ -149,6 +153,7 @@ def _inputs(study: Study, table: Dataset, method: StudyMethod) -> Document:
         "study's objective": describe(table.adapt(study.objective.objective)),
         "scoring": describe(table.scoring),
         "models": [{"label": model.label, "estimator": describe(model.estimator)} for model in study.models],
+        **({NOW_ENFORCED: enforced} if enforced else {}),
     }
 
 

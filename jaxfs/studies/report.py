@@ -1,11 +1,13 @@
 """What a study's report says, section by section."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from jaxfs._utils.files import write_whole
 from jaxfs._utils.text import for_spreadsheets
@@ -26,6 +28,12 @@ _KEY_TO_TERMS = (
     "Guiding rows are those that the search scored subsets on, so a score on them is too high. "
     "Means and deviations are over all splits and runs. The best mean on each table is bold."
 )
+_ONE_TABLE = (
+    "No rank tests are run, as only one table has a result of every algorithm. The tests count each table "
+    "once, since its splits and runs share rows and are not independent."
+)
+_ADJUSTED = "Judge by an adjusted p, which has Holm's correction for all pairs."
+_AFTER_FRIEDMAN = "No gap in mean rank is significant unless Friedman's test is."
 _BASELINES = {ALL_FEATURES: {"color": "black", "ls": ":"}, "random": {"color": "0.55", "ls": "--"}}
 _NESTED = ["selected", "history", "history_evaluations", "inputs", "versions"]  # only the cells hold these
 _RATES = {"test_sensitivity": "sensitivity", "test_specificity": "specificity", "test_auroc": "AUROC"}
@@ -76,9 +84,9 @@ def _overview(results: Results, model: str, styles: figures.Styles) -> Iterator[
     note = f"Mean ranks on {UNSEEN}, and mean scores, over {len(scores)} tables. {_about_scores(results)}"
     if results.runs.test_scoring.nunique() > 1:
         note += " The means are of the tables with the commonest kind of score."
-    yield Sheet(f"Summary of {model}", summary := results.summary(model=model), note)
-    difference = comparison.critical_difference
-    yield picture(f"Critical differences of {model}", figures.critical_difference, ranks, difference)
+    yield Sheet(f"Summary of {model}", summary := results.summary(model=model), _with_caveat(note, scores))
+    if len(scores) > 1:
+        yield picture(f"Critical differences of {model}", _critical_differences, comparison)
 
     shown = ranks.index[:_MOST_RINGS].union(scores.columns.intersection([ALL_FEATURES]), sort=False)
     compared = {spoke: results._comparison(measure, model) for measure, spoke in _SPOKES.items()}
@@ -91,15 +99,26 @@ def _overview(results: Results, model: str, styles: figures.Styles) -> Iterator[
         yield picture(f"Radar of tables of {model}", figures.radar, scores[shown], styles, title, limits)
 
 
+def _critical_differences(comparison: Comparison) -> Figure:
+    """No pair is parted unless Friedman's test finds that the ranks differ."""
+    if (p := comparison.friedman[1]) <= comparison.alpha:
+        return figures.critical_difference(comparison.ranks, comparison.critical_difference)
+    figure = figures.critical_difference(comparison.ranks, math.inf)
+    figure.axes[0].set_title(
+        f"Mean rank on {UNSEEN} (1 is best). Friedman's p = {p:.2g}: no gap is significant."
+    )
+    return figure
+
+
 def _of_model(results: Results, model: str) -> Iterator[Section]:
     scorings = results.runs.test_scoring.unique()
     title = f"{scorings[0].replace('_', ' ').capitalize() if len(scorings) == 1 else 'Score'} of {model}"
     lines = _mean_and_deviation("test_score") | {f"mean, {GUIDING}": ("search_score", "mean")}
     parts: list[Sheet | Picture] = [_by_table(results, title, lines, model, _about_scores(results))]
-    comparison = results._comparison("test_score", model)
+    comparison = _testable(results, "test_score", model)
     parts += _tests(f"{title} on {UNSEEN}", comparison)
     if comparison and len(comparison.ranks) <= _MOST_PAIRED:
-        note = "Wins, ties and losses of the first over the tables, and Wilcoxon's test, with p not adjusted."
+        note = f"Wins, ties and losses of the first over the tables, and Wilcoxon's test. {_ADJUSTED}"
         parts.append(Sheet(f"{title} on {UNSEEN}: all pairs", comparison.wilcoxon(), note))
     yield Section(title, parts, is_open=model == results._manifest["models"][0])
     for measure, name in _OF_MODELS.items():
@@ -133,7 +152,7 @@ def _of_measure(results: Results, title: str, lines: Lines, model: str | None = 
     measure = next(iter(lines.values()))[0]
     if not results.table(measure, model=model).empty:
         where = {"test": f" on {UNSEEN}", "fitness": f" on {GUIDING}", "gap": f" on {GUIDING}"}
-        tests = _tests(title + where.get(measure.partition("_")[0], ""), results._comparison(measure, model))
+        tests = _tests(title + where.get(measure.partition("_")[0], ""), _testable(results, measure, model))
         yield Section(title, [_by_table(results, title, lines, model), *tests])
 
 
@@ -145,20 +164,31 @@ def _by_table(results: Results, title: str, lines: Lines, model: str | None, not
     frame = pd.concat(frames, names=["measure"]).swaplevel().loc[first.index].dropna(how="all")
     merits = first.round(9) * (-1 if measure in LOWER_IS_BETTER else 1)
     best = pd.concat({next(iter(lines)): merits.eq(merits.max(axis=1), axis=0)}).swaplevel()
-    return Sheet(title, frame, note, best.reindex(frame.index, fill_value=False))
+    return Sheet(title, frame, _with_caveat(note, first), best.reindex(frame.index, fill_value=False))
+
+
+def _with_caveat(note: str, scores: pd.DataFrame) -> str:
+    return f"{note} {_ONE_TABLE}".strip() if len(scores.dropna()) == 1 else note
+
+
+def _testable(results: Results, measure: str, model: str | None) -> Comparison | None:
+    n_tables = len(results.table(measure, model=model).dropna())
+    return results._comparison(measure, model) if n_tables > 1 else None
 
 
 def _tests(title: str, comparison: Comparison | None) -> Iterator[Sheet]:
     if comparison is None:
         return
     control, (chi2, p), holm = comparison.control, comparison.friedman, comparison.holm
-    wilcoxon = comparison.wilcoxon(control).rename(columns={"T": "Wilcoxon T", "p": "Wilcoxon p"})
+    names = {name: f"Wilcoxon {name}" for name in ("T", "p", "adjusted p")}
+    wilcoxon = comparison.wilcoxon(control).rename(columns=names)
     frame = holm.join(wilcoxon.droplevel(0)).astype(object).reindex(comparison.ranks.index)
     frame.loc[control, "rank"] = comparison.ranks.iloc[0]
     note = (
         f"Tables: {wilcoxon.iloc[0, :3].sum():.0f}. Friedman's χ² = {chi2:.2f}, p = {p:.2g}. "
-        f"The control is {control}. A row holds Holm's test against it, its effect size, wins, ties and "
-        "losses, and Wilcoxon's test."
+        f"The control is {control}, as it ranks best. A row holds the test of its mean rank against the "
+        f"control's, the effect size, the control's wins, ties and losses, and Wilcoxon's test. {_ADJUSTED} "
+        + _AFTER_FRIEDMAN
     )
     yield Sheet(f"{title}: ranks and tests", frame, note, statistics={"Friedman chi2": chi2, "Friedman p": p})
 

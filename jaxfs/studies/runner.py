@@ -15,11 +15,13 @@ from jaxfs.core.checks import listing
 from jaxfs.studies.design import Study, StudySource, read_study
 from jaxfs.studies.duplicates import find_duplicates
 from jaxfs.studies.folder import Document, Folder
-from jaxfs.studies.plan import Cell, cells_of, check_objectives, manifest_of
+from jaxfs.studies.plan import NOW_ENFORCED, Cell, cells_of, check_objectives, manifest_of
 from jaxfs.studies.results import Results, load
 from jaxfs.studies.scheduler import run_cells
 from jaxfs.studies.table_warnings import about_table, naming_tables
 from jaxfs.studies.tables import MissingTable, load_table
+
+_UNPLANNED = "it is not in this study"
 
 
 def run(
@@ -133,8 +135,7 @@ def _check_stored_cells(folder: Folder, cells: list[Cell], missing: Collection[s
         stored = folder.rows(name)[0]
         if stored["table"] in missing:  # it is checked when its table is back
             continue
-        changes = differences(stored["inputs"], planned[name].inputs) if name in planned else None
-        if change := "it is not in this study" if changes is None else next(changes, None):
+        if change := _change(stored["inputs"], planned[name].inputs) if name in planned else _UNPLANNED:
             outdated[name] = f"{stored['algorithm']} on {stored['table']}: {change}"
     if outdated and not redo:
         held = f"{len(outdated)} cells of another study. {listing(outdated.values(), most=1)}"
@@ -142,6 +143,13 @@ def _check_stored_cells(folder: Folder, cells: list[Cell], missing: Collection[s
         raise ValueError(f"{str(folder.path)!r} holds {held}. {remedy}")
     if outdated:
         folder.set_aside(list(outdated))
+
+
+def _change(stored: Document, planned: Document) -> str | None:
+    if NOW_ENFORCED in planned.keys() - stored.keys():
+        limits = ", ".join(planned[NOW_ENFORCED])
+        return next(differences(stored, planned), f"an earlier jaxfs ran it without the study's {limits}")
+    return next(differences(stored, planned), None)
 
 
 @contextmanager
