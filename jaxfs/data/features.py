@@ -1,6 +1,7 @@
 """Columns of any type to scaled numbers and category codes."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Real
 from typing import Self
 
@@ -9,77 +10,34 @@ import pandas as pd
 from jaxtyping import Float, Int, Shaped
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import _safe_indexing
 
 from jaxfs.core.checks import check_name
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike, TargetLike
-
-Numbers = Float[np.ndarray, "n d"]
-Quantiles = tuple[float, float]
+from jaxfs.data.frames import as_array, as_frame, column_names, names_and_length, take_columns, take_rows  # noqa
+from jaxfs.data.outliers import Numbers, Quantiles, Winsorizer, inlier_range
 
 SCALES = ("minmax", "standard", None)
 _NUMERIC_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"date", "datetime", "period"}
 
 
-def as_array(values: TableLike | TargetLike) -> np.ndarray:
-    """A list becomes objects, since NumPy would turn its numbers and missing values into text beside text."""
-    return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-
-
-def as_frame(X: TableLike) -> pd.DataFrame:
-    """An array, a sparse matrix or a frame as a DataFrame with at least one row and one column."""
-    if sparse.issparse(X):
-        X = X.toarray()
-    if hasattr(X, "get_columns"):  # Polars, whose to_pandas would need pyarrow
-        X = pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
-    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
-        X = X.to_pandas()
-    if not isinstance(X, pd.DataFrame):
-        cells = as_array(X)
-        if cells.ndim != 2:
-            raise ValueError(
-                f"X must be a table of rows and columns, but its shape is {cells.shape}. Reshape your data."
-            )
-        names = getattr(X, "columns", [f"x{j}" for j in range(cells.shape[1])])
-        X = pd.DataFrame(cells, columns=list(names), copy=False)
-    if 0 in X.shape:  # in the words that scikit-learn's checks expect
-        lacking = "feature" if len(X) else "sample"
-        raise ValueError(f"X is empty: 0 {lacking}(s) (shape={X.shape}) while a minimum of 1 is required.")
-    return X
-
-
-def take_rows(X: TableLike, rows: Int[np.ndarray, " rows"]) -> TableLike:
-    """Some rows of an array, a sparse matrix or a frame, in the same form."""
-    return _safe_indexing(_indexable(X), rows)
-
-
-def take_columns(X: TableLike, mask: Mask) -> TableLike:
-    return _safe_indexing(_indexable(X), np.flatnonzero(mask), axis=1)
-
-
-def _indexable(X: TableLike) -> TableLike:
-    if sparse.issparse(X):
-        return X.tocsr()
-    return X if hasattr(X, "columns") or isinstance(X, np.ndarray) else as_frame(X).infer_objects().to_numpy()
-
-
-def column_names(frame: pd.DataFrame) -> tuple[str, ...]:
-    return tuple(map(str, frame.columns.tolist()))
-
-
-def names_and_length(X: TableLike) -> tuple[tuple[str, ...], int]:
-    """The names of the columns and the number of rows. A sparse matrix is not made dense for that."""
-    is_sparse = sparse.issparse(X)
-    frame = as_frame(X.tocsr()[:1] if is_sparse else X)
-    return column_names(frame), X.shape[0] if is_sparse else len(frame)
-
-
 def holds_numbers(column: pd.Series) -> bool:
     if column.dtype == object:
-        return pd.api.types.infer_dtype(column) in _NUMERIC_TYPES
-    return column.dtype.kind in "iufmM"
+        kind = pd.api.types.infer_dtype(column)
+        return kind in _NUMERIC_TYPES or (kind.startswith("mixed") and all(map(_is_number, column.dropna())))
+    return column.dtype.kind in "iufmM" or column.dtype.type is Decimal
+
+
+def _is_number(cell: object) -> bool:
+    return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)
+
+
+def as_numbers(column: pd.Series) -> pd.Series:
+    """Decimals and fractions become floats."""
+    if column.dtype.kind == "O" and holds_numbers(column) and pd.api.types.infer_dtype(column) != "integer":
+        return column.astype(object).where(column.notna(), np.nan).astype(float)
+    return pd.to_numeric(column)
 
 
 def nominal_columns(frame: pd.DataFrame) -> Mask:
@@ -99,27 +57,10 @@ def spread(values: Numbers, scale: str | None) -> Float[np.ndarray, " d"]:
     if scale is None:
         return np.ones(values.shape[1])
     extent = np.ptp(values, axis=0)
-    return np.where(extent == 0, 1, extent if scale == "minmax" else values.std(axis=0, dtype=np.float64))
-
-
-class Winsorizer(TransformerMixin, BaseEstimator):
-    """Clip each column of numbers to two of its quantiles."""
-
-    limits_: Float[np.ndarray, "2 d"]
-
-    def __init__(self, quantiles: Quantiles) -> None:
-        self.quantiles = quantiles
-
-    def fit(self, X: Numbers, y: TargetLike = None) -> Self:
-        given: object = self.quantiles
-        match given:
-            case [Real() as low, Real() as high] if 0 <= float(low) < float(high) <= 1:
-                self.limits_ = np.quantile(np.sort(X, axis=0), self.quantiles, axis=0)  # sorted is faster
-                return self
-        raise ValueError(f"winsorize takes two rising quantiles, such as (0.01, 0.99), not {given!r}.")
-
-    def transform(self, X: Numbers) -> Numbers:
-        return np.clip(X, *self.limits_)
+    if scale == "standard":
+        exponent = np.frexp(extent)[1]  # a power of two changes no digit, and keeps the squares finite
+        deviation = np.ldexp(np.ldexp(values, -exponent).std(axis=0, dtype=np.float64), exponent)
+    return np.where(extent == 0, 1, extent if scale == "minmax" else deviation)
 
 
 class Schema:
@@ -164,12 +105,14 @@ class Schema:
 class Encoder(TransformerMixin, BaseEstimator):
     """A `Schema`'s codes, with numbers imputed by their medians, clipped, centred and scaled in float64.
 
-    A missing category is a category. One that `fit` never saw becomes -1.
+    A missing category is a category. One that `fit` never saw becomes -1. With `clip_outliers`, a column is
+    scaled by its other values, and its outliers are put one such range beyond them.
     """
 
     scale: str | None = "minmax"
     nominal: Mask | bool = False
     winsorize: Quantiles | None = None
+    clip_outliers: bool = False
 
     def fit(self, X: TableLike, y: TargetLike = None) -> Self:
         check_name("scale", self.scale, SCALES)
@@ -182,6 +125,11 @@ class Encoder(TransformerMixin, BaseEstimator):
             self.winsorizer_ = Winsorizer(self.winsorize).fit(numbers)
             numbers = self.winsorizer_.transform(numbers)
         low, high = numbers.min(axis=0), numbers.max(axis=0)
+        if self.clip_outliers:
+            inliers = inlier_range(numbers)
+            has_outliers, (low, high) = inliers != [low, high], inliers
+            reach = np.where(has_outliers, high - low, np.inf)
+            self.limits_, numbers = (low - reach[0], high + reach[1]), np.clip(numbers, low, high)
         # Measured from a sentinel such as -999999, all other values would be equal in float32.
         from_low = (self.scale == "minmax") & (self.median_ - low <= 100 * (high - self.median_))
         self.centre_ = np.where(from_low, low, self.median_)
@@ -195,6 +143,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         np.copyto(numbers, self.median_, where=np.isnan(numbers))
         if self.winsorize is not None:
             numbers = self.winsorizer_.transform(numbers)
+        if self.clip_outliers:
+            numbers = np.clip(numbers, *self.limits_)
         numbers -= self.centre_
         numbers /= self.spread_
         return self.schema_.with_codes(frame, numbers, unknown=-1)
@@ -239,7 +189,7 @@ def numbers_of(frame: pd.DataFrame, nominal: Mask) -> Float[np.ndarray, "n numer
         if column.dtype.kind == "m":
             column = column.dt.total_seconds()
         try:
-            numbers[:, j] = pd.to_numeric(column).to_numpy(dtype=np.float64, na_value=np.nan)
+            numbers[:, j] = as_numbers(column).to_numpy(dtype=np.float64, na_value=np.nan)
         except ValueError as error:
             raise ValueError(
                 f"Column {column.name!r} held numbers when fitting, but not now: {error}"

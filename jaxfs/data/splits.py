@@ -55,7 +55,7 @@ def draw_splits(cv: CV, target: Target, groups: Rows | None, seed: int) -> Split
     if hasattr(cv, "split"):
         folds = _from_splitter(cv, target, groups)
     elif isinstance(cv, Iterable):
-        folds = _checked(cv, n_rows)
+        folds = checked_folds(cv, n_rows)
     else:
         raise ValueError(
             f"cv must be a number, 'auto', 'loo', a splitter or (train, test) pairs, not {cv!r}."
@@ -143,14 +143,14 @@ def _from_splitter(splitter: CV, target: Target, groups: Rows | None) -> list[Fo
     y = target.values
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
-        folds = _checked(splitter.split(np.zeros((len(y), 1)), y, groups), len(y))
+        folds = checked_folds(splitter.split(np.zeros((len(y), 1)), y, groups), len(y))
     fixed_rows = isinstance(splitter, model_selection.PredefinedSplit)
     if groups is None or fixed_rows or not _divides_a_group(folds, groups):
         return folds
     groups = pd.factorize(groups)[0]  # in the order of the rows, which a split by time relies on
     group_y = _per_unit(y, groups)
     try:
-        of_groups = _checked(splitter.split(np.zeros((len(group_y), 1)), group_y, None), len(group_y))
+        of_groups = checked_folds(splitter.split(np.zeros((len(group_y), 1)), group_y, None), len(group_y))
     except ValueError as error:
         raise ValueError(
             f"cv must split the {len(group_y)} groups, as if each were a row: {error}"
@@ -171,7 +171,7 @@ def _divides_a_group(folds: list[Fold], groups: Rows | None) -> bool:
     return groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in folds)
 
 
-def _checked(pairs: Iterable[Fold], n_rows: int) -> list[Fold]:
+def checked_folds(pairs: Iterable[Fold], n_rows: int) -> list[Fold]:
     every_row = np.arange(n_rows)
     pairs = list(pairs)
     try:

@@ -26,6 +26,7 @@ class Table:
     names: tuple[str, ...]
     target: Target
     groups: Int[np.ndarray, " n"] | None
+    weights: Float[np.ndarray, " n"] | None = None  # of the rows, with a mean of 1
 
     def one_hot(self, max_categories: int | None = None) -> tuple[Embedded, Int[np.ndarray, " e"]]:
         """Numbers alone, with a column for each category, and the feature that each column belongs to.
@@ -47,18 +48,20 @@ def prepare_table(
     X: TableLike,
     y: TargetLike,
     groups: TargetLike = None,
+    weights: Float[np.ndarray, " n"] | None = None,
     *,
     task: str = "auto",
     scale: str | None = "minmax",
     nominal: Columns | None = None,
     winsorize: Quantiles | None = None,
+    clip_outliers: bool = False,
 ) -> Table:
     X = X if sparse.issparse(X) else as_frame(X)  # once, since a list or a Polars frame is copied
     names, n_rows = names_and_length(X)
     target = encode_target(y, n_rows, task)
     values, is_nominal = np.empty((n_rows, len(names)), np.float32), nominal_mask(nominal, names)
     for block, frame in frames_of(X, names):
-        encoder = Encoder(scale, is_nominal[block], winsorize).fit(frame)
+        encoder = Encoder(scale, is_nominal[block], winsorize, clip_outliers).fit(frame)
         encoded = np.asarray(encoder.transform(frame))
         too_large = ~(np.ptp(encoded, axis=0) < _LARGEST_VALUE)
         if too_large.any():
@@ -67,7 +70,8 @@ def prepare_table(
                 "distances. Rescale it, or use scale='minmax'."
             )
         values[:, block], is_nominal[block] = encoded, encoder.schema_.nominal
-    return Table(values, is_nominal, names, target, encode_groups(groups, n_rows))
+    weights = None if weights is None else (weights / weights.max() / np.mean(weights / weights.max()))
+    return Table(values, is_nominal, names, target, encode_groups(groups, n_rows), weights)
 
 
 def frames_of(X: TableLike, names: tuple[str, ...]) -> Iterator[tuple[slice, pd.DataFrame]]:

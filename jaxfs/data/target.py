@@ -9,7 +9,8 @@ from sklearn.utils.validation import column_or_1d
 
 from jaxfs.core.checks import check_name
 from jaxfs.data.aliases import Label, TargetLike
-from jaxfs.data.features import as_array, holds_numbers
+from jaxfs.data.features import as_numbers, holds_numbers
+from jaxfs.data.frames import as_array
 
 CLASSIFICATION, REGRESSION = "classification", "regression"
 
@@ -49,7 +50,7 @@ def encode_target(y: TargetLike, n_rows: int, task: str = "auto") -> Target:
     if column.dtype.kind == "c":
         raise ValueError("Complex data not supported: see y.")
     if holds_numbers(column):
-        column = pd.to_numeric(column)
+        column = as_numbers(column)
         if np.isinf(column).any():
             raise ValueError(f"y holds infinity in row {column.index[np.argmax(np.isinf(column))]}.")
     if task == REGRESSION or (task == "auto" and _is_continuous(column)):
@@ -101,18 +102,27 @@ def _is_continuous(column: pd.Series) -> bool:
     return bool((column % 1 != 0).any()) or n_values > min(30, max(10, len(column) / 4))
 
 
-def _one_column(what: str, noun: str, values: TargetLike, n_rows: int) -> pd.Series:
+def as_column(what: str, noun: str, values: TargetLike, n_rows: int) -> pd.Series:
     if values is None:  # in the words that scikit-learn's checks expect
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if not isinstance(values, pd.Series):
         cells = as_array(values)
+        if cells.dtype.names:
+            raise ValueError(
+                f"{what} is a structured array, such as a survival target, which is not supported."
+            )
         if cells.ndim == 0 or cells.shape[1:] not in {(), (1,)}:
             raise ValueError(f"{what} must hold one {noun} for each row, but its shape is {cells.shape}.")
         values = pd.Series(cells.ravel())
     if len(values) != n_rows:
         raise ValueError(f"Mismatched lengths: X has {n_rows} rows but {what} has {len(values)}.")
+    return values
+
+
+def _one_column(what: str, noun: str, values: TargetLike, n_rows: int) -> pd.Series:
+    values = as_column(what, noun, values, n_rows)
     if (missing := values.isna()).any():
         raise ValueError(
             f"{what} has a missing {noun} (NaN) in {missing.sum()} of its rows, "

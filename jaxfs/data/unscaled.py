@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from jaxfs._utils.options import Options
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike
 from jaxfs.data.features import Numbers, Schema, as_frame, names_and_length  # pickles look for Schema here
+from jaxfs.data.frames import check_columns
 from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.table import frames_of
 
@@ -22,7 +23,7 @@ class UnscaledEstimator(Options):
     def _encode(self, X: TableLike) -> Numbers:
         check_is_fitted(self)
         frame = as_frame(X)
-        validate_data(self, X, skip_check_array=True, reset=False)
+        check_columns(self, X)
         return self._schema.encode(frame)
 
     def _schema_of(self, X: TableLike) -> Schema:

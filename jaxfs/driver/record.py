@@ -117,7 +117,13 @@ class SearchRecord:
         """Of a search that has stopped. `rescore` is for a sequential one that took shortcuts."""
         if self.approximate:
             self._confirm_best()
-        return with_post_step(self._result(rescore), self._finalists, self._job)
+        result = self._result(rescore)
+        if not result.fitness < np.inf and result.stop_reason in {"finished", "max_evaluations", "patience"}:
+            raise ValueError(
+                f"The score was undefined (NaN or infinite) on all {result.n_evaluations} subsets, so none "
+                "can be chosen. Check the scoring function, and that every test fold suits it."
+            )
+        return with_post_step(result, self._finalists, self._job)
 
     def _note(self, bits: np.ndarray, scores: np.ndarray, penalty: np.ndarray, counted: np.ndarray) -> None:
         both = np.stack([scores[..., 1], scores[..., 2] + penalty])

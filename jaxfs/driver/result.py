@@ -163,7 +163,11 @@ class Result:
         path : path
             Of the file.
         """
-        best = next(i for i, run in enumerate(self.runs) if run.mask is self.mask)
+        compared = "mask", "history", "n_computed"  # by value, since a pickle may not keep identity
+        is_best = [
+            all(np.array_equal(vars(run)[name], vars(self)[name]) for name in compared) for run in self.runs
+        ]
+        best = is_best.index(True)
         result_file.write(Path(path), [vars(run) for run in self.runs], best)
 
     @classmethod

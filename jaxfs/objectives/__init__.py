@@ -1,16 +1,19 @@
 """Masks to scores. Knows no search."""
 
+from inspect import signature
 from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
 
 from jaxfs._utils.seeds import Seed
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.features import take_rows
+from jaxfs.data.rows import Sample, weighted_sample
 from jaxfs.data.splits import Rows
 from jaxfs.objectives.cfs import CFS
 from jaxfs.objectives.consistency import Consistency
 from jaxfs.objectives.function import FunctionObjective
-from jaxfs.objectives.knn import KNN
+from jaxfs.objectives.knn import KNN, default_objective
 from jaxfs.objectives.wrapper import Wrapper
 
 __all__ = ["CFS", "KNN", "Consistency", "Wrapper", "as_objective"]
@@ -26,7 +29,7 @@ class Objective(Protocol):
 def as_objective(objective: Any) -> Objective:
     """What a selector's `objective` stands for."""
     if objective is None:
-        return KNN()
+        return default_objective()
     if isinstance(objective, Evaluator):
         raise ValueError("objective is an evaluator, which is tied to its rows. Give it to jaxfs.search.")
     if not isinstance(objective, type):
@@ -41,17 +44,23 @@ def as_objective(objective: Any) -> Objective:
     )
 
 
+def evaluator_of(objective: Objective, sample: Sample, seed: int) -> Evaluator:
+    """An objective that takes no weights can still leave out rows of weight zero."""
+    if sample.weights is not None:
+        if "sample_weight" in signature(objective.prepare).parameters:
+            return objective.prepare(*sample[:3], seed, sample_weight=sample.weights)  # type: ignore[call-arg]
+        sample, _ = weighted_sample(*sample)
+        if sample.weights is not None and np.ptp(sample.weights):
+            name = "A function" if isinstance(objective, FunctionObjective) else type(objective).__name__
+            raise ValueError(f"{name} cannot use sample_weight. KNN and Wrapper can.")
+    return objective.prepare(sample.X, sample.y, sample.groups, seed)
+
+
 def prepare_on_rows(
-    objective: Objective,
-    X: TableLike,
-    y: TargetLike,
-    groups: Rows | None,
-    rows: Rows,
-    seed: int,
-    pad: bool = True,
+    objective: Objective, sample: Sample, rows: Rows, seed: int, pad: bool = True
 ) -> Evaluator:
     """An evaluator that knows these rows alone. With `pad`, one in JAX has the shapes of the whole table."""
-    some = take_rows(X, rows), y[rows], None if groups is None else groups[rows]
+    X, y, groups, weights = some = sample.take(rows)
     if pad and type(objective) is KNN:
-        return objective._prepare_fold(*some, seed, share=len(rows) / len(y))
-    return objective.prepare(*some, seed)
+        return objective._prepare_fold(X, y, groups, seed, weights, share=len(rows) / len(sample.y))
+    return evaluator_of(objective, some, seed)

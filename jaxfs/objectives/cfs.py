@@ -21,6 +21,7 @@ from jaxfs.core.evaluator import Evaluation, Mask, OneFeatureChanges, PostStep, 
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.features import names_and_length
 from jaxfs.data.names import Columns
+from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.target import encode_target
 from jaxfs.filters.associations import Associations, Correlations, Some, Uncertainties
 from jaxfs.objectives.filter import Filter, FilterEvaluator, Source
@@ -79,6 +80,7 @@ class CFS(Filter):
         """
         alpha, (names, n_rows) = check_number("alpha", self.alpha, 0, 1), names_and_length(X)
         target = encode_target(y, n_rows, self.task)
+        warn_if_misaligned(X=X, y=y)
         measure = Uncertainties if target.classes else Correlations
         associations = measure(X, target.values, self.nominal, self.missing_separate)
         associations.check_widths(names)

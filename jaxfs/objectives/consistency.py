@@ -25,6 +25,7 @@ from jaxfs.core.programs import jit
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.features import names_and_length
 from jaxfs.data.names import Columns
+from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.target import CLASSIFICATION, encode_target
 from jaxfs.filters.discretisation import discretise
 from jaxfs.objectives.filter import Filter, FilterEvaluator, Source
@@ -72,6 +73,7 @@ class Consistency(Filter):
         """
         alpha, (names, n_rows) = check_number("alpha", self.alpha, 0, 1), names_and_length(X)
         target = encode_target(y, n_rows, self.task)
+        warn_if_misaligned(X=X, y=y)
         if not target.classes:
             raise ValueError(
                 "Consistency counts the rows of each class, so it needs classes, but y is taken as a "

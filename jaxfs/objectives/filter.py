@@ -21,7 +21,7 @@ from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.names import Columns
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import Target
-from jaxfs.objectives.knn import KNN
+from jaxfs.objectives.knn import default_objective
 from jaxfs.objectives.scores import as_masks
 
 
@@ -36,7 +36,7 @@ class Filter(Options):
         task, names, mask
             As for `KNN.model`.
         """
-        return KNN(nominal=self.nominal).model(task, names, mask)
+        return default_objective(self.nominal).model(task, names, mask)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from jaxfs.core.function import FunctionEvaluator, Names
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.evaluators import NamedTable, TableFunction
 from jaxfs.data.features import names_and_length
+from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.table import prepare_table
 
 
@@ -40,6 +41,7 @@ class FunctionObjective:
         names, _ = names_and_length(X)
         if not self.takes_table:
             return FunctionEvaluator.of(self.function, len(names), Names(Description(names)))
+        warn_if_misaligned(X=X, y=y)
         table = prepare_table(X, y, groups)
         data = jax.device_put((table.values, table.target.values))
         function = jax.tree_util.Partial(_on_table, jax.tree_util.Partial(self.function), *data)

@@ -15,10 +15,12 @@ Counts = Float[np.ndarray | Array, "classes *batch"]
 Levels = Float[np.ndarray | Array, "classes levels *batch"]  # by falling confidence in the class
 Chosen = Bool[np.ndarray | Array, "classes *batch"]
 Values = np.ndarray | Array
+ByRow = Bool[np.ndarray, "n classes"]
+Weights = Float[np.ndarray, " n"] | float
 
 
 def decision_scores(
-    counts: Iterable[Counts], total: Values | int, focus: Chosen, undefined: float = 0
+    counts: Iterable[Counts], total: Values | float, focus: Chosen, undefined: float = 0
 ) -> dict[str, Values]:
     """From each class's true positives, predicted rows and actual rows, out of `total` rows."""
     hits, predicted, actual = counts
@@ -52,15 +54,17 @@ def confidence_scores(counts: Iterable[Levels], focus: Chosen, undefined: float 
     }
 
 
-def count_decisions(member: Bool[np.ndarray, "n classes"], chosen: Bool[np.ndarray, "n classes"]) -> Values:
+def count_decisions(member: ByRow, chosen: ByRow, weights: Weights = 1.0) -> Values:
     """The counts for `decision_scores`."""
-    return np.sum([member & chosen, chosen, member], axis=1, dtype=float)
+    return (np.array([member & chosen, chosen, member]) * np.reshape(weights, (-1, 1))).sum(axis=1)
 
 
-def count_levels(member: Bool[np.ndarray, "n classes"], confidence: Float[np.ndarray, "n classes"]) -> Values:
+def count_levels(member: ByRow, confidence: Float[np.ndarray, "n classes"], weights: Weights = 1.0) -> Values:
     """The counts for `confidence_scores`. Tied rows are counted at the first of their levels."""
     counts, levels = np.zeros((2, *member.T.shape)), rankdata(-confidence, "min", axis=0) - 1
-    np.add.at(counts, (1 - member, np.arange(member.shape[1]), levels.astype(int)), 1)
+    np.add.at(
+        counts, (1 - member, np.arange(member.shape[1]), levels.astype(int)), np.reshape(weights, (-1, 1))
+    )
     return np.stack([*counts, -np.sort(-confidence.T)])
 
 

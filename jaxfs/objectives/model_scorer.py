@@ -1,10 +1,12 @@
 """Scores of subsets on test rows, by a model that is fitted, scaling and all, on training rows alone."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -14,10 +16,13 @@ from sklearn.utils import Tags, get_tags
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.features import names_and_length, take_columns, take_rows
-from jaxfs.data.splits import Fold
+from jaxfs.data.rows import Sample, Weights
+from jaxfs.data.splits import Fold, Rows
 from jaxfs.data.target import encode_target
-from jaxfs.objectives.knn import KNN
-from jaxfs.objectives.scorers import Scorer, resolve_scorer, task_of
+from jaxfs.objectives.fitting import fit
+from jaxfs.objectives.knn import default_objective
+from jaxfs.objectives.narrowing import NoColumns, narrowed
+from jaxfs.objectives.scorers import Scorer, resolve_scorer, takes_weights, task_of
 from jaxfs.objectives.scoring import NAMES, check_folds, positive_class
 
 
@@ -42,10 +47,11 @@ class ModelScorer:
         estimator: Estimator = None,
         scoring: str | Scorer | None = None,
         preprocessing: Pipeline | None = None,
+        weights: Weights | None = None,
     ) -> None:
-        self.X, self.estimator, self._preprocessing = X, estimator, preprocessing
+        self.X, self.estimator, self._preprocessing, self.weights = X, estimator, preprocessing, weights
         self.names, n_rows = names_and_length(X)
-        self._objective = objective if isinstance(objective, HasModel) else KNN()
+        self._objective = objective if isinstance(objective, HasModel) else default_objective()
         options = vars(objective)
         self._pos_label, own_scoring = options.get("pos_label"), options.get("scoring")
         clues = options.get("estimator"), own_scoring, estimator, scoring
@@ -53,13 +59,14 @@ class ModelScorer:
         self.y = self.target.y
         scoring = own_scoring if scoring is None else scoring
         self.scoring, self._scorer = resolve_scorer(scoring, self._pos_label, self.target)
+        if weights is not None and not takes_weights(self._scorer):
+            raise ValueError(f"The scorer {self.scoring} cannot use sample_weight. Give it that parameter.")
+        self._model(self.names, np.ones(len(self.names), bool))  # which refuses one that cannot be narrowed
 
     @property
     def model_name(self) -> str:
         """Such as "5-NN", which serves wherever nothing names another model."""
-        model, everything = self.estimator, np.ones(len(self.names), dtype=bool)
-        if model is None:
-            model = self._objective.model(self.target.task, self.names, everything)
+        model = self._model(self.names, np.ones(len(self.names), bool))
         last = model[-1] if isinstance(model, Pipeline) else model
         is_knn = isinstance(last, KNeighborsClassifier | KNeighborsRegressor)
         return f"{last.n_neighbors}-NN" if is_knn else type(last).__name__
@@ -77,8 +84,8 @@ class ModelScorer:
         tests = [test for _, test in folds]
         if pooled:
             tested = np.concatenate(tests)
-            return np.array([self._scorer(_Pooled(list(trials)), take_rows(self.X, tested), self.y[tested])])
-        return np.array([self._scorer(*each, self.y[test]) for each, test in zip(trials, tests, strict=True)])
+            return np.array([self._score(_Pooled(list(trials)), take_rows(self.X, tested), tested)])
+        return np.array([self._score(*each, test) for each, test in zip(trials, tests, strict=True)])
 
     def predictor(self, fold: Fold, mask: Mask) -> tuple[BaseEstimator, TableLike]:
         """The fitted model, and the test rows for it."""
@@ -87,14 +94,22 @@ class ModelScorer:
             fitted = clone(self._preprocessing).fit(take_rows(X, train), self.y[train])
             X, names = fitted.transform(X), tuple(output_names(fitted, names))
             mask = np.isin(names, np.array(self.names)[mask])
-        if not mask.any():
-            model = DummyClassifier() if self.target.classes else DummyRegressor()
-        elif self.estimator is None:
-            model = self._objective.model(self.target.task, names, mask)
-        else:
-            model = clone(self.estimator)
-        columns = take_columns(X, mask)
-        return model.fit(take_rows(columns, train), self.y[train]), take_rows(columns, test)
+        columns = Sample(take_columns(X, mask), self.y, weights=self.weights)
+        return fit(self._model(names, mask), columns.take(train)), take_rows(columns.X, test)
+
+    def _model(self, names: Sequence[str], mask: Mask) -> BaseEstimator:
+        with suppress(NoColumns):
+            if mask.any() and self.estimator is None:
+                return self._objective.model(self.target.task, names, mask)
+            if mask.any():
+                return narrowed(self.estimator, names, mask)
+        return DummyClassifier() if self.target.classes else DummyRegressor()
+
+    def _score(self, model: BaseEstimator, X: TableLike, rows: Rows) -> float:
+        if self.weights is None:
+            return self._scorer(model, X, self.y[rows])
+        with config_context(enable_metadata_routing=False):
+            return self._scorer(model, X, self.y[rows], sample_weight=self.weights[rows])
 
 
 def output_names(transformer: BaseEstimator, names: Sequence[str]) -> Sequence[str]:

@@ -1,7 +1,10 @@
 """The named scores as scikit-learn scorers, for models fitted on the host."""
 
+import inspect
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from jaxtyping import Float
@@ -15,15 +18,23 @@ from jaxfs.data.target import CLASSIFICATION, REGRESSION, Target
 from jaxfs.objectives.metrics import confidence_scores, count_decisions, count_levels, decision_scores
 from jaxfs.objectives.scoring import METRICS, NAMES, metric_of, positive_class, scoring_name, task_for
 
-Scorer = Callable[[Estimator, TableLike, TargetLike], float]
+Scorer = Callable[..., float]  # of (model, X, y), and maybe of sample_weight
 
 _OF_DECISIONS = ("precision", "recall", "specificity", "f1")
 _ABOUT_A_CLASS = (*_OF_DECISIONS, "roc_auc", "average_precision", "neg_brier_score")
+# scikit-learn's other scores of one class. Its likelihood ratios are the positive one and the negative one.
+_OF_TWO_CLASSES: dict[str, Callable[..., float]] = {
+    "jaccard": metrics.jaccard_score,
+    "positive_likelihood_ratio": lambda *y, **options: metrics.class_likelihood_ratios(*y, **options)[0],
+    "neg_negative_likelihood_ratio": lambda *y, **options: -metrics.class_likelihood_ratios(*y, **options)[1],
+}
 
 
 def resolve_scorer(scoring: str | Scorer | None, pos_label: Label, target: Target) -> tuple[str, Scorer]:
     """The name and scorer for any of jaxfs's names, any of scikit-learn's, or a function."""
+    positive = positive_class("recall", pos_label, target.classes) if target.classes else None
     if callable(scoring):
+        _check_function(scoring, None if positive == 1 and len(target.classes) == 2 else pos_label)
         return getattr(scoring, "__name__", None) or repr(scoring), scoring
     name = scoring_name(scoring, target.task)
     if name not in NAMES and name not in metrics.get_scorer_names():
@@ -34,7 +45,45 @@ def resolve_scorer(scoring: str | Scorer | None, pos_label: Label, target: Targe
         positive = positive_class(name, pos_label, target.classes)
         focus = list(range(len(target.classes))) if positive is None else [positive]
         return name, _AgainstRest(metric_of(name), tuple(target.labels[focus]))
+    if name in _OF_TWO_CLASSES and positive is not None:
+        return name, partial(_of_one_class, name, target.labels[positive])
     return name, metrics.get_scorer(name)
+
+
+def takes_weights(scorer: Scorer) -> bool:
+    parameters = inspect.signature(scorer).parameters.values()
+    return any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters)
+
+
+def _check_function(scorer: Scorer, pos_label: Label) -> None:
+    name, signature = getattr(scorer, "__name__", "the function"), inspect.signature(scorer)
+    try:
+        is_metric = next(iter(signature.bind("model", "X", "y").arguments)) in {
+            "y_true",
+            "y",
+            "y1",
+            "labels_true",
+        }
+    except TypeError:
+        is_metric = True
+    if is_metric:
+        raise ValueError(
+            f"scoring takes a scorer of (model, X, y), but {name} looks like a metric of true and predicted "
+            "values. Wrap it in sklearn.metrics.make_scorer, or give a score's name."
+        )
+    if pos_label is not None and "pos_label=" not in repr(scorer):
+        warnings.warn(
+            f"pos_label={pos_label!r} cannot reach a scorer of your own. Give it to make_scorer instead.",
+            stacklevel=5,
+        )
+
+
+def _of_one_class(
+    name: str, label: Label, model: Estimator, X: TableLike, y: TargetLike, sample_weight: TargetLike = None
+) -> float:
+    return _OF_TWO_CLASSES[name](
+        np.asarray(y) == label, model.predict(X) == label, sample_weight=sample_weight
+    )
 
 
 def task_of(task: str, *hints: object) -> str:
@@ -56,16 +105,23 @@ class _AgainstRest:
     metric: str
     focus: tuple[Label, ...]
 
-    def __call__(self, model: Estimator, X: TableLike, y: TargetLike) -> float:
+    def __call__(
+        self, model: Estimator, X: TableLike, y: TargetLike, sample_weight: TargetLike = None
+    ) -> float:
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
         member, focus = np.asarray(y)[:, None] == np.array(self.focus), np.ones(len(self.focus), bool)
         if self.metric in _OF_DECISIONS:
             chosen = np.asarray(model.predict(X))[:, None] == np.array(self.focus)
-            return float(decision_scores(count_decisions(member, chosen), len(member), focus)[self.metric])
+            return float(
+                decision_scores(count_decisions(member, chosen, weights), weights.sum(), focus)[self.metric]
+            )
         if self.metric == "neg_brier_score" and not hasattr(model, "predict_proba"):
             raise ValueError(f"The Brier score needs predict_proba, which {type(model).__name__} lacks.")
         assert_all_finite(confidence := confidence_by_class(model, X, self.focus))
         undefined = np.nan if member.any() else 0  # on rows of one class, scikit-learn's AUROC is NaN
-        return float(confidence_scores(count_levels(member, confidence), focus, undefined)[self.metric])
+        return float(
+            confidence_scores(count_levels(member, confidence, weights), focus, undefined)[self.metric]
+        )
 
 
 def confidence_by_class(model: Estimator, X: TableLike, labels: Iterable[Label]) -> Float[np.ndarray, "n c"]:

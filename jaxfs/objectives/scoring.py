@@ -32,6 +32,11 @@ NAMES = (*METRICS[CLASSIFICATION], *METRICS[REGRESSION], *ALIASES, *AVERAGED)
 
 
 def metric_of(scoring: str) -> str:
+    if callable(scoring):
+        raise ValueError(
+            "KNN takes a score's name, such as 'f1', and not a function. For a metric of your own, use "
+            "Wrapper(model, scoring=sklearn.metrics.make_scorer(metric))."
+        )
     check_name("scoring", scoring, NAMES)
     return (ALIASES | AVERAGED).get(scoring, scoring)
 

@@ -20,10 +20,13 @@ from jaxfs.core.evaluator import Description, Evaluation
 from jaxfs.data.aliases import CV, Estimator, Label, TableLike, TargetLike
 from jaxfs.data.evaluators import ValidatedEvaluator
 from jaxfs.data.features import Quantiles, as_frame
+from jaxfs.data.leaks import warn_of_leaks
+from jaxfs.data.rows import weighted_sample
 from jaxfs.data.splits import Fold, Rows, Splits, draw_splits, explicit_folds, is_pooled, validation_parts
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import encode_groups
 from jaxfs.objectives.model_scorer import ModelScorer
+from jaxfs.objectives.narrowing import narrowed
 from jaxfs.objectives.scorers import Scorer
 from jaxfs.objectives.scores import as_masks, weigh
 from jaxfs.objectives.scoring import perfect_score, warn_if_imbalanced
@@ -34,6 +37,7 @@ class Wrapper(Options):
     """Score feature subsets by the cross-validated score of any estimator or Pipeline.
 
     It gets a subset's columns as they were given: a frame keeps its names, types and missing values.
+    Settings that name columns, such as a ColumnTransformer's lists, are narrowed to each subset.
 
     Parameters
     ----------
@@ -72,7 +76,12 @@ class Wrapper(Options):
     pos_label: Label = None
 
     def prepare(
-        self, X: TableLike, y: TargetLike, groups: TargetLike = None, random_state: Seed = 0
+        self,
+        X: TableLike,
+        y: TargetLike,
+        groups: TargetLike = None,
+        random_state: Seed = 0,
+        sample_weight: TargetLike = None,
     ) -> "WrapperEvaluator":
         """Draw the table's splits, and return the evaluator of masks over its columns.
 
@@ -80,27 +89,32 @@ class Wrapper(Options):
         ----------
         X, y, groups, random_state
             As for `KNN.prepare`.
+        sample_weight : array of shape (n_rows,), optional
+            Each row's weight in the score, and in the model if that takes weights. A row of weight zero is
+            left out.
         """
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"Wrapper takes an estimator, such as SVC(), not {self.estimator!r}.")
         alpha, seed = check_number("alpha", self.alpha, 0, 1), resolve_seed(random_state)
-        scorer = ModelScorer(self, X, y, seeded(self.estimator, seed))
+        (X, y, groups, weights), cv = weighted_sample(X, y, groups, sample_weight, self.cv)
+        scorer = ModelScorer(self, X, y, seeded(self.estimator, seed), weights=weights)
         groups = encode_groups(groups, len(scorer.y))
-        splits = draw_splits(self.cv, scorer.target, groups, seed)
+        splits = draw_splits(cv, scorer.target, groups, seed)
         folds = explicit_folds(splits, groups)
         scorer.check_folds(folds, is_pooled(splits))
         warn_if_imbalanced(scorer.scoring, scorer.target)
+        warn_of_leaks(X, scorer.target, groups, splits)
         return WrapperEvaluator(len(scorer.names), scorer, groups, splits, folds, alpha, self.n_jobs)
 
     def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> BaseEstimator:
-        """A clone of the estimator.
+        """A clone of the estimator, narrowed to the mask's columns.
 
         Parameters
         ----------
         task, names, mask
             As for `KNN.model`.
         """
-        return seeded(self.estimator, 0)
+        return narrowed(seeded(self.estimator, 0), names, mask)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,7 +174,13 @@ class WrapperEvaluator(ValidatedEvaluator[list[Fold]]):
     def table(self) -> Table:
         finite = as_frame(self.scorer.X).replace([np.inf, -np.inf], np.nan)  # the model may take them
         return prepare_table(
-            finite, self.scorer.y, self.groups, task=self.task, scale=self.scale, winsorize=self.winsorize
+            finite,
+            self.scorer.y,
+            self.groups,
+            self.scorer.weights,
+            task=self.task,
+            scale=self.scale,
+            winsorize=self.winsorize,
         )
 
     @property

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
+from scipy import stats
 
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.data.aliases import CV, Estimator, TableLike, TargetLike
+from jaxfs.data.leaks import warn_of_leaks
+from jaxfs.data.rows import weighted_sample
 from jaxfs.data.splits import draw_splits, explicit_folds, is_pooled
 from jaxfs.objectives.scorers import Scorer
 from jaxfs.selection.resampling import Choice, Resampler, finished
@@ -44,6 +47,10 @@ class Assessment:
         What was fitted on the chosen columns: "5-NN" unless the objective or `final_estimator` has another.
     fallback : str or None
         The algorithm that the searches ran in place of "auto".
+    test_ratio : float or None
+        Test rows over training rows, in the mean over the outer folds.
+    warnings : tuple of str
+        Reasons to doubt the scores: repeated rows, or rows in time order.
 
     Examples
     --------
@@ -64,6 +71,8 @@ class Assessment:
     search_scoring: str | None = None
     model: str | None = None
     fallback: str | None = None
+    test_ratio: float | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def test_score(self) -> float:
@@ -102,14 +111,22 @@ class Assessment:
 
     @property
     def verdict(self) -> str:
-        """Whether selection helped, in a sentence."""
+        """Whether selection helped, in a sentence.
+
+        Folds share training rows, so their gains are not independent. The t-test, at 0.05, has the corrected
+        variance of Nadeau and Bengio (2003): s² (1 / folds + test rows / training rows).
+        """
         gains = self.test_scores - self.all_features_scores
-        gain, noise = gains.mean(), _deviation(gains) / np.sqrt(len(gains))
+        gain, n_folds = gains.mean(), len(gains)
+        if np.isnan(gain):
+            return "The score is undefined on some folds, so nothing can be said of the selection."
+        ratio = self.test_ratio or 1 / max(1, n_folds - 1)
+        margin = stats.t.ppf(0.975, n_folds - 1) * _deviation(gains) * np.sqrt(1 / n_folds + ratio)
         if abs(gain) < 1e-12:
             return "Selection did not help the score: all features do just as well."
         outcome = "Selection did not help: it scores" if gain < 0 else "Selection scores"
-        doubt = ", which is within the noise between folds" if abs(gain) < 2 * noise else ""
-        if len(gains) == 1:
+        doubt = ", which is within the noise between folds" if abs(gain) < margin else ""
+        if n_folds == 1:
             doubt = ", but a single score cannot tell that from noise"
         return f"{outcome} {abs(gain):.3g} {'below' if gain < 0 else 'above'} all features{doubt}."
 
@@ -141,7 +158,8 @@ class Assessment:
             rows["search"] = f"{self.fallback}, in place of auto"
         lines = [f"  {label:<19}{value}" for label, value in rows.items()]
         score = f"{self.scoring} of {self.model}" if self.model else self.scoring
-        return "\n".join([f"On unseen rows, {score} by {self.validation}:", *lines, self.verdict])
+        doubts = [f"Warning: {warning}" for warning in self.warnings]
+        return "\n".join([f"On unseen rows, {score} by {self.validation}:", *lines, self.verdict, *doubts])
 
 
 def assess(
@@ -150,6 +168,7 @@ def assess(
     y: TargetLike,
     *,
     groups: TargetLike = None,
+    sample_weight: TargetLike = None,
     cv: CV = 5,
     scoring: str | Scorer | None = None,
     final_estimator: Estimator = None,
@@ -167,6 +186,9 @@ def assess(
         Class labels, or a regression target.
     groups : array, optional
         Rows that share a value stay on one side of every split, outer and inner.
+    sample_weight : array, optional
+        Each row's weight in the scores, and in the selector and the model if they take weights. A row of
+        weight zero is left out.
     cv : int, float, "loo", splitter or iterable of (train, test), default=5
         The outer splits.
     scoring : str or scorer, optional
@@ -188,7 +210,9 @@ def assess(
     >>> report.test_score > 0.9, report.masks.shape
     (True, (5, 4))
     """
-    return OuterFolds(selector, X, y, groups, cv, scoring, final_estimator, random_state).assess()
+    return OuterFolds(
+        selector, X, y, groups, sample_weight, cv, scoring, final_estimator, random_state
+    ).assess()
 
 
 class OuterFolds:
@@ -200,12 +224,14 @@ class OuterFolds:
         X: TableLike,
         y: TargetLike,
         groups: TargetLike = None,
+        sample_weight: TargetLike = None,
         cv: CV = 5,
         scoring: str | Scorer | None = None,
         final_estimator: Estimator = None,
         random_state: Seed = 0,
     ) -> None:
-        self.resampler = resampler = Resampler(selector, X, y, groups, final_estimator, scoring)
+        sample, cv = weighted_sample(X, y, groups, sample_weight, cv)
+        self.resampler = resampler = Resampler(selector, *sample, final_estimator, scoring)
         seed = resolve_seed(random_state)
         try:
             self._splits = draw_splits(cv, resampler.scorer.target, resampler.groups, seed)
@@ -214,12 +240,15 @@ class OuterFolds:
         self._folds = explicit_folds(self._splits, resampler.groups)
         self.row_sets = [train for train, _ in self._folds]
         resampler.scorer.check_folds(self._folds, is_pooled(self._splits))
+        self._warnings = warn_of_leaks(sample.X, resampler.scorer.target, resampler.groups, self._splits)
         resampler.check(min(self.row_sets, key=len))
 
     def assess(self, choices: Iterable[Choice] | None = None) -> Assessment:
         """`choices` are those of `row_sets`, if they are part of a larger batch."""
         scorer, folds, pooled = self.resampler.scorer, self._folds, is_pooled(self._splits)
         all_features_scores = scorer.scores(folds, np.ones((len(folds), len(scorer.names)), bool), pooled)
+        if np.isnan(all_features_scores).all():
+            raise ValueError(f"The score {scorer.scoring} is undefined (NaN) on every outer fold.")
         masks, searches = zip(*finished(choices or self.resampler.select(self.row_sets)), strict=True)
         search_scores = [search and search.search_score for search in searches]
         return Assessment(
@@ -233,6 +262,8 @@ class OuterFolds:
             searches[0] and searches[0].scoring,
             scorer.model_name,
             searches[0] and searches[0].fallback,
+            float(np.mean([len(test) / len(train) for train, test in folds])),
+            self._warnings,
         )
 
 

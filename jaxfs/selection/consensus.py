@@ -10,6 +10,7 @@ from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_count, check_number
 from jaxfs.core.constraints import Constraints
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
+from jaxfs.data.rows import weighted_sample
 from jaxfs.data.splits import draw_splits
 from jaxfs.driver.front import rank_features
 from jaxfs.driver.job import SearchOptions, constraints_of
@@ -63,7 +64,9 @@ class ConsensusSelector(Selector):
     sample_share: float = 0.8
     random_state: Seed = None
 
-    def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None) -> Self:
+    def fit(
+        self, X: TableLike, y: TargetLike, groups: TargetLike = None, sample_weight: TargetLike = None
+    ) -> Self:
         """Run the selector on each resample, and count the votes.
 
         Parameters
@@ -74,12 +77,15 @@ class ConsensusSelector(Selector):
             Class labels, or a regression target.
         groups : array of shape (n_rows,), optional
             Rows that share a value are never on both sides of a split.
+        sample_weight : array of shape (n_rows,), optional
+            For the selector, if it takes weights. No resample holds a row of weight zero.
         """
         threshold = check_number("threshold", self.threshold, 0, 1)
         n_resamples = check_count("n_resamples", self.n_resamples)
         if check_number("sample_share", self.sample_share, 0, 1) in {0, 1}:
             raise ValueError(f"sample_share must lie between 0 and 1, not {self.sample_share}.")
-        resampler = Resampler(FeatureSelector() if self.selector is None else self.selector, X, y, groups)
+        sample, _ = weighted_sample(X, y, groups, sample_weight)
+        resampler = Resampler(FeatureSelector() if self.selector is None else self.selector, *sample)
         # Within a Pipeline, a FeatureSelector's positions are of other columns.
         options = self.selector if isinstance(self.selector, FeatureSelector) else SearchOptions()
         constraints = constraints_of(options, resampler.scorer.names)

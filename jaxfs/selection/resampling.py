@@ -20,7 +20,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from jaxfs.core.evaluator import Evaluator, Mask
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
-from jaxfs.data.features import take_rows
+from jaxfs.data.rows import Sample, Weights
 from jaxfs.data.splits import Rows, draw_splits
 from jaxfs.data.target import Target, encode_groups
 from jaxfs.driver.checkpoint import seed_of
@@ -28,6 +28,7 @@ from jaxfs.driver.job import Job, make_job
 from jaxfs.driver.loops import run_jobs
 from jaxfs.driver.result import Result
 from jaxfs.objectives import Objective, as_objective, prepare_on_rows
+from jaxfs.objectives.fitting import fit, steps_of
 from jaxfs.objectives.function import FunctionObjective
 from jaxfs.objectives.model_scorer import ModelScorer, output_names
 from jaxfs.objectives.scorers import Scorer
@@ -49,6 +50,7 @@ class Resampler:
         X: TableLike,
         y: TargetLike,
         groups: TargetLike = None,
+        weights: Weights | None = None,
         estimator: Estimator = None,
         scoring: str | Scorer | None = None,
     ) -> None:
@@ -57,10 +59,11 @@ class Resampler:
         self._selector = clone(selector)
         self.search = next(_searches(self._selector), None)
         objective = as_objective(None if self.search is None else self.search.objective)
-        others = [step for _, step in _steps(self._selector) if not hasattr(step, "get_support")]
+        others = [step for _, step in steps_of(self._selector) if not hasattr(step, "get_support")]
         preprocessing = make_pipeline(*others) if others and isinstance(selector, Pipeline) else None
-        self.scorer = ModelScorer(copy(objective), X, y, estimator, scoring, preprocessing)
+        self.scorer = ModelScorer(copy(objective), X, y, estimator, scoring, preprocessing, weights)
         self.groups = encode_groups(groups, len(self.scorer.y))
+        self._sample = Sample(X, self.scorer.y, self.groups, weights)
         if self.search is not None:
             self.search.objective = _for_other_rows(objective, self.scorer.target)
             self.search.checkpoint = None  # which is that of one search, on all rows
@@ -83,33 +86,28 @@ class Resampler:
                 raise ValueError(f"Inside an outer fold of {len(rows)} rows: {error}") from error
 
     def _evaluator(self, rows: Rows, seed: int) -> Evaluator:
-        return prepare_on_rows(
-            self._selector.objective, self.scorer.X, self.scorer.y, self.groups, rows, seed
-        )
+        return prepare_on_rows(self._selector.objective, self._sample, rows, seed)
 
     def _job(self, rows: Rows, selector: FeatureSelector) -> Job:
         seed = seed_of(selector)
         return make_job(self._evaluator(rows, seed), selector.algorithm, selector, seed)
 
     def _fit(self, rows: Rows, selector: BaseEstimator) -> Choice:
-        selector.fit(take_rows(self.scorer.X, rows), self.scorer.y[rows], **self._with_groups(selector, rows))
+        if self.groups is not None:
+            self._keep_groups_whole(selector, rows)
+        fit(selector, self._sample.take(rows))
         results = [search.result_ for search in _searches(selector) if "result_" in vars(search)]
         if any(result.stop_reason == "interrupted" for result in results):
             raise KeyboardInterrupt
         return Choice(_support(selector, self.scorer.names), results[-1] if results else None)
 
-    def _with_groups(self, selector: BaseEstimator, rows: Rows) -> dict[str, Rows]:
-        """The options that give the groups to each step. A step that takes none gets splits for its `cv`."""
-        if self.groups is None:
-            return {}
-        groups, options = encode_groups(self.groups[rows], len(rows)), {}
+    def _keep_groups_whole(self, selector: BaseEstimator, rows: Rows) -> None:
+        """A step that takes no groups gets splits for its `cv`."""
+        groups = encode_groups(self._sample.groups[rows], len(rows))
         target = replace(self.scorer.target, values=self.scorer.target.values[rows])
-        for prefix, step in _steps(selector):
-            if has_fit_parameter(step, "groups"):
-                options[f"{prefix}groups"] = self.groups[rows]
-            elif hasattr(step, "cv"):
+        for _, step in steps_of(selector):
+            if hasattr(step, "cv") and not has_fit_parameter(step, "groups"):
                 step.set_params(cv=draw_splits(step.cv or 5, target, groups, 0).folds)
-        return options
 
 
 def finished(choices: Iterable[Choice]) -> Iterator[Choice]:
@@ -122,15 +120,6 @@ def finished(choices: Iterable[Choice]) -> Iterator[Choice]:
 
 def _searches(selector: BaseEstimator) -> Iterator[FeatureSelector]:
     return (part for part in [selector, *selector.get_params().values()] if isinstance(part, FeatureSelector))
-
-
-def _steps(selector: BaseEstimator, prefix: str = "") -> Iterator[tuple[str, BaseEstimator]]:
-    """The estimators in a Pipeline, however nested, with the prefixes of their options."""
-    if isinstance(selector, Pipeline):
-        for name, step in selector.steps:
-            yield from _steps(step, f"{prefix}{name}__")
-    elif hasattr(selector, "fit"):
-        yield prefix, selector
 
 
 def _for_other_rows(objective: Objective, target: Target) -> Objective:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Int
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
@@ -16,10 +17,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxfs._utils.options import Options
 from jaxfs.core.algorithm import Method
 from jaxfs.data.aliases import TableLike, TargetLike
+from jaxfs.data.frames import as_frame, as_typed_frame, check_columns, record_columns, take_columns
+from jaxfs.data.rows import Sample
 from jaxfs.driver.checkpoint import seed_of
 from jaxfs.driver.job import SearchOptions
 from jaxfs.driver.search import search
-from jaxfs.objectives import KNN, as_objective
+from jaxfs.objectives import as_objective, default_objective, evaluator_of
 
 
 class Selector(SelectorMixin, Options):
@@ -27,12 +30,33 @@ class Selector(SelectorMixin, Options):
 
     support_: Bool[np.ndarray, " d"]
 
+    def transform(self, X: TableLike) -> TableLike:
+        """Keep the chosen columns. With `set_output`, a frame's columns keep their types.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, D)
+            With the columns of `fit`, in their order.
+        """
+        if not hasattr(X, "columns"):
+            return super().transform(as_frame(X).infer_objects().to_numpy() if isinstance(X, list) else X)
+        check_columns(self, X)
+        # scikit-learn has no public way to ask what `set_output` and its settings have chosen.
+        row = pd.DataFrame(np.zeros((1, self.n_features_in_)), columns=vars(self).get("feature_names_in_"))
+        output, chosen = super().transform(row), take_columns(X, self.support_)
+        if not isinstance(output, np.ndarray):
+            return as_typed_frame(chosen) if isinstance(output, pd.DataFrame) else chosen
+        is_numeric = [dtype.kind in "iufb" for dtype in (frame := as_frame(X)).dtypes]
+        if all(is_numeric):
+            return super().transform(X)
+        return take_columns(frame, self.support_).to_numpy()
+
     @contextmanager
     def _fitting(self, X: TableLike) -> Iterator[None]:
         """Refuse bad column names before the work, but record them only once it has succeeded."""
         validate_data(BaseEstimator(), X, skip_check_array=True)
         yield
-        validate_data(self, X, skip_check_array=True)
+        record_columns(self, X)
 
     def _get_support_mask(self) -> Bool[np.ndarray, " d"]:
         check_is_fitted(self)
@@ -55,8 +79,8 @@ class FeatureSelector(Selector, SearchOptions):
     algorithm : str or algorithm, default="auto"
         One of `jaxfs.algorithms.names()`, or one with settings, such as `algorithms.becsa(beta0=1.5)`.
     objective : objective, estimator or function, optional
-        What scores a subset; by default `KNN()`. An estimator stands for `Wrapper(estimator)`. A function
-        maps `(masks)` or `(masks, X, y)` to a fitness for each mask.
+        What scores a subset; by default `KNN(clip_outliers=True)`. An estimator stands for
+        `Wrapper(estimator)`. A function maps `(masks)` or `(masks, X, y)` to each mask's fitness.
     population_size : int, default=30
         The masks in a generation.
     max_evaluations : int, optional
@@ -109,7 +133,9 @@ class FeatureSelector(Selector, SearchOptions):
     algorithm: str | Method = "auto"
     objective: Any = None
 
-    def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None) -> Self:
+    def fit(
+        self, X: TableLike, y: TargetLike, groups: TargetLike = None, sample_weight: TargetLike = None
+    ) -> Self:
         """Search for the best subset.
 
         Parameters
@@ -120,11 +146,16 @@ class FeatureSelector(Selector, SearchOptions):
             Class labels, or a regression target.
         groups : array of shape (n_rows,), optional
             Rows that share a value are never on both sides of a split.
+        sample_weight : array of shape (n_rows,), optional
+            Each row's weight in the score, and in the model if that takes weights. Nothing is learnt from a
+            row of weight zero.
         """
         seed = seed_of(self)
         options = self.get_params(deep=False) | {"random_state": seed}
         with self._fitting(X):
-            evaluator = as_objective(options.pop("objective")).prepare(X, y, groups, seed)
+            evaluator = evaluator_of(
+                as_objective(options.pop("objective")), Sample(X, y, groups, sample_weight), seed
+            )
             self.result_ = search(evaluator, **options)
         self.support_, self.search_score_ = self.result_.mask, self.result_.search_score
         return self
@@ -148,7 +179,7 @@ class FeatureSelector(Selector, SearchOptions):
             As in scikit-learn.
         """
         if self.objective is None and any(name.startswith("objective__") for name in params):
-            self.objective = KNN()
+            self.objective = default_objective()
         return super().set_params(**params)
 
     @property

@@ -11,7 +11,9 @@ from jaxfs.core.algorithm import Method
 from jaxfs.core.checks import check_name
 from jaxfs.data.aliases import CV, TableLike, TargetLike
 from jaxfs.data.features import Schema
+from jaxfs.data.leaks import warn_of_leaks
 from jaxfs.data.names import Columns
+from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.splits import Rows, draw_splits, explicit_folds
 from jaxfs.data.target import Target, encode_groups
 from jaxfs.driver.minimize import minimize
@@ -137,6 +139,7 @@ class TunedC45Classifier(Classifier):
         """
         check_name("value of subtree_raising:", self.subtree_raising, (False, True))
         seed, examples = resolve_seed(self.random_state), self._read(X, y)
+        warn_if_misaligned(X=X, groups=groups)
         final, n_features = WeightedC45(self, examples, ONE_TREE_BYTES), examples.frame.shape[1]
         self.result_ = minimize(
             self._objective(examples, groups, seed),
@@ -157,7 +160,9 @@ class TunedC45Classifier(Classifier):
             raise ValueError(f"y has only one class ({examples.classes[0]}), so there is nothing to tune.")
         target = Target(examples.labels, tuple(examples.classes.tolist()))
         groups = encode_groups(groups, len(examples.labels))
-        folds = explicit_folds(draw_splits(self.cv, target, groups, seed), groups)
+        splits = draw_splits(self.cv, target, groups, seed)
+        warn_of_leaks(examples.frame, target, groups, splits)
+        folds = explicit_folds(splits, groups)
         return InnerError([InnerFold(self, examples, *fold, CACHE_BYTES // len(folds)) for fold in folds])
 
 

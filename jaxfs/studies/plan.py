@@ -13,6 +13,7 @@ from jaxfs.core.algorithm import Method
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.evaluators import with_any_table
 from jaxfs.data.features import column_names
+from jaxfs.data.rows import Sample
 from jaxfs.data.splits import Fold, draw_splits, stratified_sample
 from jaxfs.data.target import Target, encode_groups
 from jaxfs.driver.limits import resolve_constraints
@@ -49,9 +50,9 @@ class Cell:
     def evaluator(self) -> Evaluator:
         assert self.method.objective is not None
         objective = self.table.adapt(self.method.objective.objective)
-        X, y, groups = self.table.X, self.table.target.y, self.table.groups
+        sample = Sample(self.table.X, self.table.target.y, self.table.groups)
         # A study makes no final fit, so padding to the whole table would only cost time.
-        prepared = prepare_on_rows(objective, X, y, groups, self.fold[0], self.seed, pad=False)
+        prepared = prepare_on_rows(objective, sample, self.fold[0], self.seed, pad=False)
         return with_any_table(prepared, None, self.study.search["population_size"])
 
 

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float, Shaped
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.features import as_frame
+from jaxfs.data.frames import as_frame, record_columns
+from jaxfs.data.rows import encode_weights, warn_if_misaligned
 from jaxfs.data.target import encode_labels
 from jaxfs.data.unscaled import UnscaledEstimator
 from jaxfs.trees.flat import FlatTree
@@ -72,9 +73,8 @@ class Classifier(ClassifierMixin, UnscaledEstimator):
         frame = as_frame(X)
         validate_data(BaseEstimator(), X, skip_check_array=True)  # refuses bad column names before the work
         labels, classes = encode_labels(y, len(frame))
-        weights = _check_sample_weight(sample_weight, labels, dtype=np.float64, ensure_non_negative=True)
-        if not weights.any():
-            raise ValueError("Sample weights must contain at least one non-zero number.")
+        warn_if_misaligned(X=X, y=y, sample_weight=sample_weight)
+        weights = encode_weights(1 if sample_weight is None else sample_weight, len(frame))
         if weights.sum() < 1.01 < np.count_nonzero(weights):
             warnings.warn(
                 "sample_weight sums to 1 or less, but a weight counts as that many rows, so nothing is "
@@ -84,7 +84,7 @@ class Classifier(ClassifierMixin, UnscaledEstimator):
         return Examples(frame, self._schema_of(frame), classes, labels, weights)
 
     def _set_fitted(self, model: FlatTree | RuleList, X: TableLike, examples: Examples) -> None:
-        validate_data(self, X, skip_check_array=True)
+        record_columns(self, X)
         self._model, self._schema, self.classes_ = model, examples.schema, examples.classes
         self.support_ = np.isin(np.arange(examples.frame.shape[1]), model.features)
         self.n_nodes_ = model.n_nodes

@@ -131,6 +131,8 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     sizes = log_sizes(constraints, _N_SIZES)
     others = log_sizes(constraints, max(1, size - n_rankings))  # which fill the front
     unit_of_column = problem.constraints.columns(np.arange(problem.constraints.n_units))
+    weights = evaluator.table.weights  # uneven ones leave fewer rows in effect (Kish, 1965)
+    n_tested = evaluator.n_tested / (1 if weights is None else np.mean(weights**2))
     inputs = Inputs(
         constraints,
         np.pad(sizes, (0, _N_SIZES - len(sizes)), mode="edge"),
@@ -138,7 +140,7 @@ def set_up(method: Method, problem: Problem) -> Prepared:
         np.resize(np.pad(np.arange(n_rankings), (0, len(others))), size),
         np.bincount(unit_of_column, minlength=constraints.n_units).astype(np.float32) / len(unit_of_column),
         np.float32(method.params.price),
-        np.float32(method.params.toll / np.sqrt(evaluator.n_tested)),
+        np.float32(method.params.toll / np.sqrt(n_tested)),
         np.int32(MAX_BUDGET if problem.max_evaluations or evaluator.seconds_per_mask else _PATIENCE),
     )
     budget = problem.max_evaluations or size * (1 + _N_GENERATIONS)

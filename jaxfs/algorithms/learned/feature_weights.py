@@ -27,7 +27,9 @@ from jaxfs.core.algorithm import NonNegative
 from jaxfs.core.constraints import Constraints
 from jaxfs.core.programs import jit
 from jaxfs.data.evaluators import TableEvaluator
+from jaxfs.data.outliers import Numbers, inlier_range
 from jaxfs.data.splits import RARE_CLASS_ROWS, Rows
+from jaxfs.data.table import column_blocks
 
 _FIRST_WEIGHT = 1.5  # over √D
 _FLOOR = 0.05  # bounds the loss of a mislabelled row
@@ -52,6 +54,7 @@ class Points(NamedTuple):
     coordinates: Float[ArrayLike, "n e"]
     target: Float[ArrayLike, " n"]
     unit: Int[ArrayLike, " n"]  # a row's group, or else its number; -1 for padding
+    weight: Float[ArrayLike, " n"] | None = None  # with a mean of 1
 
 
 class Training(NamedTuple):
@@ -84,6 +87,7 @@ def prepare_training(
     assert table is not None
     values, feature = table.one_hot(_MAX_CATEGORIES)
     (n_rows, n_features), nominal = table.values.shape, table.nominal[feature]
+    values = np.hstack([_clipped(values[:, block]) for block in column_blocks(*values.shape)])
     deviation = np.where(nominal, 2**0.5, values.std(axis=0, dtype=np.float64))
     values = values - np.where(nominal, 0, values.mean(axis=0, dtype=np.float64)).astype(np.float32)
     values /= np.where(deviation > 0, deviation, 1)
@@ -94,6 +98,7 @@ def prepare_training(
         padded(values, length, padded_size(len(feature) + 1)),
         padded(target.astype(np.float32), length),
         padded(unit.astype(np.int32), length),
+        None if table.weights is None else padded(table.weights.astype(np.float32), length),
     )
     training = Training(
         jax.device_put(points),
@@ -156,14 +161,20 @@ def train(training: Training, draws: Draws) -> Float[Array, " u"]:
 
 def soft_neighbour_loss(scale: Float[Array, " e"], points: Points) -> Float[Array, ""]:
     """`scale` multiplies each coordinate's squared differences."""
-    x, target, unit = map(jnp.asarray, points)
+    x, target, unit = map(jnp.asarray, points[:3])
     # A row's own norm is left out, as a softmax ignores it.
     products = jnp.inner(x * scale[None], x, precision="highest")
     closeness = 2 * products - (x**2 * scale[None]).sum(axis=1)[None]
     allowed: Bool[Array, "n n"] = (unit[:, None] != unit[None]) & (unit[None] >= 0)
     chance = jax.nn.softmax(jnp.where(allowed, closeness, -1e30), axis=1)
     similarity = jnp.exp(-0.5 * ((target[:, None] - target[None]) / _RANK_WIDTH) ** 2)
-    return -jnp.log((chance * similarity).sum(axis=1) + _FLOOR).mean(where=unit >= 0)
+    losses = -jnp.log((chance * similarity).sum(axis=1) + _FLOOR)
+    return (losses if points.weight is None else losses * points.weight).mean(where=unit >= 0)
+
+
+def _clipped(values: Numbers) -> Numbers:
+    """An outlier would hide its column from the ranking, whatever the objective makes of it."""
+    return np.clip(values, *inlier_range(values))
 
 
 def _chances(strata: Rows, params: Params) -> Float[np.ndarray, " n"]:

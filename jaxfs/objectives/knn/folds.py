@@ -24,6 +24,7 @@ class Targets(NamedTuple):
     reference_target: Shaped[Array, " n"]
     query_target: Shaped[Array, " q"]
     fold_queries: Int[Array, "folds longest"]  # padded with -1
+    query_weight: Float[Array, " q"] | None
     focus: Bool[Array, " c"]  # classification: the positive class, or all classes; regression: empty
     magnitude: Float[Array, " q"]  # regression: the size of the target, for relative errors
     unit: Float[Array, ""]  # regression: what the target was divided by
@@ -74,6 +75,7 @@ def _fold_error(
     votes = targets.reference_target.at[lax.optimization_barrier(rows)].get(mode="promise_in_bounds")
     truth = jnp.where(queries >= 0, targets.query_target[queries], -1)
     votes, truth = lax.optimization_barrier((votes, truth))
+    weight = None if targets.query_weight is None else targets.query_weight[queries]
     names, metric, focus = METRICS[targets.task], targets.metric, targets.focus
 
     def chosen(errors: Errors, metric: Array) -> Float[Array, " width"]:
@@ -81,12 +83,18 @@ def _fold_error(
         return jnp.stack([errors[name] for name in names[first : first + len(errors)]])[metric - first]
 
     if targets.task == REGRESSION:
-        errors = regression_errors(votes, truth, queries >= 0, targets.magnitude[queries], targets.unit)
+        errors = regression_errors(
+            votes, truth, weight, queries >= 0, targets.magnitude[queries], targets.unit
+        )
         return jnp.stack([chosen(errors, metric)] * 2)
     smooth, decides = targets.smooth & (metric == 0), metric < names.index("roc_auc")
     guide, unused = jnp.where(smooth, names.index(BRIER), metric), jnp.zeros(votes.shape[-1], jnp.float32)
-    decided = lax.cond(decides, lambda: chosen(decision_errors(votes, truth, focus), metric), lambda: unused)
+    decided = lax.cond(
+        decides, lambda: chosen(decision_errors(votes, truth, weight, focus), metric), lambda: unused
+    )
     surrogate = lax.cond(
-        smooth | ~decides, lambda: chosen(confidence_errors(votes, truth, focus), guide), lambda: decided
+        smooth | ~decides,
+        lambda: chosen(confidence_errors(votes, truth, weight, focus), guide),
+        lambda: decided,
     )
     return jnp.stack([jnp.where(decides, decided, surrogate), surrogate])

@@ -91,12 +91,12 @@ class Layout:
         return jax.device_put(Geometry._make(fields))
 
     def targets(self, positive: int | None, alpha: float) -> Targets:
-        target = self.table.target
+        target, weights = self.table.target, self.table.weights
         y, unit, magnitude = target.values, 1.0, np.ones(len(target.values))
         if target.classes:
             y = y.astype(np.int32)
         else:
-            unit = y.std()
+            unit = spread(y[:, None], "standard")[0]
             magnitude = np.maximum(np.abs(y), np.finfo(np.float64).eps) / unit
             y = ((y - y.mean()) / unit).astype(np.float32)
         labels = np.arange(len(target.classes))
@@ -104,6 +104,7 @@ class Layout:
             self._padded(y[self.references]),
             self._padded(y[self._all_queries]),
             self._fold_queries(),
+            None if weights is None else self._padded(weights[self._all_queries].astype(np.float32)),
             labels >= 0 if positive is None or self._metric == "accuracy" else labels == positive,
             self._padded(magnitude[self._all_queries].astype(np.float32)),
             np.float32(unit),
@@ -131,7 +132,7 @@ class Layout:
             order = np.lexsort((~np.isin(every, needed), ~np.isin(every, own)))
             of_geometry = _reordered(geometry, order, "query_row", "query_unit", "query_fold")
             of_geometry["n_queries"] = np.array(len(needed), np.int32)
-            of_targets = _reordered(targets, order, "query_target", "magnitude")
+            of_targets = _reordered(targets, order, "query_target", "query_weight", "magnitude")
             of_targets["fold_queries"] = np.where(slot < len(own), slot, -1)
             of_targets["metric"] = np.array(metric, np.int32)
             of_targets["separation"] = separation and separation._replace(counted=separation.counted[order])
@@ -157,7 +158,7 @@ class Layout:
 
 
 def _reordered(arrays: Geometry | Targets, order: Rows, *names: str) -> dict[str, Any]:
-    return {name: np.asarray(getattr(arrays, name))[order] for name in names}
+    return jax.tree.map(lambda rows: np.asarray(rows)[order], {name: getattr(arrays, name) for name in names})
 
 
 def _scaling(

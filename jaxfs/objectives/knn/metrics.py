@@ -1,7 +1,7 @@
 """One fold's errors from the neighbours' targets, as scikit-learn defines them.
 
 Each function gives a whole family of metrics, which costs little more than one and lets the choice change
-without compiling. Class scores come from integer counts, so they carry no rounding noise;
+without compiling. Class scores come from counts, which without row weights carry no rounding noise;
 `objectives.metrics` has their formulas. Padding rows have the truth -1.
 """
 
@@ -14,10 +14,11 @@ from jaxfs.objectives.scoring import perfect_score
 
 Votes = Shaped[Array, "k q p"]  # the neighbours' targets
 ByQuery = Shaped[Array, " q"]
+Weights = Float[Array, " q"] | None
 Errors = dict[str, Float[Array, " p"]]
 
 
-def decision_errors(votes: Votes, truth: ByQuery, focus: Bool[Array, " c"]) -> Errors:
+def decision_errors(votes: Votes, truth: ByQuery, weight: Weights, focus: Bool[Array, " c"]) -> Errors:
     """Metrics of the predicted class."""
     support = lax.scan(lambda n, vote: (n + (votes == vote[None]), None), 0 * votes, votes, unroll=8)[0]
     # The most supported label wins, and the smallest among equals.
@@ -27,7 +28,7 @@ def decision_errors(votes: Votes, truth: ByQuery, focus: Bool[Array, " c"]) -> E
 
     def count(label: Array) -> tuple[Array, Array, Array]:
         chosen, member = prediction == label, truth[:, None] == label
-        return _count(chosen & member), _count(chosen), _count(member)
+        return _count(chosen & member, weight), _count(chosen, weight), _count(member, weight)
 
     hits, predicted, actual = lax.map(count, jnp.arange(len(focus), dtype=jnp.int32))
     total = actual.sum()
@@ -36,7 +37,7 @@ def decision_errors(votes: Votes, truth: ByQuery, focus: Bool[Array, " c"]) -> E
     return errors | {"accuracy": (total - hits.sum(axis=0)) / total}  # 1 - score would round twice
 
 
-def confidence_errors(votes: Votes, truth: ByQuery, focus: Bool[Array, " c"]) -> Errors:
+def confidence_errors(votes: Votes, truth: ByQuery, weight: Weights, focus: Bool[Array, " c"]) -> Errors:
     """Metrics of the share of votes that a class gets."""
     levels = jnp.arange(len(votes), -1, -1, dtype=jnp.int32)[None, :, None]
 
@@ -44,7 +45,9 @@ def confidence_errors(votes: Votes, truth: ByQuery, focus: Bool[Array, " c"]) ->
         """The class's own rows, and the others, with k, k - 1, ..., 0 votes for it."""
         n_votes = lax.optimization_barrier((votes == label).sum(axis=0, dtype=jnp.int32))
         at_level, row = n_votes[:, None] == levels, truth[:, None, None]
-        return _count(at_level & (row == label)), _count(at_level & (row != label) & (row >= 0))
+        return _count(at_level & (row == label), weight), _count(
+            at_level & (row != label) & (row >= 0), weight
+        )
 
     members, others = lax.map(count, jnp.arange(len(focus), dtype=jnp.int32))
     scores = confidence_scores((members, others, levels.astype(jnp.float32) / len(votes)), focus[:, None])
@@ -52,12 +55,18 @@ def confidence_errors(votes: Votes, truth: ByQuery, focus: Bool[Array, " c"]) ->
 
 
 def regression_errors(
-    votes: Votes, truth: ByQuery, real: Bool[Array, " q"], magnitude: ByQuery, unit: Float[Array, ""]
+    votes: Votes,
+    truth: ByQuery,
+    weight: Weights,
+    real: Bool[Array, " q"],
+    magnitude: ByQuery,
+    unit: Float[Array, ""],
 ) -> Errors:
     """`votes` and `truth` are centred, and `magnitude` is the target's absolute value; all are in `unit`s."""
 
     def mean(values: Array) -> Array:
-        return jnp.where(real[:, None], values, 0).sum(axis=0) / _count(real)
+        values = values if weight is None else values * weight[:, None]
+        return jnp.where(real[:, None], values, 0).sum(axis=0) / _count(real, weight)
 
     residual = (votes - truth[None, :, None]).mean(axis=0)
     squared = mean(residual**2)
@@ -73,5 +82,7 @@ def regression_errors(
     }
 
 
-def _count(rows: Bool[Array, "q *rest"]) -> Float[Array, "*rest"]:
+def _count(rows: Bool[Array, "q *rest"], weight: Weights) -> Float[Array, "*rest"]:
+    if weight is not None:
+        return jnp.where(rows, jnp.expand_dims(weight, range(1, rows.ndim)), 0).sum(axis=0)
     return rows.sum(axis=0, dtype=jnp.int32).astype(jnp.float32)

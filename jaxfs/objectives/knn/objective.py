@@ -1,5 +1,6 @@
 """`KNN`: the settings of the k-NN objective, and their checks."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -11,12 +12,15 @@ from sklearn.pipeline import Pipeline
 
 from jaxfs._utils.options import Options
 from jaxfs._utils.seeds import Seed, resolve_seed
-from jaxfs.core.checks import check_count, check_number
+from jaxfs.core.checks import check_count, check_number, listing
 from jaxfs.data.aliases import CV, Label, TableLike, TargetLike
 from jaxfs.data.features import Quantiles
+from jaxfs.data.leaks import warn_of_leaks
 from jaxfs.data.names import Columns, nominal_mask
+from jaxfs.data.outliers import inlier_range
+from jaxfs.data.rows import weighted_sample
 from jaxfs.data.splits import MAX_AUTO_ROWS, Splits, draw_splits
-from jaxfs.data.table import Table, prepare_table
+from jaxfs.data.table import Table, column_blocks, prepare_table
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
 from jaxfs.objectives.knn.layout import Layout
 from jaxfs.objectives.knn.model import neighbour_model
@@ -24,6 +28,7 @@ from jaxfs.objectives.knn.tiles import budget_of
 from jaxfs.objectives.scoring import check_folds, positive_class, scoring_name, task_for, warn_if_imbalanced
 
 _LEAST_SHARE = 0.6  # for a smaller fold, padding would cost more than compiling
+_FLATTENING_GAP = 100
 
 
 @dataclass(eq=False, repr=False)
@@ -43,6 +48,9 @@ class KNN(Options):
         Fitted on the rows given to `prepare`.
     winsorize : (float, float), optional
         Two quantiles, such as (0.01, 0.99), to clip each column of numbers to before it is scaled.
+    clip_outliers : bool, default=False
+        Scale each column of numbers without its outliers, such as a 999999 that stands for a missing value,
+        and put those one range beyond its other values. A selector with no objective has this on.
     scale_per_fold : bool, default=False
         Fit the clipping and scaling on each fold's training rows instead.
     alpha : float, default=0.99
@@ -76,6 +84,7 @@ class KNN(Options):
     scoring: str | None = None
     scale: str | None = "minmax"
     winsorize: Quantiles | None = None
+    clip_outliers: bool = False
     scale_per_fold: bool = False
     alpha: float = 0.99
     distance_weights: tuple[float, float, float] | None = None
@@ -85,7 +94,12 @@ class KNN(Options):
     memory_budget: int | None = None
 
     def prepare(
-        self, X: TableLike, y: TargetLike, groups: TargetLike = None, random_state: Seed = 0
+        self,
+        X: TableLike,
+        y: TargetLike,
+        groups: TargetLike = None,
+        random_state: Seed = 0,
+        sample_weight: TargetLike = None,
     ) -> KNNEvaluator:
         """Encode the table, draw its splits, and return the evaluator of masks over its columns.
 
@@ -99,16 +113,24 @@ class KNN(Options):
             Rows that share a value are never on both sides of a split.
         random_state : int, default=0
             Seeds the splits, and the order of the rows, which breaks ties.
+        sample_weight : array of shape (n_rows,), optional
+            Each row's weight in the score. Neighbours vote alike. A row of weight zero is left out.
 
         Returns
         -------
         evaluator
             A pytree. Call it with bool[P, D] masks for their `error`, `feature_ratio` and `fitness`.
         """
-        return self._prepare_fold(X, y, groups, random_state, share=1.0)
+        return self._prepare_fold(X, y, groups, random_state, sample_weight, share=1.0)
 
     def _prepare_fold(
-        self, X: TableLike, y: TargetLike, groups: TargetLike, random_state: Seed, share: float
+        self,
+        X: TableLike,
+        y: TargetLike,
+        groups: TargetLike,
+        random_state: Seed,
+        sample_weight: TargetLike,
+        share: float,
     ) -> KNNEvaluator:
         """`prepare` for a `share` of a table's rows, padded to the shapes of the whole table."""
         k = check_count("n_neighbors", self.n_neighbors)
@@ -117,9 +139,10 @@ class KNN(Options):
         budget = None if budget is None else check_count("memory_budget", budget, 2**20)
         seed = resolve_seed(random_state)
         task = task_for(self.scoring, self.task)
-        encode = partial(prepare_table, X, y, groups, task=task, scale=self.scale, nominal=self.nominal)
-        table = encode(winsorize=self.winsorize)
-        splits = draw_splits(self.cv, table.target, table.groups, seed)
+        sample, cv = weighted_sample(X, y, groups, sample_weight, self.cv)
+        encode = partial(prepare_table, *sample, task=task, scale=self.scale, nominal=self.nominal)
+        table = encode(winsorize=self.winsorize, clip_outliers=self.clip_outliers)
+        splits = draw_splits(cv, table.target, table.groups, seed)
         _check_enough_rows(k, table, splits)
         if self.scale_per_fold and splits.leave_one_out:
             raise ValueError("scale_per_fold needs folds or a hold-out: set cv, for example to 5.")
@@ -132,9 +155,12 @@ class KNN(Options):
         layout = Layout(table, splits, scoring, seed, weights, growth, most_rows)
         check_folds(scoring, positive, table.target, layout.scored_together())
         warn_if_imbalanced(scoring, table.target)
+        warn_of_leaks(sample.X, table.target, table.groups, splits)
+        if self.scale is not None and not self.clip_outliers:
+            _warn_if_flattened(table)
         if self.scale_per_fold:
             # A fold's quantiles may lie beyond those of all rows.
-            unclipped = table if self.winsorize is None else encode()
+            unclipped = table if self.winsorize is None else encode(clip_outliers=self.clip_outliers)
             geometry = layout.geometry(unclipped.values, self.scale, self.winsorize)
         else:
             geometry = layout.geometry(table.values, scale=None, winsorize=None)
@@ -156,7 +182,25 @@ class KNN(Options):
         """
         nominal = nominal_mask(self.nominal, names)[np.flatnonzero(mask)]
         encoding = {"scale": self.scale, "nominal": nominal, "winsorize": self.winsorize}
-        return neighbour_model(task, self.n_neighbors, **encoding)
+        return neighbour_model(task, self.n_neighbors, clip_outliers=self.clip_outliers, **encoding)
+
+
+def default_objective(nominal: Columns | None = None) -> KNN:
+    """Wherever the user names none."""
+    return KNN(clip_outliers=True, nominal=nominal)
+
+
+def _warn_if_flattened(table: Table) -> None:
+    values, is_flat = table.values, np.zeros(len(table.names), bool)
+    for block in column_blocks(*values.shape):
+        inliers = np.ptp(inlier_range(values[:, block], _FLATTENING_GAP), axis=0)
+        is_flat[block] = inliers < np.ptp(values[:, block], axis=0)
+    if names := [table.names[j] for j in np.flatnonzero(is_flat & ~table.nominal)]:
+        warnings.warn(
+            f"Outliers squeeze the other values of {listing(names)} into a point when scaled. Correct those "
+            "cells, or set clip_outliers=True (--clip-outliers).",
+            stacklevel=4,
+        )
 
 
 def _checked_weights(weights: Any, table: Table) -> tuple[float, ...] | None:
@@ -164,6 +208,8 @@ def _checked_weights(weights: Any, table: Table) -> tuple[float, ...] | None:
         return None
     if not table.target.classes:
         raise ValueError("distance_weights rewards well separated classes, but the target is numeric.")
+    if table.weights is not None:
+        raise ValueError("distance_weights cannot use sample_weight: its distances count every row alike.")
     if np.shape(weights) == (3,):
         checked = tuple(check_number("Each of distance_weights", weight, 0, 1) for weight in weights)
         if np.isclose(sum(checked), 1):

@@ -1,0 +1,189 @@
+"""Signs that a split's test rows are not independent of its training rows, so that scores are too high.
+
+Both checks read a sample of the columns and rows, so they cost milliseconds on a table of any size.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from scipy.stats import rankdata
+
+from jaxfs.core.evaluator import Mask
+from jaxfs.data.aliases import TableLike
+from jaxfs.data.features import Encoder, Numbers
+from jaxfs.data.frames import as_frame, take_columns
+from jaxfs.data.splits import Rows, Splits
+from jaxfs.data.target import Target
+
+REPEATED = (
+    "Many rows are repeated, exactly or nearly, and the splits put copies on both sides, so scores are too "
+    "high. Drop the duplicates, or pass groups (--groups) that keep each row with its copies."
+)
+INTERPOLATED = (
+    "Many rows lie exactly between two others, as after SMOTE. Like repeated rows, they make scores too "
+    "high. Select on the original rows, or pass groups (--groups) that keep them with their sources."
+)
+ORDERED = (
+    "The rows seem to be in time order, and the splits put neighbours on both sides, so scores are too high. "
+    "Give cv=TimeSeriesSplit(5) to the objective and to assess (--time). If rows come in runs from one "
+    "subject or batch, pass groups (--groups) instead."
+)
+
+_MAX_COLUMNS, _MAX_ROWS, _MAX_QUERIES, _N_NEIGHBOURS = 64, 5000, 200, 32
+_COPY_RATIO = 0.4  # of a copy's distance to that of the next row
+_LEAST_GAIN = 0.03  # in the nearest neighbour's accuracy, for copies to matter
+_LAG, _FEWEST_VALUES = 8, 12
+
+Pairs = Float[np.ndarray, "queries references"]
+
+
+def warn_of_leaks(X: TableLike, target: Target, groups: Rows | None, splits: Splits) -> tuple[str, ...]:
+    """Returns the warnings too."""
+    frame = _some_columns(X).replace([np.inf, -np.inf], np.nan)
+    encoder = Encoder("standard", clip_outliers=True).fit(frame)
+    rows = _Rows(encoder.transform(frame), encoder.schema_.nominal, target, groups, splits)
+    found = tuple(filter(None, [_repeats(rows) or _time_order(rows)]))
+    for message in found:
+        warnings.warn(message, stacklevel=2)
+    return found
+
+
+def _some_columns(X: TableLike) -> pd.DataFrame:
+    X = X if sparse.issparse(X) else as_frame(X)
+    merit = np.random.default_rng(0).random(X.shape[1])
+    if sparse.issparse(X):  # the fullest
+        merit += np.diff(X.tocsc().indptr)
+    return as_frame(take_columns(X, rankdata(-merit) <= _MAX_COLUMNS))
+
+
+@dataclass(frozen=True)
+class _Rows:
+    values: Numbers
+    nominal: Mask
+    target: Target
+    groups: Rows | None
+    splits: Splits
+
+    def in_use(self) -> Rows:
+        used = np.zeros(len(self.values), bool)
+        for train, test in self.splits.folds:
+            used[train] = used[test] = True
+        return np.flatnonzero(used)
+
+    def queries(self, rows: Rows) -> tuple[Int[np.ndarray, " queries"], Bool[np.ndarray, "queries rows"]]:
+        """The places in `rows` of some test rows, and which of `rows` each one's model is trained on."""
+        fold_of = np.full(len(self.values), -1)
+        for number, (_, test) in enumerate(self.splits.folds):
+            fold_of[test] = number
+        places = np.random.default_rng(0).permutation(np.flatnonzero(fold_of[rows] >= 0))[:_MAX_QUERIES]
+        folds, fold = np.unique(fold_of[rows[places]], return_inverse=True)
+        trained = np.array([np.isin(rows, self.splits.folds[each][0]) for each in folds], bool)
+        unit = rows if self.groups is None else self.groups[rows]
+        return places, trained.reshape(-1, len(rows))[fold] & (unit[places, None] != unit)
+
+
+def _repeats(table: _Rows) -> str | None:
+    """Copies count if they give away the target, and far outnumber those that chance makes.
+
+    Chance is the table with each column shuffled within each class. It keeps a discrete table's natural
+    repeats, and its well separated classes.
+    """
+    rng, rows = np.random.default_rng(0), table.in_use()
+    # Copies have about the same projection on a line, so a stretch of that line keeps them together.
+    along = np.argsort(table.values[rows] @ rng.normal(size=len(table.nominal)), kind="stable")
+    rows = rng.permutation(rows[along[max(0, len(rows) - _MAX_ROWS) // 2 :][:_MAX_ROWS]])
+    (queries, trained), values, target = table.queries(rows), table.values[rows], table.target
+    if len(queries) < 10:
+        return None
+
+    def measure(values: Numbers) -> tuple[Pairs, Bool[np.ndarray, "queries rows"], float]:
+        distances = np.where(trained, _distances(values, queries, table.nominal), np.inf)
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, :_N_NEIGHBOURS]
+        copies = distances <= _radius_of_copies(np.take_along_axis(distances, nearest, axis=1))[:, None]
+        return distances, copies, _share_on_lines(values[:, ~table.nominal], queries, nearest[:, :8])
+
+    distances, copies, on_lines = measure(values)
+    y = target.values[rows] if target.classes else 1.5 * rankdata(target.values[rows]) / len(rows)
+    nearest, beyond = distances.argmin(axis=1), np.where(copies, np.inf, distances).argmin(axis=1)
+    gains = np.subtract(*(np.minimum(np.abs(y[each] - y[queries]), 1) for each in (beyond, nearest)))
+    give_away = gains.mean() > max(_LEAST_GAIN, 3 * gains.std() / np.sqrt(len(gains)))
+    if not give_away and on_lines < 0.1:
+        return None
+    shuffled, strata = values.copy(), target.strata[rows]
+    for stratum in np.unique(strata):
+        shuffled[strata == stratum] = rng.permuted(values[strata == stratum], axis=0)
+    _, chance_copies, chance_on_lines = measure(shuffled)
+    if give_away and copies.sum() > 2 * chance_copies.sum():
+        return REPEATED
+    return INTERPOLATED if on_lines >= 0.1 + 3 * chance_on_lines else None
+
+
+def _distances(values: Numbers, queries: Rows, nominal: Mask) -> Pairs:
+    """City-block, so that one column that differs, such as an ID, does not hide a copy."""
+    numbers, codes = values[:, ~nominal], values[:, nominal]
+    distances = cdist(numbers[queries], numbers, "cityblock")
+    return distances + nominal.sum() * cdist(codes[queries], codes, "hamming") if nominal.any() else distances
+
+
+def _radius_of_copies(rising: Float[np.ndarray, "queries k"]) -> Float[np.ndarray, " queries"]:
+    """The last distance before a jump, or -1 if there is none."""
+    near, further = rising[:, :-1], rising[:, 1:]
+    return np.where((near <= _COPY_RATIO * further) & np.isfinite(further), near, -1).max(axis=1)
+
+
+def _share_on_lines(numbers: Numbers, queries: Rows, nearest: Int[np.ndarray, "queries k"]) -> float:
+    """Of rows in line with two of their neighbours, but not with all, as when the columns are one."""
+    steps = numbers[nearest] - numbers[queries, None]
+    is_oblique = (np.abs(steps) > 1e-9).sum(axis=2, keepdims=True) >= 3  # a grid has lines along its axes
+    steps = steps * is_oblique / np.maximum(np.linalg.norm(steps, axis=2, keepdims=True), 1e-300)
+    differ = (nearest[:, :, None] != nearest[:, None]) & (steps[:, :, None] != steps[:, None]).any(axis=3)
+    in_line = (np.abs(steps @ steps.swapaxes(1, 2)) > 1 - 1e-7) & differ
+    return float((in_line.any(axis=(1, 2)) & (in_line != differ).any(axis=(1, 2))).mean())
+
+
+def _time_order(table: _Rows) -> str | None:
+    """The target must follow the order, and a column be much more alike one row apart than eight.
+
+    Sorting by the target or by a feature moves the other columns' means slowly, which adds as much to the
+    differences at the one lag as at the other.
+    """
+    target, columns = table.target, table.values[:_MAX_ROWS, ~table.nominal]
+    y = target.values[:_MAX_ROWS] if target.classes else rankdata(target.values[:_MAX_ROWS])
+    unit = np.arange(len(y)) if table.groups is None else table.groups[:_MAX_ROWS]
+
+    def target_change(first: np.ndarray, second: np.ndarray) -> float:
+        return np.mean(first != second if target.classes else (first - second) ** 2)
+
+    if len(y) < 4 * _LAG or (next_row := target_change(y[1:], y[:-1])) > 0.7 * target_change(
+        y, np.random.default_rng(0).permutation(y)
+    ):
+        return None
+    ranks, strata = rankdata(columns, axis=0), target.strata[:_MAX_ROWS]
+    ranks = ranks[:, (np.diff(np.sort(ranks, axis=0), axis=0) > 0).sum(axis=0) >= _FEWEST_VALUES]
+    near, far = (
+        (ranks[lag:] - ranks[:-lag])[(strata[lag:] == strata[:-lag]) & (unit[lag:] != unit[:-lag])]
+        for lag in (1, _LAG)
+    )
+    if (n_pairs := min(len(near), len(far))) < 2 * _LAG:
+        return None
+    ratio = np.exp(max(0.5, 6 / np.sqrt(n_pairs)))  # by chance its logarithm deviates by about 1 / √n
+    is_smooth = (far**2).mean(axis=0) > ratio * (near**2).mean(axis=0)
+    # The key of a sort is smooth too. It is a clock if the target wanders along it.
+    wanders = not _is_sorted(np.diff(y)) and target_change(y[_LAG:], y[:-_LAG]) > 2 * ratio * next_row
+    is_key = _is_sorted(near)
+    if not (is_smooth & ~is_key).any() and not (wanders and is_key.any()):
+        return None
+    rows = table.in_use()[-_MAX_ROWS:]
+    queries, trained = table.queries(rows)
+    is_close = np.abs(queries[:, None] - np.arange(len(rows))) <= 2
+    return ORDERED if 2 * (trained & is_close).any(axis=1).sum() > len(queries) else None
+
+
+def _is_sorted(steps: Float[np.ndarray, "n *columns"]) -> Bool[np.ndarray, "*columns"]:
+    """Nearly all steps go one way, as they also do for a sort's second key."""
+    return np.abs(np.sign(steps).sum(axis=0)) >= 0.7 * np.count_nonzero(steps, axis=0)

@@ -1,0 +1,53 @@
+"""Clipping, so that a few far values do not squeeze the rest of a scaled column into a point."""
+
+from numbers import Real
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from jaxfs.data.aliases import TargetLike
+
+Numbers = Float[np.ndarray, "n d"]
+Quantiles = tuple[float, float]
+
+
+class Winsorizer(TransformerMixin, BaseEstimator):
+    """Clip each column of numbers to two of its quantiles."""
+
+    limits_: Float[np.ndarray, "2 d"]
+
+    def __init__(self, quantiles: Quantiles) -> None:
+        self.quantiles = quantiles
+
+    def fit(self, X: Numbers, y: TargetLike = None) -> Self:
+        given: object = self.quantiles
+        match given:
+            case [Real() as low, Real() as high] if 0 <= float(low) < float(high) <= 1:
+                self.limits_ = np.quantile(np.sort(X, axis=0), self.quantiles, axis=0)  # sorted is faster
+                return self
+        raise ValueError(f"winsorize takes two rising quantiles, such as (0.01, 0.99), not {given!r}.")
+
+    def transform(self, X: Numbers) -> Numbers:
+        return np.clip(X, *self.limits_)
+
+
+def inlier_range(numbers: Numbers, gap: float = 4) -> Float[np.ndarray, "2 d"]:
+    """Each column's least and greatest value, leaving out its outliers.
+
+    An outlier lies beyond an empty stretch that is `gap` times as wide as the values before it, measured
+    from the far quartile. Only the outer fifth on each side can be outliers. Quartiles and fifths are of the
+    distinct values, so a code such as 999999 is found however often it occurs, and a mostly zero column
+    keeps its other values. A long tail has no such stretch, and stays.
+    """
+    rising = np.sort(numbers, axis=0)
+    return np.stack([-_highest_inlier(-rising[::-1], gap), _highest_inlier(rising, gap)])
+
+
+def _highest_inlier(rising: Numbers, gap: float) -> Float[np.ndarray, " d"]:
+    steps = np.diff(rising, axis=0, append=rising[-1:])
+    rank = np.cumsum(steps > 0, axis=0, dtype=np.int32) - (steps > 0)  # among the distinct values
+    widths = rising - np.take_along_axis(rising, (rank >= rank[-1] // 4).argmax(axis=0)[None], axis=0)
+    is_last = (steps / gap > widths) & (widths > 0) & (rank >= 4 * rank[-1] // 5)
+    return np.where(is_last, rising, rising[-1]).min(axis=0)

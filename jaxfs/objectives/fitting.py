@@ -1,0 +1,72 @@
+"""Fitting a user's estimator with groups and row weights, whether or not metadata routing is on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn import config_context, get_config
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from jaxfs.data.aliases import Estimator
+from jaxfs.data.rows import Sample
+
+WEIGHT = "sample_weight"
+
+
+def fit(estimator: Estimator, sample: Sample) -> Estimator:
+    """The weights go to a Pipeline's model and selectors, and the groups to each step that takes them.
+
+    Where the user has routed the weights to some step, scikit-learn's routing decides.
+    """
+    X, y, groups, weights = sample
+    given = {name: each for name, each in {"groups": groups, WEIGHT: weights}.items() if each is not None}
+    if not given:
+        return estimator.fit(X, y)
+    if get_config()["enable_metadata_routing"] and WEIGHT in given and not _is_unrouted(estimator):
+        asked = get_routing_for_object(estimator).consumes("fit", given)
+        return estimator.fit(X, y, **{name: given[name] for name in asked})
+    options: dict[str, np.ndarray] = {}
+    for prefix, step in steps_of(estimator):
+        if groups is not None and has_fit_parameter(step, "groups"):
+            options[f"{prefix}groups"] = groups
+        if weights is not None and (hasattr(step, "get_support") or not _is_preprocessing(step)):
+            options |= {prefix + name: weights for name in _names_for_weights(step)}
+    with config_context(enable_metadata_routing=False):
+        return estimator.fit(X, y, **options)
+
+
+def steps_of(estimator: Estimator, prefix: str = "") -> Iterator[tuple[str, Estimator]]:
+    """The estimators in a Pipeline, however nested, with the prefixes of their options."""
+    if isinstance(estimator, Pipeline):
+        for name, step in estimator.steps:
+            yield from steps_of(step, f"{prefix}{name}__")
+    elif hasattr(estimator, "fit"):
+        yield prefix, estimator
+
+
+def _is_preprocessing(step: Estimator) -> bool:
+    return not hasattr(step, "predict") and not hasattr(step, "decision_function")
+
+
+def _names_for_weights(model: Estimator) -> list[str]:
+    if has_fit_parameter(model, WEIGHT):
+        return [WEIGHT]
+    if isinstance(model, TransformedTargetRegressor):
+        inner = model.regressor
+    elif isinstance(model, GridSearchCV | RandomizedSearchCV | SelectFromModel) or type(model) is RFE:
+        inner = model.estimator
+    else:
+        return []
+    return [prefix + name for prefix, last in [*steps_of(inner)][-1:] for name in _names_for_weights(last)]
+
+
+def _is_unrouted(estimator: Estimator) -> bool:
+    parts = [
+        part for part in (estimator, *estimator.get_params().values()) if has_fit_parameter(part, WEIGHT)
+    ]
+    requests = (getattr(get_routing_for_object(part), "fit", None) for part in parts)
+    return all(request is None or request.requests.get(WEIGHT) is None for request in requests)
