@@ -172,9 +172,10 @@ def _time_order(table: _Rows) -> str | None:
     if (n_pairs := min(len(near), len(far))) < 2 * _LAG:
         return None
     ratio = np.exp(max(0.5, 6 / np.sqrt(n_pairs)))  # by chance its logarithm deviates by about 1 / √n
-    is_smooth = (far**2).mean(axis=0) > ratio * (near**2).mean(axis=0)
+    by_target = _is_sorted(np.diff(y))  # and then often by kind within a class, so more is asked
+    is_smooth = (far**2).mean(axis=0) > max(ratio, 2.5 * by_target) * (near**2).mean(axis=0)
     # The key of a sort is smooth too. It is a clock if the target wanders along it.
-    wanders = not _is_sorted(np.diff(y)) and target_change(y[_LAG:], y[:-_LAG]) > 2 * ratio * next_row
+    wanders = not by_target and target_change(y[_LAG:], y[:-_LAG]) > 2 * ratio * next_row
     is_key = _is_sorted(near)
     if not (is_smooth & ~is_key).any() and not (wanders and is_key.any()):
         return None

@@ -46,8 +46,8 @@ class Selector(SelectorMixin, Options):
         output, chosen = super().transform(row), take_columns(X, self.support_)
         if not isinstance(output, np.ndarray):
             return as_typed_frame(chosen) if isinstance(output, pd.DataFrame) else chosen
-        is_numeric = [dtype.kind in "iufb" for dtype in (frame := as_frame(X)).dtypes]
-        if all(is_numeric):
+        frame = as_frame(X)
+        if all(dtype.kind in "iufb" for dtype in frame.dtypes):
             return super().transform(X)
         return take_columns(frame, self.support_).to_numpy()
 

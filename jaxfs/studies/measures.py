@@ -16,6 +16,7 @@ from jaxfs.data.splits import Fold
 from jaxfs.filters import fisher_score
 from jaxfs.objectives import KNN
 from jaxfs.objectives.metrics import confidence_scores, count_decisions, count_levels, decision_scores
+from jaxfs.objectives.narrowing import narrowed
 from jaxfs.objectives.scorers import Scorer, confidence_by_class, resolve_scorer
 from jaxfs.objectives.scoring import ALIASES
 from jaxfs.objectives.wrapper import seeded
@@ -39,6 +40,8 @@ class TestScorer:
 
     def fit(self, model: Model, mask: Mask, **options: object) -> Estimator:
         estimator = clone(self._knn[-1]) if model.estimator is None else seeded(model.estimator, self.seed)
+        if model.takes_raw:
+            estimator = narrowed(estimator, column_names(self.table.X), mask)
         return estimator.fit(self._columns(model, mask, 0), self.table.target.y[self.fold[0]], **options)
 
     def measure(self, model: Model, mask: Mask, fitted: Estimator) -> dict[str, object]:
