@@ -26,7 +26,9 @@ Made = tuple[np.ndarray, np.ndarray]
 
 def found(X: Any, y: Any) -> str:
     target = encode_target(y, len(y))
-    return "".join(KINDS[each] for each in leaks.warn_of_leaks(X, target, None, draw_splits(5, target, None, 0)))
+    return "".join(
+        KINDS[each] for each in leaks.warn_of_leaks(X, target, None, draw_splits(5, target, None, 0))
+    )
 
 
 def of_real_table(path: Path) -> dict[str, Any]:

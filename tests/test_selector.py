@@ -20,7 +20,15 @@ def quick(algorithm="ga", **options):
     return FeatureSelector(algorithm, **{"max_evaluations": 300, "random_state": 0} | options)
 
 
-@parametrize_with_checks([FeatureSelector("random", KNN(3), max_evaluations=30)])
+NOT_AS_COPIES = {
+    f"check_sample_weight_equivalence_on_{form}_data": "a copy would be its own neighbour, unlike a weight"
+    for form in ("dense", "sparse")
+}
+
+
+@parametrize_with_checks(
+    [FeatureSelector("random", KNN(3), max_evaluations=30)], expected_failed_checks=lambda _: NOT_AS_COPIES
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

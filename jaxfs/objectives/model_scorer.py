@@ -1,7 +1,6 @@
 """Scores of subsets on test rows, by a model that is fitted, scaling and all, on training rows alone."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -21,7 +20,7 @@ from jaxfs.data.splits import Fold, Rows
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.fitting import fit
 from jaxfs.objectives.knn import default_objective
-from jaxfs.objectives.narrowing import NoColumns, narrowed
+from jaxfs.objectives.narrowing import drops_every_column, narrowed
 from jaxfs.objectives.scorers import Scorer, resolve_scorer, takes_weights, task_of
 from jaxfs.objectives.scoring import NAMES, check_folds, positive_class
 
@@ -95,15 +94,15 @@ class ModelScorer:
             X, names = fitted.transform(X), tuple(output_names(fitted, names))
             mask = np.isin(names, np.array(self.names)[mask])
         columns = Sample(take_columns(X, mask), self.y, weights=self.weights)
-        return fit(self._model(names, mask), columns.take(train)), take_rows(columns.X, test)
+        model = self._model(names, mask) if mask.any() else None
+        if model is None or drops_every_column(model, columns.X):
+            model = DummyClassifier() if self.target.classes else DummyRegressor()
+        return fit(model, columns.take(train)), take_rows(columns.X, test)
 
     def _model(self, names: Sequence[str], mask: Mask) -> BaseEstimator:
-        with suppress(NoColumns):
-            if mask.any() and self.estimator is None:
-                return self._objective.model(self.target.task, names, mask)
-            if mask.any():
-                return narrowed(self.estimator, names, mask)
-        return DummyClassifier() if self.target.classes else DummyRegressor()
+        if self.estimator is None:
+            return self._objective.model(self.target.task, names, mask)
+        return narrowed(self.estimator, names, mask)
 
     def _score(self, model: BaseEstimator, X: TableLike, rows: Rows) -> float:
         if self.weights is None:

@@ -13,11 +13,7 @@ from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import Pipeline
 
 from jaxfs.core.evaluator import Mask
-from jaxfs.data.aliases import Estimator
-
-
-class NoColumns(Exception):
-    """The model's ColumnTransformer drops every column of the subset."""
+from jaxfs.data.aliases import Estimator, TableLike
 
 
 class _Impossible(Exception):
@@ -133,12 +129,17 @@ def narrowed(model: Estimator, names: Sequence[str], mask: Mask) -> Estimator:
     """A clone that treats each of the mask's columns as the model treats that column of the whole table."""
     model = clone(model)
     _narrow(model, _Columns(list(names), np.asarray(mask)))
-    first = model[0] if isinstance(model, Pipeline) else None
-    if isinstance(first, ColumnTransformer) and first.remainder == "drop":
-        used = [columns for _, step, columns in first.transformers if step != "drop"]
-        if all(isinstance(columns, list) and not columns for columns in used):
-            raise NoColumns
     return model
+
+
+def drops_every_column(model: Estimator, X: TableLike) -> bool:
+    """Whether the model starts with a ColumnTransformer that picks none of these columns."""
+    while isinstance(model, Pipeline):
+        model = model[0]
+    if not isinstance(model, ColumnTransformer) or model.remainder != "drop":
+        return False
+    used = (own(X) if callable(own) else own for _, step, own in model.transformers if step != "drop")
+    return all(isinstance(columns, list) and not columns for columns in used)
 
 
 def _narrow(model: Estimator, columns: _Columns) -> None:

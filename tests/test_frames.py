@@ -1,0 +1,111 @@
+import pickle
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from helpers import N_ROWS, classes
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_score
+
+import jaxfs
+from jaxfs import CFS, KNN, FeatureSelector, Wrapper
+
+X, Y = classes()
+MIXED = pd.DataFrame(
+    {
+        "number": X[:, 0],
+        "day": pd.date_range("2020-01-01", periods=N_ROWS, tz="UTC"),
+        "kind": pd.Categorical(np.resize(["x", "y", "z"], N_ROWS)),
+        "flag": pd.array(np.resize([True, False, None], N_ROWS), dtype="boolean"),
+        "count": pd.array(np.resize([2**60 + 1, 2, None], N_ROWS), dtype="Int64"),
+        "text": np.resize(["a", "b"], N_ROWS),
+        "price": [Decimal(row) / 4 for row in range(N_ROWS)],
+        "noise": X[:, 5],
+    }
+)
+KEPT = list(MIXED)[:-1]
+
+
+def keeping(names=KEPT):
+    return FeatureSelector("forward", CFS(), keep=names, max_features=len(names))
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame.copy, pl.from_pandas, pa.Table.from_pandas])
+def test_transform_takes_every_frame_that_fit_took(convert):
+    table = convert(MIXED)
+    cells = keeping().fit(table, Y).transform(table)
+    assert cells.shape == (N_ROWS, 7)
+    assert cells[:, 0].tolist() == X[:, 0].tolist()
+    assert cells[:2, 5].tolist() == ["a", "b"]
+
+
+def test_frame_output_keeps_the_types():
+    polars, arrow = pl.from_pandas(MIXED), pa.Table.from_pandas(MIXED)
+    pd.testing.assert_frame_equal(
+        keeping().set_output(transform="pandas").fit_transform(MIXED, Y), MIXED[KEPT]
+    )
+    assert keeping().set_output(transform="polars").fit_transform(polars, Y).equals(polars[KEPT])
+    of_arrow = keeping().set_output(transform="pandas").fit_transform(arrow, Y)
+    assert [dtype.pyarrow_dtype for dtype in of_arrow.dtypes] == arrow.select(KEPT).schema.types
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame.copy, pl.from_pandas, pa.Table.from_pandas])
+def test_decimals_are_numbers(convert):
+    table = KNN().prepare(convert(MIXED[["price"]]), Y).table
+    np.testing.assert_allclose(table.values[:, 0], np.linspace(0, 1, N_ROWS), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model", [FeatureSelector("forward", CFS()), jaxfs.trees.C45Classifier(), jaxfs.filters.MDLDiscretizer()]
+)
+def test_columns_named_by_numbers_are_never_mixed_up(model):
+    frame = pd.DataFrame(X[:, :3], columns=[7, 2, 9])
+    use = getattr(model.fit(frame, Y), "transform", None) or model.predict
+    np.testing.assert_array_equal(use(frame), use(frame.to_numpy()))
+    with pytest.raises(ValueError, match="same order"):
+        use(frame[[2, 7, 9]])
+
+
+def test_a_number_that_is_both_a_name_and_a_position_is_not_guessed():
+    frame = pd.DataFrame(X[:, :3], columns=[2, 0, 1])
+    with pytest.raises(ValueError, match="name, not its position"):
+        FeatureSelector("forward", CFS(), keep=[2]).fit(frame, Y)
+    assert FeatureSelector("forward", CFS(), keep=["2"], max_features=1).fit(frame, Y).support_[0]
+
+
+def test_no_defined_score_is_an_error():
+    objective = Wrapper(LogisticRegression(), cv=2, scoring=lambda model, X, y: np.nan)
+    with pytest.raises(ValueError, match="undefined"):
+        FeatureSelector("forward", objective, max_features=1).fit(X[:, :3], Y)
+
+
+@pytest.mark.parametrize("name", ["jaccard", "f1", "precision", "recall"])
+def test_pos_label_reaches_the_score(name):
+    folds, y = list(KFold(3).split(X)), np.where(Y, "well", "ill")
+    error = (
+        Wrapper(LogisticRegression(), cv=folds, scoring=name, pos_label="ill")
+        .prepare(X, y)([[True] * 12])
+        .error
+    )
+    scorer = metrics.make_scorer(getattr(metrics, f"{name}_score"), pos_label="ill")
+    assert 1 - error[0] == pytest.approx(
+        cross_val_score(LogisticRegression(), X, y, cv=folds, scoring=scorer).mean()
+    )
+
+
+@pytest.mark.parametrize("metric", [metrics.f1_score, metrics.r2_score, lambda truth, guess: 0])
+def test_a_metric_given_for_a_scorer_is_named(metric):
+    with pytest.raises(ValueError, match="make_scorer"):
+        Wrapper(LogisticRegression(), scoring=metric).prepare(X, Y)
+    with pytest.raises(ValueError, match="make_scorer"):
+        jaxfs.assess(keeping(["x0"]), X, Y, scoring=metric)
+
+
+def test_a_result_saves_after_a_pickle_round_trip(tmp_path):
+    result = FeatureSelector("ga", max_evaluations=300, n_runs=2, random_state=0).fit(X, Y).result_
+    pickle.loads(pickle.dumps(result)).save(tmp_path / "result.json")
+    np.testing.assert_array_equal(jaxfs.Result.load(tmp_path / "result.json").history, result.history)
