@@ -105,7 +105,7 @@ def _select(parser: _Parser) -> None:
     add("--pos-label", metavar="LABEL", help="the positive class of scores such as precision and recall")
     add("--alpha", type=float, help="the error's weight against the size (default: 0.99; 1 for a filter)")
     add("--n-neighbors", **_COUNT, default=5)
-    add("--scale", default="minmax", choices=["minmax", "standard", "none"])
+    add("--scale", choices=["minmax", "standard", "none"], help="default: minmax, with outliers clipped")
     add("--scale-per-fold", action="store_true", help="fit the scaling on each training fold of the search")
     add("--winsorize", type=float, nargs=2, metavar=("LOW", "HIGH"), help="quantiles to clip numbers to")
     clipping = "whether to clip extreme numbers before scaling"

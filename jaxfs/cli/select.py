@@ -22,7 +22,7 @@ _TEST_SCORES = ("test_score", "test_score_std", "all_features_score", "all_featu
 
 def run(arguments: argparse.Namespace) -> int:
     device = hardware.use(arguments.device)
-    X, y, groups, target, _weights, _times = table.read(arguments)
+    X, y, groups, target, weights, times = table.read(arguments)
     selector = _selector(arguments, X, y)
     sample, outer_cv = Sample(X, y, groups, weights), arguments.outer_cv
     if times is not None:

@@ -60,7 +60,8 @@ def with_any_table(given: Any, n_features: int | None, population_size: int) -> 
     evaluator = as_evaluator(given, n_features, population_size)
     if evaluator is given or not isinstance(table := getattr(given, "table", None), Table):
         return evaluator
-    return TableFunction(**vars(evaluator) | {"source": NamedTable(evaluator.description, table)})
+    fields: dict[str, Any] = vars(evaluator) | {"source": NamedTable(evaluator.description, table)}
+    return TableFunction(**fields)
 
 
 class ValidatedEvaluator(TableEvaluator, Generic[Part]):

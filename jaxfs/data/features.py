@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from jaxfs.core.checks import check_name
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.frames import as_array, as_frame, column_names, names_and_length, take_columns, take_rows  # noqa
+from jaxfs.data.frames import as_frame, column_names
 from jaxfs.data.outliers import Numbers, Quantiles, Winsorizer, inlier_range
 
 SCALES = ("minmax", "standard", None)

@@ -1,7 +1,7 @@
 """What comes with each row of a table: the target, a group and a weight."""
 
 import warnings
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,8 @@ class Sample(NamedTuple):
     groups: TargetLike = None
     weights: Weights | None = None
 
-    def take(self, rows: Rows) -> Self:
-        return self._make(None if each is None else take_rows(each, rows) for each in self)
+    def take(self, rows: Rows) -> "Sample":
+        return Sample._make(None if each is None else take_rows(each, rows) for each in self)
 
 
 def weighted_sample(
@@ -35,16 +35,14 @@ def weighted_sample(
         return Sample(X, y, groups), cv
     _, n_rows = names_and_length(X)
     weights = encode_weights(sample_weight, n_rows)
-    kept = weights > 0
+    kept, sample = weights > 0, Sample(X, y, groups, weights)
     if not kept.all():
         groups = None if groups is None else as_column("groups", "group", groups, n_rows)
-        X, y, groups, weights = Sample(X, as_column("y", "label", y, n_rows), groups, weights).take(
-            np.flatnonzero(kept)
-        )
+        sample = Sample(X, as_column("y", "label", y, n_rows), groups, weights).take(np.flatnonzero(kept))
         if isinstance(cv, list | tuple | PredefinedSplit):
             folds = checked_folds(cv.split() if isinstance(cv, PredefinedSplit) else cv, n_rows)
             cv = [tuple(np.cumsum(kept)[rows[kept[rows]]] - 1 for rows in fold) for fold in folds]
-    return Sample(X, y, groups, None if (weights == 1).all() else weights), cv
+    return sample._replace(weights=None) if (weights[kept] == 1).all() else sample, cv
 
 
 def encode_weights(sample_weight: TargetLike, n_rows: int) -> Weights:

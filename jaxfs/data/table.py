@@ -9,7 +9,8 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.features import Encoder, Quantiles, as_frame, names_and_length, one_hot
+from jaxfs.data.features import Encoder, Quantiles, one_hot
+from jaxfs.data.frames import as_frame, names_and_length
 from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.target import Target, encode_groups, encode_target
 

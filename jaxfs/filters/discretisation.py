@@ -15,12 +15,13 @@ from jaxtyping import Float, Int
 from scipy.special import xlogy
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import gen_batches
-from sklearn.utils.validation import validate_data
 
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.features import Numbers, as_frame
+from jaxfs.data.features import Numbers
+from jaxfs.data.frames import as_frame, record_columns
 from jaxfs.data.names import Columns
+from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.target import class_codes
 from jaxfs.data.unscaled import UnscaledEstimator, encoded_blocks
 
@@ -86,10 +87,11 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, UnscaledEstimator):
         self : object
             The fitted estimator.
         """
+        warn_if_misaligned(X=X, y=y)
         frame = as_frame(X)
         schema, labels = self._schema_of(frame), class_codes(y, len(frame), "MDLDiscretizer")
         cuts = find_cuts(schema.encode(frame), schema.nominal, labels, self.classic)
-        validate_data(self, X, skip_check_array=True)
+        record_columns(self, X)
         self._schema, self.cuts_ = schema, cuts
         return self
 

@@ -19,7 +19,7 @@ from jaxfs._utils.sizes import ceil_div, padded_batch
 from jaxfs.core.checks import check_number
 from jaxfs.core.evaluator import Evaluation, Mask, OneFeatureChanges, PostStep, Values, as_pytree, is_traced
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.features import names_and_length
+from jaxfs.data.frames import names_and_length
 from jaxfs.data.names import Columns
 from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.target import encode_target

@@ -23,7 +23,7 @@ from jaxfs.core.checks import check_number
 from jaxfs.core.evaluator import Evaluation, OneFeatureChanges, Values, as_pytree
 from jaxfs.core.programs import jit
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.features import names_and_length
+from jaxfs.data.frames import names_and_length
 from jaxfs.data.names import Columns
 from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.target import CLASSIFICATION, encode_target

@@ -13,7 +13,7 @@ from jaxfs.core.evaluator import Description
 from jaxfs.core.function import FunctionEvaluator, Names
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.evaluators import NamedTable, TableFunction
-from jaxfs.data.features import names_and_length
+from jaxfs.data.frames import names_and_length
 from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.table import prepare_table
 

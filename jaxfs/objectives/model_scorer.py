@@ -14,7 +14,7 @@ from sklearn.utils import Tags, get_tags
 
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
-from jaxfs.data.features import names_and_length, take_columns, take_rows
+from jaxfs.data.frames import names_and_length, take_columns, take_rows
 from jaxfs.data.rows import Sample, Weights
 from jaxfs.data.splits import Fold, Rows
 from jaxfs.data.target import encode_target

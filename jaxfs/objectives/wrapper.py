@@ -19,7 +19,8 @@ from jaxfs.core.checks import check_number
 from jaxfs.core.evaluator import Description, Evaluation
 from jaxfs.data.aliases import CV, Estimator, Label, TableLike, TargetLike
 from jaxfs.data.evaluators import ValidatedEvaluator
-from jaxfs.data.features import Quantiles, as_frame
+from jaxfs.data.features import Quantiles
+from jaxfs.data.frames import as_frame
 from jaxfs.data.leaks import warn_of_leaks
 from jaxfs.data.rows import weighted_sample
 from jaxfs.data.splits import Fold, Rows, Splits, draw_splits, explicit_folds, is_pooled, validation_parts

@@ -11,7 +11,7 @@ from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_err
 from sklearn.pipeline import Pipeline
 
 from jaxfs.data.aliases import Estimator, TableLike
-from jaxfs.data.features import column_names
+from jaxfs.data.frames import column_names
 from jaxfs.data.splits import Fold
 from jaxfs.filters import fisher_score
 from jaxfs.objectives import KNN

@@ -12,7 +12,8 @@ from jaxfs.algorithms.sequential.exhaustive import count_subsets
 from jaxfs.core.algorithm import Method
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.evaluators import with_any_table
-from jaxfs.data.features import column_names
+from jaxfs.data.frames import column_names
+from jaxfs.data.leaks import warn_of_leaks
 from jaxfs.data.rows import Sample
 from jaxfs.data.splits import Fold, draw_splits, stratified_sample
 from jaxfs.data.target import Target, encode_groups
@@ -167,7 +168,10 @@ def _folds(study: Study, table: Dataset) -> Iterator[Fold]:
         own_split = np.flatnonzero(rows < table.train_rows), np.flatnonzero(rows >= table.train_rows)
         cv, n_repeats = [own_split], 1  # type: ignore[assignment]
     for repeat in range(n_repeats):
-        for train, test in draw_splits(cv, sample, groups, _seed(study.seed, 0, repeat)).folds:
+        splits = draw_splits(cv, sample, groups, _seed(study.seed, 0, repeat))
+        if repeat == 0:
+            warn_of_leaks(table.X.iloc[rows], sample, groups, splits)
+        for train, test in splits.folds:
             yield rows[train], rows[test]
 
 

@@ -12,7 +12,9 @@ from sklearn.base import clone
 
 from jaxfs._utils.identity import digest, hash_of_rows
 from jaxfs.core.checks import check_count, listing
-from jaxfs.data.features import as_frame, column_names, nominal_columns
+from jaxfs.data.features import nominal_columns
+from jaxfs.data.frames import as_frame, column_names
+from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.splits import Rows
 from jaxfs.data.target import Target, encode_groups, encode_target
 from jaxfs.io.column_warnings import warn_about_columns
@@ -85,6 +87,7 @@ def load_table(entry: TableEntry, folder: Path, objective: Any) -> Dataset:
     options = entry.options
     if "X" in options:
         X, y, groups, origin = as_frame(options["X"]), options.get("y"), options.get("groups"), "Python"
+        warn_if_misaligned(X=X, y=y, groups=groups)
     else:
         X, y, groups, origin = _read(entry, folder)
     scoring = options.get("scoring")
