@@ -15,7 +15,7 @@ _NAMES = {
     "driver.search": ["search"],
     "driver.sweep": ["sweep"],
     "io.read": ["read_table"],
-    "objectives": ["CFS", "KNN", "Consistency", "Wrapper"],
+    "objectives": ["CFS", "KNN", "Consistency", "Linear", "Wrapper"],
     "pyccea.run": ["PyCCEAResult", "run_pyccea"],
     "selection.assessment": ["Assessment", "assess"],
     "selection.consensus": ["ConsensusSelector"],

@@ -23,6 +23,15 @@ Devices = str | int | Sequence[Any] | None
 Tree = TypeVar("Tree")
 Out = TypeVar("Out")
 AXIS = "devices"
+DEFAULT_BUDGET = {"cpu": 2**28, "gpu": 2**32}  # bytes of working memory
+
+
+def budget_of(device: jax.Device) -> int | None:
+    """A quarter of a card's free memory, rounded so that other work on it seldom changes the programs."""
+    if not (memory := device.memory_stats()) or "bytes_limit" not in memory:
+        return None
+    quarter = (memory["bytes_limit"] - memory["bytes_in_use"]) // 4
+    return min(DEFAULT_BUDGET["gpu"], 2 ** max(20, quarter.bit_length() - 1))
 
 
 def resolve_devices(devices: Devices) -> Mesh | None:

@@ -46,7 +46,7 @@ def warn_of_leaks(X: TableLike, target: Target, groups: Rows | None, splits: Spl
     """Returns the warnings too."""
     frame = _some_columns(X).replace([np.inf, -np.inf], np.nan)
     encoder = Encoder("standard", clip_outliers=True).fit(frame)
-    rows = _Rows(encoder.transform(frame), encoder.schema_.nominal, target, groups, splits)
+    rows = _Rows(encoder.transform(frame), encoder.schema_.nominal, target.single, groups, splits)
     found = tuple(filter(None, [_repeats(rows) or _time_order(rows)]))
     for message in found:
         warnings.warn(message, stacklevel=2)

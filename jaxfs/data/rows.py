@@ -11,7 +11,7 @@ from sklearn.model_selection import PredefinedSplit
 from jaxfs.data.aliases import CV, TableLike, TargetLike
 from jaxfs.data.frames import names_and_length, take_rows
 from jaxfs.data.splits import Rows, checked_folds
-from jaxfs.data.target import as_column
+from jaxfs.data.target import as_column, as_rows
 
 Weights = Float[np.ndarray, " n"]
 
@@ -38,7 +38,7 @@ def weighted_sample(
     kept, sample = weights > 0, Sample(X, y, groups, weights)
     if not kept.all():
         groups = None if groups is None else as_column("groups", "group", groups, n_rows)
-        sample = Sample(X, as_column("y", "label", y, n_rows), groups, weights).take(np.flatnonzero(kept))
+        sample = Sample(X, as_rows(y, n_rows), groups, weights).take(np.flatnonzero(kept))
         if isinstance(cv, list | tuple | PredefinedSplit):
             folds = checked_folds(cv.split() if isinstance(cv, PredefinedSplit) else cv, n_rows)
             cv = [tuple(np.cumsum(kept)[rows[kept[rows]]] - 1 for rows in fold) for fold in folds]

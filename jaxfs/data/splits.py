@@ -111,7 +111,7 @@ def _k_fold(n_folds: int, target: Target, groups: Rows | None, seed: int) -> lis
     n_units, units = (len(strata), "rows") if groups is None else (groups.max() + 1, "groups")
     if n_folds > n_units:
         raise ValueError(f"cv asks for {n_folds} folds, but there are only {n_units} {units}.")
-    stratify = bool(target.classes) and np.bincount(strata).max() >= n_folds
+    stratify = strata.any() and np.bincount(strata).max() >= n_folds
     if groups is None:
         splitter = model_selection.StratifiedKFold if stratify else model_selection.KFold
     else:
@@ -140,7 +140,7 @@ def _hold_out(share: float, target: Target, groups: Rows | None, seed: int) -> F
 
 def _from_splitter(splitter: CV, target: Target, groups: Rows | None) -> list[Fold]:
     """A splitter that takes no notice of groups is made to split the groups instead of the rows."""
-    y = target.values
+    y = target.single.values if target.events is None else target.strata
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         folds = checked_folds(splitter.split(np.zeros((len(y), 1)), y, groups), len(y))

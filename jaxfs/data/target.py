@@ -1,28 +1,66 @@
-"""The column to predict, as classes or as numbers, and the groups that rows belong to."""
+"""What to predict: classes, one or several numbers, or survival times. And the rows' groups."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int, Shaped
+from jaxtyping import Bool, Int, Shaped
 from sklearn.utils.validation import column_or_1d
 
 from jaxfs.core.checks import check_name
 from jaxfs.data.aliases import Label, TargetLike
-from jaxfs.data.features import as_numbers, holds_numbers
-from jaxfs.data.frames import as_array
+from jaxfs.data.features import as_numbers, holds_numbers, spread
+from jaxfs.data.frames import as_array, as_frame
 
-CLASSIFICATION, REGRESSION = "classification", "regression"
+CLASSIFICATION, REGRESSION, SURVIVAL = TASKS = "classification", "regression", "survival"
+
+_SURVIVAL_FORMS = (
+    "For survival, give scikit-survival's structured array, or a frame of the times and a boolean column of "
+    "events. For a file, name the events' column with --event."
+)
 
 
 @dataclass(frozen=True)
 class Target:
-    values: Shaped[np.ndarray, " n"]  # positions in `classes`, or the regression target in float64
-    classes: tuple[Label, ...]  # sorted; empty in regression
+    values: Shaped[np.ndarray, "n *targets"]  # positions in `classes`; else targets or times, in float64
+    classes: tuple[Label, ...]  # sorted; empty unless in classification
+    events: Bool[np.ndarray, " n"] | None = None  # in survival: False where the time is censored
 
     @property
     def task(self) -> str:
-        return CLASSIFICATION if self.classes else REGRESSION
+        return CLASSIFICATION if self.classes else REGRESSION if self.events is None else SURVIVAL
+
+    def take(self, rows: Int[np.ndarray, " rows"]) -> "Target":
+        return Target(self.values[rows], self.classes, None if self.events is None else self.events[rows])
+
+    def check_single(self, who: str) -> None:
+        """For what takes one column of classes or numbers, and nothing else."""
+        self.check_uncensored(who)
+        if self.values.ndim > 1:
+            raise ValueError(f"{who} takes one target, not several. KNN, Linear and Wrapper take several.")
+
+    def check_uncensored(self, who: str) -> None:
+        if self.events is not None:
+            raise ValueError(
+                f"{who} cannot take a survival target. Use the objective jaxfs.Linear() "
+                "(--objective linear), or Wrapper with a survival model."
+            )
+
+    @property
+    def single(self) -> "Target":
+        """One column that stands for the target, in heuristics and checks that take no other kind.
+
+        That is the first principal component of several targets, or the martingale residual of survival.
+        """
+        if self.events is not None:
+            _, time, n_ending = np.unique(self.values, return_inverse=True, return_counts=True)
+            hazard = np.bincount(time, self.events) / n_ending[::-1].cumsum()[::-1]
+            return Target(self.events - hazard.cumsum()[time], ())
+        if self.values.ndim == 1:
+            return self
+        scaled = (self.values - self.values.mean(axis=0)) / spread(self.values, "standard")
+        return Target(scaled @ np.linalg.eigh(scaled.T @ scaled).eigenvectors[:, -1], ())
 
     @property
     def labels(self) -> Shaped[np.ndarray, " classes"]:
@@ -34,18 +72,26 @@ class Target:
         return np.arange(len(self.classes))
 
     @property
-    def y(self) -> Shaped[np.ndarray, " n"]:
-        """The target for a scikit-learn model."""
+    def y(self) -> Shaped[np.ndarray, "n *targets"]:
+        """The target for a model of scikit-learn or scikit-survival."""
+        if self.events is not None:
+            return np.asarray(np.rec.fromarrays([self.events, self.values], names="event,time"))
         return self.labels[self.values] if self.classes else self.values
 
     @property
     def strata(self) -> Int[np.ndarray, " n"]:
-        """What splits should keep in proportion: the classes, or nothing."""
+        """What splits should keep in proportion: the classes, the events, or nothing."""
+        if self.events is not None:
+            return self.events.astype(int)
         return self.values if self.classes else np.zeros(len(self.values), dtype=int)
 
 
 def encode_target(y: TargetLike, n_rows: int, task: str = "auto") -> Target:
-    check_name("task", task, ("auto", CLASSIFICATION, REGRESSION))
+    check_name("task", task, ("auto", *TASKS))
+    if (columns := _several_columns(y)) is not None:
+        return _encode_several(columns, n_rows, task)
+    if task == SURVIVAL:
+        raise ValueError(f"Survival needs an event and a time for each row. {_SURVIVAL_FORMS}")
     column = _one_column("y", "label", y, n_rows)
     if column.dtype.kind == "c":
         raise ValueError("Complex data not supported: see y.")
@@ -67,9 +113,64 @@ def encode_target(y: TargetLike, n_rows: int, task: str = "auto") -> Target:
     return Target(codes[found], tuple(classes))
 
 
+def as_rows(y: TargetLike, n_rows: int) -> pd.Series | pd.DataFrame:
+    """A target of any kind, unencoded, in a form whose rows can be taken."""
+    if (columns := _several_columns(y)) is None:
+        return as_column("y", "label", y, n_rows)
+    as_column("y", "label", columns.iloc[:, 0], n_rows)  # which checks its length
+    return columns
+
+
+def _several_columns(y: TargetLike) -> pd.DataFrame | None:
+    if y is None or isinstance(y, pd.Series):
+        return None
+    cells = y if hasattr(y, "columns") else as_array(y)
+    if isinstance(cells, np.ndarray) and cells.dtype.names and cells.ndim == 1:
+        return pd.DataFrame(cells)
+    if len(cells.shape) != 2 or cells.shape[1] < 2:
+        return None
+    return pd.DataFrame(cells).infer_objects() if isinstance(cells, np.ndarray) else as_frame(cells)
+
+
+def _encode_several(y: pd.DataFrame, n_rows: int, task: str) -> Target:
+    """Survival if a column holds truth values, and otherwise regression."""
+    columns = [_one_column(f"y's column {name!r}", "value", column, n_rows) for name, column in y.items()]
+    is_truth = [pd.api.types.infer_dtype(column) == "boolean" for column in columns]
+    is_flag = [bool(column.isin([0, 1]).all()) for column in columns]
+    if task == SURVIVAL or (len(columns) == 2 and sum(is_truth) == 1):
+        if task not in {"auto", SURVIVAL}:
+            raise ValueError(f"y is a survival target, of events and times, but the task is {task}.")
+        if len(columns) != 2 or not any(is_flag):
+            raise ValueError(f"Survival needs two columns, one of them true or 1 for an event. {_SURVIVAL_FORMS}")
+        events = columns.pop(np.argmax(is_truth if any(is_truth) else is_flag)).to_numpy(bool)
+        if not events.any():
+            raise ValueError("Every survival time in y is censored, so there is nothing to predict.")
+        return Target(_numbers(columns[0]), (), events)
+    are_labels = not all(map(holds_numbers, columns)) or not any(map(_is_continuous, columns))
+    if task == CLASSIFICATION or (task == "auto" and are_labels):
+        raise ValueError(
+            f"y must hold one label for each row, but its shape is {y.shape}. Several targets are for "
+            "regression alone. If these are numbers to predict, set task='regression'."
+        )
+    if task == "auto" and len(columns) == 2 and any(is_flag):
+        warnings.warn(
+            f"y is taken as two regression targets, though it looks like survival data. {_SURVIVAL_FORMS}",
+            stacklevel=5,
+        )
+    return Target(np.stack(list(map(_numbers, columns)), axis=1), ())
+
+
+def _numbers(column: pd.Series) -> Shaped[np.ndarray, " n"]:
+    try:
+        return encode_target(column, len(column), REGRESSION).values
+    except ValueError as error:
+        raise ValueError(f"The target's column {column.name!r}: {error}") from error
+
+
 def class_codes(y: TargetLike, n_rows: int, who: str) -> Int[np.ndarray, " n"]:
     """For a measure that takes nothing but classes, so that any whole numbers are labels."""
-    target = encode_target(y, n_rows, CLASSIFICATION)
+    target = encode_target(y, n_rows, CLASSIFICATION if _several_columns(y) is None else "auto")
+    target.check_single(who)
     if len(target.classes) > 2 and any(isinstance(label, float) and label % 1 for label in target.classes):
         raise ValueError(f"{who} needs classes, but y is continuous. Put it in bins first.")
     return target.values
@@ -111,7 +212,7 @@ def as_column(what: str, noun: str, values: TargetLike, n_rows: int) -> pd.Serie
         cells = as_array(values)
         if cells.dtype.names:
             raise ValueError(
-                f"{what} is a structured array, such as a survival target, which is not supported."
+                f"{what} is a structured array, such as a survival target, which is not supported here."
             )
         if cells.ndim == 0 or cells.shape[1:] not in {(), (1,)}:
             raise ValueError(f"{what} must hold one {noun} for each row, but its shape is {cells.shape}.")

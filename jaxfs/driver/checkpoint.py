@@ -90,7 +90,7 @@ def _describe(job: Job) -> dict[str, Any]:
         "max_features": int(limits.most),
         "keep or feature_groups": digest(limits.kept, describe(limits.unit_of_column)),
         "the list of columns": digest(problem.names),
-        "the table": table and digest(table.values, table.target.values.astype(float)),
+        "the table": table and digest(table.values, table.target.single.values.astype(float)),
         "scoring": problem.evaluator.scoring,
         "validation": problem.evaluator.validation,
     }

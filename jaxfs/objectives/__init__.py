@@ -14,9 +14,12 @@ from jaxfs.objectives.cfs import CFS
 from jaxfs.objectives.consistency import Consistency
 from jaxfs.objectives.function import FunctionObjective
 from jaxfs.objectives.knn import KNN, default_objective
+from jaxfs.objectives.linear import Linear
 from jaxfs.objectives.wrapper import Wrapper
 
-__all__ = ["CFS", "KNN", "Consistency", "Wrapper", "as_objective"]
+__all__ = ["CFS", "KNN", "Consistency", "Linear", "Wrapper", "as_objective"]
+
+_LEAST_SHARE = 0.6  # of the rows: for a smaller fold, padding would cost more than compiling
 
 
 @runtime_checkable
@@ -52,7 +55,7 @@ def evaluator_of(objective: Objective, sample: Sample, seed: int) -> Evaluator:
         sample, _ = weighted_sample(*sample)
         if sample.weights is not None and np.ptp(sample.weights):
             name = "A function" if isinstance(objective, FunctionObjective) else type(objective).__name__
-            raise ValueError(f"{name} cannot use sample_weight. KNN and Wrapper can.")
+            raise ValueError(f"{name} cannot use sample_weight. KNN, Linear and Wrapper can.")
     return objective.prepare(sample.X, sample.y, sample.groups, seed)
 
 
@@ -61,6 +64,7 @@ def prepare_on_rows(
 ) -> Evaluator:
     """An evaluator that knows these rows alone. With `pad`, one in JAX has the shapes of the whole table."""
     X, y, groups, weights = some = sample.take(rows)
-    if pad and type(objective) is KNN:
-        return objective._prepare_fold(X, y, groups, seed, weights, share=len(rows) / len(sample.y))
+    if pad and (type(objective) is KNN or type(objective) is Linear):
+        share = len(rows) / len(sample.y)
+        return objective._prepare_fold(X, y, groups, seed, weights, 1 / share if share >= _LEAST_SHARE else 1)
     return evaluator_of(objective, some, seed)

@@ -80,6 +80,7 @@ class CFS(Filter):
         """
         alpha, (names, n_rows) = check_number("alpha", self.alpha, 0, 1), names_and_length(X)
         target = encode_target(y, n_rows, self.task)
+        target.check_single("CFS")
         warn_if_misaligned(X=X, y=y)
         measure = Uncertainties if target.classes else Correlations
         associations = measure(X, target.values, self.nominal, self.missing_separate)

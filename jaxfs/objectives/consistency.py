@@ -73,6 +73,7 @@ class Consistency(Filter):
         """
         alpha, (names, n_rows) = check_number("alpha", self.alpha, 0, 1), names_and_length(X)
         target = encode_target(y, n_rows, self.task)
+        target.check_single("Consistency")
         warn_if_misaligned(X=X, y=y)
         if not target.classes:
             raise ValueError(

@@ -43,6 +43,7 @@ class FunctionObjective:
             return FunctionEvaluator.of(self.function, len(names), Names(Description(names)))
         warn_if_misaligned(X=X, y=y)
         table = prepare_table(X, y, groups)
+        table.target.check_uncensored("A function")
         data = jax.device_put((table.values, table.target.values))
         function = jax.tree_util.Partial(_on_table, jax.tree_util.Partial(self.function), *data)
         source = NamedTable(Description(names, table.target.task), table)

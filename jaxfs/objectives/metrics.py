@@ -1,15 +1,18 @@
-"""Scores of a classifier from counts, as scikit-learn defines them, for NumPy and JAX arrays alike.
+"""Scores as scikit-learn defines them, for NumPy and JAX arrays alike.
 
-Each class is scored against the rest, and the scores are averaged over the classes in `focus`. Counts are
-floats with the classes on their first axis, and any axes of a batch last. `undefined` is the value of 0 / 0,
-like scikit-learn's `zero_division`.
+A classifier's come from counts. Each class is scored against the rest, and the scores are averaged over
+the classes in `focus`. Counts are floats with the classes on their first axis, and any axes of a batch last.
+`undefined` is the value of 0 / 0, like scikit-learn's `zero_division`.
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Bool, Float
 from scipy.stats import rankdata
+
+from jaxfs.data.features import spread
 
 Counts = Float[np.ndarray | Array, "classes *batch"]
 Levels = Float[np.ndarray | Array, "classes levels *batch"]  # by falling confidence in the class
@@ -17,6 +20,15 @@ Chosen = Bool[np.ndarray | Array, "classes *batch"]
 Values = np.ndarray | Array
 ByRow = Bool[np.ndarray, "n classes"]
 Weights = Float[np.ndarray, " n"] | float
+
+LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # to which scikit-learn clips for the log loss
+
+
+class Survivors(NamedTuple):
+    time: Values
+    event: Values
+    weight: Values
+    risk: Values
 
 
 def decision_scores(
@@ -47,11 +59,61 @@ def confidence_scores(counts: Iterable[Levels], focus: Chosen, undefined: float 
     ordered_pairs = (others * (members_so_far - members / 2)).sum(axis=1)
     precision_sum = (members * _ratio(members_so_far, members_so_far + others_so_far, 0)).sum(axis=1)
     squared_error = (members * (1 - confidence) ** 2 + others * confidence**2).sum(axis=1)
+    xp = confidence.__array_namespace__()
+    log_likelihood = (members * xp.log(xp.maximum(confidence, LEAST_PROBABILITY))).sum(axis=(0, 1))
     return {
         "roc_auc": _mean(_ratio(ordered_pairs, actual * rest, undefined), focus & (actual > 0), undefined),
         "average_precision": _mean(_ratio(precision_sum, actual, undefined), focus & (actual > 0), undefined),
         "neg_brier_score": -(_sum(squared_error, focus) / (actual + rest)[0]),
+        "neg_log_loss": log_likelihood / (actual + rest)[0],
     }
+
+
+def regression_errors(
+    residual: Float[Array, "q p"],
+    truth: Float[Array, " q"],
+    weight: Float[Array, " q"] | None,
+    real: Bool[Array, " q"],
+    magnitude: Float[Array, " q"],
+    unit: Float[Array, ""],
+) -> dict[str, Float[Array, " p"]]:
+    """`truth` is centred, and `magnitude` is the target's absolute value. All are in `unit`s."""
+    xp = residual.__array_namespace__()
+    total = (real if weight is None else xp.where(real, weight, 0)).sum(dtype=np.float32)
+
+    def mean(values: Array) -> Array:
+        values = values if weight is None else values * weight[:, None]
+        return xp.where(real[:, None], values, 0).sum(axis=0) / total
+
+    squared = mean(residual**2)
+    # Measured from the fold's first value, a constant target has a variance of exactly zero.
+    shifted = (truth - truth[real.argmax()])[:, None]
+    variance = mean((shifted - mean(shifted)[None]) ** 2)
+    return {
+        "r2": xp.where(variance > 0, squared / variance, squared > 0),
+        "neg_mean_absolute_error": mean(abs(residual)) * unit,
+        "neg_mean_squared_error": squared * unit**2,
+        "neg_root_mean_squared_error": xp.sqrt(squared) * unit,
+        "neg_mean_absolute_percentage_error": mean(abs(residual) / magnitude[:, None]),
+    }
+
+
+def in_units(y: Float[np.ndarray, "n *targets"]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `truth`, `magnitude` and `unit` of `regression_errors`, in float32."""
+    unit = spread(y.reshape(len(y), -1), "standard").reshape(y.shape[1:])
+    magnitude = np.maximum(np.abs(y), np.finfo(np.float64).eps) / unit
+    return ((y - y.mean(axis=0)) / unit).astype(np.float32), magnitude.astype(np.float32), np.float32(unit)
+
+
+def concordant_pairs(first: Survivors, second: Survivors) -> tuple[Values, Values]:
+    """For Harrell's concordance: the weight of the pairs that the risks order rightly, and of all pairs.
+
+    In a pair, a row of `second` outlives an event of `first`. Equal risks count half.
+    """
+    one, other = Survivors._make(each[:, None] for each in first), Survivors._make(each[None] for each in second)
+    outlives = (other.time > one.time) | ((other.time == one.time) & ~other.event)
+    pairs, xp = (outlives & one.event) * other.weight * one.weight, one.risk.__array_namespace__()
+    return (pairs * (1 + xp.sign(one.risk - other.risk))).sum() / 2, pairs.sum()
 
 
 def count_decisions(member: ByRow, chosen: ByRow, weights: Weights = 1.0) -> Values:

@@ -10,18 +10,18 @@ import numpy as np
 from jaxtyping import Float
 from sklearn import metrics
 from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import assert_all_finite
+from sklearn.utils import assert_all_finite, gen_batches
 
 from jaxfs.core.checks import unknown_name
 from jaxfs.data.aliases import Estimator, Label, TableLike, TargetLike
-from jaxfs.data.target import CLASSIFICATION, REGRESSION, Target
-from jaxfs.objectives.metrics import confidence_scores, count_decisions, count_levels, decision_scores
-from jaxfs.objectives.scoring import METRICS, NAMES, metric_of, positive_class, scoring_name, task_for
+from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target
+from jaxfs.objectives.metrics import Survivors, concordant_pairs, confidence_scores, count_decisions, count_levels, decision_scores
+from jaxfs.objectives.scoring import BRIER, CONCORDANCE, LOG_LOSS, METRICS, NAMES, metric_of, positive_class, scoring_name, task_for
 
 Scorer = Callable[..., float]  # of (model, X, y), and maybe of sample_weight
 
 _OF_DECISIONS = ("precision", "recall", "specificity", "f1")
-_ABOUT_A_CLASS = (*_OF_DECISIONS, "roc_auc", "average_precision", "neg_brier_score")
+_ABOUT_A_CLASS = (*_OF_DECISIONS, "roc_auc", "average_precision", BRIER, LOG_LOSS)
 # scikit-learn's other scores of one class. Its likelihood ratios are the positive one and the negative one.
 _OF_TWO_CLASSES: dict[str, Callable[..., float]] = {
     "jaccard": metrics.jaccard_score,
@@ -39,8 +39,10 @@ def resolve_scorer(scoring: str | Scorer | None, pos_label: Label, target: Targe
     name = scoring_name(scoring, target.task)
     if name not in NAMES and name not in metrics.get_scorer_names():
         raise unknown_name("scoring", name, [*NAMES, *metrics.get_scorer_names()])
-    if name in NAMES and metric_of(name) not in METRICS[target.task]:
+    if metric_of(name) not in METRICS[target.task] if name in NAMES else target.task == SURVIVAL:
         raise ValueError(f"scoring={name!r} is not for {target.task}.")
+    if name == CONCORDANCE:
+        return name, _concordance_of_model
     if name in NAMES and metric_of(name) in _ABOUT_A_CLASS:
         positive = positive_class(name, pos_label, target.classes)
         focus = list(range(len(target.classes))) if positive is None else [positive]
@@ -86,6 +88,21 @@ def _of_one_class(
     )
 
 
+def concordance(y: np.ndarray, risk: Float[np.ndarray, " n"], sample_weight: TargetLike = None) -> float:
+    """Harrell's, of a structured array of events and times. A pair weighs the product of its rows' weights."""
+    rows = Survivors(y["time"], y["event"], np.ones(len(y)) if sample_weight is None else sample_weight, risk)
+    blocks = (Survivors._make(each[some] for each in rows) for some in gen_batches(len(y), 256))
+    concordant, comparable = np.sum([concordant_pairs(block, rows) for block in blocks], axis=0)
+    return float(concordant / comparable) if comparable else np.nan
+
+
+def _concordance_of_model(model: Estimator, X: TableLike, y: np.ndarray, sample_weight: TargetLike = None) -> float:
+    """Some models predict a time rather than a risk, which only their own score tells."""
+    risk = model.predict(X)
+    is_time = hasattr(model, "score") and (model.score(X, y) - 0.5) * (concordance(y, risk) - 0.5) < 0
+    return concordance(y, -risk if is_time else risk, sample_weight)
+
+
 def task_of(task: str, *hints: object) -> str:
     """`task`, or if that is "auto", what the first informative estimator or name of a score implies."""
     for hint in hints:
@@ -115,8 +132,9 @@ class _AgainstRest:
             return float(
                 decision_scores(count_decisions(member, chosen, weights), weights.sum(), focus)[self.metric]
             )
-        if self.metric == "neg_brier_score" and not hasattr(model, "predict_proba"):
-            raise ValueError(f"The Brier score needs predict_proba, which {type(model).__name__} lacks.")
+        if self.metric in {BRIER, LOG_LOSS} and not hasattr(model, "predict_proba"):
+            score = "Brier score" if self.metric == BRIER else "log loss"
+            raise ValueError(f"The {score} needs predict_proba, which {type(model).__name__} lacks.")
         assert_all_finite(confidence := confidence_by_class(model, X, self.focus))
         undefined = np.nan if member.any() else 0  # on rows of one class, scikit-learn's AUROC is NaN
         return float(

@@ -9,12 +9,12 @@ import numpy as np
 
 from jaxfs.core.checks import check_name, unknown_name
 from jaxfs.data.aliases import Label
-from jaxfs.data.target import CLASSIFICATION, REGRESSION, Target
+from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target
 
-BRIER = "neg_brier_score"
+BRIER, LOG_LOSS, CONCORDANCE = "neg_brier_score", "neg_log_loss", "concordance"
 # Scores of one class against the rest.
 _OF_DECISIONS = ("precision", "recall", "specificity", "f1")
-_OF_CONFIDENCE = ("roc_auc", "average_precision", BRIER)
+_OF_CONFIDENCE = ("roc_auc", "average_precision", BRIER, LOG_LOSS)
 _LOSSES = {
     "mae": "neg_mean_absolute_error",
     "mse": "neg_mean_squared_error",
@@ -24,17 +24,19 @@ _LOSSES = {
 METRICS = {
     CLASSIFICATION: ("accuracy", "balanced_accuracy", *_OF_DECISIONS, "matthews_corrcoef", *_OF_CONFIDENCE),
     REGRESSION: ("r2", *_LOSSES.values()),
+    SURVIVAL: (CONCORDANCE,),
 }
 ALIASES = {"sensitivity": "recall", "mcc": "matthews_corrcoef", "auroc": "roc_auc", "brier": BRIER} | _LOSSES
+ALIASES |= {"log_loss": LOG_LOSS, "c_index": CONCORDANCE}
 # These average over all classes, even when there are two.
 AVERAGED = {f"{name}_macro": name for name in ("precision", "recall", "f1")} | {"roc_auc_ovr": "roc_auc"}
-NAMES = (*METRICS[CLASSIFICATION], *METRICS[REGRESSION], *ALIASES, *AVERAGED)
+NAMES = (*METRICS[CLASSIFICATION], *METRICS[REGRESSION], CONCORDANCE, *ALIASES, *AVERAGED)
 
 
 def metric_of(scoring: str) -> str:
     if callable(scoring):
         raise ValueError(
-            "KNN takes a score's name, such as 'f1', and not a function. For a metric of your own, use "
+            "KNN and Linear take a score's name, such as 'f1', not a function. For a metric of your own, use "
             "Wrapper(model, scoring=sklearn.metrics.make_scorer(metric))."
         )
     check_name("scoring", scoring, NAMES)
@@ -45,7 +47,7 @@ def task_for(scoring: str | None, task: str) -> str:
     """The task that a score implies, which an explicit `task` must agree with."""
     if scoring is None:
         return task
-    implied = CLASSIFICATION if metric_of(scoring) in METRICS[CLASSIFICATION] else REGRESSION
+    implied = next(name for name, metrics in METRICS.items() if metric_of(scoring) in metrics)
     check_name("task", task, ("auto", *METRICS))
     if task not in {"auto", implied}:
         raise ValueError(f"scoring={scoring!r} is for {implied}, but task={task!r}.")
@@ -53,7 +55,7 @@ def task_for(scoring: str | None, task: str) -> str:
 
 
 def scoring_name(scoring: str | None, task: str) -> str:
-    """The full name of a score; by default accuracy, or R² in regression."""
+    """The full name of a score; by default accuracy, R² in regression, and concordance in survival."""
     return METRICS[task][0] if scoring is None else ALIASES.get(scoring, scoring)
 
 
@@ -66,7 +68,7 @@ def positive_class(scoring: str, pos_label: Label, classes: tuple[Label, ...]) -
     """The class that one-against-rest scores are about, or None to average over all classes."""
     if pos_label is not None and pos_label not in classes:
         raise unknown_name("pos_label", pos_label, classes)
-    if scoring in AVERAGED:
+    if scoring in AVERAGED or scoring == LOG_LOSS:
         return None
     if pos_label is not None:
         return classes.index(pos_label)
@@ -91,5 +93,12 @@ def check_folds(scoring: str, positive: int | None, target: Target, tests: list[
         y = target.values[rows]
         if scoring == "r2" and len(y) < 2:
             raise ValueError("R² is undefined on a test fold of one row. Use fewer folds, or cv='loo'.")
+        if target.events is not None and not _has_comparable_pair(y, target.events[rows]):
+            raise ValueError("Concordance is undefined on a test fold where no row outlives an event. Use fewer folds.")
         if scoring.startswith("roc_auc") and len(np.unique(y if positive is None else y == positive)) < 2:
             raise ValueError("AUROC is undefined on a test fold that lacks a class. Use fewer folds.")
+
+
+def _has_comparable_pair(times: np.ndarray, events: np.ndarray) -> bool:
+    first = times[events].min(initial=np.inf)
+    return bool(((times > first) | ((times == first) & ~events)).any())

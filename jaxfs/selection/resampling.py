@@ -8,7 +8,6 @@ their programs, and an accelerator runs them as one batch.
 import warnings
 from collections.abc import Iterable, Iterator
 from copy import copy
-from dataclasses import replace
 from itertools import repeat
 from typing import NamedTuple
 
@@ -104,7 +103,7 @@ class Resampler:
     def _keep_groups_whole(self, selector: BaseEstimator, rows: Rows) -> None:
         """A step that takes no groups gets splits for its `cv`."""
         groups = encode_groups(self._sample.groups[rows], len(rows))
-        target = replace(self.scorer.target, values=self.scorer.target.values[rows])
+        target = self.scorer.target.take(rows)
         for _, step in steps_of(selector):
             if hasattr(step, "cv") and not has_fit_parameter(step, "groups"):
                 step.set_params(cv=draw_splits(step.cv or 5, target, groups, 0).folds)

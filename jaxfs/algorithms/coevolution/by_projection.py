@@ -83,7 +83,7 @@ def vip(pls: PLSRegression) -> Float[np.ndarray, " e"]:
 
 def validation_curve(X: Embedded, table: Table, most: int, problem: Problem) -> Float[np.ndarray, " points"]:
     """The score with 2, 3, ... components. Later ones leave earlier ones alone, so one fit serves all."""
-    evaluator, target, y = problem.evaluator, table.target, table.target.y
+    evaluator, target, y = problem.evaluator, table.target.single, table.target.single.y
     if isinstance(evaluator, ValidatedEvaluator):
         folds, model = evaluator.validation_folds(problem.seed), evaluator.learner
     else:

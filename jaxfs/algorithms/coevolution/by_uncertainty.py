@@ -63,7 +63,7 @@ def _relevant(problem: Problem, share: float, binned: bool) -> tuple[Int[np.ndar
 
 def relevance(table: Table, binned: bool = True) -> Float[np.ndarray, " d"]:
     """Each column's SU with the target."""
-    target = table.target.values[:, None]
+    target = table.target.single.values[:, None]
     if not table.target.classes:
         target = _symbols(target, np.array([binned]))
     blocks = column_blocks(*table.values.shape)

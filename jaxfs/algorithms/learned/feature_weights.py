@@ -91,7 +91,7 @@ def prepare_training(
     deviation = np.where(nominal, 2**0.5, values.std(axis=0, dtype=np.float64))
     values = values - np.where(nominal, 0, values.mean(axis=0, dtype=np.float64)).astype(np.float32)
     values /= np.where(deviation > 0, deviation, 1)
-    target = table.target.values if table.target.classes else rankdata(table.target.values) / n_rows
+    target = table.target.values if table.target.classes else rankdata(table.target.single.values) / n_rows
     unit = np.arange(n_rows) if table.groups is None else table.groups
     length, width = evaluator.padded_rows(n_rows), padded_width(n_features)
     points = Points(

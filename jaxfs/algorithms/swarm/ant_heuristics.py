@@ -57,6 +57,6 @@ def _merits_of_pairs(problem: Problem) -> Float[np.ndarray, "u u"]:
 def _information_gain(evaluator: TableEvaluator) -> Float[np.ndarray, " d"]:
     """A regression target is first cut into bins of equal counts."""
     X, target, nominal = evaluator.columns()
-    y = target.values
+    y = target.single.values
     labels = y if target.classes else _N_BINS * (rankdata(y) - 1) // len(y)
     return information_gain(X, labels.astype(str), nominal=nominal)

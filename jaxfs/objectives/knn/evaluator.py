@@ -14,10 +14,11 @@ from sklearn.base import BaseEstimator
 
 from jaxfs._utils.devices import replicate, share_masks
 from jaxfs._utils.sizes import ceil_div, padded_batch
-from jaxfs.core.evaluator import Description, Evaluation, Scores, as_pytree, is_traced
+from jaxfs.core.evaluator import Description, Evaluation, Masks, as_pytree, is_traced
 from jaxfs.core.programs import jit
 from jaxfs.data.evaluators import ValidatedEvaluator
 from jaxfs.data.splits import Fold, Rows
+from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
 from jaxfs.objectives.knn.batches import BatchScorer
 from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.folds import Targets, score_neighbours
@@ -31,7 +32,7 @@ from jaxfs.objectives.scores import as_masks
 
 @as_pytree("geometry", "targets", static=("n_features", "n_neighbors", "memory_budget"))
 @dataclass(frozen=True, eq=False, repr=False)
-class KNNEvaluator(ValidatedEvaluator[Part]):
+class KNNEvaluator(BatchedEvaluator[Part]):
     """Made by `KNN.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
 
     geometry: Geometry
@@ -42,38 +43,12 @@ class KNNEvaluator(ValidatedEvaluator[Part]):
     source: Layout | None = None
     mesh: Mesh | None = None  # devices that each hold the geometry
 
-    def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
-        traced = is_traced((self.geometry, self.targets, masks))
-        masks = as_masks(masks, self.n_features, traced)
-        flat = masks.reshape(-1, self.n_features)
-        if not len(flat):
-            return Evaluation(*np.zeros((len(Evaluation._fields), *masks.shape[:-1]), np.float32))
-        scores = _score_compiled(self, flat) if traced else self._score_now(np.asarray(flat))
-        return Evaluation(*(field.reshape(masks.shape[:-1]) for field in scores.T))
-
-    def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Scores:
-        scores = super().__call__(masks)
-        return scores if is_traced(scores) else jax.device_put(scores)
-
     def __repr__(self) -> str:
         return f"<k-NN evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
 
     @property
     def description(self) -> Description:
         return Description(task=self.targets.task) if self.source is None else self.source.description
-
-    @property
-    def platform(self) -> str:
-        return "cpu" if next(iter(self.geometry.references.devices())).platform == "cpu" else "gpu"
-
-    @property
-    def traceable(self) -> bool:
-        return self.mesh is None
-
-    @property
-    def scannable(self) -> bool:
-        """On a CPU, a loop on the host is faster: it skips repeated masks and uses every core."""
-        return self.traceable and self.platform != "cpu"
 
     @property
     def layout(self) -> Layout:
@@ -137,38 +112,13 @@ class KNNEvaluator(ValidatedEvaluator[Part]):
         scores = lax.map(score_batch, jnp.pad(masks, padding).reshape(shape))
         return scores.swapaxes(-1, -2).reshape(-1, len(Evaluation._fields))[: len(masks)]
 
-    def _score_now(self, masks: Bool[np.ndarray, "p d"]) -> Float[Array | np.ndarray, "p 4"]:
-        if self.mesh is None and self.platform != "cpu":
-            return np.asarray(_score_compiled(self, padded_batch(masks)))[: len(masks)]
+    def _score_from_host(self, masks: Masks) -> Fields:
         n_queries = len(self.geometry.query_row)
         if self.mesh is None or n_queries >= self.mesh.size * self.tiles(self.platform).queries:
             return self._batches()(masks)
         # Too few rows to share out, so each device takes some of the masks.
         everywhere = replace(self, targets=replicate(self.targets, self.mesh))
-        return share_masks(_score, everywhere, masks, self.mesh)
+        return share_masks(score, everywhere, masks, self.mesh)
 
     def _batches(self) -> BatchScorer:
         return BatchScorer(self.geometry, self.targets, self.tiles(self.platform), self.mesh)
-
-
-@jax.custom_batching.custom_vmap
-def _score(evaluator: KNNEvaluator, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
-    on_cpu, on_gpu = (partial(evaluator._score_in_one_program, platform) for platform in ("cpu", "gpu"))
-    return lax.platform_dependent(masks, cpu=on_cpu, default=on_gpu)
-
-
-@_score.def_vmap
-def _vmapped(size: int, batched: list[object], evaluator: KNNEvaluator, masks: Array) -> tuple[Array, bool]:
-    """Batches of masks become one long batch, and evaluators take turns. That keeps the tiles' rounding."""
-    if not any(jax.tree.leaves(batched[0])):
-        return _score(evaluator, masks.reshape(-1, masks.shape[-1])).reshape(*masks.shape[:2], -1), True
-
-    def score_one(i: Array) -> Array:
-        return _score(*jax.tree.map(lambda has_axis, x: x[i] if has_axis else x, batched, [evaluator, masks]))
-
-    return lax.map(score_one, jnp.arange(size)), True
-
-
-@jit
-def _score_compiled(evaluator: KNNEvaluator, masks: Bool[Array | np.ndarray, "p d"]) -> Float[Array, "p 4"]:
-    return _score(evaluator, masks)

@@ -11,9 +11,10 @@ from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
 from jaxfs.core.evaluator import Evaluation
 from jaxfs.core.programs import jit
 from jaxfs.data.target import CLASSIFICATION, REGRESSION
-from jaxfs.objectives.knn.metrics import Errors, confidence_errors, decision_errors, regression_errors
+from jaxfs.objectives.knn.metrics import Errors, confidence_errors, decision_errors
 from jaxfs.objectives.knn.neighbours import Neighbours
 from jaxfs.objectives.knn.separation import Separation
+from jaxfs.objectives.metrics import regression_errors
 from jaxfs.objectives.scores import weigh
 from jaxfs.objectives.scoring import BRIER, METRICS
 
@@ -21,13 +22,13 @@ from jaxfs.objectives.scoring import BRIER, METRICS
 class Targets(NamedTuple):
     """The true targets of each fold, and the settings that say how to score against them."""
 
-    reference_target: Shaped[Array, " n"]
-    query_target: Shaped[Array, " q"]
+    reference_target: Shaped[Array, "n *targets"]
+    query_target: Shaped[Array, "q *targets"]
     fold_queries: Int[Array, "folds longest"]  # padded with -1
     query_weight: Float[Array, " q"] | None
     focus: Bool[Array, " c"]  # classification: the positive class, or all classes; regression: empty
-    magnitude: Float[Array, " q"]  # regression: the size of the target, for relative errors
-    unit: Float[Array, ""]  # regression: what the target was divided by
+    magnitude: Float[Array, "q *targets"]  # regression: the size of the target, for relative errors
+    unit: Float[Array, "*targets"]  # regression: what the target was divided by
     metric: Int[Array, ""]  # a position in METRICS[task]
     smooth: Bool[Array, ""]  # whether the Brier score is the surrogate for accuracy
     alpha: Float[Array, ""]
@@ -70,6 +71,10 @@ def _fold_error(
     targets: Targets, rows: UInt32[Array, "k q width"], queries: Int[Array, " longest"]
 ) -> Float[Array, "2 width"]:
     """The error, and that of the surrogate score."""
+    if targets.unit.ndim:  # the mean over several targets
+        fields = "reference_target", "query_target", "magnitude", "unit"
+        columns = {name: targets._asdict()[name].T for name in fields}
+        return lax.map(lambda one: _fold_error(targets._replace(**one), rows, queries), columns).mean(axis=0)
     # A single fold holds the queries in order. The barriers keep XLA from repeating a look-up in every count.
     rows = rows[:, : len(queries)] if len(targets.fold_queries) == 1 else rows[:, queries]
     votes = targets.reference_target.at[lax.optimization_barrier(rows)].get(mode="promise_in_bounds")
@@ -83,9 +88,8 @@ def _fold_error(
         return jnp.stack([errors[name] for name in names[first : first + len(errors)]])[metric - first]
 
     if targets.task == REGRESSION:
-        errors = regression_errors(
-            votes, truth, weight, queries >= 0, targets.magnitude[queries], targets.unit
-        )
+        residual, magnitude = (votes - truth[None, :, None]).mean(axis=0), targets.magnitude[queries]
+        errors = regression_errors(residual, truth, weight, queries >= 0, magnitude, targets.unit)
         return jnp.stack([chosen(errors, metric)] * 2)
     smooth, decides = targets.smooth & (metric == 0), metric < names.index("roc_auc")
     guide, unused = jnp.where(smooth, names.index(BRIER), metric), jnp.zeros(votes.shape[-1], jnp.float32)

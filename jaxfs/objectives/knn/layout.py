@@ -14,6 +14,7 @@ from jaxfs.data.table import Table, column_blocks
 from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.folds import Targets
 from jaxfs.objectives.knn.separation import Separation
+from jaxfs.objectives.metrics import in_units
 from jaxfs.objectives.scoring import BRIER, METRICS, metric_of, perfect_score
 
 
@@ -92,13 +93,10 @@ class Layout:
 
     def targets(self, positive: int | None, alpha: float) -> Targets:
         target, weights = self.table.target, self.table.weights
-        y, unit, magnitude = target.values, 1.0, np.ones(len(target.values))
         if target.classes:
-            y = y.astype(np.int32)
+            y, magnitude, unit = target.values.astype(np.int32), np.ones(len(target.values)), np.ones(())
         else:
-            unit = spread(y[:, None], "standard")[0]
-            magnitude = np.maximum(np.abs(y), np.finfo(np.float64).eps) / unit
-            y = ((y - y.mean()) / unit).astype(np.float32)
+            y, magnitude, unit = in_units(target.values)
         labels = np.arange(len(target.classes))
         fields = [
             self._padded(y[self.references]),
@@ -154,7 +152,7 @@ class Layout:
         return Separation._make([counted, np.array(self.distance_weights, np.float32)])
 
     def _padded(self, rows: Shaped[np.ndarray, "n *columns"], *n_columns: int) -> np.ndarray:
-        return padded(rows, self.padded_rows(len(rows), self.most_rows), *n_columns)
+        return padded(rows, self.padded_rows(len(rows), self.most_rows), *(n_columns or rows.shape[1:]))
 
 
 def _reordered(arrays: Geometry | Targets, order: Rows, *names: str) -> dict[str, Any]:

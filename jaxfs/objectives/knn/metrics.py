@@ -54,34 +54,6 @@ def confidence_errors(votes: Votes, truth: ByQuery, weight: Weights, focus: Bool
     return {name: jnp.subtract(perfect_score(name), score) for name, score in scores.items()}
 
 
-def regression_errors(
-    votes: Votes,
-    truth: ByQuery,
-    weight: Weights,
-    real: Bool[Array, " q"],
-    magnitude: ByQuery,
-    unit: Float[Array, ""],
-) -> Errors:
-    """`votes` and `truth` are centred, and `magnitude` is the target's absolute value; all are in `unit`s."""
-
-    def mean(values: Array) -> Array:
-        values = values if weight is None else values * weight[:, None]
-        return jnp.where(real[:, None], values, 0).sum(axis=0) / _count(real, weight)
-
-    residual = (votes - truth[None, :, None]).mean(axis=0)
-    squared = mean(residual**2)
-    # Measured from the fold's first value, a constant target has a variance of exactly zero.
-    shifted = (truth - truth[0])[:, None]
-    variance = mean((shifted - mean(shifted)[None]) ** 2)
-    return {
-        "r2": jnp.where(variance > 0, squared / variance, squared > 0),
-        "neg_mean_absolute_error": mean(jnp.abs(residual)) * unit,
-        "neg_mean_squared_error": squared * unit**2,
-        "neg_root_mean_squared_error": jnp.sqrt(squared) * unit,
-        "neg_mean_absolute_percentage_error": mean(jnp.abs(residual) / magnitude[:, None]),
-    }
-
-
 def _count(rows: Bool[Array, "q *rest"], weight: Weights) -> Float[Array, "*rest"]:
     if weight is not None:
         return jnp.where(rows, jnp.expand_dims(weight, range(1, rows.ndim)), 0).sum(axis=0)

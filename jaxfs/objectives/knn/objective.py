@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Bool
 from sklearn.pipeline import Pipeline
 
+from jaxfs._utils.devices import budget_of
 from jaxfs._utils.options import Options
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_count, check_number, listing
@@ -24,10 +25,8 @@ from jaxfs.data.table import Table, column_blocks, prepare_table
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
 from jaxfs.objectives.knn.layout import Layout
 from jaxfs.objectives.knn.model import neighbour_model
-from jaxfs.objectives.knn.tiles import budget_of
 from jaxfs.objectives.scoring import check_folds, positive_class, scoring_name, task_for, warn_if_imbalanced
 
-_LEAST_SHARE = 0.6  # for a smaller fold, padding would cost more than compiling
 _FLATTENING_GAP = 100
 
 
@@ -107,8 +106,8 @@ class KNN(Options):
         ----------
         X : array, sparse matrix or frame of shape (n_rows, D)
             The features.
-        y : array of shape (n_rows,)
-            Class labels, or a regression target.
+        y : array of shape (n_rows,) or (n_rows, n_targets)
+            Class labels, or one or several regression targets, whose scores are averaged.
         groups : array of shape (n_rows,), optional
             Rows that share a value are never on both sides of a split.
         random_state : int, default=0
@@ -121,7 +120,7 @@ class KNN(Options):
         evaluator
             A pytree. Call it with bool[P, D] masks for their `error`, `feature_ratio` and `fitness`.
         """
-        return self._prepare_fold(X, y, groups, random_state, sample_weight, share=1.0)
+        return self._prepare_fold(X, y, groups, random_state, sample_weight, growth=1.0)
 
     def _prepare_fold(
         self,
@@ -130,9 +129,9 @@ class KNN(Options):
         groups: TargetLike,
         random_state: Seed,
         sample_weight: TargetLike,
-        share: float,
+        growth: float,
     ) -> KNNEvaluator:
-        """`prepare` for a `share` of a table's rows, padded to the shapes of the whole table."""
+        """`prepare` for some of a table's rows, padded to the shapes of `growth` times as many."""
         k = check_count("n_neighbors", self.n_neighbors)
         alpha = check_number("alpha", self.alpha, 0, 1)
         budget = self.memory_budget
@@ -142,6 +141,7 @@ class KNN(Options):
         sample, cv = weighted_sample(X, y, groups, sample_weight, self.cv)
         encode = partial(prepare_table, *sample, task=task, scale=self.scale, nominal=self.nominal)
         table = encode(winsorize=self.winsorize, clip_outliers=self.clip_outliers)
+        table.target.check_uncensored("KNN")
         splits = draw_splits(cv, table.target, table.groups, seed)
         _check_enough_rows(k, table, splits)
         if self.scale_per_fold and splits.leave_one_out:
@@ -150,7 +150,6 @@ class KNN(Options):
         scoring = scoring_name(self.scoring, table.target.task)
         positive = positive_class(scoring, self.pos_label, table.target.classes)
         weights = _checked_weights(self.distance_weights, table)
-        growth = 1 / share if share >= _LEAST_SHARE else 1.0
         most_rows = MAX_AUTO_ROWS if isinstance(self.cv, str) and self.cv == "auto" else np.inf
         layout = Layout(table, splits, scoring, seed, weights, growth, most_rows)
         check_folds(scoring, positive, table.target, layout.scored_together())

@@ -2,13 +2,11 @@
 
 from typing import NamedTuple
 
-import jax
-
+from jaxfs._utils.devices import DEFAULT_BUDGET
 from jaxfs._utils.sizes import ceil_div, round_up
 from jaxfs.objectives.knn.distances import CHUNK
 from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS
 
-DEFAULT_BUDGET = {"cpu": 2**28, "gpu": 2**32}
 _CACHED_PAIRS = 1024  # their distances under 32 masks fit in a core's second-level cache
 _WIDE = 1024
 _LISTED_SHARE = 16  # a listed column costs about this many in a product
@@ -68,14 +66,6 @@ def plan_tiles(
     # On a narrower table, lists would save less than they take to compile.
     longest_list = round_up(n_columns // _LISTED_SHARE, CHUNK) if n_columns >= _WIDE else 0
     return Tiles(_power_of_two(queries), references, width, blocks, k, longest_list, min(64, most_blocks))
-
-
-def budget_of(device: jax.Device) -> int | None:
-    """A quarter of a card's free memory, rounded so that other work on it seldom changes the tiles."""
-    if not (memory := device.memory_stats()) or "bytes_limit" not in memory:
-        return None
-    quarter = (memory["bytes_limit"] - memory["bytes_in_use"]) // 4
-    return min(DEFAULT_BUDGET["gpu"], _power_of_two(max(quarter, 2**20)))
 
 
 def even_part(total: int, limit: int, multiple: int) -> int:
