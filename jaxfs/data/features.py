@@ -119,7 +119,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         frame = as_frame(X)
         self.schema_ = Schema(frame, self.nominal, missing_is_category=True)
         numbers = numbers_of(frame, self.schema_.nominal)
-        self.median_ = _medians(numbers)
+        self.median_ = medians(numbers)
         np.copyto(numbers, self.median_, where=np.isnan(numbers))
         if self.winsorize is not None:
             self.winsorizer_ = Winsorizer(self.winsorize).fit(numbers)
@@ -150,7 +150,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         return self.schema_.with_codes(frame, numbers, unknown=-1)
 
 
-def _medians(numbers: Numbers) -> Float[np.ndarray, " d"]:
+def medians(numbers: Numbers) -> Float[np.ndarray, " d"]:
     """Of the known values, and 0 if there are none. One sort is several times as fast as `np.nanmedian`."""
     rising, n_known = np.sort(numbers, axis=0), (~np.isnan(numbers)).sum(axis=0)
     low, high = np.take_along_axis(rising, np.stack([n_known - 1, n_known]) // 2, axis=0)

@@ -1,0 +1,153 @@
+"""The linear evaluator: a pytree that maps masks to scores, eagerly or under jit and vmap.
+
+A mask's own number of columns decides its number of slots, and masks with equal slots are fitted in blocks
+of a fixed size. So a score does not depend on the batch, and no batch size compiles anew.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh
+from jaxtyping import Array, Bool, Float, Int
+from sklearn.base import BaseEstimator
+
+from jaxfs._utils import threads
+from jaxfs._utils.devices import DEFAULT_BUDGET, replicate, share_masks
+from jaxfs._utils.sizes import ceil_div, padded, padded_width, power_of_two_from
+from jaxfs.core.algorithm import AnyArray
+from jaxfs.core.evaluator import Description, Evaluation, Masks, as_pytree
+from jaxfs.data.splits import Fold, Rows, validation_parts
+from jaxfs.data.target import CLASSIFICATION
+from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
+from jaxfs.objectives.linear.errors import Classes, Tests, score_predictions
+from jaxfs.objectives.linear.layout import Layout
+from jaxfs.objectives.linear.model import linear_model
+from jaxfs.objectives.linear.predictions import Design, predict
+from jaxfs.objectives.scoring import BRIER, METRICS
+
+Part = Bool[AnyArray, " folds"]
+
+_FEWEST_SLOTS = 16
+_LARGEST_BLOCK = {"cpu": 32, "gpu": 256}
+_CACHED_CELLS = 2**19
+_ACCURACY, _BRIER = map(METRICS[CLASSIFICATION].index, ("accuracy", BRIER))
+
+
+@as_pytree("design", "tests", static=("n_features", "memory_budget"))
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearEvaluator(BatchedEvaluator[Part]):
+    """Made by `Linear.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
+
+    design: Design
+    tests: Tests
+    n_features: int
+    memory_budget: int | None
+    source: Layout | None = None
+    mesh: Mesh | None = None
+
+    def __repr__(self) -> str:
+        return f"<linear evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
+
+    @property
+    def description(self) -> Description:
+        return Description() if self.source is None else self.source.description
+
+    @property
+    def layout(self) -> Layout:
+        assert self.source is not None
+        return self.source
+
+    def padded_rows(self, n_rows: int) -> int:
+        return self.layout.padded_rows(n_rows)
+
+    def smoothed(self) -> Self:
+        """Plain accuracy gets the Brier score of the same models as its surrogate."""
+        if not isinstance(self.tests.truth, Classes):
+            return self
+        metrics = jnp.where((self.tests.metrics == _ACCURACY) & np.array([False, True]), _BRIER, self.tests.metrics)
+        return replace(self, tests=self.tests._replace(metrics=metrics))
+
+    def validation_folds(self, seed: int) -> list[Fold]:
+        return validation_parts(self.layout.splits, self.layout.table.target, self.layout.table.groups, seed)
+
+    def parts(self, seed: int) -> list[tuple[Rows, Part]]:
+        folds, parts = self.layout.folds, self.validation_folds(seed)
+        if len(self.layout.scored_together) == len(folds):
+            return [(train, np.arange(len(folds)) == i) for i, (train, _) in enumerate(parts)]
+        return [(train, np.isin([rows[0] for _, rows in folds], test)) for train, test in parts]
+
+    def on_part(self, part: Part) -> Self:
+        metrics = self.smoothed().tests.metrics[np.ones(2, np.int32)]
+        return replace(self, tests=self.tests._replace(is_tested=part, metrics=metrics))
+
+    @property
+    def learner(self) -> BaseEstimator:
+        return linear_model(self.layout.table.target.task, self.layout.penalty)[-1]
+
+    @property
+    def n_tested(self) -> int:
+        return len(np.unique(np.concatenate(self.layout.scored_together)))
+
+    def on(self, mesh: Mesh) -> Self:
+        return replace(self, design=replicate(self.design, mesh), tests=replicate(self.tests, mesh), mesh=mesh)
+
+    @property
+    def _slot_counts(self) -> list[int]:
+        n_columns = len(self.design.feature)
+        doubled = (_FEWEST_SLOTS << i for i in range(n_columns.bit_length()))
+        return [count for count in doubled if count < n_columns] + [n_columns]
+
+    def _kinds(self, masks: Bool[AnyArray, "p padded"], feature: Int[AnyArray, " e"]) -> Int[AnyArray, " p"]:
+        """Each mask's position in `_slot_counts`."""
+        xp = masks.__array_namespace__()
+        return (masks[:, feature].sum(axis=1)[:, None] >= xp.array(self._slot_counts)[None]).sum(axis=1)
+
+    def _block_size(self, platform: str, n_slots: int) -> int:
+        n_outputs, n_rows = self.design.loss.truth.shape
+        n_folds, _, n_queries = self.design.folds.tests.shape
+        n_cells = (n_outputs + 3) * n_slots * (n_rows + 2 * min(n_slots, n_rows))
+        n_bytes = 4 * (n_cells + 8 * n_outputs * (n_rows + n_folds * n_queries))
+        size = (self.memory_budget or DEFAULT_BUDGET[platform]) // n_bytes
+        if platform == "cpu":
+            size = min(size // (threads.n_cores() + 1), _CACHED_CELLS // (n_slots * n_rows))
+        return min(_LARGEST_BLOCK[platform], max(1, power_of_two_from(size + 1) // 2))
+
+    def _score_block(self, masks: Bool[AnyArray, "block padded"], n_slots: int) -> Float[Array, "block 4"]:
+        predictions = predict(self.design, self.tests.is_tested, masks, n_slots=n_slots)
+        feature_ratio = masks.sum(axis=1, dtype=np.float32) / np.float32(self.n_features)
+        return score_predictions(self.tests, predictions, feature_ratio)
+
+    def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
+        masks = jnp.pad(masks, ((0, 0), (0, padded_width(self.n_features) - self.n_features)))
+        kinds = self._kinds(masks, self.design.feature)
+        scores = jnp.zeros((len(masks), len(Evaluation._fields)), jnp.float32)
+
+        def add_block(n_slots: int, blocks: Int[Array, "blocks size"], i: Array, scores: Array) -> Array:
+            block = masks.at[blocks[i]].get(mode="fill", fill_value=False)
+            return scores.at[blocks[i]].set(self._score_block(block, n_slots), mode="drop")
+
+        for kind, n_slots in enumerate(self._slot_counts):
+            size = self._block_size(platform, n_slots)
+            rows = jnp.flatnonzero(kinds == kind, size=ceil_div(len(masks), size) * size, fill_value=len(masks))
+            add = partial(add_block, n_slots, rows.reshape(-1, size))
+            scores = lax.fori_loop(0, ceil_div((kinds == kind).sum(), size), add, scores)
+        return scores
+
+    def _score_from_host(self, masks: Masks) -> Fields:
+        if self.mesh is not None:
+            return share_masks(score, self, masks, self.mesh)
+        masks = padded(masks, len(masks), padded_width(self.n_features))
+        kinds, started = self._kinds(masks, np.asarray(self.design.feature)), []
+        for kind, n_slots in reversed(list(enumerate(self._slot_counts))):
+            rows, size = np.flatnonzero(kinds == kind), self._block_size(self.platform, n_slots)
+            for some in (rows[start : start + size] for start in range(0, len(rows), size)):
+                block = padded(masks[some], size, masks.shape[1])
+                started.append((some, threads.submit(self._score_block, block, n_slots)))
+        scores = np.empty((len(masks), len(Evaluation._fields)), np.float32)
+        for some, block_scores in started:
+            scores[some] = np.asarray(block_scores.result())[: len(some)]
+        return scores

@@ -1,0 +1,115 @@
+"""Each mask's model, fitted on each fold's training rows, and its predictors for the test rows.
+
+A mask's columns are gathered into a fixed number of slots, of which the first is the intercept.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxfs.core.algorithm import AnyArray
+from jaxfs.core.programs import jit
+from jaxfs.objectives.linear.losses import Cox, Loss, Softmax
+from jaxfs.objectives.linear.newton import Coefficients, Columns, Penalty, inverse_factor, minimise, solve
+
+Predictions = Float[AnyArray, "folds p k q"]
+Slots = Int[Array, "p s"]
+
+_LEAST_PIVOT = 1e-4  # as a share of the diagonal: below it, float32 normal equations lose too many digits
+
+
+class Scaling(NamedTuple):
+    """What is learnt of each column from training rows."""
+
+    median: Float[AnyArray, "*columns"]
+    mean: Float[AnyArray, "*columns"]
+    factor: Float[AnyArray, "*columns"]  # 1 / deviation, or 0 for a constant column
+
+    def __call__(self, values: Float[AnyArray, "*columns n"]) -> Float[AnyArray, "*columns n"]:
+        xp, (median, mean, factor) = values.__array_namespace__(), (each[..., None] for each in self)
+        return (xp.where(xp.isnan(values), median, values) - mean) * factor
+
+
+class FoldData(NamedTuple):
+    weight: Float[AnyArray, " n"]  # 0 but for training rows
+    scaling: Scaling
+    tests: Float[AnyArray, "e q"]  # scaled
+    penalty: Float[AnyArray, ""]
+    gram: Float[AnyArray, "e e"] | None  # the normal equations of a ridge, if there is room for them
+    moments: Float[AnyArray, "e k"] | None
+
+
+class Design(NamedTuple):
+    """The table as e columns of numbers. The first is the intercept, and the last is zero."""
+
+    values: Float[AnyArray, "e n"]  # NaN where missing
+    feature: Int[AnyArray, " e"]  # that each column belongs to
+    loss: Loss
+    folds: FoldData  # stacked
+
+
+def penalties(loss: Loss, penalty: Float[AnyArray, ""], n_slots: int) -> Penalty:
+    """The intercept goes free. A Cox model has none, so its first column is zero."""
+    xp = loss.weight.__array_namespace__()
+    return xp.where((xp.arange(n_slots) > 0) | isinstance(loss, Cox), penalty, 0)
+
+
+@jit
+def predict(
+    design: Design, is_tested: Bool[Array, " folds"], masks: Bool[Array, "p d"], *, n_slots: int
+) -> Predictions:
+    n_columns, n_queries = design.folds.tests.shape[1:]
+    n_outputs, n_rows = design.loss.truth.shape
+    n_fitted = n_rows + 1 if n_slots > 2 * n_rows else n_slots
+    so_far = masks[:, design.feature].at[:, 0].set(True).cumsum(axis=1, dtype=jnp.int32)
+    slots = jax.vmap(jnp.searchsorted, (0, None))(so_far, jnp.arange(1, n_slots + 1, dtype=jnp.int32))
+    slots = jnp.minimum(slots, n_columns - 1)
+
+    def skip(start: Coefficients, fold: FoldData) -> tuple[Coefficients, Array]:
+        return start, jnp.zeros((len(masks), n_outputs, n_queries), jnp.float32)
+
+    def fit(start: Coefficients, fold: FoldData) -> tuple[Coefficients, Array]:
+        return _fit_fold(design, fold, slots, start)
+
+    # Each fold starts from the one before, which shares most of its rows.
+    start = jnp.zeros((len(masks), n_outputs, n_fitted), jnp.float32)
+    with jax.numpy_rank_promotion("allow"), jax.default_matmul_precision("highest"):
+        folds = is_tested, design.folds
+        return lax.scan(lambda start, each: lax.cond(each[0], fit, skip, start, each[1]), start, folds)[1]
+
+
+def _fit_fold(design: Design, fold: FoldData, slots: Slots, start: Coefficients) -> tuple[Coefficients, Array]:
+    loss, tests = design.loss._replace(weight=fold.weight), fold.tests[slots]
+    penalty = penalties(loss, fold.penalty, start.shape[-1])
+
+    def columns() -> Columns:
+        scaling = Scaling._make(each[slots] for each in fold.scaling)
+        return jnp.where(fold.weight > 0, scaling(design.values[slots]), 0)
+
+    if start.shape[-1] < slots.shape[1]:
+        x, tests = _rotated(columns(), tests)
+        coefficients = minimise(loss, x, penalty, jnp.zeros_like(start)).coefficients
+    elif fold.gram is not None and fold.moments is not None:
+        hessian = fold.gram[slots[:, None, :, None], slots[:, None, None, :]] + jnp.diag(penalty)
+        factor = inverse_factor(hessian)
+        solved = solve(factor, fold.moments[slots].mT)
+        is_exact = (jnp.diagonal(factor**2 * hessian, 0, 2, 3) < 1 / _LEAST_PIVOT).all(axis=(1, 2))
+        coefficients = lax.cond(
+            is_exact.all(),
+            lambda: solved,
+            lambda: minimise(loss, columns(), penalty, jnp.nan_to_num(solved), is_exact).coefficients,
+        )
+    else:
+        coefficients = minimise(loss, columns(), penalty, start).coefficients
+    eta = (coefficients[..., None] * tests[:, None]).sum(axis=2)  # unlike a product, alike for equal rows
+    return coefficients, loss.among_present(eta) if isinstance(loss, Softmax) else eta
+
+
+def _rotated(x: Columns, tests: Columns) -> tuple[Columns, Columns]:
+    """Many columns as n, in a basis of the span of the training rows, where the coefficients must lie."""
+    both, n_rows = jnp.concatenate([x, tests], axis=2), x.shape[2]
+    both = jnp.concatenate([both[:, :1], jnp.linalg.qr(both[:, 1:], mode="r")[:, :n_rows]], axis=1)
+    return both[..., :n_rows], both[..., n_rows:]
