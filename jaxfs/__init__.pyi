@@ -14,6 +14,7 @@ from jaxfs.io.read import read_table as read_table
 from jaxfs.objectives import CFS as CFS
 from jaxfs.objectives import KNN as KNN
 from jaxfs.objectives import Consistency as Consistency
+from jaxfs.objectives import Linear as Linear
 from jaxfs.objectives import Wrapper as Wrapper
 from jaxfs.pyccea.run import PyCCEAResult as PyCCEAResult
 from jaxfs.pyccea.run import run_pyccea as run_pyccea

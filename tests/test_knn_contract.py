@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxfs import KNN
+from jaxfs._utils.devices import budget_of
 from jaxfs.objectives.knn.distances import bfloat16_terms
 from jaxfs.objectives.knn.nearest import nearest
-from jaxfs.objectives.knn.tiles import budget_of
 
 ROWS = np.arange(N_ROWS)
 with_gpu_tiles = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks)[:, 0])

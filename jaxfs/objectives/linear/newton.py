@@ -10,19 +10,17 @@ changes, so that it does not depend on the others in its batch.
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Bool, Float
 
 from jaxfs.core.algorithm import AnyArray
+from jaxfs.objectives.linear.factors import inverse_factor, solve
 from jaxfs.objectives.linear.loops import while_loop
 from jaxfs.objectives.linear.losses import Derivatives, Loss, Predictors, Softmax, Totals
 
 Columns = Float[AnyArray, "p s n"]
 Coefficients = Float[AnyArray, "p k s"]
 Penalty = Float[AnyArray, " s"]
-Matrices = Float[AnyArray, "*batch s s"]
 Flags = Bool[AnyArray, " p"]
 
 TOLERANCE = 1e-5  # of the decrement over the objective. The step that follows gains three digits more.
@@ -76,21 +74,6 @@ def minimise(
     cold = model.at(xp.zeros_like(start), xp.zeros_like(warm.eta))
     fit = _choose(done | (warm.objective < cold.objective), warm, cold)
     return while_loop(lambda state: ~state[1].all() & (state[2] < _MOST_STEPS), step, (fit, done, 0))[0]
-
-
-def inverse_factor(hessian: Matrices, jitter: float = 0) -> Matrices:
-    """W, such that W'W is the inverse. `jitter` is added to the diagonal, as a share of it."""
-    xp = hessian.__array_namespace__()
-    identity = xp.eye(hessian.shape[-1], dtype=hessian.dtype)
-    shifted = hessian + identity * (jitter * hessian + 1e-20)
-    if xp is np:
-        return np.linalg.inv(np.linalg.cholesky(shifted))
-    factor = jnp.linalg.cholesky(shifted, symmetrize_input=False)
-    return solve_triangular(factor, jnp.broadcast_to(identity, factor.shape), lower=True)
-
-
-def solve(factor: Float[AnyArray, "p #k s s"], values: Coefficients) -> Coefficients:
-    return (factor * (factor * values[..., None, :]).sum(axis=-1, keepdims=True)).sum(axis=-2)
 
 
 def _preconditioner(model: _Model, derivatives: Derivatives) -> Callable[[Coefficients], Coefficients]:

@@ -12,8 +12,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.programs import jit
+from jaxfs.objectives.linear.factors import inverse_factor, qr_factor, solve
 from jaxfs.objectives.linear.losses import Cox, Loss, Softmax
-from jaxfs.objectives.linear.newton import Coefficients, Columns, Penalty, inverse_factor, minimise, solve
+from jaxfs.objectives.linear.newton import Coefficients, Columns, Penalty, minimise
 
 Predictions = Float[AnyArray, "folds p k q"]
 Slots = Int[Array, "p s"]
@@ -111,5 +112,5 @@ def _fit_fold(design: Design, fold: FoldData, slots: Slots, start: Coefficients)
 def _rotated(x: Columns, tests: Columns) -> tuple[Columns, Columns]:
     """Many columns as n, in a basis of the span of the training rows, where the coefficients must lie."""
     both, n_rows = jnp.concatenate([x, tests], axis=2), x.shape[2]
-    both = jnp.concatenate([both[:, :1], jnp.linalg.qr(both[:, 1:], mode="r")[:, :n_rows]], axis=1)
+    both = jnp.concatenate([both[:, :1], qr_factor(both[:, 1:])[:, :n_rows]], axis=1)
     return both[..., :n_rows], both[..., n_rows:]

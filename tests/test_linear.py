@@ -1,0 +1,172 @@
+"""`Linear` beside converged scikit-learn and scikit-survival."""
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import N_FEATURES, N_ROWS, classes, quantity, some_masks
+from linear_references import FOLDS, TABLES, reference, reference_scores, survival
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import get_scorer, log_loss, r2_score
+from sklearn.model_selection import GroupKFold, LeaveOneOut, TimeSeriesSplit, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from jaxfs import Linear
+from jaxfs.objectives.linear.model import CoxRegression
+
+MASKS = np.vstack([some_masks(3), np.ones(N_FEATURES, bool), np.arange(N_FEATURES) == 1])
+SMOOTH = {"ridge": "r2", "several": "r2", "logistic": "neg_log_loss", "multinomial": "neg_log_loss", "cox": None}
+OF_CLASSES = ["accuracy", "balanced_accuracy", "matthews_corrcoef", "neg_log_loss"]
+LOSSES = ["neg_mean_absolute_error", "neg_root_mean_squared_error", "neg_mean_absolute_percentage_error"]
+SCORINGS = {
+    "ridge": ["r2", "neg_mean_squared_error", *LOSSES],
+    "several": ["r2", *LOSSES],
+    "logistic": [*OF_CLASSES, "f1", "precision", "roc_auc", "average_precision", "neg_brier_score"],
+    "multinomial": [*OF_CLASSES, "f1_macro", "roc_auc_ovr"],
+    "cox": [None],
+}
+
+pytestmark = pytest.mark.usefixtures("quick_compiling")
+
+
+def scores(X, y, masks=MASKS, groups=None, sample_weight=None, **options):
+    evaluator = Linear(**{"cv": FOLDS} | options).prepare(X, y, groups, sample_weight=sample_weight)
+    return evaluator.perfect_score - np.asarray(evaluator(masks).error)
+
+
+def assert_as_reference(kind, X, y, masks=MASKS, **options):
+    options = {"scoring": SMOOTH[kind]} | options
+    expected = reference_scores(kind, X, y, masks, **options)
+    np.testing.assert_allclose(scores(X, y, masks, **options), expected, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize(("kind", "scoring"), [(kind, each) for kind in SCORINGS for each in SCORINGS[kind]])
+def test_scores_are_those_of_cross_val_score(kind, scoring):
+    assert_as_reference(kind, *TABLES[kind](), scoring=scoring)
+
+
+@pytest.mark.parametrize("penalty", [0.01, 1.0, 100.0])
+@pytest.mark.parametrize("kind", TABLES)
+def test_collinear_constant_missing_and_badly_scaled_columns(kind, penalty):
+    X, y = TABLES[kind]()
+    X[:, 3], X[:, 4], X[:, 5], X[:, 6] = X[:, 0], X[:, 1] - X[:, 2], 7, 1.7e9 + X[:, 6]
+    X[:, 7], X[:, 8] = np.arange(N_ROWS) == 5, X[:, 8] * 1e-20  # the first is constant in one fold
+    X[::7, 2] = np.nan
+    assert_as_reference(kind, X, y, penalty=penalty)
+
+
+@pytest.mark.parametrize("penalty", [0.01, 1.0])
+@pytest.mark.parametrize("kind", ["logistic", "multinomial", "cox"])
+def test_a_column_that_separates_the_classes_or_orders_the_times(kind, penalty):
+    X, y = TABLES[kind]()
+    X[:, 1] = -np.log(y["time"]) if kind == "cox" else y + X[:, 1] / 100
+    assert_as_reference(kind, X, y, MASKS[:4], penalty=penalty)
+
+
+def test_a_ridge_of_tiny_penalty_on_copies_of_a_column():
+    X, y = quantity()
+    X[:, 1:6] = X[:, :1]
+    assert_as_reference("ridge", X, y, penalty=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["ridge", "multinomial"])
+def test_masks_wider_than_the_table_is_long(kind):
+    X, y = (each[:40] for each in TABLES[kind]())
+    X = np.c_[X, np.random.default_rng(1).normal(size=(40, 1500))]
+    assert_as_reference(kind, X, y, np.arange(X.shape[1]) < np.array([[50], [120]]))
+
+
+def test_a_class_that_a_fold_never_trains_on():
+    X, y = classes()
+    y[0] = 2
+    model = make_pipeline(StandardScaler(), reference("logistic"))
+    losses = []
+    for train, test in FOLDS.split(X):
+        chance = clone(model).fit(X[train], y[train]).predict_proba(X[test])
+        losses.append(log_loss(y[test], np.pad(chance, ((0, 0), (0, 3 - chance.shape[1]))), labels=[0, 1, 2]))
+    assert scores(X, y, MASKS[3], scoring="log_loss") == pytest.approx(-np.mean(losses), rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["ridge", "logistic", "cox"])
+def test_a_column_of_categories_is_one_feature(kind):
+    X, y = TABLES[kind]()
+    frame = pd.DataFrame(X).rename(columns=str)
+    frame["0"] = np.where(X[:, 0] > 0.5, "high", np.where(X[:, 0] < -1, None, "low"))
+    frame.loc[3, "0"], frame.loc[::5, "1"] = "rare", np.nan
+    categories = OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["0"]
+    encoder = make_column_transformer(categories, remainder=SimpleImputer(strategy="median"))
+    own, theirs = Linear().model(Linear().prepare(frame, y).task, list(frame), MASKS[3]), reference(kind)
+    score = scores(frame, y, MASKS[3], scoring=SMOOTH[kind])
+    for model in (make_pipeline(encoder, StandardScaler(), theirs), own):
+        expected = cross_val_score(model, frame, y, cv=FOLDS, scoring=SMOOTH[kind]).mean()
+        assert score == pytest.approx(expected, rel=1e-4)
+    assert Linear().prepare(frame, y)(np.arange(N_FEATURES) == 0).feature_ratio == pytest.approx(1 / N_FEATURES)
+
+
+@pytest.mark.parametrize("kind", ["ridge", "multinomial"])
+def test_weights_reach_the_model_and_the_score(kind):
+    (X, y), weights = TABLES[kind](), np.random.default_rng(2).uniform(0.1, 9, N_ROWS)
+    expected = []
+    for train, test in FOLDS.split(X):
+        scaled = StandardScaler().fit(X[train]).transform(X)
+        model = reference(kind, 30.0).fit(scaled[train], y[train], weights[train])
+        expected.append(get_scorer(SMOOTH[kind])(model, scaled[test], y[test], sample_weight=weights[test]))
+    score = scores(X, y, MASKS[3], sample_weight=weights, scoring=SMOOTH[kind], penalty=30.0)
+    assert score == pytest.approx(np.mean(expected), rel=1e-4)
+
+
+def test_a_weight_in_cox_regression_is_as_many_copies():
+    (X, y), weights = survival(), np.arange(N_ROWS) % 3 + 1
+    ours, copies = CoxRegression(2.0).fit(X, y, weights), (X.repeat(weights, axis=0), y.repeat(weights))
+    theirs = reference("cox", 2.0).fit(*copies)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
+    assert ours.score(X, y, weights) == pytest.approx(theirs.score(*copies))
+
+
+def test_groups_times_and_leave_one_out():
+    X, y = quantity()
+    assert_as_reference("ridge", X, y, cv=TimeSeriesSplit(3))
+    groups = np.arange(N_ROWS) // 4
+    expected = reference_scores("ridge", X, y, MASKS, list(GroupKFold(5).split(X, y, groups)))
+    np.testing.assert_allclose(scores(X, y, groups=groups, cv=GroupKFold(5)), expected, rtol=1e-4)
+    pooled = cross_val_predict(make_pipeline(StandardScaler(), reference("ridge")), X, y, cv=LeaveOneOut())
+    assert scores(X, y, MASKS[3], cv="loo") == pytest.approx(r2_score(y, pooled), rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["ridge", "logistic", "cox"])
+def test_a_mask_scores_the_same_in_any_batch_and_under_jit(kind):
+    evaluator, masks = Linear(scoring=SMOOTH[kind]).prepare(*TABLES[kind]()), some_masks(70)
+    masks[4] = False
+    together = np.asarray(evaluator(masks).fitness)
+    assert together[4] == np.inf
+    np.testing.assert_array_equal([evaluator(mask).fitness for mask in masks[:9]], together[:9])
+    with jax.numpy_rank_promotion("raise"):
+        program = jax.jit(jax.vmap(lambda evaluator, masks: evaluator(masks).fitness, (None, 0)))
+        np.testing.assert_allclose(program(evaluator, masks.reshape(2, 35, -1)).ravel(), together, rtol=1e-6)
+    lowered = program.trace(evaluator, masks.reshape(2, 35, -1)).lower(lowering_platforms=("cuda",)).as_text()
+    assert "callback" not in lowered
+    assert all("HIGHEST" in line for line in lowered.splitlines() if "dot_general" in line)
+
+
+def test_new_data_and_settings_compile_nothing(compilations):
+    scores(*classes())
+    compilations.clear()
+    scores(*classes(seed=1), some_masks(100), penalty=3.0, scoring="roc_auc", alpha=0.5, cv=5)
+    assert not compilations
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "message"),
+    [
+        ({"penalty": 0}, classes()[1], "above 0"),
+        ({"scoring": "concordance"}, classes()[1], "an event and a time"),
+        ({"scoring": "r2"}, survival()[1], "survival target"),
+        ({"cv": [(np.arange(9), np.arange(9, 99))]}, np.arange(N_ROWS) > 60, "all of class False"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused(options, y, message):
+    with pytest.raises(ValueError, match=message):
+        Linear(**options).prepare(classes()[0], y)
