@@ -10,6 +10,7 @@ sys.path[0] = str(Path(__file__).parents[1])
 
 import numpy as np
 import pandas as pd
+from sklearn.feature_selection import SelectKBest
 
 import jaxfs
 from benchmarks import common
@@ -47,6 +48,14 @@ def study(
     }
 
 
+def assessment(rng: np.random.Generator, cv: int, shift: float = 0) -> Claims:
+    """200 rows of noise. With a `shift` between the classes in 3 of the 40 columns, selection does help."""
+    y = rng.permutation(200) % 2
+    X = rng.normal(size=(200, 40)) + shift * np.outer(y, np.arange(40) < 3)
+    verdict = jaxfs.assess(SelectKBest(k=3), X, y, cv=cv).verdict
+    return {"verdict": verdict.endswith("all features.")}
+
+
 # A row for each trial, and a column for each test that it names.
 FALSE_ALARMS: dict[str, Trial] = {
     **{
@@ -56,9 +65,12 @@ FALSE_ALARMS: dict[str, Trial] = {
     },
     "6 equal ahead of 6 equal, 20 tables": partial(study, n=20, means=[2] * 6 + [0] * 6),
     "5 equal, 2 of them erratic, 20 tables": partial(study, n=20, means=[0] * 5, spread=[3, 3, 1, 1, 1]),
+    **{f"noise, {cv} outer folds": partial(assessment, cv=cv) for cv in (5, 10)},
 }
 POWER: dict[str, Trial] = {
-    f"1 of {m} ahead, 20 tables": partial(study, n=20, means=[1] + [0] * (m - 1), real=True) for m in (2, 12)
+    "1 of 2 ahead, 20 tables": partial(study, n=20, means=[1, 0], real=True),
+    "1 of 12 ahead, 20 tables": partial(study, n=20, means=[1] + [0] * 11, real=True),
+    "3 useful columns of 40, 5 outer folds": partial(assessment, cv=5, shift=1.5),
 }
 
 
