@@ -45,7 +45,7 @@ class Runs:
 
     def each(self, function: Any, axes: tuple[Any, ...], *arguments: Any) -> State:
         plan_axes = jax.tree.unflatten(jax.tree.structure(self.plans), self.axes)
-        if len(self.seeds) > 1:
+        if np.shape(self.seeds)[0] > 1:
             return jax.vmap(function, (plan_axes, *axes), _AXES)(self.plans, *arguments)
         # A batch of one takes longer to compile, and a CPU runs its matrix products several times slower.
         state = function(self.plans, *_along(partial(jnp.squeeze, axis=0), axes, arguments))
