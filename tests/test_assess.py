@@ -32,15 +32,15 @@ def with_masks(masks, test=(0.8, 0.9), everything=(0.8, 0.9)):
 def test_scores_are_those_of_a_pipeline_that_learns_everything_inside_each_fold():
     gaps = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
     gaps[0, :3] = 50  # it would squash the scale if it were seen while in a test fold
-    report = assess(quick(), gaps, Y, cv=FOLDS)
+    report = assess(quick(KNN()), gaps, Y, cv=FOLDS)
     model = [SimpleImputer(strategy="median"), MinMaxScaler(), KNeighborsClassifier()]
     assert report.test_scores == pytest.approx(
-        cross_val_score(make_pipeline(quick(), *model), gaps, Y, cv=FOLDS)
+        cross_val_score(make_pipeline(quick(KNN()), *model), gaps, Y, cv=FOLDS)
     )
     assert report.all_features_scores == pytest.approx(
         cross_val_score(make_pipeline(*model), gaps, Y, cv=FOLDS)
     )
-    fits = [quick().fit(gaps[train], Y[train]) for train, _ in FOLDS.split(X)]
+    fits = [quick(KNN()).fit(gaps[train], Y[train]) for train, _ in FOLDS.split(X)]
     assert report.search_score == pytest.approx(np.mean([fit.search_score_ for fit in fits]))
     np.testing.assert_allclose(report.selection_frequency, np.mean([fit.support_ for fit in fits], axis=0))
 
@@ -88,7 +88,7 @@ def test_says_plainly_when_selection_did_not_help():
     assert "did not help: it scores 0.1 below" in repr(with_masks(masks, test=(0.7, 0.8)))
     assert "did not help" in repr(with_masks(masks))
     assert "within the noise" in repr(with_masks(masks, test=(0.9, 0.85)))
-    assert with_masks(masks, test=(0.9, 0.99)).verdict == "Selection scores 0.095 above all features."
+    assert with_masks(masks, test=(0.9, 0.998)).verdict == "Selection scores 0.099 above all features."
 
 
 @pytest.mark.parametrize(

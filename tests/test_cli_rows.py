@@ -59,6 +59,7 @@ def test_one_wild_cell_spoils_only_the_scaling_that_was_asked_for(frame, tmp_pat
     frame["a"] = np.where(frame.index == 7, 999999, frame.target + frame.a / 100)
     frame.to_csv(tmp_path / "t.csv", index=False)
     assert summary_of(tmp_path / "t.csv", capsys)["test_score"] > 0.97
-    with pytest.warns(UserWarning, match="clip_outliers"):
-        plain = summary_of(tmp_path / "t.csv", capsys, "--scale", "minmax")
+    plain = summary_of(tmp_path / "t.csv", capsys, "--scale", "minmax")
+    main(["select", str(tmp_path / "t.csv"), "--scale", "minmax", "--algorithm", "forward", "--quiet"])
+    assert "--clip-outliers" in capsys.readouterr().err
     assert plain["all_features_score"] == pytest.approx(assessed(frame, jaxfs.KNN())[1])

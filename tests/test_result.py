@@ -65,9 +65,10 @@ def test_plots_show_the_results_figures(selector, tmp_path):
 
 
 def test_saves_and_loads_whole(selector, tmp_path):
-    undefined = search(
-        Recorder(lambda masks: np.full(len(masks), np.nan)), "ga", n_features=50, max_evaluations=60
-    )
+    scores = iter([np.nan])  # so that the history starts undefined
+    recorder = Recorder(lambda masks: np.full(len(masks), next(scores, 0.5)))
+    undefined = search(recorder, "random", n_features=50, max_evaluations=300)
+    assert not np.isfinite(undefined.history).all()
     for result in (selector.result_, selector.result_.runs[1], undefined):
         result.save(tmp_path / "result.json")
         json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)

@@ -99,6 +99,8 @@ def _is_explicit(columns: Any) -> bool:
 
 
 def _nominal(columns: _Columns, value: Any) -> Any:
+    if isinstance(value, bool):  # of all columns
+        return value
     return columns.listed([value] if isinstance(value, str | Integral) else value)
 
 
