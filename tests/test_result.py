@@ -1,5 +1,5 @@
 import json
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -65,10 +65,8 @@ def test_plots_show_the_results_figures(selector, tmp_path):
 
 
 def test_saves_and_loads_whole(selector, tmp_path):
-    scores = iter([np.nan])  # so that the history starts undefined
-    recorder = Recorder(lambda masks: np.full(len(masks), next(scores, 0.5)))
-    undefined = search(recorder, "random", n_features=50, max_evaluations=300)
-    assert not np.isfinite(undefined.history).all()
+    plain = search(Recorder(), "ga", n_features=50, max_evaluations=60)
+    undefined = replace(plain, fitness=np.inf, history=plain.history * np.inf)  # which JSON has no word for
     for result in (selector.result_, selector.result_.runs[1], undefined):
         result.save(tmp_path / "result.json")
         json.loads((tmp_path / "result.json").read_text(), parse_constant=pytest.fail)
