@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeVar
 
+import numpy as np
+from jaxtyping import Float, Int
 from sklearn.base import BaseEstimator
 
 from jaxfs._utils.sizes import padded_size
+from jaxfs.core.constraints import Constraints
 from jaxfs.core.evaluator import Evaluator, as_pytree
 from jaxfs.core.function import FunctionEvaluator, Names, as_evaluator
 from jaxfs.data.aliases import TableLike
@@ -15,6 +18,10 @@ from jaxfs.data.table import Table
 from jaxfs.data.target import Target
 
 Part = TypeVar("Part")
+Sizes = Int[np.ndarray, " sizes"]  # rising
+Merits = Float[np.ndarray, "sizes u"]  # the units of highest merit in a row are the subset of that size
+Priors = Float[np.ndarray, "sets u"] | None
+Paths = tuple[Float[np.ndarray, "sets sizes u"], Float[np.ndarray, "sets sizes"]]
 
 
 class HasTable(Protocol):
@@ -86,4 +93,25 @@ class ValidatedEvaluator(TableEvaluator, Generic[Part]):
 
     def on_part(self, part: Part) -> Self:
         """On one part of the validation rows alone, and by the smoothed score. Pure, if it is traceable."""
+        raise NotImplementedError
+
+
+class PathEvaluator(ValidatedEvaluator[Part]):
+    """Its own model can give a subset of every size."""
+
+    path_kinds: tuple[str, ...]
+    is_slow = False  # whether each fit counts, which is worth a k-NN's ranking as a prior
+
+    @property
+    def all_rows(self) -> Rows:
+        assert self.table is not None
+        return np.arange(len(self.table.values))
+
+    def paths(
+        self, kind: str, row_sets: list[Rows], constraints: Constraints, sizes: Sizes, priors: Priors
+    ) -> Paths:
+        """The merits from each set of rows alone, and each subset's error on the part that goes with them.
+
+        An error is NaN unless it came at no cost.
+        """
         raise NotImplementedError

@@ -1,7 +1,8 @@
 """Scores of subsets on test rows, by a model that is fitted, scaling and all, on training rows alone."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol, runtime_checkable
+from copy import copy
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
@@ -20,9 +21,10 @@ from jaxfs.data.splits import Fold, Rows
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.fitting import fit
 from jaxfs.objectives.knn import default_objective
+from jaxfs.objectives.linear import Linear
 from jaxfs.objectives.narrowing import drops_every_column, narrowed
 from jaxfs.objectives.scorers import Scorer, resolve_scorer, takes_weights, task_of
-from jaxfs.objectives.scoring import NAMES, check_folds, positive_class
+from jaxfs.objectives.scoring import BRIER, NAMES, check_folds, positive_class
 
 
 @runtime_checkable
@@ -50,12 +52,12 @@ class ModelScorer:
     ) -> None:
         self.X, self.estimator, self._preprocessing, self.weights = X, estimator, preprocessing, weights
         self.names, n_rows = names_and_length(X)
-        self._objective = objective if isinstance(objective, HasModel) else default_objective()
         options = vars(objective)
         self._pos_label, own_scoring = options.get("pos_label"), options.get("scoring")
         clues = options.get("estimator"), own_scoring, estimator, scoring
         self.target = encode_target(y, n_rows, task_of(options.get("task", "auto"), *clues))
-        self.y = self.target.y
+        self.y, fallback = self.target.y, default_objective() if self.target.events is None else Linear()
+        self._objective = objective if isinstance(objective, HasModel) else fallback
         scoring = own_scoring if scoring is None else scoring
         self.scoring, self._scorer = resolve_scorer(scoring, self._pos_label, self.target)
         if weights is not None and not takes_weights(self._scorer):
@@ -70,6 +72,14 @@ class ModelScorer:
         is_knn = isinstance(last, KNeighborsClassifier | KNeighborsRegressor)
         return f"{last.n_neighbors}-NN" if is_knn else type(last).__name__
 
+    def smoothed(self) -> Self:
+        """The Brier score in place of plain accuracy, which moves in coarse steps."""
+        if self.scoring != "accuracy" or not hasattr(self.estimator, "predict_proba"):
+            return self
+        smooth = copy(self)
+        smooth.scoring, smooth._scorer = resolve_scorer(BRIER, self._pos_label, self.target)
+        return smooth
+
     def check_folds(self, folds: Sequence[Fold], pooled: bool) -> None:
         if self.scoring in NAMES and not pooled:
             positive = positive_class(self.scoring, self._pos_label, self.target.classes)
@@ -83,8 +93,8 @@ class ModelScorer:
         tests = [test for _, test in folds]
         if pooled:
             tested = np.concatenate(tests)
-            return np.array([self._score(_Pooled(list(trials)), take_rows(self.X, tested), tested)])
-        return np.array([self._score(*each, test) for each, test in zip(trials, tests, strict=True)])
+            return np.array([self.score(_Pooled(list(trials)), take_rows(self.X, tested), tested)])
+        return np.array([self.score(*each, test) for each, test in zip(trials, tests, strict=True)])
 
     def predictor(self, fold: Fold, mask: Mask) -> tuple[BaseEstimator, TableLike]:
         """The fitted model, and the test rows for it."""
@@ -97,6 +107,8 @@ class ModelScorer:
         model = self._model(names, mask) if mask.any() else None
         if model is None or drops_every_column(model, columns.X):
             model = DummyClassifier() if self.target.classes else DummyRegressor()
+            if self.target.events is not None:  # every row has the same risk
+                columns = columns._replace(y=np.zeros(len(self.y)))
         return fit(model, columns.take(train)), take_rows(columns.X, test)
 
     def _model(self, names: Sequence[str], mask: Mask) -> BaseEstimator:
@@ -104,7 +116,7 @@ class ModelScorer:
             return self._objective.model(self.target.task, names, mask)
         return narrowed(self.estimator, names, mask)
 
-    def _score(self, model: BaseEstimator, X: TableLike, rows: Rows) -> float:
+    def score(self, model: BaseEstimator, X: TableLike, rows: Rows) -> float:
         if self.weights is None:
             return self._scorer(model, X, self.y[rows])
         with config_context(enable_metadata_routing=False):

@@ -18,7 +18,9 @@ from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_number
 from jaxfs.core.evaluator import Description, Evaluation
 from jaxfs.data.aliases import CV, Estimator, Label, TableLike, TargetLike
-from jaxfs.data.evaluators import ValidatedEvaluator
+from jaxfs.data.evaluators import PathEvaluator, Paths, Priors, Sizes
+from jaxfs.core.constraints import Constraints
+from jaxfs.objectives.elimination import eliminate
 from jaxfs.data.features import Quantiles
 from jaxfs.data.frames import as_frame
 from jaxfs.data.leaks import warn_of_leaks
@@ -48,12 +50,12 @@ class Wrapper(Options):
         A whole number is that many stratified folds, and a fraction is the share of rows held out.
     scoring : str or scorer, optional
         One of `KNN`'s names or scikit-learn's, or a function of (model, X, y) for which higher is better.
-        By default "accuracy", or "r2" in regression.
+        By default "accuracy", "r2" in regression, and Harrell's "concordance" in survival.
     n_jobs : int, optional
         Processes that score masks side by side; -1 for all cores.
     alpha : float, default=0.99
         fitness = alpha * error + (1 - alpha) * the share of features selected.
-    task : {"auto", "classification", "regression"}, default="auto"
+    task : {"auto", "classification", "regression", "survival"}, default="auto"
         By default the estimator's.
     pos_label : label, optional
         The class that precision, recall and their kin are about. By default the larger of two labels.
@@ -119,7 +121,7 @@ class Wrapper(Options):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WrapperEvaluator(ValidatedEvaluator[list[Fold]]):
+class WrapperEvaluator(PathEvaluator[list[Fold]]):
     """Made by `Wrapper.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
 
     n_features: int
@@ -131,6 +133,8 @@ class WrapperEvaluator(ValidatedEvaluator[list[Fold]]):
     n_jobs: int | None
     scale: str | None = "minmax"  # these two shape `table`, which the estimator never sees
     winsorize: Quantiles | None = None
+    path_kinds = ("elimination",)
+    is_slow = True
 
     def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
         masks = as_masks(masks, self.n_features)
@@ -150,7 +154,18 @@ class WrapperEvaluator(ValidatedEvaluator[list[Fold]]):
         return [(train, [fold for fold in self.folds if fold[1][0] in test]) for train, test in parts]
 
     def on_part(self, part: list[Fold]) -> Self:
-        return replace(self, folds=part)
+        return replace(self, folds=part, scorer=self.scorer.smoothed())
+
+    def paths(
+        self, kind: str, row_sets: list[Rows], constraints: Constraints, sizes: Sizes, priors: Priors
+    ) -> Paths:
+        assert priors is not None
+        scorer, folds = self.scorer.smoothed(), [] if is_pooled(self.splits) else self.folds
+        tests = (next((test for train, test in folds if train is rows), None) for rows in row_sets)
+        each = zip(row_sets, tests, priors, strict=True)
+        jobs = (delayed(eliminate)(scorer, rows, test, constraints, sizes, prior) for rows, test, prior in each)
+        merits, scores = zip(*Parallel(self.n_jobs)(jobs), strict=True)
+        return np.stack(merits), perfect_score(scorer.scoring) - np.stack(scores)
 
     def validation_folds(self, seed: int) -> list[Fold]:
         return validation_parts(self.splits, self.scorer.target, self.groups, seed)

@@ -1,11 +1,11 @@
 """The default: rank the features, pick the subset size by cross-validation, then refine the subset with a
-penalised genetic search.
+penalised genetic search. That is for `KNN`; `by_model` has the steps for `Linear` and `Wrapper`.
 
 1. Rank the features as `gates` does, once without each part of the validation rows.
 2. Score each ranking's prefixes on the part that it never saw, and take the best size. On the rows that
    made a ranking, a wide table's noise looks useful without end.
-3. Run `ga` from the initial subset, which is the mean ranking's prefix of that size. With a k-NN and
-   no budget given, it ends after three generations without gain, as later ones add nothing on unseen rows.
+3. Run `ga` from the initial subset, which is the mean ranking's prefix of that size. With no
+   budget given, it ends after three generations without gain, as later ones add nothing on unseen rows.
 
 Steps 2 and 3 minimise
 
@@ -31,6 +31,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxfs._utils import threads
 from jaxfs.algorithms.evolutionary.ga import breed, ga
+from jaxfs.algorithms.learned import by_model
 from jaxfs.algorithms.learned.feature_weights import Draws, Training, prepare_training, train
 from jaxfs.algorithms.learned.gates import log_sizes
 from jaxfs.algorithms.operators import survivors
@@ -50,7 +51,7 @@ from jaxfs.core.algorithm import (
 )
 from jaxfs.core.constraints import Constraints
 from jaxfs.core.state import MAX_BUDGET
-from jaxfs.data.evaluators import Part, TableEvaluator, ValidatedEvaluator
+from jaxfs.data.evaluators import Part, PathEvaluator, TableEvaluator, ValidatedEvaluator
 
 _N_SIZES = 31
 _N_GENERATIONS, _PATIENCE = 20, 3
@@ -81,6 +82,7 @@ class Start(NamedTuple):
     crossover_rate: Float[ArrayLike, ""]
     mutation_rate: Float[AnyArray, "1 u"]
     feature_ratio: Float[AnyArray, " u"]
+    merit: Float[AnyArray, " u"]
     price: Float[ArrayLike, ""]
     toll: Float[ArrayLike, ""]
     patience: Int[ArrayLike, ""]
@@ -100,6 +102,9 @@ class PenalisedGA(Algorithm):
 
     def _status(self, state: State) -> Status:
         return Status(finished=state.n_stale >= self.params.patience)
+
+    def _merit(self) -> Float[AnyArray, " u"]:
+        return self.params.merit
 
 
 def propose_first(key: Key, nothing: None, start: Start, progress: None) -> tuple[Proposal, None]:
@@ -125,14 +130,16 @@ def set_up(method: Method, problem: Problem) -> Prepared:
         return Prepared(best_first, problem, fallback=best_first.name)
     if not isinstance(evaluator, ValidatedEvaluator) or evaluator.table is None:
         return Prepared(ga, problem, fallback=ga.name)
+    weights = evaluator.table.weights  # uneven ones leave fewer rows in effect (Kish, 1965)
+    toll = method.params.toll / np.sqrt(evaluator.n_tested / (1 if weights is None else np.mean(weights**2)))
+    if isinstance(evaluator, PathEvaluator):
+        return by_model.set_up(problem, evaluator, method.params.price / Params().price, toll)
     row_sets, parts = zip(*evaluator.parts(problem.seed), strict=True)
     training, draws = prepare_training(evaluator, problem.constraints, row_sets, problem.seed)
     constraints, n_rankings = training.constraints, 1 + len(parts)
     sizes = log_sizes(constraints, _N_SIZES)
     others = log_sizes(constraints, max(1, size - n_rankings))  # which fill the front
     unit_of_column = problem.constraints.columns(np.arange(problem.constraints.n_units))
-    weights = evaluator.table.weights  # uneven ones leave fewer rows in effect (Kish, 1965)
-    n_tested = evaluator.n_tested / (1 if weights is None else np.mean(weights**2))
     inputs = Inputs(
         constraints,
         np.pad(sizes, (0, _N_SIZES - len(sizes)), mode="edge"),
@@ -140,8 +147,8 @@ def set_up(method: Method, problem: Problem) -> Prepared:
         np.resize(np.pad(np.arange(n_rankings), (0, len(others))), size),
         np.bincount(unit_of_column, minlength=constraints.n_units).astype(np.float32) / len(unit_of_column),
         np.float32(method.params.price),
-        np.float32(method.params.toll / np.sqrt(n_tested)),
-        np.int32(MAX_BUDGET if problem.max_evaluations or evaluator.seconds_per_mask else _PATIENCE),
+        np.float32(toll),
+        np.int32(MAX_BUDGET if problem.max_evaluations else _PATIENCE),
     )
     budget = problem.max_evaluations or size * (1 + _N_GENERATIONS)
     problem = replace(problem, constraints=constraints, max_evaluations=budget, smooth=True)
@@ -207,7 +214,7 @@ def _start(
     of_rankings = xp.stack([constraints.prefixes(merit, sizes) for merit in (mean, *merits)])
     first = of_rankings[inputs.first_rankings, xp.arange(len(sizes))]
     rates = _mutation_rates(mean, first[0], inputs.feature_ratio > 0)
-    numbers: tuple[ArrayLike, ...] = ga.params.crossover_rate, rates[None], inputs.feature_ratio
+    numbers: tuple[ArrayLike, ...] = ga.params.crossover_rate, rates[None], inputs.feature_ratio, mean
     numbers += error_range * inputs.price, error_range * inputs.toll
     return Start._make([first, *(xp.asarray(each, np.float32) for each in numbers), inputs.patience])
 

@@ -19,9 +19,13 @@ from jaxfs._utils import threads
 from jaxfs._utils.devices import DEFAULT_BUDGET, replicate, share_masks
 from jaxfs._utils.sizes import ceil_div, padded, padded_width, power_of_two_from
 from jaxfs.core.algorithm import AnyArray
+from jaxfs.core.constraints import Constraints
+from jaxfs.data.evaluators import PathEvaluator, Paths, Priors, Sizes
+from jaxfs.objectives.linear.paths import PATHS, TrainingRows
+from jaxfs.objectives.linear.flips import RidgeFlips
 from jaxfs.core.evaluator import Description, Evaluation, Masks, as_pytree
 from jaxfs.data.splits import Fold, Rows, validation_parts
-from jaxfs.data.target import CLASSIFICATION
+from jaxfs.data.target import CLASSIFICATION, REGRESSION
 from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
 from jaxfs.objectives.linear.errors import Classes, Tests, score_predictions
 from jaxfs.objectives.linear.layout import Layout
@@ -39,7 +43,7 @@ _ACCURACY, _BRIER = map(METRICS[CLASSIFICATION].index, ("accuracy", BRIER))
 
 @as_pytree("design", "tests", static=("n_features", "memory_budget"))
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearEvaluator(BatchedEvaluator[Part]):
+class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
     """Made by `Linear.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
 
     design: Design
@@ -48,6 +52,7 @@ class LinearEvaluator(BatchedEvaluator[Part]):
     memory_budget: int | None
     source: Layout | None = None
     mesh: Mesh | None = None
+    path_kinds = tuple(PATHS)
 
     def __repr__(self) -> str:
         return f"<linear evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
@@ -83,6 +88,18 @@ class LinearEvaluator(BatchedEvaluator[Part]):
     def on_part(self, part: Part) -> Self:
         metrics = self.smoothed().tests.metrics[np.ones(2, np.int32)]
         return replace(self, tests=self.tests._replace(is_tested=part, metrics=metrics))
+
+    def paths(
+        self, kind: str, row_sets: list[Rows], constraints: Constraints, sizes: Sizes, priors: Priors
+    ) -> Paths:
+        merits = [PATHS[kind](TrainingRows.of(self.layout, rows, constraints), sizes) for rows in row_sets]
+        return np.stack(merits), np.full((len(row_sets), len(sizes)), np.nan)
+
+    @property
+    def shortcuts(self) -> RidgeFlips | None:
+        """They save arithmetic, which is not what bounds an accelerator."""
+        applies = self.task == REGRESSION and self.platform == "cpu" and self.mesh is None
+        return RidgeFlips(self.layout, self.tests, self) if applies else None
 
     @property
     def learner(self) -> BaseEstimator:

@@ -87,7 +87,7 @@ class Layout:
         return padded_size(int(np.ceil(n_rows * self.growth - 0.5)))
 
     @cached_property
-    def _n_queries(self) -> int:
+    def n_queries(self) -> int:
         longest = max(len(test) for _, test in self.folds)
         return 1 if longest == 1 else self.padded_rows(longest)
 
@@ -112,7 +112,7 @@ class Layout:
         return FoldData(
             padded(np.where(np.isin(order, train), self.weights[order], 0), n_rows),
             Scaling._make(padded(each, n_columns) for each in scaling),
-            padded(scaling(self.values[:, test]).astype(np.float32), n_columns, self._n_queries),
+            padded(scaling(self.values[:, test]).astype(np.float32), n_columns, self.n_queries),
             np.float32(penalty),
             gram,
             moments,
@@ -120,7 +120,7 @@ class Layout:
 
     def tests(self, positive: int | None, alpha: float) -> Tests:
         groups, lengths = self.scored_together, [len(test) for _, test in self.folds]
-        width = self.padded_rows(len(groups[0])) if len(groups) < len(lengths) else self._n_queries
+        width = self.padded_rows(len(groups[0])) if len(groups) < len(lengths) else self.n_queries
         is_real = np.arange(width) < np.array([len(rows) for rows in groups])[:, None]
 
         def by_group(values: list[np.ndarray]) -> Int[np.ndarray, "groups q"]:

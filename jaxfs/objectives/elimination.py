@@ -1,0 +1,124 @@
+"""Recursive feature elimination (Guyon and others, 2002) with any estimator, on a log scale of sizes."""
+
+from contextlib import suppress
+
+import numpy as np
+from jaxtyping import Float, Int
+import pandas as pd
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from jaxfs.core.constraints import Constraints
+from jaxfs.core.evaluator import Mask
+from jaxfs.data.aliases import Estimator, TableLike
+from jaxfs.data.evaluators import Merits, Sizes
+from jaxfs.data.frames import as_frame, take_columns, take_rows
+from jaxfs.data.splits import Rows, fifths
+from jaxfs.objectives.model_scorer import ModelScorer
+
+Importances = Float[np.ndarray, " columns"]
+
+_LEAST_KEPT = 0.5  # the share of the units that one step keeps
+_MOST_PERMUTED, _MOST_PERMUTED_ROWS = 64, 500
+
+
+def eliminate(
+    scorer: ModelScorer,
+    rows: Rows,
+    test: Rows | None,
+    constraints: Constraints,
+    sizes: Sizes,
+    prior: Float[np.ndarray, " u"],
+) -> tuple[Merits, Float[np.ndarray, " sizes"]]:
+    """The merits at each size, and the score there on the `test` rows, which take no other part.
+
+    `prior` breaks ties, and stands in for permutation importance while that would take too long.
+    """
+    unit = constraints.columns(np.arange(constraints.n_units))
+    merit, size = np.argsort(np.argsort(prior)).astype(float), constraints.n_units
+    merits, scores = np.empty((len(sizes), len(merit))), np.full(len(sizes), np.nan)
+    while True:
+        chosen = np.isin(np.arange(len(merit)), np.lexsort((-merit, ~constraints.kept))[:size])
+        merits[sizes == size], mask = merit, chosen[unit]
+        if size == sizes.min() and test is None:
+            return merits, scores
+        model, X_test = scorer.predictor((rows, rows[:1] if test is None else test), mask)
+        if test is not None and size in sizes:
+            scores[sizes == size] = scorer.score(model, X_test, test)
+        if size == sizes.min():
+            return merits, scores
+        importances = own_importances(model, take_rows(take_columns(scorer.X, mask), rows))
+        if importances is None and mask.sum() <= _MOST_PERMUTED:
+            importances = permutation_importances(scorer, rows, mask)
+        if importances is not None:
+            totals = np.bincount(unit[mask], np.nan_to_num(importances), len(merit))
+            merit[np.lexsort((merit, totals, chosen))[-size:]] = merit.max() + 1 + np.arange(size)
+        size = max(sizes[sizes < size].max(), int(_LEAST_KEPT * size))
+
+
+def own_importances(model: Estimator, X: TableLike) -> Importances | None:
+    """Of the columns of X, on which the model was fitted. None if it has none, or hides their origin."""
+    last, steps = (model[-1], model[:-1]) if isinstance(model, Pipeline) else (model, [])
+    by_input = None
+    if hasattr(last, "booster_"):  # LightGBM counts splits, and XGBoost averages their gains
+        by_input = last.booster_.feature_importance("gain")
+    elif hasattr(last, "get_booster") and not hasattr(last, "coef_"):
+        booster = last.get_booster()
+        gains, names = booster.get_score(importance_type="total_gain"), booster.feature_names
+        by_input = np.array([gains.get(name, 0) for name in names or (f"f{j}" for j in range(booster.num_features()))])
+    elif hasattr(last, "coef_"):
+        with suppress(TypeError, ValueError):  # a model that encodes text itself
+            inputs = as_frame(steps.transform(X) if len(steps) else X).to_numpy(float)
+            by_input = np.nanvar(inputs, axis=0) * (np.reshape(last.coef_, (-1, inputs.shape[1])) ** 2).sum(axis=0)
+    else:
+        with suppress(AttributeError, NotImplementedError):
+            by_input = np.asarray(last.feature_importances_)
+    origin = np.arange(np.shape(X)[1]) if not len(steps) else _origins(steps, X)
+    if by_input is None or origin is None or np.shape(by_input) != origin.shape:
+        return None
+    return np.bincount(origin, by_input, np.shape(X)[1])
+
+
+def _origins(steps: Pipeline, X: TableLike) -> Int[np.ndarray, " outputs"] | None:
+    """The column that each output of a Pipeline's transformers comes from, as far as its name tells."""
+    if len(steps) == 1 and hasattr(steps[0], "feature_of_column_"):
+        return steps[0].feature_of_column_
+    try:
+        outputs = steps.get_feature_names_out()
+    except (AttributeError, ValueError):
+        return None
+    names = getattr(steps, "feature_names_in_", [f"x{j}" for j in range(np.shape(X)[1])])
+    position = {name: j for j, name in enumerate(names)}
+
+    def origin(output: str) -> int | None:
+        """Past a ColumnTransformer's prefix, and before a category's suffix."""
+        for name in output, output.partition("__")[2]:
+            while name:
+                if name in position:
+                    return position[name]
+                name = name.rpartition("_")[0]
+        return None
+
+    found = list(map(origin, outputs))
+    return None if None in found else np.array(found)
+
+
+def permutation_importances(scorer: ModelScorer, rows: Rows, mask: Mask) -> Importances:
+    """On a fifth of the rows, which this model is fitted without (Breiman, 2001)."""
+    fitted, held = (rows[each] for each in fifths(scorer.target.take(rows), None, 0)[0])
+    rng = np.random.default_rng(0)
+    held = np.resize(rng.permutation(held), min(_MOST_PERMUTED_ROWS, 4 * len(held)))
+    model, X = scorer.predictor((fitted, held), mask)
+    X, order = X.toarray() if sparse.issparse(X) else X, rng.permutation(len(held))
+    shuffled = (_with_column_shuffled(X, j, order) for j in range(mask.sum()))
+    return scorer.score(model, X, held) - np.array([scorer.score(model, each, held) for each in shuffled])
+
+
+def _with_column_shuffled(X: TableLike, j: int, order: Rows) -> TableLike:
+    if isinstance(X, np.ndarray):
+        return np.where(np.arange(X.shape[1]) == j, X[order], X)
+    if isinstance(X, pd.DataFrame):
+        X = X.copy(deep=False)
+        X.isetitem(j, X.iloc[order, j].array)
+        return X
+    return X.with_columns(X[order, X.columns[j]])  # Polars
