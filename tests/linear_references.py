@@ -15,7 +15,9 @@ FOLDS = KFold(5, shuffle=True, random_state=0)
 
 def several(seed=0):
     X, y = quantity(seed)
-    return X, np.c_[y, 1000 * X[:, 2] - 300 * X[:, 0] + np.random.default_rng(seed + 1).normal(0, 900, N_ROWS)]
+    return X, np.c_[
+        y, 1000 * X[:, 2] - 300 * X[:, 0] + np.random.default_rng(seed + 1).normal(0, 900, N_ROWS)
+    ]
 
 
 def survival(seed=0):
@@ -45,5 +47,7 @@ def reference(kind, penalty=1.0):
 
 def reference_scores(kind, X, y, masks, cv=FOLDS, scoring=None, penalty=1.0):
     model = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), reference(kind, penalty))
-    scores = (cross_val_score(model, X[:, mask], y, cv=cv, scoring=scoring, error_score="raise") for mask in masks)
+    scores = (
+        cross_val_score(model, X[:, mask], y, cv=cv, scoring=scoring, error_score="raise") for mask in masks
+    )
     return np.array([each.mean() for each in scores])

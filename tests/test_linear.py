@@ -10,7 +10,13 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import get_scorer, log_loss, r2_score
-from sklearn.model_selection import GroupKFold, LeaveOneOut, TimeSeriesSplit, cross_val_predict, cross_val_score
+from sklearn.model_selection import (
+    GroupKFold,
+    LeaveOneOut,
+    TimeSeriesSplit,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -18,7 +24,13 @@ from jaxfs import Linear
 from jaxfs.objectives.linear.model import CoxRegression
 
 MASKS = np.vstack([some_masks(3), np.ones(N_FEATURES, bool), np.arange(N_FEATURES) == 1])
-SMOOTH = {"ridge": "r2", "several": "r2", "logistic": "neg_log_loss", "multinomial": "neg_log_loss", "cox": None}
+SMOOTH = {
+    "ridge": "r2",
+    "several": "r2",
+    "logistic": "neg_log_loss",
+    "multinomial": "neg_log_loss",
+    "cox": None,
+}
 OF_CLASSES = ["accuracy", "balanced_accuracy", "matthews_corrcoef", "neg_log_loss"]
 LOSSES = ["neg_mean_absolute_error", "neg_root_mean_squared_error", "neg_mean_absolute_percentage_error"]
 SCORINGS = {
@@ -76,7 +88,7 @@ def test_a_ridge_of_tiny_penalty_on_copies_of_a_column():
 def test_masks_wider_than_the_table_is_long(kind):
     X, y = (each[:40] for each in TABLES[kind]())
     X = np.c_[X, np.random.default_rng(1).normal(size=(40, 1500))]
-    assert_as_reference(kind, X, y, np.arange(X.shape[1]) < np.array([[50], [120]]))
+    assert_as_reference(kind, X, y, np.arange(X.shape[1]) < np.array([[50], [120]]), cv=2)
 
 
 def test_a_class_that_a_fold_never_trains_on():
@@ -103,7 +115,9 @@ def test_a_column_of_categories_is_one_feature(kind):
     for model in (make_pipeline(encoder, StandardScaler(), theirs), own):
         expected = cross_val_score(model, frame, y, cv=FOLDS, scoring=SMOOTH[kind]).mean()
         assert score == pytest.approx(expected, rel=1e-4)
-    assert Linear().prepare(frame, y)(np.arange(N_FEATURES) == 0).feature_ratio == pytest.approx(1 / N_FEATURES)
+    assert Linear().prepare(frame, y)(np.arange(N_FEATURES) == 0).feature_ratio == pytest.approx(
+        1 / N_FEATURES
+    )
 
 
 @pytest.mark.parametrize("kind", ["ridge", "multinomial"])

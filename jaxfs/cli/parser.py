@@ -65,7 +65,13 @@ def _select(parser: _Parser) -> None:
     add = parser.add_argument_group("the table").add_argument
     add("table", metavar="TABLE", help=f"a file, openml:ID, or one of: {', '.join(BUNDLED)}")
     add("--target", metavar="NAME", help="default: the format's own, target, label, class, or the last")
-    add("--task", default="auto", choices=["auto", "classification", "regression"])
+    add("--targets", **_COLUMNS, help="several regression targets; a name may hold *")
+    add(
+        "--event",
+        metavar="NAME",
+        help="for survival: 1 where --target is the time of an event, 0 if censored",
+    )
+    add("--task", default="auto", choices=["auto", "classification", "regression", "survival"])
     add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows are never split")
     add("--weights", metavar="NAME", help="a column of the rows' weights; default: an ARFF file's own")
     in_time = "split by time: a column of numbers or dates, or with no name, the file's order"
@@ -100,10 +106,12 @@ def _select(parser: _Parser) -> None:
     add("--seed", **_COUNT, default=0, help="default: 0")
 
     add = parser.add_argument_group("the score").add_argument
-    add("--objective", default="knn", choices=["knn", "cfs", "consistency"], help="what scores a subset")
-    add("--scoring", metavar="NAME", help="default: accuracy, or r2 in regression")
+    objectives = ["knn", "linear", "boosting", "cfs", "consistency"]
+    add("--objective", choices=objectives, help="what scores a subset; default: knn, or linear with --event")
+    add("--scoring", metavar="NAME", help="default: accuracy, r2 in regression, concordance in survival")
     add("--pos-label", metavar="LABEL", help="the positive class of scores such as precision and recall")
     add("--alpha", type=float, help="the error's weight against the size (default: 0.99; 1 for a filter)")
+    add("--penalty", type=float, default=1.0, help="the linear model's ridge penalty (default: 1)")
     add("--n-neighbors", **_COUNT, default=5)
     add("--scale", choices=["minmax", "standard", "none"], help="default: minmax, with outliers clipped")
     add("--scale-per-fold", action="store_true", help="fit the scaling on each training fold of the search")
@@ -116,7 +124,7 @@ def _select(parser: _Parser) -> None:
 
     add = parser.add_argument_group("the machine").add_argument
     add("--device", default="auto", choices=_DEVICES, help="default: a GPU if JAX finds one")
-    add("--memory-budget", type=int, metavar="MIB", help="the k-NN's working memory")
+    add("--memory-budget", type=int, metavar="MIB", help="working memory, for knn and linear")
     _output(parser)
 
 

@@ -5,28 +5,28 @@ import sys
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import TimeSeriesSplit
 
-from jaxfs import CFS, KNN, Assessment, Consistency, FeatureSelector, Result, algorithms
+from jaxfs import Assessment, FeatureSelector, Result, algorithms
 from jaxfs._utils.text import printable
 from jaxfs.cli import INTERRUPTED, hardware, output, parser, table
+from jaxfs.cli.objectives import by_time, objective_of
 from jaxfs.data.rows import Sample, weighted_sample
+from jaxfs.data.target import Target
 from jaxfs.driver import loops
 from jaxfs.driver.limits import resolve_constraints
 from jaxfs.io.columns import find_columns
 from jaxfs.selection.assessment import OuterFolds
 
-_FILTERS = {"cfs": CFS, "consistency": Consistency}
 _TEST_SCORES = ("test_score", "test_score_std", "all_features_score", "all_features_score_std")
 
 
 def run(arguments: argparse.Namespace) -> int:
     device = hardware.use(arguments.device)
     X, y, groups, target, weights, times = table.read(arguments)
-    selector = _selector(arguments, X, y)
+    selector = _selector(arguments, X, target)
     sample, outer_cv = Sample(X, y, groups, weights), arguments.outer_cv
     if times is not None:
-        sample, outer_cv = _in_time_order(sample, times), _by_time(outer_cv, "--outer-cv")
+        sample, outer_cv = _in_time_order(sample, times), by_time(outer_cv, "--outer-cv")
     sample, _ = weighted_sample(*sample)
     outer_folds = OuterFolds(selector, *sample, outer_cv, random_state=arguments.seed)
     output.claim(arguments.out)
@@ -63,44 +63,14 @@ def _in_time_order(sample: Sample, times: pd.Series) -> Sample:
     return sample._replace(groups=None if times.is_unique else times).take(order)
 
 
-def _by_time(cv: int | float | str, flag: str) -> TimeSeriesSplit:
-    if cv != "auto" and not (isinstance(cv, int) and cv >= 2):
-        raise ValueError(f"With --time, {flag} takes a number of folds, at least 2, not {cv}.")
-    return TimeSeriesSplit(5 if cv == "auto" else cv)
-
-
-def _objective(arguments: argparse.Namespace, y: pd.Series) -> KNN | CFS | Consistency:
-    shared = {"task": arguments.task} | ({} if arguments.alpha is None else {"alpha": arguments.alpha})
-    knn = KNN(
-        arguments.n_neighbors,
-        cv=arguments.cv,
-        scoring=arguments.scoring,
-        scale=None if arguments.scale == "none" else arguments.scale or "minmax",
-        clip_outliers=bool(arguments.clip_outliers),
-        scale_per_fold=arguments.scale_per_fold,
-        winsorize=arguments.winsorize,
-        memory_budget=arguments.memory_budget and arguments.memory_budget * 2**20,
-        pos_label={str(label): label for label in y.unique()}.get(arguments.pos_label, arguments.pos_label),
-    )
-    if arguments.objective == "knn":
-        is_default = arguments.scale is None and arguments.winsorize is None
-        knn.clip_outliers = is_default if arguments.clip_outliers is None else arguments.clip_outliers
-        knn.cv = knn.cv if arguments.time is None else _by_time(arguments.cv, "--cv")
-        return knn.set_params(**shared)
-    for name, default in KNN().get_params().items():
-        if getattr(knn, name) != default:
-            raise ValueError(f"--{name.replace('_', '-')} is for --objective knn, not {arguments.objective}.")
-    return _FILTERS[arguments.objective](**shared)
-
-
-def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> FeatureSelector:
+def _selector(arguments: argparse.Namespace, X: pd.DataFrame, target: Target) -> FeatureSelector:
     keep = find_columns(X.columns, arguments.keep, "--keep")
     groups = [find_columns(X.columns, group, "--feature-group") for group in arguments.feature_group] or None
     resolve_constraints(tuple(X.columns), arguments.min_features, arguments.max_features, keep, groups)
     same_named = vars(arguments).keys() & FeatureSelector().get_params()
     return FeatureSelector(**{name: vars(arguments)[name] for name in same_named}).set_params(
         algorithm=algorithms.get(arguments.algorithm)(**parser.settings(arguments.set)),
-        objective=_objective(arguments, y),
+        objective=objective_of(arguments, target),
         keep=keep,
         feature_groups=groups,
         random_state=arguments.seed,
@@ -109,12 +79,14 @@ def _selector(arguments: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> F
     )
 
 
-def _summary(X: pd.DataFrame, y: pd.Series, result: Result, report: Assessment | None) -> output.Summary:
+def _summary(
+    X: pd.DataFrame, y: pd.Series | pd.DataFrame, result: Result, report: Assessment | None
+) -> output.Summary:
     return {
         "selected": result.selected,
         "n_rows": len(X),
         "n_features": X.shape[1],
-        "target": y.name,
+        "target": y.name if isinstance(y, pd.Series) else list(y.columns),
         "task": result.task,
         "scoring": result.scoring if report is None else report.scoring,
         "search_scoring": result.scoring,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxfs._utils.text import printable
 from jaxfs.data.features import nominal_columns
-from jaxfs.data.target import Target, encode_target
+from jaxfs.data.target import REGRESSION, Target, encode_target
 from jaxfs.io import read as reading
 from jaxfs.io.column_warnings import warn_about_columns
 from jaxfs.io.formats.source import Source, source_of
@@ -18,7 +18,7 @@ from jaxfs.objectives.scorers import task_of
 
 class Table(NamedTuple):
     X: pd.DataFrame
-    y: pd.Series
+    y: pd.Series | pd.DataFrame
     groups: pd.Series | None
     target: Target  # what y was taken for
     weights: pd.Series | None  # from --weights, or else the file's own
@@ -26,31 +26,46 @@ class Table(NamedTuple):
 
 
 def read(arguments: argparse.Namespace) -> Table:
+    if arguments.targets and arguments.target is not None:
+        raise ValueError("Give either --target or --targets.")
     same_named = vars(arguments).keys() & {field.name for field in fields(Source)}
     source = source_of(arguments.table, **{name: vars(arguments)[name] for name in same_named})
-    columns = arguments.target, arguments.drop, arguments.nominal
-    aside = arguments.groups, arguments.weights, arguments.time
+    columns = arguments.targets or arguments.target, arguments.drop, arguments.nominal
+    aside = arguments.groups, arguments.weights, arguments.time, arguments.event
     X, y, groups, weights, times = reading.read(source, *columns, arguments.labels, *aside)
+    task = (
+        REGRESSION if y.ndim > 1 and arguments.event is None and arguments.task == "auto" else arguments.task
+    )
     try:
-        target = encode_target(y, len(y), task_of(arguments.task, arguments.scoring))
+        target = encode_target(y, len(y), task_of(task, arguments.scoring))
     except ValueError as error:
-        raise ValueError(f"The target is the column {y.name!r}; --target names another. {error}") from error
+        raise ValueError(
+            f"The target is the column {name_of(y)!r}; --target names another. {error}"
+        ) from error
     if len(target.classes) > max(10, len(y) / 2):
-        cause = f"The target {y.name!r} has {len(target.classes)} different labels in {len(y)} rows"
+        cause = f"The target {name_of(y)!r} has {len(target.classes)} different labels in {len(y)} rows"
         raise ValueError(f"{cause}, so it cannot be predicted. Name another with --target.")
     warn_about_columns(X, target, arguments.nominal)
     return Table(X, y, groups, target, weights, times)
 
 
-def describe(X: pd.DataFrame, y: pd.Series, target: Target) -> str:
+def name_of(y: pd.Series | pd.DataFrame) -> object:
+    return y.name if isinstance(y, pd.Series) else ", ".join(y.columns)
+
+
+def describe(X: pd.DataFrame, y: pd.Series | pd.DataFrame, target: Target) -> str:
     n_nominal, n_missing = nominal_columns(X).sum(), X.isna().to_numpy().sum()
     if target.classes:
         counts = pd.Series(np.bincount(target.values), target.classes)
         largest = counts.sort_values(ascending=False, kind="stable").iloc[:5]
         shown = ", ".join(f"{label} ({count})" for label, count in largest.items())
         taken_as = f"{len(counts)} classes: {shown}{', ...' if len(counts) > 5 else ''}"
+    elif target.events is not None:
+        taken_as = f"survival, with {target.events.sum()} events and {(~target.events).sum()} censored times"
+    elif target.values.ndim > 1:
+        taken_as = f"{target.values.shape[1]} regression targets"
     else:
         taken_as = f"a regression target, from {target.values.min():g} to {target.values.max():g}"
     kinds = f"{X.shape[1] - n_nominal} numeric, {n_nominal} nominal"
     table = f"Table:  {len(X)} rows, {X.shape[1]} features ({kinds}), {n_missing} missing cells"
-    return f"{table}\nTarget: {printable(y.name)}, taken as {printable(taken_as)}"
+    return f"{table}\nTarget: {printable(name_of(y))}, taken as {printable(taken_as)}"

@@ -245,6 +245,10 @@ class Algorithm(Method):
         """What the algorithm adds to each mask's score, both for its own use and to pick the best."""
         return jnp.zeros(len(masks), jnp.float32)
 
+    def _merit(self) -> Float[AnyArray, " u"] | None:
+        """Of each unit, if its set-up ranked them."""
+        return None
+
     def _status(self, state: Any) -> Status:
         """For an algorithm whose iterations have no fixed length, or that ends of itself."""
         return Status()

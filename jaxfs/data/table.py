@@ -1,7 +1,8 @@
 """The prepared table that evaluators carry."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,15 +10,17 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.features import Encoder, Quantiles, one_hot
+from jaxfs.data.features import Encoder, Quantiles, one_hot, spread
 from jaxfs.data.frames import as_frame, names_and_length
 from jaxfs.data.names import Columns, nominal_mask
+from jaxfs.data.splits import stratified_sample
 from jaxfs.data.target import Target, encode_groups, encode_target
 
 Embedded = Float[np.ndarray, "n e"]
 
 _LARGEST_VALUE = 1e16  # a million squared differences of this size still fit in float32
 _BLOCK_CELLS = 2**23
+_MOST_CORRELATED = 2000, 16  # rows, and categories of a column
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,18 @@ class Table:
             values[:, j], n_categories[j] = pd.Index(kept).get_indexer(codes), len(kept)
         matrix, feature = one_hot(values, n_categories)
         return matrix.toarray(), feature
+
+    @cached_property
+    def relevance(self) -> Float[np.ndarray, " d"]:
+        """Each feature's squared correlation with the target, summed over its categories and the classes."""
+        (n_rows, n_categories), target = _MOST_CORRELATED, self.target.single
+        rows = stratified_sample(target.strata, n_rows, 0)
+        values, feature = replace(self, values=self.values[rows]).one_hot(n_categories)
+        y = target.values[rows, None]
+        y = (y == np.arange(len(target.classes))).astype(float) if target.classes else y
+        y = ((y - y.mean(axis=0)) / spread(y, "standard")).astype(np.float32)
+        products = (y.T @ (values - values.mean(axis=0))) / spread(values, "standard") / len(rows)
+        return np.bincount(feature, (products**2).sum(axis=0), len(self.names))
 
 
 def prepare_table(

@@ -141,7 +141,9 @@ def _encode_several(y: pd.DataFrame, n_rows: int, task: str) -> Target:
         if task not in {"auto", SURVIVAL}:
             raise ValueError(f"y is a survival target, of events and times, but the task is {task}.")
         if len(columns) != 2 or not any(is_flag):
-            raise ValueError(f"Survival needs two columns, one of them true or 1 for an event. {_SURVIVAL_FORMS}")
+            raise ValueError(
+                f"Survival needs two columns, one of them true or 1 for an event. {_SURVIVAL_FORMS}"
+            )
         events = columns.pop(np.argmax(is_truth if any(is_truth) else is_flag)).to_numpy(bool)
         if not events.any():
             raise ValueError("Every survival time in y is censored, so there is nothing to predict.")

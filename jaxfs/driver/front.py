@@ -77,6 +77,9 @@ class Front(Mapping[int, Subset]):
         return np.unpackbits(bits, axis=1, count=len(self._names)).mean(axis=0)
 
 
-def rank_features(chosen: Bool[np.ndarray, " d"], merit: Float[np.ndarray, " d"]) -> Int[np.ndarray, " d"]:
-    """As scikit-learn's RFE ranks: 1 for the `chosen`, then 2, 3 and so on. Equal merits share a rank."""
-    return 1 + np.unique(np.where(chosen, -np.inf, -merit), return_inverse=True)[1]
+def rank_features(
+    chosen: Bool[np.ndarray, " d"], shares: Float[np.ndarray, " d"], order: Int[np.ndarray, " d"] | None
+) -> Int[np.ndarray, " d"]:
+    """As scikit-learn's RFE ranks: 1 for the `chosen`, then 2, 3 and so on. `order` parts equal shares."""
+    keys = np.stack([~chosen, -shares, np.zeros(len(chosen)) if order is None else order], axis=1)
+    return 1 + np.unique(np.where(chosen[:, None], 0, keys), axis=0, return_inverse=True)[1].ravel()

@@ -124,7 +124,8 @@ def _plans(job: Job, prepared: Prepared, params: object = None) -> list[Plan]:
 
 
 def _record(job: Job, prepared: Prepared, plan: Plan) -> SearchRecord:
-    return SearchRecord(job, prepared, int(jax.device_get(plan.budget)), prepared.n_expected)
+    budget = int(jax.device_get(plan.budget))
+    return SearchRecord(job, prepared, budget, prepared.n_expected, merit=plan.algorithm._merit())
 
 
 def _until_interrupted(records: list[SearchRecord], loop: Callable[[], None]) -> None:

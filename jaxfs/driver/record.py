@@ -1,6 +1,8 @@
 """The host's record of a search: what each run has spent and found, and when it must stop."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 import jax
@@ -9,6 +11,7 @@ from jaxtyping import Bool, Float, UInt8
 
 from jaxfs._utils.devices import on_any_host
 from jaxfs.algorithms.problem import Prepared, Step
+from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.driver.front import Front, PackedSubset
 from jaxfs.driver.job import Job
@@ -45,7 +48,9 @@ class SearchRecord:
         budget: int | None,
         n_expected: int | None,
         nearest_allowed: Callable[[], Mask] | None = None,
+        merit: Float[AnyArray, " u"] | None = None,
     ) -> None:
+        self._merit = merit
         self._job, self._prepared, self._nearest_allowed = job, prepared, nearest_allowed
         self._budget, self._n_extra, n_runs = budget or np.inf, prepared.n_scored, job.n_all_runs
         self.n_expected = min(filter(None, (budget, n_expected)), default=1)
@@ -210,7 +215,19 @@ class SearchRecord:
             validation=validation,
             n_extra_evaluations=self._n_extra,
             seconds=seconds,
+            _order=self._order,
         )
+
+    @cached_property
+    def _order(self) -> Int[np.ndarray, " d"]:
+        problem = self._prepared.problem
+        merit = np.zeros(len(problem.names))
+        if self._merit is not None:
+            merit = problem.constraints.columns(np.asarray(self._merit))[: len(merit)]
+        else:
+            with suppress(ValueError):  # a wrapped model may take a table that jaxfs cannot encode
+                merit = merit if problem.table is None else problem.table.relevance
+        return np.argsort(np.argsort(-merit, kind="stable"))
 
     def _add_to_history(self, runs: Flags) -> None:
         self._history.append((self._best, self._spent.copy(), runs))

@@ -91,6 +91,7 @@ class Result:
     scoring: str | None
     validation: str | None
     seconds: float
+    _order: Int[np.ndarray, " d"] | None = None  # each column's place by merit, which release 0.1 lacks
     _runs: tuple["Result", ...] = field(default=())
 
     @property
@@ -104,8 +105,11 @@ class Result:
 
     @property
     def ranking(self) -> Int[np.ndarray, " d"]:
-        """1 for the chosen columns, then 2, 3 and so on by how many subsets of the fronts hold them."""
-        return rank_features(self.mask, self._share_of_fronts())
+        """1 for the chosen columns, then 2, 3 and so on by how many subsets of the fronts hold them.
+
+        Ties go by `auto`'s own ranking, or else by each column's correlation with the target.
+        """
+        return rank_features(self.mask, self._share_of_fronts(), self._order)
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each feature, in the table's order."""

@@ -25,6 +25,7 @@ def write(path: Path, runs: list[Fields], best: int) -> None:
         "version": VERSION,
         **{name: runs[best][name] for name in _SHARED},
         "fallback": runs[best].get("fallback"),  # which release 0.1 did not write
+        "order": None if runs[best].get("_order") is None else runs[best]["_order"].tolist(),  # nor this
         "best_run": best,
         "runs": [_encode(run) for run in runs],
     }
@@ -39,6 +40,8 @@ def read(path: Path) -> tuple[list[Fields], int]:
         shared = {name: document[name] for name in _SHARED}
         shared["fallback"] = document.get("fallback")
         shared["feature_names"] = names = tuple(shared["feature_names"])
+        order = document.get("order")
+        shared["_order"] = None if order is None else np.array(order, int).reshape(len(names))
         runs = [shared | _decode(run, names) for run in document["runs"]]
         return runs, range(len(runs))[document["best_run"]]
     except (LookupError, TypeError, ValueError) as error:

@@ -59,7 +59,7 @@ def warn_about_columns(X: pd.DataFrame, target: Target, nominal: Iterable[str] =
         if names := [X.columns[j] for j in sorted(kinds) if kinds[j] == kind]:
             advice = _ADVICE.get(kind, "")
             _warn(f"{_columns(names)} like {kind}, which a search may select by luck. Use --drop.{advice}")
-    leaks = np.flatnonzero(_gives_target(order, steps == 0, target.values[rows], bool(target.classes)))
+    leaks = np.flatnonzero(_gives_target(order, steps == 0, target.single.values[rows], bool(target.classes)))
     if names := [X.columns[j] for j in leaks if not kinds.get(j)]:
         _warn(f"{_columns(names)} like a leak: one alone all but gives the target. If so, use --drop.")
     misspelt = {"The target has labels": _spelling_variants(target.classes), **misspelt}

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfs.core.checks import listing
+from jaxfs.data.aliases import TargetLike
 from jaxfs.data.target import encode_target
 from jaxfs.io import formats
 from jaxfs.io.cells import LeavingOut, dropping, with_tidy_text
@@ -18,7 +19,7 @@ from jaxfs.io.column_warnings import warn_about_columns, warn_of_totals
 from jaxfs.io.columns import default_target, find_column, find_columns, matching, transposed, with_names
 from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, RowsToSkip, Source, source_of
 from jaxfs.io.labels import Labels
-from jaxfs.io.row_facts import as_times, as_weights
+from jaxfs.io.row_facts import as_events, as_times, as_weights
 
 Names = str | Iterable[str]
 File = str | os.PathLike[str]
@@ -26,7 +27,7 @@ File = str | os.PathLike[str]
 
 class Columns(NamedTuple):
     X: pd.DataFrame
-    y: pd.Series
+    y: pd.Series | pd.DataFrame  # several targets, or events and times
     groups: pd.Series | None
     weights: pd.Series | None
     times: pd.Series | None
@@ -34,18 +35,19 @@ class Columns(NamedTuple):
 
 @overload
 def read_table(
-    source: File, target: str | None = None, *, return_weights: Literal[False] = False, **options: Any
-) -> tuple[pd.DataFrame, pd.Series]: ...
+    source: File, target: Names | None = None, *, return_weights: Literal[False] = False, **options: Any
+) -> tuple[pd.DataFrame, TargetLike]: ...
 @overload
 def read_table(
-    source: File, target: str | None = None, *, return_weights: Literal[True], **options: Any
-) -> tuple[pd.DataFrame, pd.Series, pd.Series | None]: ...
+    source: File, target: Names | None = None, *, return_weights: Literal[True], **options: Any
+) -> tuple[pd.DataFrame, TargetLike, pd.Series | None]: ...
 
 
 def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     source: File,
-    target: str | None = None,
+    target: Names | None = None,
     *,
+    event: str | None = None,
     drop: Names = (),
     nominal: Names = (),
     labels: File | None = None,
@@ -58,7 +60,7 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     max_cells: int = MAX_CELLS,
     max_columns: int = MAX_COLUMNS,
     return_weights: bool = False,
-) -> tuple[pd.DataFrame, pd.Series] | tuple[pd.DataFrame, pd.Series, pd.Series | None]:
+) -> tuple[pd.DataFrame, TargetLike] | tuple[pd.DataFrame, TargetLike, pd.Series | None]:
     """Read a table's features and target, and warn of what would spoil a selection.
 
     Rows keep their numbers in the file as their index, or their labels. Those with no target are dropped.
@@ -69,9 +71,12 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     source : str or path
         A file of delimited text, Parquet, Excel, ARFF, KEEL, libsvm, .mat or .npz; a GEO series matrix;
         "openml:ID"; or a bundled table: "breast_cancer", "wine", "digits", "iris" or "diabetes".
-    target : str, default=None
+    target : str or list of str, default=None
         The column to predict. By default the format's own, else the one named target, label or class, else
-        the last.
+        the last. A list, of names or patterns, gives several regression targets.
+    event : str, default=None
+        For survival: the column that is 1 or true where `target` is the time of an event, and 0 or false where
+        it is censored.
     drop : str or list of str, default=()
         Columns to leave out, by name or by a pattern such as "gene_*".
     nominal : str or list of str, default=()
@@ -102,7 +107,8 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     X : DataFrame of shape (n_samples, n_features)
         The features.
     y : Series of shape (n_samples,)
-        The target, with the same index.
+        The target, with the same index. Several are a DataFrame. With `event` it is scikit-survival's
+        structured array.
     weights : Series of shape (n_samples,) or None
         Only with `return_weights`. None if the file has no weights, or if all are 1.
 
@@ -119,9 +125,11 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     limits = {"max_cells": max_cells, "max_columns": max_columns}
     file = source_of(source, skip_rows=skip_rows, encoding=encoding, **layout, **limits)
     nominal = as_names(nominal)
-    X, y, _, weights, _ = read(file, target, as_names(drop), nominal, labels)
+    X, y, _, weights, _ = read(file, target, as_names(drop), nominal, labels, event=event)
     with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
         warn_about_columns(X, encode_target(y, len(y)), nominal)
+    if event is not None:
+        y = np.asarray(y.to_records(index=False))  # type: ignore[assignment]
     if return_weights:
         return X, y, weights
     warn_of_unused_weights(weights, file)
@@ -137,13 +145,14 @@ def warn_of_unused_weights(weights: pd.Series | None, source: Source) -> None:
 
 def read(
     source: Source,
-    target: str | None,
+    target: Names | None,
     drop: list[str],
     nominal: list[str],
     labels: File | None = None,
     groups: str | None = None,
     weights: str | None = None,
     time: str | None = None,
+    event: str | None = None,
 ) -> Columns:
     """`groups`, `weights` and `time` name columns to set aside. A `time` of "" is the file's order."""
     source = replace(source, codes=[*nominal, *filter(None, [groups])])
@@ -153,6 +162,9 @@ def read(
     if source.transpose and not loaded.is_turned:
         loaded, drop = _transpose(loaded, drop, source)
     frame, y, leaving_out = loaded.frame, None, _leaving_out(loaded, source)
+    if given and not (isinstance(target, str | None) and event is None):
+        raise ValueError("--labels gives one target. Several targets, and events, must be in the table.")
+    target, others = _targets(frame.columns, target, event)
     if given and given.name_samples:
         if frame.index.dtype.kind in "iu":  # row numbers, so the first column must name the samples
             frame, drop = frame.set_axis(frame.iloc[:, 0]), [*drop, frame.columns[0]]
@@ -167,20 +179,21 @@ def read(
     else:
         name, dropped = None, [*dropped, *loaded.targets]
         nominal = [each for each in nominal if matching(frame.columns, each) or not matching([y.name], each)]
-    for flag in (flag for flag in aside if aside[flag] == name):
-        raise ValueError(f"Column {name!r} cannot be both the target and the {flag[2:]}.")
+    for flag in (flag for flag in aside if aside[flag] in {name, *others}):
+        raise ValueError(f"Column {aside[flag]!r} cannot be both the target and the {flag[2:]}.")
     codes = find_columns(frame.columns, nominal, "--nominal")
-    frame = frame.drop(columns=list({*dropped, *loaded.not_features} - {name, *aside.values()}))
+    frame = frame.drop(columns=list({*dropped, *loaded.not_features} - {name, *others, *aside.values()}))
     frame = with_tidy_text(
         _as_codes(frame, codes), {*codes, aside.get("--groups", "")}, loaded.decimal, leaving_out
     )
     y = frame[name] if y is None else y
-    known = np.flatnonzero(y.notna())
-    if len(known) < len(y):
-        frame, y = _with_a_target(frame, y)
+    known = np.flatnonzero(y.notna().to_numpy() & frame[others].notna().all(axis=1))
+    for other in [None, *others] if len(known) < len(y) else []:
+        has_value = _has_a_target(frame, y if other is None else frame[other])
+        frame, y = frame[has_value], y[has_value]
     if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
         y = y.astype(int)  # a blank row or cell makes floats of whole numbers
-    X = frame.drop(columns=[*aside.values(), *filter(None, [name])])
+    X = frame.drop(columns=[*aside.values(), *others, *filter(None, [name])])
     if not X.shape[1]:
         raise ValueError(f"{source.name} has no column to select from, beside the target {y.name!r}.")
     warn_of_totals(X, y, lambda position: leaving_out(known[position]))
@@ -191,7 +204,24 @@ def read(
         row_weights = loaded.weights.iloc[known].set_axis(X.index)
     row_weights = None if row_weights is None else as_weights(row_weights)
     times = pd.Series(range(len(X)), X.index) if time == "" else times
-    return Columns(X, y.copy(), row_groups, row_weights, None if times is None else as_times(times))
+    targets = frame[[name, *others]] if others else y
+    if event is not None:
+        targets = pd.concat([as_events(frame[others[0]]), y], axis=1)
+    return Columns(X, targets.copy(), row_groups, row_weights, None if times is None else as_times(times))
+
+
+def _targets(columns: pd.Index, wanted: Names | None, event: str | None) -> tuple[str | None, list[str]]:
+    """The first target, and the other columns that y is made of."""
+    names = [wanted] if isinstance(wanted, str | None) else find_columns(columns, list(wanted), "--targets")
+    if event is not None:
+        if len(names) != 1 or names[0] is None:
+            raise ValueError("With --event, name the one column of the times with --target.")
+        if (event := find_column(columns, event, "--event")) == find_column(columns, names[0], "target"):
+            raise ValueError(f"Column {event!r} cannot be both the times and the events.")
+        return names[0], [event]
+    if not names:
+        raise ValueError("The list of targets is empty.")
+    return names[0], list(dict.fromkeys(map(str, names)))[1:]
 
 
 def read_frame(source: Source) -> Loaded:
@@ -263,14 +293,14 @@ def _as_codes(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return pd.concat([frame.drop(columns=numeric), codes], axis=1)[frame.columns] if numeric else frame
 
 
-def _with_a_target(frame: pd.DataFrame, y: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
+def _has_a_target(frame: pd.DataFrame, y: pd.Series) -> np.ndarray:
     known = y.notna().to_numpy()
     if not known.any():
         raise ValueError(f"The target {y.name!r} is empty in every row. Name another with --target.")
     if len(lost := frame.index[~known][frame[~known].notna().any(axis=1)]):
         rows = "1 row" if len(lost) == 1 else f"{len(lost)} rows"
         warnings.warn(f"Dropped {rows} with no target in {y.name!r}: {listing(lost.tolist())}.", stacklevel=4)
-    return frame[known], y[known]
+    return known
 
 
 def as_names(names: Names) -> list[str]:

@@ -1,4 +1,4 @@
-"""Columns that say something of the rows, and are no features: their weights and their times."""
+"""Columns that say something of the rows, and are no features: their weights, times and events."""
 
 import warnings
 
@@ -13,6 +13,15 @@ def as_weights(column: pd.Series) -> pd.Series:
     if not weights.any():
         raise ValueError(f"The weights in {column.name!r} are all zero.")
     return weights
+
+
+def as_events(column: pd.Series) -> pd.Series:
+    """Any other code is refused, since 2 may be an event, a censored time or a competing risk."""
+    words = column.astype(str).str.lower().str.removesuffix(".0")
+    is_event = words.isin(["1", "true", "yes"])
+    rule = "An event must be 1, true or yes, and a censored time 0, false or no"
+    _refuse(column, ~is_event & ~words.isin(["0", "false", "no"]), rule)
+    return is_event
 
 
 def as_times(column: pd.Series) -> pd.Series:

@@ -68,7 +68,9 @@ def score(evaluator: BatchedEvaluator, masks: Bool[Array, "p d"]) -> Float[Array
 
 
 @score.def_vmap
-def _vmapped(size: int, batched: list[object], evaluator: BatchedEvaluator, masks: Array) -> tuple[Array, bool]:
+def _vmapped(
+    size: int, batched: list[object], evaluator: BatchedEvaluator, masks: Array
+) -> tuple[Array, bool]:
     """Batches of masks become one long batch, and evaluators take turns. That keeps the rounding."""
     if not any(jax.tree.leaves(batched[0])):
         return score(evaluator, masks.reshape(-1, masks.shape[-1])).reshape(*masks.shape[:2], -1), True

@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import numpy as np
 from jaxtyping import Float, Int
-import pandas as pd
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
@@ -65,11 +64,15 @@ def own_importances(model: Estimator, X: TableLike) -> Importances | None:
     elif hasattr(last, "get_booster") and not hasattr(last, "coef_"):
         booster = last.get_booster()
         gains, names = booster.get_score(importance_type="total_gain"), booster.feature_names
-        by_input = np.array([gains.get(name, 0) for name in names or (f"f{j}" for j in range(booster.num_features()))])
+        by_input = np.array(
+            [gains.get(name, 0) for name in names or (f"f{j}" for j in range(booster.num_features()))]
+        )
     elif hasattr(last, "coef_"):
         with suppress(TypeError, ValueError):  # a model that encodes text itself
             inputs = as_frame(steps.transform(X) if len(steps) else X).to_numpy(float)
-            by_input = np.nanvar(inputs, axis=0) * (np.reshape(last.coef_, (-1, inputs.shape[1])) ** 2).sum(axis=0)
+            by_input = np.nanvar(inputs, axis=0) * (np.reshape(last.coef_, (-1, inputs.shape[1])) ** 2).sum(
+                axis=0
+            )
     else:
         with suppress(AttributeError, NotImplementedError):
             by_input = np.asarray(last.feature_importances_)
@@ -117,8 +120,6 @@ def permutation_importances(scorer: ModelScorer, rows: Rows, mask: Mask) -> Impo
 def _with_column_shuffled(X: TableLike, j: int, order: Rows) -> TableLike:
     if isinstance(X, np.ndarray):
         return np.where(np.arange(X.shape[1]) == j, X[order], X)
-    if isinstance(X, pd.DataFrame):
-        X = X.copy(deep=False)
-        X.isetitem(j, X.iloc[order, j].array)
-        return X
-    return X.with_columns(X[order, X.columns[j]])  # Polars
+    X = as_frame(X).copy(deep=False)
+    X.isetitem(j, X.iloc[order, j].array)
+    return X

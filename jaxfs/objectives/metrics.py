@@ -110,7 +110,10 @@ def concordant_pairs(first: Survivors, second: Survivors) -> tuple[Values, Value
 
     In a pair, a row of `second` outlives an event of `first`. Equal risks count half.
     """
-    one, other = Survivors._make(each[:, None] for each in first), Survivors._make(each[None] for each in second)
+    one, other = (
+        Survivors._make(each[:, None] for each in first),
+        Survivors._make(each[None] for each in second),
+    )
     outlives = (other.time > one.time) | ((other.time == one.time) & ~other.event)
     pairs, xp = (outlives & one.event) * other.weight * one.weight, one.risk.__array_namespace__()
     return (pairs * (1 + xp.sign(one.risk - other.risk))).sum() / 2, pairs.sum()

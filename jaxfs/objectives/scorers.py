@@ -15,8 +15,25 @@ from sklearn.utils import assert_all_finite, gen_batches
 from jaxfs.core.checks import unknown_name
 from jaxfs.data.aliases import Estimator, Label, TableLike, TargetLike
 from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target
-from jaxfs.objectives.metrics import Survivors, concordant_pairs, confidence_scores, count_decisions, count_levels, decision_scores
-from jaxfs.objectives.scoring import BRIER, CONCORDANCE, LOG_LOSS, METRICS, NAMES, metric_of, positive_class, scoring_name, task_for
+from jaxfs.objectives.metrics import (
+    Survivors,
+    concordant_pairs,
+    confidence_scores,
+    count_decisions,
+    count_levels,
+    decision_scores,
+)
+from jaxfs.objectives.scoring import (
+    BRIER,
+    CONCORDANCE,
+    LOG_LOSS,
+    METRICS,
+    NAMES,
+    metric_of,
+    positive_class,
+    scoring_name,
+    task_for,
+)
 
 Scorer = Callable[..., float]  # of (model, X, y), and maybe of sample_weight
 
@@ -96,7 +113,9 @@ def concordance(y: np.ndarray, risk: Float[np.ndarray, " n"], sample_weight: Tar
     return float(concordant / comparable) if comparable else np.nan
 
 
-def _concordance_of_model(model: Estimator, X: TableLike, y: np.ndarray, sample_weight: TargetLike = None) -> float:
+def _concordance_of_model(
+    model: Estimator, X: TableLike, y: np.ndarray, sample_weight: TargetLike = None
+) -> float:
     """Some models predict a time rather than a risk, which only their own score tells."""
     risk = model.predict(X)
     is_time = hasattr(model, "score") and (model.score(X, y) - 0.5) * (concordance(y, risk) - 0.5) < 0

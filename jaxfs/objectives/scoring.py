@@ -94,7 +94,9 @@ def check_folds(scoring: str, positive: int | None, target: Target, tests: list[
         if scoring == "r2" and len(y) < 2:
             raise ValueError("R² is undefined on a test fold of one row. Use fewer folds, or cv='loo'.")
         if target.events is not None and not _has_comparable_pair(y, target.events[rows]):
-            raise ValueError("Concordance is undefined on a test fold where no row outlives an event. Use fewer folds.")
+            raise ValueError(
+                "Concordance is undefined on a test fold where no row outlives an event. Use fewer folds."
+            )
         if scoring.startswith("roc_auc") and len(np.unique(y if positive is None else y == positive)) < 2:
             raise ValueError("AUROC is undefined on a test fold that lacks a class. Use fewer folds.")
 

@@ -16,11 +16,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from jaxfs._utils.options import Options
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_number
+from jaxfs.core.constraints import Constraints
 from jaxfs.core.evaluator import Description, Evaluation
 from jaxfs.data.aliases import CV, Estimator, Label, TableLike, TargetLike
 from jaxfs.data.evaluators import PathEvaluator, Paths, Priors, Sizes
-from jaxfs.core.constraints import Constraints
-from jaxfs.objectives.elimination import eliminate
 from jaxfs.data.features import Quantiles
 from jaxfs.data.frames import as_frame
 from jaxfs.data.leaks import warn_of_leaks
@@ -28,6 +27,7 @@ from jaxfs.data.rows import weighted_sample
 from jaxfs.data.splits import Fold, Rows, Splits, draw_splits, explicit_folds, is_pooled, validation_parts
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import encode_groups
+from jaxfs.objectives.elimination import eliminate
 from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.objectives.narrowing import narrowed
 from jaxfs.objectives.scorers import Scorer
@@ -163,7 +163,9 @@ class WrapperEvaluator(PathEvaluator[list[Fold]]):
         scorer, folds = self.scorer.smoothed(), [] if is_pooled(self.splits) else self.folds
         tests = (next((test for train, test in folds if train is rows), None) for rows in row_sets)
         each = zip(row_sets, tests, priors, strict=True)
-        jobs = (delayed(eliminate)(scorer, rows, test, constraints, sizes, prior) for rows, test, prior in each)
+        jobs = (
+            delayed(eliminate)(scorer, rows, test, constraints, sizes, prior) for rows, test, prior in each
+        )
         merits, scores = zip(*Parallel(self.n_jobs)(jobs), strict=True)
         return np.stack(merits), perfect_score(scorer.scoring) - np.stack(scores)
 

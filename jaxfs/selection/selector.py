@@ -116,6 +116,7 @@ class FeatureSelector(Selector, SearchOptions):
         The chosen columns.
     ranking_ : int array
         1 for the chosen columns, then 2, 3 and so on by how often the search's best subsets held them.
+        No two others tie.
     result_ : Result
         The search.
     search_score_ : float
@@ -142,8 +143,9 @@ class FeatureSelector(Selector, SearchOptions):
         ----------
         X : array, sparse matrix or frame of shape (n_rows, D)
             The features. Text, categories, dates and missing values are welcome.
-        y : array of shape (n_rows,)
-            Class labels, or a regression target.
+        y : array of shape (n_rows,) or (n_rows, n_targets)
+            Class labels; one or several regression targets; or, for `Linear` and `Wrapper`, scikit-survival's
+            structured array of events and times.
         groups : array of shape (n_rows,), optional
             Rows that share a value are never on both sides of a split.
         sample_weight : array of shape (n_rows,), optional

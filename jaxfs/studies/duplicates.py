@@ -29,7 +29,7 @@ def _views(table: Dataset) -> Iterator[pd.Series]:
     scaled = (scaled - scaled.min(axis=0)) / np.maximum(np.ptp(scaled, axis=0), np.finfo(float).tiny)
     summaries = np.stack([(scaled**power).sum(axis=1) for power in (1, 2, 3)], axis=1).round(3)
     for view in np.sort(numbers, axis=1).astype(np.float32), summaries:
-        yield pd.Series(table.target.values, [row.tobytes() for row in view])
+        yield pd.Series(table.target.single.values, [row.tobytes() for row in view])
 
 
 def _agree(one: pd.Series, other: pd.Series, has_classes: bool) -> bool:

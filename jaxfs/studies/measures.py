@@ -14,11 +14,11 @@ from jaxfs.data.aliases import Estimator, TableLike
 from jaxfs.data.frames import column_names
 from jaxfs.data.splits import Fold
 from jaxfs.filters import fisher_score
-from jaxfs.objectives import KNN
+from jaxfs.objectives import KNN, Linear
 from jaxfs.objectives.metrics import confidence_scores, count_decisions, count_levels, decision_scores
 from jaxfs.objectives.narrowing import narrowed
 from jaxfs.objectives.scorers import Scorer, confidence_by_class, resolve_scorer
-from jaxfs.objectives.scoring import ALIASES
+from jaxfs.objectives.scoring import ALIASES, CONCORDANCE
 from jaxfs.objectives.wrapper import seeded
 from jaxfs.studies.models import Model
 from jaxfs.studies.tables import Dataset
@@ -40,7 +40,11 @@ class TestScorer:
 
     def fit(self, model: Model, mask: Mask, **options: object) -> Estimator:
         estimator = clone(self._knn[-1]) if model.estimator is None else seeded(model.estimator, self.seed)
-        if model.takes_raw:
+        if model.estimator is None:
+            self.table.target.check_uncensored("The model knn")
+        if isinstance(estimator, Linear):
+            estimator = estimator.model(self.table.target.task, column_names(self.table.X), mask)
+        elif model.takes_raw:
             estimator = narrowed(estimator, column_names(self.table.X), mask)
         return estimator.fit(self._columns(model, mask, 0), self.table.target.y[self.fold[0]], **options)
 
@@ -53,10 +57,12 @@ class TestScorer:
             confidence = confidence_by_class(fitted, X, target.labels) if has_confidence else None
             truth, n_classes = target.values[self.fold[1]], len(target.classes)
             scores = class_measures(truth, positions, confidence, n_classes, self.table.positive)
+        elif target.events is not None:
+            scores = {CONCORDANCE: resolve_scorer(CONCORDANCE, None, target)[1](fitted, X, y)}
         else:
             scores = {name: measure(y, predicted) for name, measure in _REGRESSION_MEASURES.items()}
         scoring, scorer = self._scorer
-        is_known = scoring in {"accuracy", "balanced_accuracy", "r2"}
+        is_known = scoring in {"accuracy", "balanced_accuracy", "r2", CONCORDANCE}
         chosen = {"score": scores[scoring] if is_known else scorer(fitted, X, y), "scoring": scoring}
         return {f"test_{name}": value for name, value in (scores | chosen).items()}
 

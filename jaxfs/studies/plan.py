@@ -16,7 +16,7 @@ from jaxfs.data.frames import column_names
 from jaxfs.data.leaks import warn_of_leaks
 from jaxfs.data.rows import Sample
 from jaxfs.data.splits import Fold, draw_splits, stratified_sample
-from jaxfs.data.target import Target, encode_groups
+from jaxfs.data.target import encode_groups
 from jaxfs.driver.limits import resolve_constraints
 from jaxfs.objectives import prepare_on_rows
 from jaxfs.studies.design import Study
@@ -163,7 +163,7 @@ def _folds(study: Study, table: Dataset) -> Iterator[Fold]:
     target, n_rows = table.target, len(table.X)
     rows = stratified_sample(target.strata, study.max_rows or n_rows, _seed(study.seed, 2))
     groups = encode_groups(None if table.groups is None else table.groups[rows], len(rows))
-    sample, cv, n_repeats = Target(target.values[rows], target.classes), study.outer_cv, study.n_repeats
+    sample, cv, n_repeats = target.take(rows), study.outer_cv, study.n_repeats
     if table.train_rows is not None:
         own_split = np.flatnonzero(rows < table.train_rows), np.flatnonzero(rows >= table.train_rows)
         cv, n_repeats = [own_split], 1  # type: ignore[assignment]

@@ -25,9 +25,9 @@ from jaxfs.objectives.scorers import task_of
 from jaxfs.studies.entries import as_entry
 
 _OF_FILE = ("transpose", "header", "skip_rows", "sheet", "encoding", "decimal", "max_cells", "max_columns")
-_OF_READING = ("file", "openml", "target", "drop", "nominal", "labels", *_OF_FILE)
+_OF_READING = ("file", "openml", "target", "event", "drop", "nominal", "labels", *_OF_FILE)
 _OF_USE = ("task", "scoring", "pos_label", "train_rows")
-_NAMING, _NAMING_MANY = ("target", "groups", "encoding"), ("drop", "nominal")
+_NAMING, _NAMING_MANY = ("event", "groups", "encoding"), ("target", "drop", "nominal")
 _KEYS = ("name", "X", "y", "groups", "source", "note", *_OF_READING, *_OF_USE)
 
 
@@ -58,7 +58,8 @@ class Dataset:
         """Of the content, so that the same table in another place or format is the same."""
         X, target, groups = self.X, self.target, np.zeros(0) if self.groups is None else self.groups
         columns = column_names(X), nominal_columns(X)
-        return digest(*columns, hash_of_rows(X), target.values, list(map(str, target.classes)), groups)
+        content = hash_of_rows(X), target.values, list(map(str, target.classes)), groups
+        return digest(*columns, *content, *([] if target.events is None else [target.events]))
 
     def adapt(self, objective: Any) -> Any:
         """With what the whole table settles, since some of its rows might be taken for another task."""
@@ -103,13 +104,23 @@ def load_table(entry: TableEntry, folder: Path, objective: Any) -> Dataset:
     return Dataset(entry.name, X, target, groups, scoring, positive, train_rows, remarks)
 
 
-def _read(entry: TableEntry, folder: Path) -> tuple[pd.DataFrame, pd.Series, pd.Series | None, str]:
+def _read(
+    entry: TableEntry, folder: Path
+) -> tuple[pd.DataFrame, pd.Series | pd.DataFrame, pd.Series | None, str]:
     options, path = entry.options, _locate(entry, folder)
     source = source_of(path, **{key: options[key] for key in _OF_FILE if key in options})
     drop, nominal = (as_names(options.get(key, ())) for key in ("drop", "nominal"))
     labels = folder / str(options["labels"]) if "labels" in options else None
     try:
-        table = read(source, options.get("target"), drop, nominal, labels, options.get("groups"))
+        table = read(
+            source,
+            options.get("target"),
+            drop,
+            nominal,
+            labels,
+            options.get("groups"),
+            event=options.get("event"),
+        )
     except ValueError as error:
         if isinstance(error.__cause__, OSError) and str(path).startswith("openml:"):
             raise MissingTable(f"{_where(entry)} OpenML did not answer: {error.__cause__}") from error

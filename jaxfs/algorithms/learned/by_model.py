@@ -74,17 +74,23 @@ class _SetUp:
 
         return self.problem.log.shortcut(follow, sizes) if self.evaluator.is_slow else follow()
 
-    def held_out_errors(self, merits: Float[np.ndarray, "parts sizes u"], sizes: Sizes, errors: Errors) -> Errors:
+    def held_out_errors(
+        self, merits: Float[np.ndarray, "parts sizes u"], sizes: Sizes, errors: Errors
+    ) -> Errors:
         """With those filled in that are NaN."""
         constraints, errors = self.problem.constraints, errors.copy()
         for (_, part), own_merits, own in zip(self.parts, merits, errors, strict=True):
             if (unknown := np.isnan(own)).any():
                 masks = constraints.columns(self.subsets(own_merits[unknown], sizes[unknown]))
-                own[unknown] = replace(self.problem, evaluator=self.evaluator.on_part(part)).score(masks)[:, 0]
+                own[unknown] = replace(self.problem, evaluator=self.evaluator.on_part(part)).score(masks)[
+                    :, 0
+                ]
         return errors
 
     def subsets(self, merits: Merits, sizes: Sizes) -> np.ndarray:
-        return np.vstack([self.problem.constraints.prefixes(*each) for each in zip(merits, sizes[:, None], strict=True)])
+        return np.vstack(
+            [self.problem.constraints.prefixes(*each) for each in zip(merits, sizes[:, None], strict=True)]
+        )
 
     def choose(self, errors: dict[str, Errors]) -> tuple[str, int]:
         """A path, and a position among the sizes."""
@@ -110,7 +116,9 @@ class _SetUp:
         kind, chosen = self.choose(errors)
         if priors is not None:
             distance = chosen - np.arange(len(sizes))
-            unknown = np.tile(np.where((distance >= 0) & (distance < _N_KNN_SIZES), np.nan, np.inf), (len(priors), 1))
+            unknown = np.tile(
+                np.where((distance >= 0) & (distance < _N_KNN_SIZES), np.nan, np.inf), (len(priors), 1)
+            )
             errors[_KNN] = self.held_out_errors(priors[:, None].repeat(len(sizes), axis=1), sizes, unknown)
             (kind, chosen), priors = self.choose(errors), priors.mean(axis=0, keepdims=True)
         if priors is not None and kind == _KNN:
@@ -123,13 +131,17 @@ class _SetUp:
     def start(self, merits: Merits, chosen: int, error_range: float) -> Start:
         problem, sizes, is_slow = self.problem, self.sizes, self.evaluator.is_slow
         n_first = min(problem.population_size, _N_SLOW_FIRST if is_slow else len(sizes))
-        others = np.linspace(0, chosen if is_slow else len(sizes) - 1, n_first, endpoint=not is_slow).astype(int)
+        others = np.linspace(0, chosen if is_slow else len(sizes) - 1, n_first, endpoint=not is_slow).astype(
+            int
+        )
         first = np.append(chosen, np.setdiff1d(others[is_slow:], chosen))[:n_first]
         masks, width = self.subsets(merits[first], sizes[first]), padded_width(len(problem.names))
         place = np.argsort(np.lexsort((-merits[chosen], ~masks[0])))
         appeal = np.where(problem.constraints.kept, -np.inf, -np.log1p(np.maximum(0, place - sizes[chosen])))
         can_swap = problem.constraints.kept.sum() < sizes[chosen] < problem.constraints.n_real
-        patience = MAX_BUDGET if problem.max_evaluations else _PATIENCE if self.has_limit or not is_slow else 0
+        patience = (
+            MAX_BUDGET if problem.max_evaluations else _PATIENCE if self.has_limit or not is_slow else 0
+        )
         return Start(
             padded(masks, problem.population_size, width),
             padded(-place.astype(np.float32), width),
@@ -141,12 +153,17 @@ class _SetUp:
 
 def set_up(problem: Problem, evaluator: PathEvaluator, caution: float, toll: float) -> Prepared:
     start = _SetUp(problem, evaluator, caution, toll)
-    budget = _N_SLOW_FIRST + _N_SLOW_SWAPS if evaluator.is_slow else problem.population_size * (1 + _N_ITERATIONS)
+    budget = (
+        _N_SLOW_FIRST + _N_SLOW_SWAPS if evaluator.is_slow else problem.population_size * (1 + _N_ITERATIONS)
+    )
     constraints = problem.constraints.padded(padded_width(len(problem.names)))
     blank = start.start(np.zeros((len(start.sizes), problem.constraints.n_units)), 0, 0)
     return Prepared(
         swaps(blank),
-        replace(problem, constraints=constraints, max_evaluations=problem.max_evaluations or budget, smooth=True),
-        n_scored=len(start.parts) * (len(start.sizes) * len(evaluator.path_kinds) + _N_KNN_SIZES * evaluator.is_slow),
+        replace(
+            problem, constraints=constraints, max_evaluations=problem.max_evaluations or budget, smooth=True
+        ),
+        n_scored=len(start.parts)
+        * (len(start.sizes) * len(evaluator.path_kinds) + _N_KNN_SIZES * evaluator.is_slow),
         start=start,
     )

@@ -1,22 +1,18 @@
 """The k-NN evaluator: a pytree that maps masks to scores, eagerly or under jit and vmap."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.sharding import Mesh
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, Bool, Float
 from sklearn.base import BaseEstimator
 
 from jaxfs._utils.devices import replicate, share_masks
-from jaxfs._utils.sizes import ceil_div, padded_batch
-from jaxfs.core.evaluator import Description, Evaluation, Masks, as_pytree, is_traced
-from jaxfs.core.programs import jit
-from jaxfs.data.evaluators import ValidatedEvaluator
+from jaxfs._utils.sizes import ceil_div
+from jaxfs.core.evaluator import Description, Evaluation, Masks, as_pytree
 from jaxfs.data.splits import Fold, Rows
 from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
 from jaxfs.objectives.knn.batches import BatchScorer
@@ -27,7 +23,6 @@ from jaxfs.objectives.knn.model import neighbour_model
 from jaxfs.objectives.knn.neighbours import find_neighbours
 from jaxfs.objectives.knn.shortcuts import Shortcuts
 from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
-from jaxfs.objectives.scores import as_masks
 
 
 @as_pytree("geometry", "targets", static=("n_features", "n_neighbors", "memory_budget"))

@@ -20,16 +20,16 @@ from jaxfs._utils.devices import DEFAULT_BUDGET, replicate, share_masks
 from jaxfs._utils.sizes import ceil_div, padded, padded_width, power_of_two_from
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.constraints import Constraints
-from jaxfs.data.evaluators import PathEvaluator, Paths, Priors, Sizes
-from jaxfs.objectives.linear.paths import PATHS, TrainingRows
-from jaxfs.objectives.linear.flips import RidgeFlips
 from jaxfs.core.evaluator import Description, Evaluation, Masks, as_pytree
+from jaxfs.data.evaluators import PathEvaluator, Paths, Priors, Sizes
 from jaxfs.data.splits import Fold, Rows, validation_parts
 from jaxfs.data.target import CLASSIFICATION, REGRESSION
 from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
 from jaxfs.objectives.linear.errors import Classes, Tests, score_predictions
+from jaxfs.objectives.linear.flips import RidgeFlips
 from jaxfs.objectives.linear.layout import Layout
 from jaxfs.objectives.linear.model import linear_model
+from jaxfs.objectives.linear.paths import PATHS, TrainingRows
 from jaxfs.objectives.linear.predictions import Design, predict
 from jaxfs.objectives.scoring import BRIER, METRICS
 
@@ -73,7 +73,9 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
         """Plain accuracy gets the Brier score of the same models as its surrogate."""
         if not isinstance(self.tests.truth, Classes):
             return self
-        metrics = jnp.where((self.tests.metrics == _ACCURACY) & np.array([False, True]), _BRIER, self.tests.metrics)
+        metrics = jnp.where(
+            (self.tests.metrics == _ACCURACY) & np.array([False, True]), _BRIER, self.tests.metrics
+        )
         return replace(self, tests=self.tests._replace(metrics=metrics))
 
     def validation_folds(self, seed: int) -> list[Fold]:
@@ -110,7 +112,9 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
         return len(np.unique(np.concatenate(self.layout.scored_together)))
 
     def on(self, mesh: Mesh) -> Self:
-        return replace(self, design=replicate(self.design, mesh), tests=replicate(self.tests, mesh), mesh=mesh)
+        return replace(
+            self, design=replicate(self.design, mesh), tests=replicate(self.tests, mesh), mesh=mesh
+        )
 
     @property
     def _slot_counts(self) -> list[int]:
@@ -149,7 +153,9 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
 
         for kind, n_slots in enumerate(self._slot_counts):
             size = self._block_size(platform, n_slots)
-            rows = jnp.flatnonzero(kinds == kind, size=ceil_div(len(masks), size) * size, fill_value=len(masks))
+            rows = jnp.flatnonzero(
+                kinds == kind, size=ceil_div(len(masks), size) * size, fill_value=len(masks)
+            )
             add = partial(add_block, n_slots, rows.reshape(-1, size))
             scores = lax.fori_loop(0, ceil_div((kinds == kind).sum(), size), add, scores)
         return scores

@@ -126,8 +126,12 @@ def _direction(
         totals = state.direction + length * state.conjugate, state.change + length * change
         return _Gradients(*totals, residual, conjugate, norm, state.n_products + 1)
 
-    state = _Gradients(xp.zeros_like(gradient), xp.zeros_like(derivatives.gradient), -gradient, conjugate, norm, 0)
-    state = while_loop(lambda state: (state.norm > 0).any() & (state.n_products < _MOST_PRODUCTS), improve, state)
+    state = _Gradients(
+        xp.zeros_like(gradient), xp.zeros_like(derivatives.gradient), -gradient, conjugate, norm, 0
+    )
+    state = while_loop(
+        lambda state: (state.norm > 0).any() & (state.n_products < _MOST_PRODUCTS), improve, state
+    )
     return state.direction, state.change
 
 

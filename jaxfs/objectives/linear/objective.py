@@ -139,7 +139,9 @@ class Linear(Options):
         warn_if_imbalanced(scoring, table.target)
         warn_of_leaks(sample.X, table.target, table.groups, splits)
         design, tests = jax.device_put((layout.design(), layout.tests(positive, alpha)))
-        return LinearEvaluator(design, tests, len(table.names), budget or budget_of(tests.alpha.device), layout)
+        return LinearEvaluator(
+            design, tests, len(table.names), budget or budget_of(tests.alpha.device), layout
+        )
 
     def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Pipeline:
         """The same model as a scikit-learn estimator.
@@ -158,12 +160,16 @@ class Linear(Options):
 
     def _checked_penalty(self) -> float:
         if not (penalty := check_number("penalty", self.penalty, 0, 1e30)):
-            raise ValueError("penalty must be above 0, or collinear columns and separable classes have no fit.")
+            raise ValueError(
+                "penalty must be above 0, or collinear columns and separable classes have no fit."
+            )
         return penalty
 
 
 def _check_categories(table: Table) -> None:
-    if too_many := [table.names[j] for j in np.flatnonzero(table.nominal) if table.values[:, j].max() >= _MOST_CATEGORIES]:
+    if too_many := [
+        table.names[j] for j in np.flatnonzero(table.nominal) if table.values[:, j].max() >= _MOST_CATEGORIES
+    ]:
         raise ValueError(
             f"Linear takes up to {_MOST_CATEGORIES} categories in a column, but there are more in "
             f"{listing(too_many)}. Drop a column of identifiers, or merge rare categories."

@@ -89,12 +89,22 @@ def lasso(rows: TrainingRows, sizes: Sizes) -> Merits:
         return np.zeros((len(sizes), len(relevance)))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the order is enough
         y = residuals[:, 0] if residuals.shape[1] == 1 else residuals
-        penalty = np.linalg.norm(x.T @ residuals, axis=1).max() / len(x) * np.geomspace(1, _LEAST_PENALTY, _N_PENALTIES)
-        path = lasso_path(x, y, alphas=penalty, tol=1e-3, max_iter=200)[1].reshape(-1, x.shape[1], _N_PENALTIES)
+        penalty = (
+            np.linalg.norm(x.T @ residuals, axis=1).max()
+            / len(x)
+            * np.geomspace(1, _LEAST_PENALTY, _N_PENALTIES)
+        )
+        path = lasso_path(x, y, alphas=penalty, tol=1e-3, max_iter=200)[1].reshape(
+            -1, x.shape[1], _N_PENALTIES
+        )
     weights = np.stack([rows.per_unit(each) for each in (path**2).sum(axis=0).T])
     is_active = (weights > 0) | rows.constraints.kept
     # A unit that is not yet active comes after those that are, by when it enters.
-    entry = np.where(is_active.any(axis=0), is_active.argmax(axis=0), _N_PENALTIES) + 1 - relevance / relevance.max() / 2
+    entry = (
+        np.where(is_active.any(axis=0), is_active.argmax(axis=0), _N_PENALTIES)
+        + 1
+        - relevance / relevance.max() / 2
+    )
     steps = np.searchsorted(np.maximum.accumulate(is_active.sum(axis=1)), sizes).clip(max=_N_PENALTIES - 1)
     return np.where(is_active, weights, -entry)[steps]
 

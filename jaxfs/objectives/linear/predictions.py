@@ -82,7 +82,9 @@ def predict(
         return lax.scan(lambda start, each: lax.cond(each[0], fit, skip, start, each[1]), start, folds)[1]
 
 
-def _fit_fold(design: Design, fold: FoldData, slots: Slots, start: Coefficients) -> tuple[Coefficients, Array]:
+def _fit_fold(
+    design: Design, fold: FoldData, slots: Slots, start: Coefficients
+) -> tuple[Coefficients, Array]:
     loss, tests = design.loss._replace(weight=fold.weight), fold.tests[slots]
     penalty = penalties(loss, fold.penalty, start.shape[-1])
 

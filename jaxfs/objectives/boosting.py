@@ -1,0 +1,42 @@
+"""scikit-learn's histogram boosting for a table as it was read, with native categories and missing values."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from jaxfs.data.aliases import TableLike, TargetLike
+from jaxfs.data.features import Schema
+from jaxfs.data.target import Target
+
+_MOST_CATEGORIES = 255
+
+
+def boosting_model(target: Target) -> Pipeline:
+    target.check_uncensored("Boosting")
+    model = HistGradientBoostingClassifier() if target.classes else HistGradientBoostingRegressor()
+    return make_pipeline(Categories(), MultiOutputRegressor(model) if target.values.ndim > 1 else model)
+
+
+@dataclass(eq=False, repr=False)
+class Categories(TransformerMixin, BaseEstimator):
+    """Numbers and categorical columns. A category that is unknown, or not among the commonest, is missing."""
+
+    def fit(self, X: TableLike, y: TargetLike = None) -> Self:
+        self.schema_ = Schema(X)
+        values = pd.DataFrame(self.schema_.encode(X))
+        self.kept_ = {j: values[j].value_counts().index[:_MOST_CATEGORIES] for j in self.schema_.categories}
+        self.is_empty_ = values.isna().all().to_numpy()  # which boosting cannot bin
+        return self
+
+    def transform(self, X: TableLike) -> pd.DataFrame:
+        values = pd.DataFrame(np.where(self.is_empty_, 0, self.schema_.encode(X)))
+        for j, kept in self.kept_.items():
+            if len(kept):
+                values[j] = pd.Categorical.from_codes(kept.get_indexer(values[j]), range(len(kept)))
+        return values.rename(columns=str)
