@@ -21,7 +21,13 @@ import pandas as pd
 
 import jaxfs
 
-BUNDLED = {"wdbc": "breast_cancer", "digits": "digits"}
+BUNDLED = {"wdbc": "breast_cancer", "digits": "digits", "diabetes": "diabetes"}
+_TARGETS: dict[str, dict[str, Any]] = {
+    "meats": {"target": ["water", "fat", "protein"]},
+    "pbc": {"target": "time", "event": "status"},
+    "gbsg": {"target": "rfstime", "event": "status"},
+    "veteran": {"target": "time", "event": "status"},
+}
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -31,11 +37,11 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def load(name: str, data: Path | None) -> tuple[pd.DataFrame, pd.Series] | None:
+def load(name: str, data: Path | None) -> tuple[pd.DataFrame, Any] | None:
     """A table from the data folder or from scikit-learn; None, with a note, if it is in neither."""
     files = sorted(data.glob(f"**/{name}.csv*")) if data else []
     if name in BUNDLED or files:
-        return jaxfs.read_table(BUNDLED.get(name) or files[0])
+        return jaxfs.read_table(BUNDLED.get(name) or files[0], **_TARGETS.get(name, {}))
     print(f"{name}: skipped, as --data does not hold it", file=sys.stderr)
     return None
 

@@ -1,0 +1,129 @@
+"""`auto` with `Linear` and with wrapped models, and the ranking that every search gives."""
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import N_FEATURES, N_ROWS, classes, quantity
+from lightgbm import LGBMClassifier, LGBMRegressor
+from linear_references import TABLES, survival
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sksurv.ensemble import RandomSurvivalForest
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+from xgboost import XGBClassifier, XGBRegressor
+
+from jaxfs import KNN, FeatureSelector, Linear, Optimizer, Result, Wrapper, search
+from jaxfs.objectives.elimination import own_importances
+
+TREES = {"n_estimators": 10, "learning_rate": 0.3, "n_jobs": 1}
+
+pytestmark = pytest.mark.usefixtures("quick_compiling")
+
+
+def chosen(objective, X, y, **options):
+    return FeatureSelector(objective=objective, random_state=0, **options).fit(X, y).get_support(True).tolist()
+
+
+@pytest.mark.parametrize(
+    ("kind", "useful"),
+    [("ridge", [0]), ("several", [0, 2]), ("logistic", [0, 1, 2]), ("multinomial", [0, 1]), ("cox", [0, 1, 2])],
+)
+def test_linear_finds_the_useful_columns_and_little_else(kind, useful):
+    X, y = TABLES[kind]()
+    assert chosen(Linear(), X, y, max_features=len(useful)) == useful
+    unlimited = chosen(Linear(), X, y)
+    assert set(useful) <= set(unlimited)
+    assert len(unlimited) <= 5
+
+
+def test_all_columns_stay_if_all_are_needed():
+    X, y = quantity()
+    assert len(chosen(Linear(), X, X.sum(axis=1) + y / 100)) == N_FEATURES
+    assert len(chosen(Wrapper(LinearRegression()), X, X.sum(axis=1) + y / 100)) == N_FEATURES
+
+
+@pytest.mark.parametrize("objective", [Linear(), Wrapper(Ridge())])
+def test_limits_hold_and_a_budget_is_spent(objective):
+    limits = {"min_features": 3, "max_features": 4, "keep": [11], "feature_groups": [[0, 7]]}
+    result = search(objective.prepare(*quantity()), max_evaluations=40, random_state=0, **limits)
+    assert result.n_evaluations == 40
+    for subset in result.front.values():
+        assert subset.mask[[0, 7, 11]].all() or not subset.mask[[0, 7]].any()
+        assert 3 <= subset.mask.sum() - subset.mask[7] <= 4
+    assert result.mask[[0, 7, 11]].all()
+
+
+def test_the_swaps_are_pure_and_end_as_search_does():
+    evaluator = Linear().prepare(*quantity())
+    optimizer = Optimizer("auto", evaluator, max_features=3)
+    state = jax.jit(optimizer.run)(jax.random.key(0), evaluator)
+    np.testing.assert_array_equal(state.best_mask, search(evaluator, max_features=3, random_state=0).mask)
+
+
+def test_one_feature_changes_of_a_ridge_score_as_the_masks_do():
+    X, y = TABLES["several"]()
+    X[::9, 4], X[:, 5], X[:, 6] = np.nan, 3, np.arange(N_ROWS) % 3
+    evaluator = Linear(2.0, nominal=[6]).prepare(X, y, sample_weight=1 + np.arange(N_ROWS) % 4)
+    for columns in [0, 4, 5, 6], [1]:
+        mask = np.isin(np.arange(N_FEATURES), columns)
+        error, _, fitness = evaluator(mask ^ np.eye(N_FEATURES, dtype=bool))
+        np.testing.assert_allclose(evaluator.shortcuts.flips(mask), np.c_[error, fitness], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("model", "table", "useful"),
+    [
+        (LGBMRegressor(**TREES, verbose=-1, min_child_samples=5), quantity, [0, 1]),
+        (XGBRegressor(**TREES), quantity, [0, 1]),
+        (LGBMClassifier(**TREES, verbose=-1), classes, [0, 1, 2]),
+        (XGBClassifier(**TREES, max_depth=2), classes, [0, 1, 2]),
+        (GaussianNB(), classes, [0, 1, 2]),
+        (CoxPHSurvivalAnalysis(1.0), survival, [0, 1, 2]),
+        (RandomSurvivalForest(5, max_features=None, min_samples_leaf=10), survival, [0, 1, 2]),
+    ],
+    ids=lambda each: type(each).__name__ if hasattr(each, "fit") else "",
+)
+def test_a_wrapped_model_ranks_by_what_it_has(model, table, useful):
+    X, y = table()
+    found = chosen(Wrapper(model, cv=3), pd.DataFrame(X).add_prefix("c"), y, max_features=len(useful))
+    assert set(found) <= set(useful)
+    assert len(found) >= 2
+
+
+@pytest.mark.parametrize("model", [LGBMRegressor(**TREES, verbose=-1), XGBRegressor(**TREES, enable_categorical=True)])
+def test_boosted_trees_get_their_categories_and_missing_values(model):
+    X, y = quantity()
+    frame = pd.DataFrame(X).add_prefix("c").assign(kind=pd.Categorical(np.array(["a", "b", "c"]).repeat(40)))
+    frame.loc[::10, "c0"] = np.nan
+    assert {0, 12} <= set(chosen(Wrapper(model, cv=3), frame, y + 30 * (frame.kind == "b")))
+
+
+def test_coefficients_count_by_their_columns_spread_and_origin():
+    X, _ = quantity()
+    frame = pd.DataFrame({"a": X[:, 0] * 1000, "a_b": np.where(X[:, 1] > 0, "x_1", "y"), "c": X[:, 2]})
+    y = 3 * X[:, 0] + 4 * (X[:, 1] > 0) + X[:, 2] / 10
+    encoder = make_column_transformer((OneHotEncoder(), ["a_b"]), (StandardScaler(), ["c"]), remainder="passthrough")
+    importances = own_importances(make_pipeline(encoder, Ridge(1e-6)).fit(frame, y), frame)
+    np.testing.assert_allclose(importances, [9 * X[:, 0].var(), 8 * (X[:, 1] > 0).var(), X[:, 2].var() / 100], 1e-3)
+
+
+def test_a_checkpoint_spares_a_slow_model_its_fits(tmp_path, monkeypatch):
+    evaluator, options = Wrapper(Ridge()).prepare(*quantity()), {"checkpoint": tmp_path / "c", "random_state": 0}
+    first, fits, fit = search(evaluator, **options), [], Ridge.fit
+    monkeypatch.setattr(Ridge, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    assert search(evaluator, **options).ranking.tolist() == first.ranking.tolist()
+    assert len(fits) <= 15  # which check that the objective is the same
+
+
+@pytest.mark.parametrize(("algorithm", "objective"), [("auto", KNN()), ("auto", Linear()), ("forward", KNN())])
+def test_the_ranking_orders_every_other_feature_and_is_saved(algorithm, objective, tmp_path):
+    X, y = classes()
+    result = search(objective.prepare(X[:, ::-1], y), algorithm, max_features=1, random_state=0)
+    assert sorted(result.ranking) == list(range(1, N_FEATURES + 1))
+    assert set(result.ranking[-3:]) == {1, 2, 3}
+    result.save(tmp_path / "result.json")
+    assert Result.load(tmp_path / "result.json").ranking.tolist() == result.ranking.tolist()
