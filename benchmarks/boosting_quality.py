@@ -25,7 +25,8 @@ from jaxfs.data.splits import draw_splits, stratified_sample
 from jaxfs.data.target import encode_target
 
 SUITES = {
-    "report": "hitters car_prices deliveries hotel_rates chicago meats_fat itt_f attrition lending_club spectf",
+    "report": """hitters car_prices deliveries hotel_rates chicago meats_fat itt_f attrition lending_club
+        spectf""",
     "tuning": "itt_m diabetes ionosphere retinopathy",
 }
 MAX_ROWS, N_FOLDS = 1000, 3
@@ -68,7 +69,13 @@ def trials(name: str, frame: pd.DataFrame, y: Any) -> Iterator[dict[str, Any]]:
             seconds = perf_counter() - started
             fitted = clone(model).fit(X[train][:, mask], y[train])
             loss = -get_scorer(scoring(model))(fitted, X[test][:, mask], y[test])
-            yield {"table": name, "method": method, "loss": loss, "% kept": 100 * mask.mean(), "seconds": seconds}
+            yield {
+                "table": name,
+                "method": method,
+                "loss": loss,
+                "% kept": 100 * mask.mean(),
+                "seconds": seconds,
+            }
 
 
 def main() -> None:
@@ -86,7 +93,9 @@ def main() -> None:
     summary = means.groupby("method", sort=False).mean()
     summary["worst table"] = means.iloc[:, -1].groupby("method").max()
     tables = {"tables": means, "summary": summary}
-    common.report(arguments.json, **{name: each.reset_index().to_dict("records") for name, each in tables.items()})
+    common.report(
+        arguments.json, **{name: each.reset_index().to_dict("records") for name, each in tables.items()}
+    )
 
 
 if __name__ == "__main__":

@@ -22,12 +22,23 @@ import pandas as pd
 import jaxfs
 
 BUNDLED = {"wdbc": "breast_cancer", "digits": "digits", "diabetes": "diabetes"}
-_TARGETS: dict[str, dict[str, Any]] = {
-    "meats": {"target": ["water", "fat", "protein"]},
-    "pbc": {"target": "time", "event": "status"},
-    "gbsg": {"target": "rfstime", "event": "status"},
-    "veteran": {"target": "time", "event": "status"},
+_TARGETS = {  # of the tables that do not name theirs "target"
+    "attrition": "Attrition",
+    "car_prices": "Price",
+    "chicago": "ridership",
+    "concrete": "compressive_strength",
+    "credit": "Status",
+    "deliveries": "time_to_delivery",
+    "gbsg": "rfstime",
+    "hitters": "Salary",
+    "hotel_rates": "avg_price_per_room",
+    "lending_club": "Class",
+    "meats": ["water", "fat", "protein"],
+    "meats_fat": "fat",
+    "pbc": "time",
+    "veteran": "time",
 }
+_EVENTS = dict.fromkeys(["gbsg", "pbc", "veteran"], "status")
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -40,8 +51,9 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def load(name: str, data: Path | None) -> tuple[pd.DataFrame, Any] | None:
     """A table from the data folder or from scikit-learn; None, with a note, if it is in neither."""
     files = sorted(data.glob(f"**/{name}.csv*")) if data else []
+    events: dict[str, Any] = {"event": _EVENTS[name]} if name in _EVENTS else {}
     if name in BUNDLED or files:
-        return jaxfs.read_table(BUNDLED.get(name) or files[0], **_TARGETS.get(name, {}))
+        return jaxfs.read_table(BUNDLED.get(name) or files[0], _TARGETS.get(name), **events)
     print(f"{name}: skipped, as --data does not hold it", file=sys.stderr)
     return None
 

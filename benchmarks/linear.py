@@ -19,7 +19,7 @@ from sksurv.util import Surv
 
 import jaxfs
 from benchmarks import common
-from jaxfs.data.features import Encoder, Schema
+from jaxfs.data.features import Schema
 
 FOLDS = KFold(5, shuffle=True, random_state=0)
 N_MASKS, N_LOOPED = 256, 16  # the loops are timed on the first few
@@ -50,9 +50,13 @@ def random_table(kind: str) -> tuple[np.ndarray, np.ndarray]:
     return X, Surv.from_arrays(rng.random(400) < 0.7, np.ceil(100 * rng.exponential(np.exp(-y / y.std()))))
 
 
-def loop(steps: list[Any], X: np.ndarray, y: np.ndarray, masks: np.ndarray, scoring: str | None) -> np.ndarray:
+def loop(
+    steps: list[Any], X: np.ndarray, y: np.ndarray, masks: np.ndarray, scoring: str | None
+) -> np.ndarray:
     model = make_pipeline(*steps)
-    return np.array([cross_val_score(model, X[:, mask], y, cv=FOLDS, scoring=scoring).mean() for mask in masks])
+    return np.array(
+        [cross_val_score(model, X[:, mask], y, cv=FOLDS, scoring=scoring).mean() for mask in masks]
+    )
 
 
 def masks_of(X: np.ndarray) -> np.ndarray:
@@ -66,9 +70,16 @@ def speed(kind: str) -> dict[str, Any]:
     evaluator, masks = jaxfs.Linear(cv=FOLDS).prepare(X, y), masks_of(X)
     first = common.seconds(lambda: evaluator(masks))
     steps = [StandardScaler(), model]
-    times = common.race({0: lambda: evaluator(masks), 1: lambda: loop(steps, X, y, masks[:N_LOOPED], None)}, 5)
+    times = common.race(
+        {0: lambda: evaluator(masks), 1: lambda: loop(steps, X, y, masks[:N_LOOPED], None)}, 5
+    )
     ratio = times[1] * N_MASKS / N_LOOPED / times[0]
-    return {"model": kind, "milliseconds": 1000 * times[0], "x the loop": ratio, "compiling": first - times[0]}
+    return {
+        "model": kind,
+        "milliseconds": 1000 * times[0],
+        "x the loop": ratio,
+        "compiling": first - times[0],
+    }
 
 
 def agreement(kind: str, name: str, X: np.ndarray, y: np.ndarray) -> dict[str, Any]:
@@ -76,7 +87,11 @@ def agreement(kind: str, name: str, X: np.ndarray, y: np.ndarray) -> dict[str, A
     evaluator = jaxfs.Linear(cv=FOLDS, scoring=scoring).prepare(X, y)
     theirs = loop([SimpleImputer(strategy="median"), StandardScaler(), model], X, y, masks, scoring)
     ours = evaluator.perfect_score - np.asarray(evaluator(masks).error)
-    return {"model": kind, "table": name, "largest difference, in millionths": 1e6 * abs(ours / theirs - 1).max()}
+    return {
+        "model": kind,
+        "table": name,
+        "largest difference, in millionths": 1e6 * abs(ours / theirs - 1).max(),
+    }
 
 
 def main() -> None:
@@ -89,7 +104,9 @@ def main() -> None:
         differences.append(agreement(kind, "random", *random_table(kind)))
         for name in names.split():
             if table := common.load(name, arguments.data):
-                differences.append(agreement(kind, name, Schema(table[0]).encode(table[0]), np.asarray(table[1])))
+                differences.append(
+                    agreement(kind, name, Schema(table[0]).encode(table[0]), np.asarray(table[1]))
+                )
     common.report(arguments.json, speed=speeds, agreement=differences)
 
 

@@ -29,7 +29,8 @@ SUITES = {
     "regression": "hitters car_prices concrete deliveries hotel_rates chicago meats_fat itt_f",
     "survival": "pbc gbsg veteran",
     "spectra": "meats",
-    "tuning": "wdbc sonar ionosphere parkinsons spectf dermatology hepatitis colon retinopathy itt_m diabetes",
+    "tuning": """wdbc sonar ionosphere parkinsons spectf dermatology hepatitis colon retinopathy itt_m
+        diabetes""",
 }
 MAX_ROWS = 1000
 
@@ -98,7 +99,12 @@ def main() -> None:
             if table := common.load(name, arguments.data):
                 records += trials(suite, name, table)
                 print(name, file=sys.stderr)
-    means = pd.DataFrame(records).groupby(["suite", "at most", "table", "method"], sort=False).mean().reset_index()
+    means = (
+        pd.DataFrame(records)
+        .groupby(["suite", "at most", "table", "method"], sort=False)
+        .mean()
+        .reset_index()
+    )
     common.report(arguments.json, tables=means.to_dict("records"), summary=list(summary(means)))
 
 

@@ -28,14 +28,19 @@ def lasso(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
     low, high, supports = 1e-4, 1e2, []
     for _ in range(12):
         model = LogisticRegression(C=np.sqrt(low * high), l1_ratio=1, solver="liblinear", random_state=0)
-        supports.append(np.any([each.coef_[0] for each in OneVsRestClassifier(model).fit(X, y).estimators_], 0))
+        supports.append(
+            np.any([each.coef_[0] for each in OneVsRestClassifier(model).fit(X, y).estimators_], 0)
+        )
         low, high = (model.C, high) if supports[-1].sum() <= k else (low, model.C)
     return last_within(np.array(supports), k)
 
 
 def rfe(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
     """One column at a time from 100, and by halves down to there."""
-    model, mask = Ridge() if is_regression(y) else LogisticRegression(max_iter=1000), np.ones(X.shape[1], bool)
+    model, mask = (
+        Ridge() if is_regression(y) else LogisticRegression(max_iter=1000),
+        np.ones(X.shape[1], bool),
+    )
     while mask.sum() > k:
         size, step = (k, 1) if mask.sum() <= 100 else (max(100, mask.sum() // 2), mask.sum())
         mask[mask] = RFE(model, n_features_to_select=size, step=step).fit(X[:, mask], y).support_

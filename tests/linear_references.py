@@ -24,7 +24,7 @@ def survival(seed=0):
     """The first three columns raise the hazard. Many times tie, and a third are censored."""
     X, _ = quantity(seed)
     rng = np.random.default_rng(seed + 1)
-    time = np.ceil(10 * rng.exponential(np.exp(-X[:, :3].sum(axis=1) * 0.7)))
+    time = np.ceil(10 * rng.exponential(np.exp(-X[:, :3].sum(axis=1))))
     return X, Surv.from_arrays(rng.random(N_ROWS) < 0.67, time)
 
 

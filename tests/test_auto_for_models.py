@@ -25,12 +25,20 @@ pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 
 def chosen(objective, X, y, **options):
-    return FeatureSelector(objective=objective, random_state=0, **options).fit(X, y).get_support(True).tolist()
+    return (
+        FeatureSelector(objective=objective, random_state=0, **options).fit(X, y).get_support(True).tolist()
+    )
 
 
 @pytest.mark.parametrize(
     ("kind", "useful"),
-    [("ridge", [0]), ("several", [0, 2]), ("logistic", [0, 1, 2]), ("multinomial", [0, 1]), ("cox", [0, 1, 2])],
+    [
+        ("ridge", [0]),
+        ("several", [0, 2]),
+        ("logistic", [0, 1, 2]),
+        ("multinomial", [0, 1]),
+        ("cox", [0, 1, 2]),
+    ],
 )
 def test_linear_finds_the_useful_columns_and_little_else(kind, useful):
     X, y = TABLES[kind]()
@@ -89,12 +97,14 @@ def test_one_feature_changes_of_a_ridge_score_as_the_masks_do():
 )
 def test_a_wrapped_model_ranks_by_what_it_has(model, table, useful):
     X, y = table()
-    found = chosen(Wrapper(model, cv=3), pd.DataFrame(X).add_prefix("c"), y, max_features=len(useful))
+    found = chosen(Wrapper(model, cv=3), pd.DataFrame(X).add_prefix("c"), y, max_features=2)
+    assert len(found) == 2
     assert set(found) <= set(useful)
-    assert len(found) >= 2
 
 
-@pytest.mark.parametrize("model", [LGBMRegressor(**TREES, verbose=-1), XGBRegressor(**TREES, enable_categorical=True)])
+@pytest.mark.parametrize(
+    "model", [LGBMRegressor(**TREES, verbose=-1), XGBRegressor(**TREES, enable_categorical=True)]
+)
 def test_boosted_trees_get_their_categories_and_missing_values(model):
     X, y = quantity()
     frame = pd.DataFrame(X).add_prefix("c").assign(kind=pd.Categorical(np.array(["a", "b", "c"]).repeat(40)))
@@ -106,20 +116,31 @@ def test_coefficients_count_by_their_columns_spread_and_origin():
     X, _ = quantity()
     frame = pd.DataFrame({"a": X[:, 0] * 1000, "a_b": np.where(X[:, 1] > 0, "x_1", "y"), "c": X[:, 2]})
     y = 3 * X[:, 0] + 4 * (X[:, 1] > 0) + X[:, 2] / 10
-    encoder = make_column_transformer((OneHotEncoder(), ["a_b"]), (StandardScaler(), ["c"]), remainder="passthrough")
+    encoder = make_column_transformer(
+        (OneHotEncoder(), ["a_b"]), (StandardScaler(), ["c"]), remainder="passthrough"
+    )
     importances = own_importances(make_pipeline(encoder, Ridge(1e-6)).fit(frame, y), frame)
-    np.testing.assert_allclose(importances, [9 * X[:, 0].var(), 8 * (X[:, 1] > 0).var(), X[:, 2].var() / 100], 1e-3)
+    np.testing.assert_allclose(
+        importances, [9 * X[:, 0].var(), 8 * (X[:, 1] > 0).var(), X[:, 2].var() / 100], 1e-3
+    )
 
 
 def test_a_checkpoint_spares_a_slow_model_its_fits(tmp_path, monkeypatch):
-    evaluator, options = Wrapper(Ridge()).prepare(*quantity()), {"checkpoint": tmp_path / "c", "random_state": 0}
-    first, fits, fit = search(evaluator, **options), [], Ridge.fit
+    evaluator, options = (
+        Wrapper(Ridge()).prepare(*quantity()),
+        {"checkpoint": tmp_path / "c", "random_state": 0},
+    )
+    fits, fit = [], Ridge.fit
     monkeypatch.setattr(Ridge, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
+    first, n_first = search(evaluator, **options), len(fits)
+    fits.clear()
     assert search(evaluator, **options).ranking.tolist() == first.ranking.tolist()
-    assert len(fits) <= 15  # which check that the objective is the same
+    assert 0 < len(fits) < n_first / 2  # which check that the objective is the same
 
 
-@pytest.mark.parametrize(("algorithm", "objective"), [("auto", KNN()), ("auto", Linear()), ("forward", KNN())])
+@pytest.mark.parametrize(
+    ("algorithm", "objective"), [("auto", KNN()), ("auto", Linear()), ("forward", KNN())]
+)
 def test_the_ranking_orders_every_other_feature_and_is_saved(algorithm, objective, tmp_path):
     X, y = classes()
     result = search(objective.prepare(X[:, ::-1], y), algorithm, max_features=1, random_state=0)

@@ -23,7 +23,12 @@ pytestmark = pytest.mark.usefixtures("quick_compiling")
 @pytest.fixture
 def file(tmp_path):
     (X, times), (_, numbers) = survival(), several()
-    targets = {"days": times["time"], "died": times["event"].astype(int), "y1": numbers[:, 0], "y2": numbers[:, 1]}
+    targets = {
+        "days": times["time"],
+        "died": times["event"].astype(int),
+        "y1": numbers[:, 0],
+        "y2": numbers[:, 1],
+    }
     pd.DataFrame(X, columns=list("abcdefghijkl")).assign(**targets).to_csv(tmp_path / "t.csv", index=False)
     return tmp_path / "t.csv"
 
@@ -44,7 +49,9 @@ def test_a_knn_scores_several_targets_as_scikit_learn_does(scoring):
 def test_an_assessment_is_that_of_a_pipeline(kind, table):
     (X, y), selector = table(), FeatureSelector(objective=Linear(), max_features=3, random_state=0)
     report, model = assess(selector, X, y, cv=FOLDS), [StandardScaler(), reference(kind)]
-    assert report.test_scores == pytest.approx(cross_val_score(make_pipeline(selector, *model), X, y, cv=FOLDS))
+    assert report.test_scores == pytest.approx(
+        cross_val_score(make_pipeline(selector, *model), X, y, cv=FOLDS)
+    )
     assert report.all_features_scores == pytest.approx(cross_val_score(make_pipeline(*model), X, y, cv=FOLDS))
 
 
@@ -97,7 +104,11 @@ def test_a_wrong_target_is_named(file, options, message):
 def test_the_command_takes_survival_and_several_targets(file, capsys, tmp_path):
     flags = "--target", "days", "--event", "died", "--drop", "y*", "--out", tmp_path / "out"
     summary = summary_of(capsys, file, *flags, "--max-features", 3)
-    assert (summary["selected"], summary["scoring"], summary["model"]) == (list("abc"), "concordance", "CoxRegression")
+    assert (summary["selected"], summary["scoring"], summary["model"]) == (
+        list("abc"),
+        "concordance",
+        "CoxRegression",
+    )
     assert list(pd.read_csv(tmp_path / "out" / "selected.csv")) == ["a", "b", "c", "died", "days"]
     flags = "--targets", "y1", "y2", "--drop", "d??*", "--objective", "linear"
     summary = summary_of(capsys, file, *flags, "--max-features", 2)
@@ -108,9 +119,13 @@ def test_the_command_takes_survival_and_several_targets(file, capsys, tmp_path):
 
 def test_the_commands_boosting_takes_text_and_gaps(tmp_path, capsys):
     X, y = classes()
-    frame = pd.DataFrame({"noise": X[:, 5], "kind": np.where(y, "b", np.where(X[:, 6] > 0, "a", "c")), "target": y})
+    frame = pd.DataFrame(
+        {"noise": X[:, 5], "kind": np.where(y, "b", np.where(X[:, 6] > 0, "a", "c")), "target": y}
+    )
     frame.assign(noise=frame.noise.mask(np.arange(N_ROWS) % 9 == 0)).to_csv(tmp_path / "t.csv", index=False)
-    summary = summary_of(capsys, tmp_path / "t.csv", "--objective", "boosting", "--cv", 0.3, "--outer-cv", 0.3)
+    summary = summary_of(
+        capsys, tmp_path / "t.csv", "--objective", "boosting", "--cv", 0.3, "--outer-cv", 0.3
+    )
     assert (summary["selected"], summary["test_score"]) == (["kind"], 1)
     assert summary["model"] == "HistGradientBoostingClassifier"
 

@@ -75,7 +75,9 @@ class Target:
     def y(self) -> Shaped[np.ndarray, "n *targets"]:
         """The target for a model of scikit-learn or scikit-survival."""
         if self.events is not None:
-            return np.asarray(np.rec.fromarrays([self.events, self.values], names="event,time"))
+            return np.asarray(
+                np.rec.fromarrays([self.events, self.values], [("event", bool), ("time", float)])
+            )
         return self.labels[self.values] if self.classes else self.values
 
     @property

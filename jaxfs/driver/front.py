@@ -78,7 +78,9 @@ class Front(Mapping[int, Subset]):
 
 
 def rank_features(
-    chosen: Bool[np.ndarray, " d"], shares: Float[np.ndarray, " d"], order: Int[np.ndarray, " d"] | None
+    chosen: Bool[np.ndarray, " d"],
+    shares: Float[np.ndarray, " d"],
+    order: Int[np.ndarray, " d"] | None = None,
 ) -> Int[np.ndarray, " d"]:
     """As scikit-learn's RFE ranks: 1 for the `chosen`, then 2, 3 and so on. `order` parts equal shares."""
     keys = np.stack([~chosen, -shares, np.zeros(len(chosen)) if order is None else order], axis=1)

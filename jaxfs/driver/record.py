@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 
 from jaxfs._utils.devices import on_any_host
 from jaxfs.algorithms.problem import Prepared, Step

@@ -75,8 +75,8 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
         The column to predict. By default the format's own, else the one named target, label or class, else
         the last. A list, of names or patterns, gives several regression targets.
     event : str, default=None
-        For survival: the column that is 1 or true where `target` is the time of an event, and 0 or false where
-        it is censored.
+        For survival: the column that is 1 or true where `target` is the time of an event, and 0 or false
+        where it is censored.
     drop : str or list of str, default=()
         Columns to leave out, by name or by a pattern such as "gene_*".
     nominal : str or list of str, default=()
@@ -129,7 +129,7 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
         warn_about_columns(X, encode_target(y, len(y)), nominal)
     if event is not None:
-        y = np.asarray(y.to_records(index=False))  # type: ignore[assignment]
+        y = np.asarray(y.to_records(index=False))
     if return_weights:
         return X, y, weights
     warn_of_unused_weights(weights, file)

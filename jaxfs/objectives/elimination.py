@@ -57,7 +57,8 @@ def eliminate(
 
 def own_importances(model: Estimator, X: TableLike) -> Importances | None:
     """Of the columns of X, on which the model was fitted. None if it has none, or hides their origin."""
-    last, steps = (model[-1], model[:-1]) if isinstance(model, Pipeline) else (model, [])
+    last = model[-1] if isinstance(model, Pipeline) else model
+    steps = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
     by_input = None
     if hasattr(last, "booster_"):  # LightGBM counts splits, and XGBoost averages their gains
         by_input = last.booster_.feature_importance("gain")
@@ -69,14 +70,14 @@ def own_importances(model: Estimator, X: TableLike) -> Importances | None:
         )
     elif hasattr(last, "coef_"):
         with suppress(TypeError, ValueError):  # a model that encodes text itself
-            inputs = as_frame(steps.transform(X) if len(steps) else X).to_numpy(float)
+            inputs = as_frame(X if steps is None else steps.transform(X)).to_numpy(float)
             by_input = np.nanvar(inputs, axis=0) * (np.reshape(last.coef_, (-1, inputs.shape[1])) ** 2).sum(
                 axis=0
             )
     else:
         with suppress(AttributeError, NotImplementedError):
             by_input = np.asarray(last.feature_importances_)
-    origin = np.arange(np.shape(X)[1]) if not len(steps) else _origins(steps, X)
+    origin = np.arange(np.shape(X)[1]) if steps is None else _origins(steps, X)
     if by_input is None or origin is None or np.shape(by_input) != origin.shape:
         return None
     return np.bincount(origin, by_input, np.shape(X)[1])

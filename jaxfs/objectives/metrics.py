@@ -102,7 +102,11 @@ def in_units(y: Float[np.ndarray, "n *targets"]) -> tuple[np.ndarray, np.ndarray
     """The `truth`, `magnitude` and `unit` of `regression_errors`, in float32."""
     unit = spread(y.reshape(len(y), -1), "standard").reshape(y.shape[1:])
     magnitude = np.maximum(np.abs(y), np.finfo(np.float64).eps) / unit
-    return ((y - y.mean(axis=0)) / unit).astype(np.float32), magnitude.astype(np.float32), np.float32(unit)
+    return (
+        ((y - y.mean(axis=0)) / unit).astype(np.float32),
+        magnitude.astype(np.float32),
+        np.asarray(unit, np.float32),
+    )
 
 
 def concordant_pairs(first: Survivors, second: Survivors) -> tuple[Values, Values]:

@@ -106,7 +106,7 @@ def _of_one_class(
 
 
 def concordance(y: np.ndarray, risk: Float[np.ndarray, " n"], sample_weight: TargetLike = None) -> float:
-    """Harrell's, of a structured array of events and times. A pair weighs the product of its rows' weights."""
+    """Harrell's, of a structured array of events and times. A pair has the product of two weights."""
     rows = Survivors(y["time"], y["event"], np.ones(len(y)) if sample_weight is None else sample_weight, risk)
     blocks = (Survivors._make(each[some] for each in rows) for some in gen_batches(len(y), 256))
     concordant, comparable = np.sum([concordant_pairs(block, rows) for block in blocks], axis=0)

@@ -37,7 +37,13 @@ _AFTER_FRIEDMAN = "No gap in mean rank is significant unless Friedman's test is.
 _BASELINES = {ALL_FEATURES: {"color": "black", "ls": ":"}, "random": {"color": "0.55", "ls": "--"}}
 _NESTED = ["selected", "history", "history_evaluations", "inputs", "versions"]  # only the cells hold these
 _RATES = {"test_sensitivity": "sensitivity", "test_specificity": "specificity", "test_auroc": "AUROC"}
-_OF_MODELS = {"test_accuracy": "accuracy", **_RATES, "test_r2": "R²", "test_rmse": "root mean squared error", "test_concordance": "concordance"}
+_OF_MODELS = {
+    "test_accuracy": "accuracy",
+    **_RATES,
+    "test_r2": "R²",
+    "test_rmse": "root mean squared error",
+    "test_concordance": "concordance",
+}
 _OF_SUBSETS = {"test_fisher_score": "Fisher score", "n_selected": "few features", "seconds": "speed"}
 _SPOKES = {"test_score": "score", **_RATES, **_OF_SUBSETS}
 _MOST_RINGS, _MOST_PAIRED = 5, 16

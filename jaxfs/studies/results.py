@@ -11,7 +11,16 @@ from jaxfs.studies.folder import Document, Folder
 from jaxfs.studies.statistics import Comparison, compare
 
 _OF_CLASSES = ("test_accuracy", "test_balanced_accuracy", "test_sensitivity", "test_specificity")
-_OF_TEST = ("test_score", *_OF_CLASSES, "test_auroc", "test_r2", "test_rmse", "test_mae", "test_concordance", "test_fisher_score")
+_OF_TEST = (
+    "test_score",
+    *_OF_CLASSES,
+    "test_auroc",
+    "test_r2",
+    "test_rmse",
+    "test_mae",
+    "test_concordance",
+    "test_fisher_score",
+)
 _SIZES, _COSTS = ("n_selected", "feature_ratio"), ("n_evaluations", "seconds", "compile_seconds")
 _MEASURES = (*_OF_TEST, *_SIZES, "search_score", "fitness", "gap", *_COSTS)
 LOWER_IS_BETTER = {"test_rmse", "test_mae", *_SIZES, "fitness", "gap", *_COSTS}

@@ -2,9 +2,12 @@
 
 1. Without each part of the validation rows, follow each of the model's paths, which give a subset of every
    size. Score those subsets on the part that they never saw.
-2. Take the path and size of least mean error. With no limit on the size, go down to the smallest size whose
-   error is not measurably higher: by under one standard error of the parts' differences, and under 4%.
-3. Follow that path on all rows for the initial subset, and search by `swaps`. Their toll is as in `auto`.
+2. With no limit on the size, take the smallest subset whose error is not measurably above the least: by
+   under one standard error of the parts' differences, and under 4%. With a limit, take the path that is best
+   over the larger half of the sizes, and its largest subset that is within that standard error of its best.
+   The least error alone is too noisy a guide, and a feature too few costs more than one too many.
+3. Follow that path on all rows for the initial subset, and search by `swaps`. The toll is `auto`'s, with
+   the largest error of step 1 as its unit.
 
 A slow model gets few sizes and few swaps. A k-NN's ranking is one more path for it, tried at the sizes where
 it could win.
@@ -27,6 +30,7 @@ from jaxfs.data.splits import Rows
 
 Errors = Float[np.ndarray, "parts *candidates"]
 
+_UNDEFINED = 1e30  # in place of an error that is not finite
 _KNN = "k-NN"
 _N_SIZES, _SLOW_SIZE_RATIO, _N_KNN_SIZES = 31, 1.3, 2
 _N_ITERATIONS, _PATIENCE = 20, 3
@@ -38,7 +42,7 @@ _MOST_LOSS = 0.04  # of the error, which is 2% of an RMSE if the score is R²
 class _SetUp:
     problem: Problem
     evaluator: PathEvaluator
-    caution: float  # scales what counts as measurably worse
+    caution: float  # 1 by default; more gives smaller subsets
     toll: float
 
     @cached_property
@@ -98,13 +102,22 @@ class _SetUp:
         stacked = stacked[np.isfinite(stacked).any(axis=(1, 2))]
         if not len(stacked):
             return next(iter(errors)), len(self.sizes) - 1
-        stacked = np.where(np.isfinite(stacked), stacked, np.finfo(np.float32).max)
-        mean = stacked.mean(axis=0)
+        stacked = np.where(np.isfinite(stacked), stacked, _UNDEFINED)
+        mean, margin = stacked.mean(axis=0), self.caution - 2 * self.has_limit
+        if self.has_limit:
+            larger = mean[:, len(self.sizes) // 2 :]
+            larger = (
+                larger[:, larger.max(axis=0) < _UNDEFINED]
+                if larger.max(axis=0).min() < _UNDEFINED
+                else larger
+            )
+            mean[np.arange(len(mean)) != larger.mean(axis=1).argmin()] = np.inf
         best = stacked.reshape(len(stacked), -1)[:, mean.argmin()]
         losses = stacked - best[:, None, None]
-        noise = losses.std(axis=0, ddof=1) / np.sqrt(len(losses)) if len(losses) > 1 else np.inf
-        allowed = 0 if self.has_limit else self.caution * np.minimum(noise, _MOST_LOSS * abs(best.mean()))
-        size = (losses.mean(axis=0) <= allowed).any(axis=0).argmax()
+        noise = losses.std(axis=0, ddof=1) / np.sqrt(len(losses)) if len(losses) > 1 else _UNDEFINED
+        allowed = abs(margin) * np.minimum(noise, _MOST_LOSS * abs(best.mean()))
+        as_good = np.flatnonzero((mean - mean.min() <= allowed).any(axis=0))
+        size = as_good[0 if margin > 0 else -1]
         return list(errors)[mean[:, size].argmin()], int(size)
 
     def __call__(self) -> Start:
@@ -126,9 +139,9 @@ class _SetUp:
         else:
             merits = self.paths(kind, [self.evaluator.all_rows], sizes, priors)[0, :, :-1]
         defined = [each[np.isfinite(each)] for each in np.hstack(list(errors.values())).T]
-        return self.start(merits, chosen, np.ptp([each.mean() for each in defined if len(each)] or [0]))
+        return self.start(merits, chosen, max((abs(each.mean()) for each in defined if len(each)), default=0))
 
-    def start(self, merits: Merits, chosen: int, error_range: float) -> Start:
+    def start(self, merits: Merits, chosen: int, largest_error: float) -> Start:
         problem, sizes, is_slow = self.problem, self.sizes, self.evaluator.is_slow
         n_first = min(problem.population_size, _N_SLOW_FIRST if is_slow else len(sizes))
         others = np.linspace(0, chosen if is_slow else len(sizes) - 1, n_first, endpoint=not is_slow).astype(
@@ -146,7 +159,7 @@ class _SetUp:
             padded(masks, problem.population_size, width),
             padded(-place.astype(np.float32), width),
             padded(appeal.astype(np.float32), width, fill=-np.inf),
-            np.float32(self.toll * error_range),
+            np.float32(self.toll * largest_error),
             np.int32(patience * can_swap),
         )
 

@@ -33,7 +33,7 @@ class Classes(NamedTuple):
     member: Bool[AnyArray, "classes q"]
     focus: Bool[AnyArray, " classes"]
 
-    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[Array, " 2"]) -> Float[Array, " metrics"]:
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " metrics"]:
         logits = jnp.concatenate([jnp.zeros_like(eta), eta]) if len(eta) == 1 else eta
         chosen = logits.argmax(axis=0) == jnp.arange(len(logits))[:, None]
         members, others = jnp.where(self.member, weight, 0), jnp.where(self.member, 0, weight)
@@ -58,10 +58,11 @@ class Numbers(NamedTuple):
     magnitude: Float[AnyArray, "k q"]
     unit: Float[AnyArray, " k"]
 
-    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[Array, " 2"]) -> Float[Array, " metrics"]:
-        residual = (eta - self.truth)[..., None]
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " metrics"]:
+        truth, magnitude, unit = map(jnp.asarray, self)
+        residual = (eta - truth)[..., None]
         errors = jax.vmap(regression_errors, (0, 0, None, None, 0, 0))(
-            residual, self.truth, weight, weight > 0, self.magnitude, self.unit
+            residual, truth, weight, weight > 0, magnitude, unit
         )
         return jnp.stack([errors[name].mean() for name in METRICS[REGRESSION]])
 
@@ -70,7 +71,7 @@ class Times(NamedTuple):
     rank: Int[AnyArray, " q"]  # of the time, which float32 might tie with another
     event: Bool[AnyArray, " q"]
 
-    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[Array, " 2"]) -> Float[Array, " metrics"]:
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " metrics"]:
         rows = Survivors(self.rank, self.event, weight, eta[0])
 
         def pairs_of(row: Survivors) -> tuple[AnyArray, AnyArray]:
@@ -100,8 +101,10 @@ def score_predictions(
         predictions = predictions[tests.fold, :, :, tests.place].transpose(0, 2, 3, 1)
     weight = jnp.where(tests.is_tested[tests.fold], tests.weight, 0)
 
-    def of_group(truth: Classes | Numbers | Times, eta: Float[Array, "p k q"], weight: ByQuery) -> Array:
-        return jax.vmap(partial(truth.errors, weight=weight, wanted=tests.metrics))(eta)[:, tests.metrics]
+    def of_group(truth: Classes | Numbers | Times, eta: Float[AnyArray, "p k q"], weight: ByQuery) -> Array:
+        return jax.vmap(partial(truth.errors, weight=weight, wanted=tests.metrics))(jnp.asarray(eta))[
+            :, tests.metrics
+        ]
 
     with jax.numpy_rank_promotion("allow"):
         errors = jax.vmap(of_group)(tests.truth, predictions, weight)

@@ -38,7 +38,7 @@ def solve(factor: Matrices, values: Float[AnyArray, "*batch s"]) -> Float[AnyArr
 
 def qr_factor(matrices: Float[Array, "p rows columns"]) -> Float[Array, "p fewer columns"]:
     """R."""
-    return _of_each(partial(jnp.linalg.qr, mode="r"), matrices)
+    return _of_each(lambda matrix: jnp.linalg.qr(matrix, mode="r"), matrices)
 
 
 def _by_elimination(matrices: Float[Array, "p s s"]) -> Float[Array, "p s s"]:

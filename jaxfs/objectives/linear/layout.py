@@ -111,9 +111,9 @@ class Layout:
             moments = padded((x * self.weights[train]) @ truth[train], n_columns, truth.shape[1])
         return FoldData(
             padded(np.where(np.isin(order, train), self.weights[order], 0), n_rows),
-            Scaling._make(padded(each, n_columns) for each in scaling),
-            padded(scaling(self.values[:, test]).astype(np.float32), n_columns, self.n_queries),
-            np.float32(penalty),
+            Scaling._make(padded(np.asarray(each), n_columns) for each in scaling),
+            padded(np.asarray(scaling(self.values[:, test]), np.float32), n_columns, self.n_queries),
+            np.asarray(penalty),
             gram,
             moments,
         )
@@ -136,7 +136,7 @@ class Layout:
             by_group([np.arange(length) for length in lengths]),
             np.ones(len(lengths), bool),
             np.full(2, metric, np.int32),
-            np.float32(alpha),
+            np.asarray(alpha, np.float32),
         )
 
     def _truths(self, groups: Int[np.ndarray, "groups q"], positive: int | None) -> list:

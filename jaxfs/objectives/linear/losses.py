@@ -50,12 +50,12 @@ class Logistic(NamedTuple):
 
     def value(self, eta: Predictors) -> Totals:
         xp = eta.__array_namespace__()
-        losses = xp.maximum(-self.truth * eta, 0) + xp.log1p(xp.exp(-abs(eta)))
+        losses = xp.maximum(-self.truth * eta, 0) + xp.log1p(xp.exp(-xp.abs(eta)))
         return (self.weight * losses).sum(axis=(1, 2))
 
     def derivatives(self, eta: Predictors) -> Derivatives:
         xp = eta.__array_namespace__()
-        odds = xp.exp(-abs(eta))
+        odds = xp.exp(-xp.abs(eta))
         missed = xp.where(self.truth * eta > 0, odds, 1) / (1 + odds)
         curvature = self.weight * odds / (1 + odds) ** 2
         return Derivatives(-self.weight * self.truth * missed, curvature, lambda change: curvature * change)

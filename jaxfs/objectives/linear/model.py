@@ -43,7 +43,7 @@ class OneHot(Encoder):
 
 @dataclass(eq=False, repr=False)
 class CoxRegression(BaseEstimator):
-    """scikit-survival's `CoxPHSurvivalAnalysis(alpha)`, with row weights. It predicts a log relative hazard."""
+    """scikit-survival's `CoxPHSurvivalAnalysis(alpha)`, with row weights. It predicts log risks."""
 
     alpha: float = 1.0
 

@@ -35,7 +35,8 @@ class Linear(Options):
     The target decides the model: ridge regression for one or several numbers, logistic regression for
     classes, and Cox regression for survival times. A mask scores as `make_pipeline(StandardScaler(), model)`
     does in `cross_val_score`. A column of categories is one feature, with a one-hot column for each. A
-    missing number is replaced by the median of the fold's training rows, and a missing category is a category.
+    missing number is replaced by the median of the fold's training rows, and a missing category is a
+    category.
 
     Parameters
     ----------

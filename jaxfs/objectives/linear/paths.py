@@ -50,7 +50,7 @@ class TrainingRows:
 
     @cached_property
     def widths(self) -> ByUnit:
-        return self.per_unit(self.x.any(axis=1))
+        return self.per_unit(np.count_nonzero(self.x, axis=1) > 0)
 
     def columns_of(self, units: Bool[np.ndarray, " u"]) -> Columns:
         return 1 + np.flatnonzero(units[self.unit])

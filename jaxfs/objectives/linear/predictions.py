@@ -69,10 +69,10 @@ def predict(
     slots = jax.vmap(jnp.searchsorted, (0, None))(so_far, jnp.arange(1, n_slots + 1, dtype=jnp.int32))
     slots = jnp.minimum(slots, n_columns - 1)
 
-    def skip(start: Coefficients, fold: FoldData) -> tuple[Coefficients, Array]:
+    def skip(start: Coefficients, fold: FoldData) -> tuple[Coefficients, AnyArray]:
         return start, jnp.zeros((len(masks), n_outputs, n_queries), jnp.float32)
 
-    def fit(start: Coefficients, fold: FoldData) -> tuple[Coefficients, Array]:
+    def fit(start: Coefficients, fold: FoldData) -> tuple[Coefficients, AnyArray]:
         return _fit_fold(design, fold, slots, start)
 
     # Each fold starts from the one before, which shares most of its rows.
@@ -84,7 +84,7 @@ def predict(
 
 def _fit_fold(
     design: Design, fold: FoldData, slots: Slots, start: Coefficients
-) -> tuple[Coefficients, Array]:
+) -> tuple[Coefficients, AnyArray]:
     loss, tests = design.loss._replace(weight=fold.weight), fold.tests[slots]
     penalty = penalties(loss, fold.penalty, start.shape[-1])
 
