@@ -88,6 +88,7 @@ def main() -> None:
         "4",
         "tests/test_knn_contract.py",
         "tests/test_knn_scores.py",
+        "tests/test_linear.py",
     ]
     if subprocess.run(tests, cwd=ROOT).returncode:
         raise SystemExit("The evaluator breaks its contract on this device, so timing it would mean nothing.")

@@ -1,14 +1,13 @@
 """scikit-learn's and scikit-survival's linear models, run to convergence, and seeded tables for them."""
 
 import numpy as np
+import pytest
 from helpers import N_ROWS, classes, quantity
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sksurv.linear_model import CoxPHSurvivalAnalysis
-from sksurv.util import Surv
 
 FOLDS = KFold(5, shuffle=True, random_state=0)
 
@@ -25,7 +24,7 @@ def survival(seed=0):
     X, _ = quantity(seed)
     rng = np.random.default_rng(seed + 1)
     time = np.ceil(10 * rng.exponential(np.exp(-X[:, :3].sum(axis=1))))
-    return X, Surv.from_arrays(rng.random(N_ROWS) < 0.67, time)
+    return X, np.array(list(zip(rng.random(N_ROWS) < 0.67, time, strict=True)), [("event", bool), ("time", float)])
 
 
 TABLES = {
@@ -41,7 +40,8 @@ def reference(kind, penalty=1.0):
     if kind in {"ridge", "several"}:
         return Ridge(penalty, solver="svd")
     if kind == "cox":
-        return CoxPHSurvivalAnalysis(penalty, n_iter=1000)
+        # A GPU machine may lack it.
+        return pytest.importorskip("sksurv.linear_model").CoxPHSurvivalAnalysis(penalty, n_iter=1000)
     return LogisticRegression(C=1 / penalty, solver="newton-cg", tol=1e-10, max_iter=10_000)
 
 
