@@ -24,7 +24,9 @@ def survival(seed=0):
     X, _ = quantity(seed)
     rng = np.random.default_rng(seed + 1)
     time = np.ceil(10 * rng.exponential(np.exp(-X[:, :3].sum(axis=1))))
-    return X, np.array(list(zip(rng.random(N_ROWS) < 0.67, time, strict=True)), [("event", bool), ("time", float)])
+    return X, np.array(
+        list(zip(rng.random(N_ROWS) < 0.67, time, strict=True)), [("event", bool), ("time", float)]
+    )
 
 
 TABLES = {

@@ -17,6 +17,7 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 from xgboost import XGBClassifier, XGBRegressor
 
 from jaxfs import KNN, FeatureSelector, Linear, Optimizer, Result, Wrapper, search
+from jaxfs.algorithms.learned.size_choice import choose
 from jaxfs.objectives.elimination import own_importances
 
 TREES = {"n_estimators": 10, "learning_rate": 0.3, "n_jobs": 1}
@@ -148,3 +149,19 @@ def test_the_ranking_orders_every_other_feature_and_is_saved(algorithm, objectiv
     assert set(result.ranking[-3:]) == {1, 2, 3}
     result.save(tmp_path / "result.json")
     assert Result.load(tmp_path / "result.json").ranking.tolist() == result.ranking.tolist()
+
+
+@pytest.mark.parametrize(
+    ("means", "wobble", "has_limit", "expected"),
+    [
+        ([2, 1.01, 1, 1.02], 0.03, False, 1),  # as good as the best
+        ([2, 1.01, 1, 1.02], 0.001, False, 2),  # measurably worse
+        ([2, 1.01, 1, 1.02], 0.3, False, 2),  # too unsteady to be trusted beside all columns
+        ([2, 1, 1.01, 1.5], 0.03, True, 2),  # a limit is used while it does no measurable harm
+        ([np.inf, np.nan, 3, 2], 0, False, 3),
+    ],
+)
+def test_the_choice_of_size(means, wobble, has_limit, expected):
+    errors = np.tile(np.array(means, float), (4, 1))
+    errors[:, 1] += wobble * np.array([1, -1, 1, -1])
+    assert choose(np.stack([errors + 1, errors], axis=1), has_limit) == (1, expected)

@@ -2,10 +2,7 @@
 
 1. Without each part of the validation rows, follow each of the model's paths, which give a subset of every
    size. Score those subsets on the part that they never saw.
-2. With no limit on the size, take the smallest subset whose error is not measurably above the least: by
-   under one standard error of the parts' differences, and under 4%. With a limit, take the path that is best
-   over the larger half of the sizes, and its largest subset that is within that standard error of its best.
-   The least error alone is too noisy a guide, and a feature too few costs more than one too many.
+2. Choose a path and a size from those errors, as `size_choice` says.
 3. Follow that path on all rows for the initial subset, and search by `swaps`. The toll is `auto`'s, with
    the largest error of step 1 as its unit.
 
@@ -22,6 +19,7 @@ from jaxtyping import Float
 from jaxfs._utils.sizes import padded, padded_width
 from jaxfs.algorithms.learned.feature_weights import prepare_training, train
 from jaxfs.algorithms.learned.gates import log_sizes
+from jaxfs.algorithms.learned.size_choice import choose
 from jaxfs.algorithms.learned.swaps import Start, swaps
 from jaxfs.algorithms.problem import Prepared, Problem
 from jaxfs.core.state import MAX_BUDGET
@@ -30,19 +28,17 @@ from jaxfs.data.splits import Rows
 
 Errors = Float[np.ndarray, "parts *candidates"]
 
-_UNDEFINED = 1e30  # in place of an error that is not finite
 _KNN = "k-NN"
 _N_SIZES, _SLOW_SIZE_RATIO, _N_KNN_SIZES = 31, 1.3, 2
 _N_ITERATIONS, _PATIENCE = 20, 3
 _N_SLOW_FIRST, _N_SLOW_SWAPS = 3, 12
-_MOST_LOSS = 0.04  # of the error, which is 2% of an RMSE if the score is R²
 
 
 @dataclass(frozen=True)
 class _SetUp:
     problem: Problem
     evaluator: PathEvaluator
-    caution: float  # 1 by default; more gives smaller subsets
+    leniency: float  # 1 by default; more gives smaller subsets
     toll: float
 
     @cached_property
@@ -98,27 +94,8 @@ class _SetUp:
 
     def choose(self, errors: dict[str, Errors]) -> tuple[str, int]:
         """A path, and a position among the sizes."""
-        stacked = np.stack(list(errors.values()), axis=1)
-        stacked = stacked[np.isfinite(stacked).any(axis=(1, 2))]
-        if not len(stacked):
-            return next(iter(errors)), len(self.sizes) - 1
-        stacked = np.where(np.isfinite(stacked), stacked, _UNDEFINED)
-        mean, margin = stacked.mean(axis=0), self.caution - 2 * self.has_limit
-        if self.has_limit:
-            larger = mean[:, len(self.sizes) // 2 :]
-            larger = (
-                larger[:, larger.max(axis=0) < _UNDEFINED]
-                if larger.max(axis=0).min() < _UNDEFINED
-                else larger
-            )
-            mean[np.arange(len(mean)) != larger.mean(axis=1).argmin()] = np.inf
-        best = stacked.reshape(len(stacked), -1)[:, mean.argmin()]
-        losses = stacked - best[:, None, None]
-        noise = losses.std(axis=0, ddof=1) / np.sqrt(len(losses)) if len(losses) > 1 else _UNDEFINED
-        allowed = abs(margin) * np.minimum(noise, _MOST_LOSS * abs(best.mean()))
-        as_good = np.flatnonzero((mean - mean.min() <= allowed).any(axis=0))
-        size = as_good[0 if margin > 0 else -1]
-        return list(errors)[mean[:, size].argmin()], int(size)
+        path, size = choose(np.stack(list(errors.values()), axis=1), self.has_limit, self.leniency)
+        return list(errors)[path], size
 
     def __call__(self) -> Start:
         sizes, row_sets, errors = self.sizes, [rows for rows, _ in self.parts], {}
@@ -164,8 +141,8 @@ class _SetUp:
         )
 
 
-def set_up(problem: Problem, evaluator: PathEvaluator, caution: float, toll: float) -> Prepared:
-    start = _SetUp(problem, evaluator, caution, toll)
+def set_up(problem: Problem, evaluator: PathEvaluator, leniency: float, toll: float) -> Prepared:
+    start = _SetUp(problem, evaluator, leniency, toll)
     budget = (
         _N_SLOW_FIRST + _N_SLOW_SWAPS if evaluator.is_slow else problem.population_size * (1 + _N_ITERATIONS)
     )
