@@ -17,7 +17,7 @@ from jaxfs.core.algorithm import AnyArray
 
 Matrices = Float[AnyArray, "*batch s s"]
 
-_MOST_ELIMINATED = 48  # rows: up to here, a loop over them beats a call for each matrix
+_MOST_ROWS = 64  # up to here, a loop over the rows beats a call for each matrix
 
 
 def inverse_factor(matrices: Matrices, jitter: float = 0) -> Matrices:
@@ -27,13 +27,13 @@ def inverse_factor(matrices: Matrices, jitter: float = 0) -> Matrices:
     if xp is np:
         return np.linalg.inv(np.linalg.cholesky(shifted))
     flat = shifted.reshape(-1, size, size)
-    factors = _by_elimination(flat) if size <= _MOST_ELIMINATED else _of_each(_by_lapack, flat)
+    factors = _by_rows(flat) if size <= _MOST_ROWS else _of_each(_by_lapack, flat)
     return factors.reshape(matrices.shape)
 
 
 def solve(factor: Matrices, values: Float[AnyArray, "*batch s"]) -> Float[AnyArray, "*batch s"]:
     """W'W values."""
-    return (factor * (factor * values[..., None, :]).sum(axis=-1, keepdims=True)).sum(axis=-2)
+    return ((values[..., None, :] @ factor.mT) @ factor)[..., 0, :]
 
 
 def qr_factor(matrices: Float[Array, "p rows columns"]) -> Float[Array, "p fewer columns"]:
@@ -41,18 +41,16 @@ def qr_factor(matrices: Float[Array, "p rows columns"]) -> Float[Array, "p fewer
     return _of_each(lambda matrix: jnp.linalg.qr(matrix, mode="r"), matrices)
 
 
-def _by_elimination(matrices: Float[Array, "p s s"]) -> Float[Array, "p s s"]:
-    """The row operations that turn H into its factor's transpose turn I into W."""
-    size = matrices.shape[-1]
-    row = jnp.arange(size)[:, None, None]
+def _by_rows(matrices: Float[Array, "p s s"]) -> Float[Array, "p s s"]:
+    """Each row of W follows from the rows before it."""
+    identity = jnp.eye(matrices.shape[-1], dtype=matrices.dtype)
 
-    def eliminate(j: Array, both: Float[Array, "s 2*s p"]) -> Array:
-        pivot = both[j] * lax.rsqrt(both[j, j])
-        return jnp.where(row == j, pivot, both - jnp.where(row > j, pivot[:size, None], 0) * pivot)
+    def add_row(j: Array, inverse: Float[Array, "p s s"]) -> Array:
+        lower = jnp.einsum("pij,pj->pi", inverse, matrices[:, j])
+        scale = lax.rsqrt(matrices[:, j, j] - (lower**2).sum(axis=1))
+        return inverse.at[:, j].set((identity[j] - jnp.einsum("pi,pij->pj", lower, inverse)) * scale[:, None])
 
-    identity = jnp.broadcast_to(jnp.eye(size, dtype=matrices.dtype), matrices.shape)
-    both = jnp.concatenate([matrices, identity], axis=2).transpose(1, 2, 0)
-    return lax.fori_loop(0, size, eliminate, both)[:, size:].transpose(2, 0, 1)
+    return lax.fori_loop(0, len(identity), add_row, jnp.zeros_like(matrices))
 
 
 def _by_lapack(matrices: Float[Array, "*batch s s"]) -> Float[Array, "*batch s s"]:
