@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -15,6 +16,10 @@ if jax.__version_info__ < (0, 11):
     flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
     os.environ.setdefault("XLA_FLAGS", flags)
 
+# Optimising takes far longer than these small programs run. A test that depends on it asks for `optimising`.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
+jax.config.update("jax_disable_most_optimizations", True)
+
 TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"
 
 
@@ -26,18 +31,21 @@ def shared_programs(tmp_path_factory):
     cache = {
         "jax_compilation_cache_dir": str(run / "programs"),
         "jax_persistent_cache_min_compile_time_secs": 0,
+        "jax_traceback_in_locations_limit": 0,  # pytest's deep stacks slow the lowering
     }
+    gc.freeze()  # or every collection would walk the imported modules
+    gc.set_threshold(50_000)
     for name, value in cache.items():
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)
 
 
 @pytest.fixture
-def quick_compiling():
-    """For programs that take far longer to optimise than to run."""
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
+def optimising():
+    """As users compile: for rounding, and for programs that run long."""
     jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture

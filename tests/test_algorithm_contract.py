@@ -17,9 +17,6 @@ POPULATIONS = [name for name in algorithms.names() if isinstance(algorithms.get(
 DOCS = Path(__file__).parents[1] / "docs"
 
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
-
 @pytest.mark.parametrize("name", POPULATIONS)
 def test_contract(name):
     check_algorithm(name, beats_random=name != "random")

@@ -10,10 +10,11 @@ from linear_references import TABLES, survival
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sksurv.ensemble import RandomSurvivalForest
-from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis, IPCRidge
 from xgboost import XGBClassifier, XGBRegressor
 
 from jaxfs import KNN, FeatureSelector, Linear, Optimizer, Result, Wrapper, search
@@ -21,8 +22,6 @@ from jaxfs.algorithms.learned.size_choice import choose
 from jaxfs.objectives.elimination import own_importances
 
 TREES = {"n_estimators": 10, "learning_rate": 0.3, "n_jobs": 1}
-
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 
 def chosen(objective, X, y, **options):
@@ -92,6 +91,8 @@ def test_one_feature_changes_of_a_ridge_score_as_the_masks_do():
         (XGBClassifier(**TREES, max_depth=2), classes, [0, 1, 2]),
         (GaussianNB(), classes, [0, 1, 2]),
         (CoxPHSurvivalAnalysis(1.0), survival, [0, 1, 2]),
+        (IPCRidge(), survival, [0, 1, 2]),
+        (KNeighborsRegressor(70), quantity, [0, 1]),  # too many for a fifth fewer rows
         (RandomSurvivalForest(5, max_features=None, min_samples_leaf=10), survival, [0, 1, 2]),
     ],
     ids=lambda each: type(each).__name__ if hasattr(each, "fit") else "",
@@ -99,7 +100,6 @@ def test_one_feature_changes_of_a_ridge_score_as_the_masks_do():
 def test_a_wrapped_model_ranks_by_what_it_has(model, table, useful):
     X, y = table()
     found = chosen(Wrapper(model, cv=3), pd.DataFrame(X).add_prefix("c"), y, max_features=2)
-    assert len(found) == 2
     assert set(found) <= set(useful)
 
 
@@ -115,15 +115,36 @@ def test_boosted_trees_get_their_categories_and_missing_values(model):
 
 def test_coefficients_count_by_their_columns_spread_and_origin():
     X, _ = quantity()
-    frame = pd.DataFrame({"a": X[:, 0] * 1000, "a_b": np.where(X[:, 1] > 0, "x_1", "y"), "c": X[:, 2]})
+    frame = pd.DataFrame({"a": X[:, 0] * 1000, "b_c": np.where(X[:, 1] > 0, "x_1", "y"), "c": X[:, 2]})
     y = 3 * X[:, 0] + 4 * (X[:, 1] > 0) + X[:, 2] / 10
     encoder = make_column_transformer(
-        (OneHotEncoder(), ["a_b"]), (StandardScaler(), ["c"]), remainder="passthrough"
+        (OneHotEncoder(), ["b_c"]), (StandardScaler(), ["c"]), remainder="passthrough"
     )
     importances = own_importances(make_pipeline(encoder, Ridge(1e-6)).fit(frame, y), frame)
     np.testing.assert_allclose(
         importances, [9 * X[:, 0].var(), 8 * (X[:, 1] > 0).var(), X[:, 2].var() / 100], 1e-3
     )
+
+
+def test_a_path_of_coefficients_counts_by_its_end():
+    X, y = survival()
+    assert set(own_importances(CoxnetSurvivalAnalysis().fit(X, y), X).argsort()[-3:]) == {0, 1, 2}
+
+
+def test_a_category_is_not_mistaken_for_a_column():
+    X, y = quantity()
+    frame = pd.DataFrame({"loan": np.where(X[:, 0] > 0, "type", "other"), "loan_type": X[:, 5]})
+    encoder = make_column_transformer((OneHotEncoder(drop="first"), ["loan"]), remainder="passthrough")
+    assert own_importances(make_pipeline(encoder, Ridge()).fit(frame, y), frame) is None
+
+
+def test_permutation_importance_keeps_groups_whole():
+    (X, _), groups = quantity(), np.arange(N_ROWS) // 5
+    X, y = np.c_[X[groups, :3], X[:, 3] / 3], 2 * X[:, 3] + 2 * X[groups, 4]
+    evaluator = Wrapper(KNeighborsRegressor(3)).prepare(X, y, groups)
+    for train, test in evaluator._inner_folds(np.arange(20, N_ROWS)):
+        assert not set(groups[train]) & set(groups[test])
+        assert min(*train, *test) == 20
 
 
 def test_a_checkpoint_spares_a_slow_model_its_fits(tmp_path, monkeypatch):

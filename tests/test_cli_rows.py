@@ -11,8 +11,6 @@ from sklearn.model_selection import TimeSeriesSplit
 import jaxfs
 from jaxfs.cli import main
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 @pytest.fixture
 def frame():

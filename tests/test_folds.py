@@ -28,7 +28,7 @@ def choices(selector, row_sets, X=X, y=Y):
 
 
 @pytest.fixture
-def as_on_a_gpu(monkeypatch, quick_compiling):
+def as_on_a_gpu(monkeypatch):
     """The compiled programs that were called, with their arguments."""
     calls = []
 

@@ -12,6 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.metrics import get_scorer, log_loss, r2_score
 from sklearn.model_selection import (
     GroupKFold,
+    KFold,
     LeaveOneOut,
     TimeSeriesSplit,
     cross_val_predict,
@@ -40,8 +41,6 @@ SCORINGS = {
     "multinomial": [*OF_CLASSES, "f1_macro", "roc_auc_ovr"],
     "cox": [None],
 }
-
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 
 def scores(X, y, masks=MASKS, groups=None, sample_weight=None, **options):
@@ -88,7 +87,7 @@ def test_a_ridge_of_tiny_penalty_on_copies_of_a_column():
 def test_masks_wider_than_the_table_is_long(kind):
     X, y = (each[:40] for each in TABLES[kind]())
     X = np.c_[X, np.random.default_rng(1).normal(size=(40, 1500))]
-    assert_as_reference(kind, X, y, np.arange(X.shape[1]) < np.array([[50], [120]]), cv=2)
+    assert_as_reference(kind, X, y, np.arange(X.shape[1]) < np.array([[50], [120]]), cv=KFold(2))
 
 
 def test_a_class_that_a_fold_never_trains_on():

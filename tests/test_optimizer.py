@@ -17,8 +17,6 @@ READ_A_TABLE = {"auto", "gates", "ant_system", "ccsufg", "ccfc", "ccilfg", "ccps
 LIMITS = {"min_features": 2, "max_features": 5, "keep": [11], "feature_groups": [[3, 7]]}
 KEY, KEYS = jax.random.key(0), jax.random.split(jax.random.key(0), 3)
 
-pytestmark = pytest.mark.usefixtures("quick_compiling")
-
 
 def weighted_bits(masks):
     return jnp.where(masks, jnp.arange(-6, N_FEATURES - 6)[None], 0).sum(axis=1)

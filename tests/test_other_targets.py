@@ -12,12 +12,11 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 
 import jaxfs
 from jaxfs import CFS, KNN, Consistency, FeatureSelector, Linear, Wrapper, assess
 from jaxfs.cli import main
-
-pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 
 @pytest.fixture
@@ -65,6 +64,8 @@ def test_a_survival_model_is_wrapped():
     ("objective", "table", "message"),
     [
         (None, survival, "KNN cannot take a survival target"),
+        (reference("cox"), classes, "an event and a time"),
+        (SVR(), several, "SVR was being fitted .* several targets"),
         (CFS(), survival, "CFS cannot take a survival"),
         (CFS(), several, "CFS takes one target"),
         (Consistency(), several, "Consistency takes one target"),
@@ -75,7 +76,14 @@ def test_a_target_that_does_not_suit_is_refused_by_name(objective, table, messag
         FeatureSelector(objective=objective).fit(*table())
 
 
+def test_events_in_codes_are_not_silently_taken_for_a_regression_target():
+    X, y = survival()
+    with pytest.warns(UserWarning, match="looks like survival"):
+        Linear().prepare(X, pd.DataFrame({"time": y["time"] + 0.5, "status": y["event"] + 1}))
+
+
 def test_reading_leaves_no_target_among_the_features(file):
+    assert list(jaxfs.read_table(file, ["y*", "d*"], drop=["d", "died"])[1]) == ["y1", "y2", "days"]
     X, y = jaxfs.read_table(file, ["y*"], drop=["days", "died"])
     assert list(X) == list("abcdefghijkl")
     np.testing.assert_allclose(y, several()[1])
@@ -110,7 +118,7 @@ def test_the_command_takes_survival_and_several_targets(file, capsys, tmp_path):
         "CoxRegression",
     )
     assert list(pd.read_csv(tmp_path / "out" / "selected.csv")) == ["a", "b", "c", "died", "days"]
-    flags = "--targets", "y1", "y2", "--drop", "d??*", "--objective", "linear"
+    flags = "--targets", "y1", "y2", "--drop", "days", "died", "--objective", "linear"
     summary = summary_of(capsys, file, *flags, "--max-features", 2)
     assert (summary["selected"], summary["target"], summary["model"]) == (["a", "c"], ["y1", "y2"], "Ridge")
     assert main(["select", str(file), "--objective", "boosting", "--penalty", "3"]) != 0

@@ -156,7 +156,7 @@ def _encode_several(y: pd.DataFrame, n_rows: int, task: str) -> Target:
             f"y must hold one label for each row, but its shape is {y.shape}. Several targets are for "
             "regression alone. If these are numbers to predict, set task='regression'."
         )
-    if task == "auto" and len(columns) == 2 and any(is_flag):
+    if task == "auto" and len(columns) == 2 and any(column.isin([0, 1, 2]).all() for column in columns):
         warnings.warn(
             f"y is taken as two regression targets, though it looks like survival data. {_SURVIVAL_FORMS}",
             stacklevel=5,

@@ -164,7 +164,7 @@ def read(
     frame, y, leaving_out = loaded.frame, None, _leaving_out(loaded, source)
     if given and not (isinstance(target, str | None) and event is None):
         raise ValueError("--labels gives one target. Several targets, and events, must be in the table.")
-    target, others = _targets(frame.columns, target, event)
+    target, others = _targets(frame.columns, target, event, drop)
     if given and given.name_samples:
         if frame.index.dtype.kind in "iu":  # row numbers, so the first column must name the samples
             frame, drop = frame.set_axis(frame.iloc[:, 0]), [*drop, frame.columns[0]]
@@ -210,9 +210,16 @@ def read(
     return Columns(X, targets.copy(), row_groups, row_weights, None if times is None else as_times(times))
 
 
-def _targets(columns: pd.Index, wanted: Names | None, event: str | None) -> tuple[str | None, list[str]]:
+def _targets(
+    columns: pd.Index, wanted: Names | None, event: str | None, drop: list[str]
+) -> tuple[str | None, list[str]]:
     """The first target, and the other columns that y is made of."""
-    names = [wanted] if isinstance(wanted, str | None) else find_columns(columns, list(wanted), "--targets")
+    names: list[Any] = [wanted]
+    if not isinstance(wanted, str | None):
+        named, dropped = list(wanted), find_columns(columns, drop, "--drop")
+        names = [
+            name for name in find_columns(columns, named, "--targets") if name in named or name not in dropped
+        ]
     if event is not None:
         if len(names) != 1 or names[0] is None:
             raise ValueError("With --event, name the one column of the times with --target.")

@@ -1,5 +1,6 @@
 """Recursive feature elimination (Guyon and others, 2002) with any estimator, on a log scale of sizes."""
 
+from collections import Counter
 from contextlib import suppress
 
 import numpy as np
@@ -12,7 +13,7 @@ from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Estimator, TableLike
 from jaxfs.data.evaluators import Merits, Sizes
 from jaxfs.data.frames import as_frame, take_columns, take_rows
-from jaxfs.data.splits import Rows, fifths
+from jaxfs.data.splits import Fold, Rows
 from jaxfs.objectives.model_scorer import ModelScorer
 
 Importances = Float[np.ndarray, " columns"]
@@ -25,6 +26,7 @@ def eliminate(
     scorer: ModelScorer,
     rows: Rows,
     test: Rows | None,
+    inner_folds: list[Fold],
     constraints: Constraints,
     sizes: Sizes,
     prior: Float[np.ndarray, " u"],
@@ -32,6 +34,7 @@ def eliminate(
     """The merits at each size, and the score there on the `test` rows, which take no other part.
 
     `prior` breaks ties, and stands in for permutation importance while that would take too long.
+    `inner_folds` are splits of `rows` for it.
     """
     unit = constraints.columns(np.arange(constraints.n_units))
     merit, size = np.argsort(np.argsort(prior)).astype(float), constraints.n_units
@@ -48,7 +51,7 @@ def eliminate(
             return merits, scores
         importances = own_importances(model, take_rows(take_columns(scorer.X, mask), rows))
         if importances is None and mask.sum() <= _MOST_PERMUTED:
-            importances = permutation_importances(scorer, rows, mask)
+            importances = permutation_importances(scorer, inner_folds, mask)
         if importances is not None:
             totals = np.bincount(unit[mask], np.nan_to_num(importances), len(merit))
             merit[np.lexsort((merit, totals, chosen))[-size:]] = merit.max() + 1 + np.arange(size)
@@ -71,9 +74,7 @@ def own_importances(model: Estimator, X: TableLike) -> Importances | None:
     elif hasattr(last, "coef_"):
         with suppress(TypeError, ValueError):  # a model that encodes text itself
             inputs = as_frame(X if steps is None else steps.transform(X)).to_numpy(float)
-            by_input = np.nanvar(inputs, axis=0) * (np.reshape(last.coef_, (-1, inputs.shape[1])) ** 2).sum(
-                axis=0
-            )
+            by_input = np.nanvar(inputs, axis=0) * _squared_coefficients(last)
     else:
         with suppress(AttributeError, NotImplementedError):
             by_input = np.asarray(last.feature_importances_)
@@ -81,6 +82,13 @@ def own_importances(model: Estimator, X: TableLike) -> Importances | None:
     if by_input is None or origin is None or np.shape(by_input) != origin.shape:
         return None
     return np.bincount(origin, by_input, np.shape(X)[1])
+
+
+def _squared_coefficients(model: Estimator) -> Float[np.ndarray, " inputs"]:
+    """Summed over targets or classes. Coxnet has a column for each penalty, and predicts with the last."""
+    coefficients = model.coef_.toarray() if sparse.issparse(model.coef_) else np.asarray(model.coef_)
+    is_path = hasattr(model, "deviance_ratio_")
+    return (np.atleast_2d(coefficients[:, -1] if is_path else coefficients) ** 2).sum(axis=0)
 
 
 def _origins(steps: Pipeline, X: TableLike) -> Int[np.ndarray, " outputs"] | None:
@@ -94,28 +102,37 @@ def _origins(steps: Pipeline, X: TableLike) -> Int[np.ndarray, " outputs"] | Non
     names = getattr(steps, "feature_names_in_", [f"x{j}" for j in range(np.shape(X)[1])])
     position = {name: j for j, name in enumerate(names)}
 
+    counts = Counter(output.partition("__")[2] or output for output in outputs)
+
     def origin(output: str) -> int | None:
-        """Past a ColumnTransformer's prefix, and before a category's suffix."""
+        """Past a ColumnTransformer's prefix, and before a category's suffix. None if in doubt."""
         for name in output, output.partition("__")[2]:
-            while name:
-                if name in position:
-                    return position[name]
-                name = name.rpartition("_")[0]
+            if name in position and counts[name] <= 1:
+                return position[name]
+            starts = {name[:end] for end, letter in enumerate(name) if letter == "_"} & position.keys()
+            if starts:
+                return position[starts.pop()] if len(starts) == 1 and name not in position else None
         return None
 
     found = list(map(origin, outputs))
     return None if None in found else np.array(found)
 
 
-def permutation_importances(scorer: ModelScorer, rows: Rows, mask: Mask) -> Importances:
-    """On a fifth of the rows, which this model is fitted without (Breiman, 2001)."""
-    fitted, held = (rows[each] for each in fifths(scorer.target.take(rows), None, 0)[0])
+def permutation_importances(scorer: ModelScorer, folds: list[Fold], mask: Mask) -> Importances | None:
+    """On the first fold that the model can be fitted and scored on, if there is one (Breiman, 2001)."""
     rng = np.random.default_rng(0)
-    held = np.resize(rng.permutation(held), min(_MOST_PERMUTED_ROWS, 4 * len(held)))
-    model, X = scorer.predictor((fitted, held), mask)
-    X, order = X.toarray() if sparse.issparse(X) else X, rng.permutation(len(held))
-    shuffled = (_with_column_shuffled(X, j, order) for j in range(mask.sum()))
-    return scorer.score(model, X, held) - np.array([scorer.score(model, each, held) for each in shuffled])
+    for train, test in folds:
+        held = np.resize(rng.permutation(test), min(_MOST_PERMUTED_ROWS, 4 * len(test)))
+        try:
+            model, X = scorer.predictor((train, held), mask)
+            whole = scorer.score(model, X, held)
+        except ValueError:  # the user's own folds are larger, and a fault on those is raised
+            continue
+        if np.isfinite(whole):
+            X, order = X.toarray() if sparse.issparse(X) else X, rng.permutation(len(held))
+            shuffled = (_with_column_shuffled(X, j, order) for j in range(mask.sum()))
+            return whole - np.array([scorer.score(model, each, held) for each in shuffled])
+    return None
 
 
 def _with_column_shuffled(X: TableLike, j: int, order: Rows) -> TableLike:

@@ -109,7 +109,14 @@ class ModelScorer:
             model = DummyClassifier() if self.target.classes else DummyRegressor()
             if self.target.events is not None:  # every row has the same risk
                 columns = columns._replace(y=np.zeros(len(self.y)))
-        return fit(model, columns.take(train)), take_rows(columns.X, test)
+        try:
+            return fit(model, columns.take(train)), take_rows(columns.X, test)
+        except ValueError as error:
+            task = self.target.task + " with several targets" * (self.target.values.ndim > 1)
+            error.add_note(
+                f"{self.model_name} was being fitted on a subset of size {mask.sum()}, for {task}."
+            )
+            raise
 
     def _model(self, names: Sequence[str], mask: Mask) -> BaseEstimator:
         if self.estimator is None:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 from sklearn import metrics
 from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import assert_all_finite, gen_batches
 
 from jaxfs.core.checks import unknown_name
@@ -129,6 +130,8 @@ def task_of(task: str, *hints: object) -> str:
             break
         if isinstance(hint, str) and hint in NAMES:
             task = task_for(hint, task)
+        elif type(hint[-1] if isinstance(hint, Pipeline) else hint).__module__.startswith("sksurv."):
+            task = SURVIVAL  # which has no tag
         elif hasattr(hint, "__sklearn_tags__"):
             task = CLASSIFICATION if is_classifier(hint) else REGRESSION if is_regressor(hint) else task
     return task

@@ -24,7 +24,16 @@ from jaxfs.data.features import Quantiles
 from jaxfs.data.frames import as_frame
 from jaxfs.data.leaks import warn_of_leaks
 from jaxfs.data.rows import weighted_sample
-from jaxfs.data.splits import Fold, Rows, Splits, draw_splits, explicit_folds, is_pooled, validation_parts
+from jaxfs.data.splits import (
+    Fold,
+    Rows,
+    Splits,
+    draw_splits,
+    explicit_folds,
+    fifths,
+    is_pooled,
+    validation_parts,
+)
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import encode_groups
 from jaxfs.objectives.elimination import eliminate
@@ -162,12 +171,17 @@ class WrapperEvaluator(PathEvaluator[list[Fold]]):
         assert priors is not None
         scorer, folds = self.scorer.smoothed(), [] if is_pooled(self.splits) else self.folds
         tests = (next((test for train, test in folds if train is rows), None) for rows in row_sets)
-        each = zip(row_sets, tests, priors, strict=True)
-        jobs = (
-            delayed(eliminate)(scorer, rows, test, constraints, sizes, prior) for rows, test, prior in each
-        )
+        each = zip(row_sets, tests, map(self._inner_folds, row_sets), priors, strict=True)
+        jobs = (delayed(eliminate)(scorer, *rows, constraints, sizes, prior) for *rows, prior in each)
         merits, scores = zip(*Parallel(self.n_jobs)(jobs), strict=True)
         return np.stack(merits), perfect_score(scorer.scoring) - np.stack(scores)
+
+    def _inner_folds(self, rows: Rows) -> list[Fold]:
+        """They keep groups whole, and test on later rows if the evaluator's own folds do."""
+        if all(train.max() < test.min() for train, test in self.folds):
+            return [(rows[: 4 * len(rows) // 5], rows[4 * len(rows) // 5 :])]
+        groups = encode_groups(None if self.groups is None else self.groups[rows], len(rows))
+        return [(rows[train], rows[test]) for train, test in fifths(self.scorer.target.take(rows), groups, 0)]
 
     def validation_folds(self, seed: int) -> list[Fold]:
         return validation_parts(self.splits, self.scorer.target, self.groups, seed)

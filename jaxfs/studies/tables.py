@@ -16,7 +16,7 @@ from jaxfs.data.features import nominal_columns
 from jaxfs.data.frames import as_frame, column_names
 from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.splits import Rows
-from jaxfs.data.target import Target, encode_groups, encode_target
+from jaxfs.data.target import REGRESSION, Target, encode_groups, encode_target
 from jaxfs.io.column_warnings import warn_about_columns
 from jaxfs.io.formats.catalogues import BUNDLED
 from jaxfs.io.formats.source import source_of
@@ -93,6 +93,8 @@ def load_table(entry: TableEntry, folder: Path, objective: Any) -> Dataset:
         X, y, groups, origin = _read(entry, folder)
     scoring = options.get("scoring")
     task = options.get("task", getattr(objective, "task", "auto"))
+    if task == "auto" and "X" not in options and "event" not in options and np.ndim(y) > 1:
+        task = REGRESSION
     target = encode_target(y, len(X), task_of(task, scoring, getattr(objective, "scoring", None)))
     warn_about_columns(X, target, as_names(options.get("nominal", ())))
     train_rows = options.get("train_rows")
