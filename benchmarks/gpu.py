@@ -90,7 +90,7 @@ def main() -> None:
         "tests/test_knn_scores.py",
         "tests/test_linear.py",
     ]
-    if subprocess.run(tests, cwd=ROOT).returncode:
+    if subprocess.run(tests, cwd=ROOT, env={"XLA_FLAGS": ""} | os.environ).returncode:
         raise SystemExit("The evaluator breaks its contract on this device, so timing it would mean nothing.")
     rows = []
     for name, n_masks in N_MASKS.items():

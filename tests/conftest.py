@@ -11,14 +11,13 @@ from jaxfs._utils import threads
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
-# Compiling takes most of the time. These flags halve it, but later versions of JAX lack the first.
-if jax.__version_info__ < (0, 11):
-    flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
-    os.environ.setdefault("XLA_FLAGS", flags)
-
-# Optimising takes far longer than these small programs run. A test that depends on it asks for `optimising`.
-os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
-jax.config.update("jax_disable_most_optimizations", True)
+# Optimising takes far longer than these small programs run. With XLA_FLAGS set, they compile as users' do.
+if "XLA_FLAGS" not in os.environ:
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
+    jax.config.update("jax_disable_most_optimizations", True)
+    if jax.__version_info__ < (0, 11):  # later versions lack the first
+        flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+        os.environ["XLA_FLAGS"] = flags
 
 TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"
 
@@ -38,14 +37,6 @@ def shared_programs(tmp_path_factory):
     for name, value in cache.items():
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)
-
-
-@pytest.fixture
-def optimising():
-    """As users compile: for rounding, and for programs that run long."""
-    jax.config.update("jax_disable_most_optimizations", False)
-    yield
-    jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from linear_references import TABLES, survival
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sksurv.ensemble import RandomSurvivalForest
@@ -92,7 +92,7 @@ def test_one_feature_changes_of_a_ridge_score_as_the_masks_do():
         (GaussianNB(), classes, [0, 1, 2]),
         (CoxPHSurvivalAnalysis(1.0), survival, [0, 1, 2]),
         (IPCRidge(), survival, [0, 1, 2]),
-        (KNeighborsRegressor(70), quantity, [0, 1]),  # too many for a fifth fewer rows
+        (KNeighborsClassifier(70), classes, [0, 1, 2]),  # too many for a fifth fewer rows
         (RandomSurvivalForest(5, max_features=None, min_samples_leaf=10), survival, [0, 1, 2]),
     ],
     ids=lambda each: type(each).__name__ if hasattr(each, "fit") else "",

@@ -16,8 +16,6 @@ from jaxfs._utils.devices import budget_of
 from jaxfs.objectives.knn.distances import bfloat16_terms
 from jaxfs.objectives.knn.nearest import nearest
 
-pytestmark = pytest.mark.usefixtures("optimising")
-
 ROWS = np.arange(N_ROWS)
 with_gpu_tiles = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks)[:, 0])
 jitted = jax.jit(lambda evaluator, masks: evaluator(masks))

@@ -34,7 +34,9 @@ def test_every_public_estimator_is_there_and_gives_what_it_gave(sample):
     public = [
         getattr(package, name) for package in (jaxfs, jaxfs.trees, jaxfs.filters) for name in package.__all__
     ]
-    assert {each for each in public if isinstance(each, type) and issubclass(each, BaseEstimator)} <= kinds
+    assert {
+        each for each in public if isinstance(each, type) and issubclass(each, BaseEstimator)
+    } - kinds == {jaxfs.Linear}  # which is newer
     for name, expected in sample["outputs"].items():
         estimator = sample["stored"][name]
         output = estimator.predict(X) if hasattr(estimator, "predict") else estimator.transform(X[:3])

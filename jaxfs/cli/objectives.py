@@ -7,7 +7,6 @@ from sklearn.model_selection import TimeSeriesSplit
 from jaxfs import CFS, KNN, Consistency, Linear, Wrapper
 from jaxfs._utils.options import Options
 from jaxfs.data.target import Target
-from jaxfs.objectives.boosting import boosting_model
 
 _KINDS = {
     "knn": KNN(),
@@ -30,6 +29,8 @@ def objective_of(arguments: argparse.Namespace, target: Target) -> Options:
     if name == "knn" and arguments.clip_outliers is None:
         options["clip_outliers"] = arguments.scale is None and arguments.winsorize is None
     if name == "boosting":
+        from jaxfs.objectives.boosting import boosting_model  # which is slow to import
+
         options["estimator"] = boosting_model(target)
     if arguments.time is not None and "cv" in _KINDS[name].get_params():
         options["cv"] = by_time(arguments.cv, "--cv")
