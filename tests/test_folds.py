@@ -7,15 +7,15 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import N_ROWS, classes
+from helpers import N_ROWS, classes, quantity
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 
-from jaxfs import CFS, KNN, ConsensusSelector, FeatureSelector, assess
+from jaxfs import CFS, KNN, ConsensusSelector, FeatureSelector, Linear, assess
 from jaxfs.cli import main
 from jaxfs.core import programs
 from jaxfs.driver import compiled_loop, loops
-from jaxfs.objectives.knn.evaluator import KNNEvaluator
+from jaxfs.objectives.batched import BatchedEvaluator
 from jaxfs.selection.resampling import Resampler
 
 X, Y = classes()
@@ -42,14 +42,16 @@ def as_on_a_gpu(monkeypatch):
         monkeypatch.setattr(module, name, watched)
 
     monkeypatch.setattr(loops, "takes_batches", lambda: True)
-    monkeypatch.setattr(KNNEvaluator, "scannable", True)
+    monkeypatch.setattr(BatchedEvaluator, "scannable", True)
     watch(loops, "start_all")
     watch(compiled_loop, "begin")
     watch(compiled_loop, "run_chunk")
     return calls
 
 
-@pytest.mark.parametrize("objective", [KNN(), KNN(cv=3, scale="standard", winsorize=(0.05, 0.95)), CFS()])
+@pytest.mark.parametrize(
+    "objective", [KNN(), KNN(cv=3, scale="standard", winsorize=(0.05, 0.95)), CFS(), Linear()]
+)
 def test_nothing_is_learnt_from_a_held_out_row(objective):
     frame = (
         pd.DataFrame(np.where(np.eye(*X.shape), np.nan, X)).add_prefix("x").assign(x5=np.where(Y, "a", "b"))
@@ -60,6 +62,14 @@ def test_nothing_is_learnt_from_a_held_out_row(objective):
     changed.loc[held_out, "x5"] = "unseen"
     selector = FeatureSelector(objective=objective, random_state=0)
     assert choices(selector, TRAINS[:1], frame, Y) == choices(selector, TRAINS[:1], changed, Y + 2 * held_out)
+
+
+def test_linear_folds_choose_in_one_batch_what_they_choose_in_turn(request):
+    selector, (X, y) = FeatureSelector(objective=Linear(), max_features=3, random_state=0), quantity()
+    in_turn = [mask for mask, *_ in choices(selector, TRAINS[:2], X, y)]
+    calls = request.getfixturevalue("as_on_a_gpu")
+    assert [mask for mask, *_ in choices(selector, TRAINS[:2], X, y)] == in_turn
+    assert calls
 
 
 def test_a_fold_chooses_what_a_fit_on_its_rows_chooses():

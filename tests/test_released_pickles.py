@@ -34,13 +34,22 @@ def test_every_public_estimator_is_there_and_gives_what_it_gave(sample):
     public = [
         getattr(package, name) for package in (jaxfs, jaxfs.trees, jaxfs.filters) for name in package.__all__
     ]
-    assert {
-        each for each in public if isinstance(each, type) and issubclass(each, BaseEstimator)
-    } - kinds == {jaxfs.Linear}  # which is newer
+    estimators = {each for each in public if isinstance(each, type) and issubclass(each, BaseEstimator)}
+    assert estimators - kinds == {jaxfs.Linear}  # which has a sample of its own
     for name, expected in sample["outputs"].items():
         estimator = sample["stored"][name]
         output = estimator.predict(X) if hasattr(estimator, "predict") else estimator.transform(X[:3])
         np.testing.assert_array_equal(output, expected)
+
+
+def test_linear_and_boosting_models_of_release_0_2_give_what_they_gave():
+    stored = joblib.load(SAMPLE.with_name("estimators-v1-linear.joblib"))
+    assert isinstance(stored["selector"].objective, jaxfs.Linear)
+    assert stored["selector"].ranking_.tolist() == stored["ranking"]
+    for name, expected in stored["outputs"].items():
+        np.testing.assert_allclose(
+            stored[name].predict(X[:3]) if name == "Cox" else stored[name].transform(X[:3]), expected
+        )
 
 
 def test_results_and_assessments_are_whole(sample):

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 
 from jaxfs._utils.sizes import padded, padded_width
 from jaxfs.algorithms.learned.feature_weights import prepare_training, train
@@ -23,10 +23,10 @@ from jaxfs.algorithms.learned.size_choice import choose
 from jaxfs.algorithms.learned.swaps import Start, swaps
 from jaxfs.algorithms.problem import Prepared, Problem
 from jaxfs.core.state import MAX_BUDGET
-from jaxfs.data.evaluators import Merits, PathEvaluator, Sizes
+from jaxfs.data.evaluators import Merits, PathEvaluator, Paths, Priors, Sizes
 from jaxfs.data.splits import Rows
 
-Errors = Float[np.ndarray, "parts *candidates"]
+Errors = Float[np.ndarray, "parts sizes"]
 
 _KNN = "k-NN"
 _N_SIZES, _SLOW_SIZE_RATIO, _N_KNN_SIZES = 31, 1.3, 2
@@ -65,32 +65,29 @@ class _SetUp:
         training, draws = prepare_training(self.evaluator, problem.constraints, row_sets, problem.seed)
         return np.stack([train(training, each) for each in draws])[:, : problem.constraints.n_units]
 
-    def paths(self, kind: str, row_sets: list[Rows], sizes: Sizes, priors: np.ndarray | None) -> np.ndarray:
-        """The merits of each size, with its error beside them. A checkpoint keeps both."""
+    def paths(self, kind: str, row_sets: list[Rows], priors: Priors) -> Paths:
+        """A checkpoint keeps a slow model's, as one array."""
 
-        def follow(*_: np.ndarray) -> np.ndarray:
-            merits, errors = self.evaluator.paths(kind, row_sets, self.problem.constraints, sizes, priors)
-            return np.dstack([merits, errors])
+        def follow(sizes: Sizes) -> Float[np.ndarray, "sets sizes u+1"]:
+            return np.dstack(self.evaluator.paths(kind, row_sets, self.problem.constraints, sizes, priors))
 
-        return self.problem.log.shortcut(follow, sizes) if self.evaluator.is_slow else follow()
-
-    def held_out_errors(
-        self, merits: Float[np.ndarray, "parts sizes u"], sizes: Sizes, errors: Errors
-    ) -> Errors:
-        """With those filled in that are NaN."""
-        constraints, errors = self.problem.constraints, errors.copy()
-        for (_, part), own_merits, own in zip(self.parts, merits, errors, strict=True):
-            if (unknown := np.isnan(own)).any():
-                masks = constraints.columns(self.subsets(own_merits[unknown], sizes[unknown]))
-                own[unknown] = replace(self.problem, evaluator=self.evaluator.on_part(part)).score(masks)[
-                    :, 0
-                ]
-        return errors
-
-    def subsets(self, merits: Merits, sizes: Sizes) -> np.ndarray:
-        return np.vstack(
-            [self.problem.constraints.prefixes(*each) for each in zip(merits, sizes[:, None], strict=True)]
+        found = (
+            self.problem.log.shortcut(follow, self.sizes) if self.evaluator.is_slow else follow(self.sizes)
         )
+        return found[..., :-1], found[..., -1]
+
+    def subsets(self, merits: Merits, positions: Int[np.ndarray, " p"]) -> Bool[np.ndarray, "p u"]:
+        return np.vstack([self.problem.constraints.prefixes(merits[i], self.sizes[[i]]) for i in positions])
+
+    def held_out_errors(self, merits: Float[np.ndarray, "parts sizes u"], known: Errors) -> Errors:
+        """The `known` ones, with each NaN filled in."""
+        errors = known.copy()
+        for (_, part), own_merits, own in zip(self.parts, merits, errors, strict=True):
+            if len(unknown := np.flatnonzero(np.isnan(own))):
+                masks = self.problem.constraints.columns(self.subsets(own_merits, unknown))
+                on_part = replace(self.problem, evaluator=self.evaluator.on_part(part))
+                own[unknown] = on_part.score(masks)[:, 0]
+        return errors
 
     def choose(self, errors: dict[str, Errors]) -> tuple[str, int]:
         """A path, and a position among the sizes."""
@@ -98,62 +95,55 @@ class _SetUp:
         return list(errors)[path], size
 
     def __call__(self) -> Start:
-        sizes, row_sets, errors = self.sizes, [rows for rows, _ in self.parts], {}
+        row_sets, n_sizes = [rows for rows, _ in self.parts], len(self.sizes)
         priors = self.knn_merits if self.evaluator.is_slow else None
-        for kind in self.evaluator.path_kinds:
-            found = self.paths(kind, row_sets, sizes, priors)
-            errors[kind] = self.held_out_errors(found[..., :-1], sizes, found[..., -1])
+        kinds = self.evaluator.path_kinds
+        errors = {kind: self.held_out_errors(*self.paths(kind, row_sets, priors)) for kind in kinds}
         kind, chosen = self.choose(errors)
         if priors is not None:
-            distance = chosen - np.arange(len(sizes))
-            unknown = np.tile(
-                np.where((distance >= 0) & (distance < _N_KNN_SIZES), np.nan, np.inf), (len(priors), 1)
-            )
-            errors[_KNN] = self.held_out_errors(priors[:, None].repeat(len(sizes), axis=1), sizes, unknown)
-            (kind, chosen), priors = self.choose(errors), priors.mean(axis=0, keepdims=True)
+            known = np.full((len(row_sets), n_sizes), np.inf)
+            known[:, max(0, chosen + 1 - _N_KNN_SIZES) : chosen + 1] = np.nan
+            errors[_KNN] = self.held_out_errors(priors[:, None].repeat(n_sizes, axis=1), known)
+            kind, chosen = self.choose(errors)
+            priors = priors.mean(axis=0, keepdims=True)
         if priors is not None and kind == _KNN:
-            merits = priors.repeat(len(sizes), axis=0)
+            merits = priors.repeat(n_sizes, axis=0)
         else:
-            merits = self.paths(kind, [self.evaluator.all_rows], sizes, priors)[0, :, :-1]
-        defined = [each[np.isfinite(each)] for each in np.hstack(list(errors.values())).T]
-        return self.start(merits, chosen, max((abs(each.mean()) for each in defined if len(each)), default=0))
+            merits = self.paths(kind, [self.evaluator.all_rows], priors)[0][0]
+        means = np.ma.masked_invalid(np.hstack(list(errors.values()))).mean(axis=0)
+        return self.start(merits, chosen, largest_error=abs(means).filled(0).max())
 
     def start(self, merits: Merits, chosen: int, largest_error: float) -> Start:
-        problem, sizes, is_slow = self.problem, self.sizes, self.evaluator.is_slow
-        n_first = min(problem.population_size, _N_SLOW_FIRST if is_slow else len(sizes))
-        others = np.linspace(0, chosen if is_slow else len(sizes) - 1, n_first, endpoint=not is_slow).astype(
-            int
+        problem, constraints, size = self.problem, self.problem.constraints, self.sizes[chosen]
+        if self.evaluator.is_slow:
+            others = chosen * np.arange(1, _N_SLOW_FIRST) // _N_SLOW_FIRST
+        else:
+            others = np.linspace(0, len(self.sizes) - 1, problem.population_size).astype(int)
+        masks = self.subsets(
+            merits, np.append(chosen, np.setdiff1d(others, chosen))[: problem.population_size]
         )
-        first = np.append(chosen, np.setdiff1d(others[is_slow:], chosen))[:n_first]
-        masks, width = self.subsets(merits[first], sizes[first]), padded_width(len(problem.names))
         place = np.argsort(np.lexsort((-merits[chosen], ~masks[0])))
-        appeal = np.where(problem.constraints.kept, -np.inf, -np.log1p(np.maximum(0, place - sizes[chosen])))
-        can_swap = problem.constraints.kept.sum() < sizes[chosen] < problem.constraints.n_real
-        patience = (
-            MAX_BUDGET if problem.max_evaluations else _PATIENCE if self.has_limit or not is_slow else 0
-        )
+        appeal = np.where(constraints.kept, -np.inf, -np.log1p(np.maximum(0, place - size)))
+        patience = _PATIENCE if self.has_limit or not self.evaluator.is_slow else 0
+        patience = MAX_BUDGET if problem.max_evaluations else patience
+        width = padded_width(len(problem.names))
         return Start(
             padded(masks, problem.population_size, width),
             padded(-place.astype(np.float32), width),
             padded(appeal.astype(np.float32), width, fill=-np.inf),
             np.float32(self.toll * largest_error),
-            np.int32(patience * can_swap),
+            np.int32(patience if constraints.kept.sum() < size < constraints.n_real else 0),
         )
 
 
 def set_up(problem: Problem, evaluator: PathEvaluator, leniency: float, toll: float) -> Prepared:
     start = _SetUp(problem, evaluator, leniency, toll)
-    budget = (
-        _N_SLOW_FIRST + _N_SLOW_SWAPS if evaluator.is_slow else problem.population_size * (1 + _N_ITERATIONS)
-    )
-    constraints = problem.constraints.padded(padded_width(len(problem.names)))
     blank = start.start(np.zeros((len(start.sizes), problem.constraints.n_units)), 0, 0)
-    return Prepared(
-        swaps(blank),
-        replace(
-            problem, constraints=constraints, max_evaluations=problem.max_evaluations or budget, smooth=True
-        ),
-        n_scored=len(start.parts)
-        * (len(start.sizes) * len(evaluator.path_kinds) + _N_KNN_SIZES * evaluator.is_slow),
-        start=start,
-    )
+    n_candidates = len(start.sizes) * len(evaluator.path_kinds)
+    budget = problem.population_size * (1 + _N_ITERATIONS)
+    if evaluator.is_slow:
+        n_candidates, budget = n_candidates + _N_KNN_SIZES, _N_SLOW_FIRST + _N_SLOW_SWAPS
+    constraints = problem.constraints.padded(padded_width(len(problem.names)))
+    budget = problem.max_evaluations or budget
+    problem = replace(problem, constraints=constraints, max_evaluations=budget, smooth=True)
+    return Prepared(swaps(blank), problem, n_scored=len(start.parts) * n_candidates, start=start)
