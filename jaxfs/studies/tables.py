@@ -93,7 +93,7 @@ def load_table(entry: TableEntry, folder: Path, objective: Any) -> Dataset:
         X, y, groups, origin = _read(entry, folder)
     scoring = options.get("scoring")
     task = options.get("task", getattr(objective, "task", "auto"))
-    if task == "auto" and "X" not in options and "event" not in options and np.ndim(y) > 1:
+    if task == "auto" and "X" not in options and "event" not in options and isinstance(y, pd.DataFrame):
         task = REGRESSION
     target = encode_target(y, len(X), task_of(task, scoring, getattr(objective, "scoring", None)))
     warn_about_columns(X, target, as_names(options.get("nominal", ())))
