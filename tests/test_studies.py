@@ -141,7 +141,7 @@ def test_the_budget_and_constraints_reach_a_nested_selector(tmp_path, monkeypatc
 
     def fit(self, X, y, groups=None, **params):
         seen.add(tuple(getattr(getattr(self, "selector", self), name) for name in options))
-        self.support_ = np.arange(X.shape[1]) == 0
+        self.support_, self.n_features_in_ = np.arange(X.shape[1]) == 0, X.shape[1]
         return self
 
     monkeypatch.setattr(jaxfs.FeatureSelector, "fit", fit)
