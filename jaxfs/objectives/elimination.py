@@ -78,8 +78,10 @@ def own_importances(model: Estimator, X: TableLike) -> Importances | None:
     else:
         with suppress(AttributeError, NotImplementedError):
             by_input = np.asarray(last.feature_importances_)
+    if by_input is None:
+        return None
     origin = np.arange(np.shape(X)[1]) if steps is None else _origins(steps, X)
-    if by_input is None or origin is None or np.shape(by_input) != origin.shape:
+    if origin is None or np.shape(by_input) != origin.shape:
         return None
     return np.bincount(origin, by_input, np.shape(X)[1])
 

@@ -34,7 +34,8 @@ class RidgeFlips:
         pays = is_in.sum() <= n_rows and len(layout.folds) * n_columns * n_rows <= _MOST_CELLS
         is_single = (np.bincount(layout.feature) == 1) & pays
         if pays:
-            changed = [self._predictions(fold, is_in) for fold in layout.folds]
+            targets = np.asarray(layout.loss(np.arange(n_rows)).truth)
+            changed = [self._predictions(fold, is_in, targets) for fold in layout.folds]
             ratio = ((mask.sum() + np.where(mask, -1, 1)) / len(mask)).astype(np.float32)
             for some in gen_batches(len(mask), _BATCH):
                 columns = 1 + np.searchsorted(layout.feature, row[some])
@@ -47,11 +48,13 @@ class RidgeFlips:
             scores[others] = np.transpose(self.evaluator.evaluate(mask ^ (row == others[:, None]))[::2])
         return scores
 
-    def _predictions(self, fold: Fold, is_in: Bool[np.ndarray, " e"]) -> Float[np.ndarray, "e k q"]:
+    def _predictions(
+        self, fold: Fold, is_in: Bool[np.ndarray, " e"], targets: Float[np.ndarray, "k n"]
+    ) -> Float[np.ndarray, "e k q"]:
         layout, (train, test) = self.layout, fold
         values, root = np.asarray(layout.scaling(train)(layout.values)), np.sqrt(layout.weights[train])
         x, tests = values[:, train] * root, values[:, test]
-        truth = np.asarray(layout.loss(np.arange(values.shape[1])).truth)[:, train] * root
+        truth = targets[:, train] * root
         products = x[is_in] @ x.T
         inverse = np.linalg.inv(products[:, is_in] + layout.penalty * np.diag(np.arange(is_in.sum()) > 0))
         coefficients, explained = truth @ x[is_in].T @ inverse, inverse @ products

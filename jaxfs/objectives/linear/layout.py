@@ -107,8 +107,9 @@ class Layout:
         gram = moments = None
         if target.task == "regression" and len(self.folds) * n_columns**2 <= _MOST_GRAM_CELLS:
             x, truth = scaling(self.values[:, train]), in_units(target.values)[0].reshape(len(order), -1)
-            gram = padded((x * self.weights[train]) @ x.T, n_columns, n_columns)
-            moments = padded((x * self.weights[train]) @ truth[train], n_columns, truth.shape[1])
+            weighted = x * self.weights[train]
+            gram = padded(weighted @ x.T, n_columns, n_columns)
+            moments = padded(weighted @ truth[train], n_columns, truth.shape[1])
         return FoldData(
             padded(np.where(np.isin(order, train), self.weights[order], 0), n_rows),
             Scaling._make(padded(np.asarray(each), n_columns) for each in scaling),

@@ -84,19 +84,15 @@ def lasso(rows: TrainingRows, sizes: Sizes) -> Merits:
     residuals = np.asarray(-rows.loss.derivatives(fit.eta).gradient[0] / root).T
     x, known = (rows.x * root).T, np.vstack([np.ones(len(root)), rows.x[columns[1:]]]).T * root[:, None]
     x -= known @ np.linalg.lstsq(known, x)[0]
-    relevance = rows.per_unit(((x.T @ residuals) ** 2).sum(axis=1))
+    products = ((x.T @ residuals) ** 2).sum(axis=1)
+    relevance = rows.per_unit(products)
     if not relevance.any():
         return np.zeros((len(sizes), len(relevance)))
+    y = residuals[:, 0] if residuals.shape[1] == 1 else residuals
+    alphas = np.sqrt(products.max()) / len(x) * np.geomspace(1, _LEAST_PENALTY, _N_PENALTIES)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the order is enough
-        y = residuals[:, 0] if residuals.shape[1] == 1 else residuals
-        penalty = (
-            np.linalg.norm(x.T @ residuals, axis=1).max()
-            / len(x)
-            * np.geomspace(1, _LEAST_PENALTY, _N_PENALTIES)
-        )
-        path = lasso_path(x, y, alphas=penalty, tol=1e-3, max_iter=200)[1].reshape(
-            -1, x.shape[1], _N_PENALTIES
-        )
+        path = lasso_path(x, y, alphas=alphas, tol=1e-3, max_iter=200)[1]
+    path = path.reshape(-1, x.shape[1], _N_PENALTIES)
     weights = np.stack([rows.per_unit(each) for each in (path**2).sum(axis=0).T])
     is_active = (weights > 0) | rows.constraints.kept
     # A unit that is not yet active comes after those that are, by when it enters.
