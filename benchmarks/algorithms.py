@@ -31,10 +31,10 @@ class Stopwatch(Evaluator):
         return scores
 
 
-def overhead(name: str, evaluator: Any) -> dict[str, Any]:
-    jaxfs.search(evaluator, name, n_runs=30, max_evaluations=120, random_state=0)
+def overhead(name: str, evaluator: Any, n_runs: int = 30) -> dict[str, Any]:
+    jaxfs.search(evaluator, name, n_runs=n_runs, max_evaluations=120, random_state=0)
     timed = Stopwatch(evaluator)
-    result = jaxfs.search(timed, name, n_runs=30, max_evaluations=3030, random_state=1)
+    result = jaxfs.search(timed, name, n_runs=n_runs, max_evaluations=3030, random_state=1)
     return {
         "algorithm": name,
         "seconds": result.seconds,

@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 import jaxfs
+from jaxfs.data.splits import stratified_sample
 
 BUNDLED = {"wdbc": "breast_cancer", "digits": "digits", "diabetes": "diabetes"}
 _TARGETS = {  # of the tables that do not name theirs "target"
@@ -48,12 +49,19 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def load(name: str, data: Path | None) -> tuple[pd.DataFrame, Any] | None:
-    """A table from the data folder or from scikit-learn; None, with a note, if it is in neither."""
+def load(name: str, data: Path | None, max_rows: int | None = None) -> tuple[pd.DataFrame, Any] | None:
+    """A table from the data folder or from scikit-learn; None, with a note, if it is in neither.
+
+    With `max_rows`, a sample that keeps the shares of the classes.
+    """
     files = sorted(data.glob(f"**/{name}.csv*")) if data else []
     events: dict[str, Any] = {"event": _EVENTS[name]} if name in _EVENTS else {}
     if name in BUNDLED or files:
-        return jaxfs.read_table(BUNDLED.get(name) or files[0], _TARGETS.get(name), **events)
+        X, y = jaxfs.read_table(BUNDLED.get(name) or files[0], _TARGETS.get(name), **events)
+        if max_rows is None:
+            return X, y
+        rows = stratified_sample(pd.factorize(y)[0], max_rows, 0)
+        return X.iloc[rows], y.iloc[rows]
     print(f"{name}: skipped, as --data does not hold it", file=sys.stderr)
     return None
 

@@ -11,34 +11,46 @@ import pandas as pd
 import jaxfs
 from benchmarks import common
 
-# Real tables of 13 to 20 features. With fewer, the budget would cover most subsets.
-TABLES = "wine heart_statlog cleveland zoo congress lymphography hepatitis retinopathy".split()
-BUDGET, N_RUNS = 3030, 30
+# Real tables, none of which shaped memetic. With fewer features, the budget would cover most subsets.
+SUITES = {
+    "13 to 19": "wine heart_statlog cleveland zoo congress lymphography hepatitis retinopathy".split(),
+    "21 to 24": "parkinsons spect ann_thyroid".split(),
+}
+BUDGET, N_RUNS, MAX_ROWS = 3030, 30, 1200
 
 
-def gaps(table: str, X: Any, y: Any) -> list[dict[str, Any]]:
+def gaps(X: Any, y: Any) -> list[dict[str, Any]]:
     evaluator = jaxfs.KNN(cv=0.2, task="classification").prepare(X, y)
     optimum = jaxfs.search(evaluator, "exhaustive").fitness
+    options: dict[str, Any] = {"max_evaluations": BUDGET, "n_runs": N_RUNS, "random_state": 0}
+    searches = [(name, None) for name in (*common.population_algorithms(), "forward", "backward", "floating")]
+    searches += [(name, True) for name in common.population_algorithms()]
     return [
-        {"table": table, "algorithm": name, "gap": run.fitness - optimum, "evaluations": run.n_evaluations}
-        for name in (*common.population_algorithms(), "forward", "backward", "floating")
-        for run in jaxfs.search(evaluator, name, max_evaluations=BUDGET, n_runs=N_RUNS, random_state=0).runs
+        {"algorithm": name, "repeats": "avoided" if avoid else "default", "gap": run.fitness - optimum}
+        for name, avoid in searches
+        for run in jaxfs.search(evaluator, name, avoid_repeats=avoid, **options).runs
     ]
 
 
+def summary(runs: pd.DataFrame) -> list[dict[str, Any]]:
+    means = runs.pivot_table(["gap", "% optimal"], "algorithm", "repeats")
+    means.columns = [f"{measure}, {repeats}" for measure, repeats in means.columns]
+    return means.sort_values("gap, default").reset_index().to_dict("records")
+
+
 def main() -> None:
-    arguments = common.parser(__doc__).parse_args()
-    tables = {name: table for name in TABLES if (table := common.load(name, arguments.data))}
-    runs = pd.DataFrame([row for name, table in tables.items() for row in gaps(name, *table)])
+    arguments, rows = common.parser(__doc__).parse_args(), []
+    for suite, names in SUITES.items():
+        for name in names:
+            if table := common.load(name, arguments.data, MAX_ROWS):
+                rows += [row | {"suite": suite, "table": name} for row in gaps(*table)]
+                print(name, file=sys.stderr)
+    runs = pd.DataFrame(rows)
     runs["% optimal"] = 100 * (runs.gap < 1e-7)
-    summary = runs.groupby("algorithm")[["gap", "% optimal", "evaluations"]].mean().sort_values("gap")
-    by_table = runs.pivot_table("gap", "algorithm", "table").loc[summary.index]
     print(f"Runs that beat the optimum, by a tie that rounding broke: {(runs.gap < -1e-7).sum()}")
-    common.report(
-        arguments.json,
-        summary=summary.reset_index().to_dict("records"),
-        gaps=by_table.reset_index().to_dict("records"),
-    )
+    by_table = runs.pivot_table("gap", ["algorithm", "repeats"], "table").reset_index()
+    summaries = {f"{suite} features": summary(own) for suite, own in runs.groupby("suite")}
+    common.report(arguments.json, **summaries, gaps=by_table.to_dict("records"))
 
 
 if __name__ == "__main__":

@@ -46,10 +46,12 @@ def selectors(seed: int, genes: bool) -> dict[str, Any]:
     } | (capped if genes else {})
 
 
-def trials(name: str, X: pd.DataFrame, y: pd.Series, seed: int) -> list[dict[str, Any]]:
+def trials(
+    name: str, X: pd.DataFrame, y: pd.Series, selectors: dict[str, Any], seed: int
+) -> list[dict[str, Any]]:
     rows = stratified_sample(pd.factorize(y)[0], MAX_ROWS, seed)
     records = []
-    for method, selector in selectors(seed, name in GENES).items():
+    for method, selector in selectors.items():
         started = perf_counter()
         report = jaxfs.assess(selector, X.iloc[rows], y.iloc[rows].astype(str), random_state=seed)
         records.append(
@@ -91,12 +93,17 @@ def main() -> None:
     parser.add_argument("--suite", choices=SUITES, default="main")
     parser.add_argument("--tables", nargs="+", metavar="NAME", help="these in place of a suite")
     parser.add_argument("--seeds", type=int, default=3, help="how many, counting from 0")
+    parser.add_argument("--rivals", nargs="+", choices=selectors(0, False), help="default: all")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # of rare classes and constant columns, on every fold
     records = []
     for name in arguments.tables or SUITES[arguments.suite]:
         if table := common.load(name, arguments.data):
-            new = [row for seed in range(arguments.seeds) for row in trials(name, *table, seed)]
+            new = []
+            for seed in range(arguments.seeds):
+                methods = selectors(seed, name in GENES)
+                wanted = methods.keys() & ["auto", CAPPED, *(arguments.rivals or methods)]
+                new += trials(name, *table, {each: methods[each] for each in methods if each in wanted}, seed)
             means = pd.DataFrame(new).groupby("method", sort=False)["accuracy"].mean()
             print(name, means.round(1).to_dict(), file=sys.stderr)
             records += new

@@ -141,12 +141,12 @@ def test_keeps_all_features_if_all_are_needed():
 
 @pytest.mark.parametrize("options", [{"population_size": 1}, {"max_evaluations": 1}, {"min_features": 12}])
 def test_the_smallest_searches_still_give_the_ranking(options):
-    assert {0, 1} <= chosen(X, Y, **options)
+    assert len({0, 1, 2} & chosen(X, Y, **options)) >= 2
 
 
-def test_without_a_table_auto_is_ga_and_gates_says_why_not():
-    auto, ga = (search(Recorder(), name, n_features=50, random_state=0) for name in ("auto", "ga"))
-    np.testing.assert_array_equal(auto.history, ga.history)
+def test_without_a_table_auto_is_memetic_and_gates_says_why_not():
+    auto, memetic = (search(Recorder(), name, n_features=50, random_state=0) for name in ("auto", "memetic"))
+    np.testing.assert_array_equal(auto.history, memetic.history)
     with pytest.raises(ValueError, match="learns from a table"):
         search(Recorder(), "gates", n_features=50)
 

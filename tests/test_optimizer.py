@@ -34,8 +34,8 @@ def ask_and_tell(optimizer, key, function):
     return state
 
 
-def test_there_are_37():
-    assert len(NAMES) == 37
+def test_there_are_38():
+    assert len(NAMES) == 38
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -52,7 +52,8 @@ def test_contract(name):
     assert "callback" not in program.as_text()
     states = jax.device_get(program.compile()(KEYS, evaluator))
     assert states.done.all()
-    assert states.n_evaluations.tolist() == [4 if name == "gates" else 401] * 3
+    # Two of them avoid repeats, and so finish after the 385 allowed subsets.
+    assert states.n_evaluations.tolist() == [{"gates": 4, "auto": 385, "memetic": 385}.get(name, 401)] * 3
     np.testing.assert_array_equal(states.best_fitness, recorder(states.best_mask))
     last = tuple(each[-1] for each in outcome(states))
 
@@ -129,6 +130,7 @@ def test_misuse_is_named():
         "state that ask returned": lambda: optimizer.tell(fresh, np.zeros(30)),
         r"30 masks that ask gave, but its shape is \(29,\)": lambda: optimizer.tell(asked, np.zeros(29)),
         r"its shape is \(30, 1\)": lambda: jax.jit(optimizer.tell)(asked, np.zeros((30, 1))),
+        "of another Optimizer": lambda: Optimizer("ga", n_features=5).ask(fresh),
         "takes a state": lambda: optimizer.ask((masks, asked)),
         "one key": lambda: optimizer.init(0),
         "jax.vmap takes many": lambda: optimizer.init(KEYS),
@@ -149,7 +151,7 @@ def test_auto_names_what_it_falls_back_to_and_takes_any_models_scores():
     assert (
         Optimizer("auto", n_features=5).fallback
         == Optimizer("auto", CFS().prepare(*classes())).fallback
-        == "ga"
+        == "memetic"
     )
     evaluator = Wrapper(GaussianNB(), cv=2).prepare(*classes())
     optimizer = Optimizer("auto", evaluator, max_evaluations=40)
@@ -172,4 +174,4 @@ def test_an_evaluator_that_jit_returns_never_has_another_tables_names():
     same = jax.jit(lambda evaluator: evaluator)
     first, second = (KNN(cv=cv).prepare(*classes()) for cv in ("auto", "loo"))
     assert (same(first).table, same(second).names) == (None, None)
-    assert search(same(second), max_evaluations=30).fallback == "ga"
+    assert search(same(second), max_evaluations=30).fallback == "memetic"

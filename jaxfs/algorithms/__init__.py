@@ -6,6 +6,7 @@ from jaxfs.algorithms.evolutionary.bbo import bbo
 from jaxfs.algorithms.evolutionary.de import de
 from jaxfs.algorithms.evolutionary.ga import ga
 from jaxfs.algorithms.evolutionary.lshade import lshade
+from jaxfs.algorithms.evolutionary.memetic import memetic
 from jaxfs.algorithms.evolutionary.nsga2 import nsga2
 from jaxfs.algorithms.evolutionary.sfe import sfe
 from jaxfs.algorithms.evolutionary.tlbo import tlbo
@@ -39,7 +40,7 @@ _FAMILIES: list[tuple[Method, ...]] = [
     (bcsa, becsa, bpcsa, bscsa),
     (bat, bpso, epso, hbbepso, hbepsob),
     (ga, de, bbo, mfo, tlbo, lshade, aft, hba, dragonfly, gwo, cuckoo, pso, aco_r, sho),
-    (sfe, cso, nsga2),
+    (memetic, sfe, cso, nsga2),
     (ant_system, best_first),
     (cceafs, ccfsrfg1, ccfsrfg2, ccsufg, ccfc, ccilfg, ccpstfg),
     (random, forward, backward, floating, exhaustive),

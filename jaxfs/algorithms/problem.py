@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import jax
@@ -12,7 +12,8 @@ from sklearn.utils import gen_batches
 
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.constraints import Constraints
-from jaxfs.core.evaluator import ErrorAndFitness, Evaluator, Mask, Masks
+from jaxfs.core.costs import Priced, Pricing
+from jaxfs.core.evaluator import ErrorAndFitness, Evaluator, Mask, Masks, OneFeatureChanges
 from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.table import Table
 
@@ -43,6 +44,21 @@ class Problem:
     seed: int
     log: ScoreLog = field(default_factory=ScoreLog)
     smooth: bool = False  # whether the algorithm is guided by the evaluator's smoothed score
+    avoid_repeats: bool | None = None  # None leaves it to the algorithm
+    costs: Float[np.ndarray, " d"] | None = None  # a feature group's is that of its first column
+
+    @cached_property
+    def pricing(self) -> Pricing | None:
+        if self.costs is None:
+            return None
+        return Pricing(
+            (self.costs / self.costs.sum()).astype(np.float32), np.float32(self.evaluator.size_weight)
+        )
+
+    @property
+    def shortcuts(self) -> OneFeatureChanges | None:
+        """They know nothing of costs."""
+        return self.evaluator.shortcuts if self.costs is None else None
 
     @property
     def table(self) -> Table | None:
@@ -53,13 +69,14 @@ class Problem:
         return self.log.scores(function, masks[:, : len(self.names)], self.smooth)
 
     def guiding(self, evaluator: Evaluator) -> Evaluator:
-        return evaluator.smoothed() if self.smooth else evaluator
+        evaluator = evaluator.smoothed() if self.smooth else evaluator
+        return evaluator if self.pricing is None else Priced(evaluator, self.pricing)
 
     def score_flips(self, mask: Bool[np.ndarray, " u"], units: Int[np.ndarray, " p"]) -> ErrorAndFitness:
         """Of the mask with each of these units added or removed, by a shortcut where that pays."""
         if not len(units):
             return np.empty((0, 2))
-        shortcuts, row = self.evaluator.shortcuts, np.arange(len(mask))
+        shortcuts, row = self.shortcuts, np.arange(len(mask))
         pays = len(units) >= max(_SHORTCUT_FEWEST, len(row) / _SHORTCUT_SHARE)
         if shortcuts and pays and len(row) == len(self.names):
             return self.log.shortcut(shortcuts.flips, mask)[units]

@@ -102,6 +102,10 @@ def _select(parser: _Parser) -> None:
     add("--max-features", **_COUNT)
     add("--keep", **_COLUMNS, help="columns that every subset holds")
     add("--feature-group", **_GROUPS, help="columns that enter and leave together")
+    add("--feature-costs", metavar="FILE", help="a table of two columns: each feature's name, and its cost")
+    add("--max-cost", type=float, metavar="COST", help="the most that a subset may cost")
+    never_twice = "whether to move a repeated subset to a new one; default: only for auto and memetic"
+    add("--avoid-repeats", action=argparse.BooleanOptionalAction, help=never_twice)
     add("--checkpoint", metavar="FILE", help="resume the search of all rows from here, and keep it here")
     add("--seed", **_COUNT, default=0, help="default: 0")
 

@@ -13,8 +13,9 @@ from jaxfs.cli.objectives import by_time, objective_of
 from jaxfs.data.rows import Sample, weighted_sample
 from jaxfs.data.target import Target
 from jaxfs.driver import loops
-from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.job import limits_of
 from jaxfs.io.columns import find_columns
+from jaxfs.io.costs import read_costs
 from jaxfs.selection.assessment import OuterFolds
 
 _TEST_SCORES = ("test_score", "test_score_std", "all_features_score", "all_features_score_std")
@@ -66,17 +67,22 @@ def _in_time_order(sample: Sample, times: pd.Series) -> Sample:
 def _selector(arguments: argparse.Namespace, X: pd.DataFrame, target: Target) -> FeatureSelector:
     keep = find_columns(X.columns, arguments.keep, "--keep")
     groups = [find_columns(X.columns, group, "--feature-group") for group in arguments.feature_group] or None
-    resolve_constraints(tuple(X.columns), arguments.min_features, arguments.max_features, keep, groups)
+    costs = arguments.feature_costs and read_costs(arguments.feature_costs, arguments.encoding)
+    if costs and arguments.drop:  # one file of costs serves whatever is dropped
+        costs = {name: cost for name, cost in costs.items() if name in X.columns}
     same_named = vars(arguments).keys() & FeatureSelector().get_params()
-    return FeatureSelector(**{name: vars(arguments)[name] for name in same_named}).set_params(
+    selector = FeatureSelector(**{name: vars(arguments)[name] for name in same_named}).set_params(
         algorithm=algorithms.get(arguments.algorithm)(**parser.settings(arguments.set)),
         objective=objective_of(arguments, target),
         keep=keep,
         feature_groups=groups,
+        feature_costs=costs,
         random_state=arguments.seed,
         devices="all" if arguments.device == "all" else None,
         verbose=not arguments.quiet,
     )
+    limits_of(selector, tuple(X.columns))
+    return selector
 
 
 def _summary(
@@ -84,6 +90,7 @@ def _summary(
 ) -> output.Summary:
     return {
         "selected": result.selected,
+        "cost": result.cost,
         "n_rows": len(X),
         "n_features": X.shape[1],
         "target": y.name if isinstance(y, pd.Series) else list(y.columns),
@@ -100,7 +107,8 @@ def _summary(
 def _text(result: Result, report: Assessment | None, device: str) -> str:
     algorithm = result.algorithm + (f" (which ran {result.fallback})" if result.fallback else "")
     lines = [f"Search: {algorithm} on {device}, {result.n_evaluations} subsets by {result.validation}", ""]
-    lines.append(f"Selected {len(result.selected)} of {len(result.mask)} features:")
+    cost = "" if result.cost is None else f", at a cost of {result.cost:g}"
+    lines.append(f"Selected {len(result.selected)} of {len(result.mask)} features{cost}:")
     names = [printable(name) for name in result.selected]
     width = max(map(len, names))
     for name, column in zip(names, result.mask.nonzero()[0], strict=True):

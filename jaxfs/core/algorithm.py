@@ -7,7 +7,7 @@ few pure functions of one run.
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from types import NoneType
-from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 import jax
 import jax.numpy as jnp
@@ -237,6 +237,8 @@ class Algorithm(Method):
     min_population: int = 1
     first: Callable[..., Array] | None = None
     sees_error: bool = False
+
+    _avoids_repeats: ClassVar[bool] = False  # unless the search says otherwise
 
     def __init_subclass__(cls) -> None:
         _as_pytree(cls)

@@ -3,8 +3,11 @@
 Algorithms search over units: a unit is a feature group, or a column that is in no group.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate, chain, combinations, islice
 from typing import TypeVar
 
 import jax
@@ -16,6 +19,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from jaxfs.core.algorithm import AnyArray, Key
+from jaxfs.core.costs import CostLimit
 
 Masks = TypeVar("Masks", np.ndarray, Array)
 
@@ -24,7 +28,7 @@ _SPARED = 0.8  # the chance that trimming spares a unit of the best mask
 
 @partial(
     jax.tree_util.register_dataclass,
-    data_fields=["unit_of_column", "kept", "fewest", "most", "n_real"],
+    data_fields=["unit_of_column", "kept", "fewest", "most", "n_real", "cost_limit"],
     meta_fields=["binding"],
 )
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Constraints:
     most: np.int32
     n_real: np.int32  # the other units are padding, and are never chosen
     binding: bool  # whether any mask but the empty one is ruled out
+    cost_limit: CostLimit | None = None
 
     @property
     def n_units(self) -> int:
@@ -57,6 +62,7 @@ class Constraints:
             kept=self.kept[units],
             most=np.int32(min(int(self.most), len(units))),
             n_real=np.int32(len(units)),
+            cost_limit=self.cost_limit and self.cost_limit._replace(cost=self.cost_limit.cost[units]),
         )
 
     def padded(self, width: int) -> "Constraints":
@@ -64,7 +70,9 @@ class Constraints:
         units = self.unit_of_column
         if units is not None:
             units = np.pad(units, (0, width - len(units)), constant_values=-1)
-        return replace(self, unit_of_column=units, kept=np.pad(self.kept, (0, width - self.n_units)))
+        extra, limit = (0, width - self.n_units), self.cost_limit
+        limit = limit and limit._replace(cost=np.pad(limit.cost, extra))
+        return replace(self, unit_of_column=units, kept=np.pad(self.kept, extra), cost_limit=limit)
 
     def per_unit(self, merit: Float[AnyArray, " d"]) -> Float[AnyArray, " u"]:
         """A feature group has the merit of its best column."""
@@ -76,16 +84,60 @@ class Constraints:
     def admit(self, mask: Bool[np.ndarray, " d"], column: int) -> Bool[np.ndarray, " d"]:
         """The mask over columns with this one and its group, or as it was if there is no room."""
         unit = self.columns(np.arange(self.n_units))
-        return mask | (unit == unit[column]) if len(np.unique(unit[mask])) < self.most else mask
+        units = np.isin(np.arange(self.n_units), [*unit[mask], unit[column]])
+        return self.columns(units) if self.allows(units) else mask
+
+    def allows(self, masks: Bool[np.ndarray, "*n u"]) -> Bool[np.ndarray, "*n"]:
+        """Of masks that hold the kept units."""
+        sizes, limit = masks.sum(axis=-1), self.cost_limit
+        return (self.fewest <= sizes) & (sizes <= self.most) & (limit is None or limit.left(masks) >= 0)
+
+    def allows_flips(self, masks: Bool[Array, "n u"], units: Int[Array, "n m"]) -> Bool[Array, "n m"]:
+        """Whether each allowed mask stays so with one of its `units` added or dropped."""
+        sizes, limit = masks.sum(axis=1, keepdims=True), self.cost_limit
+        can_add = sizes < self.most
+        if limit is not None:
+            can_add &= jnp.asarray(limit.cost)[units] <= limit.left(masks)[:, None]
+        can_drop = (sizes > self.fewest) & ~jnp.asarray(self.kept)[units]
+        return jnp.where(jnp.take_along_axis(masks, units, axis=1), can_drop, can_add)
+
+    @property
+    def free(self) -> tuple[Bool[np.ndarray, " u"], range]:
+        """The units that a search chooses among, and how many of them a subset may hold."""
+        n_kept = int(self.kept.sum())
+        sizes = range(int(self.fewest) - n_kept, int(self.most) - n_kept + 1)
+        return ~self.kept & (np.arange(self.n_units) < self.n_real), sizes
+
+    def subsets(self) -> Iterator[tuple[int, ...]]:
+        """Every allowed choice of the free units, from the smallest."""
+        (free, sizes), choices = (
+            self.free,
+            combinations if self.cost_limit is None else self.cost_limit.subsets,
+        )
+        return chain.from_iterable(map(partial(choices, np.flatnonzero(free).tolist()), sizes))
+
+    def count(self, most: int) -> int:
+        """The number of allowed subsets, or `most` if there are as many."""
+        if self.cost_limit is not None:
+            return sum(1 for _ in islice(self.subsets(), most))
+        free, sizes = self.free
+        for total in accumulate(math.comb(int(free.sum()), size) for size in sizes):
+            if total >= most:
+                return most
+        return total
 
     def prefixes(self, merit: Float[AnyArray, " u"], sizes: npt.ArrayLike) -> Bool[np.ndarray, "sizes u"]:
         """The kept units and then those of highest merit, at the allowed sizes nearest to these.
 
-        In NumPy or JAX, as `merit` is.
+        Units that no longer fit within the cost limit are passed over. In NumPy or JAX, as `merit` is.
         """
         xp = merit.__array_namespace__()
-        place = xp.argsort(xp.lexsort((-merit, ~self.kept, xp.arange(self.n_units) >= self.n_real)))
-        return place[None] < xp.clip(xp.asarray(sizes), self.fewest, self.most)[:, None]
+        order = xp.lexsort((-merit, ~self.kept, xp.arange(self.n_units) >= self.n_real))
+        sizes = xp.clip(xp.asarray(sizes), self.fewest, self.most)[:, None]
+        if self.cost_limit is None:
+            return xp.argsort(order)[None] < sizes
+        taken = self.cost_limit.affordable(order[None], order[None] < self.n_real)
+        return self._filled((taken & (xp.cumsum(taken, axis=1) <= sizes))[:, xp.argsort(order)])
 
     def repair(self, key: Key, masks: Bool[Array, "n u"], best: Bool[Array, " u"]) -> Bool[Array, "n u"]:
         """Add or drop as few units as possible, at random. A mask that is allowed stays as it is.
@@ -107,7 +159,34 @@ class Constraints:
         turn_bits = self.n_units.bit_length()
         chance = jr.bits(order_key, masks.shape, jnp.uint32) >> (2 + turn_bits) << turn_bits
         priority = tier << 30 | chance | turn.astype(jnp.uint32)
-        return is_real & _largest(priority * is_real, jnp.clip(masks.sum(axis=1), self.fewest, self.most))
+        masks = is_real & _largest(priority * is_real, jnp.clip(masks.sum(axis=1), self.fewest, self.most))
+        if self.cost_limit is None:
+            return masks
+        order = jnp.argsort(~priority, axis=1)
+        taken = self.cost_limit.affordable(order, jnp.take_along_axis(masks, order, axis=1))
+        return self._filled(jnp.put_along_axis(masks, order, taken, axis=1, inplace=False))
+
+    @property
+    def is_feasible(self) -> bool:
+        """Whether any subset is within the cost limit."""
+        return self.cost_limit is None or bool(
+            self.allows(self.kept | self.cheapest_to_add(self.kept[None])[0])
+        )
+
+    def cheapest_to_add(self, masks: Bool[AnyArray, "n u"]) -> Bool[AnyArray, "n u"]:
+        """What masks with a cost limit lack of the smallest allowed size."""
+        assert self.cost_limit is not None
+        xp = masks.__array_namespace__()
+        order = xp.lexsort((self.cost_limit.cost, ~self.kept, xp.arange(self.n_units) >= self.n_real))
+        absent, n_lacking = ~masks[:, order], self.fewest - masks.sum(axis=1, keepdims=True)
+        return (absent & (xp.cumsum(absent, axis=1) <= n_lacking))[:, xp.argsort(order)]
+
+    def _filled(self, masks: Bool[AnyArray, "n u"]) -> Bool[np.ndarray, "n u"]:
+        """A mask that the cost limit left too small gains the cheapest units, or else has those alone."""
+        assert self.cost_limit is not None
+        xp, masks = masks.__array_namespace__(), masks | self.cheapest_to_add(masks)
+        cheapest = self.cheapest_to_add(xp.zeros_like(masks[:1]))
+        return xp.where(self.cost_limit.left(masks)[:, None] >= 0, masks, cheapest)
 
 
 def _largest(priority: UInt32[Array, "n u"], count: Int[Array, " n"]) -> Bool[Array, "n u"]:

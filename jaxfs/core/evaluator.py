@@ -107,6 +107,11 @@ class Evaluator:
         return None
 
     @property
+    def size_weight(self) -> float:
+        """Of the feature ratio in the fitness."""
+        return 0.0
+
+    @property
     def shortcuts(self) -> OneFeatureChanges | None:
         return None
 

@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped, UInt32
 
 from jaxfs.core.algorithm import Algorithm
 from jaxfs.core.constraints import Constraints
+from jaxfs.core.memory import Memory
 
 MAX_BUDGET = 2**31 - 1
 _STATIC = {"static": True}
@@ -26,6 +27,7 @@ class Shapes:
     proposed: tuple[int, ...]  # which of those, after each phase has proposed
     accepted: tuple[int, ...]  # and after it has accepted
     n_finalists: int
+    capacity: int = 0  # of the memory of masks; 0 if repeats are not avoided
 
 
 class Plan(NamedTuple):
@@ -35,6 +37,7 @@ class Plan(NamedTuple):
     constraints: Constraints
     budget: Int[ArrayLike, ""]
     n_iterations: Int[ArrayLike, ""]
+    n_allowed: Int[ArrayLike, ""]  # subsets, if the memory could hold them all
     shapes: Shapes
 
 
@@ -86,6 +89,7 @@ class State:
     finalists: Bool[Array, "finalists d"]
     batch: Batch
     inner: tuple[Any, ...]  # the algorithm's own state, in each of `Shapes.structures`
+    memory: Memory | None = None
     n_features: int | None = field(default=None, metadata=_STATIC)  # the columns before padding
     n_asked: int | None = field(default=None, metadata=_STATIC)  # masks that await `Optimizer.tell`
 

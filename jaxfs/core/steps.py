@@ -20,6 +20,7 @@ from jaxfs.core import keys, phase
 from jaxfs.core.algorithm import Algorithm, Key, Progress, Status, any_run, commonest
 from jaxfs.core.constraints import Constraints
 from jaxfs.core.evaluator import Evaluation, Evaluator
+from jaxfs.core.memory import MOST_MASKS, Memory, capacity_for, without_repeats
 from jaxfs.core.state import MAX_BUDGET, Batch, Best, Plan, State
 
 DEFAULT_ITERATIONS = 100
@@ -27,7 +28,13 @@ DEFAULT_ITERATIONS = 100
 Tree = TypeVar("Tree")
 
 
-def make_plan(algorithm: Algorithm, constraints: Constraints, size: int, budget: int | None) -> Plan:
+def make_plan(
+    algorithm: Algorithm,
+    constraints: Constraints,
+    size: int,
+    budget: int | None,
+    avoid_repeats: bool | None = None,
+) -> Plan:
     """By default the budget is the first population and 100 iterations, of at least `size` masks each."""
     if size < algorithm.min_population:
         raise ValueError(
@@ -41,7 +48,11 @@ def make_plan(algorithm: Algorithm, constraints: Constraints, size: int, budget:
     cost = sum(each.share * rows for each, rows in zip(algorithm.phases, shapes.n_rows[1:], strict=True))
     budget = min(budget or size + round(DEFAULT_ITERATIONS * max(cost, size)), MAX_BUDGET)
     n_iterations = min(max(1, math.ceil((budget - size) / cost)), MAX_BUDGET)
-    return Plan(algorithm, constraints, np.int32(budget), np.int32(n_iterations), shapes)
+    n_allowed = MAX_BUDGET
+    if algorithm._avoids_repeats if avoid_repeats is None else avoid_repeats:
+        shapes, most = replace(shapes, capacity=capacity_for(budget)), min(budget, MOST_MASKS)
+        n_allowed = count if (count := constraints.count(most + 1)) <= most else MAX_BUDGET
+    return Plan(algorithm, constraints, np.int32(budget), np.int32(n_iterations), np.int32(n_allowed), shapes)
 
 
 def init(plan: Plan, key: Key) -> State:
@@ -54,7 +65,8 @@ def init(plan: Plan, key: Key) -> State:
     batch = Batch(position, mask, columns, mask[:, 0], penalty, jnp.zeros_like(mask[0], jnp.int32))
     inner = tuple(tree.unflatten(map(jnp.zeros_like, leaves)) for tree, leaves in shapes.structures)
     best, finalists = Best(mask[0], columns[0], worst, worst), jnp.tile(columns[:1], (shapes.n_finalists, 1))
-    return State(jr.key_data(key), zero, zero, zero, zero, no, no, best, finalists, batch, inner)
+    memory = Memory.empty(shapes.capacity) if shapes.capacity else None
+    return State(jr.key_data(key), zero, zero, zero, zero, no, no, best, finalists, batch, inner, memory)
 
 
 def ask(plan: Plan, state: State, started: bool | None = None) -> State:
@@ -74,10 +86,14 @@ def ask(plan: Plan, state: State, started: bool | None = None) -> State:
     phases = range(bool(started), 1 if started is False else len(shapes.n_rows))
     (key, repair_key), proposal, groups, inner = _switch(state.phase, phases, propose)
     mask = constraints.repair(repair_key, proposal.mask, state.best.mask)
-    writes_back = algorithm.real_valued and algorithm.params.transfer.name == "write_back"
-    position = mask.astype(float) if writes_back else proposal.position
     left = jnp.where(state.done, 0, plan.budget - state.n_evaluations)
     active = proposal.active & (jnp.cumsum(proposal.active) <= left)
+    if state.memory is not None:
+        moving = jr.fold_in(repair_key, 1), state.memory, mask, active
+        memory, mask, active = without_repeats(*moving, constraints, plan.n_allowed)
+        state = replace(state, memory=memory)
+    writes_back = algorithm.real_valued and algorithm.params.transfer.name == "write_back"
+    position = mask.astype(float) if writes_back else proposal.position
     batch = Batch(position, mask, constraints.columns(mask), active, algorithm._penalty(mask), groups)
     state = replace(
         state, iteration=iteration, n_evaluations=state.n_evaluations + active.sum(dtype=jnp.int32)
@@ -110,6 +126,8 @@ def tell(plan: Plan, state: State, evaluation: Evaluation) -> State:
         best = _where(masks.any(), Best(masks[won], finalists[won], values[won], values[won]), best)
     is_idle = status.ends_iteration & (state.n_evaluations == state.n_before_iteration)
     done = state.done | status.finished | is_idle | (state.n_evaluations >= plan.budget)
+    if state.memory is not None:
+        done |= state.memory.counts.sum() >= plan.n_allowed
     return replace(
         state,
         key=jr.key_data(key),

@@ -1,6 +1,6 @@
 """The best subset seen of each size."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +26,18 @@ class PackedSubset(NamedTuple):
 class Front(Mapping[int, Subset]):
     """Subsets by their number of columns: `result.front[5].mask`. Their scores are search scores."""
 
-    def __init__(self, packed: Mapping[int, PackedSubset], names: tuple[str, ...]) -> None:
+    costs: Float[np.ndarray, " d"] | None = None  # of each column; pickles of release 0.1 have none
+    by_cost: Sequence[PackedSubset] = ()  # subsets that the Pareto front over those costs may need
+
+    def __init__(
+        self,
+        packed: Mapping[int, PackedSubset],
+        names: tuple[str, ...],
+        costs: Float[np.ndarray, " d"] | None = None,
+        by_cost: Sequence[PackedSubset] = (),
+    ) -> None:
         self.packed = dict(sorted(packed.items()))
-        self._names = names
+        self._names, self.costs, self.by_cost = names, costs, by_cost
 
     @classmethod
     def merged(cls, fronts: list["Front"]) -> "Front":
@@ -37,7 +46,9 @@ class Front(Mapping[int, Subset]):
             for size, subset in front.packed.items():
                 if size not in best or subset.fitness < best[size].fitness:
                     best[size] = subset
-        return cls(best, fronts[0]._names)
+        return cls(
+            best, fronts[0]._names, fronts[0].costs, [each for front in fronts for each in front.by_cost]
+        )
 
     def __getitem__(self, size: int) -> Subset:
         return self.unpack(self.packed[size])

@@ -13,7 +13,7 @@ _BYTES_PER_ENTRY = 200  # beside the mask itself
 
 
 def run_on_host(problem: Problem, runs: Runs, record: SearchRecord) -> None:
-    cache, state, shortcuts = ScoreCache(problem), begin(runs), problem.evaluator.shortcuts
+    cache, state, shortcuts = ScoreCache(problem), begin(runs), problem.shortcuts
     while record.live.any():
         batch = state.batch
         masks = np.asarray(batch.columns)[..., : len(problem.names)]

@@ -14,14 +14,15 @@ from jaxfs.algorithms import get
 from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem, SequentialSearch
 from jaxfs.algorithms.x_shaped import with_x_shape
 from jaxfs.core.algorithm import Algorithm, Method
-from jaxfs.core.checks import check_count, check_number
+from jaxfs.core.checks import check_count, check_name, check_number
 from jaxfs.core.constraints import Constraints
 from jaxfs.core.state import MAX_BUDGET, Plan
 from jaxfs.core.steps import make_plan
 from jaxfs.data.evaluators import with_any_table
 from jaxfs.data.names import Columns
+from jaxfs.driver.costs import Costs, FeatureCosts
 from jaxfs.driver.functions import on_devices
-from jaxfs.driver.limits import FeatureGroups, resolve_constraints
+from jaxfs.driver.limits import FeatureGroups, resolve_constraints, with_costs
 from jaxfs.driver.result import Result
 
 Checkpoint = str | os.PathLike[str] | None
@@ -41,6 +42,9 @@ class SearchOptions:
     max_features: int | None = None
     keep: Columns | None = None
     feature_groups: FeatureGroups | None = None
+    feature_costs: FeatureCosts | None = None
+    max_cost: float | None = None
+    avoid_repeats: bool | None = None
     callback: Callable[[Result], Any] | None = None
     verbose: bool = False
     devices: Devices = None
@@ -81,9 +85,20 @@ def make_job(
     if options.callback is not None and not callable(options.callback):
         raise ValueError(f"callback must be a function of the result so far, not {options.callback!r}.")
     budget = None if budget is None else min(check_count("max_evaluations", budget), MAX_BUDGET)
+    check_name("value of avoid_repeats:", options.avoid_repeats, (None, False, True))
+    constraints, costs = limits_of(options, names)
     return Job(
         method,
-        Problem(evaluator, names, constraints_of(options, names), size, budget, seed),
+        Problem(
+            evaluator,
+            names,
+            constraints,
+            size,
+            budget,
+            seed,
+            avoid_repeats=options.avoid_repeats,
+            costs=costs,
+        ),
         check_count("n_runs", options.n_runs),
         None if options.max_time is None else check_number("max_time", options.max_time, 0),
         None if options.patience is None else check_count("patience", options.patience),
@@ -93,9 +108,10 @@ def make_job(
     )
 
 
-def constraints_of(options: SearchOptions, names: Sequence[str]) -> Constraints:
+def limits_of(options: SearchOptions, names: Sequence[str]) -> tuple[Constraints, Costs | None]:
     limits = options.min_features, options.max_features, options.keep, options.feature_groups
-    return resolve_constraints(names, *limits)
+    costs = options.feature_costs, options.max_cost, options.feature_groups
+    return with_costs(resolve_constraints(names, *limits), names, *costs)
 
 
 def prepare(method: Method, problem: Problem) -> Prepared:
@@ -112,4 +128,4 @@ def plan_of(prepared: Prepared, params: object = None) -> Plan:
     if prepared.start is not None:
         algorithm = algorithm.with_params(prepared.start() if params is None else params)
     size, budget = problem.population_size, problem.max_evaluations
-    return make_plan(with_x_shape(algorithm), problem.constraints, size, budget)
+    return make_plan(with_x_shape(algorithm), problem.constraints, size, budget, problem.avoid_repeats)

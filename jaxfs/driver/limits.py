@@ -1,13 +1,16 @@
 """The user's limits on a subset, by name or position, as `Constraints`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Int
 
-from jaxfs.core.checks import check_count
+from jaxfs.core.checks import check_count, check_number
 from jaxfs.core.constraints import Constraints
+from jaxfs.core.costs import CostLimit
 from jaxfs.data.names import Columns, resolve_columns
+from jaxfs.driver.costs import Costs, FeatureCosts, resolve_costs
 
 FeatureGroups = Iterable[Iterable[int | str]] | Mapping[str, Iterable[int | str]]
 
@@ -41,6 +44,38 @@ def resolve_constraints(
         np.int32(n_units),
         binding=bool(fewest > 1 or most < n_units or kept.any()),
     )
+
+
+def with_costs(
+    constraints: Constraints,
+    names: Sequence[str],
+    feature_costs: FeatureCosts | None,
+    max_cost: float | None,
+    feature_groups: FeatureGroups | None,
+) -> tuple[Constraints, Costs | None]:
+    """The constraints with any limit on the cost, and each column's cost."""
+    if feature_costs is None:
+        if max_cost is not None:
+            raise ValueError(
+                "max_cost needs feature_costs. To limit the number of features, use max_features."
+            )
+        return constraints, None
+    unit_of_column = constraints.columns(np.arange(constraints.n_units))
+    costs = resolve_costs(feature_costs, names, unit_of_column, feature_groups)
+    if max_cost is None or check_number("max_cost", max_cost, 0) >= costs.sum():
+        return constraints, costs
+    of_units, kept = np.bincount(unit_of_column, costs), constraints.kept
+    limit = CostLimit.of(of_units, kept, max_cost)
+    constraints = replace(constraints, cost_limit=limit, binding=True)
+    if not constraints.is_feasible:
+        least = of_units[kept].sum() + np.sort(of_units[~kept])[: constraints.fewest - kept.sum()].sum()
+        causes = ["keep"] * bool(kept.any()) + ["min_features"] * bool(
+            constraints.fewest > max(1, kept.sum())
+        )
+        under = f" under {' and '.join(causes)}" if causes else ""
+        raise ValueError(f"max_cost={max_cost:g}, but the cheapest subset{under} costs {least:g}.")
+    most = kept.sum() + (np.cumsum(np.sort(limit.cost[~kept])) <= limit.most).sum()
+    return replace(constraints, most=np.int32(min(constraints.most, most))), costs
 
 
 def _units(names: Sequence[str], feature_groups: FeatureGroups | None) -> Int[np.ndarray, " d"]:

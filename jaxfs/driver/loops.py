@@ -49,7 +49,7 @@ def run_job(job: Job, prepared: Prepared | None = None) -> Result:
     if prepared.start is None:
         announce_duration(job, record.n_expected)
     if problem.evaluator.scannable:
-        problem = replace(problem, evaluator=Compiled(problem.guiding(problem.evaluator)))
+        problem = replace(problem, evaluator=Compiled(problem.guiding(problem.evaluator)), costs=None)
     _until_interrupted([record], partial(run_on_host, problem, runs, record))
     return record.result()
 
@@ -88,7 +88,7 @@ def _scans(prepared: Prepared) -> bool:
 
 def _shapes_of(prepared: Prepared) -> Hashable:
     problem = prepared.problem
-    arrays = problem.evaluator, problem.constraints, prepared.algorithm, prepared.pure_start
+    arrays = problem.evaluator, problem.pricing, problem.constraints, prepared.algorithm, prepared.pure_start
     return _scans(prepared) and (signature(arrays), problem.population_size)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool
 
 from jaxfs._utils.seeds import Seed, resolve_seed
-from jaxfs.algorithms import ga
+from jaxfs.algorithms import memetic
 from jaxfs.algorithms.problem import Prepared, SequentialSearch
 from jaxfs.core import keys, steps
 from jaxfs.core.algorithm import Method
@@ -19,6 +19,7 @@ from jaxfs.core.function import as_evaluation, as_evaluator
 from jaxfs.core.programs import jit
 from jaxfs.core.state import Plan, State
 from jaxfs.data.names import Columns
+from jaxfs.driver.costs import FeatureCosts
 from jaxfs.driver.job import SearchOptions, make_job, plan_of, prepare
 from jaxfs.driver.limits import FeatureGroups
 
@@ -48,13 +49,22 @@ class Optimizer:
         Columns that every subset holds.
     feature_groups : lists of names or positions, optional
         Columns that enter and leave together.
+    feature_costs : dict, Series or list of D numbers, optional
+        The cost of each column, or of a feature group by its name. A group is paid for once. In the fitness,
+        a subset's share of the total cost takes the place of its share of the columns. `tell` does that
+        to an evaluator's scores, and takes plain fitness values as they are.
+    max_cost : float, optional
+        The most that a subset may cost.
+    avoid_repeats : bool, optional
+        Move a mask that was proposed before to a near one that is new, and finish once none is left. By
+        default only "memetic" and "auto" do.
     random_state : int, default=0
         Seeds the set-up. A run's own draws come from its key.
 
     Attributes
     ----------
     fallback : str or None
-        "ga" where "auto" has no validation rows to rank on, as with a function or a filter.
+        "memetic" where "auto" has no validation rows to rank on, as with a function or a filter.
 
     Examples
     --------
@@ -79,6 +89,9 @@ class Optimizer:
         max_features: int | None = None,
         keep: Columns | None = None,
         feature_groups: FeatureGroups | None = None,
+        feature_costs: FeatureCosts | None = None,
+        max_cost: float | None = None,
+        avoid_repeats: bool | None = None,
         random_state: Seed = 0,
     ) -> None:
         if evaluator is None and n_features is None:
@@ -87,14 +100,15 @@ class Optimizer:
             raise ValueError("Make the Optimizer outside jit and vmap, since its set-up runs on the host.")
         options = SearchOptions(population_size=population_size, max_evaluations=max_evaluations)
         options = replace(options, min_features=min_features, max_features=max_features)
-        options = replace(options, keep=keep, feature_groups=feature_groups)
+        options = replace(options, keep=keep, feature_groups=feature_groups, avoid_repeats=avoid_repeats)
+        options = replace(options, feature_costs=feature_costs, max_cost=max_cost)
         scorer = _no_evaluator if evaluator is None else evaluator
         job = make_job(scorer, algorithm, options, resolve_seed(random_state), n_features)
         if isinstance(job.method, SequentialSearch):
             raise ValueError(f"{job.method.name} is a sequential search, with no step functions. Use search.")
         prepared = prepare(job.method, job.problem)
         if isinstance(prepared.algorithm, SequentialSearch):
-            prepared = Prepared(ga, job.problem, fallback=ga.name)
+            prepared = Prepared(memetic, job.problem, fallback=memetic.name)
         self.fallback, self._method, self._problem = prepared.fallback, job.method, prepared.problem
         self._plan = jax.device_put(plan_of(prepared))
 
@@ -167,6 +181,8 @@ class Optimizer:
         if state.n_asked < len(state.active):
             row = xp.cumsum(xp.asarray(state.active))
             evaluation = Evaluation(*(xp.append(xp.inf, field)[row] for field in evaluation))
+        if self._problem.pricing is not None and isinstance(fitness, Scores):
+            evaluation = self._problem.pricing(evaluation, state.batch.columns[:, : state.n_features])
         return self._public(_tell(self._plan, replace(state, n_features=None, n_asked=None), evaluation))
 
     def step(self, state: State, evaluator: Evaluator | Callable[..., Any]) -> State:
@@ -207,6 +223,8 @@ class Optimizer:
     def _inner(self, state: State, caller: str) -> State:
         if not isinstance(state, State):
             raise ValueError(f"{caller} takes a state from init, tell or step, not {type(state).__name__}.")
+        if state.n_features != len(self._problem.names):
+            raise ValueError(f"The state is of another Optimizer, with {state.n_features} features.")
         if state.n_asked is not None:
             raise ValueError(f"The masks of the last ask have no fitness yet. Call tell before {caller}.")
         if state.done.shape:

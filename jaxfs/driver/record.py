@@ -15,6 +15,7 @@ from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.driver.front import Front, PackedSubset
 from jaxfs.driver.job import Job
+from jaxfs.driver.pareto import cheapest_front, non_dominated
 from jaxfs.driver.post_step import with_post_step
 from jaxfs.driver.progress_bar import ProgressBar
 from jaxfs.driver.result import Result
@@ -59,6 +60,7 @@ class SearchRecord:
         self.approximate = False  # whether some scores came from a shortcut
         self._fronts: list[dict[int, PackedSubset]] = [{} for _ in range(n_runs)]
         self._front_fitness = np.full((n_runs, len(job.problem.names) + 1), np.nan)
+        self._by_cost: list[list[PackedSubset]] = [[] for _ in range(n_runs)]
         self._best = np.full(n_runs, np.inf)  # of what the algorithm minimises
         self._leaders: dict[int, PackedSubset] = {}  # the subsets that scored that, unless it is the fitness
         self._finalists: dict[int, Masks] = {}
@@ -143,6 +145,11 @@ class SearchRecord:
             size, value = int(sizes[run, row]), fitness[run, row]
             if not value >= self._front_fitness[run, size]:
                 self._fronts[run][size], self._front_fitness[run, size] = subset(run, row), value
+        if (costs := self._job.problem.costs) is not None:
+            errors = np.where(fitness < np.inf, scores[..., 0], np.inf)
+            for run, known in enumerate(self._by_cost):
+                rows = non_dominated(errors[run], np.unpackbits(bits[run], axis=1, count=len(costs)) @ costs)
+                known[:] = cheapest_front([*known, *(subset(run, row) for row in rows)], costs)
         lowest = guide.min(axis=1)
         for run in np.flatnonzero(lowest < self._best).tolist():
             self._leaders[run] = subset(run, guide[run].argmin())
@@ -165,7 +172,11 @@ class SearchRecord:
                 confirmed.update(doubtful)
 
     def _result(self, rescore: bool = False) -> Result:
-        fronts = [Front(front, self._job.problem.names) for front in self._fronts]
+        names, costs = self._job.problem.names, self._job.problem.costs
+        fronts = [
+            Front(front, names, costs, tuple(each))
+            for front, each in zip(self._fronts, self._by_cost, strict=True)
+        ]
         history, spent, is_own = (np.stack(column, axis=1) for column in zip(*self._history, strict=True))
         if self._nearest_allowed and not fronts[0]:
             fronts = [self._scored(self._nearest_allowed()[None])] * len(fronts)
@@ -180,10 +191,13 @@ class SearchRecord:
         return Result.of_runs([self._result_of(run, *each, seconds) for run, each in enumerate(runs)])
 
     def _scored(self, masks: Masks) -> Front:
-        error, fitness, _ = self._job.problem.score(masks).T.tolist()
+        problem = self._job.problem
+        error, fitness, _ = problem.score(masks).T.tolist()
         self._n_extra += len(masks)
         subsets = map(PackedSubset, np.packbits(masks, axis=1), error, fitness)
-        return Front(dict(zip(masks.sum(axis=1).tolist(), subsets, strict=True)), self._job.problem.names)
+        return Front(
+            dict(zip(masks.sum(axis=1).tolist(), subsets, strict=True)), problem.names, problem.costs
+        )
 
     def _result_of(
         self, run: int, front: Front, history: np.ndarray, spent: np.ndarray, seconds: float

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from jaxfs.core.checks import check_count
 from jaxfs.driver import result_file
-from jaxfs.driver.front import Front, rank_features
+from jaxfs.driver.front import Front, Subset, rank_features
+from jaxfs.driver.pareto import ParetoFront
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,12 +50,17 @@ class Result:
         "max_evaluations", "max_time", "patience", "callback", "interrupted", "finished" or "running".
     front : mapping
         The best subset of each size, over all runs.
+    pareto_front : sequence
+        The subsets that no other beats in both error and size, or cost. It has `knee()`, `within(max_cost)`,
+        `hypervolume()` and `to_frame()`.
+    cost : float or None
+        Of the chosen columns, if the search had `feature_costs`.
     feature_names : tuple of str
         Of all the columns.
     algorithm : str
         The name that was asked for.
     fallback : str or None
-        The algorithm that ran in its place: for "auto", "ga" on a function and "best_first" on a filter.
+        The algorithm that ran in its place: for "auto", "memetic" on a function and "best_first" on a filter.
     settings : dict
         The algorithm's.
     seed : int
@@ -111,6 +118,38 @@ class Result:
         """
         return rank_features(self.mask, self._share_of_fronts(), self._order)
 
+    @property
+    def cost(self) -> float | None:
+        return None if self.front.costs is None else float(self.front.costs[self.mask].sum())
+
+    @property
+    def pareto_front(self) -> ParetoFront:
+        return ParetoFront(self.front)
+
+    def with_subset(self, subset: Subset | int) -> "Result":
+        """This result with another subset that the search saw as its choice.
+
+        Parameters
+        ----------
+        subset : subset or int
+            One of `front` or `pareto_front`, or a number of columns for the best subset of at most so many.
+        """
+        if not isinstance(subset, Subset):
+            subset = self.front.best(check_count("The size of the subset", subset))
+        if not any(
+            np.array_equal(subset.mask, each.mask) for each in (*self.front.values(), *self.pareto_front)
+        ):
+            raise ValueError("The subset is not of this result's front or pareto_front.")
+        score = None if self.search_score is None else self.search_score + self.error - subset.error
+        changed = replace(
+            self, mask=subset.mask, error=subset.error, fitness=subset.fitness, search_score=score
+        )
+        if not self._runs:
+            return changed
+        runs, best = list(self._runs), self._best_run()
+        runs[best] = replace(changed, front=runs[best].front, _runs=())
+        return replace(changed, _runs=tuple(runs))
+
     def to_frame(self) -> pd.DataFrame:
         """One row for each feature, in the table's order."""
         columns = {
@@ -134,7 +173,7 @@ class Result:
         return plots.convergence(self, ax)
 
     def plot_front(self, ax: "Axes | None" = None) -> "Axes":
-        """Error against size.
+        """Error against size, or against cost if the search had `feature_costs`.
 
         Parameters
         ----------
@@ -167,12 +206,7 @@ class Result:
         path : path
             Of the file.
         """
-        compared = "mask", "history", "n_computed"  # by value, since a pickle may not keep identity
-        is_best = [
-            all(np.array_equal(vars(run)[name], vars(self)[name]) for name in compared) for run in self.runs
-        ]
-        best = is_best.index(True)
-        result_file.write(Path(path), [vars(run) for run in self.runs], best)
+        result_file.write(Path(path), [vars(run) for run in self.runs], self._best_run())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Result":
@@ -216,6 +250,8 @@ class Result:
         selected, n_runs = self.selected, len(self.runs)
         more = f" and {len(selected) - _NAMES_SHOWN} more" if len(selected) > _NAMES_SHOWN else ""
         facts = {"selected": ", ".join(map(repr, selected[:_NAMES_SHOWN])) + more}
+        if self.front.costs is not None:
+            facts["cost"] = f"{self.cost:g} of {self.front.costs.sum():g}"
         if self.search_score is not None:
             facts["search score"] = (
                 f"{self.search_score:.4g} ({self.scoring} by {self.validation}; "
@@ -225,6 +261,13 @@ class Result:
         facts["evaluations"] = f"{self.n_evaluations} in {self.seconds:.1f} s ({self.stop_reason})"
         fallback = f" (which ran {self.fallback})" if self.fallback else ""
         return f"Result of {self.algorithm}{fallback}: {len(selected)} of {len(self.mask)} features", facts
+
+    def _best_run(self) -> int:
+        compared = "mask", "history", "n_computed"  # by value, since a pickle may not keep identity
+        is_best = [
+            all(np.array_equal(vars(run)[name], vars(self)[name]) for name in compared) for run in self.runs
+        ]
+        return is_best.index(True)
 
     def _share_of_fronts(self) -> Float[np.ndarray, " d"]:
         return np.mean([run.front.shares() for run in self.runs], axis=0)

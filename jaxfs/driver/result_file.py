@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxfs._utils.files import jsonable, parse_versioned, write_whole
 from jaxfs.driver.front import Front, PackedSubset
@@ -24,8 +25,10 @@ def write(path: Path, runs: list[Fields], best: int) -> None:
         "format": FORMAT,
         "version": VERSION,
         **{name: runs[best][name] for name in _SHARED},
-        "fallback": runs[best].get("fallback"),  # which release 0.1 did not write
-        "order": None if runs[best].get("_order") is None else runs[best]["_order"].tolist(),  # nor this
+        # Release 0.1 wrote none of these three, nor a run's "front_by_cost".
+        "fallback": runs[best].get("fallback"),
+        "costs": None if (costs := runs[best]["front"].costs) is None else costs.tolist(),
+        "order": None if runs[best].get("_order") is None else runs[best]["_order"].tolist(),
         "best_run": best,
         "runs": [_encode(run) for run in runs],
     }
@@ -42,7 +45,8 @@ def read(path: Path) -> tuple[list[Fields], int]:
         shared["feature_names"] = names = tuple(shared["feature_names"])
         order = document.get("order")
         shared["_order"] = None if order is None else np.array(order, int).reshape(len(names))
-        runs = [shared | _decode(run, names) for run in document["runs"]]
+        costs = document.get("costs") and np.array(document["costs"], float).reshape(len(names))
+        runs = [shared | _decode(run, names, costs) for run in document["runs"]]
         return runs, range(len(runs))[document["best_run"]]
     except (LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path.name} is damaged: {error!r}") from error
@@ -54,29 +58,29 @@ def _encode(run: Fields) -> Fields:
         **{name: jsonable(run[name]) for name in (*_NUMBERS, *_PLAIN)},
         "history": [jsonable(value) for value in run["history"]],
         "history_evaluations": run["history_evaluations"].tolist(),
-        "front": [
-            {
-                "bits": base64.b64encode(bits).decode(),
-                "error": jsonable(error),
-                "fitness": jsonable(fitness),
-            }
-            for bits, error, fitness in run["front"].packed.values()
-        ],
+        "front": list(map(_encode_subset, run["front"].packed.values())),
+        "front_by_cost": list(map(_encode_subset, run["front"].by_cost)),
     }
 
 
-def _decode(run: Fields, names: tuple[str, ...]) -> Fields:
-    mask, front = np.zeros(len(names), dtype=bool), {}
+def _encode_subset(subset: PackedSubset) -> Fields:
+    bits, error, fitness = subset
+    return {"bits": base64.b64encode(bits).decode(), "error": jsonable(error), "fitness": jsonable(fitness)}
+
+
+def _decode(run: Fields, names: tuple[str, ...], costs: Float[np.ndarray, " d"] | None) -> Fields:
+    def subset(fields: Fields) -> PackedSubset:
+        bits = np.frombuffer(base64.b64decode(fields["bits"]), np.uint8).reshape(-(-len(names) // 8))
+        return PackedSubset(bits, float(fields["error"]), float(fields["fitness"]))
+
+    mask = np.zeros(len(names), dtype=bool)
     mask[run["columns"]] = True
-    for subset in run["front"]:
-        bits = np.frombuffer(base64.b64decode(subset["bits"]), np.uint8).reshape(-(-len(names) // 8))
-        size = int(np.bitwise_count(bits).sum())
-        front[size] = PackedSubset(bits, float(subset["error"]), float(subset["fitness"]))
+    front = {int(np.bitwise_count(each.bits).sum()): each for each in map(subset, run["front"])}
     return {
         "mask": mask,
         **{name: None if run[name] is None else float(run[name]) for name in _NUMBERS},
         **{name: run[name] for name in _PLAIN},
         "history": np.array([float(value) for value in run["history"]]),
         "history_evaluations": np.array(run["history_evaluations"], dtype=int),
-        "front": Front(front, names),
+        "front": Front(front, names, costs, tuple(map(subset, run.get("front_by_cost", ())))),
     }

@@ -10,6 +10,7 @@ from jaxfs.core.algorithm import Method
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.names import Columns
 from jaxfs.driver.checkpoint import checkpointed, seed_of
+from jaxfs.driver.costs import FeatureCosts
 from jaxfs.driver.job import Checkpoint, SearchOptions, make_job
 from jaxfs.driver.limits import FeatureGroups
 from jaxfs.driver.loops import run_job
@@ -31,6 +32,9 @@ def search(
     max_features: int | None = None,
     keep: Columns | None = None,
     feature_groups: FeatureGroups | None = None,
+    feature_costs: FeatureCosts | None = None,
+    max_cost: float | None = None,
+    avoid_repeats: bool | None = None,
     callback: Callable[[Result], Any] | None = None,
     verbose: bool = False,
     devices: Devices = None,
@@ -66,6 +70,14 @@ def search(
         Columns that every subset holds.
     feature_groups : lists of names or positions, optional
         Columns that enter and leave together. The lists may be the values of a dict.
+    feature_costs : dict, Series or list of D numbers, optional
+        The cost of each column, or of a feature group by its name. A group is paid for once. In the fitness,
+        a subset's share of the total cost takes the place of its share of the columns.
+    max_cost : float, optional
+        The most that a subset may cost.
+    avoid_repeats : bool, optional
+        Move a mask that was proposed before to a near one that is new, and finish once none is left. By
+        default only "memetic" and "auto" do. Sequential searches ignore it.
     callback : function, optional
         Gets the `Result` so far after each iteration. The search stops if it returns True.
     verbose : bool, default=False

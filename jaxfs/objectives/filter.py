@@ -81,6 +81,10 @@ class FilterEvaluator(TableEvaluator):
         return Description(self.source.names, self.source.target.task, "merit", self.source.measure, 1.0)
 
     @property
+    def size_weight(self) -> float:
+        return 1 - float(self.alpha)
+
+    @property
     def traceable(self) -> bool:
         return self.mesh is None
 

@@ -187,6 +187,10 @@ class WrapperEvaluator(PathEvaluator[list[Fold]]):
         return validation_parts(self.splits, self.scorer.target, self.groups, seed)
 
     @property
+    def size_weight(self) -> float:
+        return 1 - self.alpha
+
+    @property
     def learner(self) -> BaseEstimator:
         model = self.scorer.estimator
         return model[-1] if isinstance(model, Pipeline) else model

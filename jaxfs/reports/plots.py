@@ -29,7 +29,14 @@ def convergence(result: "Result", ax: Axes | None) -> Axes:
 
 
 def front(result: "Result", ax: Axes | None) -> Axes:
-    ax = _axes(ax)
+    ax, label = _axes(ax), "error on the rows that guided the search"
+    if result.cost is not None:
+        costs, errors = result.pareto_front.costs, result.pareto_front.errors
+        ax.step(costs, errors, ".-", where="post", label="best up to that cost")
+        ax.plot(result.cost, result.error, "*", markersize=14, label="chosen")
+        ax.set(xlabel="cost", ylabel=label, title="Error against cost")
+        ax.legend()
+        return ax
     sizes, errors = list(result.front), np.array([subset.error for subset in result.front.packed.values()])
     ax.plot(sizes, errors, ".", color="0.6", label="best seen of each size")
     ax.step(sizes, np.fmin.accumulate(errors), where="post", label="best up to that size")
@@ -39,7 +46,7 @@ def front(result: "Result", ax: Axes | None) -> Axes:
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="features", ylabel="error on the rows that guided the search", title="Error against size")
+    ax.set(xlabel="features", ylabel=label, title="Error against size")
     ax.legend()
     return ax
 

@@ -13,7 +13,7 @@ from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.rows import weighted_sample
 from jaxfs.data.splits import draw_splits
 from jaxfs.driver.front import rank_features
-from jaxfs.driver.job import SearchOptions, constraints_of
+from jaxfs.driver.job import SearchOptions, limits_of
 from jaxfs.selection.resampling import Resampler, finished
 from jaxfs.selection.selector import FeatureSelector, Selector
 
@@ -88,7 +88,7 @@ class ConsensusSelector(Selector):
         resampler = Resampler(FeatureSelector() if self.selector is None else self.selector, *sample)
         # Within a Pipeline, a FeatureSelector's positions are of other columns.
         options = self.selector if isinstance(self.selector, FeatureSelector) else SearchOptions()
-        constraints = constraints_of(options, resampler.scorer.names)
+        constraints, _ = limits_of(options, resampler.scorer.names)
         seed = self.random_state
         if seed is None and resampler.search is not None:
             seed = resampler.search.random_state

@@ -20,7 +20,9 @@ from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.frames import as_frame, as_typed_frame, check_columns, record_columns, take_columns
 from jaxfs.data.rows import Sample
 from jaxfs.driver.checkpoint import seed_of
+from jaxfs.driver.front import Subset
 from jaxfs.driver.job import SearchOptions
+from jaxfs.driver.result import Result
 from jaxfs.driver.search import search
 from jaxfs.objectives import as_objective, default_objective, evaluator_of
 
@@ -101,6 +103,14 @@ class FeatureSelector(Selector, SearchOptions):
         Columns that every subset holds.
     feature_groups : lists of names or positions, optional
         Columns that enter and leave together. The lists may be the values of a dict.
+    feature_costs : dict, Series or list of D numbers, optional
+        The cost of each column, or of a feature group by its name. A group is paid for once. In the fitness,
+        a subset's share of the total cost takes the place of its share of the columns.
+    max_cost : float, optional
+        The most that a subset may cost.
+    avoid_repeats : bool, optional
+        Move a mask that was proposed before to a near one that is new, and finish once none is left. By
+        default only "memetic" and "auto" do. Sequential searches ignore it.
     callback : function, optional
         Gets the `Result` so far after each iteration. The search stops if it returns True.
     verbose : bool, default=False
@@ -158,8 +168,23 @@ class FeatureSelector(Selector, SearchOptions):
             evaluator = evaluator_of(
                 as_objective(options.pop("objective")), Sample(X, y, groups, sample_weight), seed
             )
-            self.result_ = search(evaluator, **options)
-        self.support_, self.search_score_ = self.result_.mask, self.result_.search_score
+            result = search(evaluator, **options)
+        return self._adopt(result)
+
+    def choose(self, subset: Subset | int) -> Self:
+        """Keep another subset that the search saw, without searching again. The next `fit` undoes it.
+
+        Parameters
+        ----------
+        subset : subset or int
+            One of `result_.front` or `result_.pareto_front`, such as `result_.pareto_front.knee()`, or a
+            number of columns for the best subset of at most so many.
+        """
+        check_is_fitted(self)
+        return self._adopt(self.result_.with_subset(subset))
+
+    def _adopt(self, result: Result) -> Self:
+        self.result_, self.support_, self.search_score_ = result, result.mask, result.search_score
         return self
 
     def __sklearn_clone__(self) -> Self:

@@ -17,6 +17,7 @@ from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.aliases import Estimator
 from jaxfs.data.features import Encoder
 from jaxfs.data.splits import Fold
+from jaxfs.driver.costs import Costs
 from jaxfs.driver.search import search
 from jaxfs.objectives.wrapper import seeded
 from jaxfs.selection.resampling import Resampler
@@ -58,7 +59,7 @@ class Worker:
 
     def _fit(self, cell: Cell) -> Sequence[Choice]:
         """One that takes no seed is fitted once."""
-        estimator = limited(cell.method.algorithm, cell.study.limits)
+        estimator = limited(cell.method.algorithm, cell.study.limits | cell.table.costs)
         is_random = any(key.endswith("random_state") for key in estimator.get_params())
         seeds = np.random.SeedSequence(cell.seed).generate_state(cell.study.search["n_runs"]).tolist()
         seeds, n_copies = (seeds, 1) if is_random else (seeds[:1], len(seeds))
@@ -86,13 +87,14 @@ class Worker:
             return self._scorer.measure(chosen, mask, self._scorer.fit(chosen, mask))
 
         for run, (mask, row) in enumerate(choices):
-            subset = {} if mask is None else self._of_subset(mask)
+            subset = {} if mask is None else self._of_subset(mask, cell.costs)
             for number, model in enumerate(cell.study.models):
                 scores = {} if mask is None or "test_score" in row else measure(number, mask.tobytes())
                 yield {"run": run, "model": model.label} | subset | row | scores
 
-    def _of_subset(self, mask: Mask) -> Row:
+    def _of_subset(self, mask: Mask, costs: Costs | None) -> Row:
         subset = {"selected": np.flatnonzero(mask).tolist(), "n_selected": mask.sum()}
+        subset |= {} if costs is None else {"cost": costs[mask].sum()}
         return subset | {"feature_ratio": mask.mean(), "test_fisher_score": self._scorer.fisher_score(mask)}
 
 
@@ -104,7 +106,7 @@ def versions(device: jax.Device) -> dict[str, str]:
 
 
 def _search(cell: Cell, evaluator: Evaluator) -> Iterator[Choice]:
-    (_, algorithm, objective, is_optimum), options = cell.method, cell.study.search
+    (_, algorithm, objective, is_optimum), options = cell.method, cell.study.search | cell.table.costs
     assert objective is not None
     if algorithm is None:
         everything = np.ones(cell.table.X.shape[1], dtype=bool)
@@ -121,6 +123,8 @@ def _search(cell: Cell, evaluator: Evaluator) -> Iterator[Choice]:
         fitness = run.front.best().fitness if is_optimum else run.fitness
         row = _search_columns(objective.label, run.scoring, fitness)
         counts = {"search_score": run.search_score, "n_evaluations": run.n_evaluations}
+        if evaluator.perfect_score == 1 and run.error <= 1:  # so that an error of 1 is a score of 0
+            counts["hypervolume"] = run.pareto_front.hypervolume()
         # The history of `auto` is of a surrogate score, so it is not comparable.
         curve = {} if algorithm.name == "auto" else _curve(run.history_evaluations, run.history)
         yield run.mask, row | counts | curve

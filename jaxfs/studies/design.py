@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxfs._utils.seeds import resolve_seed
-from jaxfs.core.checks import check_count, check_number, unknown_name
+from jaxfs.core.checks import check_count, check_name, check_number, unknown_name
 from jaxfs.core.transfer import Transfer
 from jaxfs.studies.entries import as_dict, as_list, check_distinct
 from jaxfs.studies.methods import OWN_TRANSFER, StudyMethod, read_methods
@@ -22,7 +22,8 @@ _OF_ENTRIES = {"tables": None, "algorithms": None, "objective": "knn", "models":
 _OF_SPLITS = {"seed": 0, "outer_cv": 5, "n_repeats": 1, "max_rows": None}
 _OF_BUDGET = {"n_runs": 10, "population_size": 30, "max_evaluations": 3030, "patience": None}
 _OF_SEARCH = _OF_BUDGET | {"min_features": None, "max_features": None}
-_DEFAULTS: dict[str, Any] = {**_OF_REPORT, **_OF_ENTRIES, **_OF_SPLITS, **_OF_SEARCH}
+_OF_MASKS = {"avoid_repeats": None}
+_DEFAULTS: dict[str, Any] = {**_OF_REPORT, **_OF_ENTRIES, **_OF_SPLITS, **_OF_SEARCH, **_OF_MASKS}
 _QUICK_TABLES, _QUICK_RUNS = 3, 3
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
@@ -86,6 +87,9 @@ def read_study(source: StudySource, quick: bool, changes: Mapping[str, Any]) -> 
     objective = read_objective(keys["objective"], home)
     models = read_models(keys["models"], objective, home)
     options = {name: count(name) for name in _OF_SEARCH}
+    if keys["avoid_repeats"] is not None:
+        check_name("value of avoid_repeats:", keys["avoid_repeats"], (False, True))
+        options["avoid_repeats"] = keys["avoid_repeats"]
     return Study(
         str(keys["title"]) + " (quick)" * quick,
         str(keys["about"]),

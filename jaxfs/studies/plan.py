@@ -8,7 +8,6 @@ import numpy as np
 
 from jaxfs._utils.identity import describe, digest
 from jaxfs._utils.text import file_name
-from jaxfs.algorithms.sequential.exhaustive import count_subsets
 from jaxfs.core.algorithm import Method
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.evaluators import with_any_table
@@ -17,7 +16,8 @@ from jaxfs.data.leaks import warn_of_leaks
 from jaxfs.data.rows import Sample
 from jaxfs.data.splits import Fold, draw_splits, stratified_sample
 from jaxfs.data.target import encode_groups
-from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.costs import Costs
+from jaxfs.driver.job import SearchOptions, limits_of
 from jaxfs.objectives import prepare_on_rows
 from jaxfs.studies.design import Study
 from jaxfs.studies.entries import label_of
@@ -37,6 +37,7 @@ class Cell:
     fold: Fold
     method: StudyMethod
     inputs: Document  # all that its numbers depend on, but for versions
+    costs: Costs | None
 
     @property
     def key(self) -> Document:
@@ -63,12 +64,13 @@ class Cell:
 def cells_of(study: Study, table: Dataset) -> list[Cell]:
     """With an exhaustive search wherever that takes no more evaluations than any other cell."""
     options, methods = study.search, study.methods
-    limits = resolve_constraints(column_names(table.X), options["min_features"], options["max_features"])
-    if count_subsets(limits) <= options["n_runs"] * options["max_evaluations"]:
+    limits, costs = limits_of(SearchOptions(**options, **table.costs), column_names(table.X))
+    if limits.count(1 + (budget := options["n_runs"] * options["max_evaluations"])) <= budget:
         methods = methods + optima(methods)
-    inputs = [_inputs(study, table, method) for method in methods]
+    of_costs = {} if costs is None else {"costs": digest(costs, describe(limits.cost_limit))}
+    inputs = [_inputs(study, table, method) | of_costs for method in methods]
     return [
-        Cell(study, table, split, fold, method, each | {"rows of the split": digest(*fold)})
+        Cell(study, table, split, fold, method, each | {"rows of the split": digest(*fold)}, costs)
         for split, fold in enumerate(_folds(study, table))
         for method, each in zip(methods, inputs, strict=True)
     ]

@@ -136,6 +136,7 @@ def _of_model(results: Results, model: str) -> Iterator[Section]:
 def _of_subsets(results: Results) -> Iterator[Section]:
     sizes = {"mean": ("n_selected", "mean"), "SD": ("n_selected", "std"), "ratio": ("feature_ratio", "mean")}
     yield from _of_measure(results, "Features selected", sizes)
+    yield from _of_measure(results, "Cost of the features", {"mean": ("cost", "mean"), "SD": ("cost", "std")})
     yield from _of_measure(results, "Fisher score", _mean_and_deviation("test_fisher_score"))
     times = {"seconds for a split's runs": "seconds", "and for compiling": "compile_seconds"}
     costs = times | {"evaluations a run": "n_evaluations"}
@@ -148,16 +149,18 @@ def _of_searches(results: Results) -> Iterator[Section]:
     statistics = {"mean": "mean", "SD": "std", "best": "min", "worst": "max"}
     fitness = {f"{label}, {GUIDING}": ("fitness", statistic) for label, statistic in statistics.items()}
     gaps = {f"{label}, {GUIDING}": ("gap", statistics[label]) for label in ("mean", "best")}
+    volumes = {f"{label}, {GUIDING}": ("hypervolume", statistics[label]) for label in ("mean", "SD")}
     for objective in results.runs.objective.dropna().unique():
         under = replace(results, runs=results.runs[results.runs.objective == objective])
         yield from _of_measure(under, f"Fitness under {objective}", fitness | beside)
         yield from _of_measure(under, f"Gap to the proven optimum under {objective}", gaps | beside)
+        yield from _of_measure(under, f"Hypervolume under {objective}", volumes | beside)
 
 
 def _of_measure(results: Results, title: str, lines: Lines, model: str | None = None) -> Iterator[Section]:
     measure = next(iter(lines.values()))[0]
     if not results.table(measure, model=model).empty:
-        where = {"test": f" on {UNSEEN}", "fitness": f" on {GUIDING}", "gap": f" on {GUIDING}"}
+        where = {"test": f" on {UNSEEN}"} | dict.fromkeys(["fitness", "gap", "hypervolume"], f" on {GUIDING}")
         tests = _tests(title + where.get(measure.partition("_")[0], ""), _testable(results, measure, model))
         yield Section(title, [_by_table(results, title, lines, model), *tests])
 

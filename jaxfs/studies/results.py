@@ -21,8 +21,8 @@ _OF_TEST = (
     "test_concordance",
     "test_fisher_score",
 )
-_SIZES, _COSTS = ("n_selected", "feature_ratio"), ("n_evaluations", "seconds", "compile_seconds")
-_MEASURES = (*_OF_TEST, *_SIZES, "search_score", "fitness", "gap", *_COSTS)
+_SIZES, _COSTS = ("n_selected", "feature_ratio", "cost"), ("n_evaluations", "seconds", "compile_seconds")
+_MEASURES = (*_OF_TEST, *_SIZES, "search_score", "fitness", "gap", "hypervolume", *_COSTS)
 LOWER_IS_BETTER = {"test_rmse", "test_mae", *_SIZES, "fitness", "gap", *_COSTS}
 _KEY = ["table", "split", "algorithm"]
 _OTHERS = ["objective", "test_scoring", "search_scoring", "selected", "history", "history_evaluations"]
@@ -39,7 +39,8 @@ class Results:
         Where the study is stored.
     runs : DataFrame
         A row for each table, split, algorithm, run and model. Columns named test_... are from unseen rows.
-        `search_score`, `fitness` and `gap` are from the rows that guided the search, so they are optimistic.
+        `search_score`, `fitness`, `gap` and `hypervolume` are from the rows that guided the search, so they
+        are optimistic.
     failures : DataFrame
         The table, split, algorithm, error and traceback of each cell that failed.
     missing : dict of str to str

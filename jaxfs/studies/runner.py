@@ -21,6 +21,7 @@ from jaxfs.studies.scheduler import run_cells
 from jaxfs.studies.table_warnings import about_table, naming_tables
 from jaxfs.studies.tables import MissingTable, load_table
 
+_WHEN_UNSET = {"avoid_repeats": None, "costs": None}  # inputs that a cell lists only if it has them
 _UNPLANNED = "it is not in this study"
 
 
@@ -149,7 +150,7 @@ def _change(stored: Document, planned: Document) -> str | None:
     if NOW_ENFORCED in planned.keys() - stored.keys():
         limits = ", ".join(planned[NOW_ENFORCED])
         return next(differences(stored, planned), f"an earlier jaxfs ran it without the study's {limits}")
-    return next(differences(stored, planned), None)
+    return next(differences(_WHEN_UNSET | stored, _WHEN_UNSET | planned), None)
 
 
 @contextmanager

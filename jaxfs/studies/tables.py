@@ -18,6 +18,7 @@ from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.splits import Rows
 from jaxfs.data.target import REGRESSION, Target, encode_groups, encode_target
 from jaxfs.io.column_warnings import warn_about_columns
+from jaxfs.io.costs import read_costs
 from jaxfs.io.formats.catalogues import BUNDLED
 from jaxfs.io.formats.source import source_of
 from jaxfs.io.read import as_names, read, warn_of_unused_weights
@@ -27,8 +28,9 @@ from jaxfs.studies.entries import as_entry
 _OF_FILE = ("transpose", "header", "skip_rows", "sheet", "encoding", "decimal", "max_cells", "max_columns")
 _OF_READING = ("file", "openml", "target", "event", "drop", "nominal", "labels", *_OF_FILE)
 _OF_USE = ("task", "scoring", "pos_label", "train_rows")
+_OF_COSTS = ("feature_costs", "max_cost")
 _NAMING, _NAMING_MANY = ("event", "groups", "encoding"), ("target", "drop", "nominal")
-_KEYS = ("name", "X", "y", "groups", "source", "note", *_OF_READING, *_OF_USE)
+_KEYS = ("name", "X", "y", "groups", "source", "note", *_OF_READING, *_OF_USE, *_OF_COSTS)
 
 
 class MissingTable(Exception):
@@ -52,6 +54,7 @@ class Dataset:
     positive: int | None = None  # the position of the class that sensitivity is about
     train_rows: int | None = None  # so many at the top are its own training part
     remarks: dict[str, str] = field(default_factory=dict)  # for the report
+    costs: dict[str, Any] = field(default_factory=dict)  # `feature_costs` and `max_cost`, if it has them
 
     @cached_property
     def hash(self) -> str:
@@ -103,7 +106,10 @@ def load_table(entry: TableEntry, folder: Path, objective: Any) -> Dataset:
     remarks = {"read from": origin} | {key: str(options[key]) for key in ("source", "note") if key in options}
     positive = _positive(options.get("pos_label", getattr(objective, "pos_label", None)), target)
     groups = encode_groups(groups, len(X))
-    return Dataset(entry.name, X, target, groups, scoring, positive, train_rows, remarks)
+    costs = {key: options[key] for key in _OF_COSTS if options.get(key) is not None}
+    if isinstance(file := costs.get("feature_costs"), str | Path):
+        costs["feature_costs"] = read_costs(folder / file)
+    return Dataset(entry.name, X, target, groups, scoring, positive, train_rows, remarks, costs)
 
 
 def _read(

@@ -59,6 +59,8 @@ def set_up(
         population_size=int(sizes.sum()),
         max_evaluations=_budget(setup, settings.max_generations, problem.max_evaluations),
     )
+    if not problem.constraints.is_feasible:
+        raise ValueError("No subset of the features in the subcomponents is within max_cost.")
     reported = method.with_params(settings._replace(subpopulation_sizes=sizes.tolist()))
     algorithm = Algorithm(setup, init=FIRST, phases=(CYCLE,))
     return Prepared(algorithm, problem, reported, n_scored=decomposition.n_scored)

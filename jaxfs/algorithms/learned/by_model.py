@@ -3,11 +3,11 @@
 1. Without each part of the validation rows, follow each of the model's paths, which give a subset of every
    size. Score those subsets on the part that they never saw.
 2. Choose a path and a size from those errors, as `size_choice` says.
-3. Follow that path on all rows for the initial subset, and search by `swaps`. The toll is `auto`'s, with
-   the largest error of step 1 as its unit.
+3. Follow that path on all rows. That subset is the result, since a search adds nothing on unseen rows.
+   Only with `max_evaluations`, or with costs, which the paths ignore, does `refinement` follow. Its
+   penalties have the largest error of step 1 as their unit, and only costs have a price.
 
-A slow model gets few sizes and few swaps. A k-NN's ranking is one more path for it, tried at the sizes where
-it could win.
+A slow model gets few sizes. A k-NN's ranking is one more path for it, tried at the sizes where it could win.
 """
 
 from dataclasses import dataclass, replace
@@ -19,10 +19,9 @@ from jaxtyping import Bool, Float, Int
 from jaxfs._utils.sizes import padded, padded_width
 from jaxfs.algorithms.learned.feature_weights import prepare_training, train
 from jaxfs.algorithms.learned.gates import log_sizes
+from jaxfs.algorithms.learned.refinement import N_GENERATIONS, Settings, Start, initial_subset, refinement
 from jaxfs.algorithms.learned.size_choice import choose
-from jaxfs.algorithms.learned.swaps import Start, swaps
 from jaxfs.algorithms.problem import Prepared, Problem
-from jaxfs.core.state import MAX_BUDGET
 from jaxfs.data.evaluators import Merits, PathEvaluator, Paths, Priors, Sizes
 from jaxfs.data.splits import Rows
 
@@ -30,8 +29,7 @@ Errors = Float[np.ndarray, "parts sizes"]
 
 _KNN = "k-NN"
 _N_SIZES, _SLOW_SIZE_RATIO, _N_KNN_SIZES = 31, 1.3, 2
-_N_ITERATIONS, _PATIENCE = 20, 3
-_N_SLOW_FIRST, _N_SLOW_SWAPS = 3, 12
+_N_SLOW_FIRST, _N_SLOW_GENERATIONS = 3, 3
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class _SetUp:
     problem: Problem
     evaluator: PathEvaluator
     leniency: float  # 1 by default; more gives smaller subsets
-    toll: float
+    settings: Settings
 
     @cached_property
     def parts(self) -> list[tuple[Rows, object]]:
@@ -47,7 +45,9 @@ class _SetUp:
 
     @property
     def has_limit(self) -> bool:
-        return bool(self.problem.constraints.most < self.problem.constraints.n_real)
+        """On the size. Room within a limit on the cost is no reason to take more features."""
+        constraints = self.problem.constraints
+        return bool(constraints.most < constraints.n_real) and constraints.cost_limit is None
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -114,7 +114,7 @@ class _SetUp:
         return self.start(merits, chosen, largest_error=abs(means).filled(0).max())
 
     def start(self, merits: Merits, chosen: int, largest_error: float) -> Start:
-        problem, constraints, size = self.problem, self.problem.constraints, self.sizes[chosen]
+        problem, settings, unit = self.problem, self.settings, np.float32(largest_error)
         if self.evaluator.is_slow:
             others = chosen * np.arange(1, _N_SLOW_FIRST) // _N_SLOW_FIRST
         else:
@@ -123,27 +123,30 @@ class _SetUp:
             merits, np.append(chosen, np.setdiff1d(others, chosen))[: problem.population_size]
         )
         place = np.argsort(np.lexsort((-merits[chosen], ~masks[0])))
-        appeal = np.where(constraints.kept, -np.inf, -np.log1p(np.maximum(0, place - size)))
-        patience = _PATIENCE if self.has_limit or not self.evaluator.is_slow else 0
-        patience = MAX_BUDGET if problem.max_evaluations else patience
         width = padded_width(len(problem.names))
         return Start(
             padded(masks, problem.population_size, width),
             padded(-place.astype(np.float32), width),
-            padded(appeal.astype(np.float32), width, fill=-np.inf),
-            np.float32(self.toll * largest_error),
-            np.int32(patience if constraints.kept.sum() < size < constraints.n_real else 0),
+            settings._replace(price=unit * settings.price, toll=unit * settings.toll),
         )
 
 
-def set_up(problem: Problem, evaluator: PathEvaluator, leniency: float, toll: float) -> Prepared:
-    start = _SetUp(problem, evaluator, leniency, toll)
+def set_up(
+    problem: Problem, evaluator: PathEvaluator, leniency: float, price: float, toll: float
+) -> Prepared:
+    width, has_costs = padded_width(len(problem.names)), problem.costs is not None
+    start = _SetUp(problem, evaluator, leniency, Settings.of(problem, width, price * has_costs, toll))
     blank = start.start(np.zeros((len(start.sizes), problem.constraints.n_units)), 0, 0)
-    n_candidates = len(start.sizes) * len(evaluator.path_kinds)
-    budget = problem.population_size * (1 + _N_ITERATIONS)
-    if evaluator.is_slow:
-        n_candidates, budget = n_candidates + _N_KNN_SIZES, _N_SLOW_FIRST + _N_SLOW_SWAPS
-    constraints = problem.constraints.padded(padded_width(len(problem.names)))
-    budget = problem.max_evaluations or budget
-    problem = replace(problem, constraints=constraints, max_evaluations=budget, smooth=True)
-    return Prepared(swaps(blank), problem, n_scored=len(start.parts) * n_candidates, start=start)
+    n_candidates = len(start.sizes) * len(evaluator.path_kinds) + _N_KNN_SIZES * evaluator.is_slow
+    n_first, n_generations = (
+        (_N_SLOW_FIRST, _N_SLOW_GENERATIONS)
+        if evaluator.is_slow
+        else (problem.population_size, N_GENERATIONS)
+    )
+    searches = has_costs or problem.max_evaluations is not None
+    budget = problem.max_evaluations or n_first + searches * n_generations * problem.population_size
+    problem = replace(
+        problem, constraints=problem.constraints.padded(width), max_evaluations=budget, smooth=True
+    )
+    algorithm = refinement(blank) if searches else initial_subset(blank)
+    return Prepared(algorithm, problem, n_scored=len(start.parts) * n_candidates, start=start)

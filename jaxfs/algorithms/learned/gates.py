@@ -63,7 +63,7 @@ def keep(key: Key, masks: Array, inputs: Inputs, scored: Scored) -> Array:
 def set_up(method: Method, problem: Problem) -> Prepared:
     evaluator, table = problem.evaluator, problem.table
     if table is None or not isinstance(evaluator, TableEvaluator):
-        raise ValueError("gates learns from a table, and a function of masks alone has none. Use 'ga'.")
+        raise ValueError("gates learns from a table, and a function of masks alone has none. Use 'memetic'.")
     row_sets = [rows for rows, _ in fifths(table.target, table.groups, problem.seed)]
     training, draws = prepare_training(evaluator, problem.constraints, row_sets, problem.seed, method.params)
     sizes = log_sizes(problem.constraints, min(_N_SIZES, problem.max_evaluations or _N_SIZES))

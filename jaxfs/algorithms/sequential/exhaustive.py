@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import combinations, islice
+from itertools import groupby, islice
 
 import numpy as np
 from jaxtyping import Int
@@ -14,49 +14,42 @@ from jaxfs.core.evaluator import ErrorAndFitness, Masks, SharedParts
 from jaxfs.core.state import MAX_BUDGET
 
 DEFAULT_BUDGET = 2**24
+_MOST_COUNTED = 10**100
 _CHUNK_CELLS, _CHUNK_MASKS, _SLOW_CHUNK_MASKS = 2**23, 4096, 32
 _SHORTCUT_UNITS = 14  # for fewer, the shortcut would save less than it takes to compile
 
 Numbers = Int[np.ndarray, " p"]  # subsets, as bits for the free units
 
 
-def count_subsets(constraints: Constraints) -> int:
-    free, sizes = _choices(constraints)
-    total, of_size = 0, 1
-    for size in range(sizes.stop):
-        total += of_size * (size in sizes)
-        of_size = of_size * (len(free) - size) // (size + 1)
-    return total
-
-
 def run(method: Method, problem: Problem) -> Steps:
-    count, budget = count_subsets(problem.constraints), problem.max_evaluations or DEFAULT_BUDGET
+    constraints, budget = problem.constraints, problem.max_evaluations or DEFAULT_BUDGET
+    # Subsets within a cost limit are counted one by one.
+    count = constraints.count(_MOST_COUNTED if constraints.cost_limit is None else budget + 1)
     if count > budget:
-        number = f"{count:,}" if count < 10**15 else f"about {Decimal(count):.1e}"
-        allow = f", or allow it with max_evaluations={count}" if count <= MAX_BUDGET else ""
+        is_exact = constraints.cost_limit is None and count < _MOST_COUNTED
+        number = (
+            (f"{count:,}" if count < 10**15 else f"about {Decimal(count):.1e}") if is_exact else "a number of"
+        )
+        allow = f", or allow it with max_evaluations={count}" if is_exact and count <= MAX_BUDGET else ""
         raise ValueError(
             f"exhaustive would score {number} subsets, which is more than max_evaluations={budget}. "
             f"Narrow the search with max_features{allow}."
         )
-    shortcuts, n_free = problem.evaluator.shortcuts, len(_choices(problem.constraints)[0])
+    shortcuts, n_free = problem.shortcuts, len(_choices(constraints)[0])
     pays = n_free >= _SHORTCUT_UNITS and 2 * count >= 2**n_free
     if isinstance(shortcuts, SharedParts) and pays and _sums_agree(problem, shortcuts):
         return Steps(_by_halves(problem, shortcuts), count, by_shortcuts=True, budget=None)
-    return Steps(_by_size(problem), count, by_shortcuts=False, budget=None)
+    return Steps(_one_by_one(problem), count, by_shortcuts=False, budget=None)
 
 
 def _choices(constraints: Constraints) -> tuple[Int[np.ndarray, " free"], range]:
-    """The units that are not kept, and how many of them a subset may hold."""
-    n_kept = int(constraints.kept.sum())
-    sizes = range(int(constraints.fewest) - n_kept, int(constraints.most) - n_kept + 1)
-    return np.flatnonzero(~constraints.kept), sizes
+    free, sizes = constraints.free
+    return np.flatnonzero(free), sizes
 
 
-def _by_size(problem: Problem) -> Iterator[Step]:
-    free, sizes = _choices(problem.constraints)
+def _one_by_one(problem: Problem) -> Iterator[Step]:
     most = _SLOW_CHUNK_MASKS if problem.evaluator.seconds_per_mask else _CHUNK_MASKS
-    for size in sizes:
-        subsets = combinations(free.tolist(), size)
+    for _, subsets in groupby(problem.constraints.subsets(), len):
         while chunk := list(islice(subsets, min(most, max(1, _CHUNK_CELLS // len(problem.names))))):
             masks = np.tile(problem.constraints.kept, (len(chunk), 1))
             np.put_along_axis(masks, np.array(chunk, dtype=int), True, axis=1)

@@ -27,7 +27,7 @@ class Walk:
         """`iterations` moves the walk, and yields after each one."""
 
         def each_step() -> Iterator[Step]:
-            if self.allows(self.size):
+            if self.is_allowed:
                 self.arrive(*self.problem.score(self.constraints.columns(self.mask[None]))[0, :2])
                 self._spend(1)
                 yield self._since_last(ends_iteration=False)
@@ -35,15 +35,16 @@ class Walk:
                 yield self._since_last(ends_iteration=True)
             yield self._since_last(ends_iteration=False)
 
-        by_shortcuts, budget = self.problem.evaluator.shortcuts is not None, self.problem.max_evaluations
+        by_shortcuts, budget = self.problem.shortcuts is not None, self.problem.max_evaluations
         return Steps(each_step(), n_expected, by_shortcuts, budget, self._nearest_allowed)
 
     @property
     def size(self) -> int:
         return int(self.mask.sum())
 
-    def allows(self, size: int) -> bool:
-        return bool(self.constraints.fewest <= size <= self.constraints.most)
+    @property
+    def is_allowed(self) -> bool:
+        return bool(self.constraints.allows(self.mask))
 
     @property
     def fitness(self) -> float:
@@ -52,7 +53,7 @@ class Walk:
 
     def changes(self, add: bool) -> tuple[Int[np.ndarray, " p"], PerChange, PerChange]:
         """The units that could be added, or removed, as far as the budget goes, with errors and fitness."""
-        units = np.flatnonzero((self.mask != add) & ~self.constraints.kept)
+        units = np.flatnonzero((self.mask != add) & ~self.constraints.kept & (self._affordable() | (not add)))
         units = units[: int(min(len(units), self.left))]
         error, fitness = self.problem.score_flips(self.mask, units).T
         self._spend(len(units))
@@ -74,9 +75,16 @@ class Walk:
 
     def arrive(self, error: float, fitness: float) -> None:
         self._best_of_size[self.size] = np.fmin(fitness, self.fitness)  # the first subset's may be NaN
-        if self.allows(self.size):
+        if self.is_allowed:
             self._reached.append((self.constraints.columns(self.mask.copy()), (error, fitness)))
             self.best_fitness = min(self.fitness, np.inf if self.best_fitness is None else self.best_fitness)
+
+    def _affordable(self) -> Bool[np.ndarray, " u"]:
+        """The units that leave enough of a cost limit to reach the smallest allowed size."""
+        if (limit := self.constraints.cost_limit) is None:
+            return np.ones_like(self.mask)
+        needed = limit.cost[self.constraints.cheapest_to_add(self.mask[None])[0]]
+        return limit.cost <= limit.left(self.mask) - needed.sum() + needed.max(initial=0)
 
     def _spend(self, count: int) -> None:
         self.left -= count

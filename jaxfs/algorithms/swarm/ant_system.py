@@ -175,17 +175,18 @@ def propose(key: Key, state: State, setup: Setup, progress: Progress) -> tuple[P
 def accept(key: Key, state: State, setup: Setup, scored: Scored) -> State:
     ants, params, constraints = state.ants, setup.params, setup.constraints
     fitness, size = scored.fitness.reshape(ants.at.shape), constraints.kept.sum() + ants.n_moves
+    masks = scored.mask.reshape(ants.visited.shape)  # the visited units, unless they had to be changed
     gained = fitness < ants.fitness - params.tolerance
     n_stale = jnp.where(gained | (ants.n_moves == 1), 0, ants.n_stale + 1)
     ants = ants._replace(
-        subset=jnp.where(gained[..., None], ants.visited, ants.subset),
+        subset=jnp.where(gained[..., None], masks, ants.subset),
         fitness=jnp.where(gained, fitness, ants.fitness),
         n_stale=n_stale,
         walking=ants.walking & (size < constraints.most) & (n_stale < params.lookahead),
         scored=jnp.bool_(True),
     )
     gains = jnp.where(gained, fitness, jnp.inf)
-    leader, lowest = ants.visited[jnp.arange(len(gains)), gains.argmin(axis=1)], gains.min(axis=1)
+    leader, lowest = masks[jnp.arange(len(gains)), gains.argmin(axis=1)], gains.min(axis=1)
     wins_tie = (lowest == state.best_fitness) & (size < state.best.sum(axis=1))
     best = where((lowest < state.best_fitness) | wins_tie, leader, state.best)
     state = state._replace(ants=ants, best=best, best_fitness=jnp.minimum(lowest, state.best_fitness))

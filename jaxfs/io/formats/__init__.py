@@ -35,7 +35,9 @@ def load_labels(source: Source) -> tuple[pd.DataFrame, str]:
     source = replace(source, header=False, codes=["*"])
     reader = _reader_of(source)
     if reader not in {None, sheets.read_workbook}:
-        raise ValueError(f"--labels takes a text file or a workbook, which {source.name} is not.")
+        raise ValueError(
+            f"Labels and costs must be in a text file or a workbook, which {source.name} is not."
+        )
     lines = {} if reader else delimited.first_lines(source)
     loaded = reader(source) if reader else delimited.read_delimited(source, lines, one_column=True)
     cells = loaded.frame.dropna(how="all").dropna(how="all", axis=1)

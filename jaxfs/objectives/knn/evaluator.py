@@ -72,6 +72,10 @@ class KNNEvaluator(BatchedEvaluator[Part]):
         return neighbour_model(self.targets.task, self.n_neighbors)[-1]
 
     @property
+    def size_weight(self) -> float:
+        return 1 - float(self.targets.alpha) if self.targets.separation is None else 0.0
+
+    @property
     def n_tested(self) -> int:
         return len(np.unique(self.layout.queries))
 

@@ -104,6 +104,10 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
         return RidgeFlips(self.layout, self.tests, self) if applies else None
 
     @property
+    def size_weight(self) -> float:
+        return 1 - float(self.tests.alpha)
+
+    @property
     def learner(self) -> BaseEstimator:
         return linear_model(self.layout.table.target.task, self.layout.penalty)[-1]
 

@@ -1,0 +1,95 @@
+"""What each stage of `auto` adds on unseen rows, and what it costs, on the tables that it was tuned on."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+sys.path[0] = str(Path(__file__).parents[1])
+
+import jax
+import numpy as np
+import pandas as pd
+from scipy.stats import wilcoxon
+
+from benchmarks import common, quality, rivals
+from jaxfs import ConsensusSelector, FeatureSelector, Linear, algorithms
+from jaxfs.algorithms.learned import auto
+from jaxfs.objectives.linear.evaluator import LinearEvaluator
+
+AUTO, NEVER = "auto", 1e9
+Variants = Iterator[tuple[str, Any, AbstractContextManager]]
+
+
+def weights_alone() -> AbstractContextManager:
+    """The second ranking becomes a copy of the first."""
+    start, candidates = auto._start, auto._candidates
+    return patch.multiple(
+        auto,
+        _start=lambda inputs, merits, *scores: start(inputs, merits[:, [0, 0]], *scores),
+        _candidates=lambda inputs, merits: candidates(inputs, merits[[0, 0]]),
+    )
+
+
+def of_knn(seed: int) -> Variants:
+    def selector(algorithm: Any = AUTO, **options: Any) -> FeatureSelector:
+        return FeatureSelector(algorithm, random_state=seed, **options)
+
+    yield AUTO, selector(), nullcontext()
+    yield "no search", selector(algorithms.auto(toll=NEVER), max_evaluations=1), nullcontext()
+    yield "no ranking by correlation", selector(), weights_alone()
+    yield "no held-out parts (gates)", selector("gates"), nullcontext()
+    yield "no price", selector(algorithms.auto(price=0)), nullcontext()
+    yield "no toll", selector(algorithms.auto(toll=0)), nullcontext()
+    yield "search alone (memetic)", selector("memetic", max_evaluations=900), nullcontext()
+    yield "vote of 5 resamples", ConsensusSelector(selector(), n_resamples=5), nullcontext()
+    yield "all features", rivals.Rival(rivals.all_features, seed), nullcontext()
+
+
+def of_linear(seed: int) -> Variants:
+    def selector(**options: Any) -> FeatureSelector:
+        return FeatureSelector(objective=Linear(), max_features=6, random_state=seed, **options)
+
+    yield AUTO, selector(), nullcontext()
+    yield "with a search", selector(max_evaluations=300), nullcontext()
+    for kind in LinearEvaluator.path_kinds:
+        yield f"{kind} alone", selector(), patch.object(LinearEvaluator, "path_kinds", (kind,))
+
+
+OBJECTIVES: dict[str, Callable[[int], Variants]] = {"knn": of_knn, "linear": of_linear}
+
+
+def summary(records: pd.DataFrame) -> pd.DataFrame:
+    """Seconds are the median over tables and the least over seeds, which leaves out compiling."""
+    cells = records.groupby(["method", "table"], sort=False)
+    accuracy = cells.accuracy.mean().unstack(0)
+    frame = cells[["accuracy", "% kept", "features"]].mean().groupby("method", sort=False).mean()
+    frame["seconds a fit"] = cells["seconds a fit"].min().groupby("method").median()
+    gains = accuracy.sub(accuracy[AUTO], axis=0).round(9)
+    frame["p"] = gains.apply(lambda each: wilcoxon(each).pvalue if each.any() else np.nan)
+    return frame.reset_index()
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument("--objective", choices=OBJECTIVES, default="knn")
+    parser.add_argument("--seeds", type=int, default=2, help="how many, counting from 0")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")  # of rare classes and constant columns, on every fold
+    records = []
+    for name in quality.SUITES["main"]:
+        if table := common.load(name, arguments.data):
+            for seed in range(arguments.seeds):
+                for method, selector, change in OBJECTIVES[arguments.objective](seed):
+                    with change:
+                        records += quality.trials(name, *table, {method: selector}, seed)
+            print(name, file=sys.stderr)
+            jax.clear_caches()
+    common.report(arguments.json, ablation=summary(pd.DataFrame(records)).to_dict("records"))
+
+
+if __name__ == "__main__":
+    main()
