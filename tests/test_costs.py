@@ -70,7 +70,7 @@ def test_repair_counting_and_prefixes_agree_with_whole_numbers(tenths, most, few
 def test_the_share_of_the_cost_replaces_the_feature_ratio(evaluator, errors, name, max_cost):
     result = search(evaluator, name, feature_costs=COSTS, max_cost=max_cost, random_state=0)
     fitness = 0.9 * errors + 0.1 * EVERY @ COSTS / COSTS.sum()
-    assert result.fitness == pytest.approx(fitness[EVERY @ COSTS <= (max_cost or 999)].min(), abs=1e-6)
+    assert result.fitness == pytest.approx(fitness[(max_cost or 999) >= EVERY @ COSTS].min(), abs=1e-6)
     assert result.cost == COSTS[result.mask].sum()
 
 

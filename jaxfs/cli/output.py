@@ -39,7 +39,7 @@ def write(
         Path(unfinished, "summary.json").write_text(as_json(summary, indent=2) + "\n", encoding="utf-8")
         for_spreadsheets(reduced).to_csv(Path(unfinished, "selected.csv"), index=False)
         front = result.pareto_front.to_frame()
-        front["selected"] = front.selected.map(json.dumps)
+        front["selected"] = [json.dumps(names, ensure_ascii=False) for names in front.selected]
         front.to_csv(Path(unfinished, "front.csv"), index=False)
         for plot in result.plot_convergence, result.plot_front, (report or result).plot_frequency:
             figure = Figure(layout="constrained")

@@ -10,6 +10,7 @@
 A slow model gets few sizes. A k-NN's ranking is one more path for it, tried at the sizes where it could win.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -29,7 +30,7 @@ Errors = Float[np.ndarray, "parts sizes"]
 
 _KNN = "k-NN"
 _N_SIZES, _SLOW_SIZE_RATIO, _N_KNN_SIZES = 31, 1.3, 2
-_N_SLOW_FIRST, _N_SLOW_GENERATIONS = 3, 3
+_N_SLOW_FIRST, _N_SLOW_GENERATIONS, _N_DEAREST = 3, 3, 5
 
 
 @dataclass(frozen=True)
@@ -119,16 +120,25 @@ class _SetUp:
             others = chosen * np.arange(1, _N_SLOW_FIRST) // _N_SLOW_FIRST
         else:
             others = np.linspace(0, len(self.sizes) - 1, problem.population_size).astype(int)
-        masks = self.subsets(
-            merits, np.append(chosen, np.setdiff1d(others, chosen))[: problem.population_size]
-        )
+        masks = self.subsets(merits, np.append(chosen, np.setdiff1d(others, chosen)))
+        if problem.costs is not None:
+            masks = np.vstack([masks[0], *self.without_dearest(merits[-1], masks[0]), *masks[1:]])
         place = np.argsort(np.lexsort((-merits[chosen], ~masks[0])))
         width = padded_width(len(problem.names))
         return Start(
-            padded(masks, problem.population_size, width),
+            padded(masks[: problem.population_size], problem.population_size, width),
             padded(-place.astype(np.float32), width),
             settings._replace(price=unit * settings.price, toll=unit * settings.toll),
         )
+
+    def without_dearest(
+        self, merit: Float[np.ndarray, " u"], initial: Bool[np.ndarray, " u"]
+    ) -> Iterator[np.ndarray]:
+        """What the path gives with each of the subset's dearest units left out, which may make room for two."""
+        units = np.flatnonzero(initial)
+        for unit in units[np.argsort(-np.asarray(self.settings.share)[units], kind="stable")][:_N_DEAREST]:
+            demoted = np.where(np.arange(len(merit)) == unit, -np.inf, merit)
+            yield from self.problem.constraints.prefixes(demoted, len(units) + np.arange(2))
 
 
 def set_up(
