@@ -14,6 +14,8 @@ from jaxfs import CFS, KNN, Consistency, Optimizer, Wrapper, algorithms, search
 SEQUENTIAL = {"forward", "backward", "floating", "best_first", "exhaustive"}
 NAMES = [name for name in algorithms.names() if name not in SEQUENTIAL]
 READ_A_TABLE = {"auto", "gates", "ant_system", "ccsufg", "ccfc", "ccilfg", "ccpstfg"}
+# `step` is the loop of `run` cut at an iteration's end, so it is compiled for each way that one can end.
+KINDS_OF_ITERATION = {"ga", "memetic", "tlbo", "lshade", "sho", "auto", "gates", "ant_system", "ccfsrfg1"}
 LIMITS = {"min_features": 2, "max_features": 5, "keep": [11], "feature_groups": [[3, 7]]}
 KEY, KEYS = jax.random.key(0), jax.random.split(jax.random.key(0), 3)
 
@@ -57,11 +59,12 @@ def test_contract(name):
     np.testing.assert_array_equal(states.best_fitness, recorder(states.best_mask))
     last = tuple(each[-1] for each in outcome(states))
 
-    state = optimizer.init(KEYS[-1])
-    while not state.done:
-        state = optimizer.step(state, evaluator)
-    assert outcome(state) == last
-    assert outcome(optimizer.step(state, evaluator)) == last
+    if name in KINDS_OF_ITERATION:
+        state = optimizer.init(KEYS[-1])
+        while not state.done:
+            state = optimizer.step(state, evaluator)
+        assert outcome(state) == last
+        assert outcome(optimizer.step(state, evaluator)) == last
 
     told = ask_and_tell(optimizer, KEYS[-1], recorder)
     assert name == "auto" or outcome(told) == last  # auto is guided by the Brier score, if it can have it

@@ -128,8 +128,8 @@ def remember(key: Key, swarm: Any, params: object, scored: Scored) -> Any:
     return swarm._replace(now=scored, bests=swarm.bests.refreshed(scored))
 
 
-def linear(first: ArrayLike, last: ArrayLike, share: Array) -> Array:
-    return first + share * (last - first)  # type: ignore[operator]
+def linear(first: ArrayLike, last: ArrayLike, share: ArrayLike) -> Array:
+    return first + share * (last - first)  # type: ignore[operator, return-value]
 
 
 def round_half_up(value: ArrayLike) -> Int[Array, "*shape"]:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, chain, combinations, islice
+from itertools import accumulate, combinations, islice
 from typing import TypeVar
 
 import jax
@@ -110,11 +110,10 @@ class Constraints:
 
     def subsets(self) -> Iterator[tuple[int, ...]]:
         """Every allowed choice of the free units, from the smallest."""
-        (free, sizes), choices = (
-            self.free,
-            combinations if self.cost_limit is None else self.cost_limit.subsets,
-        )
-        return chain.from_iterable(map(partial(choices, np.flatnonzero(free).tolist()), sizes))
+        (is_free, sizes), limit = self.free, self.cost_limit
+        free = np.flatnonzero(is_free).tolist()
+        for size in sizes:
+            yield from combinations(free, size) if limit is None else limit.subsets(free, size)
 
     def count(self, most: int) -> int:
         """The number of allowed subsets, or `most` if there are as many."""
@@ -181,12 +180,12 @@ class Constraints:
         absent, n_lacking = ~masks[:, order], self.fewest - masks.sum(axis=1, keepdims=True)
         return (absent & (xp.cumsum(absent, axis=1) <= n_lacking))[:, xp.argsort(order)]
 
-    def _filled(self, masks: Bool[AnyArray, "n u"]) -> Bool[np.ndarray, "n u"]:
+    def _filled(self, masks: Masks) -> Masks:
         """A mask that the cost limit left too small gains the cheapest units, or else has those alone."""
         assert self.cost_limit is not None
-        xp, masks = masks.__array_namespace__(), masks | self.cheapest_to_add(masks)
+        xp, filled = masks.__array_namespace__(), masks | self.cheapest_to_add(masks)
         cheapest = self.cheapest_to_add(xp.zeros_like(masks[:1]))
-        return xp.where(self.cost_limit.left(masks)[:, None] >= 0, masks, cheapest)
+        return xp.where(self.cost_limit.left(filled)[:, None] >= 0, filled, cheapest)
 
 
 def _largest(priority: UInt32[Array, "n u"], count: Int[Array, " n"]) -> Bool[Array, "n u"]:

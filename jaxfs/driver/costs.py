@@ -1,6 +1,7 @@
 """The user's `feature_costs`, by name or position, as one number for each column."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from jaxtyping import Float, Int
 from jaxfs.core.checks import check_number, listing
 from jaxfs.data.names import resolve_columns
 
-FeatureCosts = Mapping[str, float] | Mapping[int, float] | pd.Series | Sequence[float] | np.ndarray
+FeatureCosts: TypeAlias = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray
 Costs = Float[np.ndarray, " d"]
 
 
@@ -23,7 +24,7 @@ def resolve_costs(
         columns = resolve_columns("feature_costs", groups[key] if is_group else [key], names)  # type: ignore[index]
         cost = check_number(f"The cost of {key if is_group else names[columns[0]]!r}", value, 0)
         np.fmax.at(of_units, unit_of_column[columns], cost)
-    if missing := [names[j] for j in np.flatnonzero(np.isnan(of_units[unit_of_column]))]:
+    if missing := [names[j] for j in np.flatnonzero(np.isnan(of_units[unit_of_column])).tolist()]:
         raise ValueError(
             f"feature_costs has no cost for {listing(missing)}. Give 0 for a feature that is free."
         )
