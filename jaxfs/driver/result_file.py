@@ -65,7 +65,11 @@ def _encode(run: Fields) -> Fields:
 
 def _encode_subset(subset: PackedSubset) -> Fields:
     bits, error, fitness = subset
-    return {"bits": base64.b64encode(bits.tobytes()).decode(), "error": jsonable(error), "fitness": jsonable(fitness)}
+    return {
+        "bits": base64.b64encode(bits.tobytes()).decode(),
+        "error": jsonable(error),
+        "fitness": jsonable(fitness),
+    }
 
 
 def _decode(run: Fields, names: tuple[str, ...], costs: Float[np.ndarray, " d"] | None) -> Fields:

@@ -10,11 +10,10 @@ penalised search. That is for `KNN`; `by_model` has the steps for `Linear` and `
 
 Steps 2 and 3 minimise
 
-    fitness + price (R / 4 + 5 E / √n) √(feature ratio) + toll R (features changed) / √n
+    fitness + R (price √(feature ratio) + toll (features changed from the initial subset) / √n)
 
-where R is the range of the errors in step 2 and E is the least, so that the penalties suit a score in any
-unit, and size counts for most where the scores are noisy. Accuracy moves in coarse steps, so a k-NN's Brier
-score is its surrogate. The result holds the user's own scores.
+where R is the range of the errors in step 2, so that the penalties suit a score in any unit. Accuracy moves
+in coarse steps, so a k-NN's Brier score is its surrogate. The result holds the user's own scores.
 
 Steps 1 and 2 are the set-up. Their arithmetic is written for NumPy and JAX alike: a CPU runs it from the
 host, with the trainings on threads and next to nothing to compile, and a GPU runs it as one program.
@@ -28,7 +27,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import ArrayLike, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxfs._utils import threads
 from jaxfs._utils.sizes import padded
@@ -58,7 +57,6 @@ class Inputs(NamedTuple):
     first_sizes: Int[np.ndarray, " n"]  # of the first population; 0 for the chosen size
     first_rankings: Int[np.ndarray, " n"]  # 0 for the mean ranking, and then each part's
     correlations: Float[np.ndarray, "parts u"]
-    noise: Float[ArrayLike, ""]  # 1 / √n
     settings: Settings  # with the penalties still to be put in the unit of the errors
 
 
@@ -69,10 +67,10 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     if not isinstance(evaluator, ValidatedEvaluator) or evaluator.table is None:
         return Prepared(memetic, problem, fallback=memetic.name)
     weights = evaluator.table.weights  # uneven ones leave fewer rows in effect (Kish, 1965)
-    noise = np.sqrt((1 if weights is None else np.mean(weights**2)) / evaluator.n_tested)
-    price, toll = method.params.price, method.params.toll * noise
+    n_rows = evaluator.n_tested / (1 if weights is None else np.mean(weights**2))
+    price, toll = method.params.price, method.params.toll / np.sqrt(n_rows)
     if isinstance(evaluator, PathEvaluator):
-        return by_model.set_up(problem, evaluator, price / Params().price, price / 4, toll)
+        return by_model.set_up(problem, evaluator, price / Params().price, price, toll)
     row_sets, parts = zip(*evaluator.parts(problem.seed), strict=True)
     training, draws = prepare_training(evaluator, problem.constraints, row_sets, problem.seed)
     constraints, n_rankings = training.constraints, 1 + len(parts)
@@ -85,7 +83,6 @@ def set_up(method: Method, problem: Problem) -> Prepared:
         np.resize(np.pad(others, (n_rankings, 0)), size),
         np.resize(np.pad(np.arange(n_rankings), (0, len(others))), size),
         padded(np.array(correlations, np.float32), len(parts), constraints.n_units),
-        np.float32(noise),
         Settings.of(problem, constraints.n_units, price, toll),
     )
     budget = problem.max_evaluations or size * (1 + N_GENERATIONS)
@@ -153,7 +150,7 @@ def _start(
     error, fitness = _mean_where_defined(error), _mean_where_defined(fitness)
     lowest = xp.where(xp.isfinite(error.min()), error.min(), 0)
     error_range = xp.where(xp.isfinite(error), error, lowest).max() - lowest
-    price = xp.asarray(settings.price * (error_range / 4 + 5 * abs(lowest) * inputs.noise), np.float32)
+    price = xp.asarray(error_range * settings.price, np.float32)
     prefixes = xp.concatenate([constraints.prefixes(merit, inputs.sizes) for merit in merits.mean(axis=0)])
     share = xp.where(prefixes, xp.asarray(settings.share)[None], 0).sum(axis=1)
     ranking, place = xp.divmod((fitness[:-1] + price * xp.sqrt(share)).argmin(), _N_SIZES)
