@@ -220,6 +220,9 @@ def test_a_file_of_costs(text, tmp_path):
         ("a,1\na,2", "'a' more than once"),
         ("a,1\nb,free\nc,", "'b', 'c' is not a number"),
         ("a,1,2", "two columns"),
+        ("feature,cost\n", "no rows"),
+        ("a,1\n,2", "no feature's name"),
+        ("a,1\nb,$2\nc,3", r"costs.csv: .*\$2"),
     ],
 )
 def test_a_bad_file_of_costs(text, message, tmp_path):

@@ -134,7 +134,7 @@ class _SetUp:
     def without_dearest(
         self, merit: Float[np.ndarray, " u"], initial: Bool[np.ndarray, " u"]
     ) -> Iterator[np.ndarray]:
-        """What the path gives with each of the subset's dearest units left out, which may make room for two."""
+        """The path without each of the dearest units of the subset, which may make room for two others."""
         units = np.flatnonzero(initial)
         for unit in units[np.argsort(-np.asarray(self.settings.share)[units], kind="stable")][:_N_DEAREST]:
             demoted = np.where(np.arange(len(merit)) == unit, -np.inf, merit)
