@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 from jaxfs import CFS, KNN, ConsensusSelector, FeatureSelector, Linear, Optimizer, Result, search, studies
 from jaxfs.cli import main
@@ -108,6 +109,8 @@ def test_a_post_step_and_a_consensus_keep_within_max_cost():
     selector = FeatureSelector(objective=CFS(), feature_costs=COSTS, max_cost=30, random_state=0)
     for each in selector, ConsensusSelector(selector, threshold=0, n_resamples=2):
         assert 20 <= COSTS[each.fit(X, Y).support_].sum() <= 30
+    with pytest.warns(UserWarning, match="their vote may not"):
+        ConsensusSelector(make_pipeline(selector), n_resamples=2).fit(X, Y)
 
 
 def test_a_feature_group_is_paid_for_once():
@@ -146,6 +149,8 @@ def test_the_step_functions_price_an_evaluators_scores(evaluator):
         ({"feature_costs": [np.inf] * 12}, "add up to inf"),
         ({"feature_costs": [0] * 12}, "add up to 0"),
         ({"feature_costs": [1, 2]}, "a list of 12 costs"),
+        ({"feature_costs": [[1, 2], *COSTS[1:]]}, "cost of 'x0' must be a number"),
+        ({"feature_costs": pd.Series(1, [*NAMES, "x0"])}, "'x0' more than once"),
         ({"max_cost": 5}, "needs feature_costs"),
         ({"feature_costs": COSTS, "max_cost": -1}, "max_cost must be a number from 0"),
         ({"feature_costs": COSTS + 1, "max_cost": 0.5}, "cheapest subset costs 1"),
@@ -158,6 +163,22 @@ def test_the_step_functions_price_an_evaluators_scores(evaluator):
 def test_bad_costs_are_named(evaluator, options, message):
     with pytest.raises(ValueError, match=message):
         search(evaluator, **options)
+
+
+def test_the_limit_is_exact_for_decimals_and_never_exceeded():
+    def n_taken(costs, max_cost):
+        most = Recorder(lambda masks: -masks.sum(axis=1))
+        return search(most, "forward", n_features=4, feature_costs=costs, max_cost=max_cost).mask.sum()
+
+    assert n_taken(np.full(4, 0.1, np.float32), 0.3) == n_taken([0.1] * 4, 0.3) == 3
+    assert n_taken([np.pi] * 4, np.pi) == n_taken([5e8 + 1] * 4, 1e9 + 1) == 1
+    with pytest.raises(ValueError, match="costs 1000000005"):
+        n_taken([1e9 + 5] * 4, 1e9 + 1)
+
+
+def test_backward_starts_without_what_can_never_be_paid_for():
+    recorder = Recorder(lambda masks: -(masks @ COSTS))
+    assert search(recorder, "backward", n_features=12, feature_costs=COSTS, max_cost=15).cost == 15
 
 
 def test_a_checkpoint_knows_its_costs(evaluator, tmp_path):
@@ -196,7 +217,7 @@ def test_another_subset_is_taken_without_a_search(everything, tmp_path):
     selector = FeatureSelector("forward", n_runs=2, random_state=0).fit(FRAME, Y)
     knee = selector.result_.pareto_front.knee()
     assert selector.choose(knee).get_feature_names_out().tolist() == knee.selected
-    assert selector.search_score_ == pytest.approx(1 - knee.error)
+    assert selector.choose(knee._replace(error=0)).search_score_ == pytest.approx(1 - knee.error)
     assert selector.choose(1).transform(FRAME).shape[1] == 1
     selector.result_.save(tmp_path / "result.json")
     assert Result.load(tmp_path / "result.json").selected == selector.result_.selected

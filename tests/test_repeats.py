@@ -7,6 +7,7 @@ import pytest
 from helpers import HIDDEN, Recorder, wrong_bits
 
 from jaxfs import Optimizer, algorithms, search
+from jaxfs.core import steps
 from jaxfs.core.memory import Memory, without_repeats
 from jaxfs.driver.limits import resolve_constraints
 
@@ -63,6 +64,13 @@ def test_a_search_that_has_seen_every_allowed_mask_finishes(options, n_allowed):
     assert (result.stop_reason, result.n_evaluations, len(every)) == ("finished", n_allowed, n_allowed)
     np.testing.assert_array_equal(np.unique(masks, axis=0), np.unique(every, axis=0))
     assert result.selected == optimum.selected
+
+
+def test_a_search_with_too_many_masks_to_count_finishes_too(monkeypatch):
+    monkeypatch.setattr(steps, "MOST_MASKS", 100)
+    result, masks = proposals("memetic", lambda masks: masks.sum(axis=1), 10)
+    assert result.stop_reason == "finished"
+    assert 1015 <= len(masks) == n_distinct(masks) <= 1023
 
 
 def test_the_memory_works_under_jit_and_vmap_and_is_each_runs_own():

@@ -30,7 +30,8 @@ class CostLimit(NamedTuple):
         """`most` is negative if the kept units alone cost too much."""
         costs = np.minimum(costs, 2 * max_cost or 1)  # which is as unaffordable, and leaves more digits
         step = 10 ** np.ceil(np.log10(max(costs.sum(), max_cost, 1e-300) / 2**30))
-        cost, most = (np.ceil(each / step - 1e-4).astype(np.int32) for each in (costs, np.float64(max_cost)))
+        cost, most = np.ceil(costs / step - 1e-4), np.floor(max_cost / step + 1e-4)
+        cost = np.where(costs <= max_cost, np.minimum(cost, most), cost).astype(np.int32)  # it fits alone
         return cls(cost * ~kept, np.int32(most - cost[kept].sum()))
 
     def left(self, masks: Bool[AnyArray, "*n u"]) -> Int[AnyArray, "*n"]:

@@ -10,16 +10,17 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import jax.random as jr
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Int, UInt32
+from jaxtyping import Array, Bool, Int, UInt32
 
 from jaxfs.core import keys
 from jaxfs.core.algorithm import Key
 from jaxfs.core.constraints import Constraints
 
-MOST_MASKS = 2**18  # beyond which a bucket's oldest ones start to be forgotten
+MOST_MASKS = 2**18  # that the memory is sized for; a full bucket forgets its oldest
 _FEWEST_MASKS = 2**13  # so that all the usual budgets share a program
 _SLOTS, _LOAD = 16, 4  # of a bucket: its room, and the masks that it gets on average
 _N_NEIGHBOURS = 32  # looked up in one move
+_FEWEST_MOVES = 256
 
 Hashes = UInt32[Array, "*masks 2"]
 Bits = Bool[Array, "n u"]
@@ -58,7 +59,7 @@ def without_repeats(
     masks: Bits,
     active: Bool[Array, " n"],
     constraints: Constraints,
-    n_allowed: ArrayLike,
+    n_allowed: Int[Array, ""],
 ) -> tuple[Memory, Bits, Bool[Array, " n"]]:
     """Move each active mask that is known, or that an earlier row holds, until it is new.
 
@@ -88,10 +89,12 @@ def without_repeats(
         return n_moves + 1, *checked(constraints.repair(repair_key, masks ^ flip, jnp.zeros(n_units, bool)))
 
     # A random walk needs about as many moves as there are masks to find the last one. A row that has not
-    # arrived after several times as many is scored as the repeat that it is.
-    most_moves = 8 * jnp.minimum(n_seen, MOST_MASKS) + 8 * n_rows
+    # arrived after several times as many is scored as a repeat, so that the budget bounds the search. With
+    # too many masks to count, a row is dropped after a short walk, and an iteration with none ends the run.
+    is_counted = n_allowed <= MOST_MASKS
+    most_moves = _FEWEST_MOVES + 8 * n_seen * is_counted
     start = jnp.int32(0), *checked(masks)
     _, masks, hashes, repeated = lax.while_loop(
         lambda walk: walk[3].any() & (walk[0] < most_moves), move, start
     )
-    return memory.added(hashes, active & ~repeated), masks, active
+    return memory.added(hashes, active & ~repeated), masks, active & (is_counted | ~repeated)

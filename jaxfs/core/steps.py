@@ -90,7 +90,7 @@ def ask(plan: Plan, state: State, started: bool | None = None) -> State:
     active = proposal.active & (jnp.cumsum(proposal.active) <= left)
     if state.memory is not None:
         moving = jr.fold_in(repair_key, 1), state.memory, mask, active
-        memory, mask, active = without_repeats(*moving, constraints, plan.n_allowed)
+        memory, mask, active = without_repeats(*moving, constraints, jnp.asarray(plan.n_allowed))
         state = replace(state, memory=memory)
     writes_back = algorithm.real_valued and algorithm.params.transfer.name == "write_back"
     position = mask.astype(float) if writes_back else proposal.position

@@ -1,5 +1,6 @@
 """The user's `feature_costs`, by name or position, as one number for each column."""
 
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -23,6 +24,7 @@ def resolve_costs(
         is_group = isinstance(groups, Mapping) and key in groups and key not in names
         columns = resolve_columns("feature_costs", groups[key] if is_group else [key], names)  # type: ignore[index]
         cost = check_number(f"The cost of {key if is_group else names[columns[0]]!r}", value, 0)
+        cost = float(str(value)) if isinstance(value, np.floating) else cost  # float32's 0.1 means 0.1
         np.fmax.at(of_units, unit_of_column[columns], cost)
     if missing := [names[j] for j in np.flatnonzero(np.isnan(of_units[unit_of_column])).tolist()]:
         raise ValueError(
@@ -36,11 +38,18 @@ def resolve_costs(
 
 
 def _items(feature_costs: FeatureCosts, n_columns: int) -> Iterable[tuple]:
-    if isinstance(feature_costs, Mapping | pd.Series):
+    if isinstance(feature_costs, Mapping):
         return feature_costs.items()
-    if np.shape(feature_costs) != (n_columns,):
+    if isinstance(feature_costs, pd.Series):
+        if len(repeated := feature_costs.index[feature_costs.index.duplicated()]):
+            raise ValueError(f"feature_costs names {listing(repeated)} more than once.")
+        return zip(feature_costs.index, feature_costs.to_numpy(), strict=True)
+    values = np.asarray(feature_costs) if hasattr(feature_costs, "shape") else feature_costs
+    if not isinstance(values, Sequence | np.ndarray) or np.shape(np.array(values, object))[:1] != (
+        n_columns,
+    ):
         raise ValueError(
             f"feature_costs takes a dict of costs by column, or a list of {n_columns} costs, "
-            f"not {type(feature_costs).__name__} of shape {np.shape(feature_costs)}."
+            f"not {reprlib.repr(feature_costs)}."
         )
-    return enumerate(feature_costs)
+    return enumerate(values)

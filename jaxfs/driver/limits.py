@@ -69,11 +69,13 @@ def with_costs(
     constraints = replace(constraints, cost_limit=limit, binding=True)
     if not constraints.is_feasible:
         least = of_units[kept].sum() + np.sort(of_units[~kept])[: constraints.fewest - kept.sum()].sum()
-        causes = ["keep"] * bool(kept.any()) + ["min_features"] * bool(
-            constraints.fewest > max(1, kept.sum())
+        binds = {"keep": kept.any(), "min_features": constraints.fewest > max(1, kept.sum())}
+        under = f" under {' and '.join(filter(binds.__getitem__, binds))}" if any(binds.values()) else ""
+        rounding = " once the costs are rounded up. Give them with fewer digits" * bool(least <= max_cost)
+        amount = "more" if rounding else f"{least:.12g}"
+        raise ValueError(
+            f"max_cost={max_cost:.12g}, but the cheapest subset{under} costs {amount}{rounding}."
         )
-        under = f" under {' and '.join(causes)}" if causes else ""
-        raise ValueError(f"max_cost={max_cost:g}, but the cheapest subset{under} costs {least:g}.")
     most = kept.sum() + (np.cumsum(np.sort(limit.cost[~kept])) <= limit.most).sum()
     return replace(constraints, most=np.int32(min(constraints.most, most))), costs
 

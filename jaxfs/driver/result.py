@@ -136,14 +136,15 @@ class Result:
         """
         if not isinstance(subset, Subset):
             subset = self.front.best(check_count("The size of the subset", subset))
-        if not any(
-            np.array_equal(subset.mask, each.mask) for each in (*self.front.values(), *self.pareto_front)
-        ):
-            raise ValueError("The subset is not of this result's front or pareto_front.")
-        score = None if self.search_score is None else self.search_score + self.error - subset.error
-        changed = replace(
-            self, mask=subset.mask, error=subset.error, fitness=subset.fitness, search_score=score
+        seen = (
+            each
+            for each in (*self.front.values(), *self.pareto_front)
+            if np.array_equal(each.mask, subset.mask)
         )
+        if (own := next(seen, None)) is None:
+            raise ValueError("The subset is not of this result's front or pareto_front.")
+        score = None if self.search_score is None else self.search_score + self.error - own.error
+        changed = replace(self, mask=own.mask, error=own.error, fitness=own.fitness, search_score=score)
         if not self._runs:
             return changed
         runs, best = list(self._runs), self._best_run()

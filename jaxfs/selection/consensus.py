@@ -1,5 +1,6 @@
 """`ConsensusSelector`: the features that most searches agree on."""
 
+import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -89,6 +90,11 @@ class ConsensusSelector(Selector):
         # Within a Pipeline, a FeatureSelector's positions are of other columns.
         options = self.selector if isinstance(self.selector, FeatureSelector) else SearchOptions()
         constraints, _ = limits_of(options, resampler.scorer.names)
+        if resampler.search is not None and options.max_cost != resampler.search.max_cost:
+            advice = "Put the ConsensusSelector inside the Pipeline, around the FeatureSelector alone."
+            warnings.warn(
+                f"Each resample keeps within max_cost, but their vote may not. {advice}", stacklevel=2
+            )
         seed = self.random_state
         if seed is None and resampler.search is not None:
             seed = resampler.search.random_state

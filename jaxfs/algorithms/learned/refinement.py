@@ -52,7 +52,12 @@ class State(NamedTuple):
     n_stale: Int[Array, ""]  # generations since the best improved
 
 
-class InitialSubset(Algorithm):
+class FromRanking(Algorithm):
+    def _merit(self) -> Float[AnyArray, " u"]:
+        return self.params.merit
+
+
+class InitialSubset(FromRanking):
     """No search: the other subsets of the first population only fill the front."""
 
     def _penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
@@ -61,11 +66,8 @@ class InitialSubset(Algorithm):
     def _status(self, state: State) -> Status:
         return Status(finished=True)
 
-    def _merit(self) -> Float[AnyArray, " u"]:
-        return self.params.merit
 
-
-class Refinement(InitialSubset):
+class Refinement(FromRanking):
     _avoids_repeats = True
 
     def _penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:

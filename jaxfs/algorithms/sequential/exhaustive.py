@@ -15,6 +15,7 @@ from jaxfs.core.state import MAX_BUDGET
 
 DEFAULT_BUDGET = 2**24
 _MOST_COUNTED = 10**100
+_REMEDY = "Narrow the search with max_features"
 _CHUNK_CELLS, _CHUNK_MASKS, _SLOW_CHUNK_MASKS = 2**23, 4096, 32
 _SHORTCUT_UNITS = 14  # for fewer, the shortcut would save less than it takes to compile
 
@@ -26,14 +27,13 @@ def run(method: Method, problem: Problem) -> Steps:
     # Subsets within a cost limit are counted one by one.
     count = constraints.count(_MOST_COUNTED if constraints.cost_limit is None else budget + 1)
     if count > budget:
-        is_exact = constraints.cost_limit is None and count < _MOST_COUNTED
-        number = (
-            (f"{count:,}" if count < 10**15 else f"about {Decimal(count):.1e}") if is_exact else "a number of"
-        )
-        allow = f", or allow it with max_evaluations={count}" if is_exact and count <= MAX_BUDGET else ""
+        if constraints.cost_limit is not None or count == _MOST_COUNTED:
+            raise ValueError(f"exhaustive would score more subsets than max_evaluations={budget}. {_REMEDY}.")
+        number = f"{count:,}" if count < 10**15 else f"about {Decimal(count):.1e}"
+        allow = f", or allow it with max_evaluations={count}" if count <= MAX_BUDGET else ""
         raise ValueError(
             f"exhaustive would score {number} subsets, which is more than max_evaluations={budget}. "
-            f"Narrow the search with max_features{allow}."
+            f"{_REMEDY}{allow}."
         )
     shortcuts, n_free = problem.shortcuts, len(_choices(constraints)[0])
     pays = n_free >= _SHORTCUT_UNITS and 2 * count >= 2**n_free

@@ -15,7 +15,8 @@ class Walk:
 
     def __init__(self, problem: Problem, full: bool) -> None:
         self.problem, self.constraints = problem, problem.constraints
-        self.mask = problem.constraints.kept | full
+        self.mask = problem.constraints.kept.copy()
+        self.mask |= full & self._affordable()
         self.left = problem.max_evaluations or np.inf
         self.best_fitness: float | None = None  # of the allowed sizes
         self._best_of_size: dict[int, float] = {}
