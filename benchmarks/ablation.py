@@ -63,11 +63,11 @@ OBJECTIVES: dict[str, Callable[[int], Variants]] = {"knn": of_knn, "linear": of_
 
 
 def summary(records: pd.DataFrame) -> pd.DataFrame:
-    """Seconds are the median over tables and the least over seeds, which leaves out compiling."""
+    """Seconds are the median over tables."""
     cells = records.groupby(["method", "table"], sort=False)
     accuracy = cells.accuracy.mean().unstack(0)
     frame = cells[["accuracy", "% kept", "features"]].mean().groupby("method", sort=False).mean()
-    frame["seconds a fit"] = cells["seconds a fit"].min().groupby("method").median()
+    frame["seconds a fit"] = cells["seconds a fit"].mean().groupby("method").median()
     gains = accuracy.sub(accuracy[AUTO], axis=0).round(9)
     frame["p"] = gains.apply(lambda each: wilcoxon(each).pvalue if each.any() else np.nan)
     return frame.reset_index()
@@ -76,15 +76,17 @@ def summary(records: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--objective", choices=OBJECTIVES, default="knn")
-    parser.add_argument("--seeds", type=int, default=2, help="how many, counting from 0")
+    parser.add_argument("--seeds", type=int, default=1, help="how many, counting from 0")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # of rare classes and constant columns, on every fold
     records = []
     for name in quality.SUITES["main"]:
-        if table := common.load(name, arguments.data):
+        if table := common.load(name, arguments.data, quality.MAX_ROWS):
             for seed in range(arguments.seeds):
                 for method, selector, change in OBJECTIVES[arguments.objective](seed):
                     with change:
+                        if isinstance(selector, FeatureSelector):  # which compiles the folds' programs
+                            selector.fit(table[0], table[1].astype(str))
                         records += quality.trials(name, *table, {method: selector}, seed)
             print(name, file=sys.stderr)
             jax.clear_caches()

@@ -20,13 +20,13 @@ WIDE = "colon dlbcl leukemia prostate_ge tumor_9".split()
 FRONTS = (
     "wdbc parkinsons spect hepatitis lymphography zoo congress parkinson_c_by_subject colon dlbcl".split()
 )
-N_RUNS = 10
+N_RUNS, N_RANKED_RUNS = 10, 4
 
 Rows = list[dict[str, Any]]
 
 
-def runs_of(evaluator: Any, name: str, budget: int) -> tuple[jaxfs.Result, ...]:
-    return jaxfs.search(evaluator, name, max_evaluations=budget, n_runs=N_RUNS, random_state=0).runs
+def runs_of(evaluator: Any, name: str, budget: int, n_runs: int = N_RUNS) -> tuple[jaxfs.Result, ...]:
+    return jaxfs.search(evaluator, name, max_evaluations=budget, n_runs=n_runs, random_state=0).runs
 
 
 def evaluators(names: list[str], data: Path | None, cv: Any) -> Any:
@@ -64,7 +64,9 @@ def ranks(data: Path | None) -> Rows:
     tables = [entry["name"] for entry in tomllib.loads(studies.presets()["capuchin"].read_text())["tables"]]
     names, fitness = common.population_algorithms(), {}
     for table, evaluator in evaluators(tables, data, 0.2):
-        fitness[table] = [np.mean([run.fitness for run in runs_of(evaluator, name, 3030)]) for name in names]
+        fitness[table] = [
+            np.mean([run.fitness for run in runs_of(evaluator, name, 3030, N_RANKED_RUNS)]) for name in names
+        ]
         print(table, file=sys.stderr)
     frame = pd.DataFrame(fitness, pd.Index(names, name="algorithm")).round(7)
     columns = {"mean rank": frame.rank().mean(axis=1), "best or tied": (frame == frame.min()).sum(axis=1)}
