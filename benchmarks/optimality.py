@@ -16,7 +16,8 @@ SUITES = {
     "13 to 19": "wine heart_statlog cleveland zoo congress lymphography hepatitis retinopathy".split(),
     "21 to 24": "parkinsons spect ann_thyroid".split(),
 }
-BUDGET, N_RUNS, MAX_ROWS = 3030, 30, 1200
+BUDGET, N_RUNS = 3030, 30
+MAX_ROWS = {"ann_thyroid": 300}  # or its two million subsets would take long
 
 
 def gaps(X: Any, y: Any) -> list[dict[str, Any]]:
@@ -42,7 +43,7 @@ def main() -> None:
     arguments, rows = common.parser(__doc__).parse_args(), []
     for suite, names in SUITES.items():
         for name in names:
-            if table := common.load(name, arguments.data, MAX_ROWS):
+            if table := common.load(name, arguments.data, MAX_ROWS.get(name)):
                 rows += [row | {"suite": suite, "table": name} for row in gaps(*table)]
                 print(name, file=sys.stderr)
     runs = pd.DataFrame(rows)
