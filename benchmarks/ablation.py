@@ -77,10 +77,11 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("--objective", choices=OBJECTIVES, default="knn")
     parser.add_argument("--seeds", type=int, default=1, help="how many, counting from 0")
+    parser.add_argument("--tables", nargs="+", metavar="NAME", default=quality.SUITES["main"])
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # of rare classes and constant columns, on every fold
     records = []
-    for name in quality.SUITES["main"]:
+    for name in arguments.tables:
         if table := common.load(name, arguments.data, quality.MAX_ROWS):
             for seed in range(arguments.seeds):
                 for method, selector, change in OBJECTIVES[arguments.objective](seed):
