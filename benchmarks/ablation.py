@@ -17,21 +17,10 @@ from scipy.stats import wilcoxon
 
 from benchmarks import common, quality, rivals
 from jaxfs import ConsensusSelector, FeatureSelector, Linear, algorithms
-from jaxfs.algorithms.learned import auto
 from jaxfs.objectives.linear.evaluator import LinearEvaluator
 
 AUTO, NEVER = "auto", 1e9
 Variants = Iterator[tuple[str, Any, AbstractContextManager]]
-
-
-def weights_alone() -> AbstractContextManager:
-    """The second ranking becomes a copy of the first."""
-    start, candidates = auto._start, auto._candidates
-    return patch.multiple(
-        auto,
-        _start=lambda inputs, merits, *scores: start(inputs, merits[:, [0, 0]], *scores),
-        _candidates=lambda inputs, merits: candidates(inputs, merits[[0, 0]]),
-    )
 
 
 def of_knn(seed: int) -> Variants:
@@ -40,7 +29,6 @@ def of_knn(seed: int) -> Variants:
 
     yield AUTO, selector(), nullcontext()
     yield "no search", selector(algorithms.auto(toll=NEVER), max_evaluations=1), nullcontext()
-    yield "no ranking by correlation", selector(), weights_alone()
     yield "no held-out parts (gates)", selector("gates"), nullcontext()
     yield "no price", selector(algorithms.auto(price=0)), nullcontext()
     yield "no toll", selector(algorithms.auto(toll=0)), nullcontext()

@@ -49,12 +49,9 @@ class Table:
 
     @cached_property
     def relevance(self) -> Float[np.ndarray, " d"]:
-        return self.relevance_in(np.arange(len(self.values)))
-
-    def relevance_in(self, rows: Int[np.ndarray, " some"]) -> Float[np.ndarray, " d"]:
         """Each feature's squared correlation with the target, summed over its categories and the classes."""
         (n_rows, n_categories), target = _MOST_CORRELATED, self.target.single
-        rows = rows[stratified_sample(target.strata[rows], n_rows, 0)]
+        rows = stratified_sample(target.strata, n_rows, 0)
         values, feature = replace(self, values=self.values[rows]).one_hot(n_categories)
         y = target.values[rows, None]
         y = (y == np.arange(len(target.classes))).astype(float) if target.classes else y

@@ -1,10 +1,9 @@
 """The default: rank the features, pick the subset size by cross-validation, then refine the subset with a
 penalised search. That is for `KNN`; `by_model` has the steps for `Linear` and `Wrapper`.
 
-1. Rank the features twice, as `gates` does and by their correlation with the target, once without each part
-   of the validation rows.
-2. Score each ranking's prefixes on the part that it never saw, and take the best ranking and size. On the
-   rows that made a ranking, a wide table's noise looks useful without end.
+1. Rank the features as `gates` does, once without each part of the validation rows.
+2. Score each ranking's prefixes on the part that it never saw, and take the best size. On the rows that
+   made a ranking, a wide table's noise looks useful without end.
 3. Search as `refinement` says from the initial subset, which is that prefix of the mean ranking. With no
    budget given, it ends after three generations without gain, as later ones add nothing on unseen rows.
 
@@ -24,13 +23,11 @@ from functools import partial
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Bool, Float, Int
 
 from jaxfs._utils import threads
-from jaxfs._utils.sizes import padded
 from jaxfs.algorithms.evolutionary.memetic import memetic
 from jaxfs.algorithms.learned import by_model
 from jaxfs.algorithms.learned.feature_weights import Draws, Training, prepare_training, train
@@ -56,7 +53,6 @@ class Inputs(NamedTuple):
     sizes: Int[np.ndarray, " sizes"]  # to choose among; the last may repeat
     first_sizes: Int[np.ndarray, " n"]  # of the first population; 0 for the chosen size
     first_rankings: Int[np.ndarray, " n"]  # 0 for the mean ranking, and then each part's
-    correlations: Float[np.ndarray, "parts u"]
     settings: Settings  # with the penalties still to be put in the unit of the errors
 
 
@@ -76,13 +72,11 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     constraints, n_rankings = training.constraints, 1 + len(parts)
     sizes = log_sizes(constraints, _N_SIZES)
     others = log_sizes(constraints, max(1, size - n_rankings))  # which fill the front
-    correlations = [problem.constraints.per_unit(evaluator.table.relevance_in(rows)) for rows in row_sets]
     inputs = Inputs(
         constraints,
         np.pad(sizes, (0, _N_SIZES - len(sizes)), mode="edge"),
         np.resize(np.pad(others, (n_rankings, 0)), size),
         np.resize(np.pad(np.arange(n_rankings), (0, len(others))), size),
-        padded(np.array(correlations, np.float32), len(parts), constraints.n_units),
         Settings.of(problem, constraints.n_units, price, toll),
     )
     budget = problem.max_evaluations or size * (1 + N_GENERATIONS)
@@ -93,11 +87,12 @@ def set_up(method: Method, problem: Problem) -> Prepared:
         pure_start = jax.tree_util.Partial(
             _start_in_jax, evaluator, problem.pricing, inputs, training, *stacked
         )
-    blank = Start(np.zeros((size, constraints.n_units), bool), inputs.correlations[0], inputs.settings)
+    nothing = np.zeros((size, constraints.n_units), np.float32)
+    blank = Start(nothing > 0, nothing[0], inputs.settings)
     return Prepared(
         refinement(blank),
         problem,
-        n_scored=len(parts) * (2 * len(sizes) + 1),
+        n_scored=len(parts) * (len(sizes) + 1),
         start=partial(_start_on_host, problem, list(map(evaluator.on_part, parts)), inputs, training, draws),
         pure_start=pure_start,
     )
@@ -107,13 +102,12 @@ def _start_on_host(
     problem: Problem, parts: list[ValidatedEvaluator], inputs: Inputs, training: Training, draws: list[Draws]
 ) -> Start:
     trainings = [threads.submit(train, training, each) for each in draws]
+    _, distinct, place = np.unique(np.append(inputs.sizes, 0), return_index=True, return_inverse=True)
     merits, scores = [], []
-    for part, trained, correlation in zip(parts, trainings, inputs.correlations, strict=True):
-        merits.append(np.stack([np.asarray(trained.result()), correlation]))
-        masks = _candidates(inputs, merits[-1])
-        rows = np.array([mask.tobytes() for mask in np.packbits(masks, axis=1)])
-        _, distinct, place = np.unique(rows, return_index=True, return_inverse=True)
-        scores.append(replace(problem, evaluator=part).score(masks[distinct])[place])
+    for part, trained in zip(parts, trainings, strict=True):
+        merits.append(np.asarray(trained.result()))
+        masks = _candidates(inputs, merits[-1])[distinct]
+        scores.append(replace(problem, evaluator=part).score(masks)[place])
     error, fitness, _ = np.transpose(scores, (2, 0, 1))
     return _start(inputs, np.stack(merits), error, fitness)
 
@@ -126,41 +120,39 @@ def _start_in_jax(
     draws: Draws,
     parts: Part,
 ) -> Start:
-    merits = jnp.stack([jax.vmap(train, (None, 0))(training, draws), inputs.correlations], axis=1)
+    merits = jax.vmap(train, (None, 0))(training, draws)
     masks = jax.vmap(_candidates, (None, 0))(inputs, merits)[..., : evaluator.n_features]
     scores = lax.map(lambda each: evaluator.on_part(each[0]).evaluate(each[1]), (parts, masks))
     scores = scores if pricing is None else pricing(scores, masks)
     return _start(inputs, merits, scores.error, scores.fitness)
 
 
-def _candidates(inputs: Inputs, merits: Float[AnyArray, "rankings u"]) -> Bool[np.ndarray, "candidates d"]:
-    """Each ranking's prefixes, and the first one's worst features, which show the range of the errors."""
-    constraints, xp = inputs.constraints, merits.__array_namespace__()
-    masks = [constraints.prefixes(merit, inputs.sizes) for merit in merits]
-    return constraints.columns(xp.concatenate([*masks, constraints.prefixes(-merits[0], inputs.sizes[:1])]))
+def _candidates(inputs: Inputs, merit: Float[AnyArray, " u"]) -> Bool[np.ndarray, "sizes+1 d"]:
+    """The ranking's prefixes, and its worst features, which show the range of the errors."""
+    constraints, xp = inputs.constraints, merit.__array_namespace__()
+    masks = constraints.prefixes(merit, inputs.sizes), constraints.prefixes(-merit, inputs.sizes[:1])
+    return constraints.columns(xp.concatenate(masks))
 
 
 def _start(
     inputs: Inputs,
-    merits: Float[AnyArray, "parts rankings u"],
-    error: Float[AnyArray, "parts candidates"],
-    fitness: Float[AnyArray, "parts candidates"],
+    merits: Float[AnyArray, "parts u"],
+    error: Float[AnyArray, "parts sizes+1"],
+    fitness: Float[AnyArray, "parts sizes+1"],
 ) -> Start:
     constraints, settings, xp = inputs.constraints, inputs.settings, merits.__array_namespace__()
     error, fitness = _mean_where_defined(error), _mean_where_defined(fitness)
     lowest = xp.where(xp.isfinite(error.min()), error.min(), 0)
     error_range = xp.where(xp.isfinite(error), error, lowest).max() - lowest
     price = xp.asarray(error_range * settings.price, np.float32)
-    prefixes = xp.concatenate([constraints.prefixes(merit, inputs.sizes) for merit in merits.mean(axis=0)])
-    share = xp.where(prefixes, xp.asarray(settings.share)[None], 0).sum(axis=1)
-    ranking, place = xp.divmod((fitness[:-1] + price * xp.sqrt(share)).argmin(), _N_SIZES)
-
-    chosen, sizes = (
-        merits[:, ranking],
-        xp.where(inputs.first_sizes > 0, inputs.first_sizes, inputs.sizes[place]),
+    mean = merits.mean(axis=0)
+    share = xp.where(constraints.prefixes(mean, inputs.sizes), xp.asarray(settings.share)[None], 0).sum(
+        axis=1
     )
-    mean = chosen.mean(axis=0)
-    of_rankings = xp.stack([constraints.prefixes(merit, sizes) for merit in (mean, *chosen)])
+    size = inputs.sizes[(fitness[:-1] + price * xp.sqrt(share)).argmin()]
+
+    sizes = xp.where(inputs.first_sizes > 0, inputs.first_sizes, size)
+    of_rankings = xp.stack([constraints.prefixes(merit, sizes) for merit in (mean, *merits)])
     settings = settings._replace(price=price, toll=xp.asarray(error_range * settings.toll, np.float32))
     return Start(of_rankings[inputs.first_rankings, xp.arange(len(sizes))], mean, settings)
 
