@@ -3,11 +3,10 @@
 Algorithms search over units: a unit is a feature group, or a column that is in no group.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, combinations, islice
+from itertools import combinations, islice
 from typing import TypeVar
 
 import jax
@@ -115,14 +114,17 @@ class Constraints:
         for size in sizes:
             yield from combinations(free, size) if limit is None else limit.subsets(free, size)
 
-    def count(self, most: int) -> int:
-        """The number of allowed subsets, or `most` if there are as many."""
+    def count(self, most: int | None) -> int:
+        """The number of allowed subsets, or `most` if there are as many. Under a cost limit it lists them."""
         if self.cost_limit is not None:
             return sum(1 for _ in islice(self.subsets(), most))
-        free, sizes = self.free
-        for total in accumulate(math.comb(int(free.sum()), size) for size in sizes):
-            if total >= most:
+        (free, sizes), total, of_size = self.free, 0, 1
+        n_free = int(free.sum())
+        for size in range(sizes.stop):
+            total += of_size * (size in sizes)
+            if most is not None and total >= most:
                 return most
+            of_size = of_size * (n_free - size) // (size + 1)
         return total
 
     def prefixes(self, merit: Float[AnyArray, " u"], sizes: npt.ArrayLike) -> Bool[np.ndarray, "sizes u"]:

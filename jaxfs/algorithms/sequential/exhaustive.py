@@ -14,7 +14,6 @@ from jaxfs.core.evaluator import ErrorAndFitness, Masks, SharedParts
 from jaxfs.core.state import MAX_BUDGET
 
 DEFAULT_BUDGET = 2**24
-_MOST_COUNTED = 10**100
 _REMEDY = "Narrow the search with max_features"
 _CHUNK_CELLS, _CHUNK_MASKS, _SLOW_CHUNK_MASKS = 2**23, 4096, 32
 _SHORTCUT_UNITS = 14  # for fewer, the shortcut would save less than it takes to compile
@@ -24,10 +23,9 @@ Numbers = Int[np.ndarray, " p"]  # subsets, as bits for the free units
 
 def run(method: Method, problem: Problem) -> Steps:
     constraints, budget = problem.constraints, problem.max_evaluations or DEFAULT_BUDGET
-    # Subsets within a cost limit are counted one by one.
-    count = constraints.count(_MOST_COUNTED if constraints.cost_limit is None else budget + 1)
+    count = constraints.count(None if constraints.cost_limit is None else budget + 1)
     if count > budget:
-        if constraints.cost_limit is not None or count == _MOST_COUNTED:
+        if constraints.cost_limit is not None:
             raise ValueError(f"exhaustive would score more subsets than max_evaluations={budget}. {_REMEDY}.")
         number = f"{count:,}" if count < 10**15 else f"about {Decimal(count):.1e}"
         allow = f", or allow it with max_evaluations={count}" if count <= MAX_BUDGET else ""
