@@ -51,6 +51,7 @@ def test_a_repeat_moves_by_one_feature_and_a_new_mask_stays():
     ("options", "n_allowed"),
     [
         ({}, 1023),
+        ({"feature_costs": [1, 1, 1, 1, 2, 2, 3, 4, 5, 6], "max_cost": 10, "min_features": 4}, 170),
         ({"min_features": 4, "max_features": 4, "keep": [2]}, 84),
         ({"max_features": 1}, 10),
         ({"feature_costs": range(10), "max_cost": 9, "min_features": 2}, 2 * 32 - 9),

@@ -83,7 +83,10 @@ def without_repeats(
         first = jr.bits(unit_key, (n_rows, 1), jnp.uint32) >> 2
         units = (first.astype(jnp.int32) + jnp.arange(min(n_units, _N_NEIGHBOURS))[None]) % constraints.n_real
         held = jnp.take_along_axis(masks, units, axis=1)[..., None]
-        is_new = ~memory.holds(hashes[:, None] + jnp.where(held, -words[units], words[units]))
+        near = hashes[:, None] + jnp.where(held, -words[units], words[units])
+        # A neighbour that another row holds would draw the walk back again and again.
+        is_taken = ((near[..., 1:] == hashes[None, None, :, 1]) & active[None, None]).any(axis=2)
+        is_new = ~memory.holds(near) & ~is_taken
         choice = (is_new & constraints.allows_flips(masks, units)).argmax(axis=1, keepdims=True)
         flip = repeated[:, None] & (jnp.arange(n_units)[None] == jnp.take_along_axis(units, choice, axis=1))
         return n_moves + 1, *checked(constraints.repair(repair_key, masks ^ flip, jnp.zeros(n_units, bool)))
