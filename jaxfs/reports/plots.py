@@ -31,8 +31,8 @@ def convergence(result: "Result", ax: Axes | None) -> Axes:
 def front(result: "Result", ax: Axes | None) -> Axes:
     ax, label = _axes(ax), "error on the rows that guided the search"
     if result.cost is not None:
-        costs, errors = result.pareto_front.costs, result.pareto_front.errors
-        ax.step(costs, errors, ".-", where="post", label="best up to that cost")
+        pareto = result.pareto_front
+        ax.step(pareto.costs, pareto.errors, ".-", where="post", label="best up to that cost")
         ax.plot(result.cost, result.error, "*", markersize=14, label="chosen")
         ax.set(xlabel="cost", ylabel=label, title="Error against cost")
         ax.legend()

@@ -22,7 +22,7 @@ import jax.random as jr
 from jaxtyping import Array, Bool, Float
 
 from jaxfs.algorithms.evolutionary.nsga2 import spread_sizes
-from jaxfs.algorithms.operators import Bits, draw, joined, linear, take
+from jaxfs.algorithms.operators import Bits, draw, joined, linear, take, uniform_crossover
 from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
 
 _N_POPULATIONS = 6  # in the archive
@@ -87,7 +87,7 @@ def breed(key: Key, archive: Archive, params: Params, progress: Progress) -> tup
     parent_key, cross_key, mutation_key = jr.split(key, 3)
     masks, chance = archive.members.mask, chances(archive, params, progress.spent)
     mothers, fathers = masks[draw(parent_key, chance, (2, len(masks) // _N_POPULATIONS))]
-    children = jnp.where(jr.bernoulli(cross_key, shape=mothers.shape), mothers, fathers)
+    children, _ = uniform_crossover(cross_key, mothers, fathers)
     appeal = jnp.sqrt(jnp.where(masks, chance[:, None], 0).sum(axis=0))
     return Proposal(mutated(mutation_key, children, appeal, params)), archive
 
