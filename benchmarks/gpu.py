@@ -1,4 +1,7 @@
-"""On a CUDA machine, from the checkout: the evaluator's contract, its throughput, and the card's ceilings."""
+"""On a CUDA machine, from the checkout: the contracts, evaluators, whole searches and the card's ceilings.
+
+It writes everything to one JSON file, even if a contract fails. A step that would start too late is left out.
+"""
 
 import os
 import subprocess
@@ -6,6 +9,7 @@ import sys
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 ROOT = Path(__file__).parents[1]
@@ -16,9 +20,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+import jaxfs
 from benchmarks import baselines, common, throughput
 
 N_MASKS = {"wdbc": 16_384, "digits": 1024, "prostate_ge": 2048}  # the baselines hold all distances at once
+CONTRACTS = [f"tests/test_{name}.py" for name in ("knn_contract", "knn_scores", "linear")]
+OBJECTIVES = {"KNN": jaxfs.KNN(clip_outliers=True), "Linear": jaxfs.Linear()}
+SECONDS_FOR_TESTS, LAST_START = 180, 400  # so that all ends within 8 minutes
 
 
 def in_pytorch(split: baselines.Split, masks: np.ndarray, device: str) -> Any:
@@ -73,30 +81,86 @@ def ceilings(side: int) -> list[dict[str, Any]]:
     return [{"ceiling": name, "value": amount / seconds[name] / 1e12} for name, (_, amount) in work.items()]
 
 
+def cold_and_warm(function: Any) -> dict[str, float]:
+    return {"first call, seconds": common.seconds(function), "seconds": common.race({0: function}, 1)[0]}
+
+
+def linear(n_masks: int) -> list[dict[str, Any]]:
+    rows = []
+    for model, table in {"logistic": "breast_cancer", "ridge": "diabetes"}.items():
+        evaluator = jaxfs.Linear().prepare(*jaxfs.read_table(table))
+        times = cold_and_warm(partial(evaluator, common.half_full(n_masks, evaluator.n_features)))
+        rows.append({"model": model, **times, "masks a second": n_masks / times["seconds"]})
+    return rows
+
+
+def optimizer(n_runs: int) -> list[dict[str, Any]]:
+    """`ga` on wdbc, with all runs in one program."""
+    evaluator = jaxfs.KNN(cv=0.2).prepare(*jaxfs.read_table("breast_cancer")).for_batches_of(30 * n_runs)
+    run = jax.jit(jax.vmap(jaxfs.Optimizer("ga", evaluator, max_evaluations=3030).run, (0, None)))
+    runs = partial(run, jax.random.split(jax.random.key(0), n_runs), evaluator)
+    times, repeats = cold_and_warm(runs), np.array_equal(runs().best_mask, runs().best_mask)
+    return [{"runs": n_runs, **times, "masks a second": 3030 * n_runs / times["seconds"], "repeats": repeats}]
+
+
+def assess_on(platforms: str, name: str) -> dict[str, Any]:
+    jax.config.update("jax_platforms", platforms)
+    selector, reports = jaxfs.FeatureSelector(objective=OBJECTIVES[name], random_state=0), []
+    table = jaxfs.read_table("breast_cancer")
+    times = cold_and_warm(lambda: reports.append(jaxfs.assess(selector, *table)))
+    repeats = np.array_equal(reports[0].masks, reports[1].masks)
+    return {"device": jax.default_backend(), **times, "test score": reports[0].test_score, "repeats": repeats}
+
+
+def assess(name: str) -> list[dict[str, Any]]:
+    """The default on wdbc, on this machine's CPU and on the card."""
+    found = [common.in_new_process(assess_on, platforms, name) for platforms in ("cpu", "")]
+    return [{"objective": name, **each, "x CPU": found[0]["seconds"] / each["seconds"]} for each in found]
+
+
+def contracts() -> list[dict[str, Any]]:
+    """With users' compiler flags. If they fail, the timings mean nothing."""
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=line", "-n", str(min(8, os.cpu_count() or 1))]
+    environment = {"XLA_FLAGS": ""} | os.environ
+    try:
+        options: Any = {"cwd": ROOT, "env": environment, "stdout": subprocess.PIPE, "text": True}
+        tests = subprocess.run([*command, *CONTRACTS], timeout=SECONDS_FOR_TESTS, **options)
+    except subprocess.TimeoutExpired:
+        return [{"passed": None, "output": f"not finished after {SECONDS_FOR_TESTS} seconds"}]
+    return [{"passed": tests.returncode == 0, "output": tests.stdout[-4000:]}]
+
+
 def main() -> None:
-    parser = common.parser(__doc__)
+    parser, started = common.parser(__doc__), perf_counter()
     parser.add_argument("--rehearse", action="store_true", help="run on a CPU, at small sizes")
+    parser.set_defaults(json=Path("jaxfs-gpu.json"))
     arguments, on_gpu = parser.parse_args(), jax.default_backend() == "gpu"
     if not on_gpu and not arguments.rehearse:
-        raise SystemExit("JAX finds no GPU. Install jax[cuda13], or pass --rehearse.")
-    tests = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-n",
-        "4",
-        "tests/test_knn_contract.py",
-        "tests/test_knn_scores.py",
-        "tests/test_linear.py",
+        raise SystemExit("JAX finds no GPU. Install jaxfs[cuda] or jaxfs[cuda12], or pass --rehearse.")
+    tables = {name: table for name in N_MASKS if (table := common.load(name, arguments.data))}
+    steps = [
+        ("contracts", contracts),
+        *(
+            ("throughput", partial(rates, n, *tables[n], N_MASKS[n] if on_gpu else 32, on_gpu))
+            for n in tables
+        ),
+        *(("assess", partial(assess, name)) for name in OBJECTIVES),
+        ("optimizer", partial(optimizer, 256 if on_gpu else 2)),
+        ("linear", partial(linear, 4096 if on_gpu else 32)),
+        ("ceilings", partial(ceilings, 16_384 if on_gpu else 512)),
     ]
-    if subprocess.run(tests, cwd=ROOT, env={"XLA_FLAGS": ""} | os.environ).returncode:
-        raise SystemExit("The evaluator breaks its contract on this device, so timing it would mean nothing.")
-    rows = []
-    for name, n_masks in N_MASKS.items():
-        if table := common.load(name, arguments.data):
-            rows += rates(name, *table, n_masks if on_gpu else 32, on_gpu)
-    common.report(arguments.json, throughput=rows, ceilings=ceilings(16_384 if on_gpu else 512))
+    found: dict[str, list[dict[str, Any]]] = {}
+    try:
+        for name, step in steps:
+            if perf_counter() - started < LAST_START:
+                found.setdefault(name, []).extend(step())
+            else:
+                found.setdefault("left out", []).append({"step": name})
+    finally:
+        memory = jax.devices()[0].memory_stats() or {}
+        common.report(arguments.json, **found, run=[{"seconds": perf_counter() - started, **memory}])
+    if not found["contracts"][0]["passed"]:
+        raise SystemExit("The contracts did not pass on this device, so the timings mean nothing.")
 
 
 if __name__ == "__main__":

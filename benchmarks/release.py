@@ -1,4 +1,4 @@
-"""This checkout beside an earlier commit, taking turns: each algorithm's warm time, and `auto`'s accuracy."""
+"""This checkout beside an earlier commit, taking turns: the evaluator, warm searches, `auto`'s accuracy."""
 
 import io
 import statistics
@@ -21,6 +21,13 @@ sys.path[0] = str(ROOT)
 
 CASES = {"one run": ("auto", 1), "10 runs, one split": (0.2, 10)}  # the objective's cv, and the runs
 BUDGET = 1530
+BATCHES = {  # rows, columns, the objective's cv, and masks
+    "570 x 30, leave-one-out, 30 masks": (570, 30, "loo", 30),
+    "1,500 x 30, leave-one-out, 30 masks": (1500, 30, "loo", 30),
+    "wdbc's shape, one split, 256 masks": (569, 30, 0.2, 256),
+    "digits' shape, one split, 256 masks": (1797, 64, 0.2, 256),
+    "prostate_ge's shape, one split, 256 masks": (102, 5966, 0.2, 256),
+}
 
 
 def use_tree(root: str) -> None:
@@ -33,6 +40,35 @@ def wdbc(cv: str | float) -> Any:
     import jaxfs
 
     return jaxfs.KNN(cv=cv).prepare(*jaxfs.read_table("breast_cancer"))
+
+
+@cache
+def batch_of(case: str) -> tuple[Any, Any]:
+    import numpy as np
+
+    import jaxfs
+
+    (n_rows, n_columns, cv, n_masks), rng = BATCHES[case], np.random.default_rng(0)
+    evaluator = jaxfs.KNN(cv=cv).prepare(rng.normal(size=(n_rows, n_columns)), rng.integers(2, size=n_rows))
+    return evaluator, rng.random((n_masks, n_columns)) < 0.5
+
+
+def batch_seconds(case: str) -> float:
+    (evaluator, masks), times = batch_of(case), []
+    for _ in range(3):
+        started = perf_counter()
+        evaluator(masks).error.block_until_ready()
+        times.append(perf_counter() - started)
+    return statistics.median(times)
+
+
+def batch_speed(trees: list[ProcessPoolExecutor], case: str, n_rounds: int) -> dict[str, Any]:
+    rounds = [[tree.submit(batch_seconds, case).result() for tree in trees] for _ in range(1 + 3 * n_rounds)]
+    return {
+        "batch": case,
+        "milliseconds": 1000 * statistics.median(now for _, now in rounds[1:]),
+        "times as fast as the release": statistics.median(then / now for then, now in rounds[1:]),
+    }
 
 
 def seconds(name: str, case: str, seed: int) -> float:
@@ -94,7 +130,7 @@ def main() -> None:
 
     parser = common.parser(__doc__)
     parser.add_argument("commit", help="of the release to compare with")
-    parser.add_argument("--only", choices=["speed", "accuracy"])
+    parser.add_argument("--only", choices=["evaluator", "speed", "accuracy"])
     parser.add_argument("--algorithms", nargs="+", default=jaxfs.algorithms.names(), metavar="NAME")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seeds", type=int, default=3)
@@ -105,9 +141,11 @@ def main() -> None:
         trees = [
             ProcessPoolExecutor(1, get_context("spawn"), use_tree, (root,)) for root in (release, str(ROOT))
         ]
-        if arguments.only != "accuracy":
+        if arguments.only in {None, "evaluator"}:
+            tables["evaluator"] = [batch_speed(trees, case, arguments.rounds) for case in BATCHES]
+        if arguments.only in {None, "speed"}:
             tables["speed"] = [speed(trees, name, arguments.rounds) for name in arguments.algorithms]
-        if arguments.only != "speed":
+        if arguments.only in {None, "accuracy"}:
             tables["accuracy"] = [suite(trees, *each, arguments) for each in quality.SUITES.items()]
     common.report(arguments.json, **tables)
 

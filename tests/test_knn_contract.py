@@ -1,6 +1,6 @@
 """The evaluator against a float64 NumPy k-NN, on the path for each platform."""
 
-from types import SimpleNamespace
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxfs import KNN
-from jaxfs._utils.devices import budget_of
 from jaxfs.objectives.knn.distances import bfloat16_terms
-from jaxfs.objectives.knn.nearest import nearest
+from jaxfs.objectives.knn.nearest import interleaved, nearest, nearest_of_interleaved
 
 ROWS = np.arange(N_ROWS)
 with_gpu_tiles = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks)[:, 0])
@@ -71,6 +70,28 @@ def test_a_table_longer_than_one_tile(path, k, budget):
     assert_within_bounds(PATHS[path](evaluator, masks), evaluator, y, masks, train, test, k)
 
 
+@pytest.mark.parametrize(
+    "options", [{"cv": "loo"}, {"cv": 2, "scale_per_fold": True, "winsorize": (0.1, 0.9)}]
+)
+def test_one_query_at_a_time_finds_the_neighbours_of_the_general_tiles(options):
+    X, y = classes(n_rows=600)
+    X[:, 1], masks = X[:, 1].round(), np.vstack([some_masks(40), np.eye(N_FEATURES, dtype=bool)])
+    evaluator = KNN(scoring="brier", nominal=[1], **options).prepare(X, y, groups=np.arange(600) // 2)
+    scorer = evaluator._batches()
+    assert scorer.tiles.one_query
+    general = replace(scorer, tiles=scorer.tiles._replace(one_query=False))
+    np.testing.assert_array_equal(scorer(masks), general(masks))
+    np.testing.assert_array_equal(jitted(evaluator, masks).error, general(masks)[:, 0])
+
+
+@pytest.mark.parametrize("batch_size", [30, 1100])
+def test_a_gpus_blocks_fit_the_population(batch_size):
+    evaluator, masks = KNN(scoring="brier").prepare(*classes()), some_masks(30)
+    fitted = replace(evaluator, batch_size=batch_size)
+    assert -batch_size % fitted.tiles("gpu").width < batch_size / 10
+    np.testing.assert_array_equal(with_gpu_tiles(fitted, masks), evaluator(masks).error)
+
+
 def test_one_column_of_a_wide_table():
     X, y = classes(n_rows=48, n_features=3000)
     evaluator, rows = KNN(cv="loo").prepare(X, y), np.arange(48)
@@ -101,17 +122,14 @@ def test_three_bfloat16_terms_are_a_float32_exactly():
     np.testing.assert_array_equal(terms.reshape(3, -1).sum(axis=0), values)
 
 
-@pytest.mark.parametrize(("free", "budget"), [(80e9, 2**32), (6e9, 2**30), (5e9, 2**30), (1e5, 2**20)])
-def test_a_cards_budget_follows_its_free_memory(free, budget):
-    card = SimpleNamespace(memory_stats=lambda: {"bytes_limit": int(free) + 10**9, "bytes_in_use": 10**9})
-    assert budget_of(card) == budget
-
-
-@pytest.mark.parametrize(("n_rows", "k"), [(8, 1), (40, 5), (512, 5), (512, 12), (200, 65)])
+@pytest.mark.parametrize(("n_rows", "k"), [(8, 1), (40, 5), (512, 12), (200, 65), (576, 5), (4096, 64)])
 def test_equal_distances_go_to_the_earlier_row(n_rows, k):
-    distances = np.random.default_rng(0).integers(6, size=(n_rows, 16)).astype(np.float32)
-    _, rows = jax.jit(nearest, static_argnums=1)(distances.view(np.uint32), k)
-    np.testing.assert_array_equal(rows, np.argsort(distances, axis=0, kind="stable")[:k])
+    distances = np.random.default_rng(0).integers(n_rows // 4, size=(n_rows, 16)).astype(np.float32)
+    expected, bits = np.argsort(distances, axis=0, kind="stable")[:k], distances.view(np.uint32)
+    np.testing.assert_array_equal(jax.jit(nearest, static_argnums=1)(bits, k)[1], expected)
+    if n_rows > 512:
+        _, rows = jax.jit(nearest_of_interleaved, static_argnums=1)(interleaved(bits).T, k)
+        np.testing.assert_array_equal(rows, expected)
 
 
 def test_ties_do_not_favour_the_class_that_a_table_lists_first():

@@ -4,7 +4,8 @@ Every host runs the same search on the same table, and only the scoring is share
 same state, and need agree on nothing but the seed and the moment to stop.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -24,14 +25,45 @@ Tree = TypeVar("Tree")
 Out = TypeVar("Out")
 AXIS = "devices"
 DEFAULT_BUDGET = {"cpu": 2**28, "gpu": 2**32}  # bytes of working memory
+_PRESUMED_FREE = 2**32  # of a card whose memory this process has not reserved
+
+
+class DeviceMemoryError(jax.errors.JaxRuntimeError, MemoryError):
+    """Also caught as XLA's own error."""
 
 
 def budget_of(device: jax.Device) -> int | None:
-    """A quarter of a card's free memory, rounded so that other work on it seldom changes the programs."""
-    if not (memory := device.memory_stats()) or "bytes_limit" not in memory:
+    """A quarter of a card's free memory, rounded so that other work on it seldom changes the programs.
+
+    `bytes_limit` is a share of the whole card, whatever other processes hold. Only `pool_bytes` are this
+    process's own: all of the limit if JAX preallocates, and otherwise what it has needed so far.
+    """
+    if device.platform == "cpu":
         return None
-    quarter = (memory["bytes_limit"] - memory["bytes_in_use"]) // 4
-    return min(DEFAULT_BUDGET["gpu"], 2 ** max(20, quarter.bit_length() - 1))
+    memory = device.memory_stats() or {}
+    in_use, presumed = memory.get("bytes_in_use", 0), memory.get("bytes_limit", _PRESUMED_FREE)
+    free = max(memory.get("pool_bytes", 0) - in_use, min(presumed - in_use, _PRESUMED_FREE))
+    return min(DEFAULT_BUDGET["gpu"], 2 ** max(20, (free // 4).bit_length() - 1))
+
+
+def has_bfloat16_cores() -> bool:
+    """NVIDIA's cards have them from compute capability 8 (Ampere) on."""
+    capability = getattr(jax.local_devices()[0], "compute_capability", "")
+    return not capability.startswith(("5.", "6.", "7."))
+
+
+@contextmanager
+def naming_memory_budget() -> Iterator[None]:
+    """XLA's out-of-memory error, as one that says what to do."""
+    try:
+        yield
+    except jax.errors.JaxRuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise DeviceMemoryError(
+            "The device ran out of memory. Lower the objective's memory_budget (--memory-budget), or use "
+            "fewer runs. If other processes share the card, set XLA_PYTHON_CLIENT_PREALLOCATE=false for all."
+        ) from error
 
 
 def resolve_devices(devices: Devices) -> Mesh | None:

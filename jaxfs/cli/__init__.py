@@ -52,8 +52,9 @@ def _run(arguments: argparse.Namespace, handle_warning: Callable[[str], bool] = 
     except (ValueError, OSError) as error:
         print(f"jaxfs: error: {one_line(error)}", file=sys.stderr)
         return 2
-    except MemoryError:
-        print("jaxfs: error: Out of memory. Try fewer rows, columns or runs.", file=sys.stderr)
+    except MemoryError as error:
+        advice = error if error.__cause__ else "Out of memory. Try fewer rows, columns or runs."
+        print(f"jaxfs: error: {advice}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("jaxfs: interrupted", file=sys.stderr)

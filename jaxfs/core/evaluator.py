@@ -119,6 +119,10 @@ class Evaluator:
         """The same scores, with a smoother surrogate if it has one."""
         return self
 
+    def for_batches_of(self, n_masks: int) -> Self:
+        """The same scores, with less padding in batches of this many masks. The first call decides."""
+        return self
+
     def on(self, mesh: Mesh) -> "Evaluator":
         """The same scores, computed on these devices."""
         raise ValueError("devices needs an objective written in JAX, such as KNN. For Wrapper, set n_jobs.")

@@ -80,7 +80,10 @@ def make_job(
     """`evaluator` may be a user's function."""
     method, mesh = get(algorithm), resolve_devices(options.devices)
     size, budget = check_count("population_size", options.population_size), options.max_evaluations
-    evaluator = on_devices(with_any_table(evaluator, n_features, size), mesh)
+    n_runs, evaluator = check_count("n_runs", options.n_runs), with_any_table(evaluator, n_features, size)
+    if not isinstance(method, SequentialSearch):
+        evaluator = evaluator.for_batches_of(size * n_runs)
+    evaluator = on_devices(evaluator, mesh)
     names = tuple(evaluator.names or (f"x{j}" for j in range(evaluator.n_features)))
     if options.callback is not None and not callable(options.callback):
         raise ValueError(f"callback must be a function of the result so far, not {options.callback!r}.")
@@ -99,7 +102,7 @@ def make_job(
             avoid_repeats=options.avoid_repeats,
             costs=costs,
         ),
-        check_count("n_runs", options.n_runs),
+        n_runs,
         None if options.max_time is None else check_number("max_time", options.max_time, 0),
         None if options.patience is None else check_count("patience", options.patience),
         options.callback,

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from jaxfs._utils import threads
+from jaxfs._utils.devices import naming_memory_budget
 from jaxfs.algorithms.problem import Prepared, ScoreLog, SequentialSearch
 from jaxfs.core.programs import jit, signature
 from jaxfs.core.state import Plan
@@ -28,6 +29,7 @@ from jaxfs.driver.runs import Runs, compile_steps
 _MOST_TOGETHER, _BYTES_TOGETHER = 32, 2**30  # of searches in one batch, and of their evaluators
 
 
+@naming_memory_budget()
 def run_job(job: Job, prepared: Prepared | None = None) -> Result:
     prepared = prepared or prepare(job.method, job.problem)
     problem = prepared.problem
@@ -99,6 +101,7 @@ def _grouped(keys: Iterable[Hashable]) -> list[list[int]]:
     return list(groups.values())
 
 
+@naming_memory_budget()
 def _run_together(jobs: list[Job], prepared: list[Prepared]) -> list[Result]:
     """Searches of the same shapes, in compiled programs alone."""
     starts = [each.pure_start for each in prepared]

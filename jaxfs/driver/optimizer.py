@@ -238,7 +238,7 @@ class Optimizer:
                 "step and run need an evaluator or function written in JAX, such as KNN's. "
                 "With any other, use ask and tell, or search."
             )
-        return self._problem.guiding(evaluator)
+        return self._problem.guiding(evaluator.for_batches_of(self._problem.population_size))
 
 
 def _no_evaluator(masks: Bool[ArrayLike, "p d"]) -> None:

@@ -1,6 +1,8 @@
 """What the evaluators written in JAX share: they score eagerly, or under jit and vmap."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +11,7 @@ from jax import lax
 from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from jaxfs._utils.devices import naming_memory_budget
 from jaxfs._utils.sizes import padded_batch
 from jaxfs.core.evaluator import Evaluation, Masks, Scores, is_traced
 from jaxfs.core.programs import jit
@@ -22,7 +25,9 @@ class BatchedEvaluator(ValidatedEvaluator[Part]):
     """A pytree. A subclass gives one pure program, and what a host does faster by calling smaller ones."""
 
     mesh: Mesh | None  # devices that share the scoring
+    batch_size: int | None  # that a GPU's blocks are fitted to
 
+    @naming_memory_budget()
     def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
         traced = is_traced((self, masks))
         masks = as_masks(masks, self.n_features, traced)
@@ -40,6 +45,10 @@ class BatchedEvaluator(ValidatedEvaluator[Part]):
     def __call__(self, masks: Bool[ArrayLike, "*batch d"]) -> Scores:
         scores = super().__call__(masks)
         return scores if is_traced(scores) else jax.device_put(scores)
+
+    def for_batches_of(self, n_masks: int) -> Self:
+        on_cpu = jax.default_backend() == "cpu"  # where blocks are narrow anyway, and programs are shared
+        return self if on_cpu or self.batch_size else replace(self, batch_size=n_masks)  # type: ignore[type-var]
 
     @property
     def platform(self) -> str:

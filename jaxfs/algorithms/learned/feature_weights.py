@@ -62,6 +62,7 @@ class Training(NamedTuple):
 
     points: Points
     feature: Int[ArrayLike, " e"]  # of each coordinate
+    coordinates: Int[ArrayLike, "d most"]  # of each feature, padded with the last, which is all zeros
     varies: Bool[ArrayLike, " d"]
     n_features: Float[ArrayLike, ""]
     params: Params
@@ -103,6 +104,7 @@ def prepare_training(
     training = Training(
         jax.device_put(points),
         padded(feature.astype(np.int32), np.shape(points.coordinates)[1]),
+        _coordinates_of(feature, width, np.shape(points.coordinates)[1] - 1),
         padded(np.ptp(table.values, axis=0) > 0, width),
         np.float32(n_features),
         params,
@@ -143,12 +145,10 @@ def train(training: Training, draws: Draws) -> Float[Array, " u"]:
         batch = whole or batch_of(step)
         kept = (jnp.asarray(draws.dropout)[step] >= params.dropout) / jnp.float32(1 - params.dropout)
         n_rows = (jnp.asarray(batch.unit) >= 0).sum(dtype=jnp.float32)
-
-        def loss(weights: Array) -> Array:
-            fit = soft_neighbour_loss((weights**2 * kept)[training.feature], batch)
-            return fit + params.penalty * (weights**2).sum() / n_rows
-
-        direction, moments = adam.update(jax.grad(loss)(weights), moments)
+        # Differentiating the look-up would give a scatter-add, which a GPU sums in any order.
+        by_coordinate = jax.grad(soft_neighbour_loss)((weights**2 * kept)[training.feature], batch)
+        by_square = kept * by_coordinate[training.coordinates].sum(axis=1) + params.penalty / n_rows
+        direction, moments = adam.update(2 * weights * by_square, moments)
         weights -= params.learning_rate / root * direction
         return (weights, moments, 0.9 * merit + 0.1 * weights**2), None
 
@@ -170,6 +170,12 @@ def soft_neighbour_loss(scale: Float[Array, " e"], points: Points) -> Float[Arra
     similarity = jnp.exp(-0.5 * ((target[:, None] - target[None]) / _RANK_WIDTH) ** 2)
     losses = -jnp.log((chance * similarity).sum(axis=1) + _FLOOR)
     return (losses if points.weight is None else losses * points.weight).mean(where=unit >= 0)
+
+
+def _coordinates_of(feature: Int[np.ndarray, " e"], width: int, spare: int) -> Int[np.ndarray, "width most"]:
+    counts = np.bincount(feature, minlength=width)[:, None]
+    place = np.arange(1 if counts.max() == 1 else _MAX_CATEGORIES)
+    return np.where(place < counts, counts.cumsum(axis=0) - counts + place, spare).astype(np.int32)
 
 
 def _clipped(values: Numbers) -> Numbers:

@@ -150,8 +150,10 @@ def renewed(pheromone: Float[Array, "c places"], ants: Ants, setup: Setup) -> Fl
     left, units = pheromone * (1 - setup.params.evaporation), jnp.arange(laid.shape[2])[None, None]
     if not setup.design.on_edges:
         return left + laid.sum(axis=1)
-    colony = jnp.arange(len(left))[:, None, None]
-    return left.at[colony, edge(ants.origin, units, units.size)].add(laid * (ants.origin != units))
+    colony, edges = jnp.arange(len(left))[:, None], edge(ants.origin, units, units.size)
+    laid *= ants.origin != units
+    # A GPU adds to one place in any order. One ant's amounts are all equal, so ants take turns.
+    return lax.fori_loop(0, laid.shape[1], lambda i, sums: sums.at[colony, edges[:, i]].add(laid[:, i]), left)
 
 
 def propose_first(key: Key, nothing: None, setup: Setup, progress: Progress) -> tuple[Proposal, State]:

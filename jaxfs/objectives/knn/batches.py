@@ -20,7 +20,12 @@ from jaxfs._utils.sizes import ceil_div, padded
 from jaxfs.core.evaluator import Evaluation, Masks
 from jaxfs.objectives.knn.distances import CHUNK, Geometry, Listed
 from jaxfs.objectives.knn.folds import Targets, score_neighbours
-from jaxfs.objectives.knn.neighbours import MaskBlocks, find_neighbours, find_on_devices
+from jaxfs.objectives.knn.neighbours import (
+    MaskBlocks,
+    find_neighbours,
+    find_on_devices,
+    find_one_query_at_a_time,
+)
 from jaxfs.objectives.knn.tiles import Tiles
 
 Rows = Int[np.ndarray, " batch"]  # of the scores
@@ -79,8 +84,7 @@ class BatchScorer:
         """Start compiling on other threads, with no work to do."""
         tiles = self.tiles
         n_parts, n_tiles = self._n_parts(tiles), ceil_div(len(self.geometry.query_row), tiles.queries)
-        find = partial(find_neighbours, n_parts=n_parts, tiles=tiles)
-        threads.submit(find, self.geometry, self._padded(np.zeros((0, 1), dtype=bool)), 0, n_tiles)
+        threads.submit(self._finder(self._padded(np.zeros((0, 1), dtype=bool)), 0, tiles), n_tiles)
         n_found = tiles.k * (1 + tiles.with_distances)
         shape = (ceil_div(n_tiles, n_parts), tiles.blocks, n_found, tiles.queries, tiles.width)
         parts = [jax.device_put(np.zeros(shape, np.uint32))] * n_parts
@@ -100,14 +104,19 @@ class BatchScorer:
 
     def _start(self, batch: Batch) -> Callable[[], list[Array]]:
         """Set the search for neighbours going. The function that it returns waits for the parts."""
-        arguments = self.geometry, batch.masks, ceil_div(len(batch.rows), batch.tiles.width)
+        n_blocks = ceil_div(len(batch.rows), batch.tiles.width)
         if self.mesh is not None:
-            found = find_on_devices(*arguments, mesh=self.mesh, tiles=batch.tiles)
+            found = find_on_devices(self.geometry, batch.masks, n_blocks, mesh=self.mesh, tiles=batch.tiles)
             return lambda: list(np.asarray(found))
-        n_parts = self._n_parts(batch.tiles)
-        find = partial(find_neighbours, *arguments, n_parts=n_parts, tiles=batch.tiles)
-        parts = [threads.submit(find, part) for part in range(n_parts)]
+        find = self._finder(batch.masks, n_blocks, batch.tiles)
+        parts = [threads.submit(find, part) for part in range(self._n_parts(batch.tiles))]
         return lambda: [part.result() for part in parts]
+
+    def _finder(self, masks: MaskBlocks, n_blocks: int, tiles: Tiles) -> Callable[[int], Array]:
+        """Of a part's neighbours."""
+        is_dense = not isinstance(masks, tuple)
+        find = find_one_query_at_a_time if tiles.one_query and is_dense else find_neighbours
+        return partial(find, self.geometry, masks, n_blocks, n_parts=self._n_parts(tiles), tiles=tiles)
 
     def _n_parts(self, tiles: Tiles) -> int:
         """XLA holds a few kilobytes for each product until its call ends, so long work takes many calls."""

@@ -173,9 +173,15 @@ def look_up(geometry: Geometry, pairs: Pairs, columns: Int[Array, "c width"]) ->
 def squares_of(
     cap: Float[Array, " c"], rows: Float[Array, "n c"], points: ByQuery, weight: ByQuery, *limits: ByQuery
 ) -> Float[Array, "n q c"]:
-    ends = rows[:, None], points[None]
-    first, second = (jnp.clip(end, limits[0][None], limits[1][None]) if limits else end for end in ends)
-    return jnp.minimum((first - second) ** 2 * weight[None], cap[None, None])
+    by_query = (each[None] for each in (points, weight, *limits))
+    return squared_differences(cap[None, None], rows[:, None], *by_query)
+
+
+def squared_differences(cap: Array, first: Array, second: Array, weight: Array, *limits: Array) -> Array:
+    """Of arrays that broadcast together."""
+    first, second = (jnp.clip(end, *limits) if limits else end for end in (first, second))
+    squares = (first - second) ** 2 * weight
+    return jnp.where(squares < cap, squares, cap)  # `minimum` would also check for NaN
 
 
 def _cells(table: Array, rows: Int[Array, " n"], columns: Int[Array, "c width"]) -> Float[Array, "c n width"]:

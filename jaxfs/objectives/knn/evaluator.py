@@ -25,7 +25,7 @@ from jaxfs.objectives.knn.shortcuts import Shortcuts
 from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
 
 
-@as_pytree("geometry", "targets", static=("n_features", "n_neighbors", "memory_budget"))
+@as_pytree("geometry", "targets", static=("n_features", "n_neighbors", "memory_budget", "batch_size"))
 @dataclass(frozen=True, eq=False, repr=False)
 class KNNEvaluator(BatchedEvaluator[Part]):
     """Made by `KNN.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
@@ -37,6 +37,7 @@ class KNNEvaluator(BatchedEvaluator[Part]):
     memory_budget: int | None
     source: Layout | None = None
     mesh: Mesh | None = None  # devices that each hold the geometry
+    batch_size: int | None = None
 
     def __repr__(self) -> str:
         return f"<k-NN evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
@@ -94,7 +95,8 @@ class KNNEvaluator(BatchedEvaluator[Part]):
 
     def tiles(self, platform: str) -> Tiles:
         n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape
-        tiles = plan_tiles(platform, n_queries, n_references, n_columns, self.n_neighbors, self.memory_budget)
+        sizes = n_queries, n_references, n_columns, self.n_neighbors, self.memory_budget, self.batch_size
+        tiles = plan_tiles(platform, *sizes)
         return tiles._replace(with_distances=self.targets.separation is not None)
 
     def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:

@@ -1,5 +1,8 @@
 """Each query row's k neighbours under every mask, tile by tile."""
 
+from collections.abc import Callable
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,16 +14,18 @@ from jaxfs._utils.devices import AXIS
 from jaxfs._utils.sizes import ceil_div
 from jaxfs.core.programs import jit
 from jaxfs.objectives.knn.distances import Dense, Flips, Geometry, Listed, Unions, as_factors, pair_up
-from jaxfs.objectives.knn.nearest import Nearest, nearest, pick
+from jaxfs.objectives.knn.nearest import BlockNearest, Nearest, nearest, pick
+from jaxfs.objectives.knn.one_query import COMPILER_OPTIONS, one_query_search
 from jaxfs.objectives.knn.parts import Parts
 from jaxfs.objectives.knn.tiles import Tiles
 
 MaskBlocks = Bool[Array | np.ndarray, "blocks width d"] | Listed | Flips | Unions | Parts
 Neighbours = UInt32[Array, "tiles blocks k queries width"]
 
+_put = partial(lax.dynamic_update_index_in_dim, axis=0)  # `.at[].set` would check the bounds
 
-@jit
-def find_neighbours(
+
+def _find_neighbours(
     geometry: Geometry, masks: MaskBlocks, n_blocks: int | None, part: int, *, n_parts: int, tiles: Tiles
 ) -> Neighbours:
     """Neighbours for every `n_parts`-th tile of queries, under the first `n_blocks` blocks of masks.
@@ -31,23 +36,22 @@ def find_neighbours(
     n_references, room, k = len(geometry.references), np.shape(blocks[0])[0], tiles.k
     shape = (room, k, tiles.queries * tiles.width)
     nothing_yet = jnp.full(shape, ~np.uint32(0)), jnp.zeros(shape, jnp.uint32)
+    search = _tile_search(geometry, blocks, tiles)
 
     def search_tile(tile: Array) -> Array:
         queries = jnp.minimum(tile * tiles.queries + jnp.arange(tiles.queries), len(geometry.query_row) - 1)
 
         def visit_references(step: Array, found: Nearest) -> Nearest:
             start = step * tiles.references
-            pairs = pair_up(geometry, queries, start + jnp.arange(tiles.references))
-            distances = blocks.measure(geometry, pairs)
+            of_block = search(queries, start)
 
             def visit_block(block: Array, found: Nearest) -> Nearest:
-                bits = lax.bitcast_convert_type(distances(block), jnp.uint32)
-                closest, rows = nearest(bits.reshape(tiles.references, -1), k)
+                closest, rows = of_block(block)
                 if tiles.references < n_references:
                     candidates = jnp.concatenate([found[1][block], rows + jnp.uint32(start)])
                     closest, slots = nearest(jnp.concatenate([found[0][block], closest]), k)
                     rows = pick(candidates, slots)
-                return found[0].at[block].set(closest), found[1].at[block].set(rows)
+                return _put(found[0], closest, block), _put(found[1], rows, block)
 
             return lax.fori_loop(0, room if n_blocks is None else n_blocks, visit_block, found)
 
@@ -58,12 +62,33 @@ def find_neighbours(
         return found.reshape(room, -1, tiles.queries, tiles.width)
 
     def add_tile(turn: Array, found: Array) -> Array:
-        return found.at[turn].set(search_tile(part + turn * n_parts))
+        return _put(found, search_tile(part + turn * n_parts), turn)
 
     n_turns = ceil_div(len(geometry.query_row), tiles.queries * n_parts)
     n_real = ceil_div(geometry.n_queries - part * tiles.queries, tiles.queries * n_parts)
     blank = jnp.zeros((n_turns, room, k * (1 + tiles.with_distances), tiles.queries, tiles.width), jnp.uint32)
     return lax.fori_loop(0, n_turns if n_blocks is None else n_real, add_tile, blank)
+
+
+find_neighbours = jit(_find_neighbours)
+find_one_query_at_a_time = jit(_find_neighbours, COMPILER_OPTIONS)  # which cannot be called under jit
+
+
+def _tile_search(
+    geometry: Geometry, blocks: Dense | Listed | Flips | Unions | Parts, tiles: Tiles
+) -> Callable[[Array, Array], BlockNearest]:
+    """From a tile's queries and its first reference."""
+    if tiles.one_query and isinstance(blocks, Dense):
+        of_query = one_query_search(geometry, blocks, tiles.k)
+        return lambda queries, _: of_query(queries[0])
+
+    def search(queries: Array, start: Array) -> BlockNearest:
+        distances = blocks.measure(geometry, pair_up(geometry, queries, start + jnp.arange(tiles.references)))
+        return lambda block: nearest(
+            lax.bitcast_convert_type(distances(block), jnp.uint32).reshape(tiles.references, -1), tiles.k
+        )
+
+    return search
 
 
 @jit

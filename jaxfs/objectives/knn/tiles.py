@@ -2,24 +2,27 @@
 
 from typing import NamedTuple
 
-from jaxfs._utils.devices import DEFAULT_BUDGET
+from jaxfs._utils.devices import DEFAULT_BUDGET, has_bfloat16_cores
 from jaxfs._utils.sizes import ceil_div, round_up
 from jaxfs.objectives.knn.distances import CHUNK
-from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS
+from jaxfs.objectives.knn.nearest import GROUP, MAX_PASSES, MAX_ROWS
 
 _CACHED_PAIRS = 1024  # their distances under 32 masks fit in a core's second-level cache
+_MOST_UNDIVIDED = 2048  # references: merging the neighbours of several tiles costs more than the cache saves
+_ONE_QUERY_COLUMNS = 40  # with more, its products are slower than its other steps are faster
 _WIDE = 1024
 _LISTED_SHARE = 16  # a listed column costs about this many in a product
 _LISTED_PAIRS = 2048
 _PART_REFERENCES, _PART_QUERIES = 64, 16
+_TENSOR_WIDTH = 8  # tensor cores take multiples of this
 _TENSOR_COLUMNS = 1024  # tensor cores truncate as they add, which over more columns might reach the margin
 
 
 class Tiles(NamedTuple):
     """A tile is `queries` x `references` pairs of rows, multiplied with one block of masks at a time.
 
-    The sizes depend on the table alone. XLA rounds a product differently at different widths, so a
-    size that followed the batch would let other masks decide a mask's ties.
+    The sizes depend on the table, and on a GPU on the search's population. XLA rounds a product differently
+    at different widths, so a size that followed each batch would let other masks decide a mask's ties.
     """
 
     queries: int
@@ -30,6 +33,7 @@ class Tiles(NamedTuple):
     longest_list: int = 0  # masks of up to this many columns are listed rather than multiplied
     most_blocks: int = 1  # that the budget has room for
     tensor_cores: bool = False
+    one_query: bool = False  # whether a tile is one query with all the references, laid out for that
     with_distances: bool = False  # whether the k neighbours are followed by their k squared distances
 
     def for_lists(self) -> "Tiles":
@@ -47,25 +51,38 @@ class Tiles(NamedTuple):
 
 
 def plan_tiles(
-    platform: str, n_queries: int, n_references: int, n_columns: int, k: int, budget: int | None
+    platform: str,
+    n_queries: int,
+    n_references: int,
+    n_columns: int,
+    k: int,
+    budget: int | None,
+    batch_size: int | None,
 ) -> Tiles:
     """Give half of the budget to a tile, and half to the masks and their neighbours."""
     on_cpu = platform == "cpu"
     half = (budget or DEFAULT_BUDGET[platform]) // 2
     # On a small table a GPU would spend longer launching a narrow block's kernels than running them.
     width = 32 if on_cpu else 1024 if n_queries * n_references * n_columns <= 2**22 else 256
+    if batch_size and not on_cpu:
+        width = even_part(batch_size, width, _TENSOR_WIDTH)
     most_blocks = max(1, half // (4 * width * (2 * n_columns + 3 * k * n_queries)))
     blocks = min(8, most_blocks)
     max_pairs = max(1, half // (4 * (2 * n_columns + 2 * width)))
+    most_references = min(max_pairs, MAX_ROWS)
     if on_cpu:
-        max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 4)
-    references = even_part(n_references, max(min(max_pairs, MAX_ROWS), 2 * k), GROUP)
+        max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 2)
+        most_references = min(most_references, _MOST_UNDIVIDED if n_columns < _WIDE else max_pairs)
+    references = even_part(n_references, max(most_references, 2 * k), GROUP)
     queries = even_part(n_queries, max(1, max_pairs // references), 1)
     if not on_cpu:
-        return Tiles(queries, references, width, blocks, k, tensor_cores=n_columns <= _TENSOR_COLUMNS)
+        tensor_cores = n_columns <= _TENSOR_COLUMNS and has_bfloat16_cores()
+        return Tiles(queries, references, width, blocks, k, tensor_cores=tensor_cores)
     # On a narrower table, lists would save less than they take to compile.
     longest_list = round_up(n_columns // _LISTED_SHARE, CHUNK) if n_columns >= _WIDE else 0
-    return Tiles(_power_of_two(queries), references, width, blocks, k, longest_list, min(64, most_blocks))
+    tiles = Tiles(_power_of_two(queries), references, width, blocks, k, longest_list, min(64, most_blocks))
+    is_one_tile = queries == 1 and references == n_references and n_columns <= _ONE_QUERY_COLUMNS
+    return tiles._replace(one_query=is_one_tile and k <= min(MAX_PASSES, references // GROUP))
 
 
 def even_part(total: int, limit: int, multiple: int) -> int:

@@ -38,10 +38,11 @@ Part = Bool[AnyArray, " folds"]
 _FEWEST_SLOTS = 16
 _LARGEST_BLOCK = {"cpu": 32, "gpu": 256}
 _CACHED_CELLS = 2**19
+_BLOCKS_IN_A_BATCH = 4  # on a GPU: each number of slots fills its last block with padding
 _ACCURACY, _BRIER = map(METRICS[CLASSIFICATION].index, ("accuracy", BRIER))
 
 
-@as_pytree("design", "tests", static=("n_features", "memory_budget"))
+@as_pytree("design", "tests", static=("n_features", "memory_budget", "batch_size"))
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
     """Made by `Linear.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
@@ -52,6 +53,7 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
     memory_budget: int | None
     source: Layout | None = None
     mesh: Mesh | None = None
+    batch_size: int | None = None
     path_kinds = tuple(PATHS)
 
     def __repr__(self) -> str:
@@ -139,6 +141,8 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
         size = (self.memory_budget or DEFAULT_BUDGET[platform]) // n_bytes
         if platform == "cpu":
             size = min(size // (threads.n_cores() + 1), _CACHED_CELLS // (n_slots * n_rows))
+        elif self.batch_size:
+            size = min(size, power_of_two_from(ceil_div(self.batch_size, _BLOCKS_IN_A_BATCH)))
         return min(_LARGEST_BLOCK[platform], max(1, power_of_two_from(size + 1) // 2))
 
     def _score_block(self, masks: Bool[AnyArray, "block padded"], n_slots: int) -> Float[Array, "block 4"]:
@@ -148,8 +152,8 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
 
     def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
         masks = jnp.pad(masks, ((0, 0), (0, padded_width(self.n_features) - self.n_features)))
-        kinds = self._kinds(masks, self.design.feature)
-        scores = jnp.zeros((len(masks), len(Evaluation._fields)), jnp.float32)
+        kinds = jnp.where(masks.any(axis=1), self._kinds(masks, self.design.feature), -1)
+        scores = jnp.tile(np.array(Evaluation(np.inf, 0, np.inf, np.inf), np.float32), (len(masks), 1))
 
         def add_block(n_slots: int, blocks: Int[Array, "blocks size"], i: Array, scores: Array) -> Array:
             block = masks.at[blocks[i]].get(mode="fill", fill_value=False)
