@@ -247,6 +247,10 @@ class Algorithm(Method):
         """What the algorithm adds to each mask's score, both for its own use and to pick the best."""
         return jnp.zeros(len(masks), jnp.float32)
 
+    def _size_penalty(self, masks: Bool[np.ndarray, "n u"]) -> Float[np.ndarray, " n"]:
+        """The part of `_penalty` that still holds when the finalists are scored on more rows."""
+        return np.zeros(len(masks))
+
     def _merit(self) -> Float[AnyArray, " u"] | None:
         """Of each unit, if its set-up ranked them."""
         return None

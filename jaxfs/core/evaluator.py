@@ -40,6 +40,7 @@ class Description(NamedTuple):
     scoring: str | None = None
     validation: str | None = None
     perfect_score: float | None = None  # error = perfect score - score
+    n_rows: int | None = None  # that the scores come from
 
 
 @runtime_checkable

@@ -115,3 +115,7 @@ class PathEvaluator(ValidatedEvaluator[Part]):
         An error is NaN unless it came at no cost.
         """
         raise NotImplementedError
+
+    def quick_path(self, constraints: Constraints, sizes: Sizes) -> Merits:
+        """A path that may be rough, but takes all rows in one pass."""
+        raise NotImplementedError

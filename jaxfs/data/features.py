@@ -19,6 +19,7 @@ from jaxfs.data.outliers import Numbers, Quantiles, Winsorizer, inlier_range
 
 SCALES = ("minmax", "standard", None)
 _NUMERIC_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_LONG_COLUMN = 10_000  # rows, from which NumPy is faster on one column after another
 _DATES = {"date", "datetime", "period"}
 
 
@@ -59,7 +60,9 @@ def spread(values: Numbers, scale: str | None) -> Float[np.ndarray, " d"]:
     extent = np.ptp(values, axis=0)
     if scale == "standard":
         exponent = np.frexp(extent)[1]  # a power of two changes no digit, and keeps the squares finite
-        deviation = np.ldexp(np.ldexp(values, -exponent).std(axis=0, dtype=np.float64), exponent)
+        exponent *= abs(exponent) > 100
+        scaled = np.ldexp(values, -exponent) if exponent.any() else values
+        deviation = np.ldexp(scaled.std(axis=0, dtype=np.float64), exponent)
     return np.where(extent == 0, 1, extent if scale == "minmax" else deviation)
 
 
@@ -115,6 +118,15 @@ class Encoder(TransformerMixin, BaseEstimator):
     clip_outliers: bool = False
 
     def fit(self, X: TableLike, y: TargetLike = None) -> Self:
+        self._fit(X)
+        return self
+
+    def fit_encode(self, frame: pd.DataFrame) -> Numbers:
+        """`fit` and `Encoder.transform`, which read the frame just once."""
+        return self._encode(frame, self._fit(frame))
+
+    def _fit(self, X: TableLike) -> Numbers:
+        """Returns the numbers, imputed and winsorized."""
         check_name("scale", self.scale, SCALES)
         frame = as_frame(X)
         self.schema_ = Schema(frame, self.nominal, missing_is_category=True)
@@ -124,7 +136,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         if self.winsorize is not None:
             self.winsorizer_ = Winsorizer(self.winsorize).fit(numbers)
             numbers = self.winsorizer_.transform(numbers)
-        low, high = numbers.min(axis=0), numbers.max(axis=0)
+        low, high, unclipped = numbers.min(axis=0), numbers.max(axis=0), numbers
         if self.clip_outliers:
             inliers = inlier_range(numbers)
             has_outliers, (low, high) = inliers != [low, high], inliers
@@ -133,9 +145,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         # Measured from a sentinel such as -999999, all other values would be equal in float32.
         from_low = (self.scale == "minmax") & (self.median_ - low <= 100 * (high - self.median_))
         self.centre_ = np.where(from_low, low, self.median_)
-        numbers -= self.centre_
-        self.spread_ = spread(numbers, self.scale)
-        return self
+        self.spread_ = spread(numbers - self.centre_, self.scale)
+        return unclipped
 
     def transform(self, X: TableLike) -> Numbers:
         frame = as_frame(X)
@@ -143,6 +154,9 @@ class Encoder(TransformerMixin, BaseEstimator):
         np.copyto(numbers, self.median_, where=np.isnan(numbers))
         if self.winsorize is not None:
             numbers = self.winsorizer_.transform(numbers)
+        return self._encode(frame, numbers)
+
+    def _encode(self, frame: pd.DataFrame, numbers: Numbers) -> Numbers:
         if self.clip_outliers:
             numbers = np.clip(numbers, *self.limits_)
         numbers -= self.centre_
@@ -152,7 +166,9 @@ class Encoder(TransformerMixin, BaseEstimator):
 
 def medians(numbers: Numbers) -> Float[np.ndarray, " d"]:
     """Of the known values, and 0 if there are none. One sort is several times as fast as `np.nanmedian`."""
-    rising, n_known = np.sort(numbers, axis=0), (~np.isnan(numbers)).sum(axis=0)
+    rising, n_known = np.sort(numbers, axis=0), np.full(numbers.shape[1], len(numbers))
+    if np.isnan(rising[-1:]).any():
+        n_known -= np.isnan(numbers).sum(axis=0)
     low, high = np.take_along_axis(rising, np.stack([n_known - 1, n_known]) // 2, axis=0)
     return np.where(n_known > 0, low / 2 + high / 2, 0) + 0.0  # never -0.0, which would alter digests
 
@@ -176,8 +192,9 @@ def numbers_of(frame: pd.DataFrame, nominal: Mask) -> Float[np.ndarray, "n numer
     """A float64 copy of the numeric columns, with NaN for missing values and seconds for times."""
     numeric = _some_columns(frame, ~nominal)
     plain = np.array([dtype.kind in "iuf" for dtype in numeric.dtypes], dtype=bool)
-    numbers = np.empty(numeric.shape)
-    numbers[:, plain] = _some_columns(numeric, plain).to_numpy(dtype=np.float64, na_value=np.nan)
+    numbers = np.empty(numeric.shape, order="F" if len(numeric) > _LONG_COLUMN else "C")
+    columns = slice(None) if plain.all() else plain
+    numbers[:, columns] = _some_columns(numeric, plain).to_numpy(dtype=np.float64, na_value=np.nan)
     for j in np.flatnonzero(~plain):
         column = numeric.iloc[:, j]
         if isinstance(column.dtype, pd.PeriodDtype):

@@ -13,6 +13,8 @@ from jaxfs.core.checks import listing
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike, TargetLike
 
+_MOST_DENSE_CELLS = 2**30
+
 
 def as_array(values: TableLike | TargetLike) -> np.ndarray:
     """A list becomes objects, since NumPy would turn its numbers and missing values into text beside text."""
@@ -22,6 +24,7 @@ def as_array(values: TableLike | TargetLike) -> np.ndarray:
 def as_frame(X: TableLike) -> pd.DataFrame:
     """An array, a sparse matrix or a frame as a DataFrame with at least one row and one column."""
     if sparse.issparse(X):
+        check_fits_dense(*X.shape)
         X = X.toarray()
     if _is_polars(X):  # Polars, whose to_pandas would need pyarrow
         X = pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
@@ -39,6 +42,16 @@ def as_frame(X: TableLike) -> pd.DataFrame:
         lacking = "feature" if len(X) else "sample"
         raise ValueError(f"X is empty: 0 {lacking}(s) (shape={X.shape}) while a minimum of 1 is required.")
     return X
+
+
+def check_fits_dense(n_rows: int, n_columns: int) -> None:
+    """Of a sparse table."""
+    if n_rows * n_columns > _MOST_DENSE_CELLS:
+        raise ValueError(
+            f"X is sparse, with {n_rows:,} rows and {n_columns:,} columns. This step needs it dense, which "
+            f"takes {8e-9 * n_rows * n_columns:,.0f} GB. Use fewer rows or columns: FeatureSelector screens "
+            "a sparse table down to 1,000 columns or fewer, beside those of keep and feature_groups."
+        )
 
 
 def take_rows(X: TableLike | TargetLike, rows: Int[np.ndarray, " rows"]) -> TableLike:

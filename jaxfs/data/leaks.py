@@ -1,10 +1,11 @@
 """Signs that a split's test rows are not independent of its training rows, so that scores are too high.
 
-Both checks read a sample of the columns and rows, so they cost milliseconds on a table of any size.
+Both checks read a sample of the columns and rows, so they cost little on a table of any size.
 """
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
+from jaxfs._utils.sizes import ceil_div
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike
-from jaxfs.data.features import Encoder, Numbers
+from jaxfs.data.features import Encoder, Numbers, nominal_columns
 from jaxfs.data.frames import as_frame, take_columns
 from jaxfs.data.splits import Rows, Splits
 from jaxfs.data.target import Target
@@ -35,6 +37,7 @@ ORDERED = (
 )
 
 _MAX_COLUMNS, _MAX_ROWS, _MAX_QUERIES, _N_NEIGHBOURS = 64, 5000, 200, 32
+_MAX_ENCODED, _PROJECTED_COLUMNS = 20_000, 8
 _COPY_RATIO = 0.4  # of a copy's distance to that of the next row
 _LEAST_GAIN = 0.03  # in the nearest neighbour's accuracy, for copies to matter
 _LAG, _FEWEST_VALUES = 8, 12
@@ -44,9 +47,7 @@ Pairs = Float[np.ndarray, "queries references"]
 
 def warn_of_leaks(X: TableLike, target: Target, groups: Rows | None, splits: Splits) -> tuple[str, ...]:
     """Returns the warnings too."""
-    frame = _some_columns(X).replace([np.inf, -np.inf], np.nan)
-    encoder = Encoder("standard", clip_outliers=True).fit(frame)
-    rows = _Rows(encoder.transform(frame), encoder.schema_.nominal, target.single, groups, splits)
+    rows = _Rows(_some_columns(X), target.single, groups, splits)
     found = tuple(filter(None, [_repeats(rows) or _time_order(rows)]))
     for message in found:
         warnings.warn(message, stacklevel=2)
@@ -55,29 +56,52 @@ def warn_of_leaks(X: TableLike, target: Target, groups: Rows | None, splits: Spl
 
 def _some_columns(X: TableLike) -> pd.DataFrame:
     X = X if sparse.issparse(X) else as_frame(X)
+    if not sparse.issparse(X) and X.shape[1] <= _MAX_COLUMNS:
+        return X
     merit = np.random.default_rng(0).random(X.shape[1])
     if sparse.issparse(X):  # the fullest
         merit += np.diff(X.tocsc().indptr)
     return as_frame(take_columns(X, rankdata(-merit) <= _MAX_COLUMNS))
 
 
+def _fitted(frame: pd.DataFrame) -> Encoder:
+    step = 1 if len(frame) <= _MAX_ENCODED else ceil_div(len(frame), _MAX_ROWS)
+    return Encoder("standard", nominal_columns(frame), clip_outliers=True).fit(_finite(frame.iloc[::step]))
+
+
+def _finite(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.replace([np.inf, -np.inf], np.nan)
+
+
 @dataclass(frozen=True)
 class _Rows:
-    values: Numbers
-    nominal: Mask
+    frame: pd.DataFrame
     target: Target
     groups: Rows | None
     splits: Splits
 
-    def in_use(self) -> Rows:
-        used = np.zeros(len(self.values), bool)
-        for train, test in self.splits.folds:
-            used[train] = used[test] = True
-        return np.flatnonzero(used)
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return _fitted(self.frame)
+
+    @property
+    def nominal(self) -> Mask:
+        return self._encoder.schema_.nominal
+
+    def values(self, rows: Rows | slice) -> Numbers:
+        return self._encoder.transform(_finite(self.frame.iloc[rows]))
+
+    def projection(self, rows: Rows, rng: np.random.Generator) -> Float[np.ndarray, " rows"]:
+        """On a random line. Of many rows, only a few columns are read."""
+        line = rng.normal(size=len(self.nominal))
+        if len(rows) <= _MAX_ENCODED:
+            return self.values(rows) @ line
+        frame = self.frame.iloc[:, :: ceil_div(len(line), _PROJECTED_COLUMNS)]
+        return (_fitted(frame).transform(_finite(frame)) @ line[: frame.shape[1]])[rows]
 
     def queries(self, rows: Rows) -> tuple[Int[np.ndarray, " queries"], Bool[np.ndarray, "queries rows"]]:
         """The places in `rows` of some test rows, and which of `rows` each one's model is trained on."""
-        fold_of = np.full(len(self.values), -1)
+        fold_of = np.full(len(self.frame), -1)
         for number, (_, test) in enumerate(self.splits.folds):
             fold_of[test] = number
         places = np.random.default_rng(0).permutation(np.flatnonzero(fold_of[rows] >= 0))[:_MAX_QUERIES]
@@ -93,11 +117,11 @@ def _repeats(table: _Rows) -> str | None:
     Chance is the table with each column shuffled within each class. It keeps a discrete table's natural
     repeats, and its well separated classes.
     """
-    rng, rows = np.random.default_rng(0), table.in_use()
+    rng, rows = np.random.default_rng(0), table.splits.rows
     # Copies have about the same projection on a line, so a stretch of that line keeps them together.
-    along = np.argsort(table.values[rows] @ rng.normal(size=len(table.nominal)), kind="stable")
+    along = np.argsort(table.projection(rows, rng), kind="stable")
     rows = rng.permutation(rows[along[max(0, len(rows) - _MAX_ROWS) // 2 :][:_MAX_ROWS]])
-    (queries, trained), values, target = table.queries(rows), table.values[rows], table.target
+    (queries, trained), values, target = table.queries(rows), table.values(rows), table.target
     if len(queries) < 10:
         return None
 
@@ -152,7 +176,7 @@ def _time_order(table: _Rows) -> str | None:
     Sorting by the target or by a feature moves the other columns' means slowly, which adds as much to the
     differences at the one lag as at the other.
     """
-    target, columns = table.target, table.values[:_MAX_ROWS, ~table.nominal]
+    target, columns = table.target, table.values(slice(_MAX_ROWS))[:, ~table.nominal]
     y = target.values[:_MAX_ROWS] if target.classes else rankdata(target.values[:_MAX_ROWS])
     unit = np.arange(len(y)) if table.groups is None else table.groups[:_MAX_ROWS]
 
@@ -179,7 +203,7 @@ def _time_order(table: _Rows) -> str | None:
     is_key = _is_sorted(near)
     if not (is_smooth & ~is_key).any() and not (wanders and is_key.any()):
         return None
-    rows = table.in_use()[-_MAX_ROWS:]
+    rows = table.splits.rows[-_MAX_ROWS:]
     queries, trained = table.queries(rows)
     is_close = np.abs(queries[:, None] - np.arange(len(rows))) <= 2
     return ORDERED if 2 * (trained & is_close).any(axis=1).sum() > len(queries) else None

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 
 import numpy as np
@@ -29,6 +30,14 @@ class Splits:
     folds: list[Fold]
     description: str
     leave_one_out: bool = False
+
+    @cached_property
+    def rows(self) -> Rows:
+        """Those that some fold trains or tests on."""
+        used = np.zeros(1 + max(part.max() for fold in self.folds for part in fold), bool)
+        for train, test in self.folds:
+            used[train] = used[test] = True
+        return np.flatnonzero(used)
 
 
 def draw_splits(cv: CV, target: Target, groups: Rows | None, seed: int) -> Splits:

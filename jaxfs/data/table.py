@@ -8,19 +8,21 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
+from sklearn.utils.parallel import Parallel, delayed
 
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.features import Encoder, Quantiles, one_hot, spread
-from jaxfs.data.frames import as_frame, names_and_length
+from jaxfs.data.frames import as_frame, check_fits_dense, names_and_length
 from jaxfs.data.names import Columns, nominal_mask
+from jaxfs.data.sparse import is_sparse
 from jaxfs.data.splits import stratified_sample
 from jaxfs.data.target import Target, encode_groups, encode_target
 
 Embedded = Float[np.ndarray, "n e"]
 
 _LARGEST_VALUE = 1e16  # a million squared differences of this size still fit in float32
-_BLOCK_CELLS = 2**23
-_MOST_CORRELATED = 2000, 16  # rows, and categories of a column
+_BLOCK_CELLS = 2**21
+_QUICK_ROWS, _MOST_ROWS, _MOST_CATEGORIES = 2000, 100_000, 16  # for correlations
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Table:
     names: tuple[str, ...]
     target: Target
     groups: Int[np.ndarray, " n"] | None
+    missing: Bool[np.ndarray, "n d"]  # the numbers that were imputed
     weights: Float[np.ndarray, " n"] | None = None  # of the rows, with a mean of 1
 
     def one_hot(self, max_categories: int | None = None) -> tuple[Embedded, Int[np.ndarray, " e"]]:
@@ -49,10 +52,14 @@ class Table:
 
     @cached_property
     def relevance(self) -> Float[np.ndarray, " d"]:
+        """Quickly, from a sample."""
+        return self.correlations(_QUICK_ROWS)
+
+    def correlations(self, n_rows: int = _MOST_ROWS) -> Float[np.ndarray, " d"]:
         """Each feature's squared correlation with the target, summed over its categories and the classes."""
-        (n_rows, n_categories), target = _MOST_CORRELATED, self.target.single
+        target = self.target.single
         rows = stratified_sample(target.strata, n_rows, 0)
-        values, feature = replace(self, values=self.values[rows]).one_hot(n_categories)
+        values, feature = replace(self, values=self.values[rows]).one_hot(_MOST_CATEGORIES)
         y = target.values[rows, None]
         y = (y == np.arange(len(target.classes))).astype(float) if target.classes else y
         y = ((y - y.mean(axis=0)) / spread(y, "standard")).astype(np.float32)
@@ -74,11 +81,13 @@ def prepare_table(
 ) -> Table:
     X = X if sparse.issparse(X) else as_frame(X)  # once, since a list or a Polars frame is copied
     names, n_rows = names_and_length(X)
-    target = encode_target(y, n_rows, task)
+    target, blocks = encode_target(y, n_rows, task), frames_of(X, names)
     values, is_nominal = np.empty((n_rows, len(names)), np.float32), nominal_mask(nominal, names)
-    for block, frame in frames_of(X, names):
-        encoder = Encoder(scale, is_nominal[block], winsorize, clip_outliers).fit(frame)
-        encoded = np.asarray(encoder.transform(frame))
+    missing = np.zeros(values.shape, bool)
+
+    def encode(block: slice, frame: pd.DataFrame) -> None:
+        encoder = Encoder(scale, is_nominal[block], winsorize, clip_outliers)
+        encoded = encoder.fit_encode(frame)
         too_large = ~(np.ptp(encoded, axis=0) < _LARGEST_VALUE)
         if too_large.any():
             raise ValueError(
@@ -86,16 +95,25 @@ def prepare_table(
                 "distances. Rescale it, or use scale='minmax'."
             )
         values[:, block], is_nominal[block] = encoded, encoder.schema_.nominal
+        if (is_missing := frame.isna().to_numpy()).any():
+            missing[:, block] = is_missing & ~is_nominal[block]
+
+    n_jobs = -1 if values.size > _BLOCK_CELLS else 1
+    Parallel(n_jobs, require="sharedmem")(delayed(encode)(*each) for each in blocks)
     weights = None if weights is None else (weights / weights.max() / np.mean(weights / weights.max()))
-    return Table(values, is_nominal, names, target, encode_groups(groups, n_rows), weights)
+    return Table(values, is_nominal, names, target, encode_groups(groups, n_rows), missing, weights)
 
 
 def frames_of(X: TableLike, names: tuple[str, ...]) -> Iterator[tuple[slice, pd.DataFrame]]:
     """The table's `column_blocks`, each as a frame."""
     X = X.tocsc() if sparse.issparse(X) else as_frame(X)
-    for block in column_blocks(*X.shape):
+    check_fits_dense(X.shape[0], int(is_sparse(X).sum()))
+
+    def frame_of(block: slice) -> pd.DataFrame:
         frame = as_frame(X[:, block]) if sparse.issparse(X) else X.iloc[:, block]
-        yield block, frame.set_axis(pd.Index(names[block], object), axis=1)
+        return frame.set_axis(pd.Index(names[block], object), axis=1)
+
+    return ((block, frame_of(block)) for block in column_blocks(*X.shape))
 
 
 def column_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:

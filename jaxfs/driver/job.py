@@ -16,6 +16,7 @@ from jaxfs.algorithms.x_shaped import with_x_shape
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.checks import check_count, check_name, check_number
 from jaxfs.core.constraints import Constraints
+from jaxfs.core.evaluator import Evaluator, Mask
 from jaxfs.core.state import MAX_BUDGET, Plan
 from jaxfs.core.steps import make_plan
 from jaxfs.data.evaluators import with_any_table
@@ -63,6 +64,7 @@ class Job:
     mesh: Mesh | None
     variants: tuple[Method, ...] = ()  # of a sweep: the method under other settings, each for `n_runs` runs
     new_seconds: Callable[[], float] | None = None  # for `max_time`, once a checkpoint has been replayed
+    larger_samples: Sequence[Callable[[Mask], Evaluator]] = ()  # for a race, given the columns that it needs
     started: float = field(default_factory=perf_counter)
 
     @property

@@ -128,7 +128,7 @@ def _plans(job: Job, prepared: Prepared, params: object = None) -> list[Plan]:
 
 def _record(job: Job, prepared: Prepared, plan: Plan) -> SearchRecord:
     budget = int(jax.device_get(plan.budget))
-    return SearchRecord(job, prepared, budget, prepared.n_expected, merit=plan.algorithm._merit())
+    return SearchRecord(job, prepared, budget, prepared.n_expected, algorithm=plan.algorithm)
 
 
 def _until_interrupted(records: list[SearchRecord], loop: Callable[[], None]) -> None:

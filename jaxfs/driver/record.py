@@ -11,13 +11,14 @@ from jaxtyping import Bool, Float, Int, UInt8
 
 from jaxfs._utils.devices import on_any_host
 from jaxfs.algorithms.problem import Prepared, Step
-from jaxfs.core.algorithm import AnyArray
+from jaxfs.core.algorithm import Algorithm
 from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.driver.front import Front, PackedSubset
 from jaxfs.driver.job import Job
 from jaxfs.driver.pareto import cheapest_front, non_dominated
 from jaxfs.driver.post_step import with_post_step
 from jaxfs.driver.progress_bar import ProgressBar
+from jaxfs.driver.racing import with_race
 from jaxfs.driver.result import Result
 
 RUNNING = "running"
@@ -49,9 +50,9 @@ class SearchRecord:
         budget: int | None,
         n_expected: int | None,
         nearest_allowed: Callable[[], Mask] | None = None,
-        merit: Float[AnyArray, " u"] | None = None,
+        algorithm: Algorithm | None = None,
     ) -> None:
-        self._merit = merit
+        self._algorithm = algorithm  # with what its set-up found
         self._job, self._prepared, self._nearest_allowed = job, prepared, nearest_allowed
         self._budget, self._n_extra, n_runs = budget or np.inf, prepared.n_scored, job.n_all_runs
         self.n_expected = min(filter(None, (budget, n_expected)), default=1)
@@ -130,7 +131,8 @@ class SearchRecord:
                 f"The score was undefined (NaN or infinite) on all {result.n_evaluations} subsets, so none "
                 "can be chosen. Check the scoring function, and that every test fold suits it."
             )
-        return with_post_step(result, self._finalists, self._job)
+        result = with_post_step(result, self._finalists, self._job)
+        return with_race(result, self._job, self._prepared.problem.smooth, self._algorithm)
 
     def _note(self, bits: np.ndarray, scores: np.ndarray, penalty: np.ndarray, counted: np.ndarray) -> None:
         both = np.stack([scores[..., 1], scores[..., 2] + penalty])
@@ -205,7 +207,7 @@ class SearchRecord:
         job, best = self._job, front.best()
         if run in self._leaders and self._best[run] != best.fitness:
             best = front.unpack(self._leaders[run])
-        _, task, scoring, validation, perfect_score = job.problem.evaluator.description
+        _, task, scoring, validation, perfect_score, n_rows = job.problem.evaluator.description
         method = job.variants[run // job.n_runs] if job.variants else self._prepared.reported or job.method
         first = np.isfinite(history).argmax() if len(history) else 0  # the first subset with a score
         return Result(
@@ -227,6 +229,7 @@ class SearchRecord:
             task=task,
             scoring=scoring,
             validation=validation,
+            n_rows=n_rows,
             n_extra_evaluations=self._n_extra,
             seconds=seconds,
             _order=self._order,
@@ -236,8 +239,8 @@ class SearchRecord:
     def _order(self) -> Int[np.ndarray, " d"]:
         problem = self._prepared.problem
         merit = np.zeros(len(problem.names))
-        if self._merit is not None:
-            merit = problem.constraints.columns(np.asarray(self._merit))[: len(merit)]
+        if self._algorithm is not None and (learnt := self._algorithm._merit()) is not None:
+            merit = problem.constraints.columns(np.asarray(learnt))[: len(merit)]
         else:
             with suppress(ValueError):  # a wrapped model may take a table that jaxfs cannot encode
                 merit = merit if problem.table is None else problem.table.relevance

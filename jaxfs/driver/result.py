@@ -67,6 +67,10 @@ class Result:
         As `random_state`, it repeats the search.
     task, scoring, validation : str or None
         The objective's. A plain function has none.
+    n_rows : int or None
+        The most rows that the choice drew on: of a long table, maybe a sample.
+    n_screened_out : int
+        The columns of a large sparse table that were set aside before the search.
     seconds : float
         Of the whole search, compiling included.
 
@@ -97,6 +101,8 @@ class Result:
     task: str | None
     scoring: str | None
     validation: str | None
+    n_rows: int | None = None
+    n_screened_out: int = 0
     seconds: float
     _order: Int[np.ndarray, " d"] | None = None  # each column's place by merit, which release 0.1 lacks
     _runs: tuple["Result", ...] = field(default=())
@@ -258,6 +264,10 @@ class Result:
                 f"{self.search_score:.4g} ({self.scoring} by {self.validation}; "
                 "too high, as these rows guided the search)"
             )
+        if self.n_rows is not None:
+            facts["rows used"] = f"{self.n_rows:,}"
+        if self.n_screened_out:
+            facts["screening"] = f"{self.n_screened_out:,} columns were set aside by their correlation with y"
         facts["fitness"] = f"{self.fitness:.4g}" + (f", the best of {n_runs} runs" if n_runs > 1 else "")
         facts["evaluations"] = f"{self.n_evaluations} in {self.seconds:.1f} s ({self.stop_reason})"
         fallback = f" (which ran {self.fallback})" if self.fallback else ""

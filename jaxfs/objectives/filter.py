@@ -78,7 +78,8 @@ class FilterEvaluator(TableEvaluator):
     def description(self) -> Description:
         if self.source is None:
             return Description()
-        return Description(self.source.names, self.source.target.task, "merit", self.source.measure, 1.0)
+        source, target = self.source, self.source.target
+        return Description(source.names, target.task, "merit", source.measure, 1.0, len(target.values))
 
     @property
     def size_weight(self) -> float:

@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
+from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -15,8 +16,10 @@ from sklearn.utils import Tags, get_tags
 
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
+from jaxfs.data.features import Encoder
 from jaxfs.data.frames import names_and_length, take_columns, take_rows
 from jaxfs.data.rows import Sample, Weights
+from jaxfs.data.sparse import SparseTable, is_large, scaled
 from jaxfs.data.splits import Fold, Rows
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.fitting import fit
@@ -62,6 +65,7 @@ class ModelScorer:
         self.scoring, self._scorer = resolve_scorer(scoring, self._pos_label, self.target)
         if weights is not None and not takes_weights(self._scorer):
             raise ValueError(f"The scorer {self.scoring} cannot use sample_weight. Give it that parameter.")
+        self.sparse = SparseTable.if_large(X)
         self._model(self.names, np.ones(len(self.names), bool))  # which refuses one that cannot be narrowed
 
     @property
@@ -103,8 +107,12 @@ class ModelScorer:
             fitted = clone(self._preprocessing).fit(take_rows(X, train), self.y[train])
             X, names = fitted.transform(X), tuple(output_names(fitted, names))
             mask = np.isin(names, np.array(self.names)[mask])
-        columns = Sample(take_columns(X, mask), self.y, weights=self.weights)
         model = self._model(names, mask) if mask.any() else None
+        if model is not None and self._stays_sparse(model, mask):
+            model, X = Pipeline(model.steps[-1:]), self._encoded_sparsely(model[0], mask, train)
+        else:
+            X = take_columns(X, mask)
+        columns = Sample(X, self.y, weights=self.weights)
         if model is None or drops_every_column(model, columns.X):
             model = DummyClassifier() if self.target.classes else DummyRegressor()
             if self.target.events is not None:  # every row has the same risk
@@ -117,6 +125,22 @@ class ModelScorer:
                 f"{self.model_name} was being fitted on a subset of size {mask.sum()}, for {task}."
             )
             raise
+
+    def _stays_sparse(self, model: BaseEstimator, mask: Mask) -> bool:
+        """jaxfs's own k-NN, ridge and logistic regression can take many sparse columns as they are."""
+        if self.sparse is None or self._preprocessing is not None or self.target.events is not None:
+            return False
+        is_own = isinstance(model, Pipeline) and isinstance(model[0], Encoder)
+        return is_own and is_large(len(self.y), int((self.sparse.is_sparse & mask).sum()))
+
+    def _encoded_sparsely(self, encoder: Encoder, mask: Mask, train: Rows) -> sparse.csr_matrix:
+        """Sparse columns are scaled, but neither centred, which changes no prediction, nor clipped."""
+        assert self.sparse is not None
+        parts = [scaled(self.sparse.matrix[:, self.sparse.is_sparse & mask], train, encoder.scale)]
+        if (is_dense := mask & ~self.sparse.is_sparse).any():
+            dense, own = take_columns(self.X, is_dense), self._model(self.names, is_dense)[:-1]
+            parts.append(own.fit(take_rows(dense, train)).transform(dense))
+        return sparse.csr_matrix(sparse.hstack(parts))
 
     def _model(self, names: Sequence[str], mask: Mask) -> BaseEstimator:
         if self.estimator is None:

@@ -8,7 +8,9 @@ import warnings
 import numpy as np
 
 from jaxfs.core.checks import check_name, unknown_name
+from jaxfs.core.evaluator import Description
 from jaxfs.data.aliases import Label
+from jaxfs.data.splits import Splits
 from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target
 
 BRIER, LOG_LOSS, CONCORDANCE = "neg_brier_score", "neg_log_loss", "concordance"
@@ -62,6 +64,10 @@ def scoring_name(scoring: str | None, task: str) -> str:
 def perfect_score(scoring: str) -> float:
     """error = perfect score - score."""
     return 0.0 if scoring.startswith("neg_") else 1.0
+
+
+def described(names: tuple[str, ...], task: str, scoring: str, splits: Splits) -> Description:
+    return Description(names, task, scoring, splits.description, perfect_score(scoring), len(splits.rows))
 
 
 def positive_class(scoring: str, pos_label: Label, classes: tuple[Label, ...]) -> int | None:

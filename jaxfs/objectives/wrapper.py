@@ -222,7 +222,14 @@ class WrapperEvaluator(PathEvaluator[list[Fold]]):
     @property
     def description(self) -> Description:
         scorer, best = self.scorer, perfect_score(self.scorer.scoring)
-        return Description(scorer.names, scorer.target.task, scorer.scoring, self.splits.description, best)
+        return Description(
+            scorer.names,
+            scorer.target.task,
+            scorer.scoring,
+            self.splits.description,
+            best,
+            len(self.splits.rows),
+        )
 
 
 def seeded(estimator: Estimator, seed: int, only_unset: bool = True) -> Estimator:

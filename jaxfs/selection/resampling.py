@@ -6,6 +6,7 @@ their programs, and an accelerator runs them as one batch.
 """
 
 import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator
 from copy import copy
 from itertools import repeat
@@ -17,22 +18,23 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from jaxfs.core.evaluator import Evaluator, Mask
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.rows import Sample, Weights
 from jaxfs.data.splits import Rows, draw_splits
 from jaxfs.data.target import Target, encode_groups
 from jaxfs.driver.checkpoint import seed_of
-from jaxfs.driver.job import Job, make_job
+from jaxfs.driver.job import Job, limits_of
 from jaxfs.driver.loops import run_jobs
 from jaxfs.driver.result import Result
-from jaxfs.objectives import Objective, as_objective, prepare_on_rows
+from jaxfs.objectives import Objective, as_objective
 from jaxfs.objectives.fitting import fit, steps_of
 from jaxfs.objectives.function import FunctionObjective
 from jaxfs.objectives.model_scorer import ModelScorer, output_names
 from jaxfs.objectives.scorers import Scorer
 from jaxfs.objectives.wrapper import seeded
 from jaxfs.selection.selector import FeatureSelector
+from jaxfs.selection.stages import Selection
 
 
 class Choice(NamedTuple):
@@ -73,23 +75,32 @@ class Resampler:
         if seeds is not None:
             selectors = (seeded(self._selector, seed, only_unset=False) for seed in seeds)
         if type(self._selector) is FeatureSelector:
-            return (Choice(result.mask, result) for result in run_jobs(map(self._job, row_sets, selectors)))
+            return self._search(row_sets, selectors)
         return map(self._fit, row_sets, selectors)
 
     def check(self, rows: Rows) -> None:
         """Raise now what a search of these rows would raise of its objective."""
         if isinstance(self._selector, FeatureSelector):
+            limits_of(self._selector, self.scorer.names)  # whose errors are not the fold's
             try:
-                self._evaluator(rows, 0)
+                self._selection(rows, self._selector, 0)
             except ValueError as error:
                 raise ValueError(f"Inside an outer fold of {len(rows)} rows: {error}") from error
 
-    def _evaluator(self, rows: Rows, seed: int) -> Evaluator:
-        return prepare_on_rows(self._selector.objective, self._sample, rows, seed)
+    def _search(self, row_sets: Iterable[Rows], selectors: Iterable[FeatureSelector]) -> Iterator[Choice]:
+        waiting: deque[Selection] = deque()
 
-    def _job(self, rows: Rows, selector: FeatureSelector) -> Job:
-        seed = seed_of(selector)
-        return make_job(self._evaluator(rows, seed), selector.algorithm, selector, seed)
+        def job_of(rows: Rows, selector: FeatureSelector) -> Job:
+            waiting.append(self._selection(rows, selector, seed_of(selector)))
+            return waiting[-1].job
+
+        for result in run_jobs(map(job_of, row_sets, selectors)):
+            result = waiting.popleft().over_all_columns(result)
+            yield Choice(result.mask, result)
+
+    def _selection(self, rows: Rows, selector: FeatureSelector, seed: int) -> Selection:
+        objective, sparse = self._selector.objective, self.scorer.sparse
+        return Selection.of(selector.algorithm, objective, selector, self._sample, seed, rows, sparse)
 
     def _fit(self, rows: Rows, selector: BaseEstimator) -> Choice:
         if self.groups is not None:

@@ -19,12 +19,14 @@ from jaxfs.core.algorithm import Method
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.frames import as_frame, as_typed_frame, check_columns, record_columns, take_columns
 from jaxfs.data.rows import Sample
-from jaxfs.driver.checkpoint import seed_of
+from jaxfs.data.sparse import is_sparse
+from jaxfs.driver.checkpoint import checkpointed, seed_of
 from jaxfs.driver.front import Subset
 from jaxfs.driver.job import SearchOptions
+from jaxfs.driver.loops import run_job
 from jaxfs.driver.result import Result
-from jaxfs.driver.search import search
-from jaxfs.objectives import as_objective, default_objective, evaluator_of
+from jaxfs.objectives import as_objective, default_objective
+from jaxfs.selection.stages import Selection
 
 
 class Selector(SelectorMixin, Options):
@@ -49,6 +51,8 @@ class Selector(SelectorMixin, Options):
         if not isinstance(output, np.ndarray):
             return as_typed_frame(chosen) if isinstance(output, pd.DataFrame) else chosen
         frame = as_frame(X)
+        if is_sparse(frame).any():  # of which scikit-learn might make every column dense
+            return take_columns(frame, self.support_).to_numpy()
         if all(dtype.kind in "iufb" for dtype in frame.dtypes):
             return super().transform(X)
         return take_columns(frame, self.support_).to_numpy()
@@ -163,12 +167,11 @@ class FeatureSelector(Selector, SearchOptions):
             row of weight zero.
         """
         seed = seed_of(self)
-        options = self.get_params(deep=False) | {"random_state": seed}
         with self._fitting(X):
-            evaluator = evaluator_of(
-                as_objective(options.pop("objective")), Sample(X, y, groups, sample_weight), seed
-            )
-            result = search(evaluator, **options)
+            sample = Sample(X, y, groups, sample_weight)
+            selection = Selection.of(self.algorithm, as_objective(self.objective), self, sample, seed)
+            with checkpointed(selection.job, self.checkpoint) as job:
+                result = selection.over_all_columns(run_job(job))
         return self._adopt(result)
 
     def choose(self, subset: Subset | int) -> Self:

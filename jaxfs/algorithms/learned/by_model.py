@@ -44,12 +44,6 @@ class _SetUp:
     def parts(self) -> list[tuple[Rows, object]]:
         return self.evaluator.parts(self.problem.seed)
 
-    @property
-    def has_limit(self) -> bool:
-        """On the size. Room within a limit on the cost is no reason to take more features."""
-        constraints = self.problem.constraints
-        return bool(constraints.most < constraints.n_real) and constraints.cost_limit is None
-
     @cached_property
     def sizes(self) -> Sizes:
         constraints = self.problem.constraints
@@ -92,7 +86,8 @@ class _SetUp:
 
     def choose(self, errors: dict[str, Errors]) -> tuple[str, int]:
         """A path, and a position among the sizes."""
-        path, size = choose(np.stack(list(errors.values()), axis=1), self.has_limit, self.leniency)
+        by_path = np.stack(list(errors.values()), axis=1)
+        path, size = choose(by_path, bool(self.settings.has_limit), self.leniency)
         return list(errors)[path], size
 
     def __call__(self) -> Start:

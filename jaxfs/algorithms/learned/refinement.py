@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     price: Float[ArrayLike, ""]
     toll: Float[ArrayLike, ""]
     patience: Int[ArrayLike, ""]  # generations without gain
+    has_limit: Bool[ArrayLike, ""]  # on the size. Room within a limit on the cost is no reason to take more.
 
     @classmethod
     def of(cls, problem: Problem, width: int, price: float, toll: float) -> "Settings":
@@ -38,7 +39,9 @@ class Settings(NamedTuple):
             (_PATIENCE, 1) if problem.costs is None else (_PATIENCE_WITH_COSTS, _TOLL_WITH_COSTS)
         )
         patience = MAX_BUDGET if problem.max_evaluations else patience
-        return cls(share, np.float32(price), np.float32(factor * toll), np.int32(patience))
+        limits = problem.constraints
+        has_limit = np.bool_(limits.most < limits.n_real and limits.cost_limit is None)
+        return cls(share, np.float32(price), np.float32(factor * toll), np.int32(patience), has_limit)
 
 
 class Start(NamedTuple):
@@ -63,6 +66,11 @@ class InitialSubset(FromRanking):
     def _penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
         return jnp.where((masks == self.params.first[:1]).all(axis=1), jnp.float32(0), jnp.inf)
 
+    def _size_penalty(self, masks: Bool[np.ndarray, "n u"]) -> Float[np.ndarray, " n"]:
+        """The chosen size stands, unless the user's own limit leaves room for more."""
+        excess = masks.sum(axis=1) - np.sum(self.params.first[0])
+        return np.where((excess == 0) | (self.params.settings.has_limit & (excess > 0)), 0, np.inf)
+
     def _status(self, state: State) -> Status:
         return Status(finished=True)
 
@@ -71,9 +79,13 @@ class Refinement(FromRanking):
     _avoids_repeats = True
 
     def _penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
-        first, _, (share, price, toll, _) = self.params
+        first, _, (share, price, toll, *_) = self.params
         n_changes = (masks != first[:1]).sum(axis=1, dtype=jnp.float32)
         return price * jnp.sqrt(jnp.where(masks, share[None], 0).sum(axis=1)) + toll * n_changes
+
+    def _size_penalty(self, masks: Bool[np.ndarray, "n u"]) -> Float[np.ndarray, " n"]:
+        share, price, *_ = map(np.asarray, self.params.settings)
+        return price * np.sqrt(masks @ share[: masks.shape[1]])
 
     def _status(self, state: State) -> Status:
         return Status(finished=state.n_stale >= self.params.settings.patience)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float, Shaped
 
 from jaxfs._utils.sizes import padded, padded_size, padded_width
-from jaxfs.core.evaluator import Description, Mask
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.features import Numbers, Quantiles, Winsorizer, spread
 from jaxfs.data.splits import Fold, Rows, Splits, is_pooled, validation_parts
 from jaxfs.data.table import Table, column_blocks
@@ -15,7 +15,7 @@ from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.folds import Targets
 from jaxfs.objectives.knn.separation import Separation
 from jaxfs.objectives.metrics import in_units
-from jaxfs.objectives.scoring import BRIER, METRICS, metric_of, perfect_score
+from jaxfs.objectives.scoring import BRIER, METRICS, described, metric_of
 
 
 class Part(NamedTuple):
@@ -43,8 +43,7 @@ class Layout:
         most_rows: float,
     ) -> None:
         self.table, self.splits, self.distance_weights, self.growth = table, splits, distance_weights, growth
-        best = perfect_score(scoring)
-        self.description = Description(table.names, table.target.task, scoring, splits.description, best)
+        self.description = described(table.names, table.target.task, scoring, splits)
         self.most_rows, self._metric = most_rows, metric_of(scoring)
         self.tests = [test for _, test in splits.folds]
         self.queries = np.concatenate(self.tests)

@@ -21,7 +21,7 @@ from jaxfs._utils.sizes import ceil_div, padded, padded_width, power_of_two_from
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.constraints import Constraints
 from jaxfs.core.evaluator import Description, Evaluation, Masks, as_pytree
-from jaxfs.data.evaluators import PathEvaluator, Paths, Priors, Sizes
+from jaxfs.data.evaluators import Merits, PathEvaluator, Paths, Priors, Sizes
 from jaxfs.data.splits import Fold, Rows, validation_parts
 from jaxfs.data.target import CLASSIFICATION, REGRESSION
 from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
@@ -29,8 +29,9 @@ from jaxfs.objectives.linear.errors import Classes, Tests, score_predictions
 from jaxfs.objectives.linear.flips import RidgeFlips
 from jaxfs.objectives.linear.layout import Layout
 from jaxfs.objectives.linear.model import linear_model
-from jaxfs.objectives.linear.paths import PATHS, TrainingRows
+from jaxfs.objectives.linear.paths import PATHS, TrainingRows, forward
 from jaxfs.objectives.linear.predictions import Design, predict
+from jaxfs.objectives.linear.summed_layout import SummedLayout
 from jaxfs.objectives.scoring import BRIER, METRICS
 
 Part = Bool[AnyArray, " folds"]
@@ -96,13 +97,20 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
     def paths(
         self, kind: str, row_sets: list[Rows], constraints: Constraints, sizes: Sizes, priors: Priors
     ) -> Paths:
-        merits = [PATHS[kind](TrainingRows.of(self.layout, rows, constraints), sizes) for rows in row_sets]
+        of_rows = (
+            TrainingRows.of(self.layout, rows, constraints, self.task == REGRESSION) for rows in row_sets
+        )
+        merits = [PATHS[kind](rows, sizes) for rows in of_rows]
         return np.stack(merits), np.full((len(row_sets), len(sizes)), np.nan)
+
+    def quick_path(self, constraints: Constraints, sizes: Sizes) -> Merits:
+        return forward(TrainingRows.of(self.layout, self.all_rows, constraints, by_least_squares=True), sizes)
 
     @property
     def shortcuts(self) -> RidgeFlips | None:
         """They save arithmetic, which is not what bounds an accelerator."""
         applies = self.task == REGRESSION and self.platform == "cpu" and self.mesh is None
+        applies &= not isinstance(self.source, SummedLayout)
         return RidgeFlips(self.layout, self.tests, self) if applies else None
 
     @property
@@ -115,7 +123,7 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
 
     @property
     def n_tested(self) -> int:
-        return len(np.unique(np.concatenate(self.layout.scored_together)))
+        return np.count_nonzero(np.bincount(np.concatenate(self.layout.scored_together)))
 
     def on(self, mesh: Mesh) -> Self:
         return replace(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from jaxfs._utils.sizes import padded, padded_size, padded_width
 from jaxfs.core.evaluator import Description
@@ -15,8 +15,9 @@ from jaxfs.data.table import Table
 from jaxfs.objectives.linear.errors import Classes, Numbers, Tests, Times
 from jaxfs.objectives.linear.losses import Loss, loss_of
 from jaxfs.objectives.linear.predictions import Design, FoldData, Scaling
+from jaxfs.objectives.linear.sums import RowSums
 from jaxfs.objectives.metrics import in_units
-from jaxfs.objectives.scoring import METRICS, metric_of, perfect_score
+from jaxfs.objectives.scoring import METRICS, described, metric_of
 
 _MOST_GRAM_CELLS = 2**23
 
@@ -26,7 +27,6 @@ class Layout:
     """Stays on the host. Rows are numbered as in the table, but stored in the order that the loss needs."""
 
     table: Table
-    missing: Bool[np.ndarray, "n d"]
     splits: Splits
     scoring: str
     penalty: float  # for the table's weights, whose mean is 1
@@ -34,8 +34,7 @@ class Layout:
 
     @property
     def description(self) -> Description:
-        names, task = self.table.names, self.table.target.task
-        return Description(names, task, self.scoring, self.splits.description, perfect_score(self.scoring))
+        return described(self.table.names, self.table.target.task, self.scoring, self.splits)
 
     @cached_property
     def folds(self) -> list[Fold]:
@@ -47,24 +46,29 @@ class Layout:
         return [np.concatenate(tests)] if is_pooled(self.splits) else tests
 
     @cached_property
-    def _columns(self) -> tuple[Float[np.ndarray, "e n"], Int[np.ndarray, " e"]]:
-        matrix, feature = self.table.one_hot()
-        values = np.ones((1 + len(feature), len(matrix)), np.float32)
-        values[1:] = np.where((self.missing & ~self.table.nominal)[:, feature], np.nan, matrix).T
-        return values, feature
+    def sums(self) -> RowSums:
+        return RowSums(self.table, self.folds)
 
-    @property
+    @cached_property
     def values(self) -> Float[np.ndarray, "e n"]:
         """Ones for the intercept, and then the numbers and one-hot columns, with NaN where missing."""
-        return self._columns[0]
+        matrix, feature = self.sums.encoded
+        values = np.ones((1 + len(feature), len(matrix)), np.float32)
+        values[1:] = np.where(self.table.missing[:, feature], np.nan, matrix).T
+        return values
 
     @property
     def feature(self) -> Int[np.ndarray, " e-1"]:
-        return self._columns[1]
+        return self.sums.feature
+
+    def feature_of_columns(self, n_columns: int) -> Int[np.ndarray, " n_columns"]:
+        """The intercept and the padding belong to the spare feature."""
+        spare = len(self.table.names)
+        return padded(np.append(spare, self.feature).astype(np.int32), n_columns, fill=spare)
 
     @cached_property
     def weights(self) -> Float[np.ndarray, " n"]:
-        return np.ones(len(self.missing)) if self.table.weights is None else self.table.weights
+        return np.ones(len(self.table.values)) if self.table.weights is None else self.table.weights
 
     def in_order(self, rows: Rows) -> Rows:
         target = self.table.target
@@ -92,13 +96,12 @@ class Layout:
         return 1 if longest == 1 else self.padded_rows(longest)
 
     def design(self) -> Design:
-        order, n_features = self.in_order(np.arange(len(self.missing))), len(self.table.names)
+        order = self.in_order(np.arange(len(self.table.values)))
         shape = padded_width(len(self.values)), self.padded_rows(len(order))
         loss = loss_of(self.table.target.take(order), np.zeros(shape[1], np.float32))
-        feature = padded(np.append(n_features, self.feature).astype(np.int32), shape[0], fill=n_features)
         folds = [self._fold_data(train, test, order, *shape) for train, test in self.folds]
         stacked = jax.tree.map(lambda *each: np.stack(each, dtype=np.float32), *folds)
-        return Design(padded(self.values[:, order], *shape), feature, loss, stacked)
+        return Design(padded(self.values[:, order], *shape), self.feature_of_columns(shape[0]), loss, stacked)
 
     def _fold_data(self, train: Rows, test: Rows, order: Rows, n_columns: int, n_rows: int) -> FoldData:
         target, scaling, penalty = self.table.target, self.scaling(train), self.penalty

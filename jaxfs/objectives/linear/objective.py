@@ -19,10 +19,10 @@ from jaxfs.data.rows import weighted_sample
 from jaxfs.data.splits import Fold, draw_splits
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import Target
-from jaxfs.data.unscaled import encoded_blocks
 from jaxfs.objectives.linear.evaluator import LinearEvaluator
 from jaxfs.objectives.linear.layout import Layout
 from jaxfs.objectives.linear.model import linear_model
+from jaxfs.objectives.linear.summed_layout import SQUARED_METRICS, SummedLayout
 from jaxfs.objectives.scoring import check_folds, positive_class, scoring_name, task_for, warn_if_imbalanced
 
 _MOST_CATEGORIES = 1000
@@ -132,9 +132,10 @@ class Linear(Options):
         splits = draw_splits(cv, table.target, table.groups, resolve_seed(random_state))
         scoring = scoring_name(self.scoring, table.target.task)
         positive = positive_class(scoring, self.pos_label, table.target.classes)
-        missing = np.hstack([np.isnan(values) for values, _ in encoded_blocks(sample.X, self.nominal)])
         penalty /= 1 if sample.weights is None else sample.weights.mean()
-        layout = Layout(table, missing, splits, scoring, penalty, growth)
+        layout = Layout(table, splits, scoring, penalty, growth)
+        if scoring in SQUARED_METRICS and (summed := SummedLayout(**vars(layout))).sums.is_worthwhile:
+            layout = summed
         _check_training_rows(table.target, layout.folds)
         check_folds(scoring, positive, table.target, layout.scored_together)
         warn_if_imbalanced(scoring, table.target)

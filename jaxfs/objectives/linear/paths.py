@@ -21,11 +21,11 @@ from jaxfs.objectives.linear.layout import Layout
 from jaxfs.objectives.linear.losses import Loss, Squared
 from jaxfs.objectives.linear.newton import Fit, minimise
 from jaxfs.objectives.linear.predictions import penalties
+from jaxfs.objectives.linear.sums import LONG
 
 ByUnit = Float[np.ndarray, " u"]
 Columns = Int[np.ndarray, " some"]
 
-_MOST_ROWS = 10_000
 _N_SHORTLISTED, _MOST_SHORTLISTING, _MOST_FITTED = 6, 24, 128  # units, and two counts of columns
 _N_PENALTIES, _LEAST_PENALTY = 40, 1e-3
 
@@ -37,13 +37,21 @@ class TrainingRows:
     penalty: float
     constraints: Constraints
     unit: Int[np.ndarray, " e-1"]  # of each column after the intercept
+    n_rows: int  # that x stands for
 
     @classmethod
-    def of(cls, layout: Layout, rows: Rows, constraints: Constraints) -> "TrainingRows":
-        sample = stratified_sample(layout.table.target.strata[rows], _MOST_ROWS, 0, RARE_CLASS_ROWS)
-        rows, unit = layout.in_order(rows[sample]), constraints.columns(np.arange(constraints.n_units))
-        x = layout.scaling(rows)(layout.values[:, rows])
-        return cls(np.asarray(x), layout.loss(rows), layout.penalty, constraints, unit[layout.feature])
+    def of(
+        cls, layout: Layout, rows: Rows, constraints: Constraints, by_least_squares: bool
+    ) -> "TrainingRows":
+        """Least squares can take every row of a long table. Other losses take a sample."""
+        unit = constraints.columns(np.arange(constraints.n_units))[layout.feature]
+        if by_least_squares and layout.sums.is_worthwhile:
+            x, *loss = layout.sums.sigma_points(rows, rows)
+            return cls(x, Squared(*loss), layout.penalty, constraints, unit, len(rows))
+        rows = rows[stratified_sample(layout.table.target.strata[rows], LONG, 0, RARE_CLASS_ROWS)]
+        rows = layout.in_order(rows)
+        x = np.asarray(layout.scaling(rows)(layout.values[:, rows]))
+        return cls(x, layout.loss(rows), layout.penalty, constraints, unit, len(rows))
 
     def per_unit(self, by_column: Float[np.ndarray, " e"]) -> ByUnit:
         return np.bincount(self.unit, by_column[1:], self.constraints.n_units)
@@ -139,8 +147,9 @@ def _estimated_gains(rows: TrainingRows, columns: Columns, fit: Fit) -> tuple[By
     hessian = shared[:, columns] + np.diag(penalties(loss, np.asarray(rows.penalty), len(columns)))
     explained = ((inverse_factor(hessian, 1e-12) @ shared) ** 2).sum(axis=0)
     unexplained = np.maximum(np.einsum("en,en,n->e", x, x, curvature) - explained, 0) + rows.penalty
+    n_values = rows.n_rows * len(loss.truth)
     gain = ((derivatives.gradient[0] @ x.T) ** 2).sum(axis=0) / unexplained / 2
-    dispersion = 2 * loss.value(fit.eta)[0] / fit.eta.size if isinstance(loss, Squared) else 1
+    dispersion = 2 * loss.value(fit.eta)[0] / n_values if isinstance(loss, Squared) else 1
     return rows.per_unit(gain), np.maximum(1, rows.widths - 1) * len(loss.truth) * dispersion
 
 

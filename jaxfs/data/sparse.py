@@ -1,0 +1,108 @@
+"""Sparse matrices, and frames with sparse columns, that are too large to be made dense."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+
+from jaxfs.data.aliases import TableLike
+from jaxfs.data.frames import names_and_length
+from jaxfs.data.splits import Rows
+from jaxfs.data.target import Target
+
+DENSE_CELLS = 2**24  # up to which a sparse table is simply made dense
+_FEWEST_SURVIVORS, _MOST_SURVIVORS = 100, 1000
+
+ByColumn = Float[np.ndarray, " d"]
+
+
+def n_survivors(n_rows: int) -> int:
+    """The columns that screening leaves."""
+    return int(np.clip(DENSE_CELLS // max(1, n_rows), _FEWEST_SURVIVORS, _MOST_SURVIVORS))
+
+
+def is_large(n_rows: int, n_columns: int) -> bool:
+    return n_rows * n_columns > DENSE_CELLS and n_columns > n_survivors(n_rows)
+
+
+def is_sparse(X: TableLike) -> Bool[np.ndarray, " d"]:
+    """Which columns of a sparse matrix or a DataFrame store only the numbers that are not zero."""
+    if sparse.issparse(X):
+        return np.ones(X.shape[1], bool)
+    return np.array(
+        [
+            isinstance(each, pd.SparseDtype) and each.kind in "iufb" and each.fill_value == 0
+            for each in X.dtypes
+        ],
+        bool,
+    )
+
+
+def as_sparse_frame(matrix: sparse.csc_array, index: pd.Index, names: list[str]) -> pd.DataFrame:
+    """What is not stored is 0. `from_spmatrix` alone takes it for missing in some versions of pandas."""
+    frame = pd.DataFrame.sparse.from_spmatrix(matrix)
+    dtype = pd.SparseDtype(matrix.dtype, 0)
+    columns = [column.array for _, column in frame.items()]
+    zeros = (pd.arrays.SparseArray(each.sp_values, each.sp_index, dtype=dtype) for each in columns)
+    return pd.DataFrame(dict(enumerate(zeros)), index, copy=False).set_axis(names, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseTable:
+    names: tuple[str, ...]
+    is_sparse: Bool[np.ndarray, " d"]
+    matrix: sparse.csc_matrix  # float64, with 0 for missing values and in the other columns
+
+    @classmethod
+    def if_large(cls, X: TableLike) -> "SparseTable | None":
+        if not sparse.issparse(X) and not isinstance(X, pd.DataFrame):
+            return None
+        if len(X.shape) != 2 or not is_large(*X.shape):
+            return None
+        if not is_large(X.shape[0], int((stored := is_sparse(X)).sum())):
+            return None
+        names = names_and_length(X)[0]
+        if sparse.issparse(X) and X.dtype.kind == "c":
+            raise ValueError("Complex data not supported: see X.")
+        matrix = sparse.csc_matrix(X if sparse.issparse(X) else _matrix_of(X, stored), dtype=float, copy=True)
+        matrix.sum_duplicates()
+        if len(infinite := np.flatnonzero(np.isinf(matrix.data))):
+            name = names[matrix.indptr.searchsorted(infinite[0], "right") - 1]
+            raise ValueError(f"Column {name!r} holds infinity. Replace it with a number or a missing value.")
+        matrix.data = np.nan_to_num(matrix.data)
+        return cls(names, stored, matrix)
+
+    def relevance(self, rows: Rows, target: Target, weights: Float[np.ndarray, " rows"] | None) -> ByColumn:
+        """Each column's squared correlation with these rows' target, summed over the classes or targets."""
+        share = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
+        y = (target.single if target.events is not None else target).values.reshape(len(rows), -1)
+        y = (y == np.arange(len(target.classes))).astype(float) if target.classes else y / abs(y).max(axis=0)
+        y = y - share @ y
+        y = y / np.sqrt(np.maximum(share @ y**2, 1e-300))
+        x = scaled(self.matrix, rows, "minmax")[rows].T
+        square = x.power(2) @ share
+        variance = square - (x @ share) ** 2
+        products = sum((x @ (share * column)) ** 2 for column in y.T)
+        return products / np.where(variance > 1e-12 * square, variance, np.inf)
+
+
+def scaled(matrix: sparse.csc_matrix, train: Rows, scale: str | None) -> sparse.csr_matrix:
+    """Divided by what `features.spread` gives for these rows."""
+    fitted = matrix[train]
+    low, high = min_max_axis(fitted, axis=0)
+    spread = np.sqrt(mean_variance_axis(fitted, axis=0)[1]) if scale == "standard" else high - low
+    return (matrix @ sparse.diags(1 / np.where((high > low) & (scale is not None), spread, 1))).tocsr()
+
+
+def _matrix_of(frame: pd.DataFrame, stored: Bool[np.ndarray, " d"]) -> sparse.csc_matrix:
+    columns = [column.array for (_, column), own in zip(frame.items(), stored, strict=True) if own]
+    lengths = np.zeros(1 + len(stored), int)
+    lengths[1:][stored] = [each.npoints for each in columns]
+    values, rows = (
+        np.concatenate(part)
+        for part in zip(*((each.sp_values, each.sp_index.indices) for each in columns), strict=True)
+    )
+    return sparse.csc_matrix((values, rows, lengths.cumsum()), frame.shape)
