@@ -11,6 +11,7 @@ from jaxfs._utils.text import printable
 from jaxfs.cli import INTERRUPTED, hardware, output, parser, table
 from jaxfs.cli.objectives import by_time, objective_of
 from jaxfs.data.rows import Sample, weighted_sample
+from jaxfs.data.sparse import with_dense
 from jaxfs.data.target import Target
 from jaxfs.driver import loops
 from jaxfs.driver.job import limits_of
@@ -51,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         summary = _summary(X, y, result, report) | {"device": device}
         print(output.as_json(summary) if arguments.json else _text(result, report, device), flush=True)
         if arguments.out:
-            reduced = pd.concat([groups, X.loc[:, result.mask], y], axis=1)
+            reduced = pd.concat([groups, with_dense(X.loc[:, result.mask], result.selected), y], axis=1)
             output.write(arguments.out, summary, reduced, result, report)
     return INTERRUPTED if report is None else 0
 
@@ -92,7 +93,9 @@ def _summary(
         "selected": result.selected,
         "cost": result.cost,
         "n_rows": len(X),
+        "n_rows_used": result.n_rows,
         "n_features": X.shape[1],
+        "n_screened_out": result.n_screened_out,
         "target": y.name if isinstance(y, pd.Series) else list(y.columns),
         "task": result.task,
         "scoring": result.scoring if report is None else report.scoring,
@@ -107,6 +110,8 @@ def _summary(
 def _text(result: Result, report: Assessment | None, device: str) -> str:
     algorithm = result.algorithm + (f" (which ran {result.fallback})" if result.fallback else "")
     lines = [f"Search: {algorithm} on {device}, {result.n_evaluations} subsets by {result.validation}", ""]
+    if result.n_screened_out:
+        lines.insert(0, f"Screening: {result.n_screened_out} weakly correlated columns were set aside")
     cost = "" if result.cost is None else f", at a cost of {result.cost:g}"
     lines.append(f"Selected {len(result.selected)} of {len(result.mask)} features{cost}:")
     names = [printable(name) for name in result.selected]

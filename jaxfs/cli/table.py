@@ -9,6 +9,7 @@ import pandas as pd
 
 from jaxfs._utils.text import printable
 from jaxfs.data.features import nominal_columns
+from jaxfs.data.sparse import is_sparse, sparse_columns
 from jaxfs.data.target import REGRESSION, Target, encode_target
 from jaxfs.io import read as reading
 from jaxfs.io.column_warnings import warn_about_columns
@@ -54,7 +55,9 @@ def name_of(y: pd.Series | pd.DataFrame) -> object:
 
 
 def describe(X: pd.DataFrame, y: pd.Series | pd.DataFrame, target: Target) -> str:
-    n_nominal, n_missing = nominal_columns(X).sum(), X.isna().to_numpy().sum()
+    stored, n_nominal = is_sparse(X), nominal_columns(X).sum()
+    n_missing = X.loc[:, ~stored].isna().to_numpy().sum(dtype=int)
+    n_missing += sum(np.isnan(each.sp_values).sum() for each in sparse_columns(X, stored))
     if target.classes:
         counts = pd.Series(np.bincount(target.values), target.classes)
         largest = counts.sort_values(ascending=False, kind="stable").iloc[:5]

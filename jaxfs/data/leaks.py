@@ -19,6 +19,7 @@ from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike
 from jaxfs.data.features import Encoder, Numbers, nominal_columns
 from jaxfs.data.frames import as_frame, take_columns
+from jaxfs.data.sparse import n_stored
 from jaxfs.data.splits import Rows, Splits
 from jaxfs.data.target import Target
 
@@ -58,9 +59,7 @@ def _some_columns(X: TableLike) -> pd.DataFrame:
     X = X if sparse.issparse(X) else as_frame(X)
     if not sparse.issparse(X) and X.shape[1] <= _MAX_COLUMNS:
         return X
-    merit = np.random.default_rng(0).random(X.shape[1])
-    if sparse.issparse(X):  # the fullest
-        merit += np.diff(X.tocsc().indptr)
+    merit = np.random.default_rng(0).random(X.shape[1]) + n_stored(X)  # of sparse columns, the fullest
     return as_frame(take_columns(X, rankdata(-merit) <= _MAX_COLUMNS))
 
 

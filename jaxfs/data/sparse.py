@@ -1,10 +1,11 @@
 """Sparse matrices, and frames with sparse columns, that are too large to be made dense."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
@@ -21,7 +22,7 @@ ByColumn = Float[np.ndarray, " d"]
 
 def n_survivors(n_rows: int) -> int:
     """The columns that screening leaves."""
-    return int(np.clip(DENSE_CELLS // max(1, n_rows), _FEWEST_SURVIVORS, _MOST_SURVIVORS))
+    return int(np.clip(2 * DENSE_CELLS // max(1, n_rows), _FEWEST_SURVIVORS, _MOST_SURVIVORS))
 
 
 def is_large(n_rows: int, n_columns: int) -> bool:
@@ -43,11 +44,31 @@ def is_sparse(X: TableLike) -> Bool[np.ndarray, " d"]:
 
 def as_sparse_frame(matrix: sparse.csc_array, index: pd.Index, names: list[str]) -> pd.DataFrame:
     """What is not stored is 0. `from_spmatrix` alone takes it for missing in some versions of pandas."""
-    frame = pd.DataFrame.sparse.from_spmatrix(matrix)
-    dtype = pd.SparseDtype(matrix.dtype, 0)
-    columns = [column.array for _, column in frame.items()]
+    frame = pd.DataFrame.sparse.from_spmatrix(matrix, index, names)
+    if is_sparse(frame).all():
+        return frame
+    dtype, columns = pd.SparseDtype(matrix.dtype, 0), (column.array for _, column in frame.items())
     zeros = (pd.arrays.SparseArray(each.sp_values, each.sp_index, dtype=dtype) for each in columns)
-    return pd.DataFrame(dict(enumerate(zeros)), index, copy=False).set_axis(names, axis=1)
+    return pd.DataFrame(dict(enumerate(zeros)), index).set_axis(names, axis=1)
+
+
+def with_dense(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
+    """With those of these columns that are sparse made dense."""
+    stored = frame.columns[is_sparse(frame) & frame.columns.isin(list(names))]
+    return frame.assign(**{name: frame[name].sparse.to_dense() for name in stored}) if len(stored) else frame
+
+
+def n_stored(X: TableLike) -> Int[np.ndarray, " d"]:
+    """The cells that each column of a sparse matrix or a DataFrame holds in memory."""
+    if sparse.issparse(X):
+        return np.diff(X.tocsc().indptr)
+    counts, stored = np.full(X.shape[1], len(X)), is_sparse(X)
+    counts[stored] = [each.npoints for each in sparse_columns(X, stored)]
+    return counts
+
+
+def sparse_columns(frame: pd.DataFrame, stored: Bool[np.ndarray, " d"]) -> list[pd.arrays.SparseArray]:
+    return [column.array for _, column in (frame if stored.all() else frame.loc[:, stored]).items()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +119,7 @@ def scaled(matrix: sparse.csc_matrix, train: Rows, scale: str | None) -> sparse.
 
 
 def _matrix_of(frame: pd.DataFrame, stored: Bool[np.ndarray, " d"]) -> sparse.csc_matrix:
-    columns = [column.array for (_, column), own in zip(frame.items(), stored, strict=True) if own]
+    columns = sparse_columns(frame, stored)
     lengths = np.zeros(1 + len(stored), int)
     lengths[1:][stored] = [each.npoints for each in columns]
     values, rows = (

@@ -47,11 +47,8 @@ def with_race(result: Result, job: Job, smooth: bool, algorithm: Algorithm | Non
         fields, runs = _stage(
             fields, runs, replace(problem, evaluator=on_devices(evaluator, job.mesh)), penalty
         )
-    raced = {
-        "validation": f"{runs[0].validation} on {runs[0].n_rows} rows, after a search by {result.validation}",
-        "seconds": job.seconds,
-    }
-    return Result.of_runs([replace(run, **raced) for run in runs])  # type: ignore[arg-type]
+    validation = f"{result.validation}, then {runs[0].validation} on {runs[0].n_rows} rows for the finalists"
+    return Result.of_runs([replace(run, validation=validation, seconds=job.seconds) for run in runs])
 
 
 def _stage(

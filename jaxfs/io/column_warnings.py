@@ -12,11 +12,13 @@ from jaxtyping import Bool, Float
 from scipy.stats import rankdata
 
 from jaxfs.core.checks import listing
+from jaxfs.data.sparse import is_sparse, n_stored, with_dense
 from jaxfs.data.target import Target
 from jaxfs.io.cells import LeavingOut, looks_numeric
 from jaxfs.io.columns import matching
 
 _SAMPLE_CELLS, _SAMPLE_ROWS = 2_000_000, (100, 2000)
+_SPARSE_COLUMNS = 20
 _FEWEST = 10  # rows, or distinct values, from which a pattern means something
 _LEAK = 0.03  # how far the target may differ between rows that are alike in one column, as a share of chance
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn|identifier|(u?subj|pat)(id|no))([\W_]|$))|[a-z]I[Dd]$")
@@ -35,7 +37,10 @@ _ADVICE = {
 
 
 def warn_about_columns(X: pd.DataFrame, target: Target, nominal: Iterable[str] = ()) -> None:
-    """It looks at a sample of a large table's rows."""
+    """It looks at a sample of a large table's rows, and at the fullest of its sparse columns."""
+    if is_sparse(X).sum() > _SPARSE_COLUMNS:
+        X = X.loc[:, ~is_sparse(X) | (rankdata(-n_stored(X), "ordinal") <= _SPARSE_COLUMNS)]
+    X = with_dense(X, X.columns)
     n_rows = int(np.clip(_SAMPLE_CELLS // X.shape[1], *_SAMPLE_ROWS))
     rows = np.random.default_rng(0).permutation(len(X))[:n_rows]
     sample, is_number = X.iloc[rows], np.array([dtype.kind in "iuf" for dtype in X.dtypes])

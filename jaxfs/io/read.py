@@ -12,6 +12,7 @@ import pandas as pd
 
 from jaxfs.core.checks import listing
 from jaxfs.data.aliases import TargetLike
+from jaxfs.data.sparse import with_dense
 from jaxfs.data.target import encode_target
 from jaxfs.io import formats
 from jaxfs.io.cells import LeavingOut, dropping, with_tidy_text
@@ -96,7 +97,8 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     decimal : {".", ","}, default=None
         The decimal mark. By default it is inferred from the first rows.
     max_cells : int, default=250_000_000
-        A table with more cells is refused, before it is read if the format allows.
+        A table with more cells is refused, before it is read if the format allows. Of a large sparse table,
+        only the stored cells count.
     max_columns : int, default=1_000_000
         The same limit, on columns.
     return_weights : bool, default=False
@@ -105,7 +107,7 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     Returns
     -------
     X : DataFrame of shape (n_samples, n_features)
-        The features.
+        The features. Those of a large libsvm, sparse ARFF or sparse MATLAB file are sparse columns.
     y : Series of shape (n_samples,)
         The target, with the same index. Several are a DataFrame. With `event` it is scikit-survival's
         structured array.
@@ -183,6 +185,7 @@ def read(
         raise ValueError(f"Column {aside[flag]!r} cannot be both the target and the {flag[2:]}.")
     codes = find_columns(frame.columns, nominal, "--nominal")
     frame = frame.drop(columns=list({*dropped, *loaded.not_features} - {name, *others, *aside.values()}))
+    frame = with_dense(frame, [name, *others, *aside.values(), *codes])
     frame = with_tidy_text(
         _as_codes(frame, codes), {*codes, aside.get("--groups", "")}, loaded.decimal, leaving_out
     )

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,11 +10,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
+from scipy import sparse
 
 from jaxfs.core.checks import listing
+from jaxfs.data.sparse import as_sparse_frame
 from jaxfs.io.columns import find_columns, matching
 from jaxfs.io.formats.arff_syntax import Attribute, T, is_blank, parse, unquoted
 from jaxfs.io.formats.source import Loaded, Source
+
+Row = tuple[Float[np.ndarray, " d"], float]  # its cells and its weight
+Weights = Float[np.ndarray, " n"]
 
 _LABEL_COUNT = re.compile(r"(?:^|[\s:])-C\s+([-+]?\d+)(?![\d.])")
 
@@ -45,7 +50,12 @@ class _Header:
 
 
 def read_arff(source: Source) -> Loaded:
-    header, n_lines = _Header(), sum(1 for _ in _lines(source))
+    header, n_lines, n_stored = _Header(), 0, 0
+    for _, text in _lines(source):  # the stored cells are estimated from the separators
+        n_lines, n_stored = (
+            n_lines + 1,
+            n_stored + 1 + (text.count(",") or text.count(" ") + text.count("\t")),
+        )
     with closing(_lines(source)) as lines:
         for line in lines:
             n_lines -= 1
@@ -54,15 +64,43 @@ def read_arff(source: Source) -> Loaded:
         attributes = list(header.attributes.values())
         if not (n_lines and attributes):
             raise ValueError(f"{source.name} has no rows of data under lines of @attribute and @data.")
-        source.check_size(n_lines, len(attributes))
-        cells, weights = np.empty((n_lines, len(attributes))), np.empty(n_lines)
-        for row, line in enumerate(lines):
-            cells[row], weights[row] = _parsed(*line, partial(_row, attributes), source)
-    columns = {each.name: each.column(cells[:, j]) for j, each in enumerate(attributes)}
-    frame = pd.DataFrame(columns, pd.RangeIndex(1, n_lines + 1))
+        rows = (_parsed(*line, partial(_row, attributes), source) for line in lines)
+        if source.keeps_sparse(n_lines, len(attributes), n_stored):
+            frame, weights = _sparse_frame(rows, attributes, source)
+        else:
+            frame, weights = _dense_frame(rows, attributes, n_lines)
     labels, not_features = _roles(header, frame.columns, source)
     own_weights = pd.Series(weights, frame.index, name="weight") if (weights != 1).any() else None
     return Loaded(frame, labels, not_features=not_features, weights=own_weights)
+
+
+def _dense_frame(
+    rows: Iterable[Row], attributes: list[Attribute], n_rows: int
+) -> tuple[pd.DataFrame, Weights]:
+    cells, weights = np.empty((n_rows, len(attributes))), np.empty(n_rows)
+    for number, row in enumerate(rows):
+        cells[number], weights[number] = row
+    columns = {each.name: each.column(cells[:, j]) for j, each in enumerate(attributes)}
+    return pd.DataFrame(columns, pd.RangeIndex(1, n_rows + 1)), weights
+
+
+def _sparse_frame(
+    rows: Iterable[Row], attributes: list[Attribute], source: Source
+) -> tuple[pd.DataFrame, Weights]:
+    """Numbers stay sparse, and so does an attribute of the values {0, 1}, which becomes those numbers."""
+    found = (((stored := np.flatnonzero(cells != 0)), cells[stored], weight) for cells, weight in rows)
+    columns, values, weights = zip(*found, strict=True)
+    cells = np.concatenate(values), np.concatenate(columns), np.cumsum([0, *map(len, columns)])
+    matrix, index = (
+        sparse.csr_array(cells, (len(weights), len(attributes))).tocsc(),
+        pd.RangeIndex(1, len(weights) + 1),
+    )
+    stays = np.array([each.kind == "numeric" or list(each.values) == ["0", "1"] for each in attributes])
+    source.check_size(len(index), int(np.sum(~stays)))
+    names, others = pd.Index([each.name for each in attributes]), np.flatnonzero(~stays)
+    dense = {names[j]: attributes[j].column(matrix[:, [j]].toarray().ravel()) for j in others}
+    parts = [as_sparse_frame(matrix[:, stays], index, names[stays].tolist()), pd.DataFrame(dense, index)]
+    return pd.concat(parts, axis=1)[names], np.array(weights)
 
 
 def _lines(source: Source) -> Generator[tuple[int, str], None, None]:
@@ -77,8 +115,7 @@ def _parsed(number: int, line: str, meaning: Callable[[list[str]], T], source: S
         raise ValueError(f"{source.name} cannot be read as ARFF: in line {number}, {error}.") from error
 
 
-def _row(attributes: list[Attribute], tokens: list[str]) -> tuple[Float[np.ndarray, " d"], float]:
-    """Its cells and its weight."""
+def _row(attributes: list[Attribute], tokens: list[str]) -> Row:
     weight, width = 1.0, len(attributes)
     if len(tokens) > 3 and (tokens[-3], tokens[-1]) == ("{", "}"):
         tokens, weight = tokens[:-3], float(unquoted(tokens[-2]))

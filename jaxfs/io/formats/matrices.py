@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from jaxfs.core.checks import listing
 from jaxfs.data.aliases import TableLike, TargetLike
+from jaxfs.data.sparse import as_sparse_frame
 from jaxfs.io.formats.source import Loaded, Source, numbered
 
 _NAMES_OF_Y = ("y", "target", "label", "labels", "gnd")
@@ -27,7 +29,7 @@ def read_libsvm(source: Source) -> Loaded:
     with source.parsed_as("libsvm"):
         X, y = load_svmlight_file(content, zero_based=True)
     first = int(X.indices.min(initial=1) > 0)
-    source.check_size(X.shape[0], X.shape[1] - first)
+    source.check_size(0, X.shape[1] - first)
     return labelled(source, X[:, first:], y, numbered(X.shape[1] - first, first))
 
 
@@ -37,8 +39,9 @@ def read_matlab(source: Source) -> Loaded:
     with source.parsed_as("a MATLAB file"):
         if matlab.matfile_version(str(source.path))[0] == 2:
             raise ValueError("it has version 7.3. Save it with save(..., '-v7').")
-        shapes = {name: shape for name, shape, _ in matlab.whosmat(source.path)}
-    keys = _keys(shapes, source)
+        contents = matlab.whosmat(source.path)
+    stored_sparsely = [name for name, _, kind in contents if kind == "sparse"]
+    keys = _keys({name: shape for name, shape, _ in contents}, source, stored_sparsely)
     with source.parsed_as("a MATLAB file"):
         arrays = matlab.loadmat(source.path, variable_names=list(keys.values()), spmatrix=False)
     if arrays[keys["X"]].dtype.names:
@@ -60,34 +63,43 @@ def read_npz(source: Source) -> Loaded:
 def labelled(
     source: Source, X: TableLike, y: TargetLike = None, names: np.ndarray | list[str] | None = None
 ) -> Loaded:
-    X = X.toarray() if sparse.issparse(X) else X
+    if sparse.issparse(X) and not source.keeps_sparse(*X.shape, X.nnz):
+        X = X.toarray()
     X = X.T if source.transpose else X
+    index = pd.RangeIndex(1, X.shape[0] + 1)
     names = numbered(X.shape[1]) if names is None else [str(name) for name in np.ravel(names)]
     if len(names) != X.shape[1]:
         raise ValueError(f"{source.name} has {len(names)} feature names, but {X.shape[1]} columns.")
-    frame = pd.DataFrame(X, pd.RangeIndex(1, len(X) + 1), names, copy=False)
+    frame = (
+        as_sparse_frame(X, index, names) if sparse.issparse(X) else pd.DataFrame(X, index, names, copy=False)
+    )
     if y is None:
         return Loaded(frame, is_turned=True)
     y = y.toarray() if sparse.issparse(y) else y
-    if y.size != len(X):
+    if y.size != len(frame):
         hint = " Pass --transpose if X has a column for each sample." if y.size == X.shape[1] else ""
-        raise ValueError(f"In {source.name}, X has {len(X)} rows, but the labels have shape {y.shape}.{hint}")
+        raise ValueError(
+            f"In {source.name}, X has {len(frame)} rows, but the labels have shape {y.shape}.{hint}"
+        )
     target = pd.Series(y.ravel(), frame.index, name="target")
     return Loaded(pd.concat([target, frame], axis=1), ["target"], is_turned=True)
 
 
-def _keys(shapes: dict[str, tuple[int, ...]], source: Source) -> dict[str, str]:
+def _keys(
+    shapes: dict[str, tuple[int, ...]], source: Source, stored_sparsely: Sequence[str] = ()
+) -> dict[str, str]:
     """The arrays to load, once their sizes are known to be within the limits."""
     spelt = {key.casefold(): key for key in reversed(shapes)}  # reversed, so that the first match wins
     keys = {role: spelt[name] for role, names in _ROLES.items() for name in reversed(names) if name in spelt}
     if len(shapes.get(keys.get("X", ""), ())) != 2:
         held = ", ".join(f"{name} {shape}" for name, shape in shapes.items()) or "nothing"
         raise ValueError(f"{source.name} should hold a matrix X and labels Y, but it holds {held}.")
-    source.check_size(*shapes[keys["X"]])
+    is_sparse, (n_rows, n_columns) = keys["X"] in stored_sparsely, shapes[keys["X"]]
+    source.check_size(n_rows, n_columns, n_stored=n_rows + n_columns if is_sparse else None)
     if "y" not in keys and (others := [key for key in shapes if key not in keys.values()]):
         problem = f"{source.name} has no array named Y, so {listing(others)} will not be read."
         warnings.warn(f"{problem} If that holds the labels, save it as Y.", stacklevel=2)
-    for key in keys.values():
+    for key in set(keys.values()) - {keys["X"]}:
         source.check_size(int(np.prod(shapes[key], dtype=object)) * (not source.transpose), 1)
     return keys
 

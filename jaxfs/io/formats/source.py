@@ -19,8 +19,10 @@ import pandas as pd
 
 from jaxfs._utils.row_ranges import format_rows, parse_rows
 from jaxfs.core.checks import check_count, check_name
+from jaxfs.data.sparse import is_large
 
 MAX_CELLS, MAX_COLUMNS = 250_000_000, 1_000_000
+_FULLEST = 0.25  # share of stored cells, from which a table is as well dense
 
 RowsToSkip = int | str | Iterable[int]
 
@@ -71,13 +73,21 @@ class Source:
         path = Path(self.name.lower())
         return path.with_suffix("").suffix if path.suffix in _UNPACKERS else path.suffix
 
-    def check_size(self, n_rows: int, n_columns: int) -> None:
+    def check_size(self, n_rows: int, n_columns: int, n_stored: int | None = None) -> None:
+        """Of a sparse table, only the stored cells count."""
         if (width := max(n_columns, n_rows * self.transpose)) > self.max_columns:
             problem = f"{self.name} has {width:,} columns, and the limit is {self.max_columns:,}."
             raise ValueError(f"{problem} If that is no mistake, raise it with --max-columns.")
-        if (n_cells := n_rows * n_columns) > self.max_cells:
+        if (n_cells := n_rows * n_columns if n_stored is None else n_stored) > self.max_cells:
             problem = f"{self.name} has at least {n_cells:,} cells, and the limit is {self.max_cells:,}."
             raise ValueError(f"{problem} Each takes 8 bytes or more. Raise the limit with --max-cells.")
+
+    def keeps_sparse(self, n_rows: int, n_columns: int, n_stored: int) -> bool:
+        """Whether a sparse table is too large to be made dense. It checks the size either way."""
+        shape = (n_columns, n_rows) if self.transpose else (n_rows, n_columns)
+        keeps = is_large(*shape) and n_stored < _FULLEST * n_rows * n_columns
+        self.check_size(n_rows, n_columns, n_stored if keeps else None)
+        return keeps
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
