@@ -8,7 +8,6 @@ linear hash of 64 bits, less those that hold the class, so one matrix product an
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import jax
@@ -18,7 +17,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from jaxfs._utils.seeds import Seed
-from jaxfs._utils.sizes import padded_size
+from jaxfs._utils.sizes import padded, padded_width
 from jaxfs.core.checks import check_number
 from jaxfs.core.evaluator import Evaluation, OneFeatureChanges, Values, as_pytree
 from jaxfs.core.programs import jit
@@ -82,25 +81,31 @@ class Consistency(Filter):
             )
         labels = target.values
         class_bits = np.uint32(2 ** int(labels.max()).bit_length() - 1)
-        factors = np.random.default_rng(0).integers(2**32, size=(2, len(names)), dtype=np.uint32)
+        symbols = discretise(X, labels, self.nominal)
+        # Most columns of a wide table get no cut. They divide no group, so they are left out.
+        columns = np.flatnonzero((symbols != symbols[0]).any(axis=0))
+        width = padded_width(len(columns))
+        factors = np.random.default_rng(0).integers(2**32, size=(2, width), dtype=np.uint32)
         factors[1] &= ~class_bits
-        data = discretise(X, labels, self.nominal).T, factors, labels.astype(np.uint32), class_bits
+        varying = padded(symbols.T[columns], width, n_rows), padded(columns.astype(np.int32), width, fill=-1)
+        data = *varying, factors, labels.astype(np.uint32), class_bits
         source = Source(X, target, groups, self.nominal, names, "consistency")
         return ConsistencyEvaluator(
             jax.device_put(np.float32(alpha)), len(names), *jax.device_put(data), source=source
         )
 
 
-@as_pytree("alpha", "symbols", "factors", "labels", "class_bits")
+@as_pytree("alpha", "symbols", "varying", "factors", "labels", "class_bits")
 @dataclass(frozen=True, eq=False, repr=False)
 class ConsistencyEvaluator(FilterEvaluator, OneFeatureChanges):
-    symbols: Int[Array, "d n"]
-    factors: UInt32[Array, "2 d"]
+    symbols: Int[Array, "v n"]  # of the columns that vary, and then zeros
+    varying: Int[Array, " v"]  # padded with -1
+    factors: UInt32[Array, "2 v"]
     labels: UInt32[Array, " n"]
     class_bits: UInt32[Array, ""]  # those of a hash's second word that are left for the class
 
     def score(self, masks: Bool[Array, "p d"]) -> Evaluation:
-        errors = self._in_blocks(lambda mask: self._error(self._hash(mask)), masks)
+        errors = self._in_blocks(lambda mask: self._error(self._hash(mask)), masks[:, self.varying])
         return self._weighed(errors, masks.sum(axis=1))
 
     def _weighed(self, errors: Values, sizes: Values) -> Evaluation:
@@ -113,32 +118,28 @@ class ConsistencyEvaluator(FilterEvaluator, OneFeatureChanges):
     def shortcuts(self) -> Self:
         return self
 
-    @cached_property
-    def _representatives(self) -> tuple[Int[np.ndarray, " some"], Int[np.ndarray, " d"]]:
-        """Most columns of a wide table get no cut. They change no group, so one can stand for all."""
-        varies = np.ptp(np.asarray(self.symbols), axis=1) > 0
-        return np.unique(np.where(varies, np.arange(len(varies)), varies.argmin()), return_inverse=True)
-
     def flips(self, mask: Bool[np.ndarray, " d"]) -> Float[np.ndarray, "d 2"]:
         """The error and fitness of the mask with each column added or removed."""
-        columns, place = self._representatives
-        errors = np.asarray(self._flipped_errors(mask, np.resize(columns, padded_size(len(columns)))))
-        scores = self._weighed(errors[place], mask.sum() + 1 - 2 * mask)
+        columns = np.asarray(self.varying)
+        errors = np.asarray(self._flipped_errors(mask[columns]))
+        by_column = np.full(len(mask), errors[-1])  # that of padding, which changes nothing
+        by_column[columns[columns >= 0]] = errors[columns >= 0]
+        scores = self._weighed(by_column, mask.sum() + 1 - 2 * mask)
         return np.stack([scores.error, scores.fitness], axis=1)
 
     @jit
-    def _flipped_errors(self, mask: Bool[Array, " d"], columns: Int[Array, " p"]) -> Float[Array, " p"]:
+    def _flipped_errors(self, mask: Bool[Array, " v"]) -> Float[Array, " v"]:
         hashes, factors = self._hash(mask), jnp.where(mask[None], -self.factors, self.factors)
 
         def error(j: Array) -> Array:
             return self._error(hashes + jnp.outer(factors[:, j], self.symbols[j].astype(jnp.uint32)))
 
-        return self._in_blocks(error, columns)
+        return self._in_blocks(error, jnp.arange(len(mask)))
 
     def _in_blocks(self, function: Callable[[Array], Array], items: Array) -> Float[Array, " p"]:
         return lax.map(function, items, batch_size=max(1, _BLOCK_KEYS // max(self.symbols.shape)))
 
-    def _hash(self, mask: Bool[Array, " d"]) -> UInt32[Array, "2 n"]:
+    def _hash(self, mask: Bool[Array, " v"]) -> UInt32[Array, "2 n"]:
         return jnp.where(mask[None], self.factors, 0) @ self.symbols.astype(jnp.uint32)
 
     def _error(self, hashes: UInt32[Array, "2 n"]) -> Float[Array, ""]:

@@ -1,4 +1,8 @@
-"""PART's list of rules, each the best leaf of a partial tree."""
+"""PART's list of rules, each the best leaf of a partial tree.
+
+Departs from Frank and Witten (1998) at a test with over 256 branches, such as one on repeated identifiers. A
+rule at a time would take quadratic time there, so the best eighth of its branches become rules at once.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,6 +15,8 @@ from jaxfs.trees.grower import Grower
 from jaxfs.trees.nodes import TIE, Node, Recursion, Rows, Test, Weights, divide, root_of, unwind
 from jaxfs.trees.pruning import MARGIN, estimated_errors
 from jaxfs.trees.wording import Wording
+
+_MANY_BRANCHES, _SHARE_AT_ONCE = 256, 8
 
 
 class Condition(NamedTuple):
@@ -38,10 +44,10 @@ class RuleList:
         rows, weights = grower.root.members()
         self.rules: list[Rule] = []
         while not self.rules or self.rules[-1].conditions:
-            leaf, path = unwind(_best_leaf(grower, root_of(training, rows, weights), confidence))
-            self.rules.append(Rule(path[::-1], leaf.counts.copy()))
-            left = 1 - self.rules[-1].coverage(training.columns.T, rows)
-            rows, weights = rows[left > TIE], (weights * left)[left > TIE]
+            for leaf, path in unwind(_best_leaves(grower, root_of(training, rows, weights), confidence)):
+                self.rules.append(Rule(path[::-1], leaf.counts.copy()))
+                left = 1 - self.rules[-1].coverage(training.columns.T, rows)
+                rows, weights = rows[left > TIE], (weights * left)[left > TIE]
 
     @property
     def features(self) -> Int[np.ndarray, " tests"]:
@@ -66,24 +72,31 @@ class RuleList:
             yield f"{premise or 'otherwise'}: {wording.leaf(counts)}"
 
 
-def _best_leaf(grower: Grower, node: Node, confidence: float) -> Recursion[tuple[Node, list[Condition]]]:
-    """The heaviest leaf of the node's partial tree, and the path from that leaf up to the node."""
+def _best_leaves(
+    grower: Grower, node: Node, confidence: float
+) -> Recursion[list[tuple[Node, list[Condition]]]]:
+    """The heaviest leaf of the partial tree, with its path up to the node, and any that go with it."""
     if (test := grower.best_test(node)) is None:
-        return node, []
+        return [(node, [])]
     children = divide(grower.training, node, test).values()
     heavy = [child for child in children if child.weight >= grower.policy.min_leaf - TIE]
     entropies = shannon(np.transpose([child.counts / child.weight for child in heavy]))
-    found = {}
+    at_once = len(heavy) > _MANY_BRANCHES and not heavy[0].division.has_missing
+    found, n_wanted = {}, len(heavy) // _SHARE_AT_ONCE if at_once else 1
+    has_fork = False
     for place in entropies.round(12).argsort(kind="stable"):
-        _, path = found[place] = yield _best_leaf(grower, heavy[place], confidence)
-        if path:
+        found[place] = yield _best_leaves(grower, heavy[place], confidence)
+        has_fork |= bool(found[place][0][1])
+        if has_fork and len(found) >= n_wanted:
             break
-    else:
+    if not has_fork:
         as_fork = sum(estimated_errors(child.weight, child.errors, confidence) for child in children)
         if estimated_errors(node.weight, node.errors, confidence) <= as_fork + MARGIN:
-            return node, []
-    most = max(leaf.weight for leaf, _ in found.values())
-    place = min(place for place, (leaf, _) in found.items() if leaf.weight >= most - TIE)
-    leaf, path = found[place]
-    path.append(Condition(test, heavy[place].branch, heavy[place].share))
-    return leaf, path
+            return [(node, [])]
+    weights = {place: found[place][0][0].weight for place in sorted(found)}
+    most = max(weights.values())
+    places = sorted(weights, key=lambda place: 0 if weights[place] >= most - TIE else most - weights[place])
+    for place in places[:n_wanted]:
+        for _, path in found[place]:
+            path.append(Condition(test, heavy[place].branch, heavy[place].share))
+    return [each for place in places[:n_wanted] for each in found[place]]
