@@ -11,7 +11,16 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from weka import bundled
 
-from jaxfs.trees import C45Classifier, CARTClassifier, ID3Classifier, PARTClassifier, flat, nodes, scoring
+from jaxfs.trees import (
+    C45Classifier,
+    CARTClassifier,
+    ID3Classifier,
+    PARTClassifier,
+    flat,
+    nodes,
+    rules,
+    scoring,
+)
 
 MODELS = [C45Classifier(), ID3Classifier(), CARTClassifier(), PARTClassifier()]
 each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
@@ -174,3 +183,24 @@ def test_a_bad_option_is_named(model, message):
 def test_a_bad_target_is_named(y, message):
     with pytest.raises(ValueError, match=message):
         C45Classifier().fit([[0], [1]], y)
+
+
+def test_part_takes_the_rules_of_many_identifiers_in_batches(monkeypatch):
+    rng = np.random.default_rng(0)
+    ids = np.repeat(np.arange(330), rng.integers(3, 6, 330))
+    X, y = (
+        pd.DataFrame({"id": ids.astype(str), "x": rng.normal(size=len(ids))}),
+        rng.integers(2, size=330)[ids],
+    )
+    n_divisions, divide = [0], rules.divide
+
+    def counted(*arguments):
+        n_divisions[-1] += 1
+        return divide(*arguments)
+
+    monkeypatch.setattr(rules, "divide", counted)
+    in_batches = PARTClassifier().fit(X, y)
+    n_divisions.append(0)
+    monkeypatch.setattr(rules, "_MANY_BRANCHES", np.inf)
+    assert PARTClassifier().fit(X, y).export_text() == in_batches.export_text()
+    assert n_divisions[0] < n_divisions[1] - 70

@@ -14,6 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.core.programs import jit
 from jaxfs.core.state import State
+from jaxfs.data.evaluators import ValidatedEvaluator
 from jaxfs.driver.record import Entries, SearchRecord
 from jaxfs.driver.runs import Runs, begin, tell_and_ask
 
@@ -74,6 +75,8 @@ def run_chunk(
     def one_batch(carry: tuple[State, Array, Log]) -> tuple[State, Array, Log]:
         before, number, log = carry
         masks = before.batch.columns[..., :width].reshape(n_evaluators, -1, width)
+        if isinstance(evaluator, ValidatedEvaluator):  # which may pass over an empty mask
+            masks &= before.batch.active.reshape(n_evaluators, -1, 1)
         scores = score(evaluator, masks[0]) if n_evaluators == 1 else jax.vmap(score)(evaluator, masks)
         after = tell_and_ask(runs, before, scores := scores.reshape(shape))
         row = log_of(before, scores, after)

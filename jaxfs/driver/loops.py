@@ -15,6 +15,7 @@ import numpy as np
 from jaxfs._utils import threads
 from jaxfs._utils.devices import naming_memory_budget
 from jaxfs.algorithms.problem import Prepared, ScoreLog, SequentialSearch
+from jaxfs.core.algorithm import Algorithm
 from jaxfs.core.programs import jit, signature
 from jaxfs.core.state import Plan
 from jaxfs.driver.compiled_loop import run_compiled, stacked
@@ -22,7 +23,7 @@ from jaxfs.driver.functions import Compiled
 from jaxfs.driver.host_loop import run_on_host
 from jaxfs.driver.job import Job, plan_of, prepare
 from jaxfs.driver.progress_bar import announce_duration
-from jaxfs.driver.record import SearchRecord
+from jaxfs.driver.record import INTERRUPTED, SearchRecord
 from jaxfs.driver.result import Result
 from jaxfs.driver.runs import Runs, compile_steps
 
@@ -54,6 +55,12 @@ def run_job(job: Job, prepared: Prepared | None = None) -> Result:
         problem = replace(problem, evaluator=Compiled(problem.guiding(problem.evaluator)), costs=None)
     _until_interrupted([record], partial(run_on_host, problem, runs, record))
     return record.result()
+
+
+def compile_job(job: Job) -> None:
+    """The steps that `run_job` will need, if they are known without a set-up and run from the host."""
+    if isinstance(job.method, Algorithm) and not job.problem.evaluator.scannable:
+        compile_steps(Runs.of([plan_of(Prepared(job.method, job.problem))], [0], job.n_runs))
 
 
 def run_jobs(jobs: Iterable[Job]) -> Iterator[Result]:
@@ -141,4 +148,4 @@ def _until_interrupted(records: list[SearchRecord], loop: Callable[[], None]) ->
             raise
         for record in records:
             record.finish("interrupted")
-        warnings.warn("The search was interrupted. Its result is the best subset so far.", stacklevel=4)
+        warnings.warn(INTERRUPTED, stacklevel=4)

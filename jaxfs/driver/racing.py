@@ -6,7 +6,7 @@ two rankings: the search's own, and that by correlation with the target. A small
 feature, so at each stage a model that has a path adds its subsets from all of that stage's rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from jaxtyping import Bool, Float
 
 from jaxfs.algorithms.learned.gates import log_sizes
 from jaxfs.algorithms.problem import Problem, ScoreLog
-from jaxfs.core.algorithm import Algorithm
+from jaxfs.core.algorithm import Algorithm, AnyArray
 from jaxfs.core.constraints import Constraints
 from jaxfs.data.evaluators import PathEvaluator
 from jaxfs.driver.functions import on_devices
@@ -22,17 +22,15 @@ from jaxfs.driver.job import Job
 from jaxfs.driver.result import Result
 
 Subsets = Bool[np.ndarray, "p u"]
-Merit = Float[np.ndarray, " u"]
+Merit = Float[AnyArray, " u"]
 Penalty = Callable[[Subsets], Float[np.ndarray, " p"]]
 
 _N_OF_FRONT, _N_FLIPPED, _N_SWAPPED, _N_PREFIXES = 10, 6, 3, 16  # 64 entrants at most
 _SHARE_GOING_ON = 0.25
 
 
-def with_race(result: Result, job: Job, smooth: bool, algorithm: Algorithm | None) -> Result:
-    """`history` and `front` stay those of the search. One that was cut short has no race."""
-    if not job.larger_samples or result.stop_reason in {"interrupted", "max_time", "callback"}:
-        return result
+def race(result: Result, job: Job, smooth: bool, algorithm: Algorithm | None) -> Iterator[Result]:
+    """The result after each stage. Its `history` and `front` stay those of the search."""
     limits, table = job.problem.constraints, job.problem.table
     assert table is not None
     assert result._order is not None
@@ -41,14 +39,15 @@ def with_race(result: Result, job: Job, smooth: bool, algorithm: Algorithm | Non
     fields, runs = [_entrants(run, limits, merits, penalty) for run in result.runs], list(result.runs)
     problem = replace(job.problem, smooth=smooth, log=ScoreLog())
     for evaluator_of in job.larger_samples:
-        evaluator = evaluator_of(limits.columns(np.vstack(fields).any(axis=0)))
+        evaluator = evaluator_of(limits.columns(np.vstack(fields).max(axis=0)))
         if isinstance(evaluator, PathEvaluator):
             fields = _with_path(fields, evaluator, limits, penalty)
-        fields, runs = _stage(
-            fields, runs, replace(problem, evaluator=on_devices(evaluator, job.mesh)), penalty
+        problem = replace(problem, evaluator=on_devices(evaluator, job.mesh))
+        fields, runs = _stage(fields, runs, problem, penalty)
+        validation = (
+            f"{result.validation}, then {runs[0].validation} on {runs[0].n_rows} rows for the finalists"
         )
-    validation = f"{result.validation}, then {runs[0].validation} on {runs[0].n_rows} rows for the finalists"
-    return Result.of_runs([replace(run, validation=validation, seconds=job.seconds) for run in runs])
+        yield Result.of_runs([replace(run, validation=validation, seconds=job.seconds) for run in runs])
 
 
 def _stage(

@@ -1,7 +1,9 @@
 """The host's record of a search: what each run has spent and found, and when it must stop."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,10 +20,11 @@ from jaxfs.driver.job import Job
 from jaxfs.driver.pareto import cheapest_front, non_dominated
 from jaxfs.driver.post_step import with_post_step
 from jaxfs.driver.progress_bar import ProgressBar
-from jaxfs.driver.racing import with_race
+from jaxfs.driver.racing import race
 from jaxfs.driver.result import Result
 
 RUNNING = "running"
+INTERRUPTED = "The search was interrupted. Its result is the best subset so far."
 _CONFIRMED_AT_ONCE = 32
 
 Flags = Bool[np.ndarray, " runs"]
@@ -132,7 +135,20 @@ class SearchRecord:
                 "can be chosen. Check the scoring function, and that every test fold suits it."
             )
         result = with_post_step(result, self._finalists, self._job)
-        return with_race(result, self._job, self._prepared.problem.smooth, self._algorithm)
+        return self._raced(result) if self._job.larger_samples else result
+
+    def _raced(self, result: Result) -> Result:
+        """What would stop a search stops a race, with the choice of its last whole stage."""
+        stages = race(result, self._job, self._prepared.problem.smooth, self._algorithm)
+        try:
+            while result.stop_reason not in {"interrupted", "callback"} and not self._is_out_of_time():
+                result = next(stages)
+        except StopIteration:
+            pass
+        except KeyboardInterrupt:
+            warnings.warn(INTERRUPTED, stacklevel=2)
+            return Result.of_runs([replace(run, stop_reason="interrupted") for run in result.runs])
+        return result
 
     def _note(self, bits: np.ndarray, scores: np.ndarray, penalty: np.ndarray, counted: np.ndarray) -> None:
         both = np.stack([scores[..., 1], scores[..., 2] + penalty])

@@ -6,6 +6,7 @@ columns that are dense already. The search sees only those, and its result is pu
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,7 +63,7 @@ class Screening:
             is_certain |= limits.cheapest_to_add(limits.kept[None])[0]
         order = np.argsort(np.where(is_certain, np.inf, -merit), kind="stable")[: np.sum(~is_certain)]
         n_fitting = np.searchsorted(np.bincount(unit_of_column)[order].cumsum(), n_survivors(len(numbers)))
-        is_certain[order[: max(1 + n_fitting, 2 * limits.fewest)]] = True
+        is_certain[order[: max(1 + n_fitting, 2 * (limits.fewest - limits.kept.sum()))]] = True
         survives = limits.columns(is_certain)
         check_fits_dense(len(numbers), int(survives.sum()))
         return cls(table.names, relevance, survives, limits, costs)
@@ -95,7 +96,7 @@ class Screening:
         limits, callback = self.limits, options.callback
         unit = limits.columns(np.arange(limits.n_units))
         sizes = np.bincount(unit[self.survives])
-        changed = {
+        changed: dict[str, Any] = {
             "keep": self._named(limits.columns(limits.kept)),
             "feature_groups": [self._named(unit == each) for each in np.flatnonzero(sizes > 1)] or None,
             "feature_costs": None if self.costs is None else self._costs_by_name(),
@@ -107,6 +108,7 @@ class Screening:
 
     def result(self, result: Result) -> Result:
         """Over all the columns. Those that were set aside rank last, by their relevance."""
+        assert result._order is not None
         order = np.argsort(np.lexsort((-self.relevance, ~self.survives)))
         order[self.survives] = result._order
         shared = {"feature_names": self.names, "n_screened_out": int(np.sum(~self.survives)), "_order": order}

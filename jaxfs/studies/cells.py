@@ -2,8 +2,11 @@
 
 import platform
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
+from time import perf_counter
 from typing import Any
 
 import jax
@@ -13,11 +16,16 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 import jaxfs
+from jaxfs._utils import threads
+from jaxfs.core.algorithm import Algorithm
 from jaxfs.core.evaluator import Evaluator
+from jaxfs.core.programs import MAX_PROGRAMS
 from jaxfs.data.aliases import Estimator
 from jaxfs.data.features import Encoder
 from jaxfs.data.splits import Fold
 from jaxfs.driver.costs import Costs
+from jaxfs.driver.job import SearchOptions, make_job
+from jaxfs.driver.loops import compile_job
 from jaxfs.driver.search import search
 from jaxfs.objectives.wrapper import seeded
 from jaxfs.selection.resampling import Resampler
@@ -40,20 +48,41 @@ class Worker:
     def __init__(self, device: jax.Device) -> None:
         self.device = device
         self._fold: Fold | None = None
+        self._compile_seconds: dict[str, float] = {}  # spent ahead, by the cell's name
 
-    def run(self, cell: Cell) -> list[Row]:
-        """A row for each run and model."""
+    def compile_ahead(self, cells: list[Cell]) -> None:
+        """The steps of several searches of one split, on all cores, and before any search is timed."""
+        searches = [
+            cell for cell in cells if cell.method.objective and isinstance(cell.method.algorithm, Algorithm)
+        ]
+        started, compiling = perf_counter(), {}
+        with jax.default_device(self.device), suppress(Exception):  # which its cell will raise and record
+            for cell in searches[: MAX_PROGRAMS // 4]:
+                options = SearchOptions(**cell.study.search | cell.table.costs)
+                job = make_job(self._evaluator(cell), cell.method.algorithm, options, cell.seed)
+                compiling[cell.name] = threads.submit(compile_job, job)
+        wait(compiling.values())
+        self._compile_seconds = dict.fromkeys(compiling, (perf_counter() - started) / max(1, len(compiling)))
+
+    def _evaluator(self, cell: Cell) -> Evaluator | None:
         if cell.fold is not self._fold:
             self._fold = cell.fold
             self._scorer = TestScorer(cell.table, cell.fold, cell.study.objective.objective, cell.seed)
             self._evaluators: dict[str, Evaluator] = {}
-        objective, evaluators = cell.method.objective, self._evaluators
+        if (objective := cell.method.objective) is None:
+            return None
+        if objective.label not in self._evaluators:
+            self._evaluators[objective.label] = cell.evaluator()
+        return self._evaluators[objective.label]
+
+    def run(self, cell: Cell) -> list[Row]:
+        """A row for each run and model."""
         with jax.default_device(self.device):
-            if objective and objective.label not in evaluators:
-                evaluators[objective.label] = cell.evaluator()
+            evaluator = self._evaluator(cell)
             with Stopwatch() as watch:
-                choices = list(_search(cell, evaluators[objective.label])) if objective else self._fit(cell)
-        times = {"seconds": watch.seconds, "compile_seconds": watch.compile_seconds}
+                choices = self._fit(cell) if evaluator is None else list(_search(cell, evaluator))
+        compile_seconds = watch.compile_seconds + self._compile_seconds.get(cell.name, 0)
+        times = {"seconds": watch.seconds, "compile_seconds": compile_seconds}
         shared = {"seed": cell.seed, **times, "versions": versions(self.device)}
         return [cell.key | row | shared for row in self._measured(cell, choices)]
 

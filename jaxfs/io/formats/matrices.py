@@ -63,7 +63,7 @@ def read_npz(source: Source) -> Loaded:
 def labelled(
     source: Source, X: TableLike, y: TargetLike = None, names: np.ndarray | list[str] | None = None
 ) -> Loaded:
-    if sparse.issparse(X) and not source.keeps_sparse(*X.shape, X.nnz):
+    if sparse.issparse(X) and not source.keeps_sparse(X.shape[0], X.shape[1], X.nnz):
         X = X.toarray()
     X = X.T if source.transpose else X
     index = pd.RangeIndex(1, X.shape[0] + 1)

@@ -40,6 +40,7 @@ _FEWEST_SLOTS = 16
 _LARGEST_BLOCK = {"cpu": 32, "gpu": 256}
 _CACHED_CELLS = 2**19
 _BLOCKS_IN_A_BATCH = 4  # on a GPU: each number of slots fills its last block with padding
+_OF_EMPTY = np.array([np.inf, 0, np.inf, np.inf], np.float32)  # the `Evaluation` of the empty mask
 _ACCURACY, _BRIER = map(METRICS[CLASSIFICATION].index, ("accuracy", BRIER))
 
 
@@ -123,7 +124,7 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
 
     @property
     def n_tested(self) -> int:
-        return np.count_nonzero(np.bincount(np.concatenate(self.layout.scored_together)))
+        return int(np.count_nonzero(np.bincount(np.concatenate(self.layout.scored_together))))
 
     def on(self, mesh: Mesh) -> Self:
         return replace(
@@ -161,7 +162,7 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
     def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
         masks = jnp.pad(masks, ((0, 0), (0, padded_width(self.n_features) - self.n_features)))
         kinds = jnp.where(masks.any(axis=1), self._kinds(masks, self.design.feature), -1)
-        scores = jnp.tile(np.array(Evaluation(np.inf, 0, np.inf, np.inf), np.float32), (len(masks), 1))
+        scores = jnp.tile(_OF_EMPTY, (len(masks), 1))
 
         def add_block(n_slots: int, blocks: Int[Array, "blocks size"], i: Array, scores: Array) -> Array:
             block = masks.at[blocks[i]].get(mode="fill", fill_value=False)

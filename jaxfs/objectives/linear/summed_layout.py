@@ -51,10 +51,12 @@ class SummedLayout(Layout):
         _, truth, weight = (np.stack(each, dtype=np.float32) for each in zip(*self._tested, strict=True))
         targets = self.table.target.values
         unit = np.tile(in_units(targets.reshape(len(targets), -1))[2], (len(truth), 1))
+        fold, place = np.indices(weight.shape, np.int32)
         return Tests(
             Numbers(truth, np.ones_like(truth), unit),
             weight,
-            *np.indices(weight.shape, np.int32),
+            fold,
+            place,
             np.ones(len(truth), bool),
             np.full(2, METRICS[REGRESSION].index(metric_of(self.scoring)), np.int32),
             np.asarray(alpha, np.float32),

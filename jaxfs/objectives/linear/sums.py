@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
+from sklearn.utils import gen_batches
 
 from jaxfs.data.features import medians
 from jaxfs.data.splits import Fold, Rows
@@ -109,7 +110,7 @@ class RowSums:
 
     @cached_property
     def _incomplete(self) -> Int[np.ndarray, " some"]:
-        return np.flatnonzero(self.table.missing.any(axis=0)[self.feature])
+        return np.flatnonzero(np.take(self.table.missing.any(axis=0), self.feature))
 
     @cached_property
     def encoded(self) -> tuple[Float[np.ndarray, "n e-1"], Int[np.ndarray, " e-1"]]:
