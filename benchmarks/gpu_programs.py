@@ -45,7 +45,7 @@ def calls_of(objective: Any) -> list[tuple[str, Any, tuple, Any]]:
 
     with ExitStack() as patches:
         patches.enter_context(mock.patch.object(programs, "_program", watched_program))
-        patches.enter_context(mock.patch.object(jax, "default_backend", lambda: "gpu"))
+        patches.enter_context(mock.patch.object(jax, "default_backend", return_value="gpu"))
         patches.enter_context(mock.patch.object(BatchedEvaluator, "platform", "gpu"))
         selector = jaxfs.FeatureSelector(objective=objective, random_state=0)
         jaxfs.assess(selector, *jaxfs.read_table("breast_cancer"))

@@ -51,7 +51,7 @@ class SummedLayout(Layout):
         _, truth, weight = (np.stack(each, dtype=np.float32) for each in zip(*self._tested, strict=True))
         targets = self.table.target.values
         unit = np.tile(in_units(targets.reshape(len(targets), -1))[2], (len(truth), 1))
-        fold, place = np.indices(weight.shape, np.int32)
+        fold, place = np.mgrid[: len(weight), : weight.shape[1]].astype(np.int32)
         return Tests(
             Numbers(truth, np.ones_like(truth), unit),
             weight,
