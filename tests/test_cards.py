@@ -1,6 +1,9 @@
 """What jaxfs assumes of a GPU, as far as a CPU can show it."""
 
+import os
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -71,6 +74,13 @@ def test_feature_weights_follow_the_gradient_with_no_scatter_add():
     )
     by_coordinate = jax.grad(soft_neighbour_loss)(weights[training.feature], training.points)
     np.testing.assert_allclose(by_coordinate[training.coordinates].sum(axis=1), expected, atol=1e-6)
+
+
+def test_a_wrappers_worker_starts_no_backend_and_so_takes_no_card():
+    script = "import jaxfs.objectives.wrapper, jaxfs.objectives.boosting"
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"JAX_PLATFORMS": "no such platform"}, check=True
+    )
 
 
 def test_a_search_on_a_gpu_fits_the_blocks_to_its_runs(monkeypatch):

@@ -105,6 +105,14 @@ def test_assess_finds_the_planted_columns_in_every_fold():
     assert report.test_score == 1 > report.all_features_score
 
 
+def test_a_checkpoint_resumes_with_screening_or_without_as_it_was_made(tmp_path):
+    for name, first in {"unscreened": CELLS, "screened": X}.items():
+        selector = FeatureSelector("exhaustive", max_features=1, random_state=0, checkpoint=tmp_path / name)
+        before, after = selector.fit(first, Y).result_, selector.fit(X, Y).result_
+        assert (after.selected, after.n_screened_out) == (before.selected, before.n_screened_out)
+        assert bool(after.n_screened_out) == (name == "screened")
+
+
 def test_what_cannot_be_made_dense_is_refused_with_its_size():
     huge, y = sparse.eye(40_000, 100_000, format="csr"), np.arange(40_000) % 2
     with pytest.raises(ValueError, match=r"32 GB.*FeatureSelector screens"):

@@ -13,7 +13,7 @@ def use(device: str) -> str:
         jax.config.update("jax_platforms", "cpu")
     first = jax.devices()[0]
     if first.platform == "cpu" and device != "cpu":
-        remedy = "Install jaxfs[cuda], and check JAX_PLATFORMS and CUDA_VISIBLE_DEVICES."
+        remedy = "Install jaxfs[cuda] or jaxfs[cuda12], and check JAX_PLATFORMS and CUDA_VISIBLE_DEVICES."
         if device == "gpu":
             raise ValueError(f"--device gpu, but JAX finds no GPU. {remedy}")
         if _has_nvidia_card():

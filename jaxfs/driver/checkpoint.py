@@ -37,6 +37,14 @@ def seed_of(options: SearchOptions) -> int:
     return shared_seed(seed, mesh)
 
 
+def is_resuming(options: SearchOptions, names: tuple[str, ...]) -> bool:
+    """Whether the checkpoint holds a search over just these columns."""
+    if options.checkpoint is None:
+        return False
+    with _opened(options.checkpoint, resolve_devices(options.devices)) as (_, header):
+        return header is not None and header["search"]["the list of columns"] == digest(names)
+
+
 @contextmanager
 def checkpointed(job: Job, checkpoint: Checkpoint) -> Iterator[Job]:
     """The job, with a log that looks up what the file holds, and adds the rest."""

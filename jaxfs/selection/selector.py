@@ -156,7 +156,8 @@ class FeatureSelector(Selector, SearchOptions):
         Parameters
         ----------
         X : array, sparse matrix or frame of shape (n_rows, D)
-            The features. Text, categories, dates and missing values are welcome.
+            The features. Text, categories, dates and missing values are welcome. A large sparse table is
+            first screened down to the columns that correlate most with y.
         y : array of shape (n_rows,) or (n_rows, n_targets)
             Class labels; one or several regression targets; or, for `Linear` and `Wrapper`, scikit-survival's
             structured array of events and times.

@@ -6,6 +6,7 @@ from jaxfs.core.algorithm import Method
 from jaxfs.data.rows import Sample
 from jaxfs.data.sparse import SparseTable
 from jaxfs.data.splits import Rows
+from jaxfs.driver.checkpoint import is_resuming
 from jaxfs.driver.job import Job, SearchOptions, make_job
 from jaxfs.driver.result import Result
 from jaxfs.objectives import Objective, evaluator_of, prepare_on_rows
@@ -32,7 +33,8 @@ class Selection:
     ) -> "Selection":
         """Of these rows alone, or of all. A caller with many sets of rows gives X's sparse `table`."""
         table, screening = SparseTable.if_large(sample.X) if rows is None else table, None
-        if table is not None and not isinstance(objective, FunctionObjective):  # which knows its columns
+        # A function may know its columns by position, and a checkpoint of release 0.1 is over all of them.
+        if table and not isinstance(objective, FunctionObjective) and not is_resuming(options, table.names):
             screening = Screening.of(table, sample, rows, objective, options)
             sample = sample._replace(X=screening.table(sample.X, objective))
             objective, options = screening.objective(objective), screening.options(options)

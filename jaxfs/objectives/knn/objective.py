@@ -39,8 +39,8 @@ class KNN(Options):
     n_neighbors : int, default=5
         The neighbours that vote, or whose targets are averaged.
     cv : "auto", "loo", int, float, splitter or iterable of (train, test), default="auto"
-        "auto" is leave-one-out, on a stratified sample of a long table. A whole number is that many
-        stratified folds, and a fraction is the share of rows held out.
+        "auto" is leave-one-out, on a stratified sample of a long table; a selector then scores its finalists
+        on more rows. A whole number is that many stratified folds, and a fraction is the share held out.
     scoring : str, optional
         By default "accuracy", or "r2" in regression.
     scale : "minmax", "standard" or None, default="minmax"
@@ -66,7 +66,7 @@ class KNN(Options):
         labels; more than two classes are averaged.
     memory_budget : int, optional
         Bytes of working memory, beside the table itself. By default 256 MiB on a CPU, and on a GPU a quarter
-        of the free memory, up to 4 GiB.
+        of the free memory, up to 4 GiB, or up to 1 GiB if JAX does not preallocate.
 
     Examples
     --------

@@ -58,7 +58,7 @@ class Linear(Options):
         labels; more than two classes are averaged.
     memory_budget : int, optional
         Bytes of working memory, beside the table itself. By default 256 MiB on a CPU, and on a GPU a quarter
-        of the free memory, up to 4 GiB.
+        of the free memory, up to 4 GiB, or up to 1 GiB if JAX does not preallocate.
 
     Examples
     --------
