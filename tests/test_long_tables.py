@@ -6,8 +6,8 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.metrics import get_scorer, r2_score
+from sklearn.model_selection import KFold, LeaveOneGroupOut, TimeSeriesSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -16,6 +16,7 @@ from jaxfs import KNN, FeatureSelector, Linear, Result, assess, search
 from jaxfs.data.leaks import REPEATED
 from jaxfs.driver import racing
 from jaxfs.objectives.linear.summed_layout import SummedLayout
+from jaxfs.selection import samples
 
 N_ROWS = 12_000
 
@@ -68,6 +69,17 @@ def test_a_summed_ridge_scores_as_scikit_learns(cv, scoring, n_targets):
     np.testing.assert_allclose(evaluator(masks).error, expected, rtol=1e-4)
 
 
+def test_a_long_ridge_pools_its_predictions_when_each_group_is_left_out():
+    X, _, rng = weak_features(N_ROWS, 0)
+    X[:, 0] = groups = np.arange(N_ROWS) % 4
+    y = 3 * X[:, 0] + rng.normal(size=N_ROWS)
+    predicted = cross_val_predict(
+        make_pipeline(StandardScaler(), Ridge()), X, y, groups=groups, cv=LeaveOneGroupOut()
+    )
+    error = Linear(cv="loo").prepare(X, y, groups)(np.ones(12, bool)).error
+    assert error == pytest.approx(1 - r2_score(y, predicted), rel=1e-3)
+
+
 def test_a_ridge_finds_features_that_only_every_row_shows(tmp_path):
     X, signal, rng = weak_features(150_000, 0.012)
     selector = FeatureSelector(objective=Linear(alpha=1.0), max_features=5, random_state=0)
@@ -95,7 +107,7 @@ def parity():
     return X, (X[:, 0] > 0) ^ (X[:, 1] > 0)
 
 
-def test_a_knns_finalists_are_scored_on_more_rows_within_the_limits(parity):
+def test_a_knns_finalists_are_scored_on_more_rows_within_the_limits(parity, tmp_path):
     X, y = parity
     options = {"keep": [5], "feature_groups": [[0, 6]], "max_features": 3, "n_runs": 2, "max_evaluations": 30}
     result = FeatureSelector("random", KNN(), random_state=0, **options).fit(X, y).result_
@@ -105,6 +117,16 @@ def test_a_knns_finalists_are_scored_on_more_rows_within_the_limits(parity):
     neighbours = KNeighborsClassifier().fit(chosen, y).kneighbors(return_distance=False)
     assert result.error == pytest.approx(np.mean((y[neighbours].mean(axis=1) > 0.5) != y), abs=1e-3)
     assert result.fitness == pytest.approx(0.99 * result.error + 0.01 * 4 / 7, abs=1e-6)
+    result.save(tmp_path / "result.json")
+    other = Result.load(tmp_path / "result.json").with_subset(3)
+    assert (other.n_rows, other.validation) == (1500, "leave-one-out on a sample of 1500 of 2500 rows")
+
+
+def test_a_sample_that_does_not_suit_the_score_ends_the_race(parity, monkeypatch):
+    monkeypatch.setattr(samples, "_KNN_STAGES", [(2000, 6000, 1 / 3)])
+    selector = FeatureSelector("random", KNN(scoring="roc_auc"), max_evaluations=30, n_runs=2, random_state=0)
+    with pytest.warns(UserWarning, match="could not be scored on more rows.*AUROC"):
+        assert selector.fit(parity[0], np.arange(2500) == 9).result_.n_rows == 1500
 
 
 def test_only_a_selector_that_was_not_cut_short_has_a_race(parity):

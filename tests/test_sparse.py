@@ -11,8 +11,9 @@ from sklearn.naive_bayes import BernoulliNB
 
 from jaxfs import KNN, FeatureSelector, Linear, Result, Wrapper, assess, read_table
 from jaxfs.cli import main
+from jaxfs.core.function import as_evaluator
 from jaxfs.data import sparse as limits
-from jaxfs.data.sparse import SparseTable, as_sparse_frame, is_sparse
+from jaxfs.data.sparse import SparseTable, as_sparse_frame, is_sparse, with_dense
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.selection.resampling import Resampler
@@ -74,6 +75,31 @@ def test_kept_columns_feature_groups_and_costs_survive():
         .result_
     )
     assert (result.selected, result.cost) == (["x3", "x7", "x299"], 2)
+
+
+def test_survivors_may_all_be_free():
+    selector = FeatureSelector(
+        "exhaustive", max_features=2, feature_costs=np.eye(N_COLUMNS)[100], max_cost=0.5, random_state=0
+    )
+    result = selector.fit(X, Y).result_
+    assert (result.selected, result.cost, result.pareto_front.knee().error) == (["x7", "x250"], 0, 0)
+
+
+def test_a_users_own_objective_gets_the_table_as_it_is():
+    class Own:
+        def prepare(self, X, y, groups, random_state):
+            return as_evaluator(
+                lambda masks: 1.0 * np.asarray(masks) @ -np.ravel(X.getnnz(axis=0)), N_COLUMNS, 30
+            )
+
+    result = FeatureSelector("exhaustive", Own(), max_features=1).fit(X, Y).result_
+    assert (result.mask.argmax(), result.n_screened_out) == (X.getnnz(axis=0).argmax(), 0)
+
+
+def test_any_name_can_be_made_dense():
+    frame = FRAME.iloc[:, :3].set_axis(["self", 1, "other"], axis=1)
+    assert is_sparse(with_dense(frame, ["self", 1])).tolist() == [False, False, True]
+    assert is_sparse(frame).all()
 
 
 def test_screening_learns_nothing_from_held_out_rows():

@@ -54,8 +54,10 @@ def as_sparse_frame(matrix: sparse.csc_array, index: pd.Index, names: list[str])
 
 def with_dense(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
     """With those of these columns that are sparse made dense."""
-    stored = frame.columns[is_sparse(frame) & frame.columns.isin(list(names))]
-    return frame.assign(**{name: frame[name].sparse.to_dense() for name in stored}) if len(stored) else frame
+    frame = frame.copy(deep=False)
+    for j in np.flatnonzero(is_sparse(frame) & frame.columns.isin(list(names))).tolist():
+        frame.isetitem(j, frame.iloc[:, j].sparse.to_dense())
+    return frame
 
 
 def n_stored(X: TableLike) -> Int[np.ndarray, " d"]:

@@ -6,8 +6,10 @@ two rankings: the search's own, and that by correlation with the target. A small
 feature, so at each stage a model that has a path adds its subsets from all of that stage's rows.
 """
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -19,7 +21,7 @@ from jaxfs.core.constraints import Constraints
 from jaxfs.data.evaluators import PathEvaluator
 from jaxfs.driver.functions import on_devices
 from jaxfs.driver.job import Job
-from jaxfs.driver.result import Result
+from jaxfs.driver.result import RACED, Result
 
 Subsets = Bool[np.ndarray, "p u"]
 Merit = Float[AnyArray, " u"]
@@ -39,15 +41,24 @@ def race(result: Result, job: Job, smooth: bool, algorithm: Algorithm | None) ->
     fields, runs = [_entrants(run, limits, merits, penalty) for run in result.runs], list(result.runs)
     problem = replace(job.problem, smooth=smooth, log=ScoreLog())
     for evaluator_of in job.larger_samples:
-        evaluator = evaluator_of(limits.columns(np.vstack(fields).max(axis=0)))
+        try:
+            evaluator = evaluator_of(limits.columns(np.vstack(fields).max(axis=0)))
+        except ValueError as error:  # such as a test fold that lacks a rare class
+            warnings.warn(f"The finalists could not be scored on more rows. {error}", stacklevel=2)
+            return
         if isinstance(evaluator, PathEvaluator):
             fields = _with_path(fields, evaluator, limits, penalty)
         problem = replace(problem, evaluator=on_devices(evaluator, job.mesh))
         fields, runs = _stage(fields, runs, problem, penalty)
         validation = (
-            f"{result.validation}, then {runs[0].validation} on {runs[0].n_rows} rows for the finalists"
+            f"{result.validation}{RACED}{runs[0].validation} on {runs[0].n_rows} rows for the finalists"
         )
-        yield Result.of_runs([replace(run, validation=validation, seconds=job.seconds) for run in runs])
+        shared: dict[str, Any] = {
+            "validation": validation,
+            "_n_search_rows": result.n_rows,
+            "seconds": job.seconds,
+        }
+        yield Result.of_runs([replace(run, **shared) for run in runs])
 
 
 def _stage(

@@ -140,8 +140,9 @@ class SearchRecord:
     def _raced(self, result: Result) -> Result:
         """What would stop a search stops a race, with the choice of its last whole stage."""
         stages = race(result, self._job, self._prepared.problem.smooth, self._algorithm)
+        was_stopped = any(run.stop_reason in {"interrupted", "callback"} for run in result.runs)
         try:
-            while result.stop_reason not in {"interrupted", "callback"} and not self._is_out_of_time():
+            while not was_stopped and not self._is_out_of_time():
                 result = next(stages)
         except StopIteration:
             pass

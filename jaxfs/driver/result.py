@@ -18,6 +18,7 @@ from jaxfs.driver.pareto import ParetoFront
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+RACED = ", then "  # in `validation`, between that of the search and that of the race
 _NAMES_SHOWN = 12
 
 
@@ -105,6 +106,7 @@ class Result:
     n_screened_out: int = 0
     seconds: float
     _order: Int[np.ndarray, " d"] | None = None  # each column's place by merit, which release 0.1 lacks
+    _n_search_rows: int | None = None  # if a race followed the search
     _runs: tuple["Result", ...] = field(default=())
 
     @property
@@ -151,6 +153,8 @@ class Result:
             raise ValueError("The subset is not of this result's front or pareto_front.")
         score = None if self.search_score is None else self.search_score + self.error - own.error
         changed = replace(self, mask=own.mask, error=own.error, fitness=own.fitness, search_score=score)
+        if self._n_search_rows and self.validation:  # the front's scores are the search's
+            changed = replace(changed, validation=self.validation.split(RACED)[0], n_rows=self._n_search_rows)
         if not self._runs:
             return changed
         runs, best = list(self._runs), self._best_run()

@@ -16,7 +16,7 @@ FORMAT, VERSION = "jaxfs.result", 1
 Fields = dict[str, Any]
 
 _SHARED = ("feature_names", "algorithm", "settings", "seed", "task", "scoring", "validation", "seconds")
-_LATER = {"fallback": None, "n_rows": None, "n_screened_out": 0}
+_LATER = {"fallback": None, "n_rows": None, "n_screened_out": 0, "_n_search_rows": None}
 _NUMBERS = ("fitness", "error", "search_score")
 _PLAIN = ("n_evaluations", "n_computed", "n_extra_evaluations", "stop_reason")
 
@@ -27,7 +27,7 @@ def write(path: Path, runs: list[Fields], best: int) -> None:
         "version": VERSION,
         **{name: runs[best][name] for name in _SHARED},
         # Release 0.1 wrote none of the next, nor a run's "front_by_cost".
-        **{name: runs[best].get(name, default) for name, default in _LATER.items()},
+        **{name.lstrip("_"): runs[best].get(name, default) for name, default in _LATER.items()},
         "costs": None if (costs := runs[best]["front"].costs) is None else costs.tolist(),
         "order": None if runs[best].get("_order") is None else runs[best]["_order"].tolist(),
         "best_run": best,
@@ -42,7 +42,7 @@ def read(path: Path) -> tuple[list[Fields], int]:
     document = parse_versioned(path, path.read_bytes(), FORMAT, VERSION)
     try:
         shared = {name: document[name] for name in _SHARED}
-        shared |= {name: document.get(name, default) for name, default in _LATER.items()}
+        shared |= {name: document.get(name.lstrip("_"), default) for name, default in _LATER.items()}
         shared["feature_names"] = names = tuple(shared["feature_names"])
         order = document.get("order")
         shared["_order"] = None if order is None else np.array(order, int).reshape(len(names))

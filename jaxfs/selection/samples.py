@@ -25,6 +25,7 @@ from jaxfs.objectives.linear.sums import LONG
 from jaxfs.objectives.scoring import scoring_name, task_for
 
 _GROWTH = 4
+_FEWEST_GROUPS = 30  # for a hold-out to say more than leaving out each group
 # For a table of at least so many rows: a sample, and its splits. A k-NN costs its training rows times its
 # test rows, so its samples end there.
 _KNN_STAGES: list[tuple[int, int, str | float]] = [(2000, 6000, "loo"), (12_000, 24_000, 1 / 3)]
@@ -67,7 +68,9 @@ class Samples:
     def larger(self) -> list[Callable[[Mask], Evaluator]]:
         n_rows = len(self._strata)
         if isinstance(self._objective, KNN):
-            return [partial(self._knn, size, cv) for fewest, size, cv in _KNN_STAGES if n_rows >= fewest]
+            groups = self._sample.groups
+            stages = _KNN_STAGES if groups is None or groups.nunique() >= _FEWEST_GROUPS else _KNN_STAGES[:1]
+            return [partial(self._knn, size, cv) for fewest, size, cv in stages if n_rows >= fewest]
         sizes = takewhile(lambda size: 2 * size < n_rows, (LONG * _GROWTH**i for i in count(1)))
         return [partial(self._linear, size) for size in (*sizes, n_rows)]
 

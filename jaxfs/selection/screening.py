@@ -20,7 +20,7 @@ from jaxfs.data.aliases import TableLike
 from jaxfs.data.frames import check_fits_dense, take_columns
 from jaxfs.data.names import nominal_mask
 from jaxfs.data.rows import Sample, weighted_sample
-from jaxfs.data.sparse import SparseTable, is_sparse, n_survivors
+from jaxfs.data.sparse import SparseTable, n_survivors, with_dense
 from jaxfs.data.splits import Rows
 from jaxfs.data.target import encode_target
 from jaxfs.driver.costs import Costs
@@ -79,9 +79,7 @@ class Screening:
             return X
         if sparse.issparse(X):
             return pd.DataFrame(X.toarray(), columns=[self.names[j] for j in self._columns], copy=False)
-        columns = zip(X.items(), is_sparse(X), strict=True)
-        dense = [column.sparse.to_dense() if stored else column for (_, column), stored in columns]
-        return pd.concat(dense, axis=1).set_axis([self.names[j] for j in self._columns], axis=1)
+        return with_dense(X, X.columns).set_axis([self.names[j] for j in self._columns], axis=1)
 
     def objective(self, objective: Objective) -> Objective:
         if isinstance(objective, Wrapper):
@@ -96,10 +94,12 @@ class Screening:
         limits, callback = self.limits, options.callback
         unit = limits.columns(np.arange(limits.n_units))
         sizes = np.bincount(unit[self.survives])
+        has_costs = self.costs is not None and self.costs[self.survives].any()
         changed: dict[str, Any] = {
             "keep": self._named(limits.columns(limits.kept)),
             "feature_groups": [self._named(unit == each) for each in np.flatnonzero(sizes > 1)] or None,
-            "feature_costs": None if self.costs is None else self._costs_by_name(),
+            "feature_costs": self._costs_by_name() if has_costs else None,
+            "max_cost": options.max_cost if has_costs else None,
             "callback": (lambda so_far: callback(self.result(so_far))) if callable(callback) else callback,
         }
         return SearchOptions(

@@ -9,10 +9,11 @@ from jaxfs.data.splits import Rows
 from jaxfs.driver.checkpoint import is_resuming
 from jaxfs.driver.job import Job, SearchOptions, make_job
 from jaxfs.driver.result import Result
-from jaxfs.objectives import Objective, evaluator_of, prepare_on_rows
-from jaxfs.objectives.function import FunctionObjective
+from jaxfs.objectives import CFS, KNN, Consistency, Linear, Objective, Wrapper, evaluator_of, prepare_on_rows
 from jaxfs.selection.samples import Samples
 from jaxfs.selection.screening import Screening
+
+_SCREENED = KNN, Linear, Wrapper, CFS, Consistency
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Selection:
     ) -> "Selection":
         """Of these rows alone, or of all. A caller with many sets of rows gives X's sparse `table`."""
         table, screening = SparseTable.if_large(sample.X) if rows is None else table, None
-        # A function may know its columns by position, and a checkpoint of release 0.1 is over all of them.
-        if table and not isinstance(objective, FunctionObjective) and not is_resuming(options, table.names):
+        # A user's objective may know its columns by position. A checkpoint of release 0.1 has them all.
+        if table and type(objective) in _SCREENED and not is_resuming(options, table.names):
             screening = Screening.of(table, sample, rows, objective, options)
             sample = sample._replace(X=screening.table(sample.X, objective))
             objective, options = screening.objective(objective), screening.options(options)

@@ -16,7 +16,7 @@ from jaxfs.data.aliases import CV, Label, TableLike, TargetLike
 from jaxfs.data.leaks import warn_of_leaks
 from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.rows import weighted_sample
-from jaxfs.data.splits import Fold, draw_splits
+from jaxfs.data.splits import Fold, draw_splits, is_pooled
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import Target
 from jaxfs.objectives.linear.evaluator import LinearEvaluator
@@ -134,7 +134,8 @@ class Linear(Options):
         positive = positive_class(scoring, self.pos_label, table.target.classes)
         penalty /= 1 if sample.weights is None else sample.weights.mean()
         layout = Layout(table, splits, scoring, penalty, growth)
-        if scoring in SQUARED_METRICS and (summed := SummedLayout(**vars(layout))).sums.is_worthwhile:
+        can_sum = scoring in SQUARED_METRICS and not is_pooled(splits)
+        if can_sum and (summed := SummedLayout(**vars(layout))).sums.is_worthwhile:
             layout = summed
         _check_training_rows(table.target, layout.folds)
         check_folds(scoring, positive, table.target, layout.scored_together)
