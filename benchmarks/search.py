@@ -17,7 +17,7 @@ import pandas as pd
 from benchmarks import common
 
 PEERS, OURS = ("niapy", "pyswarms", "sklearn_genetic"), ("ga", "becsa")
-N_RUNS, N_ROUNDS = 30, 3
+N_RUNS = 30
 ONE_RUN = "one run, imports included"
 
 
@@ -42,12 +42,14 @@ def measure(name: str) -> list[dict[str, Any]]:
 
 
 def main() -> None:
-    arguments = common.parser(__doc__).parse_args()
+    parser = common.parser(__doc__)
+    parser.add_argument("--rounds", type=int, default=3, help="of which the median is taken")
+    arguments = parser.parse_args()
     peers = [name for name in PEERS if find_spec(name)]
     for name in sorted(set(PEERS) - set(peers)):
         print(f"{name}: skipped, as it is not installed", file=sys.stderr)
     records = pd.DataFrame(
-        [row for _ in range(N_ROUNDS) for name in (*peers, *OURS) for row in measure(name)]
+        [row for _ in range(arguments.rounds) for name in (*peers, *OURS) for row in measure(name)]
     )
     table = records.groupby(["search", "case"], sort=False).median().reset_index()
     table["proposed a second"] = rate = table.proposed / table.seconds

@@ -19,6 +19,10 @@ if "XLA_FLAGS" not in os.environ:
         flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
         os.environ["XLA_FLAGS"] = flags
 
+# The workers inherit these. With a worker for each core, a library's further threads would only wait.
+for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
+    os.environ.setdefault(name, "1")
+
 TABLES = Path(__file__).parents[2] / "shared" / "data" / "tables"
 
 

@@ -7,6 +7,7 @@ instead, and each sums its own columns alone. Either way, other masks have no pa
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -49,17 +50,25 @@ class Pairs(NamedTuple):
 class Dense(NamedTuple):
     """Blocks of any masks, as `as_factors` gives them."""
 
-    factors: Float[Array, "blocks width terms"]
+    factors: Float[Array, "blocks width terms"] | tuple[Float[Array, "width terms"], ...]
+
+    def unstacked(self) -> "Dense":
+        """An array for each block, since XLA copies a slice before a product, which slows a wide table."""
+        return Dense(lax.optimization_barrier(tuple(self.factors)))
 
     def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
         """All blocks share the tile's squared differences."""
         squares, bar, factors = _all_squares(geometry, pairs), pairs.bar, self.factors
-        terms = (bfloat16_terms(squares) if factors.dtype == jnp.bfloat16 else squares).reshape(bar.size, -1)
+        terms = bfloat16_terms(squares) if factors[0].dtype == jnp.bfloat16 else squares
+        # A GPU's default for float32 is TF32, whose 10 bits would pick other neighbours.
+        product = partial(
+            jnp.inner, terms.reshape(bar.size, -1), precision="highest", preferred_element_type=jnp.float32
+        )
 
         def distances(block: Array) -> Array:
-            # A GPU's default for float32 is TF32, whose 10 bits would pick other neighbours.
-            sums = jnp.inner(terms, factors[block], precision="highest", preferred_element_type=jnp.float32)
-            return sums.reshape(*bar.shape, -1)
+            if isinstance(factors, tuple):
+                return lax.switch(block, [partial(product, each) for each in factors]).reshape(*bar.shape, -1)
+            return product(factors[block]).reshape(*bar.shape, -1)
 
         return distances
 

@@ -34,6 +34,8 @@ def _find_neighbours(
     """
     blocks = masks if isinstance(masks, tuple) else Dense(as_factors(jnp.asarray(masks), tiles.tensor_cores))
     n_references, room, k = len(geometry.references), np.shape(blocks[0])[0], tiles.k
+    if isinstance(blocks, Dense) and tiles.longest_list:
+        blocks = blocks.unstacked()
     shape = (room, k, tiles.queries * tiles.width)
     nothing_yet = jnp.full(shape, ~np.uint32(0)), jnp.zeros(shape, jnp.uint32)
     search = _tile_search(geometry, blocks, tiles)

@@ -71,7 +71,7 @@ def plan_tiles(
     max_pairs = max(1, half // (4 * (2 * n_columns + 2 * width)))
     most_references = min(max_pairs, MAX_ROWS)
     if on_cpu:
-        max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 2)
+        max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 4)
         most_references = min(most_references, _MOST_UNDIVIDED if n_columns < _WIDE else max_pairs)
     references = even_part(n_references, max(most_references, 2 * k), GROUP)
     queries = even_part(n_queries, max(1, max_pairs // references), 1)
