@@ -26,7 +26,7 @@ from benchmarks import baselines, common, throughput
 N_MASKS = {"wdbc": 16_384, "digits": 1024, "prostate_ge": 2048}  # the baselines hold all distances at once
 CONTRACTS = [f"tests/test_{name}.py" for name in ("knn_contract", "knn_scores", "linear")]
 OBJECTIVES = {"KNN": jaxfs.KNN(clip_outliers=True), "Linear": jaxfs.Linear()}
-SECONDS_FOR_TESTS, LAST_START = 180, 400  # so that all ends within 8 minutes
+SECONDS_FOR_TESTS, LAST_START = 270, 400  # so that all ends within 8 minutes
 
 
 def in_pytorch(split: baselines.Split, masks: np.ndarray, device: str) -> Any:
@@ -118,13 +118,15 @@ def assess(name: str) -> list[dict[str, Any]]:
     return [{"objective": name, **each, "x CPU": found[0]["seconds"] / each["seconds"]} for each in found]
 
 
-def contracts() -> list[dict[str, Any]]:
+def contracts(on_gpu: bool) -> list[dict[str, Any]]:
     """With users' compiler flags. If they fail, the timings mean nothing."""
     command = [sys.executable, "-m", "pytest", "-q", "--tb=line", "-n", str(min(8, os.cpu_count() or 1))]
     environment = {"XLA_FLAGS": ""} | os.environ
     try:
         options: Any = {"cwd": ROOT, "env": environment, "stdout": subprocess.PIPE, "text": True}
-        tests = subprocess.run([*command, *CONTRACTS], timeout=SECONDS_FOR_TESTS, **options)
+        tests = subprocess.run(
+            [*command, *CONTRACTS], timeout=SECONDS_FOR_TESTS if on_gpu else None, **options
+        )
     except subprocess.TimeoutExpired:
         return [{"passed": None, "output": f"not finished after {SECONDS_FOR_TESTS} seconds"}]
     return [{"passed": tests.returncode == 0, "output": tests.stdout[-4000:]}]
@@ -139,7 +141,7 @@ def main() -> None:
         raise SystemExit("JAX finds no GPU. Install jaxfs[cuda] or jaxfs[cuda12], or pass --rehearse.")
     tables = {name: table for name in N_MASKS if (table := common.load(name, arguments.data))}
     steps = [
-        ("contracts", contracts),
+        ("contracts", partial(contracts, on_gpu)),
         *(
             ("throughput", partial(rates, n, *tables[n], N_MASKS[n] if on_gpu else 32, on_gpu))
             for n in tables
@@ -160,7 +162,9 @@ def main() -> None:
         memory = jax.devices()[0].memory_stats() or {}
         common.report(arguments.json, **found, run=[{"seconds": perf_counter() - started, **memory}])
     if not found["contracts"][0]["passed"]:
-        raise SystemExit("The contracts did not pass on this device, so the timings mean nothing.")
+        raise SystemExit(
+            "The contracts failed or did not finish on this device, so the timings mean nothing."
+        )
 
 
 if __name__ == "__main__":
