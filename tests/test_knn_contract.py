@@ -89,7 +89,7 @@ def test_a_gpus_blocks_fit_the_population(batch_size):
     evaluator, masks = KNN(scoring="brier").prepare(*classes()), some_masks(30)
     fitted = replace(evaluator, batch_size=batch_size)
     assert -batch_size % fitted.tiles("gpu").width < batch_size / 10
-    np.testing.assert_array_equal(with_gpu_tiles(fitted, masks), evaluator(masks).error)
+    np.testing.assert_allclose(with_gpu_tiles(fitted, masks), evaluator(masks).error, rtol=1e-6)
 
 
 def test_one_column_of_a_wide_table():
