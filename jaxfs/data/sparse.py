@@ -124,8 +124,6 @@ def _matrix_of(frame: pd.DataFrame, stored: Bool[np.ndarray, " d"]) -> sparse.cs
     columns = sparse_columns(frame, stored)
     lengths = np.zeros(1 + len(stored), int)
     lengths[1:][stored] = [each.npoints for each in columns]
-    values, rows = (
-        np.concatenate(part)
-        for part in zip(*((each.sp_values, each.sp_index.indices) for each in columns), strict=True)
-    )
+    values = np.concatenate([each.sp_values for each in columns])
+    rows = np.concatenate([each.sp_index.indices for each in columns])
     return sparse.csc_matrix((values, rows, lengths.cumsum()), frame.shape)

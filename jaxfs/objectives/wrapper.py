@@ -41,7 +41,7 @@ from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.objectives.narrowing import narrowed
 from jaxfs.objectives.scorers import Scorer
 from jaxfs.objectives.scores import as_masks, weigh
-from jaxfs.objectives.scoring import perfect_score, warn_if_imbalanced
+from jaxfs.objectives.scoring import described, perfect_score, warn_if_imbalanced
 
 
 @dataclass(eq=False, repr=False)
@@ -221,15 +221,7 @@ class WrapperEvaluator(PathEvaluator[list[Fold]]):
 
     @property
     def description(self) -> Description:
-        scorer, best = self.scorer, perfect_score(self.scorer.scoring)
-        return Description(
-            scorer.names,
-            scorer.target.task,
-            scorer.scoring,
-            self.splits.description,
-            best,
-            len(self.splits.rows),
-        )
+        return described(self.scorer.names, self.scorer.target.task, self.scorer.scoring, self.splits)
 
 
 def seeded(estimator: Estimator, seed: int, only_unset: bool = True) -> Estimator:

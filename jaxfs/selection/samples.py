@@ -17,7 +17,7 @@ from jaxfs.core.evaluator import Description, Evaluation, Evaluator, Mask
 from jaxfs.data.frames import as_frame, names_and_length, take_columns
 from jaxfs.data.names import nominal_mask
 from jaxfs.data.rows import Sample, weighted_sample
-from jaxfs.data.splits import RARE_CLASS_ROWS, stratified_sample
+from jaxfs.data.splits import RARE_CLASS_ROWS, Rows, stratified_sample
 from jaxfs.data.target import Target, as_column, as_rows, encode_target
 from jaxfs.objectives import KNN, Linear, Objective, evaluator_of
 from jaxfs.objectives.linear.summed_layout import SQUARED_METRICS
@@ -40,7 +40,7 @@ class Samples:
         self._sample, self._strata, self._seed = sample, target.strata, seed
 
     @classmethod
-    def if_long(cls, objective: Objective, sample: Sample, seed: int) -> "Samples | None":
+    def if_long(cls, objective: Objective, sample: Sample, rows: Rows | None, seed: int) -> "Samples | None":
         """Not for splits that the user chose for a k-NN, nor for a ridge, whose sums take every row."""
         if type(objective) is not KNN and type(objective) is not Linear:
             return None
@@ -48,9 +48,9 @@ class Samples:
         fewest = _KNN_STAGES[0][0] if type(objective) is KNN else 2 * LONG
         if not (is_auto or (type(objective) is Linear and isinstance(objective.cv, Real))):
             return None
-        if names_and_length(sample.X)[1] < fewest:
+        if (names_and_length(sample.X)[1] if rows is None else len(rows)) < fewest:
             return None
-        (X, y, groups, weights), _ = weighted_sample(*sample)
+        (X, y, groups, weights), _ = weighted_sample(*(sample if rows is None else sample.take(rows)))
         n_rows = names_and_length(X)[1]
         target = encode_target(y, n_rows, task_for(objective.scoring, objective.task))
         is_summed = (

@@ -39,7 +39,7 @@ class Selection:
             screening = Screening.of(table, sample, rows, objective, options)
             sample = sample._replace(X=screening.table(sample.X, objective))
             objective, options = screening.objective(objective), screening.options(options)
-        samples = Samples.if_long(objective, sample if rows is None else sample.take(rows), seed)
+        samples = Samples.if_long(objective, sample, rows, seed)
         if samples is None or (evaluator := samples.first()) is None:
             evaluator = (
                 evaluator_of(objective, sample, seed)
