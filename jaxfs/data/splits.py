@@ -109,6 +109,8 @@ def fifths(target: Target, groups: Rows | None, seed: int) -> list[Fold]:
 
 def stratified_sample(strata: Rows, size: int, seed: int, fewest: int = 1) -> Rows:
     """At most `size` rows in order, with strata in proportion, but `fewest` of each where there is room."""
+    if size >= len(strata):
+        return np.arange(len(strata))
     shuffled = np.random.default_rng(seed).permutation(len(strata))
     rank = pd.Series(shuffled).groupby(strata[shuffled]).cumcount().to_numpy()
     depth = np.where(rank < fewest, rank - fewest, rank / np.bincount(strata)[strata[shuffled]])

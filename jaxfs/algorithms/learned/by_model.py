@@ -72,7 +72,9 @@ class _SetUp:
         return found[..., :-1], found[..., -1]
 
     def subsets(self, merits: Merits, positions: Int[np.ndarray, " p"]) -> Bool[np.ndarray, "p u"]:
-        return np.vstack([self.problem.constraints.prefixes(merits[i], self.sizes[[i]]) for i in positions])
+        """The merits may be those of several paths, one after another."""
+        sizes = np.resize(self.sizes, len(merits))
+        return np.vstack([self.problem.constraints.prefixes(merits[i], sizes[[i]]) for i in positions])
 
     def held_out_errors(self, merits: Float[np.ndarray, "parts sizes u"], known: Errors) -> Errors:
         """The `known` ones, with each NaN filled in."""
@@ -94,7 +96,9 @@ class _SetUp:
         row_sets, n_sizes = [rows for rows, _ in self.parts], len(self.sizes)
         priors = self.knn_merits if self.evaluator.is_slow else None
         kinds = self.evaluator.path_kinds
-        errors = {kind: self.held_out_errors(*self.paths(kind, row_sets, priors)) for kind in kinds}
+        paths = zip(*(self.paths(kind, row_sets, priors) for kind in kinds), strict=True)
+        together = self.held_out_errors(*map(np.hstack, paths))  # which fills the evaluator's blocks better
+        errors = dict(zip(kinds, np.hsplit(together, len(kinds)), strict=True))
         kind, chosen = self.choose(errors)
         if priors is not None:
             known = np.full((len(row_sets), n_sizes), np.inf)

@@ -38,6 +38,7 @@ Part = Bool[AnyArray, " folds"]
 
 _FEWEST_SLOTS = 16
 _LARGEST_BLOCK = {"cpu": 32, "gpu": 256}
+_LARGEST_NEWTON_BLOCK = 16  # on a CPU: a block takes as many steps as its slowest model
 _CACHED_CELLS = 2**19
 _BLOCKS_IN_A_BATCH = 4  # on a GPU: each number of slots fills its last block with padding
 _OF_EMPTY = np.array([np.inf, 0, np.inf, np.inf], np.float32)  # the `Evaluation` of the empty mask
@@ -150,6 +151,8 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
         size = (self.memory_budget or DEFAULT_BUDGET[platform]) // n_bytes
         if platform == "cpu":
             size = min(size // (threads.n_cores() + 1), _CACHED_CELLS // (n_slots * n_rows))
+            if self.design.folds.gram is None:
+                size = min(size, _LARGEST_NEWTON_BLOCK)
         elif self.batch_size:
             size = min(size, power_of_two_from(ceil_div(self.batch_size, _BLOCKS_IN_A_BATCH)))
         return min(_LARGEST_BLOCK[platform], max(1, power_of_two_from(size + 1) // 2))

@@ -4,7 +4,7 @@ Each path gives merits of the units for each size, and the units of highest meri
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
+from sklearn.utils import gen_batches
 
 from jaxfs.core.constraints import Constraints
 from jaxfs.data.evaluators import Merits, Sizes
@@ -27,7 +28,7 @@ ByUnit = Float[np.ndarray, " u"]
 Columns = Int[np.ndarray, " some"]
 
 _N_SHORTLISTED, _MOST_SHORTLISTING, _MOST_FITTED = 6, 24, 128  # units, and two counts of columns
-_N_PENALTIES, _LEAST_PENALTY = 40, 1e-3
+_N_PENALTIES, _PENALTIES_AT_ONCE, _LEAST_PENALTY = 40, 10, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,21 +97,35 @@ def lasso(rows: TrainingRows, sizes: Sizes) -> Merits:
     relevance = rows.per_unit(products)
     if not relevance.any():
         return np.zeros((len(sizes), len(relevance)))
-    y = residuals[:, 0] if residuals.shape[1] == 1 else residuals
     alphas = np.sqrt(products.max()) / len(x) * np.geomspace(1, _LEAST_PENALTY, _N_PENALTIES)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the order is enough
-        path = lasso_path(x, y, alphas=alphas, tol=1e-3, max_iter=200)[1]
-    path = path.reshape(-1, x.shape[1], _N_PENALTIES)
-    weights = np.stack([rows.per_unit(each) for each in (path**2).sum(axis=0).T])
+    steps = []
+    for coefficients in _lasso_coefficients(x, residuals, alphas):
+        steps.append(rows.per_unit((coefficients**2).sum(axis=0)))
+        # The end of the path is the slowest part. Only a limit on the cost may reach so far.
+        if np.count_nonzero(steps[-1]) > 2 * sizes.max() and rows.constraints.cost_limit is None:
+            break
+    weights = np.stack(steps)
     is_active = (weights > 0) | rows.constraints.kept
     # A unit that is not yet active comes after those that are, by when it enters.
-    entry = (
-        np.where(is_active.any(axis=0), is_active.argmax(axis=0), _N_PENALTIES)
-        + 1
-        - relevance / relevance.max() / 2
-    )
-    steps = np.searchsorted(np.maximum.accumulate(is_active.sum(axis=1)), sizes).clip(max=_N_PENALTIES - 1)
-    return np.where(is_active, weights, -entry)[steps]
+    entry = np.where(is_active.any(axis=0), is_active.argmax(axis=0), len(steps)) + 1.0
+    entry -= relevance / relevance.max() / 2
+    first = np.searchsorted(np.maximum.accumulate(is_active.sum(axis=1)), sizes).clip(max=len(steps) - 1)
+    return np.where(is_active, weights, -entry)[first]
+
+
+def _lasso_coefficients(
+    x: Float[np.ndarray, "n e"], y: Float[np.ndarray, "n k"], alphas: Float[np.ndarray, " penalties"]
+) -> Iterator[Float[np.ndarray, "k e"]]:
+    """For each penalty in turn. scikit-learn's checks of the input would take longer than the fits."""
+    x, y = np.asfortranarray(x), np.asfortranarray(y[:, 0] if y.shape[1] == 1 else y)
+    options: dict = {"tol": 1e-3, "max_iter": 200, "check_input": False, "precompute": False}
+    if y.ndim == 1 and len(x) > x.shape[1]:
+        options |= {"precompute": x.T @ x, "Xy": x.T @ y}
+    for some in gen_batches(len(alphas), _PENALTIES_AT_ONCE):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the order is enough
+            path = lasso_path(x, y, alphas=alphas[some], **options)[1]
+        options["coef_init"] = path[..., -1].copy()
+        yield from np.moveaxis(path.reshape(-1, *path.shape[-2:]), -1, 0)
 
 
 def forward(rows: TrainingRows, sizes: Sizes) -> Merits:
