@@ -8,17 +8,21 @@ __version__ = "0.2.0"
 
 _PACKAGES = ("algorithms", "filters", "studies", "trees")
 _NAMES = {
+    "deployment.model": ["Model"],
     "driver.checking": ["check_algorithm"],
     "driver.minimize": ["minimize"],
     "driver.optimizer": ["Optimizer"],
     "driver.result": ["Result"],
     "driver.search": ["search"],
     "driver.sweep": ["sweep"],
-    "io.read": ["read_table"],
+    "io.read_table": ["read_table"],
     "objectives": ["CFS", "KNN", "Consistency", "Linear", "Wrapper"],
     "pyccea.run": ["PyCCEAResult", "run_pyccea"],
     "selection.assessment": ["Assessment", "assess"],
     "selection.consensus": ["ConsensusSelector"],
+    "selection.fdr.selector": ["FDRSelector"],
+    "selection.report": ["write_report"],
+    "selection.stand_ins": ["stand_ins"],
     "selection.selector": ["FeatureSelector"],
     "selection.tuned_tree": ["TunedC45Classifier"],
 }

@@ -4,13 +4,14 @@ from jaxfs import algorithms as algorithms
 from jaxfs import filters as filters
 from jaxfs import studies as studies
 from jaxfs import trees as trees
+from jaxfs.deployment.model import Model as Model
 from jaxfs.driver.checking import check_algorithm as check_algorithm
 from jaxfs.driver.minimize import minimize as minimize
 from jaxfs.driver.optimizer import Optimizer as Optimizer
 from jaxfs.driver.result import Result as Result
 from jaxfs.driver.search import search as search
 from jaxfs.driver.sweep import sweep as sweep
-from jaxfs.io.read import read_table as read_table
+from jaxfs.io.read_table import read_table as read_table
 from jaxfs.objectives import CFS as CFS
 from jaxfs.objectives import KNN as KNN
 from jaxfs.objectives import Consistency as Consistency
@@ -21,7 +22,10 @@ from jaxfs.pyccea.run import run_pyccea as run_pyccea
 from jaxfs.selection.assessment import Assessment as Assessment
 from jaxfs.selection.assessment import assess as assess
 from jaxfs.selection.consensus import ConsensusSelector as ConsensusSelector
+from jaxfs.selection.fdr.selector import FDRSelector as FDRSelector
+from jaxfs.selection.report import write_report as write_report
 from jaxfs.selection.selector import FeatureSelector as FeatureSelector
+from jaxfs.selection.stand_ins import stand_ins as stand_ins
 from jaxfs.selection.tuned_tree import TunedC45Classifier as TunedC45Classifier
 
 __version__: str

@@ -9,12 +9,12 @@ from typing import Any
 from uuid import uuid4
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, text: str | bytes) -> None:
     """Whatever ends the process, or cuts the power, the file holds all of the old text or all of the new."""
     unfinished = path.with_name(f".{uuid4().hex}.part")
     try:
-        with unfinished.open("w", encoding="utf-8", newline="") as file:
-            file.write(text)
+        with unfinished.open("wb") as file:
+            file.write(text.encode() if isinstance(text, str) else text)
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(path)

@@ -4,8 +4,10 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # the command's parser imports this module
     import pandas as pd
@@ -21,6 +23,21 @@ def printable(text: object) -> str:
 
 def one_line(message: object) -> str:
     return printable(" ".join(str(message).split()))
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """The texts of the users' warnings so far. They are still shown."""
+    texts, show = list[str](), warnings.showwarning
+
+    def record(message: Warning | str, category: type[Warning], *where: Any, **options: Any) -> None:
+        if issubclass(category, UserWarning):
+            texts.append(str(message))
+        show(message, category, *where, **options)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = record
+        yield texts
 
 
 def file_name(*parts: str | int) -> str:
@@ -44,5 +61,11 @@ def for_spreadsheets(frame: "pd.DataFrame") -> "pd.DataFrame":
 
 def with_nulls(document: Mapping[str, object]) -> dict[str, object]:
     """For JSON, which has neither NumPy's scalars nor numbers that are not finite."""
-    plain = {name: value.item() if hasattr(value, "item") else value for name, value in document.items()}
-    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in plain.items()}
+
+    def plain(value: object) -> object:
+        if isinstance(value, tuple):
+            return list(map(plain, value))
+        value = value.item() if hasattr(value, "item") else value
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return {name: plain(value) for name, value in document.items()}

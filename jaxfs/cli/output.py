@@ -1,6 +1,8 @@
 """What the commands that choose columns write."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,22 +31,28 @@ def as_json(summary: Summary, indent: int | None = None) -> str:
 def write(
     folder: Path, summary: Summary, reduced: pd.DataFrame, result: Result, report: Assessment | None = None
 ) -> None:
-    """The files are moved into the folder only once all are whole."""
     from matplotlib.figure import Figure
 
     if reduced.index.dtype.kind == "O":
         reduced = reduced.reset_index(names="", allow_duplicates=True)
-    with TemporaryDirectory(prefix=".unfinished-", dir=folder) as unfinished:
-        result.save(Path(unfinished, "result.json"))
-        Path(unfinished, "summary.json").write_text(as_json(summary, indent=2) + "\n", encoding="utf-8")
-        for_spreadsheets(reduced).to_csv(Path(unfinished, "selected.csv"), index=False)
+    with staging(folder) as unfinished:
+        result.save(unfinished / "result.json")
+        (unfinished / "summary.json").write_text(as_json(summary, indent=2) + "\n", encoding="utf-8")
+        for_spreadsheets(reduced).to_csv(unfinished / "selected.csv", index=False)
         front = result.pareto_front.to_frame()
         front["selected"] = [json.dumps(names, ensure_ascii=False) for names in front.selected]
-        front.to_csv(Path(unfinished, "front.csv"), index=False)
+        front.to_csv(unfinished / "front.csv", index=False)
         for plot in result.plot_convergence, result.plot_front, (report or result).plot_frequency:
             figure = Figure(layout="constrained")
             plot(figure.add_subplot())
             figure.savefig(Path(unfinished, f"{plot.__name__.removeprefix('plot_')}.png"), dpi=150)
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """A place for files, which are moved into the folder only once all are whole."""
+    with TemporaryDirectory(prefix=".unfinished-", dir=folder) as unfinished:
+        yield Path(unfinished)
         files = list(Path(unfinished).iterdir())
         if taken := [file.name for file in files if (folder / file.name).exists()]:
             raise ValueError(f"{taken[0]} has appeared in {str(folder)!r} meanwhile, so nothing was written.")

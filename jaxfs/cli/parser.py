@@ -12,7 +12,7 @@ from jaxfs._utils.text import one_line
 from jaxfs.pyccea import NAMES
 
 # As in `jaxfs.io`, which imports pandas. A test compares them.
-BUNDLED = ("breast_cancer", "wine", "digits", "iris", "diabetes")
+BUNDLED = ("breast_cancer", "wine", "digits", "iris", "diabetes", "synthetic")
 MAX_CELLS, MAX_COLUMNS = 250_000_000, 1_000_000
 
 _DEVICES = ("auto", "cpu", "gpu", "all")
@@ -39,6 +39,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         return subparser
 
     _select(command("select", "select:run", "choose a table's columns, and score the choice on unseen rows"))
+    _predict(command("predict", "predict:run", "print a stored model's predictions for a table, as CSV"))
     _study(command("study", "study:run", "run or resume many algorithms on many tables, and write a report"))
     report = command("report", "study:report", "write a study's report again, from what its folder holds")
     report.add_argument("folder", type=Path, metavar="DIR")
@@ -80,15 +81,7 @@ def _select(parser: _Parser) -> None:
     add("--nominal", **_COLUMNS, help="columns of numbers that stand for categories")
     add("--labels", metavar="FILE", help="the target, in order or beside the samples' names")
 
-    add = parser.add_argument_group("the file").add_argument
-    add("--transpose", action="store_true", help="it has a row for each feature")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
-    add("--skip-rows", type=_rows, default=0, metavar="ROWS", help="so many at the top, or ranges: 1-3,5-5")
-    add("--sheet", metavar="NAME", help="of a workbook, or its number; default: the first that is not hidden")
-    add("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
-    add("--max-cells", **_COUNT, default=MAX_CELLS, help=f"default: {MAX_CELLS:,}")
-    add("--max-columns", **_COUNT, default=MAX_COLUMNS, help=f"default: {MAX_COLUMNS:,}")
+    _file(parser)
 
     add = parser.add_argument_group("the search").add_argument
     add("--algorithm", default="auto", metavar="NAME", help="`jaxfs algorithms` lists them")
@@ -125,11 +118,43 @@ def _select(parser: _Parser) -> None:
     cv: dict = {"type": _splits, "metavar": "CV"}
     add("--cv", **cv, default="auto", help="the search's splits: auto, loo, folds, or a share to hold out")
     add("--outer-cv", **cv, default=5, help="the splits for the score on unseen rows (default: 5)")
+    add(
+        "--n-permutations", **_COUNT, default=0, help="redo it all on so many shuffled targets, for a p-value"
+    )
 
     add = parser.add_argument_group("the machine").add_argument
     add("--device", default="auto", choices=_DEVICES, help="default: a GPU if JAX finds one")
     add("--memory-budget", type=int, metavar="MIB", help="working memory, for knn and linear")
     _output(parser)
+
+
+def _predict(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="what `jaxfs select --out` wrote")
+    add("table", metavar="TABLE", help="a file with the chosen columns, in any order; others are ignored")
+    add(
+        "--row-labels",
+        metavar="NAME",
+        help="a column to print beside the predictions; default: the rows' own",
+    )
+    add(
+        "--trust",
+        **_COLUMNS | {"metavar": "TYPE"},
+        help="types to allow in a model that was saved from Python",
+    )
+    _file(parser)
+
+
+def _file(parser: _Parser) -> None:
+    add = parser.add_argument_group("the file").add_argument
+    add("--transpose", action="store_true", help="it has a row for each feature")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    add("--skip-rows", type=_rows, default=0, metavar="ROWS", help="so many at the top, or ranges: 1-3,5-5")
+    add("--sheet", metavar="NAME", help="of a workbook, or its number; default: the first that is not hidden")
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+    add("--max-cells", **_COUNT, default=MAX_CELLS, help=f"default: {MAX_CELLS:,}")
+    add("--max-columns", **_COUNT, default=MAX_COLUMNS, help=f"default: {MAX_COLUMNS:,}")
 
 
 def _study(parser: _Parser) -> None:

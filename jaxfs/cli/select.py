@@ -2,14 +2,16 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from jaxfs import Assessment, FeatureSelector, Result, algorithms
-from jaxfs._utils.text import printable
+from jaxfs._utils.text import printable, recorded_warnings
 from jaxfs.cli import INTERRUPTED, hardware, output, parser, table
 from jaxfs.cli.objectives import by_time, objective_of
+from jaxfs.data.frames import record_columns
 from jaxfs.data.rows import Sample, weighted_sample
 from jaxfs.data.sparse import with_dense
 from jaxfs.data.target import Target
@@ -23,6 +25,11 @@ _TEST_SCORES = ("test_score", "test_score_std", "all_features_score", "all_featu
 
 
 def run(arguments: argparse.Namespace) -> int:
+    with recorded_warnings() as notices:
+        return _run(arguments, notices)
+
+
+def _run(arguments: argparse.Namespace, notices: list[str]) -> int:
     device = hardware.use(arguments.device)
     X, y, groups, target, weights, times = table.read(arguments)
     selector = _selector(arguments, X, target)
@@ -30,7 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
     if times is not None:
         sample, outer_cv = _in_time_order(sample, times), by_time(outer_cv, "--outer-cv")
     sample, _ = weighted_sample(*sample)
-    outer_folds = OuterFolds(selector, *sample, outer_cv, random_state=arguments.seed)
+    options = {"random_state": arguments.seed, "n_permutations": arguments.n_permutations}
+    outer_folds = OuterFolds(selector, *sample, outer_cv, **options)
     output.claim(arguments.out)
     if not (arguments.json and arguments.quiet):
         print(table.describe(X, y, target), file=sys.stderr if arguments.json else sys.stdout, flush=True)
@@ -41,20 +49,52 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         choices = outer_folds.resampler.select([np.arange(len(sample.X)), *outer_folds.row_sets])
         result = next(choices).search
-    assert result is not None
-    report = None
+        assert result is not None
+        record_columns(selector._adopt(result), X)
+    report, is_whole = None, False
     try:
         if result.stop_reason != "interrupted":
             if not arguments.quiet:
                 print("Searching again inside each outer fold, to score on unseen rows", file=sys.stderr)
-            report = outer_folds.assess(choices)
+            report = outer_folds.assess(choices, by_size=bool(arguments.out))
+            report, is_whole = outer_folds.with_permutations(report, not arguments.quiet), True
     finally:  # the choice is worth having even if its assessment fails or is interrupted
         summary = _summary(X, y, result, report) | {"device": device}
         print(output.as_json(summary) if arguments.json else _text(result, report, device), flush=True)
         if arguments.out:
             reduced = pd.concat([groups, with_dense(X.loc[:, result.mask], result.selected), y], axis=1)
             output.write(arguments.out, summary, reduced, result, report)
-    return INTERRUPTED if report is None else 0
+    if arguments.out and is_whole:
+        assert report is not None
+        _write_model_and_report(arguments, selector, sample, outer_folds, report, notices)
+    return 0 if is_whole else INTERRUPTED
+
+
+def _write_model_and_report(
+    arguments: argparse.Namespace,
+    selector: FeatureSelector,
+    sample: Sample,
+    outer_folds: OuterFolds,
+    report: Assessment,
+    notices: list[str],
+) -> None:
+    """After the other files, as these take longer."""
+    from jaxfs.deployment.model import Model
+    from jaxfs.selection.report import Report  # which imports Matplotlib
+
+    model = Model.fit(selector, sample.X, sample.y, sample_weight=sample.weights)
+    with output.staging(arguments.out) as folder:
+        model.save(folder)
+    with output.staging(arguments.out) as folder:
+        Report(selector, sample, outer_folds, report, notices, Path(arguments.table).name).write(
+            folder / "report.html"
+        )
+    if not arguments.quiet:
+        holds = " It holds every row's chosen columns and target." * str(report.model).endswith("-NN")
+        print(
+            f"Wrote {printable(arguments.out / 'report.html')}, and a model for jaxfs predict.{holds}",
+            file=sys.stderr,
+        )
 
 
 def _in_time_order(sample: Sample, times: pd.Series) -> Sample:
@@ -102,6 +142,9 @@ def _summary(
         "search_scoring": result.scoring,
         "search_score": result.search_score,
         **{name: getattr(report, name, None) for name in (*_TEST_SCORES, "stability", "verdict", "model")},
+        "test_score_interval": report and report.interval,
+        "gain_interval": report and report.gain_interval,
+        "p_value": report and report.p_value,
         "warnings": [] if report is None else list(report.warnings),
         **{name: getattr(result, name) for name in ("algorithm", "fallback", "n_evaluations", "seed")},
     }
@@ -119,5 +162,5 @@ def _text(result: Result, report: Assessment | None, device: str) -> str:
     for name, column in zip(names, result.mask.nonzero()[0], strict=True):
         votes = "" if report is None else f"  in {report.masks[:, column].sum()} of {len(report.masks)} folds"
         lines.append(f"  {name:<{width}}{votes}".rstrip())
-    unassessed = f"Not scored on unseen rows. The search score, {result.search_score:.4g}, is too high."
+    unassessed = f"Not scored on unseen rows. The search score, {result.search_score:.4g}, is no estimate."
     return "\n".join([*lines, "", unassessed if report is None else repr(report)])

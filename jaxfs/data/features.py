@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -79,6 +79,16 @@ class Schema:
         self.names, self.nominal = column_names(frame), nominal_columns(frame) | nominal
         coded = np.flatnonzero(self.nominal).tolist()
         self.categories = {j: _categories_of(frame.iloc[:, j], missing_is_category) for j in coded}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With lists for the indexes, which skops cannot store."""
+        return vars(self) | {"categories": {j: each.tolist() for j, each in self.categories.items()}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        categories = {
+            j: pd.Index(each, object, tupleize_cols=False) for j, each in state["categories"].items()
+        }
+        vars(self).update(state, categories=categories)
 
     @property
     def n_categories(self) -> Int[np.ndarray, " d"]:

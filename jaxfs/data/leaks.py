@@ -4,6 +4,9 @@ Both checks read a sample of the columns and rows, so they cost little on a tabl
 """
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,9 +48,24 @@ _LAG, _FEWEST_VALUES = 8, 12
 
 Pairs = Float[np.ndarray, "queries references"]
 
+_is_off = ContextVar("leak checks are off", default=False)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For work on a table that has given its warnings already. It spares the time of these checks."""
+    token = _is_off.set(True)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        _is_off.reset(token)
+
 
 def warn_of_leaks(X: TableLike, target: Target, groups: Rows | None, splits: Splits) -> tuple[str, ...]:
     """Returns the warnings too."""
+    if _is_off.get():
+        return ()
     rows = _Rows(_some_columns(X), target.single, groups, splits)
     found = tuple(filter(None, [_repeats(rows) or _time_order(rows)]))
     for message in found:

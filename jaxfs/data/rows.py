@@ -45,6 +45,12 @@ def weighted_sample(
     return sample._replace(weights=None) if (weights[kept] == 1).all() else sample, cv
 
 
+def row_labels(X: TableLike, sample_weight: TargetLike = None) -> pd.Index:
+    """A frame's index, or else positions, of the rows that `weighted_sample` keeps."""
+    labels = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(names_and_length(X)[1])
+    return labels if sample_weight is None else labels[encode_weights(sample_weight, len(labels)) > 0]
+
+
 def encode_weights(sample_weight: TargetLike, n_rows: int) -> Weights:
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)

@@ -81,6 +81,11 @@ def is_pooled(splits: Splits) -> bool:
     return splits.leave_one_out or all(len(test) == 1 for _, test in splits.folds)
 
 
+def is_in_time_order(folds: list[Fold]) -> bool:
+    """Whether every fold tests on rows after those that it trains on."""
+    return all(train.max() < test.min() for train, test in folds)
+
+
 def explicit_folds(splits: Splits, groups: Rows | None) -> list[Fold]:
     """The folds for a model that must be fitted on each: under leave-one-out, one for each row or group."""
     if not splits.leave_one_out:

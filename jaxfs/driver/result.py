@@ -127,6 +127,11 @@ class Result:
         return rank_features(self.mask, self._share_of_fronts(), self._order)
 
     @property
+    def _places(self) -> Int[np.ndarray, " d"]:
+        """The ranking, with no tie among the chosen columns."""
+        return rank_features(np.zeros_like(self.mask), self._share_of_fronts() + 2 * self.mask, self._order)
+
+    @property
     def cost(self) -> float | None:
         return None if self.front.costs is None else float(self.front.costs[self.mask].sum())
 
@@ -266,7 +271,7 @@ class Result:
         if self.search_score is not None:
             facts["search score"] = (
                 f"{self.search_score:.4g} ({self.scoring} by {self.validation}; "
-                "too high, as these rows guided the search)"
+                "these rows guided the search, so it is no estimate for new ones)"
             )
         if self.n_rows is not None:
             facts["rows used"] = f"{self.n_rows:,}"

@@ -1,24 +1,21 @@
-"""`read_table`: a file in any format to its features and its target."""
+"""A file in any format to its features, its target, and the columns that are set aside."""
 
 import os
 import warnings
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxfs.core.checks import listing
-from jaxfs.data.aliases import TargetLike
 from jaxfs.data.sparse import with_dense
-from jaxfs.data.target import encode_target
 from jaxfs.io import formats
 from jaxfs.io.cells import LeavingOut, dropping, with_tidy_text
-from jaxfs.io.column_warnings import warn_about_columns, warn_of_totals
+from jaxfs.io.column_warnings import warn_of_totals
 from jaxfs.io.columns import default_target, find_column, find_columns, matching, transposed, with_names
-from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, Loaded, RowsToSkip, Source, source_of
+from jaxfs.io.formats.source import Loaded, Source, source_of
 from jaxfs.io.labels import Labels
 from jaxfs.io.row_facts import as_events, as_times, as_weights
 
@@ -32,110 +29,6 @@ class Columns(NamedTuple):
     groups: pd.Series | None
     weights: pd.Series | None
     times: pd.Series | None
-
-
-@overload
-def read_table(
-    source: File, target: Names | None = None, *, return_weights: Literal[False] = False, **options: Any
-) -> tuple[pd.DataFrame, TargetLike]: ...
-@overload
-def read_table(
-    source: File, target: Names | None = None, *, return_weights: Literal[True], **options: Any
-) -> tuple[pd.DataFrame, TargetLike, pd.Series | None]: ...
-
-
-def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
-    source: File,
-    target: Names | None = None,
-    *,
-    event: str | None = None,
-    drop: Names = (),
-    nominal: Names = (),
-    labels: File | None = None,
-    transpose: bool = False,
-    header: bool | None = None,
-    skip_rows: RowsToSkip = 0,
-    sheet: str | int | None = None,
-    encoding: str = "utf-8-sig",
-    decimal: str | None = None,
-    max_cells: int = MAX_CELLS,
-    max_columns: int = MAX_COLUMNS,
-    return_weights: bool = False,
-) -> tuple[pd.DataFrame, TargetLike] | tuple[pd.DataFrame, TargetLike, pd.Series | None]:
-    """Read a table's features and target, and warn of what would spoil a selection.
-
-    Rows keep their numbers in the file as their index, or their labels. Those with no target are dropped.
-    Messages name options as the command's flags: --skip-rows is `skip_rows`, and --no-header `header=False`.
-
-    Parameters
-    ----------
-    source : str or path
-        A file of delimited text, Parquet, Excel, ARFF, KEEL, libsvm, .mat or .npz; a GEO series matrix;
-        "openml:ID"; or a bundled table: "breast_cancer", "wine", "digits", "iris" or "diabetes".
-    target : str or list of str, default=None
-        The column to predict. By default the format's own, else the one named target, label or class, else
-        the last. A list, of names or patterns, gives several regression targets.
-    event : str, default=None
-        For survival: the column that is 1 or true where `target` is the time of an event, and 0 or false
-        where it is censored.
-    drop : str or list of str, default=()
-        Columns to leave out, by name or by a pattern such as "gene_*".
-    nominal : str or list of str, default=()
-        Columns of numbers that are category codes, by name or pattern. They become text.
-    labels : str or path, default=None
-        A file that holds the target: one column in the rows' order, or samples' names and their labels.
-    transpose : bool, default=False
-        Whether the file has a row for each feature, and a column for each sample.
-    header : bool, default=None
-        Whether the first row names the columns. By default that is inferred from the rows below it.
-    skip_rows : int, list of int or str, default=0
-        Leave out so many rows at the top, or these rows, counted from 1, or ranges such as "2-2,9-10".
-    sheet : str or int, default=None
-        A workbook's sheet, by name or by number from 1. By default the first that is not hidden.
-    encoding : str, default="utf-8-sig"
-        A text file's encoding. The default is UTF-8, with or without a byte-order mark.
-    decimal : {".", ","}, default=None
-        The decimal mark. By default it is inferred from the first rows.
-    max_cells : int, default=250_000_000
-        A table with more cells is refused, before it is read if the format allows. Of a large sparse table,
-        only the stored cells count.
-    max_columns : int, default=1_000_000
-        The same limit, on columns.
-    return_weights : bool, default=False
-        Whether to return the weights that an ARFF file gives its rows.
-
-    Returns
-    -------
-    X : DataFrame of shape (n_samples, n_features)
-        The features. Those of a large libsvm, sparse ARFF or sparse MATLAB file are sparse columns.
-    y : Series of shape (n_samples,)
-        The target, with the same index. Several are a DataFrame. With `event` it is scikit-survival's
-        structured array.
-    weights : Series of shape (n_samples,) or None
-        Only with `return_weights`. None if the file has no weights, or if all are 1.
-
-    Examples
-    --------
-    >>> from jaxfs import read_table
-    >>> X, y = read_table("iris", drop="sepal*")
-    >>> X.columns.tolist()
-    ['petal length (cm)', 'petal width (cm)']
-    >>> y.unique().tolist()
-    ['setosa', 'versicolor', 'virginica']
-    """
-    layout = {"transpose": transpose, "header": header, "sheet": sheet, "decimal": decimal}
-    limits = {"max_cells": max_cells, "max_columns": max_columns}
-    file = source_of(source, skip_rows=skip_rows, encoding=encoding, **layout, **limits)
-    nominal = as_names(nominal)
-    X, y, _, weights, _ = read(file, target, as_names(drop), nominal, labels, event=event)
-    with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
-        warn_about_columns(X, encode_target(y, len(y)), nominal)
-    if event is not None:
-        y = np.asarray(y.to_records(index=False))
-    if return_weights:
-        return X, y, weights
-    warn_of_unused_weights(weights, file)
-    return X, y
 
 
 def warn_of_unused_weights(weights: pd.Series | None, source: Source) -> None:
@@ -160,9 +53,7 @@ def read(
     source = replace(source, codes=[*nominal, *filter(None, [groups])])
     given = None if labels is None else Labels(_labels_source(labels, source))
     source = replace(source, names_samples=bool(given and given.name_samples))
-    loaded = read_frame(source)
-    if source.transpose and not loaded.is_turned:
-        loaded, drop = _transpose(loaded, drop, source)
+    loaded, drop = read_turned(source, drop)
     frame, y, leaving_out = loaded.frame, None, _leaving_out(loaded, source)
     if given and not (isinstance(target, str | None) and event is None):
         raise ValueError("--labels gives one target. Several targets, and events, must be in the table.")
@@ -234,12 +125,24 @@ def _targets(
     return names[0], list(dict.fromkeys(map(str, names)))[1:]
 
 
+def read_turned(source: Source, drop: list[str]) -> tuple[Loaded, list[str]]:
+    """With a column for each feature, and what is left of `drop`."""
+    loaded = read_frame(source)
+    return _transpose(loaded, drop, source) if source.transpose and not loaded.is_turned else (loaded, drop)
+
+
+def read_features(loaded: Loaded, codes: list[str], source: Source) -> pd.DataFrame:
+    """All its columns, tidy."""
+    frame = _as_codes(with_dense(loaded.frame, codes), codes)
+    return with_tidy_text(frame, codes, loaded.decimal, _leaving_out(loaded, source))
+
+
 def read_frame(source: Source) -> Loaded:
     """With distinct names, and no blank rows. Its text is not yet tidy, nor is it transposed."""
     loaded = formats.load(source)
     frame = loaded.frame
     if not frame.empty and frame.iloc[:, frame.shape[1] // 2].isna().any():  # else no row can be blank
-        frame = frame.dropna(how="all")
+        frame = frame.dropna(how="all") if frame.shape[1] > 1 or not source.needed else _up_to_last(frame)
     if frame.empty:
         raise source.no_rows()
     numbers = None if loaded.row_numbers is None else frame.index
@@ -248,10 +151,15 @@ def read_frame(source: Source) -> Loaded:
     first = frame.iloc[:, 0].dropna()
     if frame.columns[0] == "" and len(first) and first.is_unique and not source.transpose:
         labels, frame = frame.iloc[:, 0], frame.iloc[:, 1:]
-        labels = labels.astype(str) if source.names_samples else labels
+        labels = labels.astype(str) if source.names_samples or source.needed else labels
         frame = frame.set_axis(labels.rename(None)) if labels.dtype.kind == "O" else frame
     decimal = source.decimal or loaded.decimal
     return loaded._replace(frame=with_names(frame), decimal=decimal, weights=weights, row_numbers=numbers)
+
+
+def _up_to_last(column: pd.DataFrame) -> pd.DataFrame:
+    """In a single column, a blank row is a missing value."""
+    return column.iloc[: np.flatnonzero(column.notna()).max(initial=-1) + 1]
 
 
 def target_name(loaded: Loaded, wanted: str | None, taken: list[str], source: Source) -> str:

@@ -30,7 +30,9 @@ class Categories(TransformerMixin, BaseEstimator):
     def fit(self, X: TableLike, y: TargetLike = None) -> Self:
         self.schema_ = Schema(X)
         values = pd.DataFrame(self.schema_.encode(X))
-        self.kept_ = {j: values[j].value_counts().index[:_MOST_CATEGORIES] for j in self.schema_.categories}
+        self.kept_ = {
+            j: values[j].value_counts().index.to_numpy()[:_MOST_CATEGORIES] for j in self.schema_.categories
+        }
         self.is_empty_ = values.isna().all().to_numpy()  # which boosting cannot bin
         return self
 
@@ -38,5 +40,5 @@ class Categories(TransformerMixin, BaseEstimator):
         values = pd.DataFrame(np.where(self.is_empty_, 0, self.schema_.encode(X)))
         for j, kept in self.kept_.items():
             if len(kept):
-                values[j] = pd.Categorical.from_codes(kept.get_indexer(values[j]), range(len(kept)))
+                values[j] = pd.Categorical.from_codes(pd.Index(kept).get_indexer(values[j]), range(len(kept)))
         return values.rename(columns=str)

@@ -1,7 +1,8 @@
 """Scores of subsets on test rows, by a model that is fitted, scaling and all, on training rows alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
+from functools import cached_property
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -29,6 +30,8 @@ from jaxfs.objectives.narrowing import drops_every_column, narrowed
 from jaxfs.objectives.scorers import Scorer, resolve_scorer, takes_weights, task_of
 from jaxfs.objectives.scoring import BRIER, NAMES, check_folds, positive_class
 
+Trial = tuple[BaseEstimator, TableLike]  # a fitted model, and the test rows for it
+
 
 @runtime_checkable
 class HasModel(Protocol):
@@ -53,7 +56,7 @@ class ModelScorer:
         preprocessing: Pipeline | None = None,
         weights: Weights | None = None,
     ) -> None:
-        self.X, self.estimator, self._preprocessing, self.weights = X, estimator, preprocessing, weights
+        self.X, self.estimator, self.preprocessing, self.weights = X, estimator, preprocessing, weights
         self.names, n_rows = names_and_length(X)
         options = vars(objective)
         self._pos_label, own_scoring = options.get("pos_label"), options.get("scoring")
@@ -63,6 +66,7 @@ class ModelScorer:
         self._objective = objective if isinstance(objective, HasModel) else fallback
         scoring = own_scoring if scoring is None else scoring
         self.scoring, self._scorer = resolve_scorer(scoring, self._pos_label, self.target)
+        self._is_users_scorer = callable(scoring)
         if weights is not None and not takes_weights(self._scorer):
             raise ValueError(f"The scorer {self.scoring} cannot use sample_weight. Give it that parameter.")
         self.sparse = SparseTable.if_large(X)
@@ -71,10 +75,11 @@ class ModelScorer:
     @property
     def model_name(self) -> str:
         """Such as "5-NN", which serves wherever nothing names another model."""
-        model = self._model(self.names, np.ones(len(self.names), bool))
-        last = model[-1] if isinstance(model, Pipeline) else model
-        is_knn = isinstance(last, KNeighborsClassifier | KNeighborsRegressor)
-        return f"{last.n_neighbors}-NN" if is_knn else type(last).__name__
+        return model_name(self.model(np.ones(len(self.names), bool)))
+
+    def model(self, mask: Mask) -> BaseEstimator:
+        """Unfitted, for these columns."""
+        return self._model(self.names, mask)
 
     def smoothed(self) -> Self:
         """The Brier score in place of plain accuracy, which moves in coarse steps."""
@@ -84,27 +89,64 @@ class ModelScorer:
         smooth.scoring, smooth._scorer = resolve_scorer(BRIER, self._pos_label, self.target)
         return smooth
 
+    @property
+    def positive(self) -> int | None:
+        """The class that the score is about."""
+        return positive_class(self.scoring, self._pos_label, self.target.classes)
+
+    def for_objective(self, objective: HasModel) -> Self:
+        """The same score of another objective's model."""
+        other = copy(self)
+        other._objective, other.estimator = objective, None
+        return other
+
+    def with_targets_of(self, rows: Rows) -> Self:
+        """Each row takes the target and the weight of another."""
+        other = copy(self)
+        other.target, other.y = self.target.take(rows), self.y[rows]
+        other.weights = None if self.weights is None else self.weights[rows]
+        return other
+
     def check_folds(self, folds: Sequence[Fold], pooled: bool) -> None:
         if self.scoring in NAMES and not pooled:
-            positive = positive_class(self.scoring, self._pos_label, self.target.classes)
-            check_folds(self.scoring, positive, self.target, [test for _, test in folds])
+            check_folds(self.scoring, self.positive, self.target, [test for _, test in folds])
 
     def scores(
         self, folds: Sequence[Fold], masks: Iterable[Mask], pooled: bool
     ) -> Float[np.ndarray, " scores"]:
         """Each fold's score with its own mask, or one score of all folds' `pooled` predictions."""
-        trials = (self.predictor(fold, mask) for fold, mask in zip(folds, masks, strict=True))
+        return self.scores_of(self.trials(folds, masks), folds, pooled)
+
+    def trials(self, folds: Sequence[Fold], masks: Iterable[Mask]) -> Iterator[Trial]:
+        return (self.predictor(fold, mask) for fold, mask in zip(folds, masks, strict=True))
+
+    def scores_of(
+        self, trials: Iterable[Trial], folds: Sequence[Fold], pooled: bool
+    ) -> Float[np.ndarray, " scores"]:
         tests = [test for _, test in folds]
         if pooled:
-            tested = np.concatenate(tests)
-            return np.array([self.score(_Pooled(list(trials)), take_rows(self.X, tested), tested)])
+            return self.partial_scores(list(trials), np.concatenate(tests), [slice(None)])
         return np.array([self.score(*each, test) for each, test in zip(trials, tests, strict=True)])
 
-    def predictor(self, fold: Fold, mask: Mask) -> tuple[BaseEstimator, TableLike]:
-        """The fitted model, and the test rows for it."""
+    def partial_scores(
+        self, trials: list[Trial], tested: Rows, parts: Iterable[Rows | slice]
+    ) -> Float[np.ndarray, " parts"]:
+        """Of the trials' pooled predictions, at each of these sets of places among their `tested` rows."""
+        answers: dict[str, np.ndarray] = {}
+
+        def score(places: Rows | slice) -> float:
+            if len(trials) == 1 and self._is_users_scorer:  # which may ask the model for anything
+                return self.score(trials[0][0], take_rows(trials[0][1], places), tested[places])
+            return self.score(
+                _Pooled(trials, places, answers), take_rows(self.X, tested[places]), tested[places]
+            )
+
+        return np.array([score(np.arange(len(tested))[places]) for places in parts])
+
+    def predictor(self, fold: Fold, mask: Mask) -> Trial:
         X, names, (train, test) = self.X, self.names, fold
-        if self._preprocessing is not None:
-            fitted = clone(self._preprocessing).fit(take_rows(X, train), self.y[train])
+        if self.preprocessing is not None:
+            fitted = clone(self.preprocessing).fit(take_rows(X, train), self.y[train])
             X, names = fitted.transform(X), tuple(output_names(fitted, names))
             mask = np.isin(names, np.array(self.names)[mask])
         model = self._model(names, mask) if mask.any() else None
@@ -128,7 +170,7 @@ class ModelScorer:
 
     def _stays_sparse(self, model: BaseEstimator, mask: Mask) -> bool:
         """jaxfs's own k-NN, ridge and logistic regression can take many sparse columns as they are."""
-        if self.sparse is None or self._preprocessing is not None or self.target.events is not None:
+        if self.sparse is None or self.preprocessing is not None or self.target.events is not None:
             return False
         is_own = isinstance(model, Pipeline) and isinstance(model[0], Encoder)
         return is_own and is_large(len(self.y), int((self.sparse.is_sparse & mask).sum()))
@@ -154,6 +196,12 @@ class ModelScorer:
             return self._scorer(model, X, self.y[rows], sample_weight=self.weights[rows])
 
 
+def model_name(model: BaseEstimator) -> str:
+    last = model[-1] if isinstance(model, Pipeline) else model
+    is_knn = isinstance(last, KNeighborsClassifier | KNeighborsRegressor)
+    return f"{last.n_neighbors}-NN" if is_knn else type(last).__name__
+
+
 def output_names(transformer: BaseEstimator, names: Sequence[str]) -> Sequence[str]:
     made = transformer.get_feature_names_out(getattr(transformer, "feature_names_in_", names))
     if not np.isin(made, names).all():
@@ -164,10 +212,10 @@ def output_names(transformer: BaseEstimator, names: Sequence[str]) -> Sequence[s
 class _Pooled(BaseEstimator):
     """Stands in for one model before a scorer, answering with each fold's model on that fold's test rows."""
 
-    def __init__(self, trials: list[tuple[BaseEstimator, TableLike]]) -> None:
-        self.trials = trials
+    def __init__(self, trials: list[Trial], places: Rows | slice, answers: dict[str, np.ndarray]) -> None:
+        self.trials, self.places, self.answers = trials, places, answers
 
-    @property
+    @cached_property
     def classes_(self) -> np.ndarray:
         return np.unique(np.concatenate([model.classes_ for model, _ in self.trials]))
 
@@ -177,7 +225,10 @@ class _Pooled(BaseEstimator):
             raise AttributeError(method)
 
         def respond(X: TableLike) -> np.ndarray:
-            return np.concatenate([self._answer(model, method, rows) for model, rows in self.trials])
+            if method not in self.answers:
+                each = [self._answer(model, method, rows) for model, rows in self.trials]
+                self.answers[method] = np.concatenate(each)
+            return self.answers[method][self.places]
 
         respond.__name__ = method  # which scikit-learn's scorers read
         return respond

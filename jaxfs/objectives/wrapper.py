@@ -31,6 +31,7 @@ from jaxfs.data.splits import (
     draw_splits,
     explicit_folds,
     fifths,
+    is_in_time_order,
     is_pooled,
     validation_parts,
 )
@@ -178,7 +179,7 @@ class WrapperEvaluator(PathEvaluator[list[Fold]]):
 
     def _inner_folds(self, rows: Rows) -> list[Fold]:
         """They keep groups whole, and test on later rows if the evaluator's own folds do."""
-        if all(train.max() < test.min() for train, test in self.folds):
+        if is_in_time_order(self.folds):
             return [(rows[: 4 * len(rows) // 5], rows[4 * len(rows) // 5 :])]
         groups = encode_groups(None if self.groups is None else self.groups[rows], len(rows))
         return [(rows[train], rows[test]) for train, test in fifths(self.scorer.target.take(rows), groups, 0)]

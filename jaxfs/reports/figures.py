@@ -21,7 +21,7 @@ _PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "
 _LOOK = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
 _SETTINGS: dict = {**_PLAIN_TEXT, **_LOOK, "svg.hashsalt": "jaxfs"}
 _MOST_FEATURES, _LONGEST_LABEL, _LEGEND_ROWS = 20, 36, 18
-_UNSEEN_COLOUR, _GUIDING_COLOUR = "#1f5fa8", "#d9620f"
+UNSEEN_COLOUR, ACCENT_COLOUR = "#1f5fa8", "#d9620f"
 
 
 class Picture(NamedTuple):
@@ -60,7 +60,7 @@ def critical_difference(ranks: pd.Series, difference: float) -> Figure:
     ax.set_title(f"Mean rank on unseen rows (1 is best). The critical difference is {difference:.2f}.")
     for place, (name, rank) in enumerate(ranks.items()):
         edge, row, side, shift = (1, place, "right", -4) if place < half else (m, m - 1 - place, "left", 4)
-        depth, text = first_line + row, f"{_label(name)}  {rank:.2f}"
+        depth, text = first_line + row, f"{label_of(name)}  {rank:.2f}"
         ax.plot([rank, rank, edge], [0, depth, depth], color="0.45", linewidth=0.8, clip_on=False)
         ax.annotate(text, (edge, depth), (shift, 0), ha=side, va="center", textcoords="offset points")
     for level, ends in enumerate(bars):
@@ -74,8 +74,10 @@ def radar(values: pd.DataFrame, styles: Styles, title: str, limits: tuple[float,
     ax = figure.add_subplot(projection="polar", theta_offset=np.pi / 2, theta_direction=-1)
     angles = np.linspace(0, 2 * np.pi, len(values) + 1)
     for name in values:
-        ax.plot(angles, np.resize(values[name], len(angles)), marker=".", label=_label(name), **styles[name])
-    ax.set_xticks(angles[:-1], list(map(_label, values.index)), fontsize="small")
+        ax.plot(
+            angles, np.resize(values[name], len(angles)), marker=".", label=label_of(name), **styles[name]
+        )
+    ax.set_xticks(angles[:-1], list(map(label_of, values.index)), fontsize="small")
     for angle, label in zip(angles, ax.get_xticklabels(), strict=False):
         label.set(ha="center" if abs(np.sin(angle)) < 0.1 else "left" if angle < np.pi else "right")
     ax.set_ylim(*limits)
@@ -93,12 +95,12 @@ def convergence(runs: pd.DataFrame, styles: Styles) -> Figure:
     for panel, (objective, its_runs) in enumerate(groups, 1):
         ax = figure.add_subplot(len(groups), 1, panel)
         for name, each in its_runs.groupby("algorithm", sort=False):
-            _curve(ax, each, styles[name]).set_label(_label(name))
+            _curve(ax, each, styles[name]).set_label(label_of(name))
         if (optimum := (its_runs.fitness - its_runs.gap).groupby(its_runs.split).mean()).notna().all():
             ax.axhline(optimum.mean(), color="black", linewidth=0.8, label="proven optimum")
         _zoom_past_the_start(ax, its_runs.n_evaluations.max())
         ax.set(xlabel="evaluations", ylabel="mean best fitness, on guiding rows")
-        ax.set_title(f"Convergence under {_label(objective, 80)}", loc="left")
+        ax.set_title(f"Convergence under {label_of(objective, 80)}", loc="left")
         ax.legend(ncols=n_columns, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
 
@@ -107,10 +109,10 @@ def box_plots(runs: pd.DataFrame) -> Figure:
     """The score on unseen rows, beside the one on guiding rows where that is the same kind of score."""
     groups, scoring = runs.groupby("algorithm", sort=False), runs.test_scoring.iloc[0]
     figure = Figure((max(8, 0.3 * len(groups)), 3.6), layout="constrained")
-    ax, places = figure.add_subplot(ylabel=_label(scoring)), np.arange(len(groups))
+    ax, places = figure.add_subplot(ylabel=label_of(scoring)), np.arange(len(groups))
     alike = runs.search_score.where(runs.search_scoring == scoring)
-    unseen = "unseen rows", runs.test_score, -0.18, _UNSEEN_COLOUR
-    guiding = "guiding rows (too high)", alike, 0.18, _GUIDING_COLOUR
+    unseen = "unseen rows", runs.test_score, -0.18, UNSEEN_COLOUR
+    guiding = "guiding rows (too high)", alike, 0.18, ACCENT_COLOUR
     for label, values, shift, colour in unseen, guiding:
         pens: dict = {f"{part}props": {"color": colour} for part in ("box", "whisker", "cap", "median")}
         data = [values[each.index].dropna() for _, each in groups]
@@ -130,7 +132,7 @@ def frequencies(shares: pd.DataFrame) -> Figure:
     ax = figure.add_subplot()
     image = ax.imshow(shown, aspect="auto", cmap="Blues", vmin=0, vmax=1, interpolation="none")
     figure.colorbar(image, label="share of runs")
-    ax.set_yticks(range(len(shown)), list(map(_label, shown.index)), fontsize="small")
+    ax.set_yticks(range(len(shown)), list(map(label_of, shown.index)), fontsize="small")
     _name_columns(ax, shown.columns)
     cut = f": the top {len(shown)} of {len(shares)}" if len(shown) < len(shares) else ""
     ax.set_title(f"Selection frequency{cut}", loc="left")
@@ -160,10 +162,10 @@ def _zoom_past_the_start(ax: Axes, n_evaluations: float) -> None:
 
 
 def _name_columns(ax: Axes, names: Sequence[str]) -> None:
-    ax.set_xticks(range(len(names)), map(_label, names), rotation=35, ha="right", rotation_mode="anchor")
+    ax.set_xticks(range(len(names)), map(label_of, names), rotation=35, ha="right", rotation_mode="anchor")
 
 
-def _label(name: object, longest: int = _LONGEST_LABEL) -> str:
+def label_of(name: object, longest: int = _LONGEST_LABEL) -> str:
     """Matplotlib may leave a label out of a legend for its leading underscore."""
     text = printable(name)
     text = text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"

@@ -1,8 +1,8 @@
-"""A report: one HTML page that holds everything, and its tables and figures as files."""
+"""A report: one HTML page that holds everything, and maybe its tables and figures as files."""
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,9 +19,16 @@ _TEMPLATES = Environment(loader=_LOADER, autoescape=True, undefined=StrictUndefi
 _TEMPLATES.filters |= {"file_name": file_name, "printable": printable, "base64": base64.b64encode}
 
 
+class Text(NamedTuple):
+    text: str
+
+
+Part = Sheet | Picture | Text
+
+
 class Section(NamedTuple):
-    title: str
-    parts: list[Sheet | Picture]
+    title: str | None  # without one, it cannot be folded away
+    parts: Sequence[Part]
     is_open: bool = False
 
 
@@ -30,15 +37,21 @@ class Page(NamedTuple):
     paragraphs: list[str]  # plain text, as are the notices
     notices: list[str]
     chapters: Mapping[str, list[Section]]
+    lead: str = ""  # the answer, above all else
 
-    def write(self, path: Path, folder: Path) -> None:
-        """Each table and figure is also written to `folder`, which stands beside the page."""
+    def write(self, path: Path, folder: Path | None = None) -> None:
+        """Each table and figure is also written to any `folder`, which stands beside the page."""
+        if folder is not None:
+            self._write_parts(folder)
+        write_whole(path, _TEMPLATES.get_template("page.html").render(self._asdict(), folder=folder))
+
+    def _write_parts(self, folder: Path) -> None:
         parts = [part for sections in self.chapters.values() for each in sections for part in each.parts]
-        files = {file_name(part.title) + end: text for part in parts for end, text in part.files().items()}
+        titled = [part for part in parts if not isinstance(part, Text)]
+        files = {file_name(part.title) + end: text for part in titled for end, text in part.files().items()}
         folder.mkdir(exist_ok=True)
         for name, text in files.items():
             write_whole(folder / name, text)
         for old in folder.iterdir():  # such as a list of failures that have since been fixed
             if old.name not in files and _GENERATED.fullmatch(old.name):
                 old.unlink()
-        write_whole(path, _TEMPLATES.get_template("page.html").render(self._asdict(), folder=folder))

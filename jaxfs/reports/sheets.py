@@ -31,9 +31,12 @@ class Sheet:
     note: str = ""
     best: pd.DataFrame | None = None  # the cells to set in bold
     statistics: dict[str, float] = field(default_factory=dict)  # of the note, for a CSV, which has none
+    is_prose: bool = False  # whether its cells are words, which a narrow page wraps
 
     def html(self) -> str:
-        return self._styled(slice(None), html.escape).to_html(table_uuid=file_name(self.title))
+        styled = self._styled(slice(None), html.escape)
+        styled = styled.hide(axis=1) if list(self.frame.columns) == [""] else styled
+        return styled.to_html(table_uuid=file_name(self.title))
 
     def files(self) -> dict[str, str]:
         """Their texts, by suffix."""

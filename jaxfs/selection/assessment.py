@@ -1,165 +1,29 @@
 """`assess`: a selector's score on rows that it never saw, by nested cross-validation."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
-from scipy import stats
+from jaxtyping import Float
 
 from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs.core.checks import check_count
+from jaxfs.core.evaluator import Masks
 from jaxfs.data.aliases import CV, Estimator, TableLike, TargetLike
-from jaxfs.data.leaks import warn_of_leaks
-from jaxfs.data.rows import weighted_sample
-from jaxfs.data.splits import draw_splits, explicit_folds, is_pooled
+from jaxfs.data.leaks import warn_of_leaks, without_warnings
+from jaxfs.data.rows import row_labels, weighted_sample
+from jaxfs.data.splits import draw_splits, explicit_folds, is_in_time_order, is_pooled
+from jaxfs.objectives.model_scorer import ModelScorer, Trial
+from jaxfs.objectives.predictions import prediction_frame, target_names, truth_frame
 from jaxfs.objectives.scorers import Scorer
+from jaxfs.selection.assessment_result import Assessment
+from jaxfs.selection.intervals import jackknife_blocks, n_trials
+from jaxfs.selection.permutations import shuffled_rows, with_progress
 from jaxfs.selection.resampling import Choice, Resampler, finished
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Assessment:
-    """Scores follow scikit-learn: higher is better. The arrays have one entry for each outer fold.
-
-    Under leave-one-out, predictions are pooled into a single score.
-
-    Attributes
-    ----------
-    test_scores : float array
-        Of the model on the chosen features, on each fold's test rows.
-    all_features_scores : float array
-        The same with no selection.
-    search_scores : float array or None
-        What each fold's search scored on its own rows. None if the selector has no search.
-    masks : bool[folds, D]
-        What each fold chose.
-    feature_names : tuple of str
-        Of all the columns.
-    scoring, search_scoring : str
-        The names of the score on test rows, and of the search's.
-    validation : str
-        The outer splits, in words.
-    model : str
-        What was fitted on the chosen columns: "5-NN" unless the objective or `final_estimator` has another.
-    fallback : str or None
-        The algorithm that the searches ran in place of "auto".
-    test_ratio : float or None
-        Test rows over training rows, in the mean over the outer folds.
-    warnings : tuple of str
-        Reasons to doubt the scores: repeated rows, or rows in time order.
-
-    Examples
-    --------
-    >>> import jaxfs
-    >>> from sklearn.feature_selection import SelectKBest
-    >>> report = jaxfs.assess(SelectKBest(k=2), *jaxfs.read_table("iris"))
-    >>> report.model, report.stability
-    ('5-NN', 1.0)
-    """
-
-    test_scores: Float[np.ndarray, " scores"]
-    all_features_scores: Float[np.ndarray, " scores"]
-    search_scores: Float[np.ndarray, " folds"] | None
-    masks: Bool[np.ndarray, "folds d"]
-    feature_names: tuple[str, ...]
-    scoring: str
-    validation: str
-    search_scoring: str | None = None
-    model: str | None = None
-    fallback: str | None = None
-    test_ratio: float | None = None
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def test_score(self) -> float:
-        """What to expect, on new rows, of a model on the features that this selector picks."""
-        return float(self.test_scores.mean())
-
-    @property
-    def test_score_std(self) -> float:
-        return _deviation(self.test_scores)
-
-    @property
-    def all_features_score(self) -> float:
-        return float(self.all_features_scores.mean())
-
-    @property
-    def all_features_score_std(self) -> float:
-        return _deviation(self.all_features_scores)
-
-    @property
-    def search_score(self) -> float | None:
-        """What the searches scored on the rows that guided them. It is no estimate of accuracy."""
-        return None if self.search_scores is None else float(self.search_scores.mean())
-
-    @property
-    def selection_frequency(self) -> pd.Series:
-        """The share of outer folds that chose each feature."""
-        return pd.Series(self.masks.mean(axis=0), index=self.feature_names, name="selection_frequency")
-
-    @property
-    def stability(self) -> float:
-        """The index of Nogueira, Sechidis and Brown (2018): 1 if all folds agree, about 0 by chance."""
-        if len(self.masks) < 2:
-            return np.nan
-        variance, share = self.masks.var(axis=0, ddof=1).mean(), self.masks.mean()
-        return float(1 - variance / (share * (1 - share))) if variance else 1.0
-
-    @property
-    def verdict(self) -> str:
-        """Whether selection helped, in a sentence.
-
-        Folds share training rows, so their gains are not independent. The t-test, at 0.05, has the corrected
-        variance of Nadeau and Bengio (2003): s² (1 / folds + test rows / training rows).
-        """
-        gains = self.test_scores - self.all_features_scores
-        gain, n_folds = gains.mean(), len(gains)
-        if np.isnan(gain):
-            return "The score is undefined on some folds, so nothing can be said of the selection."
-        ratio = self.test_ratio or 1 / max(1, n_folds - 1)
-        margin = stats.t.ppf(0.975, n_folds - 1) * _deviation(gains) * np.sqrt(1 / n_folds + ratio)
-        if abs(gain) < 1e-12:
-            return "Selection did not help the score: all features do just as well."
-        outcome = "Selection did not help: it scores" if gain < 0 else "Selection scores"
-        doubt = ", which is within the noise between folds" if abs(gain) < margin else ""
-        if n_folds == 1:
-            doubt = ", but a single score cannot tell that from noise"
-        return f"{outcome} {abs(gain):.3g} {'below' if gain < 0 else 'above'} all features{doubt}."
-
-    def plot_frequency(self, ax: "Axes | None" = None) -> "Axes":
-        """The share of outer folds that chose each feature.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            By default those of a new figure. They are returned.
-        """
-        from jaxfs.reports import plots
-
-        return plots.frequency(self.selection_frequency, "outer folds", ax)
-
-    def __repr__(self) -> str:
-        rows = {
-            "selected features": _with_spread(self.test_score, self.test_score_std),
-            "all features": _with_spread(self.all_features_score, self.all_features_score_std),
-            "features kept": f"{self.masks.sum(axis=1).mean():.1f} of {len(self.feature_names)}",
-        }
-        if len(self.masks) > 1:
-            rows["stability"] = f"{self.stability:.2f} (1: every fold chose the same; 0: chance)"
-        if self.search_score is not None:
-            rows["search score"] = (
-                f"{self.search_score:.4g} ({self.search_scoring} on rows that guided the search, so too high)"
-            )
-        if self.fallback:
-            rows["search"] = f"{self.fallback}, in place of auto"
-        lines = [f"  {label:<19}{value}" for label, value in rows.items()]
-        score = f"{self.scoring} of {self.model}" if self.model else self.scoring
-        doubts = [f"Warning: {warning}" for warning in self.warnings]
-        return "\n".join([f"On unseen rows, {score} by {self.validation}:", *lines, self.verdict, *doubts])
+from jaxfs.selection.size_curve import subsets_by_size
 
 
 def assess(
@@ -172,7 +36,9 @@ def assess(
     cv: CV = 5,
     scoring: str | Scorer | None = None,
     final_estimator: Estimator = None,
+    n_permutations: int = 0,
     random_state: Seed = 0,
+    verbose: bool = True,
 ) -> Assessment:
     """Redo the whole selection inside each outer fold, and score it on that fold's test rows.
 
@@ -195,13 +61,18 @@ def assess(
         By default the objective's.
     final_estimator : estimator, optional
         The model to fit on the chosen columns. By default the objective's, or else 5-NN.
+    n_permutations : int, default=0
+        For `p_value`: how often to redo all that on a shuffled target. Each takes about as long as the
+        assessment itself, and a p-value below 0.05 needs at least 20.
     random_state : int, default=0
-        Seeds the outer splits. The selector keeps its own seed.
+        Seeds the outer splits and the permutations. The selector keeps its own seed.
+    verbose : bool, default=True
+        Whether the permutations show a progress bar on standard error.
 
     Returns
     -------
     Assessment
-        The scores with and without selection, and what each fold chose.
+        The scores with and without selection, their intervals, and what each fold chose and predicted.
 
     Examples
     --------
@@ -210,9 +81,9 @@ def assess(
     >>> report.test_score > 0.9, report.masks.shape
     (True, (5, 4))
     """
-    return OuterFolds(
-        selector, X, y, groups, sample_weight, cv, scoring, final_estimator, random_state
-    ).assess()
+    options = groups, sample_weight, cv, scoring, final_estimator, random_state, n_permutations
+    folds = OuterFolds(selector, X, y, *options)
+    return folds.with_permutations(folds.assess(), verbose)
 
 
 class OuterFolds:
@@ -229,49 +100,122 @@ class OuterFolds:
         scoring: str | Scorer | None = None,
         final_estimator: Estimator = None,
         random_state: Seed = 0,
+        n_permutations: int = 0,
     ) -> None:
-        sample, cv = weighted_sample(X, y, groups, sample_weight, cv)
+        self._n_permutations = check_count("n_permutations", n_permutations, minimum=0)
+        sample, cv = weighted_sample(
+            X, y, groups, sample_weight, list(cv) if isinstance(cv, Iterator) else cv
+        )
         self.resampler = resampler = Resampler(selector, *sample, final_estimator, scoring)
-        seed = resolve_seed(random_state)
+        self._cv, self.seed, self._labels = cv, resolve_seed(random_state), row_labels(X, sample_weight)
+        self.targets = target_names(y, resampler.scorer.target)
         try:
-            self._splits = draw_splits(cv, resampler.scorer.target, resampler.groups, seed)
+            self._splits = draw_splits(cv, resampler.scorer.target, resampler.groups, self.seed)
         except ValueError as error:
             raise ValueError(f"The outer folds: {error}") from error
-        self._folds = explicit_folds(self._splits, resampler.groups)
-        self.row_sets = [train for train, _ in self._folds]
-        resampler.scorer.check_folds(self._folds, is_pooled(self._splits))
+        self.folds, self._pooled = explicit_folds(self._splits, resampler.groups), is_pooled(self._splits)
+        self.row_sets = [train for train, _ in self.folds]
+        self._tested = np.concatenate([test for _, test in self.folds])
+        resampler.scorer.check_folds(self.folds, self._pooled)
         self._warnings = warn_of_leaks(sample.X, resampler.scorer.target, resampler.groups, self._splits)
         resampler.check(min(self.row_sets, key=len))
 
-    def assess(self, choices: Iterable[Choice] | None = None) -> Assessment:
+    def assess(self, choices: Iterable[Choice] | None = None, by_size: bool = True) -> Assessment:
         """`choices` are those of `row_sets`, if they are part of a larger batch."""
-        scorer, folds, pooled = self.resampler.scorer, self._folds, is_pooled(self._splits)
-        all_features_scores = scorer.scores(folds, np.ones((len(folds), len(scorer.names)), bool), pooled)
-        if np.isnan(all_features_scores).all():
+        scorer = self.resampler.scorer
+        everything = self._scores(scorer, self._trials(scorer, None))
+        if np.isnan(everything[0]).all():
             raise ValueError(f"The score {scorer.scoring} is undefined (NaN) on every outer fold.")
-        masks, searches = zip(*finished(choices or self.resampler.select(self.row_sets)), strict=True)
-        search_scores = [search and search.search_score for search in searches]
-        return Assessment(
-            scorer.scores(folds, masks, pooled),
-            all_features_scores,
+        choices = list(finished(choices or self.resampler.select(self.row_sets)))
+        masks, first = np.array([choice.mask for choice in choices]), choices[0].search
+        search_scores = [choice.search and choice.search.search_score for choice in choices]
+        trials = list(self._trials(scorer, masks))
+        scores, jackknife = self._scores(scorer, trials)
+        report = Assessment(
+            scores,
+            everything[0],
             None if None in search_scores else np.array(search_scores),
-            np.array(masks),
+            masks,
             scorer.names,
             scorer.scoring,
             self._splits.description,
-            searches[0] and searches[0].scoring,
+            first and first.scoring,
             scorer.model_name,
-            searches[0] and searches[0].fallback,
-            float(np.mean([len(test) / len(train) for train, test in folds])),
+            first and first.fallback,
+            float(np.mean([len(test) / len(train) for train, test in self.folds])),
             self._warnings,
+            self._predictions(trials),
+            _n_trials=n_trials(scorer.scoring, scorer.positive, scorer.target.take(np.unique(self._tested))),
+            _jackknife=None if jackknife is None else np.array([jackknife, everything[1]]),
+            _is_searchs_model=scorer.estimator is None,
         )
+        return replace(report, by_size=self._by_size(report, choices)) if by_size else report
 
+    def with_model(self, report: Assessment, scorer: ModelScorer) -> Assessment:
+        """The same folds' subsets, and all features, under another model."""
+        own, everything = (self._scores(scorer, self._trials(scorer, each)) for each in (report.masks, None))
+        jackknife = None if own[1] is None else np.array([own[1], everything[1]])
+        return replace(report, test_scores=own[0], all_features_scores=everything[0], _jackknife=jackknife)
 
-def _deviation(scores: np.ndarray) -> float:
-    return float(scores.std(ddof=1)) if len(scores) > 1 else np.nan
+    def with_permutations(self, report: Assessment, verbose: bool) -> Assessment:
+        if not self._n_permutations:
+            return report
+        with without_warnings():
+            scores = list(with_progress(self._permutation_scores(), self._n_permutations, verbose))
+        return replace(report, permutation_scores=np.array(scores))
 
+    def _permutation_scores(self) -> Iterator[float]:
+        """Stratified splits depend on the target, so each permutation draws its own."""
+        rng, original = np.random.default_rng(self.seed), self.resampler
+        in_time = len(self.folds) > 1 and is_in_time_order(self.folds)
+        for _ in range(self._n_permutations):
+            resampler = original.with_targets_of(
+                shuffled_rows(rng, original.scorer.target, original.groups, in_time)
+            )
+            score = np.nan
+            with suppress(ValueError):  # such as a fold that is left with one class
+                splits = draw_splits(self._cv, resampler.scorer.target, resampler.groups, self.seed)
+                folds = explicit_folds(splits, resampler.groups)
+                masks = [choice.mask for choice in finished(resampler.select(train for train, _ in folds))]
+                score = resampler.scorer.scores(folds, masks, self._pooled).mean()
+            yield score
 
-def _with_spread(mean: float, deviation: float) -> str:
-    return f"{mean:.4g}" + (
-        "" if np.isnan(deviation) else f" (standard deviation over folds {deviation:.2g})"
-    )
+    def _trials(self, scorer: ModelScorer, masks: Masks | None) -> Iterator[Trial]:
+        everything = np.ones((len(self.folds), len(scorer.names)), bool)
+        return scorer.trials(self.folds, everything if masks is None else masks)
+
+    def _scores(
+        self, scorer: ModelScorer, trials: Iterable[Trial]
+    ) -> tuple[Float[np.ndarray, " scores"], Float[np.ndarray, " blocks"] | None]:
+        """If there is a single score, also that without each block of the test rows."""
+        if len(self.folds) > 1 and not self._pooled:
+            return scorer.scores_of(trials, self.folds, pooled=False), None
+        trials, blocks = list(trials), jackknife_blocks(self._tested, self.resampler.groups)
+        scores, jackknife = scorer.scores_of(trials, self.folds, self._pooled), np.full(len(blocks), np.nan)
+        with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # the rest may lack a class
+            jackknife = scorer.partial_scores(trials, self._tested, blocks)
+        return scores, jackknife
+
+    def _predictions(self, trials: list[Trial]) -> pd.DataFrame:
+        target, rows = self.resampler.scorer.target, self._tested
+        truth = truth_frame(target.take(rows), self.targets)
+        truth.insert(0, "fold", np.repeat(range(len(trials)), [len(test) for _, test in self.folds]))
+        # A user's scorer may serve a model that predicts nothing.
+        answers = [
+            prediction_frame(*each, target.classes, self.targets)
+            for each in trials
+            if hasattr(each[0], "predict")
+        ]
+        frame = truth.join(pd.concat(answers, ignore_index=True)) if len(answers) == len(trials) else truth
+        return frame.set_axis(self._labels[rows]).iloc[np.argsort(rows, kind="stable")]
+
+    def _by_size(self, report: Assessment, choices: list[Choice]) -> pd.DataFrame:
+        scorer = self.resampler.scorer
+        rows = {len(scorer.names): (report.all_features_score, *report._all_features_interval)}
+        for size, masks in subsets_by_size(choices, self.resampler.limits):
+            # A user's model may not take a subset that is smaller than the selector's.
+            with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+                scores, jackknife = self._scores(scorer, self._trials(scorer, masks))
+                rows[size] = scores.mean(), *report._sampling.interval(scores, jackknife)
+        frame = pd.DataFrame.from_dict(rows, "index", columns=["test_score", "low", "high"])
+        return frame.sort_index().rename_axis("n_features")

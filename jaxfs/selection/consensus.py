@@ -14,7 +14,6 @@ from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.rows import weighted_sample
 from jaxfs.data.splits import draw_splits
 from jaxfs.driver.front import rank_features
-from jaxfs.driver.job import SearchOptions, limits_of
 from jaxfs.selection.resampling import Resampler, finished
 from jaxfs.selection.selector import FeatureSelector, Selector
 
@@ -87,10 +86,8 @@ class ConsensusSelector(Selector):
             raise ValueError(f"sample_share must lie between 0 and 1, not {self.sample_share}.")
         sample, _ = weighted_sample(X, y, groups, sample_weight)
         resampler = Resampler(FeatureSelector() if self.selector is None else self.selector, *sample)
-        # Within a Pipeline, a FeatureSelector's positions are of other columns.
-        options = self.selector if isinstance(self.selector, FeatureSelector) else SearchOptions()
-        constraints, _ = limits_of(options, resampler.scorer.names)
-        if resampler.search is not None and options.max_cost != resampler.search.max_cost:
+        constraints, is_wrapped = resampler.limits, not isinstance(self.selector, FeatureSelector)
+        if is_wrapped and resampler.search is not None and resampler.search.max_cost is not None:
             advice = "Put the ConsensusSelector inside the Pipeline, around the FeatureSelector alone."
             warnings.warn(
                 f"Each resample keeps within max_cost, but their vote may not. {advice}", stacklevel=2

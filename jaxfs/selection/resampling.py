@@ -10,21 +10,25 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from copy import copy
 from itertools import repeat
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from jaxtyping import Float
+from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from jaxfs.core.constraints import Constraints
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
+from jaxfs.data.frames import names_and_length
 from jaxfs.data.rows import Sample, Weights
 from jaxfs.data.splits import Rows, draw_splits
 from jaxfs.data.target import Target, encode_groups
 from jaxfs.driver.checkpoint import seed_of
-from jaxfs.driver.job import Job, limits_of
+from jaxfs.driver.job import Job, SearchOptions, limits_of
 from jaxfs.driver.loops import run_jobs
 from jaxfs.driver.result import Result
 from jaxfs.objectives import Objective, as_objective
@@ -40,6 +44,14 @@ from jaxfs.selection.stages import Selection
 class Choice(NamedTuple):
     mask: Mask
     search: Result | None  # if the selector has one
+    own_merit: Float[np.ndarray, " d"] | None = None  # of a selector that has none
+
+    @property
+    def merit(self) -> Float[np.ndarray, " d"] | None:
+        """Of each column, if the selector ranks the table's own columns."""
+        if self.search is None:
+            return self.own_merit
+        return -self.search._places if np.array_equal(self.search.mask, self.mask) else None
 
 
 class Resampler:
@@ -59,7 +71,7 @@ class Resampler:
             raise ValueError(f"Expected a selector, such as jaxfs.FeatureSelector(), not {selector!r}.")
         self._selector = clone(selector)
         self.search = next(_searches(self._selector), None)
-        objective = as_objective(None if self.search is None else self.search.objective)
+        self.objective = objective = as_objective(None if self.search is None else self.search.objective)
         others = [step for _, step in steps_of(self._selector) if not hasattr(step, "get_support")]
         preprocessing = make_pipeline(*others) if others and isinstance(selector, Pipeline) else None
         self.scorer = ModelScorer(copy(objective), X, y, estimator, scoring, preprocessing, weights)
@@ -77,6 +89,21 @@ class Resampler:
         if type(self._selector) is FeatureSelector:
             return self._search(row_sets, selectors)
         return map(self._fit, row_sets, selectors)
+
+    @property
+    def limits(self) -> Constraints:
+        """Within a Pipeline, a FeatureSelector's positions are of other columns, so it counts as free."""
+        options = self._selector if isinstance(self._selector, FeatureSelector) else SearchOptions()
+        return limits_of(options, self.scorer.names)[0]
+
+    def with_targets_of(self, rows: Rows) -> Self:
+        """Each row takes the target and the weight of another. Searches show no progress."""
+        other = copy(self)
+        other.scorer, other._selector = self.scorer.with_targets_of(rows), clone(self._selector)
+        other._sample = self._sample._replace(y=other.scorer.y, weights=other.scorer.weights)
+        for search in _searches(other._selector):
+            search.verbose = False
+        return other
 
     def check(self, rows: Rows) -> None:
         """Raise now what a search of these rows would raise of its objective."""
@@ -106,10 +133,9 @@ class Resampler:
         if self.groups is not None:
             self._keep_groups_whole(selector, rows)
         fit(selector, self._sample.take(rows))
-        results = [search.result_ for search in _searches(selector) if "result_" in vars(search)]
-        if any(result.stop_reason == "interrupted" for result in results):
+        if any(result.stop_reason == "interrupted" for result in _results(selector)):
             raise KeyboardInterrupt
-        return Choice(_support(selector, self.scorer.names), results[-1] if results else None)
+        return _choice(selector, self.scorer.names)
 
     def _keep_groups_whole(self, selector: BaseEstimator, rows: Rows) -> None:
         """A step that takes no groups gets splits for its `cv`."""
@@ -126,6 +152,25 @@ def finished(choices: Iterable[Choice]) -> Iterator[Choice]:
         if choice.search and choice.search.stop_reason == "interrupted":
             raise KeyboardInterrupt
         yield choice
+
+
+def fitted_choice(selector: BaseEstimator, X: TableLike) -> Choice:
+    """Of a selector that the user has fitted on these columns."""
+    check_is_fitted(selector)
+    names = names_and_length(X)[0]
+    seen = tuple(getattr(selector, "feature_names_in_", names)) if hasattr(X, "columns") else names
+    if seen != names or selector.n_features_in_ != len(names):
+        raise ValueError("X must have the columns that the selector was fitted on, in their order.")
+    return _choice(selector, names)
+
+
+def _choice(selector: BaseEstimator, names: tuple[str, ...]) -> Choice:
+    mask, results = _support(selector, names), _results(selector)
+    return Choice(mask, results[-1]) if results else Choice(mask, None, _merit(selector, mask))
+
+
+def _results(selector: BaseEstimator) -> list[Result]:
+    return [search.result_ for search in _searches(selector) if "result_" in vars(search)]
 
 
 def _searches(selector: BaseEstimator) -> Iterator[FeatureSelector]:
@@ -150,6 +195,15 @@ def _for_other_rows(objective: Objective, target: Target) -> Objective:
     if options.get("pos_label") in target.classes:
         settled["pos_label"] = target.labels[target.classes.index(options["pos_label"])]
     return objective.set_params(**settled) if isinstance(objective, BaseEstimator) else objective
+
+
+def _merit(selector: BaseEstimator, mask: Mask) -> Float[np.ndarray, " d"] | None:
+    """From the attributes that scikit-learn's selectors and jaxfs's have for it."""
+    fitted = vars(selector[-1] if isinstance(selector, Pipeline) else selector)
+    for name, sign in ("scores_", 1), ("frequencies_", 1), ("ranking_", -1):
+        if np.shape(fitted.get(name)) == mask.shape:
+            return rankdata(np.nan_to_num(sign * fitted[name], nan=-np.inf))
+    return None
 
 
 def _support(selector: BaseEstimator, names: tuple[str, ...]) -> Mask:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from jaxfs.io.cells import MISSING, looks_numeric, warn_of_equal_codes
 from jaxfs.io.columns import matching
-from jaxfs.io.formats.heading import Rows, check_body, names_in
+from jaxfs.io.formats.heading import Rows, check_body, has_needed_names, names_in
 from jaxfs.io.formats.separators import SEPARATORS, Dialect, decimal_mark, dialect_of, may_split_numbers
 from jaxfs.io.formats.source import Loaded, Source, numbered
 
@@ -40,7 +40,8 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
     lines = {number: line for number, line in lines.items() if not _EXCEL_HINT.fullmatch(line)}
     if not lines:
         raise source.no_rows()
-    dialect = dialect_of(list(lines.values()), one_column, source)
+    is_single = has_needed_names([next(iter(lines.values())).strip().strip('"')], source)
+    dialect = Dialect("\t") if is_single else dialect_of(list(lines.values()), one_column, source)
     rows = _first_rows(lines, dialect, source)
     top, header = min(rows), names_in(rows, source)
     if header is None:
@@ -170,7 +171,7 @@ def _cells(
     codes = {name for wanted in source.codes for name in matching(names, wanted)}
     in_any_column = source.transpose and bool(source.codes)  # since the codes are in a row
     as_text = [j for j, name in enumerate(names) if in_any_column or name in codes]
-    if source.transpose or source.names_samples:
+    if source.transpose or source.names_samples or (source.needed and not names[0]):
         as_text.append(0)
     skipped = [number for number in source.skip_rows if number >= start]
     read = partial(

@@ -1,7 +1,7 @@
 """What the first rows of a text file or a sheet are: a title, the columns' names, or data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ def names_in(rows: Rows, source: Source) -> list[str] | None:
     (number, first), *_ = rows.items()
     if source.header is False:
         return None
+    if has_needed_names(first, source):
+        return first
     n_filled = {number: sum(map(bool, row)) for number, row in rows.items()}
     usual = np.median(list(n_filled.values())[1:])
     problem = f"Row {number} of {source.name} should name its columns, but it looks like"
@@ -40,6 +42,11 @@ def names_in(rows: Rows, source: Source) -> list[str] | None:
     return None
 
 
+def has_needed_names(row: Iterable[str], source: Source) -> bool:
+    """New rows may be too few to tell a header by its looks."""
+    return bool(source.needed) and {name.casefold() for name in source.needed} <= {*map(str.casefold, row)}
+
+
 def check_body(body: pd.DataFrame, names_row: int, source: Source) -> None:
     """Among text, names would pass for data: under a title as wide as the table, or where they repeat."""
     named = body.iloc[:, np.flatnonzero(body.columns != "")[:_COLUMNS_SEEN]]
@@ -49,7 +56,7 @@ def check_body(body: pd.DataFrame, names_row: int, source: Source) -> None:
         problem = f"Row {repeats[0]} of {source.name} repeats the header."
         remedy = f"Leave out each such row with {source.skipping(repeats)}."
         raise ValueError(f"{problem} {remedy} If the file has no header, pass --no-header.")
-    if source.header or source.transpose:
+    if source.header or source.transpose or has_needed_names(body.columns, source):
         return
     cells = named.dropna(how="all")
     for position in reversed(range(min(_TITLE_ROWS, len(cells) - _FEWEST_ROWS))):

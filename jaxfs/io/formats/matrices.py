@@ -30,7 +30,7 @@ def read_libsvm(source: Source) -> Loaded:
         X, y = load_svmlight_file(content, zero_based=True)
     first = int(X.indices.min(initial=1) > 0)
     source.check_size(0, X.shape[1] - first)
-    return labelled(source, X[:, first:], y, numbered(X.shape[1] - first, first))
+    return labelled(source, X[:, first:], y, numbered(X.shape[1] - first, first))._replace(lists_entries=True)
 
 
 def read_matlab(source: Source) -> Loaded:

@@ -36,6 +36,7 @@ class Loaded(NamedTuple):
     row_numbers: pd.Index | None = None  # where --skip-rows applies
     is_turned: bool = False  # whether the reader has seen to --transpose
     needs_target: bool = False  # whether the last column is no candidate, should `targets` be empty
+    lists_entries: bool = False  # whether the file has only the cells that are not 0, and no list of columns
 
 
 def _only_member(path: Path) -> IO[bytes]:
@@ -62,6 +63,7 @@ class Source:
     max_cells: int = MAX_CELLS
     max_columns: int = MAX_COLUMNS
     names_samples: bool = False  # whether its first column is the key to a file of labels
+    needed: Collection[str] = ()  # a model's columns, whose names show which row is the header
 
     @property
     def name(self) -> str:

@@ -1,0 +1,18 @@
+"""`jaxfs predict`: a stored model's predictions for a table's rows, as CSV."""
+
+import argparse
+import sys
+
+from jaxfs._utils.text import for_spreadsheets
+from jaxfs.deployment.model import Model
+
+_OPTIONS = "transpose", "header", "skip_rows", "sheet", "encoding", "decimal", "max_cells", "max_columns"
+
+
+def run(arguments: argparse.Namespace) -> int:
+    model = Model.load(arguments.folder, trusted=arguments.trust)
+    options = {name: vars(arguments)[name] for name in (*_OPTIONS, "row_labels")}
+    frame = model.predict(arguments.table, **options)
+    frame = frame.reset_index(names=frame.index.name or "row", allow_duplicates=True)
+    for_spreadsheets(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
+    return 0

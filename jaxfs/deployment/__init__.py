@@ -1,0 +1,1 @@
+"""A model on the chosen columns, to store and to predict with."""

@@ -1,0 +1,202 @@
+"""`Model`: an estimator fitted on the chosen columns, with what it must know of them to read new rows."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxfs.core.checks import listing
+from jaxfs.data.aliases import Estimator, Label, TableLike, TargetLike
+from jaxfs.data.frames import as_frame, names_and_length, take_columns
+from jaxfs.data.names import nominal_mask
+from jaxfs.data.rows import Sample, row_labels, weighted_sample
+from jaxfs.data.sparse import with_dense
+from jaxfs.deployment import model_file
+from jaxfs.deployment.inputs import CATEGORY, Input, as_scalar
+from jaxfs.io.new_rows import read_new_rows
+from jaxfs.objectives.fitting import fit
+from jaxfs.objectives.model_scorer import model_name
+from jaxfs.objectives.predictions import prediction_frame, target_names
+from jaxfs.selection.resampling import Resampler, fitted_choice
+
+File = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A model that predicts from the chosen columns alone. Make one with `Model.fit` or `Model.load`.
+
+    A k-NN holds its training rows, so whoever has the model has those rows' chosen columns and targets.
+
+    Attributes
+    ----------
+    estimator : estimator
+        The fitted scikit-learn model, with its imputing and scaling.
+    features : list of str
+        The columns that it needs.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> X, y = jaxfs.read_table("iris")
+    >>> selector = jaxfs.FeatureSelector(max_features=1, random_state=0).fit(X, y)
+    >>> model = jaxfs.Model.fit(selector, X, y)
+    >>> model.predict(X[model.features]).prediction.tolist()[:2]
+    ['setosa', 'setosa']
+    """
+
+    estimator: Estimator
+    _inputs: tuple[Input, ...]
+    _n_features: int  # of the table that the selector saw
+    _targets: tuple[str, ...]
+    _classes: tuple[Label, ...]
+
+    @classmethod
+    def fit(
+        cls,
+        selector: Estimator,
+        X: TableLike,
+        y: TargetLike,
+        *,
+        sample_weight: TargetLike = None,
+        final_estimator: Estimator = None,
+    ) -> "Model":
+        """Fit the model that `assess` scores, on all rows.
+
+        Parameters
+        ----------
+        selector : estimator
+            A fitted `FeatureSelector`, or any fitted scikit-learn selector.
+        X, y, sample_weight, final_estimator
+            As for `assess`. X has all the columns that the selector saw.
+        """
+        sample, _ = weighted_sample(X, y, None, sample_weight)
+        resampler = Resampler(selector, *sample, final_estimator)
+        scorer, mask = resampler.scorer, fitted_choice(selector, X).mask
+        if not mask.any():
+            raise ValueError("The selector chose no feature, so there is no model to fit.")
+        if scorer.preprocessing is not None:
+            raise ValueError(
+                "A Pipeline's other steps need every column. Put them in final_estimator, or in a Wrapper."
+            )
+        nominal = nominal_mask(vars(resampler.objective).get("nominal"), scorer.names)
+        columns = _columns(sample.X, [scorer.names[j] for j in np.flatnonzero(mask)], np.flatnonzero(mask))
+        inputs = tuple(
+            Input.of(columns.iloc[:, i], j, nominal[j]) for i, j in enumerate(np.flatnonzero(mask).tolist())
+        )
+        target = replace(scorer.target, classes=tuple(map(as_scalar, scorer.target.classes)))
+        estimator = fit(
+            scorer.model(mask), Sample(_conformed(inputs, columns), target.y, None, sample.weights)
+        )
+        return cls(estimator, inputs, len(mask), target_names(y, target), target.classes)
+
+    @property
+    def features(self) -> list[str]:
+        return [each.name for each in self._inputs]
+
+    def predict(self, X: TableLike | File, **options: Any) -> pd.DataFrame:
+        """For each row, by its label: the `prediction`, and a `probability_...` for each class.
+
+        In survival the prediction is a risk. Several targets have a `prediction_...` each. A category that
+        the model never saw matches none that it did, and a warning counts such cells.
+
+        Parameters
+        ----------
+        X : frame, array or path
+            A frame, or a file that `read_table` reads, with the model's columns in any order. Others are
+            ignored. An array has either the model's columns or all of the selector's, in their order.
+        **options
+            For a file, those of `read_table` that describe it: `transpose`, `header`, `skip_rows`, `sheet`,
+            `encoding`, `decimal` and the limits. `row_labels` names a column that labels the rows.
+        """
+        if isinstance(X, str | os.PathLike):
+            codes = [each.name for each in self._inputs if each.kind == CATEGORY]
+            X = read_new_rows(X, self.features, codes, self._targets, self._n_features, **options)
+        elif options:
+            raise ValueError(f"The options {listing(options)} are for a file, and X is none.")
+        columns = _conformed(self._inputs, _columns(X, self.features, self._positions(X)))
+        return prediction_frame(self.estimator, columns, self._classes, self._targets).set_axis(row_labels(X))
+
+    def save(self, folder: File) -> None:
+        """Write model.json and model.skops, which `Model.load` and `jaxfs predict` open.
+
+        Parameters
+        ----------
+        folder : path
+            It is made if need be, and a model that is there is replaced.
+        """
+        description = {"inputs": list(map(asdict, self._inputs)), "n_features": self._n_features}
+        description |= {"targets": list(self._targets), "classes": list(self._classes)}
+        model_file.write(Path(folder), description, self.estimator)
+
+    @classmethod
+    def load(cls, folder: File, *, trusted: Iterable[str] = ()) -> "Model":
+        """Open what `save` or `jaxfs select --out` wrote. That runs no code from the files.
+
+        Parameters
+        ----------
+        folder : path
+            Of the two files.
+        trusted : list of str, optional
+            Types to allow beside those of jaxfs and scikit-learn, such as LightGBM's. The error names them.
+        """
+        stored, estimator = model_file.read(
+            Path(folder), [trusted] if isinstance(trusted, str) else [*trusted]
+        )
+        inputs = tuple(Input(**each) for each in stored["inputs"])
+        return cls(
+            estimator, inputs, stored["n_features"], tuple(stored["targets"]), tuple(stored["classes"])
+        )
+
+    def __repr__(self) -> str:
+        return f"<Model: {model_name(self.estimator)} on {listing(self.features)}>"
+
+    def _positions(self, X: TableLike) -> list[int]:
+        names = names_and_length(X)[0]
+        if hasattr(X, "columns"):
+            if lacking := [name for name in self.features if name not in names]:
+                raise ValueError(f"The table lacks columns that the model needs: {listing(lacking, 20)}.")
+            if repeated := [name for name in self.features if names.count(name) > 1]:
+                raise ValueError(f"Several columns are named {listing(repeated)}, which the model needs.")
+            return list(map(names.index, self.features))
+        if len(names) not in {len(self._inputs), self._n_features}:
+            raise ValueError(
+                f"X has {len(names)} columns and no names. Give the model's {len(self._inputs)} columns, or "
+                f"all {self._n_features} that the selector saw."
+            )
+        return (
+            [each.position for each in self._inputs]
+            if len(names) == self._n_features
+            else [*range(len(names))]
+        )
+
+
+def _columns(X: TableLike, names: list[str], positions: Iterable[int]) -> pd.DataFrame:
+    """Dense, and in this order."""
+    positions = np.array(list(positions))
+    some = take_columns(X, np.isin(np.arange(len(names_and_length(X)[0])), positions))
+    frame = as_frame(some).infer_objects().iloc[:, np.argsort(np.argsort(positions))].set_axis(names, axis=1)
+    if frame.columns.has_duplicates:
+        raise ValueError(
+            f"Several chosen columns are named {listing(frame.columns[frame.columns.duplicated()])}."
+        )
+    return with_dense(frame, names)
+
+
+def _conformed(inputs: Iterable[Input], columns: pd.DataFrame) -> pd.DataFrame:
+    conformed = {}
+    for each in inputs:
+        values, new = each.conformed(columns[each.name])
+        conformed[each.name] = values.reset_index(drop=True)
+        if new:
+            warnings.warn(
+                f"In {new.total()} of {len(columns)} rows, column {each.name!r} has a category that the model "
+                f"never saw: {listing([value for value, _ in new.most_common()])}.",
+                stacklevel=3,
+            )
+    return pd.DataFrame(conformed).set_axis(columns.index)

@@ -1,0 +1,68 @@
+"""The columns that a model needs, from a file that may hold any others, and no target."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from jaxfs.core.checks import listing
+from jaxfs.io.columns import find_column
+from jaxfs.io.formats.source import Loaded, Source, source_of
+from jaxfs.io.read import File, read_features, read_turned
+
+_NUMBERED = re.compile(r"column (\d+)")
+
+
+def read_new_rows(
+    path: File,
+    names: list[str],
+    codes: list[str],
+    targets: Sequence[str],
+    n_features: int,
+    row_labels: str | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Other columns are not checked. `targets` and `n_features` are those of the model's own table."""
+    source = source_of(path, codes=[*codes, *filter(None, [row_labels])], **options)
+    loaded, _ = read_turned(replace(source, needed=names), [])
+    if loaded.lists_entries:  # and so shows no column that is 0 in every row
+        zeros = {name: 0.0 for name in names if _NUMBERED.fullmatch(name) and name not in loaded.frame}
+        loaded = loaded._replace(frame=loaded.frame.assign(**zeros))
+    elif all(map(_NUMBERED.fullmatch, names)):
+        _check_numbering(loaded, names, targets, n_features, source)
+    found = _find(loaded.frame.columns, names, source)
+    frame = loaded.frame
+    if row_labels is not None:
+        frame = frame.set_axis(pd.Index(frame[find_column(frame.columns, row_labels, "--row-labels")]))
+    features = loaded._replace(frame=frame[found].set_axis(names, axis=1))
+    return read_features(features, codes, source)
+
+
+def _find(columns: pd.Index, names: list[str], source: Source) -> list[str]:
+    """In any letter case."""
+    spelt = {name.casefold(): name for name in reversed(columns)}
+    found = [name if name in columns else spelt.get(name.casefold()) for name in names]
+    found = [
+        each if each == name or each not in names else None for name, each in zip(names, found, strict=True)
+    ]
+    if lacking := [name for name, each in zip(names, found, strict=True) if each is None]:
+        nearest = difflib.get_close_matches(lacking[0], columns.difference(names), n=1, cutoff=0.85)
+        hint = f" If {nearest[0]!r} is {lacking[0]!r}, rename it." if nearest else ""
+        raise ValueError(f"{source.name} lacks columns that the model needs: {listing(lacking, 20)}.{hint}")
+    return list(map(str, found))
+
+
+def _check_numbering(
+    loaded: Loaded, names: list[str], targets: Sequence[str], n_features: int, source: Source
+) -> None:
+    """Without its target, a file with no header would give other columns under the same numbers."""
+    last = max(int(name.removeprefix("column ")) for name in names)
+    before = [name for name in targets if (found := _NUMBERED.fullmatch(name)) and int(found[1]) < last]
+    if before and all(map(_NUMBERED.fullmatch, loaded.frame)) and loaded.frame.shape[1] <= n_features:
+        raise ValueError(
+            f"The model's table had no header, and its target was {before[0]}. {source.name} has fewer "
+            f"columns, so their numbers may have moved. Give it a header with the names {listing(names, 20)}."
+        )

@@ -1,0 +1,140 @@
+"""`read_table`: a file's features and target, for Python."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal, overload
+
+import numpy as np
+import pandas as pd
+
+from jaxfs.data.aliases import TargetLike
+from jaxfs.data.target import encode_target
+from jaxfs.io.column_warnings import warn_about_columns
+from jaxfs.io.columns import find_columns
+from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, RowsToSkip, Source, source_of
+from jaxfs.io.read import File, Names, as_names, read, read_features, read_turned, warn_of_unused_weights
+
+Targets = Names | Literal[False] | None
+
+
+@overload
+def read_table(
+    source: File, target: Targets = None, *, return_weights: Literal[False] = False, **options: Any
+) -> tuple[pd.DataFrame, TargetLike]: ...
+@overload
+def read_table(
+    source: File, target: Targets = None, *, return_weights: Literal[True], **options: Any
+) -> tuple[pd.DataFrame, TargetLike, pd.Series | None]: ...
+
+
+def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
+    source: File,
+    target: Targets = None,
+    *,
+    event: str | None = None,
+    drop: Names = (),
+    nominal: Names = (),
+    labels: File | None = None,
+    transpose: bool = False,
+    header: bool | None = None,
+    skip_rows: RowsToSkip = 0,
+    sheet: str | int | None = None,
+    encoding: str = "utf-8-sig",
+    decimal: str | None = None,
+    max_cells: int = MAX_CELLS,
+    max_columns: int = MAX_COLUMNS,
+    return_weights: bool = False,
+) -> tuple[pd.DataFrame, TargetLike] | tuple[pd.DataFrame, TargetLike, pd.Series | None]:
+    """Read a table's features and target, and warn of what would spoil a selection.
+
+    Rows keep their numbers in the file as their index, or their labels. Those with no target are dropped.
+    Messages name options as the command's flags: --skip-rows is `skip_rows`, and --no-header `header=False`.
+
+    Parameters
+    ----------
+    source : str or path
+        A file of delimited text, Parquet, Excel, ARFF, KEEL, libsvm, .mat or .npz; a GEO series matrix;
+        "openml:ID"; or a bundled table: "breast_cancer", "wine", "digits", "iris" or "diabetes".
+    target : str, list of str or False, default=None
+        The column to predict. By default the format's own, else the one named target, label or class, else
+        the last. A list, of names or patterns, gives several regression targets. With False, the table has
+        no target, and y is None. A column that the format itself marks as a target is still no feature.
+    event : str, default=None
+        For survival: the column that is 1 or true where `target` is the time of an event, and 0 or false
+        where it is censored.
+    drop : str or list of str, default=()
+        Columns to leave out, by name or by a pattern such as "gene_*".
+    nominal : str or list of str, default=()
+        Columns of numbers that are category codes, by name or pattern. They become text.
+    labels : str or path, default=None
+        A file that holds the target: one column in the rows' order, or samples' names and their labels.
+    transpose : bool, default=False
+        Whether the file has a row for each feature, and a column for each sample.
+    header : bool, default=None
+        Whether the first row names the columns. By default that is inferred from the rows below it.
+    skip_rows : int, list of int or str, default=0
+        Leave out so many rows at the top, or these rows, counted from 1, or ranges such as "2-2,9-10".
+    sheet : str or int, default=None
+        A workbook's sheet, by name or by number from 1. By default the first that is not hidden.
+    encoding : str, default="utf-8-sig"
+        A text file's encoding. The default is UTF-8, with or without a byte-order mark.
+    decimal : {".", ","}, default=None
+        The decimal mark. By default it is inferred from the first rows.
+    max_cells : int, default=250_000_000
+        A table with more cells is refused, before it is read if the format allows. Of a large sparse table,
+        only the stored cells count.
+    max_columns : int, default=1_000_000
+        The same limit, on columns.
+    return_weights : bool, default=False
+        Whether to return the weights that an ARFF file gives its rows.
+
+    Returns
+    -------
+    X : DataFrame of shape (n_samples, n_features)
+        The features. Those of a large libsvm, sparse ARFF or sparse MATLAB file are sparse columns.
+    y : Series of shape (n_samples,)
+        The target, with the same index. Several are a DataFrame. With `event` it is scikit-survival's
+        structured array.
+    weights : Series of shape (n_samples,) or None
+        Only with `return_weights`. None if the file has no weights, or if all are 1.
+
+    Examples
+    --------
+    >>> from jaxfs import read_table
+    >>> X, y = read_table("iris", drop="sepal*")
+    >>> X.columns.tolist()
+    ['petal length (cm)', 'petal width (cm)']
+    >>> y.unique().tolist()
+    ['setosa', 'versicolor', 'virginica']
+    """
+    layout = {"transpose": transpose, "header": header, "sheet": sheet, "decimal": decimal}
+    limits = {"max_cells": max_cells, "max_columns": max_columns}
+    file = source_of(source, skip_rows=skip_rows, encoding=encoding, **layout, **limits)
+    nominal = as_names(nominal)
+    y: TargetLike = None
+    if target is not False:
+        X, y, _, weights, _ = read(file, target, as_names(drop), nominal, labels, event=event)
+        with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
+            warn_about_columns(X, encode_target(y, len(y)), nominal)
+    elif event is None and labels is None:
+        X, weights = _without_target(file, as_names(drop), nominal)
+    else:
+        raise ValueError("event and labels give a target, so they cannot go with target=False.")
+    if event is not None:
+        y = np.asarray(y.to_records(index=False))
+    if return_weights:
+        return X, y, weights
+    warn_of_unused_weights(weights, file)
+    return X, y
+
+
+def _without_target(
+    source: Source, drop: list[str], nominal: list[str]
+) -> tuple[pd.DataFrame, pd.Series | None]:
+    loaded, drop = read_turned(replace(source, codes=nominal), drop)
+    columns = loaded.frame.columns
+    unwanted = {*find_columns(columns, drop, "--drop"), *loaded.targets, *loaded.not_features}
+    frame = loaded.frame.drop(columns=list(unwanted))
+    codes = [name for name in find_columns(columns, nominal, "--nominal") if name in frame]
+    weights = None if loaded.weights is None else loaded.weights.set_axis(frame.index)
+    return read_features(loaded._replace(frame=frame), codes, source), weights

@@ -1,0 +1,51 @@
+"""A fitted model's answers as a frame, in the user's labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from jaxfs.data.aliases import Label, TableLike, TargetLike
+from jaxfs.data.frames import as_frame, column_names
+from jaxfs.data.target import Target
+from jaxfs.objectives.scorers import confidence_by_class
+
+
+def prediction_frame(
+    model: BaseEstimator, X: TableLike, classes: Sequence[Label], targets: Sequence[str]
+) -> pd.DataFrame:
+    """The model was fitted on `Target.y`. `targets` name the columns of a target that has several."""
+    predicted = np.asarray(model.predict(X))
+    if not classes:
+        return named_columns("prediction", predicted, targets)
+    labels = Target(np.arange(len(classes)), tuple(classes)).labels
+    columns = {"prediction": pd.Index(classes)[pd.Index(labels).get_indexer(predicted.ravel())]}
+    if hasattr(model, "predict_proba"):
+        shares = confidence_by_class(model, X, labels).T
+        columns |= {f"probability_{label}": each for label, each in zip(classes, shares, strict=True)}
+    return pd.DataFrame(columns)
+
+
+def truth_frame(target: Target, targets: Sequence[str]) -> pd.DataFrame:
+    if target.classes:
+        return pd.DataFrame({"target": pd.Index(target.classes)[target.values]})
+    truth = named_columns("target", target.values, targets)
+    return truth if target.events is None else truth.assign(event=target.events)
+
+
+def named_columns(kind: str, values: np.ndarray, targets: Sequence[str]) -> pd.DataFrame:
+    values = values.reshape(len(values), -1)
+    return pd.DataFrame(
+        values, columns=[f"{kind}_{name}" for name in targets] if values.shape[1] > 1 else [kind]
+    )
+
+
+def target_names(y: TargetLike, target: Target) -> tuple[str, ...]:
+    """Those of y's columns, if it has any."""
+    if hasattr(y, "columns"):
+        return column_names(as_frame(y))
+    if target.values.ndim > 1:
+        return tuple(map(str, range(target.values.shape[1])))
+    name = getattr(y, "name", None)
+    return ("the target" if name in {None, ""} else str(name),)

@@ -1,0 +1,75 @@
+"""The figures of one selection's report. Each is narrow enough to be read on a phone."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
+from sklearn.metrics import roc_auc_score, roc_curve
+
+from jaxfs.reports.figures import ACCENT_COLOUR, UNSEEN_COLOUR, label_of
+
+_WIDTH, _MOST_CURVES, _MOST_POINTS = 4.4, 8, 1500
+
+
+def scores(frame: pd.DataFrame, scoring: str) -> Figure:
+    """From a row of `score`, `low` and `high` for each thing that was scored."""
+    figure, ax = _figure(0.9 + 0.4 * len(frame))
+    for place, (_, row) in enumerate(frame.iterrows()):
+        colour = "0.4" if place else UNSEEN_COLOUR
+        ax.plot([row.low, row.high], [place, place], color=colour, linewidth=2)
+        ax.plot(row.score, place, "o", color=colour)
+    ax.set_yticks(range(len(frame)), list(map(label_of, frame.index)))
+    ax.set(ylim=(len(frame) - 0.5, -0.5), xlabel=label_of(scoring))
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.tick_params(axis="y", length=0)
+    return figure
+
+
+def by_size(curve: pd.DataFrame, size: float, score: float, scoring: str) -> Figure:
+    """The last row is all features. `size` and `score` are the selector's own."""
+    figure, ax = _figure(3.2)
+    some, everything = curve.iloc[:-1], curve.iloc[-1]
+    ax.fill_between(
+        some.index, some.low, some.high, color=UNSEEN_COLOUR, alpha=0.15, lw=0, label="95% interval"
+    )
+    ax.plot(some.index, some.test_score, ".-", color=UNSEEN_COLOUR)
+    ax.axhline(everything.test_score, color="0.4", linestyle=":", label=f"all {curve.index[-1]} features")
+    ax.plot(size, score, "*", color=ACCENT_COLOUR, markersize=12, label="the selector's own size")
+    if some.index[-1] > 12 * some.index[0]:
+        ax.set_xscale("log")
+        ax.set_xticks(some.index)
+        ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="features, at most", ylabel=label_of(scoring))
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def roc(truth: pd.Series, probabilities: dict[object, pd.Series]) -> Figure:
+    """A curve for each of the commonest classes against the rest."""
+    figure, ax = _figure(3.8)
+    for label in sorted(probabilities, key=lambda label: -np.sum(truth == label))[:_MOST_CURVES]:
+        member, shares = (truth == label).to_numpy(), probabilities[label]
+        false, true, _ = roc_curve(member, shares)
+        ax.plot(false, true, label=f"{label_of(label, 24)} (area {roc_auc_score(member, shares):.3f})")
+    ax.plot([0, 1], [0, 1], ":", color="0.6")
+    ax.set(xlabel="false positive rate", ylabel="true positive rate")
+    ax.legend(loc="lower right", frameon=False, fontsize="small")
+    return figure
+
+
+def residuals(truth: pd.Series, predicted: pd.Series, target: str) -> Figure:
+    figure, ax = _figure(3.2)
+    rows = np.random.default_rng(0).permutation(len(truth))[:_MOST_POINTS]
+    x, y = predicted.to_numpy()[rows], truth.to_numpy()[rows]
+    ax.plot(x, y - x, ".", color=UNSEEN_COLOUR, alpha=0.45, markersize=4)
+    ax.axhline(0, color="0.4", linewidth=0.8)
+    ax.set(xlabel=f"predicted {label_of(target)}", ylabel="true minus predicted")
+    return figure
+
+
+def _figure(height: float) -> tuple[Figure, Axes]:
+    figure = Figure((_WIDTH, height), layout="constrained")
+    return figure, figure.add_subplot()

@@ -1,0 +1,1 @@
+"""Selection with a controlled false discovery rate."""

@@ -1,0 +1,178 @@
+"""`FDRSelector`: the features that matter given the others, with a controlled false discovery rate."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from scipy import linalg, stats
+
+from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs.core.checks import check_number, listing
+from jaxfs.data.aliases import TableLike, TargetLike
+from jaxfs.data.basis import Basis
+from jaxfs.data.names import Columns
+from jaxfs.data.rows import warn_if_misaligned
+from jaxfs.data.splits import Rows
+from jaxfs.data.table import Table, prepare_table
+from jaxfs.data.target import Target
+from jaxfs.selection.fdr.distillation import ForwardSelection, Outputs, residuals
+from jaxfs.selection.fdr.randomisation import Residuals, p_values, standardised
+from jaxfs.selection.selector import Selector
+
+_FEWEST_TESTED, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS = 100, 2000, 2_000_000
+_PATIENCE = 10
+_ALIKE = 0.8  # the share of a feature's variance that the others explain
+
+
+@dataclass(eq=False, repr=False)
+class FDRSelector(Selector):
+    """Keep the features that matter given all the others, so that a set share of them is false on average.
+
+    Each feature gets a p-value from the distilled conditional randomisation test (Liu, Katsevich, Janson and
+    Ramdas, 2022), and the procedure of Benjamini and Hochberg (1995) chooses among them:
+
+    1. Expand each feature into splines, or indicators of its categories.
+    2. For feature j, pick controls among the other features' columns: those that explain the target, and
+       those that explain j. Regress both on all the controls (Belloni, Chernozhukov and Hansen, 2014).
+    3. Measure how far the two residuals agree, and compare that with random permutations of their rows.
+
+    It departs from the paper in using forward selection for the lasso, and permuted residuals for draws from
+    a known distribution of the features. So the rate is approximate rather than exact. It assumes that rows
+    (or groups) are independent, and that a sum of smooth effects of a few other features accounts either
+    for the target or for feature j. It misses features that matter only together, as in an exclusive or,
+    and near-copies, since neither adds anything to the other.
+
+    Parameters
+    ----------
+    fdr : float, default=0.1
+        The expected share of the chosen features that do not matter.
+    task : {"auto", "classification", "regression", "survival"}, default="auto"
+        By default, as the target's values suggest.
+    nominal : names or positions, optional
+        Columns of numbers that stand for categories. Text and categorical columns always do.
+    random_state : int, optional
+        Seeds the permutations.
+
+    Attributes
+    ----------
+    support_ : bool array
+        The chosen columns. There may be none, with a warning that says why.
+    evidence_ : DataFrame
+        For each feature: whether it is `selected`; its `statistic` and `p_value`; its `q_value`, which is
+        the least `fdr` that selects it; and `explained_by_others`, the share of its variance that its
+        controls account for. Beyond the best 100, features that show no promise get a p-value of 1 untested.
+    scores_, pvalues_ : float arrays
+        The statistics and the p-values, under scikit-learn's names.
+    verdict_ : str
+        The outcome, in words.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> X, y = jaxfs.read_table("diabetes")
+    >>> evidence = jaxfs.FDRSelector(fdr=0.1, random_state=0).fit(X, y).evidence_
+    >>> evidence.selected[["age", "bmi", "bp"]].tolist()
+    [False, True, True]
+    """
+
+    fdr: float = 0.1
+    _: KW_ONLY
+    task: str = "auto"
+    nominal: Columns | None = None
+    random_state: Seed = None
+
+    def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None) -> Self:
+        """Test each feature.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, D)
+            The features. Text, categories, dates and missing values are welcome.
+        y : array of shape (n_rows,) or (n_rows, n_targets)
+            Class labels, one or several regression targets, or scikit-survival's structured array.
+        groups : array of shape (n_rows,), optional
+            Rows that share a value, such as a patient's visits, count as one source of evidence.
+        """
+        if (fdr := check_number("fdr", self.fdr, 0, 1)) in {0, 1}:
+            raise ValueError(f"fdr must lie between 0 and 1, not {self.fdr}.")
+        seed = resolve_seed(self.random_state)
+        warn_if_misaligned(X=X, y=y, groups=groups)
+        with self._fitting(X):
+            table = prepare_table(X, y, groups, task=self.task, scale="standard", nominal=self.nominal)
+            evidence = _evidence(table, fdr, seed)
+        evidence.insert(2, "q_value", stats.false_discovery_control(evidence.p_value))
+        evidence.insert(0, "selected", evidence.q_value <= fdr)
+        self.evidence_ = evidence.set_axis(pd.Index(table.names, name="feature"))
+        self.support_, self.scores_, self.pvalues_ = (
+            evidence[name].to_numpy(copy=True) for name in ("selected", "statistic", "p_value")
+        )
+        self.verdict_ = _verdict(self.evidence_, table, fdr)
+        if not self.support_.any():
+            warnings.warn(self.verdict_, stacklevel=2)
+        return self
+
+
+def _outputs(target: Target) -> Outputs:
+    """Indicators of all classes but one, the targets, or the martingale residuals of survival times."""
+    values = (target if target.events is None else target.single).values
+    values = values[:, None] == np.unique(values)[1:] if target.classes else values.reshape(len(values), -1)
+    values = values - values.mean(axis=0)
+    return linalg.orth(values / np.maximum(abs(values).max(axis=0), 1e-300)).T
+
+
+def _evidence(table: Table, fdr: float, seed: int) -> pd.DataFrame:
+    basis, outputs = Basis.of(table), _outputs(table.target)
+    statistic, explained = np.zeros(basis.n_features), np.full(basis.n_features, np.nan)
+    p_value = np.ones(basis.n_features)
+    if len(basis.feature) and len(outputs):
+        forward, tests = ForwardSelection(basis), []
+        of_target = forward.controls(outputs, patience=_PATIENCE)
+        tested = _promising(basis, outputs, of_target, fdr)
+        for j in tested:
+            own = basis.of_feature(j)
+            controls = forward.controls(outputs, j, _PATIENCE) if j in basis.feature[of_target] else of_target
+            controls = basis.columns[np.union1d(controls, forward.controls(own, j))]
+            left = np.split(residuals(np.vstack([own, outputs]), controls), [len(own)])
+            tests.append(Residuals.of(*left, table.nominal[j]))
+            statistic[j] = tests[-1].statistic(len(controls), table.groups)
+            explained[j] = 1 - (left[0][0] ** 2).sum()
+        # Enough for one feature alone to be chosen.
+        most = int(np.clip(2 * basis.n_features / fdr, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS))
+        p_value[tested] = p_values(tests, statistic[tested], most, seed)
+    return pd.DataFrame(
+        {"statistic": statistic, "p_value": p_value, "explained_by_others": explained.clip(0)}
+    )
+
+
+def _promising(basis: Basis, outputs: Outputs, controls: Rows, fdr: float) -> Rows:
+    """The target's controls, and the features that agree most with its residuals."""
+    left = standardised(residuals(outputs, basis.columns[controls]))
+    squares: Float[np.ndarray, " d"] = basis.per_feature(((left @ basis.columns.T) ** 2).sum(axis=0))
+    rough = stats.chi2.sf(squares, np.maximum(1, basis.widths) * len(outputs))
+    rough[basis.feature[controls]] = 0
+    passes = stats.false_discovery_control(rough) <= min(0.5, 3 * fdr)
+    return np.flatnonzero(
+        (passes | (stats.rankdata(rough, "ordinal") <= _FEWEST_TESTED)) & (basis.widths > 0)
+    )
+
+
+def _verdict(evidence: pd.DataFrame, table: Table, fdr: float) -> str:
+    chosen, rate = evidence.selected.to_numpy(), f"at a false discovery rate of {fdr:g}"
+    n_classes, n_rows = len(table.target.classes), len(table.values)
+    alone = stats.chi2.sf(n_rows * table.correlations(), max(1, n_classes)) < fdr / len(evidence)
+    masked = evidence.index[~chosen & alone & (evidence.explained_by_others > _ALIKE)]
+    copies = (
+        f" Some predict the target alone, but are nearly a function of other columns, so they add little: "
+        f"{listing(masked.tolist())}. Keep one of each set of near-copies, or use FeatureSelector."
+    ) * bool(len(masked))
+    if chosen.any():
+        return f"{chosen.sum()} of {len(chosen)} features matter given the others, {rate}.{copies}"
+    outcome = f"No feature can be shown to matter given the others, {rate}."
+    if evidence.q_value.min() < 1:
+        best = evidence.sort_values(["q_value", "p_value"]).iloc[0]
+        outcome += f" The nearest, {best.name!r}, needs fdr={best.q_value:.2g}."
+    weak = f" Any effects are too weak for {n_rows} rows, or act only together."
+    return outcome + (copies or weak)

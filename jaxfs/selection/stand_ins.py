@@ -1,0 +1,140 @@
+"""`stand_ins`: the columns that can replace a chosen one at no measurable loss."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from scipy import stats
+from sklearn.base import clone
+
+from jaxfs.core.evaluator import Mask, Masks
+from jaxfs.data.aliases import Estimator, TableLike, TargetLike
+from jaxfs.data.basis import Basis
+from jaxfs.data.evaluators import ValidatedEvaluator
+from jaxfs.data.frames import names_and_length
+from jaxfs.data.leaks import without_warnings
+from jaxfs.data.rows import Sample, weighted_sample
+from jaxfs.data.splits import stratified_sample
+from jaxfs.data.table import Table
+from jaxfs.driver.job import SearchOptions
+from jaxfs.objectives import KNN, Linear, Objective, Wrapper, default_objective
+from jaxfs.selection.resampling import Resampler, fitted_choice
+from jaxfs.selection.stages import Selection
+
+_LEAST_SIMILARITY, _NEAR_COPY, _CHANCE, _MOST_ROWS = 0.5, 0.9, 0.01, 5000
+_MOST_TRIED, _MOST_TRIED_SLOWLY, _MOST_SWAPS = 20, 3, 1000  # for each chosen column, and in all
+
+
+def stand_ins(
+    selector: Estimator,
+    X: TableLike,
+    y: TargetLike,
+    *,
+    groups: TargetLike = None,
+    sample_weight: TargetLike = None,
+) -> pd.DataFrame:
+    """For each chosen column, the others that would do as well in its place.
+
+    The objective scores all the swaps as one batch, on each part of its validation rows. A swap loses
+    nothing measurable if its mean loss is within one standard error: of the chosen subset's own error, or of
+    the losses. Only columns that resemble the chosen one are tried, since noise could replace a column that
+    adds little. Constraints and costs are not considered.
+
+    Parameters
+    ----------
+    selector : estimator
+        A fitted `FeatureSelector`, or any fitted scikit-learn selector. With no model of its own, as for a
+        filter, the swaps are scored by 5-NN.
+    X, y, groups, sample_weight
+        Those that it was fitted on.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `feature` and `stand_in`. Their `similarity` is a rank correlation's size, or for
+        categories Cramér's V or the correlation ratio. The swap's `loss` and its `tolerance` are in the
+        objective's score, or in the Brier score where that is accuracy. `is_chosen` marks a near-copy that
+        the subset holds as well, so that one of the two could go.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> X, y = jaxfs.read_table("iris")
+    >>> X["petal width (mm)"] = 10 * X["petal width (cm)"]
+    >>> selector = jaxfs.FeatureSelector(keep="petal width (cm)", max_features=1).fit(X, y)
+    >>> jaxfs.stand_ins(selector, X, y).stand_in[0]
+    'petal width (mm)'
+    """
+    sample, _ = weighted_sample(X, y, groups, sample_weight)
+    choice, resampler = fitted_choice(selector, X), Resampler(selector, *sample)
+    rows, columns = [], choice.mask
+    if choice.mask.any():
+        objective, seed = resampler.objective, choice.search.seed if choice.search else 0
+        with without_warnings():
+            evaluator, columns = _evaluator(objective, resampler, sample, choice.mask, seed)
+            rows = list(_swaps(evaluator, choice.mask[columns], seed))
+    frame = pd.DataFrame(rows, columns=["feature", "stand_in", "similarity", "loss", "tolerance"])
+    frame = frame[frame.loss <= frame.tolerance].sort_values(
+        ["feature", "similarity"], ascending=[True, False]
+    )
+    names = np.array(names_and_length(X)[0], object)[columns]
+    named = {name: names[frame[name].to_numpy(int)] for name in ("feature", "stand_in")}
+    is_chosen = choice.mask[columns][frame.stand_in.to_numpy(int)]
+    return frame.assign(**named, is_chosen=is_chosen).reset_index(drop=True)
+
+
+def _evaluator(
+    objective: Objective, resampler: Resampler, sample: Sample, mask: Mask, seed: int
+) -> tuple[ValidatedEvaluator, Mask]:
+    """As the search had it, but with at least two parts; and the columns that it has."""
+    if not isinstance(objective, KNN | Linear | Wrapper):
+        is_survival = resampler.scorer.target.events is not None
+        objective = Linear() if is_survival else default_objective(vars(objective).get("nominal"))
+    sample = sample._replace(y=resampler.scorer.y)
+    options = SearchOptions(keep=[resampler.scorer.names[j] for j in np.flatnonzero(mask)])
+    for each in objective, clone(objective).set_params(cv=5):
+        selection = Selection.of(
+            "auto", each, options if resampler.scorer.sparse else SearchOptions(), sample, seed
+        )
+        evaluator = selection.job.problem.evaluator
+        assert isinstance(evaluator, ValidatedEvaluator)
+        if len(evaluator.parts(seed)) > 1:
+            break
+    return evaluator, selection.screening.survives if selection.screening else np.ones(len(mask), bool)
+
+
+def _swaps(
+    evaluator: ValidatedEvaluator, mask: Mask, seed: int
+) -> Iterator[tuple[int, int, float, float, float]]:
+    assert evaluator.table is not None
+    is_slow = evaluator.seconds_per_mask is not None
+    most = _MOST_TRIED_SLOWLY if is_slow else int(np.clip(_MOST_SWAPS // mask.sum(), 1, _MOST_TRIED))
+    if not (pairs := list(_similar_pairs(evaluator.table, mask, most))):
+        return
+    masks: Masks = np.tile(mask, (1 + len(pairs), 1))
+    for swapped, (chosen, other, _) in zip(masks[1:], pairs, strict=True):
+        swapped[[chosen, other]] = False, True
+    errors = np.array(
+        [evaluator.on_part(part).evaluate(masks).error for _, part in evaluator.parts(seed)], float
+    )
+    errors = errors[np.isfinite(errors[:, 0])]
+    losses = errors[:, 1:] - errors[:, :1]
+    tolerance = np.maximum(stats.sem(errors[:, 0]), stats.sem(losses)) + 1e-6 * abs(errors[:, 0].mean())
+    yield from ((*pair, *rest) for pair, *rest in zip(pairs, losses.mean(axis=0), tolerance, strict=True))
+
+
+def _similar_pairs(table: Table, mask: Mask, most: int) -> Iterator[tuple[int, int, float]]:
+    """The most similar of the other columns, beyond what chance gives among so many pairs."""
+    rows = stratified_sample(table.target.strata, _MOST_ROWS, 0)
+    basis = Basis.of(replace(table, values=table.values[rows]), splines=False)
+    for j in np.flatnonzero(mask & (basis.widths > 0)).tolist():
+        own, widths = basis.of_feature(j), np.maximum(1, basis.widths)
+        shared: Float[np.ndarray, " d"] = basis.per_feature(((own @ basis.columns.T) ** 2).sum(axis=0))
+        similarity = np.sqrt(shared / np.minimum(len(own), widths)).clip(max=1)
+        is_clear = stats.chi2.sf(len(rows) * shared, len(own) * widths) < _CHANCE / len(mask)
+        is_similar = similarity >= np.where(mask, _NEAR_COPY, _LEAST_SIMILARITY)
+        others = np.setdiff1d(np.flatnonzero(is_clear & is_similar), j)
+        for other in others[np.argsort(-similarity[others], kind="stable")][:most].tolist():
+            yield j, other, similarity[other]
