@@ -38,9 +38,13 @@ def stand_ins(
     """For each chosen column, the others that would do as well in its place.
 
     The objective scores all the swaps as one batch, on each part of its validation rows. A swap loses
-    nothing measurable if its mean loss is within one standard error: of the chosen subset's own error, or of
-    the losses. Only columns that resemble the chosen one are tried, since noise could replace a column that
-    adds little. Constraints and costs are not considered.
+    nothing measurable if its loss is within one standard error of the chosen subset's own error. The subset
+    was chosen on these rows, which favours it, so a near-copy (a similarity of 0.9) is also allowed the 95%
+    margin of its loss.
+
+    Noise could replace a column that adds little. So only columns with a similarity of 0.5 are tried, up to
+    20 for each, or 3 for a `Wrapper`. One that is no near-copy must also make up half of a measurable loss
+    from dropping the column. Constraints and costs are not considered.
 
     Parameters
     ----------
@@ -76,9 +80,7 @@ def stand_ins(
             evaluator, columns = _evaluator(objective, resampler, sample, choice.mask, seed)
             rows = list(_swaps(evaluator, choice.mask[columns], seed))
     frame = pd.DataFrame(rows, columns=["feature", "stand_in", "similarity", "loss", "tolerance"])
-    frame = frame[frame.loss <= frame.tolerance].sort_values(
-        ["feature", "similarity"], ascending=[True, False]
-    )
+    frame = frame.sort_values(["feature", "similarity"], ascending=[True, False])
     names = np.array(names_and_length(X)[0], object)[columns]
     named = {name: names[frame[name].to_numpy(int)] for name in ("feature", "stand_in")}
     is_chosen = choice.mask[columns][frame.stand_in.to_numpy(int)]
@@ -113,16 +115,20 @@ def _swaps(
     most = _MOST_TRIED_SLOWLY if is_slow else int(np.clip(_MOST_SWAPS // mask.sum(), 1, _MOST_TRIED))
     if not (pairs := list(_similar_pairs(evaluator.table, mask, most))):
         return
-    masks: Masks = np.tile(mask, (1 + len(pairs), 1))
-    for swapped, (chosen, other, _) in zip(masks[1:], pairs, strict=True):
-        swapped[[chosen, other]] = False, True
+    chosen, other, similarity = map(np.array, zip(*pairs, strict=True))
+    column, (dropped, drop_of) = np.arange(len(mask)), np.unique(chosen, return_inverse=True)
+    swapped = mask & (column != chosen[:, None]) | (column == other[:, None])
+    masks: Masks = np.vstack([mask, swapped, mask & (column != dropped[:, None])])
     errors = np.array(
         [evaluator.on_part(part).evaluate(masks).error for _, part in evaluator.parts(seed)], float
     )
     errors = errors[np.isfinite(errors[:, 0])]
-    losses = errors[:, 1:] - errors[:, :1]
-    tolerance = np.maximum(stats.sem(errors[:, 0]), stats.sem(losses)) + 1e-6 * abs(errors[:, 0].mean())
-    yield from ((*pair, *rest) for pair, *rest in zip(pairs, losses.mean(axis=0), tolerance, strict=True))
+    losses, of_drops = np.hsplit(errors[:, 1:] - errors[:, :1], [len(pairs)])
+    loss, of_drop, is_copy = losses.mean(axis=0), of_drops.mean(axis=0)[drop_of], similarity >= _NEAR_COPY
+    noise = stats.sem(errors[:, 0]) + 1e-6 * abs(errors[:, 0].mean())
+    tolerance = noise + is_copy * stats.t.ppf(0.975, len(errors) - 1) * stats.sem(losses)
+    serves = (loss <= tolerance) & (is_copy | ((of_drop > noise) & (loss <= of_drop / 2)))
+    yield from zip(*(each[serves] for each in (chosen, other, similarity, loss, tolerance)), strict=True)
 
 
 def _similar_pairs(table: Table, mask: Mask, most: int) -> Iterator[tuple[int, int, float]]:

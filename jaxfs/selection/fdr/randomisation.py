@@ -15,12 +15,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
-from scipy import sparse
 
 from jaxfs._utils.sizes import ceil_div, padded, power_of_two_from
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.programs import jit
-from jaxfs.data.splits import Rows
 
 _FEWEST_COLUMNS = 8
 _N_SMOOTH, _CHARGE, _ROUGH_CHARGE = 2, 1.5, 5.0
@@ -42,14 +40,10 @@ class Residuals(NamedTuple):
         )
         return cls(padded(standardised(feature), width, feature.shape[1]), standardised(target), charge)
 
-    def statistic(self, n_controls: int, groups: Rows | None) -> float:
+    def statistic(self, n_controls: int) -> float:
         """Residuals that are fitted on the same controls agree a little more than permuted ones do."""
         feature, target, charge = (np.asarray(each, float) for each in self)
         n_rows, variance = target.shape[1], target**2 @ feature.T**2
-        if groups is not None:
-            members = sparse.csr_array((np.ones(n_rows), (groups, np.arange(n_rows))))
-            of_groups = [((members @ (feature * each).T) ** 2).sum(axis=0) for each in target]
-            variance = np.maximum(variance, of_groups)
         sums = target @ feature.T * np.sqrt(1 - (1 + n_controls) / n_rows)
         return float(_statistic(sums[:, None], variance[:, None], charge, n_rows)[0])
 
@@ -57,7 +51,7 @@ class Residuals(NamedTuple):
 def standardised(residuals: Float[np.ndarray, "k n"]) -> Float[np.ndarray, "k n"]:
     """Those of unit vectors, with a mean square of 1, or 0 where nothing but rounding is left."""
     square = (residuals**2).sum(axis=1, keepdims=True)
-    return (residuals / np.sqrt(np.where(square > 1e-8, square / residuals.shape[1], np.inf))).astype(
+    return (residuals / np.sqrt(np.where(square > 1e-10, square / residuals.shape[1], np.inf))).astype(
         np.float32
     )
 

@@ -1,13 +1,13 @@
 """`FDRSelector`: the features that matter given the others, with a controlled false discovery rate."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from scipy import linalg, stats
+from scipy import linalg, sparse, stats
 
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_number, listing
@@ -94,7 +94,8 @@ class FDRSelector(Selector):
         y : array of shape (n_rows,) or (n_rows, n_targets)
             Class labels, one or several regression targets, or scikit-survival's structured array.
         groups : array of shape (n_rows,), optional
-            Rows that share a value, such as a patient's visits, count as one source of evidence.
+            Rows that share a value, such as a patient's visits, are not independent. So each group counts as
+            one row, of their means, and what varies only within groups is not seen.
         """
         if (fdr := check_number("fdr", self.fdr, 0, 1)) in {0, 1}:
             raise ValueError(f"fdr must lie between 0 and 1, not {self.fdr}.")
@@ -123,8 +124,18 @@ def _outputs(target: Target) -> Outputs:
     return linalg.orth(values / np.maximum(abs(values).max(axis=0), 1e-300)).T
 
 
+def _group_means(values: Float[np.ndarray, "k n"], groups: Rows) -> Float[np.ndarray, "k groups"]:
+    """With a mean of 0 and a norm of 1, unless all groups are alike."""
+    shares = sparse.csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
+    means = (shares @ values.T).T
+    return standardised(means - means.mean(axis=1, keepdims=True)) / np.float32(np.sqrt(means.shape[1]))
+
+
 def _evidence(table: Table, fdr: float, seed: int) -> pd.DataFrame:
     basis, outputs = Basis.of(table), _outputs(table.target)
+    if table.groups is not None:
+        basis = replace(basis, columns=_group_means(basis.columns, table.groups))
+        outputs = linalg.orth(_group_means(outputs, table.groups).T).T
     statistic, explained = np.zeros(basis.n_features), np.full(basis.n_features, np.nan)
     p_value = np.ones(basis.n_features)
     if len(basis.feature) and len(outputs):
@@ -137,7 +148,7 @@ def _evidence(table: Table, fdr: float, seed: int) -> pd.DataFrame:
             controls = basis.columns[np.union1d(controls, forward.controls(own, j))]
             left = np.split(residuals(np.vstack([own, outputs]), controls), [len(own)])
             tests.append(Residuals.of(*left, table.nominal[j]))
-            statistic[j] = tests[-1].statistic(len(controls), table.groups)
+            statistic[j] = tests[-1].statistic(len(controls))
             explained[j] = 1 - (left[0][0] ** 2).sum()
         # Enough for one feature alone to be chosen.
         most = int(np.clip(2 * basis.n_features / fdr, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS))
@@ -174,5 +185,6 @@ def _verdict(evidence: pd.DataFrame, table: Table, fdr: float) -> str:
     if evidence.q_value.min() < 1:
         best = evidence.sort_values(["q_value", "p_value"]).iloc[0]
         outcome += f" The nearest, {best.name!r}, needs fdr={best.q_value:.2g}."
-    weak = f" Any effects are too weak for {n_rows} rows, or act only together."
+    size = f"{n_rows} rows" if table.groups is None else f"{table.groups.max() + 1} groups"
+    weak = f" Any effects are too weak for {size}, or act only together."
     return outcome + (copies or weak)
