@@ -154,5 +154,5 @@ def test_one_split_is_doubted_and_the_search_score_names_its_metric():
     text = repr(
         assess(FeatureSelector("ga", max_evaluations=30, random_state=0), X, Y, cv=0.2, scoring="brier")
     )
-    assert "cannot tell that from noise" in text
+    assert "within the noise between test rows" in text
     assert "(accuracy on rows that guided" in text

@@ -20,6 +20,7 @@ _COUNT: dict = {"type": int, "metavar": "N"}
 _COLUMNS: dict = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
 _GROUPS: dict = _COLUMNS | {"action": "append"}
 _SETTINGS: dict = _COLUMNS | {"metavar": "NAME=VALUE"}
+_TYPES: dict = _COLUMNS | {"metavar": "TYPE"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -139,7 +140,7 @@ def _predict(parser: _Parser) -> None:
     )
     add(
         "--trust",
-        **_COLUMNS | {"metavar": "TYPE"},
+        **_TYPES,
         help="types to allow in a model that was saved from Python",
     )
     _file(parser)

@@ -22,7 +22,7 @@ from jaxfs.io.new_rows import read_new_rows
 from jaxfs.objectives.fitting import fit
 from jaxfs.objectives.model_scorer import model_name
 from jaxfs.objectives.predictions import prediction_frame, target_names
-from jaxfs.selection.resampling import Resampler, fitted_choice
+from jaxfs.selection.resampling import fitted_choice, scorer_of
 
 File = str | os.PathLike[str]
 
@@ -76,15 +76,15 @@ class Model:
             As for `assess`. X has all the columns that the selector saw.
         """
         sample, _ = weighted_sample(X, y, None, sample_weight)
-        resampler = Resampler(selector, *sample, final_estimator)
-        scorer, mask = resampler.scorer, fitted_choice(selector, X).mask
+        scorer = scorer_of(selector, sample.X, sample.y, sample.weights, final_estimator)
+        mask = fitted_choice(selector, X).mask
         if not mask.any():
             raise ValueError("The selector chose no feature, so there is no model to fit.")
         if scorer.preprocessing is not None:
             raise ValueError(
                 "A Pipeline's other steps need every column. Put them in final_estimator, or in a Wrapper."
             )
-        nominal = nominal_mask(vars(resampler.objective).get("nominal"), scorer.names)
+        nominal = nominal_mask(vars(scorer.objective).get("nominal"), scorer.names)
         columns = _columns(sample.X, [scorer.names[j] for j in np.flatnonzero(mask)], np.flatnonzero(mask))
         inputs = tuple(
             Input.of(columns.iloc[:, i], j, nominal[j]) for i, j in enumerate(np.flatnonzero(mask).tolist())
@@ -195,8 +195,8 @@ def _conformed(inputs: Iterable[Input], columns: pd.DataFrame) -> pd.DataFrame:
         conformed[each.name] = values.reset_index(drop=True)
         if new:
             warnings.warn(
-                f"In {new.total()} of {len(columns)} rows, column {each.name!r} has a category that the model "
-                f"never saw: {listing([value for value, _ in new.most_common()])}.",
+                f"In {new.total()} of {len(columns)} rows, column {each.name!r} has a category that the "
+                f"model never saw: {listing([value for value, _ in new.most_common()])}.",
                 stacklevel=3,
             )
     return pd.DataFrame(conformed).set_axis(columns.index)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zipfile
 from collections.abc import Collection
 from importlib.metadata import version
 from pathlib import Path
@@ -39,7 +40,7 @@ def write(folder: Path, description: dict[str, Any], estimator: Estimator) -> No
     import skops.io  # which is slow to import
 
     try:
-        content = skops.io.dumps(estimator)
+        content = skops.io.dumps(estimator, compression=zipfile.ZIP_DEFLATED)
     except TypeError as error:
         raise ValueError(f"The model cannot be stored without pickle: {error}") from error
     versions = {"jaxfs": jaxfs.__version__} | {name: version(name) for name in ("scikit-learn", "skops")}

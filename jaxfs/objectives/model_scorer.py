@@ -62,8 +62,11 @@ class ModelScorer:
         self._pos_label, own_scoring = options.get("pos_label"), options.get("scoring")
         clues = options.get("estimator"), own_scoring, estimator, scoring
         self.target = encode_target(y, n_rows, task_of(options.get("task", "auto"), *clues))
-        self.y, fallback = self.target.y, default_objective() if self.target.events is None else Linear()
-        self._objective = objective if isinstance(objective, HasModel) else fallback
+        self.y, nominal = self.target.y, options.get("nominal")
+        fallback = default_objective(nominal) if self.target.events is None else Linear(nominal=nominal)
+        self.objective = (
+            objective if isinstance(objective, HasModel) else fallback.set_params(task=self.target.task)
+        )
         scoring = own_scoring if scoring is None else scoring
         self.scoring, self._scorer = resolve_scorer(scoring, self._pos_label, self.target)
         self._is_users_scorer = callable(scoring)
@@ -97,7 +100,7 @@ class ModelScorer:
     def for_objective(self, objective: HasModel) -> Self:
         """The same score of another objective's model."""
         other = copy(self)
-        other._objective, other.estimator = objective, None
+        other.objective, other.estimator = objective, None
         return other
 
     def with_targets_of(self, rows: Rows) -> Self:
@@ -125,23 +128,24 @@ class ModelScorer:
     ) -> Float[np.ndarray, " scores"]:
         tests = [test for _, test in folds]
         if pooled:
-            return self.partial_scores(list(trials), np.concatenate(tests), [slice(None)])
+            tested = np.concatenate(tests)
+            return self.partial_scores(list(trials), tested, [np.arange(len(tested))])
         return np.array([self.score(*each, test) for each, test in zip(trials, tests, strict=True)])
 
     def partial_scores(
-        self, trials: list[Trial], tested: Rows, parts: Iterable[Rows | slice]
+        self, trials: list[Trial], tested: Rows, parts: Iterable[Rows]
     ) -> Float[np.ndarray, " parts"]:
         """Of the trials' pooled predictions, at each of these sets of places among their `tested` rows."""
         answers: dict[str, np.ndarray] = {}
 
-        def score(places: Rows | slice) -> float:
+        def score(places: Rows) -> float:
             if len(trials) == 1 and self._is_users_scorer:  # which may ask the model for anything
                 return self.score(trials[0][0], take_rows(trials[0][1], places), tested[places])
             return self.score(
                 _Pooled(trials, places, answers), take_rows(self.X, tested[places]), tested[places]
             )
 
-        return np.array([score(np.arange(len(tested))[places]) for places in parts])
+        return np.array(list(map(score, parts)))
 
     def predictor(self, fold: Fold, mask: Mask) -> Trial:
         X, names, (train, test) = self.X, self.names, fold
@@ -186,7 +190,7 @@ class ModelScorer:
 
     def _model(self, names: Sequence[str], mask: Mask) -> BaseEstimator:
         if self.estimator is None:
-            return self._objective.model(self.target.task, names, mask)
+            return self.objective.model(self.target.task, names, mask)
         return narrowed(self.estimator, names, mask)
 
     def score(self, model: BaseEstimator, X: TableLike, rows: Rows) -> float:
@@ -212,7 +216,7 @@ def output_names(transformer: BaseEstimator, names: Sequence[str]) -> Sequence[s
 class _Pooled(BaseEstimator):
     """Stands in for one model before a scorer, answering with each fold's model on that fold's test rows."""
 
-    def __init__(self, trials: list[Trial], places: Rows | slice, answers: dict[str, np.ndarray]) -> None:
+    def __init__(self, trials: list[Trial], places: Rows, answers: dict[str, np.ndarray]) -> None:
         self.trials, self.places, self.answers = trials, places, answers
 
     @cached_property

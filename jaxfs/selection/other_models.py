@@ -30,7 +30,7 @@ def with_other_models(folds: OuterFolds, report: Assessment) -> Iterator[tuple[s
 
 
 def _objective(folds: OuterFolds, is_boosted: bool) -> Linear | Wrapper:
-    own, target = folds.resampler.objective, folds.resampler.scorer.target
+    own, target = folds.resampler.scorer.objective, folds.resampler.scorer.target
     if not is_boosted:
         return own if isinstance(own, Linear) else Linear(nominal=vars(own).get("nominal"))
     if target.events is not None:

@@ -37,7 +37,7 @@ from jaxfs.objectives.function import FunctionObjective
 from jaxfs.objectives.model_scorer import ModelScorer, output_names
 from jaxfs.objectives.scorers import Scorer
 from jaxfs.objectives.wrapper import seeded
-from jaxfs.selection.selector import FeatureSelector
+from jaxfs.selection.selector import FeatureSelector, Selector
 from jaxfs.selection.stages import Selection
 
 
@@ -67,18 +67,13 @@ class Resampler:
         estimator: Estimator = None,
         scoring: str | Scorer | None = None,
     ) -> None:
-        if isinstance(selector, type) or not hasattr(selector, "get_feature_names_out"):
-            raise ValueError(f"Expected a selector, such as jaxfs.FeatureSelector(), not {selector!r}.")
+        self.scorer = scorer_of(selector, X, y, weights, estimator, scoring)
         self._selector = clone(selector)
         self.search = next(_searches(self._selector), None)
-        self.objective = objective = as_objective(None if self.search is None else self.search.objective)
-        others = [step for _, step in steps_of(self._selector) if not hasattr(step, "get_support")]
-        preprocessing = make_pipeline(*others) if others and isinstance(selector, Pipeline) else None
-        self.scorer = ModelScorer(copy(objective), X, y, estimator, scoring, preprocessing, weights)
         self.groups = encode_groups(groups, len(self.scorer.y))
         self._sample = Sample(X, self.scorer.y, self.groups, weights)
         if self.search is not None:
-            self.search.objective = _for_other_rows(objective, self.scorer.target)
+            self.search.objective = _for_other_rows(as_objective(self.search.objective), self.scorer.target)
             self.search.checkpoint = None  # which is that of one search, on all rows
 
     def select(self, row_sets: Iterable[Rows], seeds: Iterable[int] | None = None) -> Iterator[Choice]:
@@ -144,6 +139,27 @@ class Resampler:
         for _, step in steps_of(selector):
             if hasattr(step, "cv") and not has_fit_parameter(step, "groups"):
                 step.set_params(cv=draw_splits(step.cv or 5, target, groups, 0).folds)
+
+
+def scorer_of(
+    selector: Estimator,
+    X: TableLike,
+    y: TargetLike,
+    weights: Weights | None = None,
+    estimator: Estimator = None,
+    scoring: str | Scorer | None = None,
+) -> ModelScorer:
+    """With the model and the score of the selector's objective, if it has one."""
+    if isinstance(selector, type) or not hasattr(selector, "get_feature_names_out"):
+        raise ValueError(f"Expected a selector, such as jaxfs.FeatureSelector(), not {selector!r}.")
+    selector = clone(selector)
+    others = [step for _, step in steps_of(selector) if not hasattr(step, "get_support")]
+    preprocessing = make_pipeline(*others) if others and isinstance(selector, Pipeline) else None
+    if (search := next(_searches(selector), None)) is not None:
+        options: object = as_objective(search.objective)
+    else:  # a selector of jaxfs's may say what the task and the nominal columns are
+        options = selector if isinstance(selector, Selector) else BaseEstimator()
+    return ModelScorer(options, X, y, estimator, scoring, preprocessing, weights)
 
 
 def finished(choices: Iterable[Choice]) -> Iterator[Choice]:

@@ -13,14 +13,14 @@ from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.basis import Basis
 from jaxfs.data.evaluators import ValidatedEvaluator
-from jaxfs.data.frames import names_and_length
 from jaxfs.data.leaks import without_warnings
-from jaxfs.data.rows import Sample, weighted_sample
+from jaxfs.data.rows import Sample
 from jaxfs.data.splits import stratified_sample
 from jaxfs.data.table import Table
 from jaxfs.driver.job import SearchOptions
-from jaxfs.objectives import KNN, Linear, Objective, Wrapper, default_objective
-from jaxfs.selection.resampling import Resampler, fitted_choice
+from jaxfs.objectives import KNN, Linear, Wrapper, default_objective
+from jaxfs.objectives.model_scorer import ModelScorer
+from jaxfs.selection.resampling import fitted_choice, scorer_of
 from jaxfs.selection.stages import Selection
 
 _LEAST_SIMILARITY, _NEAR_COPY, _CHANCE, _MOST_ROWS = 0.5, 0.9, 0.01, 5000
@@ -71,39 +71,31 @@ def stand_ins(
     >>> jaxfs.stand_ins(selector, X, y).stand_in[0]
     'petal width (mm)'
     """
-    sample, _ = weighted_sample(X, y, groups, sample_weight)
-    choice, resampler = fitted_choice(selector, X), Resampler(selector, *sample)
-    rows, columns = [], choice.mask
+    scorer, choice = scorer_of(selector, X, y), fitted_choice(selector, X)
+    rows, columns, seed = [], choice.mask, choice.search.seed if choice.search else 0
     if choice.mask.any():
-        objective, seed = resampler.objective, choice.search.seed if choice.search else 0
         with without_warnings():
-            evaluator, columns = _evaluator(objective, resampler, sample, choice.mask, seed)
+            evaluator, columns = _evaluator(scorer, Sample(X, y, groups, sample_weight), choice.mask, seed)
             rows = list(_swaps(evaluator, choice.mask[columns], seed))
     frame = pd.DataFrame(rows, columns=["feature", "stand_in", "similarity", "loss", "tolerance"])
-    frame = frame.sort_values(["feature", "similarity"], ascending=[True, False])
-    names = np.array(names_and_length(X)[0], object)[columns]
-    named = {name: names[frame[name].to_numpy(int)] for name in ("feature", "stand_in")}
-    is_chosen = choice.mask[columns][frame.stand_in.to_numpy(int)]
-    return frame.assign(**named, is_chosen=is_chosen).reset_index(drop=True)
+    frame = frame.sort_values(["feature", "similarity"], ascending=[True, False], ignore_index=True)
+    chosen, other = np.flatnonzero(columns)[frame[["feature", "stand_in"]].to_numpy(int).T]
+    names = np.array(scorer.names)
+    return frame.assign(feature=names[chosen], stand_in=names[other], is_chosen=choice.mask[other])
 
 
-def _evaluator(
-    objective: Objective, resampler: Resampler, sample: Sample, mask: Mask, seed: int
-) -> tuple[ValidatedEvaluator, Mask]:
+def _evaluator(scorer: ModelScorer, sample: Sample, mask: Mask, seed: int) -> tuple[ValidatedEvaluator, Mask]:
     """As the search had it, but with at least two parts; and the columns that it has."""
-    if not isinstance(objective, KNN | Linear | Wrapper):
-        is_survival = resampler.scorer.target.events is not None
-        objective = Linear() if is_survival else default_objective(vars(objective).get("nominal"))
-    sample = sample._replace(y=resampler.scorer.y)
-    options = SearchOptions(keep=[resampler.scorer.names[j] for j in np.flatnonzero(mask)])
+    objective = (
+        scorer.objective if isinstance(scorer.objective, KNN | Linear | Wrapper) else default_objective()
+    )
+    options = SearchOptions(keep=[scorer.names[j] for j in np.flatnonzero(mask)] if scorer.sparse else None)
     for each in objective, clone(objective).set_params(cv=5):
-        selection = Selection.of(
-            "auto", each, options if resampler.scorer.sparse else SearchOptions(), sample, seed
-        )
+        selection = Selection.of("auto", each, options, sample, seed)
         evaluator = selection.job.problem.evaluator
-        assert isinstance(evaluator, ValidatedEvaluator)
-        if len(evaluator.parts(seed)) > 1:
+        if isinstance(evaluator, ValidatedEvaluator) and len(evaluator.parts(seed)) > 1:
             break
+    assert isinstance(evaluator, ValidatedEvaluator)
     return evaluator, selection.screening.survives if selection.screening else np.ones(len(mask), bool)
 
 

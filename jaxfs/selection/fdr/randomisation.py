@@ -22,6 +22,7 @@ from jaxfs.core.programs import jit
 
 _FEWEST_COLUMNS = 8
 _N_SMOOTH, _CHARGE, _ROUGH_CHARGE = 2, 1.5, 5.0
+_TIE_BREAK = 0.001  # or all weak features would have a statistic of 0 and a p-value of 1
 _BATCH_CELLS, _LARGEST_BATCH = 2**20, 1024
 _ENOUGH = 50  # permutations that do as well, which give a p-value to within a seventh
 
@@ -68,7 +69,9 @@ def p_values(
             orders = jax.device_put(
                 rng.permuted(np.tile(np.arange(n_rows, dtype=np.int32), (size, 1)), axis=1)
             )
-            counts = [_count(tests[i], orders, np.float32(statistics[i])) for i in np.flatnonzero(is_open)]
+            counts = [
+                _count(tests[i], orders, np.float32(statistics[i])) for i in np.flatnonzero(is_open).tolist()
+            ]
             n_as_good[is_open] += jax.device_get(counts)
             n_drawn[is_open] += size
             if not (is_open := is_open & (n_as_good < _ENOUGH)).any():
@@ -92,4 +95,5 @@ def _statistic(
     charge: Float[AnyArray, " w"],
     n_rows: int,
 ) -> Float[AnyArray, " b"]:
-    return (sums**2 / variance.clip(min=n_rows) - charge[None, None]).clip(min=0).sum(axis=(0, 2))
+    squares = sums**2 / variance.clip(min=n_rows)
+    return ((squares - charge[None, None]).clip(min=0) + _TIE_BREAK * squares).sum(axis=(0, 2))

@@ -146,10 +146,10 @@ def _evidence(table: Table, fdr: float, seed: int) -> pd.DataFrame:
             own = basis.of_feature(j)
             controls = forward.controls(outputs, j, _PATIENCE) if j in basis.feature[of_target] else of_target
             controls = basis.columns[np.union1d(controls, forward.controls(own, j))]
-            left = np.split(residuals(np.vstack([own, outputs]), controls), [len(own)])
-            tests.append(Residuals.of(*left, table.nominal[j]))
+            left, of_outputs = np.split(residuals(np.vstack([own, outputs]), controls), [len(own)])
+            tests.append(Residuals.of(left, of_outputs, table.nominal[j]))
             statistic[j] = tests[-1].statistic(len(controls))
-            explained[j] = 1 - (left[0][0] ** 2).sum()
+            explained[j] = 1 - (left[0] ** 2).sum()
         # Enough for one feature alone to be chosen.
         most = int(np.clip(2 * basis.n_features / fdr, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS))
         p_value[tested] = p_values(tests, statistic[tested], most, seed)

@@ -1,0 +1,73 @@
+"""A selection's report. tests/browser looks at one in a browser."""
+
+import html
+import io
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import classes, quantity
+from sklearn.feature_selection import SelectKBest, VarianceThreshold
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import jaxfs
+from jaxfs.cli import main
+
+
+def read(path):
+    page = path.read_text(encoding="utf-8")
+    text = html.unescape(" ".join(re.sub(r"<style.*?</style>|<[^>]*>", " ", page, flags=re.S).split()))
+    return page, text, re.findall(r'<img alt="(.*?)"', page)
+
+
+def test_select_writes_a_report_and_the_model_that_predict_uses(tmp_path, capsys):
+    (X, y), out, table = classes(), tmp_path / "out", tmp_path / "<i>.csv"
+    frame = pd.DataFrame(X, columns=["<script>", *"bcdefghijkl"]).assign(k=X[:, 0] + X[:, 10] / 50)
+    frame.assign(l=np.arange(120), outcome=np.array(["<b>", "$a$"])[y]).to_csv(table, index=False)
+    flags = "--algorithm ga --max-evaluations 60 --keep <script> b --max-features 2 --outer-cv 2 --json"
+    assert main(["select", str(table), *flags.split(), "--n-permutations", "3", "--out", str(out)]) == 0
+    summary, (page, text, figures) = json.loads(capsys.readouterr().out), read(out / "report.html")
+    low, high = summary["test_score_interval"]
+    assert low < summary["test_score"] < high
+    assert summary["p_value"] == 0.25
+    assert text.index("2 of the 12 features were chosen") < text.index("<script> 2 of 2 k b 2 of 2 none")
+    for expected in f"{low:.2f} to {high:.2f}", "p = 0.25", "like row numbers", jaxfs.__version__, "Boosting":
+        assert expected in text
+    assert not re.search("<script|<b>|<i>|https?:", page)
+    assert figures == ["The scores and their 95% intervals", "ROC curves"]  # two sizes make no curve
+
+    assert main(["predict", str(out), str(table)]) == 0
+    X, y = jaxfs.read_table(table)
+    model = jaxfs.KNN().model("classification", X.columns, np.arange(12) < 2).fit(X.iloc[:, :2], y)
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="row")
+    assert found.prediction.to_dict() == dict(zip(X.index, model.predict(X.iloc[:, :2]), strict=True))
+
+
+def test_other_models_are_scored_on_each_folds_own_subset(tmp_path):
+    (X, y), folds = quantity(), KFold(2)
+    selector = SelectKBest(lambda X, y: abs(X.T @ (y - y.mean())), k=3)
+    jaxfs.write_report(tmp_path / "r.html", selector, X, y, cv=folds)
+    _, text, figures = read(tmp_path / "r.html")
+    ridge = cross_val_score(make_pipeline(selector, StandardScaler(), Ridge()), X, y, cv=folds).mean()
+    shown = re.search(r"Ridge regression Boosting selected features (-?\d+\.?(\d*))", text)
+    assert float(shown[1]) == round(ridge, len(shown[2]))
+    assert figures[1:] == ["Score by number of features", "Residuals of the target"]
+
+
+def test_survival_an_empty_choice_and_a_bad_path(tmp_path):
+    X, y = classes()
+    survival = pd.DataFrame({"event": y == 1, "time": np.exp(X[:, 0])})
+    jaxfs.write_report(tmp_path / "r.html", VarianceThreshold(1.2), X, survival, cv=2)
+    assert "Boosting is left out" in read(tmp_path / "r.html")[1]
+    with pytest.warns(UserWarning, match="No feature"):
+        jaxfs.write_report(
+            tmp_path / "r.html", jaxfs.FDRSelector(0.01, random_state=0), X, np.roll(y, 1), cv=0.5
+        )
+    assert "0 of the 12 features were chosen" in read(tmp_path / "r.html")[1]
+    with pytest.raises(ValueError, match="a folder that exists"):
+        jaxfs.write_report(tmp_path / "no" / "r.html", SelectKBest(), X, y)
