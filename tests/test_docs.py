@@ -18,7 +18,7 @@ from jaxfs.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-RETURNED = {"Result", "Assessment", "PyCCEAResult", "studies.Results", "studies.Comparison"}
+RETURNED = {"Result", "Assessment", "Model", "PyCCEAResult", "studies.Results", "studies.Comparison"}
 
 
 def blocks(page):

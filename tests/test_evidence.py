@@ -13,7 +13,6 @@ from sklearn.model_selection import KFold, RepeatedKFold, cross_val_predict, cro
 from sklearn.pipeline import make_pipeline
 
 from jaxfs import CFS, FeatureSelector, assess, stand_ins
-from jaxfs.data.target import encode_target
 from jaxfs.selection.permutations import shuffled_rows
 
 X, Y = classes()
@@ -46,7 +45,8 @@ def test_a_single_score_has_the_standard_error_of_its_rows(cv, n_rows, inflation
     report = assess(SelectKBest(f_regression, k=2), X, y, cv=cv, scoring="mae")
     errors = abs(report.predictions.target - report.predictions.prediction)
     expected = stats.t.interval(0.95, 19, -errors.mean(), errors.sem() * np.sqrt(inflation))
-    assert report.interval == pytest.approx(expected)
+    margin = np.ptp(expected) / 2  # a loss's bad end is on a log scale
+    assert report.interval == pytest.approx((-errors.mean() * np.exp(margin / errors.mean()), expected[1]))
 
 
 def test_predictions_are_those_of_the_fold_that_held_each_row_out():
@@ -65,7 +65,9 @@ def test_predictions_are_those_of_the_fold_that_held_each_row_out():
 
 
 def test_the_score_by_size_is_that_of_selecting_so_many_inside_each_fold():
-    curve = assess(SelectKBest(k=2), X, Y, cv=FOLDS, **LOGISTIC).by_size
+    report = assess(SelectKBest(k=2), table := X.copy(), Y, cv=FOLDS, **LOGISTIC)
+    table[:] = 0
+    curve = pickle.loads(pickle.dumps(report)).by_size
     models = (make_pipeline(SelectKBest(k=size), LogisticRegression()) for size in curve.index)
     assert curve.test_score.tolist() == pytest.approx(
         [cross_val_score(m, X, Y, cv=FOLDS).mean() for m in models]
@@ -97,18 +99,21 @@ def test_the_p_value_counts_whole_selections_on_shuffled_targets(capsys):
 
 
 def test_permutations_keep_groups_and_time_whole():
-    rng, groups = np.random.default_rng(0), np.repeat([3, 0, 1, 2, 4], [2, 3, 2, 3, 2])
-    varying, constant = encode_target(np.arange(12) + 0.5, 12), encode_target(groups % 2, 12)
-    seen = set()
+    rng, groups, seen = np.random.default_rng(0), np.array([3, 0, 3, 1, 1, 0, 2, 0, 2, 2, 2]), set()
     for _ in range(20):
-        givers = pd.Series(groups[rows := shuffled_rows(rng, varying, groups, False)]).groupby(groups)
-        assert sorted(rows) == list(range(12))
+        givers = pd.Series(groups[shuffled_rows(rng, 11, groups, False)]).groupby(groups)
         assert (givers.nunique() == 1).all()
-        seen.add(givers.first()[3])
-        labels = pd.Series(constant.y[shuffled_rows(rng, constant, groups, False)]).groupby(groups)
-        assert (labels.min().sum(), labels.max().sum()) == (2, 2)
-        assert (np.diff(shuffled_rows(rng, varying, None, True)) == 1).sum() == 10
-    assert seen == {1, 3, 4}
+        assert sorted(givers.first()) == [0, 1, 2, 3]
+        seen.add(givers.first()[2])
+        assert sorted(shuffled_rows(rng, 12, np.arange(12) % 3, False)) == list(range(12))
+        assert (np.diff(shuffled_rows(rng, 12, None, True)) == 1).sum() == 10
+    assert seen == {0, 1, 2, 3}
+
+
+def test_an_empty_choice_scores_as_chance_under_leave_one_out():
+    report = assess(SelectKBest(k=0), X[:20], Y[:20], cv="loo", scoring="roc_auc")
+    assert report.test_score == 0.5
+    assert "none in 20 of 20 folds" in repr(report)
 
 
 def test_only_a_search_score_that_is_too_high_is_called_so():

@@ -14,7 +14,9 @@ from jaxfs.data.table import prepare_table
 from jaxfs.selection.fdr.distillation import ForwardSelection
 from jaxfs.selection.fdr.randomisation import Residuals, p_values
 
-pytestmark = pytest.mark.filterwarnings("ignore:No feature can be shown")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:No feature can be shown", "ignore:Neighbouring", "ignore:No features were"
+)
 
 
 def fitted(X, y, **options):
@@ -91,3 +93,27 @@ def test_a_patients_visits_count_once():
     tables = [rng.normal(size=(20, 12))[patient] + 0.3 * rng.normal(size=(N_ROWS, 12)) for _ in range(8)]
     assert sum(fitted(X, patient % 2).support_.any() for X in tables) == 8
     assert sum(fitted(X, patient % 2, groups=patient).support_.any() for X in tables) <= 2
+
+
+@pytest.mark.parametrize("kind", ["50 sites", "a threshold"])
+def test_columns_that_only_share_a_confounder_are_seldom_chosen(kind):
+    rng, n_false = np.random.default_rng(0), 0
+    for _ in range(6):
+        cause = rng.integers(50, size=600) if kind == "50 sites" else rng.normal(size=600)
+        effects = (
+            1.5 * rng.normal(size=(50, 5))[cause] if kind == "50 sites" else 2.0 * (cause[:, None] > 0.1)
+        )
+        y, *others = (effects + rng.normal(size=(600, 5))).T
+        selector = FDRSelector(nominal=[0] * (kind == "50 sites"), random_state=0)
+        n_false += selector.fit(np.c_[cause, *others], y).support_[1:].sum()
+    assert n_false <= 4
+
+
+def test_warns_where_its_assumptions_plainly_fail():
+    X, y = classes()
+    with pytest.warns(UserWarning, match="Neighbouring rows are alike"):
+        fitted(X[:, 3:6].cumsum(axis=0), X[:, 6].cumsum())
+    with pytest.warns(UserWarning, match="Only the 30 commonest categories of 'x0'"):
+        FDRSelector(nominal=0).fit(np.c_[np.arange(N_ROWS) // 2, X], y)
+    with pytest.raises(ValueError, match="same mean target"):
+        fitted(X, np.arange(N_ROWS) % 2, groups=np.arange(N_ROWS) // 2)

@@ -70,7 +70,7 @@ def test_predicts_as_scikit_learn_does_from_any_form_of_the_columns(objective, r
     model = Model.fit(keeping("x2", "x0", objective=objective, table=frame), frame, LABELS)
     expected = make_pipeline(*reference).fit(X[:, [0, 2]], LABELS)
     named = pd.DataFrame({"x2": new[:, 2], "other": "text", "x0": new[:, 0]}, [f"p{i}" for i in range(120)])
-    for given in new, new[:, [0, 2]], named:
+    for given in new, new[:, [0, 2]], pd.DataFrame(new), named:
         found = model.predict(given)
         assert found.prediction.tolist() == expected.predict(new[:, [0, 2]]).tolist()
         np.testing.assert_allclose(found.iloc[:, 1:], expected.predict_proba(new[:, [0, 2]]), atol=1e-4)
@@ -109,10 +109,10 @@ def test_the_command_reads_the_chosen_columns_in_any_order_and_format(stored, tm
     new = FRAME.iloc[:n_rows, ::-1].assign(unused="#DIV/0!").rename(index="p{}".format)
     new = new.assign(ward=pd.to_numeric(new.ward)).rename(columns={"dose": "DOSE"})
     getattr(new, f"to_{form}")(path := tmp_path / f"new.{form.replace('excel', 'xlsx')}")
-    found, errors = predict(capsys, stored, path)
+    found, errors = predict(capsys, stored, path, "--verbatim")
     expected = model_of(Linear()).predict(FRAME[:n_rows])
     assert (found.index.tolist(), errors) == (new.index.tolist(), "")
-    assert found.prediction.tolist() == expected.prediction.replace("=well", "'=well").tolist()
+    assert found.prediction.tolist() == expected.prediction.tolist()
     np.testing.assert_allclose(found.probability_ill, expected.probability_ill)
 
 
@@ -127,13 +127,21 @@ def test_one_column_keeps_its_missing_rows_and_a_column_can_label_the_rows(tmp_p
 
 
 def test_columns_without_names_are_not_confused(tmp_path):
-    table = pd.DataFrame(X[:, :3], columns=["column 2", "column 3", "column 4"])
-    model = Model.fit(keeping("column 3", table=table), table, pd.Series(Y, name="column 1"))
-    np.savetxt(tmp_path / "new.data", X[:, :3], delimiter=",")
+    table = pd.DataFrame(X[:, :3], columns=["column 3", "column 4", "column 5"])
+    model = Model.fit(keeping("column 3", table=table), table, pd.Series(Y, name="column 2"))
+    np.savetxt(tmp_path / "new.data", X[:, :4], delimiter=",")
     with pytest.raises(ValueError, match="numbers may have moved"):
         model.predict(tmp_path / "new.data")
     (tmp_path / "new.svm").write_text("0 1:0.5\n0 2:1\n")  # in which column 3 is 0
     np.testing.assert_array_equal(model.predict(tmp_path / "new.svm"), model.predict(np.zeros((2, 1))))
+
+
+def test_says_what_it_escaped_left_out_or_had_to_guess(stored, tmp_path, capsys):
+    FRAME[:20].assign(smokes=None).reindex([0, -1, *range(1, 20)]).to_csv(tmp_path / "new.csv", index=False)
+    found, errors = predict(capsys, stored, tmp_path / "new.csv")
+    assert set(found.prediction) == {"ill", "'=well"}
+    for expected in "--verbatim", "get no prediction: 3.", "In 20 of 20 rows, column 'smokes' is empty":
+        assert expected in errors
 
 
 def test_an_unseen_category_matches_none_and_is_counted():

@@ -143,6 +143,11 @@ def _predict(parser: _Parser) -> None:
         **_TYPES,
         help="types to allow in a model that was saved from Python",
     )
+    add(
+        "--verbatim",
+        action="store_true",
+        help="do not escape labels that a spreadsheet would run as formulas",
+    )
     _file(parser)
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 
 from jaxfs._utils.text import for_spreadsheets
 from jaxfs.deployment.model import Model
@@ -14,5 +15,11 @@ def run(arguments: argparse.Namespace) -> int:
     options = {name: vars(arguments)[name] for name in (*_OPTIONS, "row_labels")}
     frame = model.predict(arguments.table, **options)
     frame = frame.reset_index(names=frame.index.name or "row", allow_duplicates=True)
-    for_spreadsheets(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
+    if not arguments.verbatim:
+        frame, given = for_spreadsheets(frame), frame
+        if any(frame.iloc[:, j].dropna().tolist() != given.iloc[:, j].dropna().tolist() for j in (0, 1)):
+            warnings.warn(
+                "Some labels were escaped for spreadsheets. --verbatim prints them as they are.", stacklevel=1
+            )
+    frame.to_csv(sys.stdout, index=False, lineterminator="\n")
     return 0

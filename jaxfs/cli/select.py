@@ -56,7 +56,7 @@ def _run(arguments: argparse.Namespace, notices: list[str]) -> int:
         if result.stop_reason != "interrupted":
             if not arguments.quiet:
                 print("Searching again inside each outer fold, to score on unseen rows", file=sys.stderr)
-            report = outer_folds.assess(choices, by_size=bool(arguments.out))
+            report = outer_folds.assess(choices)
             report, is_whole = outer_folds.with_permutations(report, not arguments.quiet), True
     finally:  # the choice is worth having even if its assessment fails or is interrupted
         summary = _summary(X, y, result, report) | {"device": device}

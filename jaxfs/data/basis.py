@@ -12,7 +12,7 @@ from jaxfs.data.features import spread
 from jaxfs.data.table import Table, column_blocks
 
 _KNOTS = np.array([-2, -0.8, 0, 0.8, 2])
-_MOST_CATEGORIES = 32
+_MOST_CATEGORIES, _MOST_CELLS = 256, 2**26  # of one feature
 _LEAST_NEW = 0.01  # the share of a column's variance that the columns before it must leave
 
 
@@ -39,7 +39,7 @@ class Basis:
             parts.append(_orthonormal(np.array([each.T for each in functions]), some))
         for j in np.flatnonzero(table.nominal):
             codes = table.values[:, j].astype(int)
-            commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CATEGORIES]
+            commonest = np.argsort(-np.bincount(codes), kind="stable")[: most_categories(len(codes))]
             parts.append(_orthonormal((codes == commonest[:, None, None]).astype(float), np.array([j])))
         columns, feature = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(feature, kind="stable")
@@ -54,6 +54,10 @@ class Basis:
 
     def per_feature(self, by_column: Float[np.ndarray, " e"]) -> Float[np.ndarray, " d"]:
         return np.bincount(self.feature, by_column, self.n_features)
+
+
+def most_categories(n_rows: int) -> int:
+    return int(np.clip(min(n_rows // 4, _MOST_CELLS // n_rows), 8, _MOST_CATEGORIES))
 
 
 def _normal_scores(values: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "n d"]:

@@ -25,13 +25,14 @@ class Input:
     kind: str
     categories: list[Scalar]
     is_categorical: bool  # of pandas's type, which some models go by
+    has_missing: bool
 
     @classmethod
     def of(cls, column: pd.Series, position: int, is_nominal: bool) -> "Input":
         kind, is_categorical = CATEGORY if is_nominal else _kind_of(column), column.dtype == "category"
         cells = column.cat.remove_unused_categories().cat.categories if is_categorical else column.dropna()
         categories = list(dict.fromkeys(map(as_scalar, cells))) if kind == CATEGORY else []
-        return cls(str(column.name), position, kind, categories, is_categorical)
+        return cls(str(column.name), position, kind, categories, is_categorical, bool(column.isna().any()))
 
     def conformed(self, column: pd.Series) -> tuple[pd.Series, Counter[Scalar]]:
         """With the counts of the categories that the model never saw."""

@@ -18,7 +18,7 @@ from jaxfs.data.rows import Sample, row_labels, weighted_sample
 from jaxfs.data.sparse import with_dense
 from jaxfs.deployment import model_file
 from jaxfs.deployment.inputs import CATEGORY, Input, as_scalar
-from jaxfs.io.new_rows import read_new_rows
+from jaxfs.io.new_rows import last_number, read_new_rows
 from jaxfs.objectives.fitting import fit
 from jaxfs.objectives.model_scorer import model_name
 from jaxfs.objectives.predictions import prediction_frame, target_names
@@ -53,6 +53,7 @@ class Model:
     estimator: Estimator
     _inputs: tuple[Input, ...]
     _n_features: int  # of the table that the selector saw
+    _n_numbered: int  # columns of its file, if that had no header
     _targets: tuple[str, ...]
     _classes: tuple[Label, ...]
 
@@ -93,7 +94,10 @@ class Model:
         estimator = fit(
             scorer.model(mask), Sample(_conformed(inputs, columns), target.y, None, sample.weights)
         )
-        return cls(estimator, inputs, len(mask), target_names(y, target), target.classes)
+        targets = target_names(y, target)
+        return cls(
+            estimator, inputs, len(mask), last_number([*scorer.names, *targets]), targets, target.classes
+        )
 
     @property
     def features(self) -> list[str]:
@@ -116,7 +120,7 @@ class Model:
         """
         if isinstance(X, str | os.PathLike):
             codes = [each.name for each in self._inputs if each.kind == CATEGORY]
-            X = read_new_rows(X, self.features, codes, self._targets, self._n_features, **options)
+            X = read_new_rows(X, self.features, codes, self._targets, self._n_numbered, **options)
         elif options:
             raise ValueError(f"The options {listing(options)} are for a file, and X is none.")
         columns = _conformed(self._inputs, _columns(X, self.features, self._positions(X)))
@@ -130,8 +134,13 @@ class Model:
         folder : path
             It is made if need be, and a model that is there is replaced.
         """
-        description = {"inputs": list(map(asdict, self._inputs)), "n_features": self._n_features}
-        description |= {"targets": list(self._targets), "classes": list(self._classes)}
+        description = {
+            "inputs": list(map(asdict, self._inputs)),
+            "n_features": self._n_features,
+            "n_numbered": self._n_numbered,
+            "targets": list(self._targets),
+            "classes": list(self._classes),
+        }
         model_file.write(Path(folder), description, self.estimator)
 
     @classmethod
@@ -150,7 +159,12 @@ class Model:
         )
         inputs = tuple(Input(**each) for each in stored["inputs"])
         return cls(
-            estimator, inputs, stored["n_features"], tuple(stored["targets"]), tuple(stored["classes"])
+            estimator,
+            inputs,
+            stored["n_features"],
+            stored["n_numbered"],
+            tuple(stored["targets"]),
+            tuple(stored["classes"]),
         )
 
     def __repr__(self) -> str:
@@ -158,7 +172,8 @@ class Model:
 
     def _positions(self, X: TableLike) -> list[int]:
         names = names_and_length(X)[0]
-        if hasattr(X, "columns"):
+        is_numbered = names == tuple(map(str, range(len(names)))) and not {*self.features} & {*names}
+        if hasattr(X, "columns") and not is_numbered:
             if lacking := [name for name in self.features if name not in names]:
                 raise ValueError(f"The table lacks columns that the model needs: {listing(lacking, 20)}.")
             if repeated := [name for name in self.features if names.count(name) > 1]:
@@ -193,6 +208,12 @@ def _conformed(inputs: Iterable[Input], columns: pd.DataFrame) -> pd.DataFrame:
     for each in inputs:
         values, new = each.conformed(columns[each.name])
         conformed[each.name] = values.reset_index(drop=True)
+        if (n_missing := values.isna().sum()) and not each.has_missing:
+            warnings.warn(
+                f"In {n_missing} of {len(columns)} rows, column {each.name!r} is empty, which it never was "
+                "when the model was fitted. Those predictions are less sure than they look.",
+                stacklevel=3,
+            )
         if new:
             warnings.warn(
                 f"In {new.total()} of {len(columns)} rows, column {each.name!r} has a category that the "

@@ -16,8 +16,22 @@ from jaxfs.data.aliases import Estimator
 FORMAT, VERSION = "jaxfs.model", 1
 DESCRIPTION, ESTIMATOR = "model.json", "model.skops"
 
-_INPUT = {"name": str, "position": int, "kind": str, "categories": list, "is_categorical": bool}
-_SHAPE = {"inputs": [_INPUT], "n_features": int, "targets": [str], "classes": list, "sha256": str}
+_INPUT = {
+    "name": str,
+    "position": int,
+    "kind": str,
+    "categories": list,
+    "is_categorical": bool,
+    "has_missing": bool,
+}
+_SHAPE = {
+    "inputs": [_INPUT],
+    "n_features": int,
+    "n_numbered": int,
+    "targets": [str],
+    "classes": list,
+    "sha256": str,
+}
 # Beside the types that skops trusts. Stored models name them, so none may move without an entry in _compat.
 _TRUSTED = (
     "functools.partial",

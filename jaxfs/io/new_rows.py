@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from jaxfs.core.checks import listing
 from jaxfs.io.columns import find_column
-from jaxfs.io.formats.source import Loaded, Source, source_of
+from jaxfs.io.formats.source import Source, source_of
 from jaxfs.io.read import File, read_features, read_turned
 
 _NUMBERED = re.compile(r"column (\d+)")
@@ -21,18 +22,22 @@ def read_new_rows(
     names: list[str],
     codes: list[str],
     targets: Sequence[str],
-    n_features: int,
+    width: int,
     row_labels: str | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """Other columns are not checked. `targets` and `n_features` are those of the model's own table."""
+    """Other columns go unchecked. The model's own table had these `targets`, and `width` numbered columns."""
     source = source_of(path, codes=[*codes, *filter(None, [row_labels])], **options)
     loaded, _ = read_turned(replace(source, needed=names), [])
     if loaded.lists_entries:  # and so shows no column that is 0 in every row
         zeros = {name: 0.0 for name in names if _NUMBERED.fullmatch(name) and name not in loaded.frame}
         loaded = loaded._replace(frame=loaded.frame.assign(**zeros))
     elif all(map(_NUMBERED.fullmatch, names)):
-        _check_numbering(loaded, names, targets, n_features, source)
+        _check_numbering(loaded.frame.columns, names, targets, width, source)
+    if (numbers := loaded.row_numbers) is not None:
+        blank = pd.RangeIndex(numbers[0], numbers[-1]).difference([*numbers, *source.skip_rows]).tolist()
+        if blank:
+            warnings.warn(f"Blank rows of {source.name} get no prediction: {listing(blank)}.", stacklevel=3)
     found = _find(loaded.frame.columns, names, source)
     frame = loaded.frame
     if row_labels is not None:
@@ -55,14 +60,23 @@ def _find(columns: pd.Index, names: list[str], source: Source) -> list[str]:
     return list(map(str, found))
 
 
+def last_number(names: Iterable[str]) -> int:
+    """The highest among names such as "column 7", or 0."""
+    return max((int(found[1]) for name in names if (found := _NUMBERED.fullmatch(name))), default=0)
+
+
 def _check_numbering(
-    loaded: Loaded, names: list[str], targets: Sequence[str], n_features: int, source: Source
+    columns: pd.Index, names: list[str], targets: Sequence[str], width: int, source: Source
 ) -> None:
-    """Without its target, a file with no header would give other columns under the same numbers."""
-    last = max(int(name.removeprefix("column ")) for name in names)
-    before = [name for name in targets if (found := _NUMBERED.fullmatch(name)) and int(found[1]) < last]
-    if before and all(map(_NUMBERED.fullmatch, loaded.frame)) and loaded.frame.shape[1] <= n_features:
+    """Without its target, a file with no header gives other columns under the same numbers."""
+    if not 0 < last_number(targets) < last_number(names) or not all(map(_NUMBERED.fullmatch, columns)):
+        return
+    problem = f"The model's table had no header, and its target was {targets[0]}."
+    remedy = f"give it a header with the names {listing(names, 20)}"
+    if last_number(columns) < width:
         raise ValueError(
-            f"The model's table had no header, and its target was {before[0]}. {source.name} has fewer "
-            f"columns, so their numbers may have moved. Give it a header with the names {listing(names, 20)}."
+            f"{problem} {source.name} has fewer columns, so their numbers may have moved: {remedy}."
         )
+    warnings.warn(
+        f"{problem} If {source.name} lacks that column, the predictions are wrong: {remedy}.", stacklevel=4
+    )

@@ -103,6 +103,12 @@ class ModelScorer:
         other.objective, other.estimator = objective, None
         return other
 
+    def with_own_table(self) -> Self:
+        """For scoring later, when the user may have changed theirs."""
+        other = copy(self)
+        other.X = self.X.copy() if sparse.issparse(self.X) else copy(self.X)
+        return other
+
     def with_targets_of(self, rows: Rows) -> Self:
         """Each row takes the target and the weight of another."""
         other = copy(self)
@@ -161,6 +167,8 @@ class ModelScorer:
         columns = Sample(X, self.y, weights=self.weights)
         if model is None or drops_every_column(model, columns.X):
             model = DummyClassifier() if self.target.classes else DummyRegressor()
+            if len(test) == 1:  # or the prior would always lean away from the row that is left out
+                train = np.append(train, test)
             if self.target.events is not None:  # every row has the same risk
                 columns = columns._replace(y=np.zeros(len(self.y)))
         try:

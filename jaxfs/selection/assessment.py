@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -81,8 +82,9 @@ def assess(
     >>> report.test_score > 0.9, report.masks.shape
     (True, (5, 4))
     """
-    options = groups, sample_weight, cv, scoring, final_estimator, random_state, n_permutations
-    folds = OuterFolds(selector, X, y, *options)
+    folds = OuterFolds(
+        selector, X, y, groups, sample_weight, cv, scoring, final_estimator, random_state, n_permutations
+    )
     return folds.with_permutations(folds.assess(), verbose)
 
 
@@ -116,11 +118,12 @@ class OuterFolds:
         self.folds, self._pooled = explicit_folds(self._splits, resampler.groups), is_pooled(self._splits)
         self.row_sets = [train for train, _ in self.folds]
         self._tested = np.concatenate([test for _, test in self.folds])
+        self.in_time = len(self.folds) > 1 and is_in_time_order(self.folds)
         resampler.scorer.check_folds(self.folds, self._pooled)
         self._warnings = warn_of_leaks(sample.X, resampler.scorer.target, resampler.groups, self._splits)
         resampler.check(min(self.row_sets, key=len))
 
-    def assess(self, choices: Iterable[Choice] | None = None, by_size: bool = True) -> Assessment:
+    def assess(self, choices: Iterable[Choice] | None = None) -> Assessment:
         """`choices` are those of `row_sets`, if they are part of a larger batch."""
         scorer = self.resampler.scorer
         everything = self._scores(scorer, self._trials(scorer, None))
@@ -131,7 +134,7 @@ class OuterFolds:
         search_scores = [choice.search and choice.search.search_score for choice in choices]
         trials = list(self._trials(scorer, masks))
         scores, jackknife = self._scores(scorer, trials)
-        report = Assessment(
+        return Assessment(
             scores,
             everything[0],
             None if None in search_scores else np.array(search_scores),
@@ -148,8 +151,8 @@ class OuterFolds:
             _n_trials=n_trials(scorer.scoring, scorer.positive, scorer.target.take(np.unique(self._tested))),
             _jackknife=None if jackknife is None else np.array([jackknife, everything[1]]),
             _is_searchs_model=scorer.estimator is None,
+            _size_curve=partial(self._by_size, scorer.with_own_table(), choices),
         )
-        return replace(report, by_size=self._by_size(report, choices)) if by_size else report
 
     def with_model(self, report: Assessment, scorer: ModelScorer) -> Assessment:
         """The same folds' subsets, and all features, under another model."""
@@ -167,10 +170,9 @@ class OuterFolds:
     def _permutation_scores(self) -> Iterator[float]:
         """Stratified splits depend on the target, so each permutation draws its own."""
         rng, original = np.random.default_rng(self.seed), self.resampler
-        in_time = len(self.folds) > 1 and is_in_time_order(self.folds)
         for _ in range(self._n_permutations):
             resampler = original.with_targets_of(
-                shuffled_rows(rng, original.scorer.target, original.groups, in_time)
+                shuffled_rows(rng, len(original.scorer.y), original.groups, self.in_time)
             )
             score = np.nan
             with suppress(ValueError):  # such as a fold that is left with one class
@@ -209,12 +211,11 @@ class OuterFolds:
         frame = truth.join(pd.concat(answers, ignore_index=True)) if len(answers) == len(trials) else truth
         return frame.set_axis(self._labels[rows]).iloc[np.argsort(rows, kind="stable")]
 
-    def _by_size(self, report: Assessment, choices: list[Choice]) -> pd.DataFrame:
-        scorer = self.resampler.scorer
+    def _by_size(self, scorer: ModelScorer, choices: list[Choice], report: Assessment) -> pd.DataFrame:
         rows = {len(scorer.names): (report.all_features_score, *report._all_features_interval)}
         for size, masks in subsets_by_size(choices, self.resampler.limits):
             # A user's model may not take a subset that is smaller than the selector's.
-            with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+            with warnings.catch_warnings(action="ignore"), suppress(ValueError, IndexError):
                 scores, jackknife = self._scores(scorer, self._trials(scorer, masks))
                 rows[size] = scores.mean(), *report._sampling.interval(scores, jackknife)
         frame = pd.DataFrame.from_dict(rows, "index", columns=["test_score", "low", "high"])

@@ -1,6 +1,8 @@
 """What `assess` found."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,9 +48,6 @@ class Assessment:
     predictions : DataFrame
         For each tested row, by its label: its `fold`, its `target`, and the `prediction` of the fold that
         held it out, with a `probability_...` for each class. Repeated splits list a row once for each.
-    by_size : DataFrame
-        The `test_score` and its interval, `low` to `high`, when every fold keeps at most so many features.
-        The last row is all features. The score of a size that you pick from this table is too high.
     permutation_scores : float array or None
         The `test_score` with each shuffled target.
 
@@ -74,8 +73,8 @@ class Assessment:
     test_ratio: float | None = None
     warnings: tuple[str, ...] = ()
     predictions: pd.DataFrame | None = None
-    by_size: pd.DataFrame | None = None
     permutation_scores: Float[np.ndarray, " permutations"] | None = None
+    _size_curve: Callable[["Assessment"], pd.DataFrame] | None = None
     _n_trials: float | None = None
     _jackknife: Float[np.ndarray, "2 blocks"] | None = None  # of a single score, and that of all features
     _is_searchs_model: bool = True  # whether the model that was scored is the one that guided the search
@@ -107,6 +106,15 @@ class Assessment:
         """The same, of `test_score - all_features_score`."""
         gains = self.test_scores - self.all_features_scores
         return self._sampling.gain_interval(gains, self._replicates(1, -1), not self.masks.all())
+
+    @cached_property
+    def by_size(self) -> pd.DataFrame | None:
+        """The `test_score` and its interval, `low` to `high`, if every fold keeps at most so many features.
+
+        The last row is all features. The score of a size that you pick from this table is too high. The
+        models are fitted on first use, or on pickling, so the assessment holds on to the table.
+        """
+        return self._size_curve(self) if self._size_curve else None
 
     @property
     def p_value(self) -> float | None:
@@ -164,6 +172,10 @@ class Assessment:
 
         return plots.frequency(self.selection_frequency, "outer folds", ax)
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the table."""
+        return {"by_size": self.by_size, **vars(self), "_size_curve": None}
+
     def __repr__(self) -> str:
         lines = [f"  {label:<19}{value}" for label, value in self._facts().items()]
         doubts = [f"Warning: {warning}" for warning in self.warnings]
@@ -202,8 +214,14 @@ class Assessment:
             facts["against chance"] = (
                 f"p = {self.p_value:.2g} ({len(chance)} shuffled targets average {chance.mean():.3g})"
             )
+            if n_undefined := chance.isna().sum():
+                facts["against chance"] += f"; {n_undefined} had no score, and count as better"
         facts["features kept"] = f"{self.masks.sum(axis=1).mean():.1f} of {len(self.feature_names)}"
-        if len(self.masks) > 1:
+        if n_empty := np.sum(~self.masks.any(axis=1)):
+            facts["features kept"] += (
+                f" (none in {n_empty} of {len(self.masks)} folds, which predict a constant)"
+            )
+        if len(self.masks) > 1 and self.masks.any():
             facts["stability"] = f"{self.stability:.2f} (1: every fold chose the same; 0: chance)"
         if self.search_score is not None:
             is_comparable = self._is_searchs_model and self.search_scoring == self.scoring

@@ -5,9 +5,10 @@ of Nadeau and Bengio (2003), with Student's t on J - 1 degrees of freedom:
 
     s² (1 / J + test rows / training rows)
 
-Two departures. A hold-out and leave-one-out give a single score, so there the variance comes from a
-delete-a-group jackknife of the test rows (Kott, 2001), and is raised by the same factor. And a few folds may
-agree by chance, so the interval of a score that is a share is never narrower than Wilson's.
+Three departures. A hold-out and leave-one-out give a single score, so there the variance comes from a
+delete-a-group jackknife of the test rows (Kott, 2001), and is raised by the same factor. Losses are skewed,
+so the bad end of a loss's interval is found on a log scale. And a few folds may agree by chance,
+so the interval of a score that is a share is never narrower than Wilson's.
 """
 
 from typing import NamedTuple
@@ -40,6 +41,8 @@ class Sampling(NamedTuple):
         """`jackknife` holds a single score without each block of test rows in turn."""
         mean, margin = float(scores.mean()), self._margin(scores, jackknife)
         low, high = mean - margin, mean + margin
+        if self._limits[1] == 0 and mean < 0:
+            low = mean * np.exp(margin / -mean)
         if self.n_trials and not np.isnan(margin):
             pull = _Z**2 / self.n_trials
             reach = np.sqrt(pull * max(0, mean * (1 - mean)) + pull**2 / 4)

@@ -36,13 +36,17 @@ def methods(
 def _selection(selector: Estimator, search: Result | None, folds: OuterFolds) -> Iterator[str]:
     scorer, groups = folds.resampler.scorer, folds.resampler.groups
     rows = f"{len(scorer.y):,} {'' if scorer.weights is None else 'weighted '}rows"
-    rows += "" if groups is None else f" in {groups.max() + 1:,} groups, which no split divided,"
+    rows += (
+        "" if groups is None or folds.in_time else f" in {groups.max() + 1:,} groups, which no split divided,"
+    )
     yield f"The table had {rows} and {len(scorer.names):,} features, and the task was {scorer.target.task}."
     if search is None:
         yield f"Features were chosen from all rows by {type(selector).__name__}."
         return
     algorithm = search.algorithm + (f" (which ran {search.fallback})" if search.fallback else "")
+    is_filter = search.scoring == "merit"
     score = f"{search.scoring} under {search.validation}" if search.validation else search.scoring
+    score = f"the merit of {search.validation}" if is_filter else score
     guide = f", guided by {score}" if score else ""
     yield f"Features were chosen from all rows by the algorithm {algorithm} of jaxfs{guide}."
     if search.n_screened_out:
@@ -56,6 +60,8 @@ def _assessment(folds: OuterFolds, report: Assessment) -> Iterator[str]:
         f"scaling, and scored on the test rows by {report.scoring}. So the score belongs to this way of "
         "choosing, and not to one subset."
     )
+    if folds.in_time:
+        yield "Every fold was tested on rows later than its training rows."
     source = "over folds" if report._jackknife is None else "from a jackknife of the test rows"
     floor = ", and are no narrower than Wilson's" * bool(report._n_trials)
     yield (
@@ -63,4 +69,5 @@ def _assessment(folds: OuterFolds, report: Assessment) -> Iterator[str]:
         f"Bengio (2003){floor}."
     )
     if report.permutation_scores is not None:
-        yield f"The p-value is from repeating this on {len(report.permutation_scores)} shuffled targets."
+        kind = "rotated" if folds.in_time else "shuffled"
+        yield f"The p-value is from repeating this on {len(report.permutation_scores)} {kind} targets."

@@ -124,7 +124,7 @@ class Report:
         report, size = self.assessment, self._choice.mask.sum()
         (low, high), total = report.gain_interval, len(report.feature_names)
         score = f"{report._score_name} is {with_interval(report.test_score, report.interval)} on unseen rows"
-        everything = with_interval(report.all_features_score, report._all_features_interval).partition(" ")[0]
+        everything = f"{report.all_features_score:.3g}"
         comparison = (
             "better than" if low > 0 else "worse than" if high < 0 else "not measurably different from"
         )

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import stats
 
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.basis import Basis
 
 Outputs = Float[np.ndarray, "k n"]  # orthonormal, with a mean of 0
@@ -14,7 +15,7 @@ Controls = Int[np.ndarray, " controls"]  # columns of the basis
 _FALSE_ENTRIES = 0.2  # the features that may enter by chance
 _FURTHER_COLUMN = 0.05  # the p-value at which a feature that has entered gains a column
 _LEAST_NORM = 1e-4  # squared, of what the controls leave of a column
-_MOST_CONTROLS, _CACHED_CELLS = 256, 2**25
+_MOST_CONTROLS, _MOST_STEPS, _CACHED_CELLS = 256, 64, 2**25
 
 
 class ForwardSelection:
@@ -61,6 +62,27 @@ class ForwardSelection:
     def _thresholds_of(self, n_outputs: int) -> tuple[Float[np.ndarray, " e"], float]:
         chances, which = np.unique(self._to_enter, return_inverse=True)
         return stats.chi2.isf(chances, n_outputs)[which], stats.chi2.isf(_FURTHER_COLUMN, n_outputs)
+
+
+def all_controls(
+    basis: Basis, nominal: Mask, of_target: Controls, of_feature: Controls
+) -> Float[np.ndarray, "c n"]:
+    """What a confounder leaves in both residuals would pass for an effect.
+
+    So a feature that explains both enters in full: with all its categories, or with a step at many quantiles.
+    """
+    shared = np.intersect1d(basis.feature[of_target], basis.feature[of_feature])
+    n_rows, numeric = basis.columns.shape[1], shared[~nominal[shared]]
+    in_full = np.flatnonzero(np.isin(basis.feature, shared[nominal[shared]]))
+    parts = [basis.columns[np.unique(np.concatenate([of_target, of_feature, in_full]))]]
+    n_steps = int(min(n_rows**0.5, n_rows / 8 / max(1, len(numeric)), _MOST_STEPS))
+    for j in numeric:
+        trend = basis.of_feature(j)[0]
+        steps = (
+            trend > np.unique(np.quantile(trend, np.arange(1, n_steps) / n_steps, method="lower"))[:, None]
+        )
+        parts.append((steps - steps.mean(axis=1, keepdims=True)) / n_rows**0.5)
+    return np.vstack(parts)
 
 
 def residuals(

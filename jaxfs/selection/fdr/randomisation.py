@@ -41,11 +41,17 @@ class Residuals(NamedTuple):
         )
         return cls(padded(standardised(feature), width, feature.shape[1]), standardised(target), charge)
 
+    @property
+    def serial_correlation(self) -> float:
+        """Of neighbouring rows' products under the null. It raises the variance of their sum."""
+        feature, target = (np.mean(each[0, 1:] * each[0, :-1]) for each in self[:2])
+        return float(feature * target)
+
     def statistic(self, n_controls: int) -> float:
         """Residuals that are fitted on the same controls agree a little more than permuted ones do."""
         feature, target, charge = (np.asarray(each, float) for each in self)
         n_rows, variance = target.shape[1], target**2 @ feature.T**2
-        sums = target @ feature.T * np.sqrt(1 - (1 + n_controls) / n_rows)
+        sums = target @ feature.T * np.sqrt(max(0, 1 - (1 + n_controls) / n_rows))
         return float(_statistic(sums[:, None], variance[:, None], charge, n_rows)[0])
 
 

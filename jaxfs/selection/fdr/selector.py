@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -12,19 +13,24 @@ from scipy import linalg, sparse, stats
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.checks import check_number, listing
 from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.basis import Basis
+from jaxfs.data.basis import Basis, most_categories
 from jaxfs.data.names import Columns
 from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.splits import Rows
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import Target
-from jaxfs.selection.fdr.distillation import ForwardSelection, Outputs, residuals
+from jaxfs.selection.fdr.distillation import ForwardSelection, Outputs, all_controls, residuals
 from jaxfs.selection.fdr.randomisation import Residuals, p_values, standardised
 from jaxfs.selection.selector import Selector
 
 _FEWEST_TESTED, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS = 100, 2000, 2_000_000
 _PATIENCE = 10
 _ALIKE = 0.8  # the share of a feature's variance that the others explain
+_SERIAL = 0.2
+_ORDERED = (
+    "Neighbouring rows are alike, as in a time series or in runs from one subject, so far more discoveries may "
+    "be false than fdr says. Pass groups, or use the changes from row to row."
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -42,8 +48,8 @@ class FDRSelector(Selector):
     It departs from the paper in using forward selection for the lasso, and permuted residuals for draws from
     a known distribution of the features. So the rate is approximate rather than exact. It assumes that rows
     (or groups) are independent, and that a sum of smooth effects of a few other features accounts either
-    for the target or for feature j. It misses features that matter only together, as in an exclusive or,
-    and near-copies, since neither adds anything to the other.
+    for the target or for feature j. Where that fails, more discoveries are false. It misses features that
+    matter only together, as in an exclusive or, and near-copies, since neither adds anything to the other.
 
     Parameters
     ----------
@@ -103,6 +109,7 @@ class FDRSelector(Selector):
         warn_if_misaligned(X=X, y=y, groups=groups)
         with self._fitting(X):
             table = prepare_table(X, y, groups, task=self.task, scale="standard", nominal=self.nominal)
+            _warn_of_pooled_categories(table)
             evidence = _evidence(table, fdr, seed)
         evidence.insert(2, "q_value", stats.false_discovery_control(evidence.p_value))
         evidence.insert(0, "selected", evidence.q_value <= fdr)
@@ -114,6 +121,17 @@ class FDRSelector(Selector):
         if not self.support_.any():
             warnings.warn(self.verdict_, stacklevel=2)
         return self
+
+
+def _warn_of_pooled_categories(table: Table) -> None:
+    most = most_categories(len(table.values))
+    if names := [table.names[j] for j in np.flatnonzero(table.nominal & (table.values.max(axis=0) > most))]:
+        warnings.warn(
+            f"Only the {most} commonest categories of {listing(names)} are told apart. If the others affect "
+            "the target, features that vary with them may be false discoveries. Merge rare categories, or "
+            "pass the column as groups.",
+            stacklevel=3,
+        )
 
 
 def _outputs(target: Target) -> Outputs:
@@ -136,16 +154,21 @@ def _evidence(table: Table, fdr: float, seed: int) -> pd.DataFrame:
     if table.groups is not None:
         basis = replace(basis, columns=_group_means(basis.columns, table.groups))
         outputs = linalg.orth(_group_means(outputs, table.groups).T).T
+        if not len(outputs):
+            raise ValueError(
+                "All groups have the same mean target, and each group counts as one row, so there is nothing "
+                "to test. For matched sets, give the set as a nominal column instead."
+            )
     statistic, explained = np.zeros(basis.n_features), np.full(basis.n_features, np.nan)
     p_value = np.ones(basis.n_features)
-    if len(basis.feature) and len(outputs):
+    if len(basis.feature):
         forward, tests = ForwardSelection(basis), []
         of_target = forward.controls(outputs, patience=_PATIENCE)
         tested = _promising(basis, outputs, of_target, fdr)
         for j in tested:
             own = basis.of_feature(j)
             controls = forward.controls(outputs, j, _PATIENCE) if j in basis.feature[of_target] else of_target
-            controls = basis.columns[np.union1d(controls, forward.controls(own, j))]
+            controls = all_controls(basis, table.nominal, controls, forward.controls(own, j))
             left, of_outputs = np.split(residuals(np.vstack([own, outputs]), controls), [len(own)])
             tests.append(Residuals.of(left, of_outputs, table.nominal[j]))
             statistic[j] = tests[-1].statistic(len(controls))
@@ -153,6 +176,8 @@ def _evidence(table: Table, fdr: float, seed: int) -> pd.DataFrame:
         # Enough for one feature alone to be chosen.
         most = int(np.clip(2 * basis.n_features / fdr, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS))
         p_value[tested] = p_values(tests, statistic[tested], most, seed)
+        if any(test.serial_correlation > _SERIAL for test in compress(tests, p_value[tested] < 0.01)):
+            warnings.warn(_ORDERED, stacklevel=3)
     return pd.DataFrame(
         {"statistic": statistic, "p_value": p_value, "explained_by_others": explained.clip(0)}
     )
@@ -182,6 +207,8 @@ def _verdict(evidence: pd.DataFrame, table: Table, fdr: float) -> str:
     if chosen.any():
         return f"{chosen.sum()} of {len(chosen)} features matter given the others, {rate}.{copies}"
     outcome = f"No feature can be shown to matter given the others, {rate}."
+    if evidence.explained_by_others.isna().all():
+        return f"{outcome} Every feature is constant."
     if evidence.q_value.min() < 1:
         best = evidence.sort_values(["q_value", "p_value"]).iloc[0]
         outcome += f" The nearest, {best.name!r}, needs fdr={best.q_value:.2g}."
