@@ -144,6 +144,13 @@ def test_says_what_it_escaped_left_out_or_had_to_guess(stored, tmp_path, capsys)
         assert expected in errors
 
 
+def test_accents_and_spaces_may_be_written_in_another_form(tmp_path):
+    table = pd.DataFrame({"caf\xe9": np.array(["d\xe9j\xe0 vu", "no"])[Y]})
+    model = Model.fit(keeping("caf\xe9", table=table), table, Y)
+    (tmp_path / "new.csv").write_text("id,cafe\u0301\n1,de\u0301ja\u0300\xa0vu\n2,no\n", encoding="utf-8")
+    assert model.predict(tmp_path / "new.csv").probability_0.tolist() == [1, 0]
+
+
 def test_an_unseen_category_matches_none_and_is_counted():
     model, new = model_of(Linear()), pd.concat([FRAME[:1]] * 4).assign(colour=["red", "blue", "pink", "pink"])
     with pytest.warns(UserWarning, match="In 2 of 4 rows, column 'colour' has a category .* saw: 'pink'"):

@@ -36,7 +36,13 @@ def test_select_writes_a_report_and_the_model_that_predict_uses(tmp_path, capsys
     assert low < summary["test_score"] < high
     assert summary["p_value"] == 0.25
     assert text.index("2 of the 12 features were chosen") < text.index("<script> 2 of 2 k b 2 of 2 none")
-    for expected in f"{low:.2f} to {high:.2f}", "p = 0.25", "like row numbers", jaxfs.__version__, "Boosting":
+    for expected in (
+        f"{low:.2f} to {high:.2f}",
+        "p = 0.25, the least that 3",
+        "like row numbers",
+        jaxfs.__version__,
+        "Boosting",
+    ):
         assert expected in text
     assert not re.search("<script|<b>|<i>|https?:", page)
     assert figures == ["The scores and their 95% intervals", "ROC curves"]  # two sizes make no curve

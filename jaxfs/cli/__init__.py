@@ -13,7 +13,7 @@ from typing import NoReturn
 from jaxfs._utils.text import one_line
 from jaxfs.cli.parser import parse
 
-INTERRUPTED, _BROKEN_PIPE = 130, 141
+INTERRUPTED = 130
 
 
 def command() -> NoReturn:
@@ -49,9 +49,6 @@ def _run(arguments: argparse.Namespace, handle_warning: Callable[[str], bool] = 
         with warnings.catch_warnings():
             warnings.showwarning = warn_once
             return pkgutil.resolve_name(arguments.run)(arguments)
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _BROKEN_PIPE
     except (ValueError, OSError) as error:
         print(f"jaxfs: error: {one_line(error)}", file=sys.stderr)
         return 2

@@ -1,6 +1,8 @@
 """What the commands that choose columns write."""
 
 import json
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +24,14 @@ def claim(folder: Path | None) -> None:
         raise ValueError(f"The folder {str(folder)!r} is not empty. Name a new one for --out.")
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
+
+
+def show(text: str) -> None:
+    """A reader that has had enough, such as `head`, must not cost the files that are still to be written."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def as_json(summary: Summary, indent: int | None = None) -> str:

@@ -1,10 +1,10 @@
 """`jaxfs predict`: a stored model's predictions for a table's rows, as CSV."""
 
 import argparse
-import sys
 import warnings
 
 from jaxfs._utils.text import for_spreadsheets
+from jaxfs.cli.output import show
 from jaxfs.deployment.model import Model
 
 _OPTIONS = "transpose", "header", "skip_rows", "sheet", "encoding", "decimal", "max_cells", "max_columns"
@@ -21,5 +21,5 @@ def run(arguments: argparse.Namespace) -> int:
             warnings.warn(
                 "Some labels were escaped for spreadsheets. --verbatim prints them as they are.", stacklevel=1
             )
-    frame.to_csv(sys.stdout, index=False, lineterminator="\n")
+    show(frame.to_csv(index=False, lineterminator="\n").removesuffix("\n"))
     return 0

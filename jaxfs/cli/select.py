@@ -60,7 +60,7 @@ def _run(arguments: argparse.Namespace, notices: list[str]) -> int:
             report, is_whole = outer_folds.with_permutations(report, not arguments.quiet), True
     finally:  # the choice is worth having even if its assessment fails or is interrupted
         summary = _summary(X, y, result, report) | {"device": device}
-        print(output.as_json(summary) if arguments.json else _text(result, report, device), flush=True)
+        output.show(output.as_json(summary) if arguments.json else _text(result, report, device))
         if arguments.out:
             reduced = pd.concat([groups, with_dense(X.loc[:, result.mask], result.selected), y], axis=1)
             output.write(arguments.out, summary, reduced, result, report)

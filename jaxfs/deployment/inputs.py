@@ -1,5 +1,6 @@
 """The columns that a model needs, and new cells put in the form that it was fitted on."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -98,7 +99,7 @@ def _spelling(cell: Scalar) -> Scalar:
             return int(cell)
         with suppress(ValueError):
             return float(cell)
-        return {"true": True, "false": False}.get(cell.lower(), cell)
+        return {"true": True, "false": False}.get(cell.lower(), unicodedata.normalize("NFKC", cell))
     return cell
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ import pandas as pd
 
 from jaxfs.core.checks import listing
 from jaxfs.io.columns import find_column
-from jaxfs.io.formats.source import Source, source_of
+from jaxfs.io.formats.source import Source, source_of, without_flags
 from jaxfs.io.read import File, read_features, read_turned
 
 _NUMBERED = re.compile(r"column (\d+)")
@@ -43,13 +44,18 @@ def read_new_rows(
     if row_labels is not None:
         frame = frame.set_axis(pd.Index(frame[find_column(frame.columns, row_labels, "--row-labels")]))
     features = loaded._replace(frame=frame[found].set_axis(names, axis=1))
-    return read_features(features, codes, source)
+    with without_flags("--drop", "--nominal"):
+        return read_features(features, codes, source)
 
 
 def _find(columns: pd.Index, names: list[str], source: Source) -> list[str]:
-    """In any letter case."""
-    spelt = {name.casefold(): name for name in reversed(columns)}
-    found = [name if name in columns else spelt.get(name.casefold()) for name in names]
+    """In any letter case, and any form of accents and spaces."""
+
+    def plain(name: str) -> str:
+        return unicodedata.normalize("NFKC", name).casefold()
+
+    spelt = {plain(name): name for name in reversed(columns)}
+    found = [name if name in columns else spelt.get(plain(name)) for name in names]
     found = [
         each if each == name or each not in names else None for name, each in zip(names, found, strict=True)
     ]

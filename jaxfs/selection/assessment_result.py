@@ -188,6 +188,17 @@ class Assessment:
         return f"{self.scoring} of {self.model}" if self.model else self.scoring
 
     @property
+    def _p_value_text(self) -> str:
+        assert self.permutation_scores is not None
+        count = len(self.permutation_scores)
+        source = (
+            f"the least that {count} permutations can give"
+            if self.p_value == 1 / (1 + count)
+            else f"from {count} permutations"
+        )
+        return f"p = {self.p_value:.2g}, {source}"
+
+    @property
     def _all_features_interval(self) -> Interval:
         return self._sampling.interval(self.all_features_scores, self._replicates(0, 1))
 
@@ -211,9 +222,7 @@ class Assessment:
         }
         if self.permutation_scores is not None:
             chance = pd.Series(self.permutation_scores)
-            facts["against chance"] = (
-                f"p = {self.p_value:.2g} ({len(chance)} shuffled targets average {chance.mean():.3g})"
-            )
+            facts["against chance"] = f"{self._p_value_text} (shuffled targets average {chance.mean():.3g})"
             if n_undefined := chance.isna().sum():
                 facts["against chance"] += f"; {n_undefined} had no score, and count as better"
         facts["features kept"] = f"{self.masks.sum(axis=1).mean():.1f} of {len(self.feature_names)}"

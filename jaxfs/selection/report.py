@@ -129,7 +129,7 @@ class Report:
             "better than" if low > 0 else "worse than" if high < 0 else "not measurably different from"
         )
         against = f"against {everything}" if np.isnan(low) else f"{comparison} the {everything}"
-        chance = "" if report.p_value is None else f"; against chance, p = {report.p_value:.2g}"
+        chance = "" if report.p_value is None else f"; against chance, {report._p_value_text}"
         chosen = f"{size} of the {total} features {'was' if size == 1 else 'were'} chosen"
         return f"{chosen}, and with such a choice the {score}, {against} with all features{chance}."
 

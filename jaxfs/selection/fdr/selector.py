@@ -24,12 +24,12 @@ from jaxfs.selection.fdr.randomisation import Residuals, p_values, standardised
 from jaxfs.selection.selector import Selector
 
 _FEWEST_TESTED, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS = 100, 2000, 2_000_000
-_PATIENCE = 10
+_PATIENCE = 10  # forward steps
 _ALIKE = 0.8  # the share of a feature's variance that the others explain
-_SERIAL = 0.2
+_SERIAL = 0.2  # at which a statistic's variance is 1.4 times the assumed one
 _ORDERED = (
-    "Neighbouring rows are alike, as in a time series or in runs from one subject, so far more discoveries may "
-    "be false than fdr says. Pass groups, or use the changes from row to row."
+    "Neighbouring rows are alike, as in a time series or in runs from one subject, so far more discoveries "
+    "may be false than fdr says. Pass groups, or use the changes from row to row."
 )
 
 
