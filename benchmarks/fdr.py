@@ -24,7 +24,7 @@ SIMULATED = {
     "200 x 5,000": partial(planted.simulated, n_rows=200, n_columns=5000),
     "200 x 5,000, half the noise": partial(planted.simulated, n_rows=200, n_columns=5000, noise=1),
 }
-# None of these shaped the method.
+# The method was tuned on other tables and seeds, though lending_club showed a fault with rare values.
 REAL = "attrition credit lending_club retinopathy ionosphere cardiotocography kr_vs_kp spectf".split()
 
 

@@ -117,3 +117,10 @@ def test_warns_where_its_assumptions_plainly_fail():
         FDRSelector(nominal=0).fit(np.c_[np.arange(N_ROWS) // 2, X], y)
     with pytest.raises(ValueError, match="same mean target"):
         fitted(X, np.arange(N_ROWS) % 2, groups=np.arange(N_ROWS) // 2)
+
+
+def test_one_row_of_a_rare_class_is_no_evidence_for_a_rare_feature():
+    X, row = classes()[0][:, 3:], np.arange(N_ROWS)
+    X[:, 0], X[:, 1] = row < 2, (row < 2) * (1 + row)
+    X[:, 2] = row < 3
+    assert fitted(X, row % 20 == 0).pvalues_[:3].min() > 0.03

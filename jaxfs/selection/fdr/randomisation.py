@@ -48,7 +48,7 @@ class Residuals(NamedTuple):
         return float(feature * target)
 
     def statistic(self, n_controls: int) -> float:
-        """Residuals that are fitted on the same controls agree a little more than permuted ones do."""
+        """The target's controls shrink its residuals, and so the statistics of their permutations."""
         feature, target, charge = (np.asarray(each, float) for each in self)
         n_rows, variance = target.shape[1], target**2 @ feature.T**2
         sums = target @ feature.T * np.sqrt(max(0, 1 - (1 + n_controls) / n_rows))

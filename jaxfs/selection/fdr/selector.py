@@ -42,7 +42,8 @@ class FDRSelector(Selector):
 
     1. Expand each feature into splines, or indicators of its categories.
     2. For feature j, pick controls among the other features' columns: those that explain the target, and
-       those that explain j. Regress both on all the controls (Belloni, Chernozhukov and Hansen, 2014).
+       those that explain j. Regress the target on its own, and j on both sets, after Belloni, Chernozhukov
+       and Hansen (2014).
     3. Measure how far the two residuals agree, and compare that with random permutations of their rows.
 
     It departs from the paper in using forward selection for the lasso, and permuted residuals for draws from
@@ -168,9 +169,9 @@ def _evidence(table: Table, fdr: float, seed: int) -> pd.DataFrame:
         for j in tested:
             own = basis.of_feature(j)
             controls = forward.controls(outputs, j, _PATIENCE) if j in basis.feature[of_target] else of_target
-            controls = all_controls(basis, table.nominal, controls, forward.controls(own, j))
-            left, of_outputs = np.split(residuals(np.vstack([own, outputs]), controls), [len(own)])
-            tests.append(Residuals.of(left, of_outputs, table.nominal[j]))
+            left = residuals(own, all_controls(basis, table.nominal, controls, forward.controls(own, j)))
+            # The feature's controls would change no product, but would spread a rare class over other rows.
+            tests.append(Residuals.of(left, residuals(outputs, basis.columns[controls]), table.nominal[j]))
             statistic[j] = tests[-1].statistic(len(controls))
             explained[j] = 1 - (left[0] ** 2).sum()
         # Enough for one feature alone to be chosen.
