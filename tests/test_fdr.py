@@ -48,7 +48,7 @@ def test_a_linear_trend_has_the_p_value_of_its_correlation():
     x, y = np.random.default_rng(1).normal(size=(2, 1, N_ROWS))
     y += 0.2 * x
     test = Residuals.of(x - x.mean(), y - y.mean(), False)
-    found = p_values([test], np.array([test.statistic(0)]), 10_000, 0)[0]
+    found = p_values([test], np.array([test.statistic(np.ones(N_ROWS))]), 10_000, 0)[0]
     assert found == pytest.approx(stats.pearsonr(x[0], y[0]).pvalue, rel=0.5)
 
 

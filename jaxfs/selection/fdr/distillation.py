@@ -90,4 +90,15 @@ def residuals(
 ) -> Float[np.ndarray, "k n"]:
     """Of least squares, in float64."""
     controls = controls.astype(float)
-    return values - values @ controls.T @ np.linalg.pinv(controls @ controls.T, 1e-10, True) @ controls
+    return values - values @ controls.T @ _inverse_gram(controls) @ controls
+
+
+def residual_deviations(controls: Float[np.ndarray, "c n"]) -> Float[np.ndarray, " n"]:
+    """√(1 - leverage) of each row, under noise of deviation 1."""
+    controls = controls.astype(float)
+    leverage = 1 / controls.shape[1] + (_inverse_gram(controls) @ controls * controls).sum(axis=0)
+    return np.sqrt(np.maximum(1 - leverage, _LEAST_NORM))
+
+
+def _inverse_gram(controls: Float[np.ndarray, "c n"]) -> Float[np.ndarray, "c c"]:
+    return np.linalg.pinv(controls @ controls.T, 1e-10, hermitian=True)

@@ -7,6 +7,7 @@ For a column R of the feature's residuals and a column r of the target's, over n
 The first variance allows for noise of uneven size (DiCiccio and Romano, 2017), and the second for rare
 categories and classes. The statistic is Σ max(0, z² - charge) over all such pairs. A number's trend and its
 single bend have a lower charge than its rougher columns, since most effects are simple.
+In the variances and the permutations, r is divided by √(1 - leverage), which undoes the fit's shrinking.
 """
 
 from collections.abc import Sequence
@@ -47,11 +48,10 @@ class Residuals(NamedTuple):
         feature, target = (np.mean(each[0, 1:] * each[0, :-1]) for each in self[:2])
         return float(feature * target)
 
-    def statistic(self, n_controls: int) -> float:
-        """The target's controls shrink its residuals, and so the statistics of their permutations."""
+    def statistic(self, shrinkage: Float[np.ndarray, " n"]) -> float:
+        """`shrinkage` is what the target's residuals were divided by."""
         feature, target, charge = (np.asarray(each, float) for each in self)
-        n_rows, variance = target.shape[1], target**2 @ feature.T**2
-        sums = target @ feature.T * np.sqrt(max(0, 1 - (1 + n_controls) / n_rows))
+        sums, variance, n_rows = target * shrinkage @ feature.T, target**2 @ feature.T**2, target.shape[1]
         return float(_statistic(sums[:, None], variance[:, None], charge, n_rows)[0])
 
 

@@ -19,7 +19,13 @@ from jaxfs.data.rows import warn_if_misaligned
 from jaxfs.data.splits import Rows
 from jaxfs.data.table import Table, prepare_table
 from jaxfs.data.target import Target
-from jaxfs.selection.fdr.distillation import ForwardSelection, Outputs, all_controls, residuals
+from jaxfs.selection.fdr.distillation import (
+    ForwardSelection,
+    Outputs,
+    all_controls,
+    residual_deviations,
+    residuals,
+)
 from jaxfs.selection.fdr.randomisation import Residuals, p_values, standardised
 from jaxfs.selection.selector import Selector
 
@@ -171,8 +177,10 @@ def _evidence(table: Table, fdr: float, seed: int) -> pd.DataFrame:
             controls = forward.controls(outputs, j, _PATIENCE) if j in basis.feature[of_target] else of_target
             left = residuals(own, all_controls(basis, table.nominal, controls, forward.controls(own, j)))
             # The feature's controls would change no product, but would spread a rare class over other rows.
-            tests.append(Residuals.of(left, residuals(outputs, basis.columns[controls]), table.nominal[j]))
-            statistic[j] = tests[-1].statistic(len(controls))
+            shrinkage = residual_deviations(basis.columns[controls])
+            noise = residuals(outputs, basis.columns[controls]) / shrinkage
+            tests.append(Residuals.of(left, noise, table.nominal[j]))
+            statistic[j] = tests[-1].statistic(shrinkage)
             explained[j] = 1 - (left[0] ** 2).sum()
         # Enough for one feature alone to be chosen.
         most = int(np.clip(2 * basis.n_features / fdr, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS))
