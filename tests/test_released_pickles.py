@@ -35,7 +35,7 @@ def test_every_public_estimator_is_there_and_gives_what_it_gave(sample):
         getattr(package, name) for package in (jaxfs, jaxfs.trees, jaxfs.filters) for name in package.__all__
     ]
     estimators = {each for each in public if isinstance(each, type) and issubclass(each, BaseEstimator)}
-    assert estimators - kinds == {jaxfs.Linear}  # which has a sample of its own
+    assert estimators - kinds == {jaxfs.Linear, jaxfs.FDRSelector}  # which have samples of their own
     for name, expected in sample["outputs"].items():
         estimator = sample["stored"][name]
         output = estimator.predict(X) if hasattr(estimator, "predict") else estimator.transform(X[:3])
@@ -76,3 +76,9 @@ def test_algorithms_open_as_todays_with_their_settings(sample):
 def test_a_stored_selector_fits_again_as_it_did(sample, name):
     stored = sample["stored"][name]
     np.testing.assert_array_equal(clone(stored).fit(X, Y).support_, stored.support_)
+
+
+def test_a_stored_fdr_selector_gives_what_it_gave():
+    stored, evidence = joblib.load(SAMPLE.with_name("estimators-v1-fdr.joblib"))
+    assert stored.evidence_.to_dict("list") == evidence
+    np.testing.assert_array_equal(stored.transform(X), X[:, evidence["selected"]])

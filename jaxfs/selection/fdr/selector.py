@@ -118,16 +118,24 @@ class FDRSelector(Selector):
             table = prepare_table(X, y, groups, task=self.task, scale="standard", nominal=self.nominal)
             _warn_of_pooled_categories(table)
             evidence = _evidence(table, fdr, seed)
-        evidence.insert(2, "q_value", stats.false_discovery_control(evidence.p_value))
-        evidence.insert(0, "selected", evidence.q_value <= fdr)
-        self.evidence_ = evidence.set_axis(pd.Index(table.names, name="feature"))
-        self.support_, self.scores_, self.pvalues_ = (
-            evidence[name].to_numpy(copy=True) for name in ("selected", "statistic", "p_value")
-        )
+        self.scores_, self.pvalues_, self._explained = evidence
+        self._names, self.support_ = table.names, stats.false_discovery_control(self.pvalues_) <= fdr
         self.verdict_ = _verdict(self.evidence_, table, fdr)
         if not self.support_.any():
             warnings.warn(self.verdict_, stacklevel=2)
         return self
+
+    @property
+    def evidence_(self) -> pd.DataFrame:
+        """Made on use, so that a pickle holds no frame, which another version of pandas might not open."""
+        columns = {
+            "selected": self.support_,
+            "statistic": self.scores_,
+            "p_value": self.pvalues_,
+            "q_value": stats.false_discovery_control(self.pvalues_),
+            "explained_by_others": self._explained,
+        }
+        return pd.DataFrame(columns, pd.Index(self._names, name="feature"))
 
 
 def _warn_of_pooled_categories(table: Table) -> None:
@@ -156,7 +164,8 @@ def _group_means(values: Float[np.ndarray, "k n"], groups: Rows) -> Float[np.nda
     return standardised(means - means.mean(axis=1, keepdims=True)) / np.float32(np.sqrt(means.shape[1]))
 
 
-def _evidence(table: Table, fdr: float, seed: int) -> pd.DataFrame:
+def _evidence(table: Table, fdr: float, seed: int) -> Float[np.ndarray, "3 d"]:
+    """Each feature's statistic, its p-value, and the share of it that its controls explain."""
     basis, outputs = Basis.of(table), _outputs(table.target)
     if table.groups is not None:
         basis = replace(basis, columns=_group_means(basis.columns, table.groups))
@@ -187,9 +196,7 @@ def _evidence(table: Table, fdr: float, seed: int) -> pd.DataFrame:
         p_value[tested] = p_values(tests, statistic[tested], most, seed)
         if any(test.serial_correlation > _SERIAL for test in compress(tests, p_value[tested] < 0.01)):
             warnings.warn(_ORDERED, stacklevel=3)
-    return pd.DataFrame(
-        {"statistic": statistic, "p_value": p_value, "explained_by_others": explained.clip(0)}
-    )
+    return np.array([statistic, p_value, explained.clip(0)])
 
 
 def _promising(basis: Basis, outputs: Outputs, controls: Rows, fdr: float) -> Rows:
