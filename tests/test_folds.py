@@ -24,7 +24,7 @@ TRAINS = [train for train, _ in KFold(5, shuffle=True, random_state=0).split(X)]
 
 def choices(selector, row_sets, X=X, y=Y):
     found = Resampler(selector, X, y).select(row_sets)
-    return [(mask.tolist(), result.fitness, result.history.tolist()) for mask, result in found]
+    return [(mask.tolist(), result.fitness, result.history.tolist()) for mask, result, _ in found]
 
 
 @pytest.fixture

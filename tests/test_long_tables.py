@@ -149,7 +149,7 @@ def test_assess_tests_on_every_held_out_row(parity):
     tested = []
     selector = FeatureSelector("random", max_evaluations=30, n_runs=2, random_state=0)
     assess(selector, *parity, cv=0.7, scoring=lambda model, X, y: tested.append(len(y)) or 0.0)
-    assert tested == [1750, 1750]
+    assert (max(tested), tested.count(1750)) == (1750, 2)  # the other calls are the jackknife's
 
 
 def test_repeated_rows_are_noticed_in_a_long_table():
