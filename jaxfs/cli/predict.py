@@ -5,15 +5,13 @@ import warnings
 
 from jaxfs._utils.text import for_spreadsheets
 from jaxfs.cli.output import show
+from jaxfs.cli.table import file_options
 from jaxfs.deployment.model import Model
-
-_OPTIONS = "transpose", "header", "skip_rows", "sheet", "encoding", "decimal", "max_cells", "max_columns"
 
 
 def run(arguments: argparse.Namespace) -> int:
     model = Model.load(arguments.folder, trusted=arguments.trust)
-    options = {name: vars(arguments)[name] for name in (*_OPTIONS, "row_labels")}
-    frame = model.predict(arguments.table, **options)
+    frame = model.predict(arguments.table, row_labels=arguments.row_labels, **file_options(arguments))
     frame = frame.reset_index(names=frame.index.name or "row", allow_duplicates=True)
     if not arguments.verbatim:
         frame, given = for_spreadsheets(frame), frame

@@ -2,7 +2,7 @@
 
 import argparse
 from dataclasses import fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,7 @@ class Table(NamedTuple):
 def read(arguments: argparse.Namespace) -> Table:
     if arguments.targets and arguments.target is not None:
         raise ValueError("Give either --target or --targets.")
-    same_named = vars(arguments).keys() & {field.name for field in fields(Source)}
-    source = source_of(arguments.table, **{name: vars(arguments)[name] for name in same_named})
+    source = source_of(arguments.table, **file_options(arguments))
     columns = arguments.targets or arguments.target, arguments.drop, arguments.nominal
     aside = arguments.groups, arguments.weights, arguments.time, arguments.event
     X, y, groups, weights, times = reading.read(source, *columns, arguments.labels, *aside)
@@ -48,6 +47,12 @@ def read(arguments: argparse.Namespace) -> Table:
         raise ValueError(f"{cause}, so it cannot be predicted. Name another with --target.")
     warn_about_columns(X, target, arguments.nominal)
     return Table(X, y, groups, target, weights, times)
+
+
+def file_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The flags that describe the file."""
+    same_named = vars(arguments).keys() & {field.name for field in fields(Source)}
+    return {name: vars(arguments)[name] for name in same_named}
 
 
 def name_of(y: pd.Series | pd.DataFrame) -> object:

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 from numbers import Integral, Real
 
@@ -16,10 +16,10 @@ def unknown_name(what: str, name: object, known: Iterable[object]) -> ValueError
     return ValueError(f"Unknown {what} {name!r}.{hint}{choices}")
 
 
-def listing(items: Collection[object], most: int = 5) -> str:
+def listing(items: Collection[object], most: int = 5, spell: Callable[[object], str] = repr) -> str:
     """The first few, for a message."""
     more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(map(repr, islice(items, most))) + more
+    return ", ".join(map(spell, islice(items, most))) + more
 
 
 def check_name(what: str, name: object, known: Collection[object]) -> None:

@@ -19,12 +19,11 @@ from jaxfs.data.sparse import with_dense
 from jaxfs.deployment import model_file
 from jaxfs.deployment.inputs import CATEGORY, Input, as_scalar
 from jaxfs.io.new_rows import last_number, read_new_rows
+from jaxfs.io.read import File, as_names
 from jaxfs.objectives.fitting import fit
 from jaxfs.objectives.model_scorer import model_name
 from jaxfs.objectives.predictions import prediction_frame, target_names
 from jaxfs.selection.resampling import fitted_choice, scorer_of
-
-File = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,9 +153,7 @@ class Model:
         trusted : list of str, optional
             Types to allow beside those of jaxfs and scikit-learn, such as LightGBM's. The error names them.
         """
-        stored, estimator = model_file.read(
-            Path(folder), [trusted] if isinstance(trusted, str) else [*trusted]
-        )
+        stored, estimator = model_file.read(Path(folder), as_names(trusted))
         inputs = tuple(Input(**each) for each in stored["inputs"])
         return cls(
             estimator,

@@ -54,7 +54,7 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     ----------
     source : str or path
         A file of delimited text, Parquet, Excel, ARFF, KEEL, libsvm, .mat or .npz; a GEO series matrix;
-        "openml:ID"; or a bundled table: "breast_cancer", "wine", "digits", "iris" or "diabetes".
+        "openml:ID"; or a bundled table: "breast_cancer", "wine", "digits", "iris", "diabetes" or "synthetic".
     target : str, list of str or False, default=None
         The column to predict. By default the format's own, else the one named target, label or class, else
         the last. A list, of names or patterns, gives several regression targets. With False, the table has

@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from jaxfs._utils.text import one_line, recorded_warnings
+from jaxfs.core.checks import listing
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.rows import Sample, weighted_sample
 from jaxfs.objectives.fitting import fit
@@ -147,7 +148,9 @@ class Report:
             X, y, groups, weights = self.sample
             swaps = stand_ins(self.selector, X, y, groups=groups, sample_weight=weights)
             shown = swaps.stand_in.where(~swaps.is_chosen, swaps.stand_in + " (also chosen)")
-            frame["stand-ins"] = [_few(shown[swaps.feature == name].tolist()) for name in frame.index]
+            frame["stand-ins"] = [
+                listing(shown[swaps.feature == name], _MOST_STAND_INS, str) or "none" for name in frame.index
+            ]
             note += " A stand-in can take a feature's place at no measurable loss, so folds may pick either."
         except ValueError as error:
             note += f" Stand-ins could not be looked for: {error}"
@@ -155,7 +158,7 @@ class Report:
             note += f" Only the first {len(order)} of {mask.sum()} are listed."
         yield Sheet("Chosen features", frame, note, is_prose=True)
         if len(others := names[~mask & (2 * counts > n_folds)]):
-            yield Text(f"Not chosen from all rows, but by most folds: {_few(others.tolist(), 10)}.")
+            yield Text(f"Not chosen from all rows, but by most folds: {listing(others, 10, str)}.")
 
     def _scores(self) -> Iterator[Part]:
         report = self.assessment
@@ -207,9 +210,8 @@ class Report:
             if isinstance(outcome, str):
                 notes.append(f"{name} is left out: {outcome}")
             else:
-                rows[name] = {
-                    key: outcome._facts()[key] for key in ("selected features", "all features", "gain")
-                }
+                facts = outcome._facts()
+                rows[name] = {key: facts[key] for key in ("selected features", "all features", "gain")}
         yield Text(" ".join(notes))
         if rows:
             yield Sheet("Other models", pd.DataFrame(rows), is_prose=True)
@@ -218,8 +220,3 @@ class Report:
         return map(
             Text, self._notices or ["There were none. That does not prove that the table has no leak."]
         )
-
-
-def _few(names: list[str], most: int = _MOST_STAND_INS) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more or "none"

@@ -93,11 +93,14 @@ def residuals(
     return values - values @ controls.T @ _inverse_gram(controls) @ controls
 
 
-def residual_deviations(controls: Float[np.ndarray, "c n"]) -> Float[np.ndarray, " n"]:
-    """√(1 - leverage) of each row, under noise of deviation 1."""
+def unshrunk_residuals(
+    outputs: Outputs, controls: Float[np.ndarray, "c n"]
+) -> tuple[Float[np.ndarray, "k n"], Float[np.ndarray, " n"]]:
+    """The residuals over each row's shrinkage, √(1 - leverage); and that shrinkage."""
     controls = controls.astype(float)
     leverage = 1 / controls.shape[1] + (_inverse_gram(controls) @ controls * controls).sum(axis=0)
-    return np.sqrt(np.maximum(1 - leverage, _LEAST_NORM))
+    shrinkage = np.sqrt(np.maximum(1 - leverage, _LEAST_NORM))
+    return residuals(outputs, controls) / shrinkage, shrinkage
 
 
 def _inverse_gram(controls: Float[np.ndarray, "c n"]) -> Float[np.ndarray, "c c"]:

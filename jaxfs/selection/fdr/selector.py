@@ -23,8 +23,8 @@ from jaxfs.selection.fdr.distillation import (
     ForwardSelection,
     Outputs,
     all_controls,
-    residual_deviations,
     residuals,
+    unshrunk_residuals,
 )
 from jaxfs.selection.fdr.randomisation import Residuals, p_values, standardised
 from jaxfs.selection.selector import Selector
@@ -181,13 +181,14 @@ def _evidence(table: Table, fdr: float, seed: int) -> Float[np.ndarray, "3 d"]:
         forward, tests = ForwardSelection(basis), []
         of_target = forward.controls(outputs, patience=_PATIENCE)
         tested = _promising(basis, outputs, of_target, fdr)
+        # The feature's controls would change no product, but would spread a rare class over other rows.
+        shared = unshrunk_residuals(outputs, basis.columns[of_target])
         for j in tested:
-            own = basis.of_feature(j)
-            controls = forward.controls(outputs, j, _PATIENCE) if j in basis.feature[of_target] else of_target
+            own, controls, (noise, shrinkage) = basis.of_feature(j), of_target, shared
+            if j in basis.feature[of_target]:
+                controls = forward.controls(outputs, j, _PATIENCE)
+                noise, shrinkage = unshrunk_residuals(outputs, basis.columns[controls])
             left = residuals(own, all_controls(basis, table.nominal, controls, forward.controls(own, j)))
-            # The feature's controls would change no product, but would spread a rare class over other rows.
-            shrinkage = residual_deviations(basis.columns[controls])
-            noise = residuals(outputs, basis.columns[controls]) / shrinkage
             tests.append(Residuals.of(left, noise, table.nominal[j]))
             statistic[j] = tests[-1].statistic(shrinkage)
             explained[j] = 1 - (left[0] ** 2).sum()
