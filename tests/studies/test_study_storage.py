@@ -15,7 +15,7 @@ from small_study import numbers, run, table, write_study
 from jaxfs import CFS, ConsensusSelector, FeatureSelector, studies
 from jaxfs.cli import main
 
-SAMPLE = Path(__file__).parent / "samples" / "study-v1"
+SAMPLE = Path(__file__).parents[1] / "samples" / "study-v1"
 
 
 def stored(folder):

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, clone
 
 import jaxfs
 
-SAMPLE = Path(__file__).parent / "samples" / "estimators-v1.joblib"
+SAMPLE = Path(__file__).parents[1] / "samples" / "estimators-v1.joblib"
 X, Y = classes()
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

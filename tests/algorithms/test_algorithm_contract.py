@@ -14,7 +14,7 @@ from jaxfs.algorithms import Algorithm, Phase, Proposal
 from jaxfs.cli import main
 
 POPULATIONS = [name for name in algorithms.names() if isinstance(algorithms.get(name), Algorithm)]
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize("name", POPULATIONS)

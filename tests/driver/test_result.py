@@ -74,7 +74,7 @@ def test_saves_and_loads_whole(selector, tmp_path):
 
 
 def test_opens_format_version_1():
-    result = Result.load(Path(__file__).parent / "samples" / "result-v1.json")
+    result = Result.load(Path(__file__).parents[1] / "samples" / "result-v1.json")
     assert (result.algorithm, result.settings["beta0"], len(result.runs)) == ("becsa", 2.0, 2)
     assert result.selected == result.front[1].selected == ["petal width (cm)"]
     assert result.search_score == pytest.approx(0.96)

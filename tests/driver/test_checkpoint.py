@@ -13,7 +13,7 @@ from helpers import Recorder, classes, wrong_bits
 import jaxfs
 from jaxfs import CFS, KNN, FeatureSelector, search
 
-SAMPLE = Path(__file__).parent / "samples" / "checkpoint-v1.sqlite"
+SAMPLE = Path(__file__).parents[1] / "samples" / "checkpoint-v1.sqlite"
 OPTIONS = {"max_evaluations": 300, "random_state": 0}
 
 
@@ -58,7 +58,7 @@ def die(result):
 path = {str(tmp_path / "search")!r}
 jaxfs.search(Recorder(), "ga", n_features=50, checkpoint=path, callback=die, **{OPTIONS})
 """
-    assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent).returncode == -9
+    assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1]).returncode == -9
     resumed = search(recorder := Recorder(), "ga", n_features=50, checkpoint=tmp_path / "search", **OPTIONS)
     assert outcome(resumed) == outcome(search(wrong_bits, "ga", n_features=50, **OPTIONS))
     assert sum(len(masks) == 30 for masks in recorder.batches) in {4, 5}  # of 10

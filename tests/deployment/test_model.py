@@ -20,7 +20,7 @@ from jaxfs.cli import main
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.boosting import boosting_model
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 X, Y = classes()
 LABELS = np.array(["ill", "=well"])[Y]
 FRAME = pd.DataFrame(

@@ -16,7 +16,7 @@ from jaxfs import FeatureSelector
 
 
 def launch(n_devices, *arguments):
-    here = Path(__file__).parent
+    here = Path(__file__).parents[1]
     settings = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(n_devices), "PYTHONPATH": str(here.parent)}
     environment = {
         name: value for name, value in os.environ.items() if "proxy" not in name.lower()
