@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-from jaxfs import _compat  # noqa: F401
+from jaxfs import migrations  # noqa: F401  # which lets earlier releases' pickles find their modules
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _PACKAGES = ("algorithms", "filters", "studies", "trees")
 _NAMES = {
@@ -16,13 +16,17 @@ _NAMES = {
     "driver.search": ["search"],
     "driver.sweep": ["sweep"],
     "io.read_table": ["read_table"],
-    "objectives": ["CFS", "KNN", "Consistency", "Linear", "Wrapper"],
+    "objectives.filters": ["CFS", "Consistency"],
+    "objectives.knn": ["KNN"],
+    "objectives.linear": ["Linear"],
+    "objectives.wrapper": ["Wrapper"],
     "pyccea.run": ["PyCCEAResult", "run_pyccea"],
-    "selection.assessment": ["Assessment", "assess"],
+    "evidence.assess": ["assess"],
+    "evidence.assessment": ["Assessment"],
     "selection.consensus": ["ConsensusSelector"],
-    "selection.fdr.selector": ["FDRSelector"],
-    "selection.report": ["write_report"],
-    "selection.stand_ins": ["stand_ins"],
+    "evidence.fdr.selector": ["FDRSelector"],
+    "reports.selection": ["write_report"],
+    "evidence.alternatives": ["stand_ins"],
     "selection.selector": ["FeatureSelector"],
     "selection.tuned_tree": ["TunedC45Classifier"],
 }

@@ -11,21 +11,21 @@ from jaxfs.driver.optimizer import Optimizer as Optimizer
 from jaxfs.driver.result import Result as Result
 from jaxfs.driver.search import search as search
 from jaxfs.driver.sweep import sweep as sweep
+from jaxfs.evidence.alternatives import stand_ins as stand_ins
+from jaxfs.evidence.assess import assess as assess
+from jaxfs.evidence.assessment import Assessment as Assessment
+from jaxfs.evidence.fdr.selector import FDRSelector as FDRSelector
 from jaxfs.io.read_table import read_table as read_table
-from jaxfs.objectives import CFS as CFS
-from jaxfs.objectives import KNN as KNN
-from jaxfs.objectives import Consistency as Consistency
-from jaxfs.objectives import Linear as Linear
-from jaxfs.objectives import Wrapper as Wrapper
+from jaxfs.objectives.filters import CFS as CFS
+from jaxfs.objectives.filters import Consistency as Consistency
+from jaxfs.objectives.knn import KNN as KNN
+from jaxfs.objectives.linear import Linear as Linear
+from jaxfs.objectives.wrapper import Wrapper as Wrapper
 from jaxfs.pyccea.run import PyCCEAResult as PyCCEAResult
 from jaxfs.pyccea.run import run_pyccea as run_pyccea
-from jaxfs.selection.assessment import Assessment as Assessment
-from jaxfs.selection.assessment import assess as assess
+from jaxfs.reports.selection import write_report as write_report
 from jaxfs.selection.consensus import ConsensusSelector as ConsensusSelector
-from jaxfs.selection.fdr.selector import FDRSelector as FDRSelector
-from jaxfs.selection.report import write_report as write_report
 from jaxfs.selection.selector import FeatureSelector as FeatureSelector
-from jaxfs.selection.stand_ins import stand_ins as stand_ins
 from jaxfs.selection.tuned_tree import TunedC45Classifier as TunedC45Classifier
 
 __version__: str

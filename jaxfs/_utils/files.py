@@ -27,7 +27,7 @@ class Damaged(ValueError):
 
 
 def parse_versioned(path: Path, text: bytes, form: str, version: int, shape: Any = dict) -> dict[str, Any]:
-    """A JSON object whose "format" is `form`, such as "jaxfs.result", and that has the `shape`."""
+    """A JSON object whose "format" is `form`, such as "jaxfs.result", of any version up to this one."""
     try:
         document = json.loads(text)
     except (TypeError, ValueError) as error:
@@ -37,7 +37,7 @@ def parse_versioned(path: Path, text: bytes, form: str, version: int, shape: Any
     if isinstance(found := document.get("version"), int) and found > version:
         problem = f"{path.name} has format version {found}, and this jaxfs reads up to {version}."
         raise ValueError(f"{problem} Upgrade jaxfs.")
-    if key := "version" if found != version else next(_misfits(document, shape), None):
+    if key := "version" if found not in range(1, version + 1) else next(_misfits(document, shape), None):
         raise Damaged(f"{path.name} has no valid {key!r}.")
     return document
 

@@ -5,8 +5,10 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from jaxfs.migrations import Stored
 
-class Options(BaseEstimator):
+
+class Options(Stored, BaseEstimator):
     """Keeps a one-shot iterator as a list, since it could be neither cloned nor fitted twice."""
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -5,7 +5,7 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,12 @@ def printable(text: object) -> str:
 
 def one_line(message: object) -> str:
     return printable(" ".join(str(message).split()))
+
+
+def warn(notices: Iterable[str], stacklevel: int = 3) -> None:
+    """Notices travel as values. The public call that collected them raises each once, at its caller's line."""
+    for notice in dict.fromkeys(notices):
+        warnings.warn(notice, stacklevel=stacklevel)
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """Every search method, by name, and the protocol for one's own. Call one to change its settings."""
 
+import copyreg
+
+from jaxfs import migrations
 from jaxfs.algorithms.baselines.random_search import random
 from jaxfs.algorithms.coevolution.family import cceafs, ccfc, ccfsrfg1, ccfsrfg2, ccilfg, ccpstfg, ccsufg
 from jaxfs.algorithms.evolutionary.bbo import bbo
@@ -31,7 +34,7 @@ from jaxfs.algorithms.swarm.honey_badger import hba
 from jaxfs.algorithms.swarm.moth_flame import mfo
 from jaxfs.algorithms.swarm.pso import pso
 from jaxfs.algorithms.swarm.selfish_herd import sho
-from jaxfs.core.algorithm import Algorithm, Method, Phase, Progress, Proposal, Scored
+from jaxfs.core.algorithm import Algorithm, Method, NoParams, Phase, Progress, Proposal, Scored
 from jaxfs.core.checks import check_name
 from jaxfs.core.transfer import Transfer
 
@@ -89,3 +92,28 @@ def get(algorithm: str | Method) -> Method:
         return algorithm
     check_name("algorithm", algorithm, _REGISTRY)
     return _REGISTRY[algorithm]
+
+
+def is_registered(method: Method) -> bool:
+    """Whether it is one of jaxfs's, under any settings."""
+    own = _REGISTRY.get(method.name)
+    return (
+        own is not None
+        and type(own.params) is type(method.params)
+        and own.with_params(method.params) == method
+    )
+
+
+def _pickled(method: Method) -> tuple:
+    """One of jaxfs's is its name and settings. A user's also holds their functions."""
+    if is_registered(method):
+        return migrations.algorithm, (migrations.FORMAT, method.name, method.params._asdict())
+    return migrations.new, (type(method).__name__,), vars(method)
+
+
+for _kind in {Algorithm, *map(type, _REGISTRY.values())}:
+    migrations.CLASSES[_kind.__name__] = _kind
+    copyreg.pickle(_kind, _pickled)
+migrations.stored_tuple(Phase)
+migrations.stored_tuple(NoParams)
+migrations.stored_tuple(Transfer, lambda transfer: (transfer.name,))

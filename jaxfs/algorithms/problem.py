@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -10,10 +10,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from sklearn.utils import gen_batches
 
-from jaxfs.core.algorithm import Algorithm, Method
-from jaxfs.core.constraints import Constraints
-from jaxfs.core.costs import Priced, Pricing
+from jaxfs.core.algorithm import Algorithm, AnyArray, Method
 from jaxfs.core.evaluator import ErrorAndFitness, Evaluator, Mask, Masks, OneFeatureChanges
+from jaxfs.core.fitness import Fitness
+from jaxfs.core.space import Space
 from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.table import Table
 
@@ -38,27 +38,19 @@ class ScoreLog:
 class Problem:
     evaluator: Evaluator
     names: tuple[str, ...]
-    constraints: Constraints
+    space: Space
+    fitness: Fitness
     population_size: int
     max_evaluations: int | None
     seed: int
     log: ScoreLog = field(default_factory=ScoreLog)
     smooth: bool = False  # whether the algorithm is guided by the evaluator's smoothed score
     avoid_repeats: bool | None = None  # None leaves it to the algorithm
-    costs: Float[np.ndarray, " d"] | None = None  # a feature group's is that of its first column
-
-    @cached_property
-    def pricing(self) -> Pricing | None:
-        if self.costs is None:
-            return None
-        return Pricing(
-            (self.costs / self.costs.sum()).astype(np.float32), np.float32(self.evaluator.size_weight)
-        )
 
     @property
     def shortcuts(self) -> OneFeatureChanges | None:
         """They know nothing of costs."""
-        return self.evaluator.shortcuts if self.costs is None else None
+        return self.evaluator.shortcuts if self.space.costs is None else None
 
     @property
     def table(self) -> Table | None:
@@ -69,8 +61,7 @@ class Problem:
         return self.log.scores(function, masks[:, : len(self.names)], self.smooth)
 
     def guiding(self, evaluator: Evaluator) -> Evaluator:
-        evaluator = evaluator.smoothed() if self.smooth else evaluator
-        return evaluator if self.pricing is None else Priced(evaluator, self.pricing)
+        return self.fitness.applied_to(evaluator.smoothed() if self.smooth else evaluator)
 
     def score_flips(self, mask: Bool[np.ndarray, " u"], units: Int[np.ndarray, " p"]) -> ErrorAndFitness:
         """Of the mask with each of these units added or removed, by a shortcut where that pays."""
@@ -81,7 +72,7 @@ class Problem:
         if shortcuts and pays and len(row) == len(self.names):
             return self.log.shortcut(shortcuts.flips, mask)[units]
         batches = (mask ^ (row == units[some, None]) for some in gen_batches(len(units), _BATCH))
-        return np.concatenate([self.score(self.constraints.columns(masks))[:, :2] for masks in batches])
+        return np.concatenate([self.score(self.space.columns(masks))[:, :2] for masks in batches])
 
 
 def host_scores(evaluator: Evaluator, masks: Masks) -> HostScores:
@@ -113,6 +104,14 @@ class SequentialSearch(Method):
     run: Callable[[Method, Problem], Steps]
 
 
+class Start(NamedTuple):
+    """What a set-up that scores subsets finds."""
+
+    params: object  # the algorithm's
+    fitness: Fitness
+    merit: Float[AnyArray, " u"] | None = None  # its ranking of the units
+
+
 class Prepared(NamedTuple):
     """What to run, and on what."""
 
@@ -122,7 +121,7 @@ class Prepared(NamedTuple):
     fallback: str | None = None  # the name of the method that runs in its place
     n_scored: int = 0  # masks, outside the budget
     n_expected: int | None = None  # evaluations, if fewer than the budget
-    start: Callable[[], object] | None = None  # gives the algorithm's params, of which it has the shapes
+    start: Callable[[], Start] | None = None  # the algorithm and the problem have the shapes of what it finds
     pure_start: jax.tree_util.Partial | None = None  # the same in JAX, so that folds can be one batch
 
 

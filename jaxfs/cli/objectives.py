@@ -2,11 +2,13 @@
 
 import argparse
 
+from sklearn.base import clone
 from sklearn.model_selection import TimeSeriesSplit
 
 from jaxfs import CFS, KNN, Consistency, Linear, Wrapper
-from jaxfs._utils.options import Options
 from jaxfs.data.target import Target
+from jaxfs.objectives import registry
+from jaxfs.objectives.base import Objective
 
 _KINDS = {
     "knn": KNN(),
@@ -17,7 +19,8 @@ _KINDS = {
 }
 
 
-def objective_of(arguments: argparse.Namespace, target: Target) -> Options:
+def objective_of(arguments: argparse.Namespace, target: Target) -> Objective | None:
+    """None for the library's default."""
     name = arguments.objective or ("knn" if target.events is None else "linear")
     options, defaults = _options(arguments, target), Linear().get_params() | KNN().get_params()
     options = {option: value for option, value in options.items() if value != defaults[option]}
@@ -26,18 +29,16 @@ def objective_of(arguments: argparse.Namespace, target: Target) -> Options:
             raise ValueError(
                 f"--{option.replace('_', '-')} is for --objective {' or '.join(takers)}, not {name}."
             )
-    if name == "knn" and arguments.clip_outliers is None:
-        options["clip_outliers"] = arguments.scale is None and arguments.winsorize is None
-    if name == "boosting":
-        from jaxfs.objectives.boosting import boosting_model  # which is slow to import
-
-        options["estimator"] = boosting_model(target)
     if arguments.time is not None and "cv" in _KINDS[name].get_params():
         options["cv"] = by_time(arguments.cv, "--cv")
     if arguments.alpha is not None:
         options["alpha"] = arguments.alpha
-    task = target.task if target.values.ndim > 1 else arguments.task
-    return type(_KINDS[name])(task=task, **options)
+    if name == "knn" and arguments.clip_outliers is None:
+        if not options and arguments.scale is None:
+            return None
+        options["clip_outliers"] = arguments.scale is None and arguments.winsorize is None
+    objective = registry.boosting(target) if name == "boosting" else clone(_KINDS[name])
+    return objective.set_params(**options)
 
 
 def by_time(cv: int | float | str, flag: str) -> TimeSeriesSplit:

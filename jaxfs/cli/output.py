@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from jaxfs import Assessment, Result
+from jaxfs import Result
 from jaxfs._utils.text import for_spreadsheets, with_nulls
 
 Summary = dict[str, object]
@@ -38,11 +38,7 @@ def as_json(summary: Summary, indent: int | None = None) -> str:
     return json.dumps(with_nulls(summary), indent=indent)
 
 
-def write(
-    folder: Path, summary: Summary, reduced: pd.DataFrame, result: Result, report: Assessment | None = None
-) -> None:
-    from matplotlib.figure import Figure
-
+def write(folder: Path, summary: Summary, reduced: pd.DataFrame, result: Result) -> None:
     if reduced.index.dtype.kind == "O":
         reduced = reduced.reset_index(names="", allow_duplicates=True)
     with staging(folder) as unfinished:
@@ -52,10 +48,6 @@ def write(
         front = result.pareto_front.to_frame()
         front["selected"] = [json.dumps(names, ensure_ascii=False) for names in front.selected]
         front.to_csv(unfinished / "front.csv", index=False)
-        for plot in result.plot_convergence, result.plot_front, (report or result).plot_frequency:
-            figure = Figure(layout="constrained")
-            plot(figure.add_subplot())
-            figure.savefig(Path(unfinished, f"{plot.__name__.removeprefix('plot_')}.png"), dpi=150)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from jaxfs.cli import INTERRUPTED, hardware, output
 from jaxfs.core.checks import check_count
 from jaxfs.pyccea.run import Experiment
 
-_REPORTED = ("selected", "fitness", "scoring", "search_score", "test_score", "all_features_score")
+_REPORTED = ("fitness", "scoring", "search_score", "test_score", "all_features_score")
 _OF_SEARCH = ("algorithm", "n_evaluations", "stop_reason", "seed")
 
 
@@ -22,13 +22,14 @@ def run(arguments: argparse.Namespace) -> int:
     output.claim(arguments.out)
     result, X, y = experiment.run(), experiment.data.X, experiment.data.y
     summary = {
-        **{name: getattr(result, name) for name in _REPORTED},
+        "selected": result.selected,
+        **{name: vars(result)[name] for name in _REPORTED},
         "convergence_curve": result.convergence_curve.tolist(),
         "n_rows": len(X),
         "n_test_rows": len(result.test_rows),
         "n_features": X.shape[1],
         "target": y.name,
-        **{name: getattr(result.search, name) for name in _OF_SEARCH},
+        **{name: vars(result.search)[name] for name in _OF_SEARCH},
         "split_seed": result.split_seed,
         "ignored_keys": result.ignored_keys,
         "device": device,

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from jaxfs._utils.text import printable
+from jaxfs.data.dataset import Dataset
 from jaxfs.data.features import nominal_columns
 from jaxfs.data.sparse import is_sparse, sparse_columns
-from jaxfs.data.target import REGRESSION, Target, encode_target
+from jaxfs.data.target import REGRESSION, Target
 from jaxfs.io import read as reading
-from jaxfs.io.column_warnings import warn_about_columns
 from jaxfs.io.formats.source import Source, source_of
+from jaxfs.io.misreads import warn_of_misreads
 from jaxfs.objectives.scorers import task_of
 
 
@@ -21,9 +22,7 @@ class Table(NamedTuple):
     X: pd.DataFrame
     y: pd.Series | pd.DataFrame
     groups: pd.Series | None
-    target: Target  # what y was taken for
-    weights: pd.Series | None  # from --weights, or else the file's own
-    times: pd.Series | None  # numbers or dates, none missing, not sorted; positions for a bare --time
+    dataset: Dataset  # sorted by any time, and without rows of weight zero
 
 
 def read(arguments: argparse.Namespace) -> Table:
@@ -36,17 +35,20 @@ def read(arguments: argparse.Namespace) -> Table:
     task = (
         REGRESSION if y.ndim > 1 and arguments.event is None and arguments.task == "auto" else arguments.task
     )
+    if times is not None and groups is not None:
+        raise ValueError("--time and --groups cannot be combined: a split by time divides a group's rows.")
     try:
-        target = encode_target(y, len(y), task_of(task, arguments.scoring))
-    except ValueError as error:
+        dataset = Dataset.of(X, y, groups, weights, time=times, task=task_of(task, arguments.scoring))
+    except ValueError as error:  # the reader has checked the other columns
         raise ValueError(
             f"The target is the column {name_of(y)!r}; --target names another. {error}"
         ) from error
+    target = dataset.target
     if len(target.classes) > max(10, len(y) / 2):
         cause = f"The target {name_of(y)!r} has {len(target.classes)} different labels in {len(y)} rows"
         raise ValueError(f"{cause}, so it cannot be predicted. Name another with --target.")
-    warn_about_columns(X, target, arguments.nominal)
-    return Table(X, y, groups, target, weights, times)
+    warn_of_misreads(X, arguments.nominal)
+    return Table(X, y, groups, dataset)
 
 
 def file_options(arguments: argparse.Namespace) -> dict[str, Any]:

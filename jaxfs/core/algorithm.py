@@ -10,7 +10,6 @@ from types import NoneType
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Shaped
 
@@ -238,25 +237,19 @@ class Algorithm(Method):
     first: Callable[..., Array] | None = None
     sees_error: bool = False
 
-    _avoids_repeats: ClassVar[bool] = False  # unless the search says otherwise
+    avoids_repeats: ClassVar[bool] = False  # unless the search says otherwise
 
     def __init_subclass__(cls) -> None:
         _as_pytree(cls)
 
-    def _penalty(self, masks: Bool[Array, "n u"]) -> Float[Array, " n"]:
-        """What the algorithm adds to each mask's score, both for its own use and to pick the best."""
-        return jnp.zeros(len(masks), jnp.float32)
+    def status(self, state: Any) -> Status:
+        """For an algorithm whose iterations have no fixed length, or that ends of itself.
 
-    def _size_penalty(self, masks: Bool[np.ndarray, "n u"]) -> Float[np.ndarray, " n"]:
-        """The part of `_penalty` that still holds when the finalists are scored on more rows."""
-        return np.zeros(len(masks))
-
-    def _merit(self) -> Float[AnyArray, " u"] | None:
-        """Of each unit, if its set-up ranked them."""
-        return None
-
-    def _status(self, state: Any) -> Status:
-        """For an algorithm whose iterations have no fixed length, or that ends of itself."""
+        Parameters
+        ----------
+        state : pytree
+            The algorithm's own, after a batch.
+        """
         return Status()
 
     def __call__(self, **settings: Any) -> Self:

@@ -1,22 +1,19 @@
-"""What features cost: their share in the fitness, and a limit on their sum.
+"""A limit on what a subset's features cost together.
 
 Against the limit, costs count in whole numbers of a tiny power of ten. So 0.1 and 0.2 fit within 0.3, and the
 host and every device agree on what fits, in whatever order they add.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import ArrayLike, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxfs.core.algorithm import AnyArray
-from jaxfs.core.evaluator import Evaluation, Evaluator, is_traced
 
 
 class CostLimit(NamedTuple):
@@ -74,30 +71,3 @@ class CostLimit(NamedTuple):
                 unfinished.append(
                     ((*chosen, units[place]), place + 1, left - total[place + 1] + total[place])
                 )
-
-
-class Pricing(NamedTuple):
-    """Puts a subset's share of the total cost in the place of its feature ratio."""
-
-    share: Float[ArrayLike, " d"]
-    weight: Float[ArrayLike, ""]  # of the feature ratio in the fitness
-
-    def __call__(self, scores: Evaluation, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
-        xp = jnp if is_traced((self, scores, masks)) else np
-        share = xp.where(masks, xp.broadcast_to(self.share, np.shape(masks)), 0).sum(axis=-1)
-        change = self.weight * (share - xp.mean(masks, axis=-1, dtype=share.dtype))
-        return Evaluation(scores.error, share, scores.fitness + change, scores.surrogate + change)
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Priced(Evaluator):
-    inner: Evaluator
-    pricing: Pricing
-
-    @property
-    def n_features(self) -> int:  # type: ignore[override]
-        return self.inner.n_features
-
-    def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
-        return self.pricing(self.inner.evaluate(masks), masks)

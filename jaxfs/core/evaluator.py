@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
@@ -143,6 +144,13 @@ E = TypeVar("E", bound=Evaluator)
 
 def is_traced(tree: object) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def as_masks(masks: Bool[ArrayLike, "*batch d"], n_features: int, traced: bool = False) -> Values:
+    masks = (jnp if traced else np).asarray(masks, dtype=bool)
+    if masks.ndim == 0 or masks.shape[-1] != n_features:
+        raise ValueError(f"Masks must have shape (n_masks, {n_features}), not {masks.shape}.")
+    return masks
 
 
 def as_pytree(*data: str, static: Sequence[str] = ("n_features",)) -> Callable[[type[E]], type[E]]:

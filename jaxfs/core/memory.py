@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Int, UInt32
 
 from jaxfs.core import keys
 from jaxfs.core.algorithm import Key
-from jaxfs.core.constraints import Constraints
+from jaxfs.core.space import Space
 
 MOST_MASKS = 2**18  # that the memory is sized for; a full bucket forgets its oldest
 _FEWEST_MASKS = 2**13  # so that all the usual budgets share a program
@@ -58,7 +58,7 @@ def without_repeats(
     memory: Memory,
     masks: Bits,
     active: Bool[Array, " n"],
-    constraints: Constraints,
+    space: Space,
     n_allowed: Int[Array, ""],
 ) -> tuple[Memory, Bits, Bool[Array, " n"]]:
     """Move each active mask that is known, or that an earlier row holds, until it is new.
@@ -81,15 +81,15 @@ def without_repeats(
         n_moves, masks, hashes, repeated = walk
         unit_key, repair_key = jr.split(jr.fold_in(key, n_moves))
         first = jr.bits(unit_key, (n_rows, 1), jnp.uint32) >> 2
-        units = (first.astype(jnp.int32) + jnp.arange(min(n_units, _N_NEIGHBOURS))[None]) % constraints.n_real
+        units = (first.astype(jnp.int32) + jnp.arange(min(n_units, _N_NEIGHBOURS))[None]) % space.n_real
         held = jnp.take_along_axis(masks, units, axis=1)[..., None]
         near = hashes[:, None] + jnp.where(held, -words[units], words[units])
         # A neighbour that another row holds would draw the walk back again and again.
         is_taken = ((near[..., 1:] == hashes[None, None, :, 1]) & active[None, None]).any(axis=2)
         is_new = ~memory.holds(near) & ~is_taken
-        choice = (is_new & constraints.allows_flips(masks, units)).argmax(axis=1, keepdims=True)
+        choice = (is_new & space.allows_flips(masks, units)).argmax(axis=1, keepdims=True)
         flip = repeated[:, None] & (jnp.arange(n_units)[None] == jnp.take_along_axis(units, choice, axis=1))
-        return n_moves + 1, *checked(constraints.repair(repair_key, masks ^ flip, jnp.zeros(n_units, bool)))
+        return n_moves + 1, *checked(space.repair(repair_key, masks ^ flip, jnp.zeros(n_units, bool)))
 
     # A random walk needs about as many moves as there are masks to find the last one. A row that has not
     # arrived after several times as many is scored as a repeat, so that the budget bounds the search. With

@@ -76,7 +76,7 @@ def accept(
         inner = own.accept(phase_key, inner, algorithm.params, scored)
     else:
         inner = own(phase_key, scored, algorithm.params)
-    status = algorithm._status(inner)
+    status = algorithm.status(inner)
     ends_iteration = jnp.logical_and(status.ends_iteration, phase in {0, len(algorithm.phases)})
     return key, Status(ends_iteration, jnp.bool_(status.finished), status.finalists), inner
 

@@ -8,8 +8,9 @@ from jax.tree_util import PyTreeDef
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped, UInt32
 
 from jaxfs.core.algorithm import Algorithm
-from jaxfs.core.constraints import Constraints
+from jaxfs.core.fitness import Fitness
 from jaxfs.core.memory import Memory
+from jaxfs.core.space import Space
 
 MAX_BUDGET = 2**31 - 1
 _STATIC = {"static": True}
@@ -34,7 +35,8 @@ class Plan(NamedTuple):
     """All that a run needs beside its key and its evaluator."""
 
     algorithm: Algorithm
-    constraints: Constraints
+    space: Space
+    fitness: Fitness
     budget: Int[ArrayLike, ""]
     n_iterations: Int[ArrayLike, ""]
     n_allowed: Int[ArrayLike, ""]  # subsets, if the memory could hold them all

@@ -18,9 +18,10 @@ from jaxtyping import Array, Bool, Int
 
 from jaxfs.core import keys, phase
 from jaxfs.core.algorithm import Algorithm, Key, Progress, Status, any_run, commonest
-from jaxfs.core.constraints import Constraints
 from jaxfs.core.evaluator import Evaluation, Evaluator
+from jaxfs.core.fitness import Fitness
 from jaxfs.core.memory import MOST_MASKS, Memory, capacity_for, without_repeats
+from jaxfs.core.space import Space
 from jaxfs.core.state import MAX_BUDGET, Batch, Best, Plan, State
 
 DEFAULT_ITERATIONS = 100
@@ -30,10 +31,11 @@ Tree = TypeVar("Tree")
 
 def make_plan(
     algorithm: Algorithm,
-    constraints: Constraints,
+    space: Space,
     size: int,
     budget: int | None,
     avoid_repeats: bool | None = None,
+    fitness: Fitness | None = None,
 ) -> Plan:
     """By default the budget is the first population and 100 iterations, of at least `size` masks each."""
     if size < algorithm.min_population:
@@ -44,23 +46,24 @@ def make_plan(
         raise ValueError(f"The box of {algorithm.name} is empty: low must be less than high.")
     # Python's floats are weakly typed in JAX, and a state that starts from one would compile twice.
     algorithm = jax.tree.map(lambda leaf: np.float32(leaf) if isinstance(leaf, float) else leaf, algorithm)
-    shapes = phase.shapes_of(algorithm, constraints.n_units, size)
+    shapes = phase.shapes_of(algorithm, space.n_units, size)
     cost = sum(each.share * rows for each, rows in zip(algorithm.phases, shapes.n_rows[1:], strict=True))
     budget = min(budget or size + round(DEFAULT_ITERATIONS * max(cost, size)), MAX_BUDGET)
     n_iterations = min(max(1, math.ceil((budget - size) / cost)), MAX_BUDGET)
     n_allowed = MAX_BUDGET
-    if algorithm._avoids_repeats if avoid_repeats is None else avoid_repeats:
+    if algorithm.avoids_repeats if avoid_repeats is None else avoid_repeats:
         shapes, most = replace(shapes, capacity=capacity_for(budget)), min(budget, MOST_MASKS)
-        n_allowed = count if (count := constraints.count(most + 1)) <= most else MAX_BUDGET
-    return Plan(algorithm, constraints, np.int32(budget), np.int32(n_iterations), np.int32(n_allowed), shapes)
+        n_allowed = count if (count := space.count(most + 1)) <= most else MAX_BUDGET
+    counts = np.int32(budget), np.int32(n_iterations), np.int32(n_allowed)
+    return Plan(algorithm, space, fitness or Fitness(), *counts, shapes)
 
 
 def init(plan: Plan, key: Key) -> State:
     """Nothing is drawn yet: the first `ask` proposes the first population."""
     shapes, zero, no = plan.shapes, jnp.int32(0), jnp.bool_(False)
     n_rows, worst = max(shapes.n_rows), jnp.float32(jnp.inf)
-    mask = jnp.zeros((n_rows, plan.constraints.n_units), bool)
-    columns, penalty = plan.constraints.columns(mask), jnp.zeros(n_rows, jnp.float32)
+    mask = jnp.zeros((n_rows, plan.space.n_units), bool)
+    columns, penalty = plan.space.columns(mask), jnp.zeros(n_rows, jnp.float32)
     position = jnp.zeros((n_rows, shapes.n_coordinates), float) if plan.algorithm.real_valued else None
     batch = Batch(position, mask, columns, mask[:, 0], penalty, jnp.zeros_like(mask[0], jnp.int32))
     inner = tuple(tree.unflatten(map(jnp.zeros_like, leaves)) for tree, leaves in shapes.structures)
@@ -71,7 +74,7 @@ def init(plan: Plan, key: Key) -> State:
 
 def ask(plan: Plan, state: State, started: bool | None = None) -> State:
     """Put the next masks in `state.batch`. Knowing whether the run has `started` makes a smaller program."""
-    algorithm, constraints, shapes = plan.algorithm, plan.constraints, plan.shapes
+    algorithm, space, shapes = plan.algorithm, plan.space, plan.shapes
     iteration = jnp.minimum(state.iteration + (state.phase == 1), plan.n_iterations)
     spent = jnp.float32(state.n_evaluations) / jnp.float32(plan.budget)
     progress = Progress(jnp.float32(iteration), jnp.float32(plan.n_iterations), spent)
@@ -85,16 +88,16 @@ def ask(plan: Plan, state: State, started: bool | None = None) -> State:
 
     phases = range(bool(started), 1 if started is False else len(shapes.n_rows))
     (key, repair_key), proposal, groups, inner = _switch(state.phase, phases, propose)
-    mask = constraints.repair(repair_key, proposal.mask, state.best.mask)
+    mask = space.repair(repair_key, proposal.mask, state.best.mask)
     left = jnp.where(state.done, 0, plan.budget - state.n_evaluations)
     active = proposal.active & (jnp.cumsum(proposal.active) <= left)
     if state.memory is not None:
         moving = jr.fold_in(repair_key, 1), state.memory, mask, active
-        memory, mask, active = without_repeats(*moving, constraints, jnp.asarray(plan.n_allowed))
+        memory, mask, active = without_repeats(*moving, space, jnp.asarray(plan.n_allowed))
         state = replace(state, memory=memory)
     writes_back = algorithm.real_valued and algorithm.params.transfer.name == "write_back"
     position = mask.astype(float) if writes_back else proposal.position
-    batch = Batch(position, mask, constraints.columns(mask), active, algorithm._penalty(mask), groups)
+    batch = Batch(position, mask, space.columns(mask), active, plan.fitness.penalty(mask), groups)
     state = replace(
         state, iteration=iteration, n_evaluations=state.n_evaluations + active.sum(dtype=jnp.int32)
     )
@@ -122,7 +125,7 @@ def tell(plan: Plan, state: State, evaluation: Evaluation) -> State:
     finalists = state.finalists
     if status.finalists is not None:
         masks, values = status.finalists
-        finalists, won = plan.constraints.columns(masks), commonest(masks, values)
+        finalists, won = plan.space.columns(masks), commonest(masks, values)
         best = _where(masks.any(), Best(masks[won], finalists[won], values[won], values[won]), best)
     is_idle = status.ends_iteration & (state.n_evaluations == state.n_before_iteration)
     done = state.done | status.finished | is_idle | (state.n_evaluations >= plan.budget)

@@ -1,6 +1,6 @@
-"""Columns of any type to scaled numbers and category codes."""
+"""Columns of any type to numbers and category codes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Self
@@ -9,17 +9,15 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int, Shaped
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
 
-from jaxfs.core.checks import check_name
 from jaxfs.core.evaluator import Mask
-from jaxfs.data.aliases import TableLike, TargetLike
+from jaxfs.data.aliases import TableLike
 from jaxfs.data.frames import as_frame, column_names
-from jaxfs.data.outliers import Numbers, Quantiles, Winsorizer, inlier_range
+from jaxfs.data.outliers import Numbers
+from jaxfs.migrations import Stored
 
-SCALES = ("minmax", "standard", None)
 _NUMERIC_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_LONG_COLUMN = 10_000  # rows, from which NumPy is faster on one column after another
+LONG_COLUMN = 10_000  # rows, from which NumPy is faster on one column after another
 _DATES = {"date", "datetime", "period"}
 
 
@@ -66,7 +64,7 @@ def spread(values: Numbers, scale: str | None) -> Float[np.ndarray, " d"]:
     return np.where(extent == 0, 1, extent if scale == "minmax" else deviation)
 
 
-class Schema:
+class Schema(Stored):
     """The kinds and categories of a table's columns. `nominal` marks columns of numbers that are codes.
 
     A categorical column has the categories that it declares, in their order. Any other has those that it
@@ -82,96 +80,38 @@ class Schema:
 
     def __getstate__(self) -> dict[str, Any]:
         """With lists for the indexes, which skops cannot store."""
-        return vars(self) | {"categories": {j: each.tolist() for j, each in self.categories.items()}}
+        return super().__getstate__() | {
+            "categories": {j: each.tolist() for j, each in self.categories.items()}
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         categories = {
             j: pd.Index(each, object, tupleize_cols=False) for j, each in state["categories"].items()
         }
-        vars(self).update(state, categories=categories)
+        super().__setstate__(state | {"categories": categories})
 
     @property
     def n_categories(self) -> Int[np.ndarray, " d"]:
         """0 for a column of numbers."""
         return np.array([len(self.categories.get(j, ())) for j in range(len(self.names))])
 
-    def encode(self, X: TableLike) -> Numbers:
+    def columns(self, features: Int[np.ndarray, " some"]) -> Self:
+        some = object.__new__(type(self))  # a copy would go through `__getstate__`
+        some.names, some.nominal = tuple(self.names[j] for j in features.tolist()), self.nominal[features]
+        some.categories = {i: self.categories[features[i]] for i in np.flatnonzero(some.nominal).tolist()}
+        return some
+
+    def encode(self, X: TableLike, finite: bool = True) -> Numbers:
         """Numbers as they are and categories as codes, with NaN for a missing or unknown value."""
         frame = as_frame(X)
-        return self.with_codes(frame, numbers_of(frame, self.nominal), unknown=np.nan)
-
-    def with_codes(
-        self, frame: pd.DataFrame, numbers: Float[np.ndarray, "n numeric"], unknown: float
-    ) -> Numbers:
-        """`numbers` in the numeric columns, and the codes of the frame's categories in the others."""
-        if not self.categories:
-            return numbers
-        values = np.empty(frame.shape)
-        values[:, ~self.nominal] = numbers
+        values = numbers_of(frame, self.nominal)
+        if self.categories:
+            values, numbers = np.empty(frame.shape), values
+            values[:, ~self.nominal] = numbers
         for j, categories in self.categories.items():
             codes = categories.get_indexer(pd.Index(_category_cells(frame.iloc[:, j]), object))
-            values[:, j] = np.where(codes < 0, unknown, codes)
-        return values
-
-
-@dataclass(eq=False, repr=False)
-class Encoder(TransformerMixin, BaseEstimator):
-    """A `Schema`'s codes, with numbers imputed by their medians, clipped, centred and scaled in float64.
-
-    A missing category is a category. One that `fit` never saw becomes -1. With `clip_outliers`, a column is
-    scaled by its other values, and its outliers are put one such range beyond them.
-    """
-
-    scale: str | None = "minmax"
-    nominal: Mask | bool = False
-    winsorize: Quantiles | None = None
-    clip_outliers: bool = False
-
-    def fit(self, X: TableLike, y: TargetLike = None) -> Self:
-        self._fit(X)
-        return self
-
-    def fit_encode(self, frame: pd.DataFrame) -> Numbers:
-        """`fit` and `Encoder.transform`, which read the frame just once."""
-        return self._encode(frame, self._fit(frame))
-
-    def _fit(self, X: TableLike) -> Numbers:
-        """Returns the numbers, imputed and winsorized."""
-        check_name("scale", self.scale, SCALES)
-        frame = as_frame(X)
-        self.schema_ = Schema(frame, self.nominal, missing_is_category=True)
-        numbers = numbers_of(frame, self.schema_.nominal)
-        self.median_ = medians(numbers)
-        np.copyto(numbers, self.median_, where=np.isnan(numbers))
-        if self.winsorize is not None:
-            self.winsorizer_ = Winsorizer(self.winsorize).fit(numbers)
-            numbers = self.winsorizer_.transform(numbers)
-        low, high, unclipped = numbers.min(axis=0), numbers.max(axis=0), numbers
-        if self.clip_outliers:
-            inliers = inlier_range(numbers)
-            has_outliers, (low, high) = inliers != [low, high], inliers
-            reach = np.where(has_outliers, high - low, np.inf)
-            self.limits_, numbers = (low - reach[0], high + reach[1]), np.clip(numbers, low, high)
-        # Measured from a sentinel such as -999999, all other values would be equal in float32.
-        from_low = (self.scale == "minmax") & (self.median_ - low <= 100 * (high - self.median_))
-        self.centre_ = np.where(from_low, low, self.median_)
-        self.spread_ = spread(numbers - self.centre_, self.scale)
-        return unclipped
-
-    def transform(self, X: TableLike) -> Numbers:
-        frame = as_frame(X)
-        numbers = numbers_of(frame, self.schema_.nominal)
-        np.copyto(numbers, self.median_, where=np.isnan(numbers))
-        if self.winsorize is not None:
-            numbers = self.winsorizer_.transform(numbers)
-        return self._encode(frame, numbers)
-
-    def _encode(self, frame: pd.DataFrame, numbers: Numbers) -> Numbers:
-        if self.clip_outliers:
-            numbers = np.clip(numbers, *self.limits_)
-        numbers -= self.centre_
-        numbers /= self.spread_
-        return self.schema_.with_codes(frame, numbers, unknown=-1)
+            values[:, j] = np.where(codes < 0, np.nan, codes)
+        return check_finite(values, frame.columns, frame.index) if finite else values
 
 
 def medians(numbers: Numbers) -> Float[np.ndarray, " d"]:
@@ -202,7 +142,7 @@ def numbers_of(frame: pd.DataFrame, nominal: Mask) -> Float[np.ndarray, "n numer
     """A float64 copy of the numeric columns, with NaN for missing values and seconds for times."""
     numeric = _some_columns(frame, ~nominal)
     plain = np.array([dtype.kind in "iuf" for dtype in numeric.dtypes], dtype=bool)
-    numbers = np.empty(numeric.shape, order="F" if len(numeric) > _LONG_COLUMN else "C")
+    numbers = np.empty(numeric.shape, order="F" if len(numeric) > LONG_COLUMN else "C")
     columns = slice(None) if plain.all() else plain
     numbers[:, columns] = _some_columns(numeric, plain).to_numpy(dtype=np.float64, na_value=np.nan)
     for j in np.flatnonzero(~plain):
@@ -221,13 +161,16 @@ def numbers_of(frame: pd.DataFrame, nominal: Mask) -> Float[np.ndarray, "n numer
             raise ValueError(
                 f"Column {column.name!r} held numbers when fitting, but not now: {error}"
             ) from error
-    if np.isinf(numbers).any():
-        row, j = np.argwhere(np.isinf(numbers))[0]
-        raise ValueError(
-            f"Column {numeric.columns[j]!r} holds infinity in row {numeric.index[row]}. "
-            "Replace it with a number or a missing value."
-        )
     return numbers
+
+
+def check_finite(values: Numbers, names: Sequence[object], labels: pd.Index) -> Numbers:
+    if np.isinf(values).any():
+        row, j = np.argwhere(np.isinf(values))[0]
+        raise ValueError(
+            f"Column {names[j]!r} holds infinity in row {labels[row]}. Replace it with a number or a missing value."
+        )
+    return values
 
 
 def _some_columns(frame: pd.DataFrame, chosen: Mask) -> pd.DataFrame:

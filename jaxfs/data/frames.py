@@ -1,5 +1,6 @@
 """Arrays, sparse matrices and the frames of pandas, Polars and Arrow, handled alike."""
 
+from copy import copy
 from importlib.util import find_spec
 
 import numpy as np
@@ -54,20 +55,26 @@ def check_fits_dense(n_rows: int, n_columns: int) -> None:
         )
 
 
+def own_copy(X: TableLike) -> TableLike:
+    """For reading later, when the user may have changed theirs."""
+    return X.copy() if sparse.issparse(X) else copy(X)
+
+
 def take_rows(X: TableLike | TargetLike, rows: Int[np.ndarray, " rows"]) -> TableLike:
     """Some rows of an array, a sparse matrix, a frame or a series, in the same form."""
-    X = _indexable(X)
+    X = indexable(X)
     return X.iloc[rows] if hasattr(X, "iloc") else X.take(rows) if _is_arrow(X) else X[rows]
 
 
 def take_columns(X: TableLike, mask: Mask) -> TableLike:
-    X, columns = _indexable(X), np.flatnonzero(mask).tolist()
+    X, columns = indexable(X), np.flatnonzero(mask).tolist()
     if hasattr(X, "iloc"):
         return X.take(columns, axis=1)
     return X.select(columns) if _is_arrow(X) else X[:, columns]
 
 
-def _indexable(X: TableLike) -> TableLike:
+def indexable(X: TableLike) -> TableLike:
+    """In a form whose rows and columns can be taken."""
     if sparse.issparse(X):
         return X.tocsr()
     is_known = hasattr(X, "columns") or isinstance(X, np.ndarray | pd.Series)
@@ -111,7 +118,7 @@ def check_columns(estimator: BaseEstimator, X: TableLike) -> None:
     """That they are those of `record_columns`, in order."""
     check_is_fitted(estimator)
     validate_data(estimator, X, skip_check_array=True, reset=False)
-    before = vars(estimator).get("_column_labels")  # which a pickle of release 0.1 lacks
+    before = estimator._column_labels
     if before is None or not isinstance(X, pd.DataFrame) or (now := X.columns.tolist()) == before:
         return
     # A frame made from an array is numbered from 0, and one with names of text has no numbers to compare.

@@ -3,27 +3,21 @@
 Both checks read a sample of the columns and rows, so they cost little on a table of any size.
 """
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Bool, Float, Int
-from scipy import sparse
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
 from jaxfs._utils.sizes import ceil_div
 from jaxfs.core.evaluator import Mask
-from jaxfs.data.aliases import TableLike
-from jaxfs.data.features import Encoder, Numbers, nominal_columns
-from jaxfs.data.frames import as_frame, take_columns
-from jaxfs.data.sparse import n_stored
-from jaxfs.data.splits import Rows, Splits
+from jaxfs.data.aliases import Rows
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.folds import Folds
+from jaxfs.data.outliers import Numbers
+from jaxfs.data.scaling import Scaler, Scaling
 from jaxfs.data.target import Target
 
 REPEATED = (
@@ -48,83 +42,50 @@ _LAG, _FEWEST_VALUES = 8, 12
 
 Pairs = Float[np.ndarray, "queries references"]
 
-_is_off = ContextVar("leak checks are off", default=False)
 
-
-@contextmanager
-def without_warnings() -> Iterator[None]:
-    """For work on a table that has given its warnings already. It spares the time of these checks."""
-    token = _is_off.set(True)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        _is_off.reset(token)
-
-
-def warn_of_leaks(X: TableLike, target: Target, groups: Rows | None, splits: Splits) -> tuple[str, ...]:
-    """Returns the warnings too."""
-    if _is_off.get():
-        return ()
-    rows = _Rows(_some_columns(X), target.single, groups, splits)
-    found = tuple(filter(None, [_repeats(rows) or _time_order(rows)]))
-    for message in found:
-        warnings.warn(message, stacklevel=2)
-    return found
-
-
-def _some_columns(X: TableLike) -> pd.DataFrame:
-    X = X if sparse.issparse(X) else as_frame(X)
-    if not sparse.issparse(X) and X.shape[1] <= _MAX_COLUMNS:
-        return X
-    merit = np.random.default_rng(0).random(X.shape[1]) + n_stored(X)  # of sparse columns, the fullest
-    return as_frame(take_columns(X, rankdata(-merit) <= _MAX_COLUMNS))
-
-
-def _fitted(frame: pd.DataFrame) -> Encoder:
-    step = 1 if len(frame) <= _MAX_ENCODED else ceil_div(len(frame), _MAX_ROWS)
-    return Encoder("standard", nominal_columns(frame), clip_outliers=True).fit(_finite(frame.iloc[::step]))
-
-
-def _finite(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.replace([np.inf, -np.inf], np.nan)
+def leak_notices(dataset: Dataset, folds: Folds) -> tuple[str, ...]:
+    some = replace(dataset, allows_infinity=True)
+    if len(dataset.names) > _MAX_COLUMNS:  # of sparse columns, the fullest
+        merit = np.random.default_rng(0).random(len(dataset.names)) + dataset.cells.n_stored[dataset.features]
+        some = some.columns(rankdata(-merit) <= _MAX_COLUMNS)
+    rows = _Rows(some, folds)
+    return tuple(filter(None, [_repeats(rows) or _time_order(rows)]))
 
 
 @dataclass(frozen=True)
 class _Rows:
-    frame: pd.DataFrame
-    target: Target
-    groups: Rows | None
-    splits: Splits
+    dataset: Dataset
+    folds: Folds
 
     @cached_property
-    def _encoder(self) -> Encoder:
-        return _fitted(self.frame)
+    def target(self) -> Target:
+        return self.dataset.target.single
 
-    @property
-    def nominal(self) -> Mask:
-        return self._encoder.schema_.nominal
+    @cached_property
+    def _scaler(self) -> Scaler:
+        n_rows = self.dataset.n_rows
+        rows = np.arange(0, n_rows, 1 if n_rows <= _MAX_ENCODED else ceil_div(n_rows, _MAX_ROWS))
+        return self.dataset.take(rows).scaler(Scaling("standard", clip_outliers=True))
 
-    def values(self, rows: Rows | slice) -> Numbers:
-        return self._encoder.transform(_finite(self.frame.iloc[rows]))
+    def values(self, rows: Rows) -> Numbers:
+        return self._scaler(self.dataset.take(rows).values())
 
     def projection(self, rows: Rows, rng: np.random.Generator) -> Float[np.ndarray, " rows"]:
         """On a random line. Of many rows, only a few columns are read."""
-        line = rng.normal(size=len(self.nominal))
-        if len(rows) <= _MAX_ENCODED:
-            return self.values(rows) @ line
-        frame = self.frame.iloc[:, :: ceil_div(len(line), _PROJECTED_COLUMNS)]
-        return (_fitted(frame).transform(_finite(frame)) @ line[: frame.shape[1]])[rows]
+        line = rng.normal(size=len(self.dataset.names))
+        some = slice(None, None, 1 if len(rows) <= _MAX_ENCODED else ceil_div(len(line), _PROJECTED_COLUMNS))
+        values = self._scaler.columns(np.arange(len(line))[some])(self.dataset.values(some))
+        return (values @ line[: values.shape[1]])[rows]
 
     def queries(self, rows: Rows) -> tuple[Int[np.ndarray, " queries"], Bool[np.ndarray, "queries rows"]]:
         """The places in `rows` of some test rows, and which of `rows` each one's model is trained on."""
-        fold_of = np.full(len(self.frame), -1)
-        for number, (_, test) in enumerate(self.splits.folds):
+        fold_of = np.full(self.dataset.n_rows, -1)
+        for number, (_, test) in enumerate(self.folds.pairs):
             fold_of[test] = number
         places = np.random.default_rng(0).permutation(np.flatnonzero(fold_of[rows] >= 0))[:_MAX_QUERIES]
         folds, fold = np.unique(fold_of[rows[places]], return_inverse=True)
-        trained = np.array([np.isin(rows, self.splits.folds[each][0]) for each in folds], bool)
-        unit = rows if self.groups is None else self.groups[rows]
+        trained = np.array([np.isin(rows, self.folds.pairs[each][0]) for each in folds], bool)
+        unit = rows if self.folds.groups is None else self.folds.groups[rows]
         return places, trained.reshape(-1, len(rows))[fold] & (unit[places, None] != unit)
 
 
@@ -134,7 +95,7 @@ def _repeats(table: _Rows) -> str | None:
     Chance is the table with each column shuffled within each class. It keeps a discrete table's natural
     repeats, and its well separated classes.
     """
-    rng, rows = np.random.default_rng(0), table.splits.rows
+    rng, rows = np.random.default_rng(0), table.folds.rows
     # Copies have about the same projection on a line, so a stretch of that line keeps them together.
     along = np.argsort(table.projection(rows, rng), kind="stable")
     rows = rng.permutation(rows[along[max(0, len(rows) - _MAX_ROWS) // 2 :][:_MAX_ROWS]])
@@ -143,10 +104,10 @@ def _repeats(table: _Rows) -> str | None:
         return None
 
     def measure(values: Numbers) -> tuple[Pairs, Bool[np.ndarray, "queries rows"], float]:
-        distances = np.where(trained, _distances(values, queries, table.nominal), np.inf)
+        distances = np.where(trained, _distances(values, queries, table.dataset.nominal), np.inf)
         nearest = np.argsort(distances, axis=1, kind="stable")[:, :_N_NEIGHBOURS]
         copies = distances <= _radius_of_copies(np.take_along_axis(distances, nearest, axis=1))[:, None]
-        return distances, copies, _share_on_lines(values[:, ~table.nominal], queries, nearest[:, :8])
+        return distances, copies, _share_on_lines(values[:, ~table.dataset.nominal], queries, nearest[:, :8])
 
     distances, copies, on_lines = measure(values)
     y = target.values[rows] if target.classes else 1.5 * rankdata(target.values[rows]) / len(rows)
@@ -193,9 +154,12 @@ def _time_order(table: _Rows) -> str | None:
     Sorting by the target or by a feature moves the other columns' means slowly, which adds as much to the
     differences at the one lag as at the other.
     """
-    target, columns = table.target, table.values(slice(_MAX_ROWS))[:, ~table.nominal]
+    target, columns = (
+        table.target,
+        table.values(np.arange(table.dataset.n_rows)[:_MAX_ROWS])[:, ~table.dataset.nominal],
+    )
     y = target.values[:_MAX_ROWS] if target.classes else rankdata(target.values[:_MAX_ROWS])
-    unit = np.arange(len(y)) if table.groups is None else table.groups[:_MAX_ROWS]
+    unit = np.arange(len(y)) if table.folds.groups is None else table.folds.groups[:_MAX_ROWS]
 
     def target_change(first: np.ndarray, second: np.ndarray) -> float:
         return np.mean(first != second if target.classes else (first - second) ** 2)
@@ -220,7 +184,7 @@ def _time_order(table: _Rows) -> str | None:
     is_key = _is_sorted(near)
     if not (is_smooth & ~is_key).any() and not (wanders and is_key.any()):
         return None
-    rows = table.splits.rows[-_MAX_ROWS:]
+    rows = table.folds.rows[-_MAX_ROWS:]
     queries, trained = table.queries(rows)
     is_close = np.abs(queries[:, None] - np.arange(len(rows))) <= 2
     return ORDERED if 2 * (trained & is_close).any(axis=1).sum() > len(queries) else None

@@ -39,7 +39,9 @@ def resolve_columns(what: str, columns: Columns | None, names: Sequence[str]) ->
 
 
 def nominal_mask(nominal: Columns | None, names: Sequence[str]) -> Bool[np.ndarray, " d"]:
-    """Which columns the option `nominal` names."""
+    """Which columns the option `nominal` names, unless it is that mask already."""
+    if isinstance(nominal, np.ndarray) and nominal.dtype == bool and nominal.shape == (len(names),):
+        return nominal
     return np.isin(np.arange(len(names)), resolve_columns("nominal", nominal, names))
 
 

@@ -8,12 +8,13 @@ from jaxtyping import Float
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from jaxfs.data.aliases import TargetLike
+from jaxfs.migrations import Stored
 
 Numbers = Float[np.ndarray, "n d"]
 Quantiles = tuple[float, float]
 
 
-class Winsorizer(TransformerMixin, BaseEstimator):
+class Winsorizer(Stored, TransformerMixin, BaseEstimator):
     """Clip each column of numbers to two of its quantiles."""
 
     limits_: Float[np.ndarray, "2 d"]

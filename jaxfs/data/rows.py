@@ -1,54 +1,17 @@
-"""What comes with each row of a table: the target, a group and a weight."""
+"""What comes with each row of a table: its weight, and its label."""
 
-import warnings
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from sklearn.model_selection import PredefinedSplit
 
-from jaxfs.data.aliases import CV, TableLike, TargetLike
-from jaxfs.data.frames import names_and_length, take_rows
-from jaxfs.data.splits import Rows, checked_folds
-from jaxfs.data.target import as_column, as_rows
+from jaxfs._utils.text import warn
+from jaxfs.data.aliases import TableLike, TargetLike
+from jaxfs.data.frames import names_and_length
+from jaxfs.data.target import as_column
 
 Weights = Float[np.ndarray, " n"]
-
-
-class Sample(NamedTuple):
-    X: TableLike
-    y: TargetLike
-    groups: TargetLike = None
-    weights: Weights | None = None
-
-    def take(self, rows: Rows) -> "Sample":
-        return Sample._make(None if each is None else take_rows(each, rows) for each in self)
-
-
-def weighted_sample(
-    X: TableLike, y: TargetLike, groups: TargetLike, sample_weight: TargetLike, cv: CV = None
-) -> tuple[Sample, CV]:
-    """Without the rows of weight zero, so that nothing is learnt from them. Fixed splits are renumbered."""
-    warn_if_misaligned(X=X, y=y, groups=groups, sample_weight=sample_weight)
-    if sample_weight is None:
-        return Sample(X, y, groups), cv
-    _, n_rows = names_and_length(X)
-    weights = encode_weights(sample_weight, n_rows)
-    kept, sample = weights > 0, Sample(X, y, groups, weights)
-    if not kept.all():
-        groups = None if groups is None else as_column("groups", "group", groups, n_rows)
-        sample = Sample(X, as_rows(y, n_rows), groups, weights).take(np.flatnonzero(kept))
-        if isinstance(cv, list | tuple | PredefinedSplit):
-            folds = checked_folds(cv.split() if isinstance(cv, PredefinedSplit) else cv, n_rows)
-            cv = [tuple(np.cumsum(kept)[rows[kept[rows]]] - 1 for rows in fold) for fold in folds]
-    return sample._replace(weights=None) if (weights[kept] == 1).all() else sample, cv
-
-
-def row_labels(X: TableLike, sample_weight: TargetLike = None) -> pd.Index:
-    """A frame's index, or else positions, of the rows that `weighted_sample` keeps."""
-    labels = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(names_and_length(X)[1])
-    return labels if sample_weight is None else labels[encode_weights(sample_weight, len(labels)) > 0]
 
 
 def encode_weights(sample_weight: TargetLike, n_rows: int) -> Weights:
@@ -71,7 +34,12 @@ def encode_weights(sample_weight: TargetLike, n_rows: int) -> Weights:
     return weights
 
 
-def warn_if_misaligned(**given: TableLike | TargetLike) -> None:
+def row_labels(X: TableLike) -> pd.Index:
+    """A frame's index, or else positions."""
+    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(names_and_length(X)[1])
+
+
+def misalignments(**given: TableLike | TargetLike) -> Iterator[str]:
     """Rows are paired by position, as in scikit-learn, whereas pandas would pair them by label."""
     indexes = [
         (name, each.index) for name, each in given.items() if isinstance(each, pd.Series | pd.DataFrame)
@@ -79,8 +47,11 @@ def warn_if_misaligned(**given: TableLike | TargetLike) -> None:
     for name, index in indexes[1:]:
         first, labels = indexes[0]
         if len(index) == len(labels) and not index.equals(labels) and set(index) == set(labels):
-            warnings.warn(
+            yield (
                 f"The index of {name} holds the labels of {first}'s in another order, but rows are paired by "
-                f"position. To pair them by label, pass {name}.loc[{first}.index].",
-                stacklevel=4,
+                f"position. To pair them by label, pass {name}.loc[{first}.index]."
             )
+
+
+def warn_if_misaligned(**given: TableLike | TargetLike) -> None:
+    warn(misalignments(**given), stacklevel=4)

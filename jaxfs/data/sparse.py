@@ -1,6 +1,6 @@
 """Sparse matrices, and frames with sparse columns, that are too large to be made dense."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +9,8 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
-from jaxfs.data.aliases import TableLike
+from jaxfs.data.aliases import Rows, TableLike
 from jaxfs.data.frames import names_and_length
-from jaxfs.data.splits import Rows
 from jaxfs.data.target import Target
 
 DENSE_CELLS = 2**24  # up to which a sparse table is simply made dense
@@ -75,7 +74,6 @@ def sparse_columns(frame: pd.DataFrame, stored: Bool[np.ndarray, " d"]) -> list[
 
 @dataclass(frozen=True, eq=False)
 class SparseTable:
-    names: tuple[str, ...]
     is_sparse: Bool[np.ndarray, " d"]
     matrix: sparse.csc_matrix  # float64, with 0 for missing values and in the other columns
 
@@ -90,13 +88,7 @@ class SparseTable:
         names = names_and_length(X)[0]
         if sparse.issparse(X) and X.dtype.kind == "c":
             raise ValueError("Complex data not supported: see X.")
-        matrix = sparse.csc_matrix(X if sparse.issparse(X) else _matrix_of(X, stored), dtype=float, copy=True)
-        matrix.sum_duplicates()
-        if len(infinite := np.flatnonzero(np.isinf(matrix.data))):
-            name = names[matrix.indptr.searchsorted(infinite[0], "right") - 1]
-            raise ValueError(f"Column {name!r} holds infinity. Replace it with a number or a missing value.")
-        matrix.data = np.nan_to_num(matrix.data)
-        return cls(names, stored, matrix)
+        return cls(stored, as_matrix(X, names))
 
     def relevance(self, rows: Rows, target: Target, weights: Float[np.ndarray, " rows"] | None) -> ByColumn:
         """Each column's squared correlation with these rows' target, summed over the classes or targets."""
@@ -105,19 +97,30 @@ class SparseTable:
         y = (y == np.arange(len(target.classes))).astype(float) if target.classes else y / abs(y).max(axis=0)
         y = y - share @ y
         y = y / np.sqrt(np.maximum(share @ y**2, 1e-300))
-        x = scaled(self.matrix, rows, "minmax")[rows].T
+        x = (self.matrix @ sparse.diags(1 / sparse_spread(self.matrix[rows], "minmax"))).tocsr()[rows].T
         square = x.power(2) @ share
         variance = square - (x @ share) ** 2
         products = sum((x @ (share * column)) ** 2 for column in y.T)
         return products / np.where(variance > 1e-12 * square, variance, np.inf)
 
 
-def scaled(matrix: sparse.csc_matrix, train: Rows, scale: str | None) -> sparse.csr_matrix:
-    """Divided by what `features.spread` gives for these rows."""
-    fitted = matrix[train]
-    low, high = min_max_axis(fitted, axis=0)
-    spread = np.sqrt(mean_variance_axis(fitted, axis=0)[1]) if scale == "standard" else high - low
-    return (matrix @ sparse.diags(1 / np.where((high > low) & (scale is not None), spread, 1))).tocsr()
+def sparse_spread(matrix: sparse.csc_matrix, scale: str | None) -> ByColumn:
+    """As `features.spread`."""
+    low, high = min_max_axis(matrix, axis=0)
+    spread = np.sqrt(mean_variance_axis(matrix, axis=0)[1]) if scale == "standard" else high - low
+    return np.where((high > low) & (scale is not None), spread, 1)
+
+
+def as_matrix(X: TableLike, names: Sequence[str]) -> sparse.csc_matrix:
+    """In float64, with 0 for missing values. Of a frame with sparse columns, the others are left empty."""
+    has_sparse_columns = isinstance(X, pd.DataFrame) and (stored := is_sparse(X)).any()
+    matrix = sparse.csc_matrix(_matrix_of(X, stored) if has_sparse_columns else X, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    if len(infinite := np.flatnonzero(np.isinf(matrix.data))):
+        name = names[matrix.indptr.searchsorted(infinite[0], "right") - 1]
+        raise ValueError(f"Column {name!r} holds infinity. Replace it with a number or a missing value.")
+    matrix.data = np.nan_to_num(matrix.data)
+    return matrix
 
 
 def _matrix_of(frame: pd.DataFrame, stored: Bool[np.ndarray, " d"]) -> sparse.csc_matrix:

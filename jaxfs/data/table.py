@@ -1,4 +1,4 @@
-"""The prepared table that evaluators carry."""
+"""`Table`: a dataset's rows as scaled numbers, which evaluators and set-ups read."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,19 +8,16 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
-from sklearn.utils.parallel import Parallel, delayed
 
-from jaxfs.data.aliases import TableLike, TargetLike
-from jaxfs.data.features import Encoder, Quantiles, one_hot, spread
-from jaxfs.data.frames import as_frame, check_fits_dense, names_and_length
-from jaxfs.data.names import Columns, nominal_mask
+from jaxfs.data.aliases import TableLike
+from jaxfs.data.features import one_hot, spread
+from jaxfs.data.folds import stratified_sample
+from jaxfs.data.frames import as_frame, check_fits_dense
 from jaxfs.data.sparse import is_sparse
-from jaxfs.data.splits import stratified_sample
-from jaxfs.data.target import Target, encode_groups, encode_target
+from jaxfs.data.target import Target
 
 Embedded = Float[np.ndarray, "n e"]
 
-_LARGEST_VALUE = 1e16  # a million squared differences of this size still fit in float32
 _BLOCK_CELLS = 2**21
 _QUICK_ROWS, _MOST_ROWS, _MOST_CATEGORIES = 2000, 100_000, 16  # for correlations
 
@@ -65,43 +62,6 @@ class Table:
         y = ((y - y.mean(axis=0)) / spread(y, "standard")).astype(np.float32)
         products = (y.T @ (values - values.mean(axis=0))) / spread(values, "standard") / len(rows)
         return np.bincount(feature, (products**2).sum(axis=0), len(self.names))
-
-
-def prepare_table(
-    X: TableLike,
-    y: TargetLike,
-    groups: TargetLike = None,
-    weights: Float[np.ndarray, " n"] | None = None,
-    *,
-    task: str = "auto",
-    scale: str | None = "minmax",
-    nominal: Columns | None = None,
-    winsorize: Quantiles | None = None,
-    clip_outliers: bool = False,
-) -> Table:
-    X = X if sparse.issparse(X) else as_frame(X)  # once, since a list or a Polars frame is copied
-    names, n_rows = names_and_length(X)
-    target, blocks = encode_target(y, n_rows, task), frames_of(X, names)
-    values, is_nominal = np.empty((n_rows, len(names)), np.float32), nominal_mask(nominal, names)
-    missing = np.zeros(values.shape, bool)
-
-    def encode(block: slice, frame: pd.DataFrame) -> None:
-        encoder = Encoder(scale, is_nominal[block], winsorize, clip_outliers)
-        encoded = encoder.fit_encode(frame)
-        too_large = ~(np.ptp(encoded, axis=0) < _LARGEST_VALUE)
-        if too_large.any():
-            raise ValueError(
-                f"Column {names[block][np.argmax(too_large)]!r} spans too wide a range for float32 "
-                "distances. Rescale it, or use scale='minmax'."
-            )
-        values[:, block], is_nominal[block] = encoded, encoder.schema_.nominal
-        if (is_missing := frame.isna().to_numpy()).any():
-            missing[:, block] = is_missing & ~is_nominal[block]
-
-    n_jobs = -1 if values.size > _BLOCK_CELLS else 1
-    Parallel(n_jobs, require="sharedmem")(delayed(encode)(*each) for each in blocks)
-    weights = None if weights is None else (weights / weights.max() / np.mean(weights / weights.max()))
-    return Table(values, is_nominal, names, target, encode_groups(groups, n_rows), missing, weights)
 
 
 def frames_of(X: TableLike, names: tuple[str, ...]) -> Iterator[tuple[slice, pd.DataFrame]]:

@@ -1,6 +1,5 @@
 """What to predict: classes, one or several numbers, or survival times. And the rows' groups."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 from jaxfs.core.checks import check_name
 from jaxfs.data.aliases import Label, TargetLike
 from jaxfs.data.features import as_numbers, holds_numbers, spread
-from jaxfs.data.frames import as_array, as_frame
+from jaxfs.data.frames import as_array, as_frame, column_names
 
 CLASSIFICATION, REGRESSION, SURVIVAL = TASKS = "classification", "regression", "survival"
 
@@ -33,6 +32,22 @@ class Target:
 
     def take(self, rows: Int[np.ndarray, " rows"]) -> "Target":
         return Target(self.values[rows], self.classes, None if self.events is None else self.events[rows])
+
+    def observed(self) -> "Target":
+        """Without the classes that these rows lack."""
+        if not self.classes or (counts := np.bincount(self.values, minlength=len(self.classes))).all():
+            return self
+        classes = tuple(self.classes[c] for c in np.flatnonzero(counts))
+        return Target((np.cumsum(counts > 0) - 1)[self.values], classes)
+
+    def check_varies(self) -> "Target":
+        if len(self.classes) == 1:
+            raise ValueError(f"y has only one class ({self.classes[0]!r}), so there is nothing to predict.")
+        if self.events is not None and not self.events.any():
+            raise ValueError("Every survival time in y is censored, so there is nothing to predict.")
+        if self.task == REGRESSION and not np.ptp(self.values, axis=0).any():
+            raise ValueError(f"y is constant ({self.values.flat[0]:g}), so there is nothing to predict.")
+        return self
 
     def check_single(self, who: str) -> None:
         """For what takes one column of classes or numbers, and nothing else."""
@@ -104,15 +119,11 @@ def encode_target(y: TargetLike, n_rows: int, task: str = "auto") -> Target:
     if task == REGRESSION or (task == "auto" and _is_continuous(column)):
         if not holds_numbers(column):
             raise ValueError(f"Regression needs a numeric target, but y holds {column.iloc[0]!r}.")
-        if column.nunique() == 1:
-            raise ValueError(f"y is constant ({column.iloc[0]}), so there is nothing to predict.")
-        return Target(column.to_numpy(dtype=np.float64), ())
+        return Target(column.to_numpy(dtype=np.float64), ()).check_varies()
     # As objects, categories sort by value, which is the order scikit-learn breaks tied votes in.
     found, distinct = pd.factorize(column)
     codes, classes = pd.factorize(distinct.astype(object), sort=True)
-    if len(classes) == 1:
-        raise ValueError(f"y has only one class ({classes[0]!r}), so there is nothing to predict.")
-    return Target(codes[found], tuple(classes))
+    return Target(codes[found], tuple(classes)).check_varies()
 
 
 def as_rows(y: TargetLike, n_rows: int) -> pd.Series | pd.DataFrame:
@@ -147,21 +158,35 @@ def _encode_several(y: pd.DataFrame, n_rows: int, task: str) -> Target:
                 f"Survival needs two columns, one of them true or 1 for an event. {_SURVIVAL_FORMS}"
             )
         events = columns.pop(np.argmax(is_truth if any(is_truth) else is_flag)).to_numpy(bool)
-        if not events.any():
-            raise ValueError("Every survival time in y is censored, so there is nothing to predict.")
-        return Target(_numbers(columns[0]), (), events)
+        return Target(_numbers(columns[0]), (), events).check_varies()
     are_labels = not all(map(holds_numbers, columns)) or not any(map(_is_continuous, columns))
     if task == CLASSIFICATION or (task == "auto" and are_labels):
         raise ValueError(
             f"y must hold one label for each row, but its shape is {y.shape}. Several targets are for "
             "regression alone. If these are numbers to predict, set task='regression'."
         )
-    if task == "auto" and len(columns) == 2 and any(column.isin([0, 1, 2]).all() for column in columns):
-        warnings.warn(
-            f"y is taken as two regression targets, though it looks like survival data. {_SURVIVAL_FORMS}",
-            stacklevel=5,
-        )
     return Target(np.stack(list(map(_numbers, columns)), axis=1), ())
+
+
+def target_notices(target: Target, task: str | None) -> list[str]:
+    """`task` is the one that was asked for."""
+    if (
+        task != "auto"
+        or target.values.shape[1:] != (2,)
+        or not np.isin(target.values, [0, 1, 2]).all(axis=0).any()
+    ):
+        return []
+    return [f"y is taken as two regression targets, though it looks like survival data. {_SURVIVAL_FORMS}"]
+
+
+def target_names(y: TargetLike, target: Target) -> tuple[str, ...]:
+    """Those of y's columns, if it has any."""
+    if hasattr(y, "columns"):
+        return column_names(as_frame(y))
+    if target.values.ndim > 1:
+        return tuple(map(str, range(target.values.shape[1])))
+    name = getattr(y, "name", None)
+    return ("the target" if name in {None, ""} else str(name),)
 
 
 def _numbers(column: pd.Series) -> Shaped[np.ndarray, " n"]:

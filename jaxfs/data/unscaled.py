@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from jaxfs._utils.options import Options
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike
-from jaxfs.data.features import Numbers, Schema  # pickles look for Schema here
+from jaxfs.data.features import Numbers, Schema
 from jaxfs.data.frames import as_frame, check_columns, names_and_length
 from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.table import frames_of

@@ -12,6 +12,7 @@ import pandas as pd
 
 from jaxfs.core.checks import listing
 from jaxfs.data.features import holds_numbers, nominal_columns
+from jaxfs.migrations import Stored
 
 Scalar = str | int | float | bool
 
@@ -20,7 +21,7 @@ _PLURALS = {NUMBER: "numbers", DATE: "dates", DURATION: "durations", CATEGORY: "
 
 
 @dataclass(frozen=True)
-class Input:
+class Input(Stored):
     name: str
     position: int  # in the table that the selector saw
     kind: str

@@ -13,21 +13,22 @@ import pandas as pd
 from jaxfs.core.checks import listing
 from jaxfs.data.aliases import Estimator, Label, TableLike, TargetLike
 from jaxfs.data.frames import as_frame, names_and_length, take_columns
-from jaxfs.data.names import nominal_mask
-from jaxfs.data.rows import Sample, row_labels, weighted_sample
+from jaxfs.data.rows import row_labels
 from jaxfs.data.sparse import with_dense
 from jaxfs.deployment import model_file
 from jaxfs.deployment.inputs import CATEGORY, Input, as_scalar
+from jaxfs.evidence.selection import Selection
 from jaxfs.io.new_rows import last_number, read_new_rows
 from jaxfs.io.read import File, as_names
+from jaxfs.migrations import Stored
+from jaxfs.objectives.array_model import model_name
 from jaxfs.objectives.fitting import fit
-from jaxfs.objectives.model_scorer import model_name
-from jaxfs.objectives.predictions import prediction_frame, target_names
-from jaxfs.selection.resampling import fitted_choice, scorer_of
+from jaxfs.objectives.predictions import prediction_frame
+from jaxfs.selection.procedure import Procedure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Stored):
     """A model that predicts from the chosen columns alone. Make one with `Model.fit` or `Model.load`.
 
     A k-NN holds its training rows, so whoever has the model has those rows' chosen columns and targets.
@@ -35,7 +36,7 @@ class Model:
     Attributes
     ----------
     estimator : estimator
-        The fitted scikit-learn model, with its imputing and scaling.
+        The fitted model with its imputing and scaling, as a scikit-learn estimator.
     features : list of str
         The columns that it needs.
 
@@ -75,28 +76,8 @@ class Model:
         X, y, sample_weight, final_estimator
             As for `assess`. X has all the columns that the selector saw.
         """
-        sample, _ = weighted_sample(X, y, None, sample_weight)
-        scorer = scorer_of(selector, sample.X, sample.y, sample.weights, final_estimator)
-        mask = fitted_choice(selector, X).mask
-        if not mask.any():
-            raise ValueError("The selector chose no feature, so there is no model to fit.")
-        if scorer.preprocessing is not None:
-            raise ValueError(
-                "A Pipeline's other steps need every column. Put them in final_estimator, or in a Wrapper."
-            )
-        nominal = nominal_mask(vars(scorer.objective).get("nominal"), scorer.names)
-        columns = _columns(sample.X, [scorer.names[j] for j in np.flatnonzero(mask)], np.flatnonzero(mask))
-        inputs = tuple(
-            Input.of(columns.iloc[:, i], j, nominal[j]) for i, j in enumerate(np.flatnonzero(mask).tolist())
-        )
-        target = replace(scorer.target, classes=tuple(map(as_scalar, scorer.target.classes)))
-        estimator = fit(
-            scorer.model(mask), Sample(_conformed(inputs, columns), target.y, None, sample.weights)
-        )
-        targets = target_names(y, target)
-        return cls(
-            estimator, inputs, len(mask), last_number([*scorer.names, *targets]), targets, target.classes
-        )
+        procedure = Procedure.of(selector, X, y, None, sample_weight, final_estimator, as_fitted=True)
+        return model_of(Selection(procedure, procedure.fitted_choice()))
 
     @property
     def features(self) -> list[str]:
@@ -186,6 +167,30 @@ class Model:
             if len(names) == self._n_features
             else [*range(len(names))]
         )
+
+
+def model_of(selection: Selection) -> Model:
+    scorer, mask = selection.procedure.scorer, selection.choice.mask
+    if not mask.any():
+        raise ValueError("The selector chose no feature, so there is no model to fit.")
+    if scorer.preprocessing is not None:
+        raise ValueError(
+            "A Pipeline's other steps need every column. Put them in final_estimator, or in a Wrapper."
+        )
+    dataset = selection.dataset.columns(mask)
+    columns = _columns(dataset.X, list(dataset.names), range(len(dataset.names)))
+    inputs = tuple(
+        map(Input.of, (column for _, column in columns.items()), dataset.features.tolist(), dataset.nominal)
+    )
+    target = replace(dataset.target, classes=tuple(map(as_scalar, dataset.target.classes)))
+    X = _conformed(inputs, columns) if scorer.objective.takes_table_as_given else dataset
+    estimator = fit(scorer.model(dataset), X, target.y, weights=dataset.weights)
+    if X is dataset and dataset.nominal.any():  # new rows come with their categories as `Input` gives them
+        categories = estimator[0].schema_.categories
+        for j, known in categories.items():
+            categories[j] = pd.Index([each if each is None else as_scalar(each) for each in known], object)
+    n_numbered = last_number([*selection.dataset.names, *dataset.target_names])
+    return Model(estimator, inputs, len(mask), n_numbered, dataset.target_names, target.classes)
 
 
 def _columns(X: TableLike, names: list[str], positions: Iterable[int]) -> pd.DataFrame:

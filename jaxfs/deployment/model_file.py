@@ -1,21 +1,30 @@
-"""A model's two files: a description in JSON, and the fitted estimator in skops's format."""
+"""A model's two files: a description in JSON, and the fitted estimator in skops's format.
+
+jaxfs's own parts of the estimator are stored as their classes' names and their values. So an objective's own
+model is nothing but arrays, lists and text, whichever versions of jaxfs and scikit-learn open it.
+"""
 
 import hashlib
 import json
 import zipfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from sklearn.pipeline import Pipeline
+
 import jaxfs
+from jaxfs import migrations
 from jaxfs._utils.files import Damaged, parse_versioned, write_whole
 from jaxfs.core.checks import listing
 from jaxfs.data.aliases import Estimator
+from jaxfs.migrations.modules import MODEL_TYPES
 
-FORMAT, VERSION = "jaxfs.model", 1
+FORMAT, VERSION = "jaxfs.model", 2
 DESCRIPTION, ESTIMATOR = "model.json", "model.skops"
 
+_CLASS = "jaxfs class"
 _INPUT = {
     "name": str,
     "position": int,
@@ -32,17 +41,10 @@ _SHAPE = {
     "classes": list,
     "sha256": str,
 }
-# Beside the types that skops trusts. Stored models name them, so none may move without an entry in _compat.
+# Beside the types that skops trusts.
 _TRUSTED = (
+    *MODEL_TYPES,
     "functools.partial",
-    "jaxfs.data.features.Schema",
-    "jaxfs.data.outliers.Winsorizer",
-    "jaxfs.objectives.boosting.Categories",
-    "jaxfs.objectives.knn.model.Embedding",
-    "jaxfs.objectives.knn.model._Classifier",
-    "jaxfs.objectives.knn.model._Regressor",
-    "jaxfs.objectives.linear.model.CoxRegression",
-    "jaxfs.objectives.linear.model.OneHot",
     "numpy.dtype",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.tree._tree.Tree",
@@ -54,7 +56,7 @@ def write(folder: Path, description: dict[str, Any], estimator: Estimator) -> No
     import skops.io  # which is slow to import
 
     try:
-        content = skops.io.dumps(estimator, compression=zipfile.ZIP_DEFLATED)
+        content = skops.io.dumps(_as_values(estimator), compression=zipfile.ZIP_DEFLATED)
     except TypeError as error:
         raise ValueError(f"The model cannot be stored without pickle: {error}") from error
     versions = {"jaxfs": jaxfs.__version__} | {name: version(name) for name in ("scikit-learn", "skops")}
@@ -88,7 +90,7 @@ def read(folder: Path, trusted: Collection[str]) -> tuple[dict[str, Any], Estima
     try:
         needed = skops.io.get_untrusted_types(data=content)
         if not (unknown := [name for name in needed if name not in {*_TRUSTED, *trusted}]):
-            return description, skops.io.loads(content, trusted=needed)
+            return description, _from_values(skops.io.loads(content, trusted=needed))
     except Exception as error:  # another version of a library may raise anything
         origin = f"It was written by {document.get('written_by')}."
         raise ValueError(f"The model in {str(folder)!r} cannot be opened: {error}. {origin}") from error
@@ -96,6 +98,30 @@ def read(folder: Path, trusted: Collection[str]) -> tuple[dict[str, Any], Estima
         f"The model in {str(folder)!r} holds types that could run code: {listing(unknown, 20)}. If you trust "
         "them, list them in trusted (--trust)."
     )
+
+
+def _as_values(part: Any) -> Any:
+    if type(part) is Pipeline:
+        return {_CLASS: "Pipeline", "state": _as_values(part.get_params(deep=False))}
+    if migrations.is_own(part):
+        return {_CLASS: type(part).__name__, "state": _as_values(part.__getstate__())}
+    return _within(part, _as_values)
+
+
+def _from_values(part: Any) -> Any:
+    if not isinstance(part, dict) or _CLASS not in part:
+        return _within(part, _from_values)
+    if part[_CLASS] == "Pipeline":
+        return Pipeline(**_from_values(part["state"]))
+    made = migrations.new(part[_CLASS])
+    made.__setstate__(_from_values(part["state"]))
+    return made
+
+
+def _within(part: Any, function: Callable[[Any], Any]) -> Any:
+    if type(part) is dict:
+        return {name: function(each) for name, each in part.items()}
+    return type(part)(map(function, part)) if type(part) in {list, tuple} else part
 
 
 def _digest(description: dict[str, Any], content: bytes) -> str:

@@ -14,7 +14,7 @@ from jaxfs import algorithms
 from jaxfs.algorithms.x_shaped import with_x_shape
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.steps import make_plan
-from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.limits import resolve_space
 from jaxfs.driver.result import Result
 from jaxfs.driver.runs import Runs, advance, begin
 from jaxfs.driver.search import search
@@ -90,8 +90,8 @@ def _search(function: Callable[..., ArrayLike], method: Method, random_state: in
 
 def _stays_finite(method: Algorithm, n_features: int) -> bool:
     """Positions are watched directly, since a NaN would pass for a cleared bit."""
-    constraints = resolve_constraints(list(map(str, range(n_features))))
-    runs = Runs.of([make_plan(with_x_shape(method), constraints, 30, _BUDGET)], [0], _N_RUNS)
+    space = resolve_space(list(map(str, range(n_features))))
+    runs = Runs.of([make_plan(with_x_shape(method), space, 30, _BUDGET)], [0], _N_RUNS)
     state = begin(runs)
     equal = np.ones((*state.batch.active.shape, 3), np.float32)
     position, mask = jax.tree.map(lambda rows: np.asarray(rows)[:, [0] * equal.shape[1]], state.batch[:2])

@@ -28,27 +28,32 @@ from jaxfs.driver.score_log import StoredScores, agree
 _N_PROBES = 5
 
 
+def stored_header(options: SearchOptions) -> dict[str, Any] | None:
+    """Of the search that these options resume, if there is one."""
+    if options.checkpoint is None:
+        return None
+    with _opened(options.checkpoint, resolve_devices(options.devices)) as (_, header):
+        return header
+
+
 def seed_of(options: SearchOptions) -> int:
     """The same on all hosts. One that was drawn for a checkpoint is not drawn again."""
-    seed, mesh = options.random_state, resolve_devices(options.devices)
-    if options.checkpoint is not None and not isinstance(seed, Integral | jax.Array):
-        with _opened(options.checkpoint, mesh) as (_, header):
-            seed = seed if header is None else header["search"]["seed"]
-    return shared_seed(seed, mesh)
+    seed = options.random_state
+    if not isinstance(seed, Integral | jax.Array) and (header := stored_header(options)):
+        seed = header["search"]["seed"]
+    return shared_seed(seed, resolve_devices(options.devices))
 
 
 def is_resuming(options: SearchOptions, names: tuple[str, ...]) -> bool:
     """Whether the checkpoint holds a search over just these columns."""
-    if options.checkpoint is None:
-        return False
-    with _opened(options.checkpoint, resolve_devices(options.devices)) as (_, header):
-        return header is not None and header["search"]["the list of columns"] == digest(names)
+    header = stored_header(options)
+    return header is not None and header["search"]["the list of columns"] == digest(names)
 
 
 @contextmanager
-def checkpointed(job: Job, checkpoint: Checkpoint) -> Iterator[Job]:
+def checkpointed(job: Job) -> Iterator[Job]:
     """The job, with a log that looks up what the file holds, and adds the rest."""
-    if checkpoint is None:
+    if (checkpoint := job.checkpoint) is None:
         yield job
         return
     with _opened(checkpoint, job.mesh) as (database, stored):
@@ -57,6 +62,7 @@ def checkpointed(job: Job, checkpoint: Checkpoint) -> Iterator[Job]:
             "version": VERSION,
             "search": _describe(job),
             "probe": _probe(job),
+            "defaults": job.defaults,
         }
         if stored is None:
             database.execute("INSERT INTO header VALUES (?)", [json.dumps(header)])
@@ -86,7 +92,7 @@ def _opened(checkpoint: Checkpoint, mesh: Mesh | None) -> AbstractContextManager
 def _describe(job: Job) -> dict[str, Any]:
     """`max_time` and `patience` only say when to stop, so they may change."""
     method, problem = job.method, job.problem
-    limits, table = problem.constraints, problem.table
+    limits, table = problem.space, problem.table
     return {
         "seed": problem.seed,
         "algorithm": method.name,
@@ -97,7 +103,7 @@ def _describe(job: Job) -> dict[str, Any]:
         "min_features": int(limits.fewest),
         "max_features": int(limits.most),
         "keep or feature_groups": digest(limits.kept, describe(limits.unit_of_column)),
-        "feature_costs or max_cost": digest(describe(problem.costs), describe(limits.cost_limit)),
+        "feature_costs or max_cost": digest(describe(limits.costs), describe(limits.cost_limit)),
         "avoid_repeats": problem.avoid_repeats,
         "the list of columns": digest(problem.names),
         "the table": table and digest(table.values, table.target.single.values.astype(float)),
@@ -108,7 +114,7 @@ def _describe(job: Job) -> dict[str, Any]:
 
 def _probe(job: Job) -> list[float] | None:
     """A few scores, which show a change in an objective of any kind. None if it is noisy."""
-    limits = job.problem.constraints
+    limits = job.problem.space
     merits = np.sin(np.outer(np.arange(1, 1 + _N_PROBES), np.arange(1, 1 + limits.n_units) ** 2))
     sizes = np.geomspace(limits.fewest, limits.most, _N_PROBES).round()
     masks = np.vstack([limits.prefixes(merit, [size]) for merit, size in zip(merits, sizes, strict=True)])

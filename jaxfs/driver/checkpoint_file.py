@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from jaxfs._utils.files import Damaged, parse_versioned
+from jaxfs.migrations import documents
 
-FORMAT, VERSION = "jaxfs.checkpoint", 1
+FORMAT, VERSION = "jaxfs.checkpoint", 2
 
 _HEADER = {"search": {"seed": int}, "probe": list | None}
 _TABLES = "CREATE TABLE header (json TEXT)", "CREATE TABLE scores (key TEXT PRIMARY KEY, npy BLOB)"
@@ -62,7 +63,7 @@ def _checked_header(database: sqlite3.Connection, path: Path) -> dict[str, Any] 
         for (blob,) in database.execute("SELECT npy FROM scores"):
             if not header or not _is_whole(blob):
                 raise Damaged("some of its scores cannot be read" if header else "its header is lost")
-        return header
+        return header and documents.checkpoint(header)
     except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code in {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}:

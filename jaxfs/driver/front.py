@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int, UInt8
 
+from jaxfs.migrations import Stored, stored_tuple
 
+
+@stored_tuple
 class Subset(NamedTuple):
     mask: Bool[np.ndarray, " d"]
     selected: list[str]
@@ -15,6 +18,7 @@ class Subset(NamedTuple):
     fitness: float
 
 
+@stored_tuple
 class PackedSubset(NamedTuple):
     """With eight columns to a byte, since a wide table's front holds thousands of masks."""
 
@@ -23,21 +27,18 @@ class PackedSubset(NamedTuple):
     fitness: float
 
 
-class Front(Mapping[int, Subset]):
+class Front(Stored, Mapping[int, Subset]):
     """Subsets by their number of columns: `result.front[5].mask`. Their scores are search scores."""
-
-    costs: Float[np.ndarray, " d"] | None = None  # of each column; pickles of release 0.1 have none
-    by_cost: Sequence[PackedSubset] = ()  # subsets that the Pareto front over those costs may need
 
     def __init__(
         self,
         packed: Mapping[int, PackedSubset],
         names: tuple[str, ...],
-        costs: Float[np.ndarray, " d"] | None = None,
-        by_cost: Sequence[PackedSubset] = (),
+        costs: Float[np.ndarray, " d"] | None = None,  # of each column
+        by_cost: Sequence[PackedSubset] = (),  # subsets that the Pareto front over those costs may need
     ) -> None:
         self.packed = dict(sorted(packed.items()))
-        self._names, self.costs, self.by_cost = names, costs, by_cost
+        self.names, self.costs, self.by_cost = names, costs, by_cost
 
     @classmethod
     def merged(cls, fronts: list["Front"]) -> "Front":
@@ -47,7 +48,7 @@ class Front(Mapping[int, Subset]):
                 if size not in best or subset.fitness < best[size].fitness:
                     best[size] = subset
         return cls(
-            best, fronts[0]._names, fronts[0].costs, [each for front in fronts for each in front.by_cost]
+            best, fronts[0].names, fronts[0].costs, [each for front in fronts for each in front.by_cost]
         )
 
     def __getitem__(self, size: int) -> Subset:
@@ -55,8 +56,8 @@ class Front(Mapping[int, Subset]):
 
     def unpack(self, subset: PackedSubset) -> Subset:
         bits, error, fitness = subset
-        mask = np.unpackbits(bits, count=len(self._names)).astype(bool)
-        return Subset(mask, [self._names[j] for j in np.flatnonzero(mask).tolist()], error, fitness)
+        mask = np.unpackbits(bits, count=len(self.names)).astype(bool)
+        return Subset(mask, [self.names[j] for j in np.flatnonzero(mask).tolist()], error, fitness)
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.packed)
@@ -85,7 +86,7 @@ class Front(Mapping[int, Subset]):
     def shares(self) -> Float[np.ndarray, " d"]:
         """The share of these subsets that holds each column."""
         bits = np.stack([subset.bits for subset in self.packed.values()])
-        return np.unpackbits(bits, axis=1, count=len(self._names)).mean(axis=0)
+        return np.unpackbits(bits, axis=1, count=len(self.names)).mean(axis=0)
 
 
 def rank_features(

@@ -20,7 +20,7 @@ def run_on_host(problem: Problem, runs: Runs, record: SearchRecord) -> None:
         active, groups = np.asarray(batch.active) & record.live[:, None], np.asarray(batch.groups)
         bits, by_parts = np.packbits(masks, axis=-1), np.zeros(len(masks), dtype=bool)
         if isinstance(shortcuts, SharedParts) and groups.any():
-            groups = problem.constraints.columns(groups + 1) - 1
+            groups = problem.space.columns(groups + 1) - 1
             by_parts[:] = [shortcuts.pays_in_groups(*run) for run in zip(masks, groups, strict=True)]
         scores, computed = cache.scores(masks, bits, active & ~by_parts[:, None])
         for run in np.flatnonzero(by_parts & active.any(axis=1)):

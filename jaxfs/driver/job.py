@@ -1,29 +1,28 @@
 """One call of `search`, with its options checked."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from jax.sharding import Mesh
 
-from jaxfs._utils.devices import Devices, resolve_devices
+from jaxfs._utils.devices import Devices, on_any_host, resolve_devices
 from jaxfs._utils.seeds import Seed
 from jaxfs.algorithms import get
-from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem, SequentialSearch
+from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem, SequentialSearch, Start
 from jaxfs.algorithms.x_shaped import with_x_shape
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.checks import check_count, check_name, check_number
-from jaxfs.core.constraints import Constraints
-from jaxfs.core.evaluator import Evaluator, Mask
+from jaxfs.core.fitness import Fitness
+from jaxfs.core.function import as_evaluator
+from jaxfs.core.space import Space
 from jaxfs.core.state import MAX_BUDGET, Plan
 from jaxfs.core.steps import make_plan
-from jaxfs.data.evaluators import with_any_table
 from jaxfs.data.names import Columns
-from jaxfs.driver.costs import Costs, FeatureCosts
 from jaxfs.driver.functions import on_devices
-from jaxfs.driver.limits import FeatureGroups, resolve_constraints, with_costs
+from jaxfs.driver.limits import FeatureCosts, FeatureGroups, resolve_space
 from jaxfs.driver.result import Result
 
 Checkpoint = str | os.PathLike[str] | None
@@ -64,25 +63,44 @@ class Job:
     mesh: Mesh | None
     variants: tuple[Method, ...] = ()  # of a sweep: the method under other settings, each for `n_runs` runs
     new_seconds: Callable[[], float] | None = None  # for `max_time`, once a checkpoint has been replayed
-    larger_samples: Sequence[Callable[[Mask], Evaluator]] = ()  # for a race, given the columns that it needs
+    checkpoint: Checkpoint = None
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # that the caller filled in, for the checkpoint
     started: float = field(default_factory=perf_counter)
 
     @property
     def seconds(self) -> float:
         return perf_counter() - self.started
 
+    def is_out_of_time(self) -> bool:
+        seconds = self.seconds if self.new_seconds is None else self.new_seconds()
+        return self.max_time is not None and on_any_host(seconds >= self.max_time, self.mesh)
+
     @property
     def n_all_runs(self) -> int:
         return self.n_runs * max(1, len(self.variants))
 
 
+class Outcome(NamedTuple):
+    """A finished search."""
+
+    result: Result
+    job: Job
+    fitness: Fitness  # with any penalties that the set-up chose
+    smooth: bool  # whether the evaluator's smoothed score guided it
+
+
 def make_job(
-    evaluator: Any, algorithm: str | Method, options: SearchOptions, seed: int, n_features: int | None = None
+    evaluator: Any,
+    algorithm: str | Method,
+    options: SearchOptions,
+    seed: int,
+    n_features: int | None = None,
+    space: Space | None = None,
 ) -> Job:
-    """`evaluator` may be a user's function."""
+    """`evaluator` may be a user's function. A `space` takes the place of the options' limits."""
     method, mesh = get(algorithm), resolve_devices(options.devices)
     size, budget = check_count("population_size", options.population_size), options.max_evaluations
-    n_runs, evaluator = check_count("n_runs", options.n_runs), with_any_table(evaluator, n_features, size)
+    n_runs, evaluator = check_count("n_runs", options.n_runs), as_evaluator(evaluator, n_features, size)
     if not isinstance(method, SequentialSearch):
         evaluator = evaluator.for_batches_of(size * n_runs)
     evaluator = on_devices(evaluator, mesh)
@@ -91,32 +109,33 @@ def make_job(
         raise ValueError(f"callback must be a function of the result so far, not {options.callback!r}.")
     budget = None if budget is None else min(check_count("max_evaluations", budget), MAX_BUDGET)
     check_name("value of avoid_repeats:", options.avoid_repeats, (None, False, True))
-    constraints, costs = limits_of(options, names)
+    space = space or space_of(options, names)
+    problem = Problem(
+        evaluator,
+        names,
+        space,
+        Fitness.of(evaluator, space.costs),
+        size,
+        budget,
+        seed,
+        avoid_repeats=options.avoid_repeats,
+    )
     return Job(
         method,
-        Problem(
-            evaluator,
-            names,
-            constraints,
-            size,
-            budget,
-            seed,
-            avoid_repeats=options.avoid_repeats,
-            costs=costs,
-        ),
+        problem,
         n_runs,
         None if options.max_time is None else check_number("max_time", options.max_time, 0),
         None if options.patience is None else check_count("patience", options.patience),
         options.callback,
         bool(options.verbose),
         mesh,
+        checkpoint=options.checkpoint,
     )
 
 
-def limits_of(options: SearchOptions, names: Sequence[str]) -> tuple[Constraints, Costs | None]:
+def space_of(options: SearchOptions, names: Sequence[str]) -> Space:
     limits = options.min_features, options.max_features, options.keep, options.feature_groups
-    costs = options.feature_costs, options.max_cost, options.feature_groups
-    return with_costs(resolve_constraints(names, *limits), names, *costs)
+    return resolve_space(names, *limits, options.feature_costs, options.max_cost)
 
 
 def prepare(method: Method, problem: Problem) -> Prepared:
@@ -126,11 +145,14 @@ def prepare(method: Method, problem: Problem) -> Prepared:
     return Prepared(method, problem)
 
 
-def plan_of(prepared: Prepared, params: object = None) -> Plan:
-    """`params` are what the algorithm's `start` gives, if that has been run already."""
-    algorithm, problem = prepared.algorithm, prepared.problem
-    assert isinstance(algorithm, Algorithm)
-    if prepared.start is not None:
-        algorithm = algorithm.with_params(prepared.start() if params is None else params)
+def start_of(prepared: Prepared) -> Start:
+    """It runs the rest of the set-up, if there is any."""
+    return prepared.start() if prepared.start else Start(prepared.algorithm.params, prepared.problem.fitness)
+
+
+def plan_of(prepared: Prepared, start: Start | None = None) -> Plan:
+    problem, start = prepared.problem, start or start_of(prepared)
+    assert isinstance(prepared.algorithm, Algorithm)
+    algorithm = with_x_shape(prepared.algorithm.with_params(start.params))
     size, budget = problem.population_size, problem.max_evaluations
-    return make_plan(with_x_shape(algorithm), problem.constraints, size, budget, problem.avoid_repeats)
+    return make_plan(algorithm, problem.space, size, budget, problem.avoid_repeats, start.fitness)

@@ -1,27 +1,31 @@
-"""The user's limits on a subset, by name or position, as `Constraints`."""
+"""The user's limits on a subset, by name or position, as a `Space`."""
 
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
-from jaxtyping import Int
+import pandas as pd
+from jaxtyping import Float, Int
 
-from jaxfs.core.checks import check_count, check_number
-from jaxfs.core.constraints import Constraints
-from jaxfs.core.costs import CostLimit
+from jaxfs.core.checks import check_count, check_number, listing
+from jaxfs.core.space import Space
 from jaxfs.data.names import Columns, resolve_columns
-from jaxfs.driver.costs import Costs, FeatureCosts, resolve_costs
 
+FeatureCosts: TypeAlias = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray
+Costs = Float[np.ndarray, " d"]
 FeatureGroups = Iterable[Iterable[int | str]] | Mapping[str, Iterable[int | str]]
 
 
-def resolve_constraints(
+def resolve_space(
     names: Sequence[str],
     min_features: int = 1,
     max_features: int | None = None,
     keep: Columns | None = None,
     feature_groups: FeatureGroups | None = None,
-) -> Constraints:
+    feature_costs: FeatureCosts | None = None,
+    max_cost: float | None = None,
+) -> Space:
     unit_of_column = _units(names, feature_groups)
     n_units = int(unit_of_column.max()) + 1
     kept = np.isin(np.arange(n_units), unit_of_column[resolve_columns("keep", keep, names)])
@@ -36,48 +40,24 @@ def resolve_constraints(
         raise ValueError(
             f"keep holds {kept.sum()} features{counted}, which is more than max_features={most}."
         )
-    return Constraints(
-        None if n_units == len(names) else unit_of_column.astype(np.int32),
-        kept,
-        np.int32(max(fewest, int(kept.sum()))),
-        np.int32(min(most, n_units)),
-        np.int32(n_units),
-        binding=bool(fewest > 1 or most < n_units or kept.any()),
-    )
+    if feature_costs is None and max_cost is not None:
+        raise ValueError("max_cost needs feature_costs. To limit the number of features, use max_features.")
+    costs = None if feature_costs is None else _costs(feature_costs, names, unit_of_column, feature_groups)
+    max_cost = None if max_cost is None else check_number("max_cost", max_cost, 0)
+    space = Space.of(unit_of_column, kept, (fewest, most), costs, max_cost)
+    if not space.is_feasible:
+        raise _unaffordable(space)
+    return space
 
 
-def with_costs(
-    constraints: Constraints,
-    names: Sequence[str],
-    feature_costs: FeatureCosts | None,
-    max_cost: float | None,
-    feature_groups: FeatureGroups | None,
-) -> tuple[Constraints, Costs | None]:
-    """The constraints with any limit on the cost, and each column's cost."""
-    if feature_costs is None:
-        if max_cost is not None:
-            raise ValueError(
-                "max_cost needs feature_costs. To limit the number of features, use max_features."
-            )
-        return constraints, None
-    unit_of_column = constraints.columns(np.arange(constraints.n_units))
-    costs = resolve_costs(feature_costs, names, unit_of_column, feature_groups)
-    if max_cost is None or check_number("max_cost", max_cost, 0) >= costs.sum():
-        return constraints, costs
-    of_units, kept = np.bincount(unit_of_column, costs), constraints.kept
-    limit = CostLimit.of(of_units, kept, max_cost)
-    constraints = replace(constraints, cost_limit=limit, binding=True)
-    if not constraints.is_feasible:
-        least = of_units[kept].sum() + np.sort(of_units[~kept])[: constraints.fewest - kept.sum()].sum()
-        binds = {"keep": kept.any(), "min_features": constraints.fewest > max(1, kept.sum())}
-        under = f" under {' and '.join(filter(binds.__getitem__, binds))}" if any(binds.values()) else ""
-        rounding = " once the costs are rounded up. Give them with fewer digits" * bool(least <= max_cost)
-        amount = "more" if rounding else f"{least:.12g}"
-        raise ValueError(
-            f"max_cost={max_cost:.12g}, but the cheapest subset{under} costs {amount}{rounding}."
-        )
-    most = kept.sum() + (np.cumsum(np.sort(limit.cost[~kept])) <= limit.most).sum()
-    return replace(constraints, most=np.int32(min(constraints.most, most))), costs
+def _unaffordable(space: Space) -> ValueError:
+    of_units, kept = np.bincount(space.units, space.costs), space.kept
+    least = of_units[kept].sum() + np.sort(of_units[~kept])[: space.fewest - kept.sum()].sum()
+    binds = {"keep": kept.any(), "min_features": space.fewest > max(1, kept.sum())}
+    under = f" under {' and '.join(filter(binds.__getitem__, binds))}" if any(binds.values()) else ""
+    rounded = "more once the costs are rounded up. Give them with fewer digits"
+    amount = rounded if least <= space.max_cost else f"{least:.12g}"
+    return ValueError(f"max_cost={space.max_cost:.12g}, but the cheapest subset{under} costs {amount}.")
 
 
 def _units(names: Sequence[str], feature_groups: FeatureGroups | None) -> Int[np.ndarray, " d"]:
@@ -99,3 +79,43 @@ def _units(names: Sequence[str], feature_groups: FeatureGroups | None) -> Int[np
         taken[columns] = True
         leader[columns] = columns[:1]
     return np.unique(leader, return_inverse=True)[1]
+
+
+def _costs(
+    feature_costs: FeatureCosts, names: Sequence[str], unit_of_column: Int[np.ndarray, " d"], groups: object
+) -> Costs:
+    """A feature group is paid for once, at the highest cost given for it. Its first column carries that."""
+    of_units = np.full(unit_of_column.max() + 1, np.nan)
+    for key, value in _items(feature_costs, len(names)):
+        is_group = isinstance(groups, Mapping) and key in groups and key not in names
+        columns = resolve_columns("feature_costs", groups[key] if is_group else [key], names)  # type: ignore[index]
+        cost = check_number(f"The cost of {key if is_group else names[columns[0]]!r}", value, 0)
+        cost = float(str(value)) if isinstance(value, np.floating) else cost  # float32's 0.1 means 0.1
+        np.fmax.at(of_units, unit_of_column[columns], cost)
+    if missing := [names[j] for j in np.flatnonzero(np.isnan(of_units[unit_of_column])).tolist()]:
+        raise ValueError(
+            f"feature_costs has no cost for {listing(missing)}. Give 0 for a feature that is free."
+        )
+    if not 0 < of_units.sum() < np.inf:
+        raise ValueError(f"feature_costs add up to {of_units.sum():g}, so no subset has a share of them.")
+    costs = np.zeros(len(names))
+    costs[np.unique(unit_of_column, return_index=True)[1]] = of_units
+    return costs
+
+
+def _items(feature_costs: FeatureCosts, n_columns: int) -> Iterable[tuple]:
+    if isinstance(feature_costs, Mapping):
+        return feature_costs.items()
+    if isinstance(feature_costs, pd.Series):
+        if len(repeated := feature_costs.index[feature_costs.index.duplicated()]):
+            raise ValueError(f"feature_costs names {listing(repeated)} more than once.")
+        return zip(feature_costs.index, feature_costs.to_numpy(), strict=True)
+    values = np.asarray(feature_costs) if hasattr(feature_costs, "shape") else feature_costs
+    if not isinstance(values, Sequence | np.ndarray) or np.shape(np.array(values, object))[:1] != (
+        n_columns,
+    ):
+        raise ValueError(
+            f"feature_costs takes a dict of costs by column, or a list of {n_columns} costs, "
+            f"not {reprlib.repr(feature_costs)}."
+        )
+    return enumerate(values)

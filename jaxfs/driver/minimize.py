@@ -17,7 +17,7 @@ from jaxfs.core.checks import check_count
 from jaxfs.core.function import pure_program
 from jaxfs.core.steps import make_plan
 from jaxfs.core.transfer import Transfer
-from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.limits import resolve_space
 from jaxfs.driver.runs import Runs, advance, begin
 
 
@@ -82,7 +82,7 @@ def minimize(
     )
     budget = None if max_evaluations is None else check_count("max_evaluations", max_evaluations)
     params = method.params._replace(transfer=Transfer("threshold"))  # the masks are never read
-    plan = make_plan(method.with_params(params), resolve_constraints(list(map(str, low))), size, budget)
+    plan = make_plan(method.with_params(params), resolve_space(list(map(str, low))), size, budget)
     score, runs = _on_active_rows(function, size, low), Runs.of([plan], [seed], n_runs)
     best_x, best_value = np.empty((n_runs, len(low))), np.full(n_runs, np.nan)
     history: list[tuple[np.ndarray, np.ndarray]] = []

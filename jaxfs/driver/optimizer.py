@@ -19,9 +19,8 @@ from jaxfs.core.function import as_evaluation, as_evaluator
 from jaxfs.core.programs import jit
 from jaxfs.core.state import Plan, State
 from jaxfs.data.names import Columns
-from jaxfs.driver.costs import FeatureCosts
 from jaxfs.driver.job import SearchOptions, make_job, plan_of, prepare
-from jaxfs.driver.limits import FeatureGroups
+from jaxfs.driver.limits import FeatureCosts, FeatureGroups
 
 
 class Optimizer:
@@ -98,10 +97,8 @@ class Optimizer:
             raise ValueError("Optimizer needs an evaluator, or n_features: the length of the masks.")
         if is_traced(evaluator):
             raise ValueError("Make the Optimizer outside jit and vmap, since its set-up runs on the host.")
-        options = SearchOptions(population_size=population_size, max_evaluations=max_evaluations)
-        options = replace(options, min_features=min_features, max_features=max_features)
-        options = replace(options, keep=keep, feature_groups=feature_groups, avoid_repeats=avoid_repeats)
-        options = replace(options, feature_costs=feature_costs, max_cost=max_cost)
+        given = locals()
+        options = SearchOptions(**{name: given[name] for name in given.keys() & vars(SearchOptions())})
         scorer = _no_evaluator if evaluator is None else evaluator
         job = make_job(scorer, algorithm, options, resolve_seed(random_state), n_features)
         if isinstance(job.method, SequentialSearch):
@@ -181,8 +178,10 @@ class Optimizer:
         if state.n_asked < len(state.active):
             row = xp.cumsum(xp.asarray(state.active))
             evaluation = Evaluation(*(xp.append(xp.inf, field)[row] for field in evaluation))
-        if self._problem.pricing is not None and isinstance(fitness, Scores):
-            evaluation = self._problem.pricing(evaluation, state.batch.columns[:, : state.n_features])
+        if isinstance(fitness, Scores) and self._problem.space.costs is not None:
+            evaluation = self._problem.fitness.with_costs(
+                evaluation, state.batch.columns[:, : state.n_features]
+            )
         return self._public(_tell(self._plan, replace(state, n_features=None, n_asked=None), evaluation))
 
     def step(self, state: State, evaluator: Evaluator | Callable[..., Any]) -> State:

@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 
 from jaxfs.core.checks import check_number
 from jaxfs.driver.front import Front, PackedSubset, Subset
+from jaxfs.migrations import Stored
 
 
 def non_dominated(error: Float[np.ndarray, " p"], cost: Float[np.ndarray, " p"]) -> Int[np.ndarray, " some"]:
@@ -26,7 +27,7 @@ def _costs_of(subsets: Sequence[PackedSubset], costs: Float[np.ndarray, " d"]) -
     return np.array([costs[np.unpackbits(each.bits, count=len(costs)) > 0].sum() for each in subsets])
 
 
-class ParetoFront(Sequence[Subset]):
+class ParetoFront(Stored, Sequence[Subset]):
     """The non-dominated subsets that a search saw, from the cheapest to the most accurate.
 
     Without `feature_costs`, each column costs 1. The errors are from the rows that guided the search.
@@ -38,7 +39,7 @@ class ParetoFront(Sequence[Subset]):
     """
 
     def __init__(self, front: Front) -> None:
-        costs = np.ones(len(front._names)) if front.costs is None else front.costs
+        costs = np.ones(len(front.names)) if front.costs is None else front.costs
         self._packed = cheapest_front([*front.packed.values(), *front.by_cost], costs)
         self._front, self._total = front, costs.sum()
         self.costs = _costs_of(self._packed, costs)

@@ -18,7 +18,7 @@ def with_post_step(result: Result, finalists: dict[int, Masks], job: Job) -> Res
     for number, run in enumerate(result.runs):
         found = [mask for mask in finalists.get(number, ()) if mask.any()] or [run.mask]
         if isinstance(problem.evaluator, PostStep):
-            found = [problem.evaluator.post_step(mask, problem.constraints.admit) for mask in found]
+            found = [problem.evaluator.post_step(mask, problem.space.admit) for mask in found]
         candidates.append(np.array(found))
     scores = problem.score(np.concatenate(candidates))
     of_runs = np.split(scores, np.cumsum(list(map(len, candidates)))[:-1])

@@ -14,7 +14,7 @@ def announce_duration(job: Job, budget: int) -> None:
     each = job.problem.evaluator.seconds_per_mask
     if each is None:
         return
-    n_masks = min(budget * job.n_all_runs, 2**job.problem.constraints.n_units)
+    n_masks = min(budget * job.n_all_runs, 2**job.problem.space.n_units)
     seconds = each * n_masks
     duration = f"{seconds:.0f} seconds" if seconds < _LONG else f"{seconds / 60:.0f} minutes"
     estimate = f"Scoring {n_masks} subsets may take about {duration}."

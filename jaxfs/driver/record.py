@@ -1,9 +1,7 @@
 """The host's record of a search: what each run has spent and found, and when it must stop."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,15 +10,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
 from jaxfs._utils.devices import on_any_host
-from jaxfs.algorithms.problem import Prepared, Step
-from jaxfs.core.algorithm import Algorithm
+from jaxfs.algorithms.problem import Prepared, Start, Step
 from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.driver.front import Front, PackedSubset
-from jaxfs.driver.job import Job
+from jaxfs.driver.job import Job, Outcome
 from jaxfs.driver.pareto import cheapest_front, non_dominated
 from jaxfs.driver.post_step import with_post_step
 from jaxfs.driver.progress_bar import ProgressBar
-from jaxfs.driver.racing import race
 from jaxfs.driver.result import Result
 
 RUNNING = "running"
@@ -50,13 +46,12 @@ class SearchRecord:
         self,
         job: Job,
         prepared: Prepared,
+        start: Start,
         budget: int | None,
         n_expected: int | None,
         nearest_allowed: Callable[[], Mask] | None = None,
-        algorithm: Algorithm | None = None,
     ) -> None:
-        self._algorithm = algorithm  # with what its set-up found
-        self._job, self._prepared, self._nearest_allowed = job, prepared, nearest_allowed
+        self._job, self._prepared, self._start, self._nearest_allowed = job, prepared, start, nearest_allowed
         self._budget, self._n_extra, n_runs = budget or np.inf, prepared.n_scored, job.n_all_runs
         self.n_expected = min(filter(None, (budget, n_expected)), default=1)
         self.bar = ProgressBar(job.method.name, self.n_expected, job.verbose)
@@ -101,7 +96,7 @@ class SearchRecord:
                 if on_any_host(isinstance(answer, bool | np.bool_ | jax.Array) and bool(answer), job.mesh):
                     self.finish("callback")
             self.bar.update(int(self._spent.max()), float(self._best.min()))
-        if self._is_out_of_time():
+        if job.is_out_of_time():
             self.finish("max_time")
 
     def follow(self, steps: Iterable[Step]) -> None:
@@ -124,7 +119,7 @@ class SearchRecord:
         self._add_to_history(self.live & ((self._spent > self._spent_before) | (not self._history)))
         self._stop(self.live, reason)
 
-    def result(self, rescore: bool = False) -> Result:
+    def outcome(self, rescore: bool = False) -> Outcome:
         """Of a search that has stopped. `rescore` is for a sequential one that took shortcuts."""
         if self.approximate:
             self._confirm_best()
@@ -135,21 +130,7 @@ class SearchRecord:
                 "can be chosen. Check the scoring function, and that every test fold suits it."
             )
         result = with_post_step(result, self._finalists, self._job)
-        return self._raced(result) if self._job.larger_samples else result
-
-    def _raced(self, result: Result) -> Result:
-        """What would stop a search stops a race, with the choice of its last whole stage."""
-        stages = race(result, self._job, self._prepared.problem.smooth, self._algorithm)
-        was_stopped = any(run.stop_reason in {"interrupted", "callback"} for run in result.runs)
-        try:
-            while not was_stopped and not self._is_out_of_time():
-                result = next(stages)
-        except StopIteration:
-            pass
-        except KeyboardInterrupt:
-            warnings.warn(INTERRUPTED, stacklevel=2)
-            return Result.of_runs([replace(run, stop_reason="interrupted") for run in result.runs])
-        return result
+        return Outcome(result, self._job, self._start.fitness, self._prepared.problem.smooth)
 
     def _note(self, bits: np.ndarray, scores: np.ndarray, penalty: np.ndarray, counted: np.ndarray) -> None:
         both = np.stack([scores[..., 1], scores[..., 2] + penalty])
@@ -164,7 +145,7 @@ class SearchRecord:
             size, value = int(sizes[run, row]), fitness[run, row]
             if not value >= self._front_fitness[run, size]:
                 self._fronts[run][size], self._front_fitness[run, size] = subset(run, row), value
-        if (costs := self._job.problem.costs) is not None:
+        if (costs := self._job.problem.space.costs) is not None:
             errors = np.where(fitness < np.inf, scores[..., 0], np.inf)
             for run, known in enumerate(self._by_cost):
                 rows = non_dominated(errors[run], np.unpackbits(bits[run], axis=1, count=len(costs)) @ costs)
@@ -173,11 +154,6 @@ class SearchRecord:
         for run in np.flatnonzero(lowest < self._best).tolist():
             self._leaders[run] = subset(run, guide[run].argmin())
         self._best = np.minimum(self._best, lowest)
-
-    def _is_out_of_time(self) -> bool:
-        job = self._job
-        seconds = job.seconds if job.new_seconds is None else job.new_seconds()
-        return job.max_time is not None and on_any_host(seconds >= job.max_time, job.mesh)
 
     def _confirm_best(self) -> None:
         """Have the evaluator itself score each run's best subsets, until the very best is among those."""
@@ -191,7 +167,7 @@ class SearchRecord:
                 confirmed.update(doubtful)
 
     def _result(self, rescore: bool = False) -> Result:
-        names, costs = self._job.problem.names, self._job.problem.costs
+        names, costs = self._job.problem.names, self._job.problem.space.costs
         fronts = [
             Front(front, names, costs, tuple(each))
             for front, each in zip(self._fronts, self._by_cost, strict=True)
@@ -215,7 +191,7 @@ class SearchRecord:
         self._n_extra += len(masks)
         subsets = map(PackedSubset, np.packbits(masks, axis=1), error, fitness)
         return Front(
-            dict(zip(masks.sum(axis=1).tolist(), subsets, strict=True)), problem.names, problem.costs
+            dict(zip(masks.sum(axis=1).tolist(), subsets, strict=True)), problem.names, problem.space.costs
         )
 
     def _result_of(
@@ -249,15 +225,15 @@ class SearchRecord:
             n_rows=n_rows,
             n_extra_evaluations=self._n_extra,
             seconds=seconds,
-            _order=self._order,
+            order=self._order,
         )
 
     @cached_property
     def _order(self) -> Int[np.ndarray, " d"]:
         problem = self._prepared.problem
         merit = np.zeros(len(problem.names))
-        if self._algorithm is not None and (learnt := self._algorithm._merit()) is not None:
-            merit = problem.constraints.columns(np.asarray(learnt))[: len(merit)]
+        if self._start.merit is not None:
+            merit = problem.space.columns(np.asarray(self._start.merit))[: len(merit)]
         else:
             with suppress(ValueError):  # a wrapped model may take a table that jaxfs cannot encode
                 merit = merit if problem.table is None else problem.table.relevance

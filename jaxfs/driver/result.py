@@ -11,19 +11,19 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from jaxfs.core.checks import check_count
-from jaxfs.driver import result_file
+from jaxfs.driver import plots, result_file
 from jaxfs.driver.front import Front, Subset, rank_features
 from jaxfs.driver.pareto import ParetoFront
+from jaxfs.migrations import Stored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-RACED = ", then "  # in `validation`, between that of the search and that of the race
 _NAMES_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result:
+class Result(Stored):
     """The best run of a search. `runs` holds one such result for each run.
 
     `fitness`, `error` and `search_score` come from the rows that guided the search, so they flatter the
@@ -72,6 +72,10 @@ class Result:
         The most rows that the choice drew on: of a long table, maybe a sample.
     n_screened_out : int
         The columns of a large sparse table that were set aside before the search.
+    search_validation, n_search_rows : str and int, or None
+        `validation` and `n_rows` of the search itself, if its best subsets were then compared on more rows.
+    order : int[D] or None
+        Each column's place, from 0, in `auto`'s own ranking or else by its correlation with the target.
     seconds : float
         Of the whole search, compiling included.
 
@@ -105,8 +109,9 @@ class Result:
     n_rows: int | None = None
     n_screened_out: int = 0
     seconds: float
-    _order: Int[np.ndarray, " d"] | None = None  # each column's place by merit, which release 0.1 lacks
-    _n_search_rows: int | None = None  # if a race followed the search
+    order: Int[np.ndarray, " d"] | None = None
+    search_validation: str | None = None
+    n_search_rows: int | None = None
     _runs: tuple["Result", ...] = field(default=())
 
     @property
@@ -124,12 +129,12 @@ class Result:
 
         Ties go by `auto`'s own ranking, or else by each column's correlation with the target.
         """
-        return rank_features(self.mask, self._share_of_fronts(), self._order)
+        return rank_features(self.mask, self._share_of_fronts(), self.order)
 
     @property
-    def _places(self) -> Int[np.ndarray, " d"]:
+    def strict_ranking(self) -> Int[np.ndarray, " d"]:
         """The ranking, with no tie among the chosen columns."""
-        return rank_features(np.zeros_like(self.mask), self._share_of_fronts() + 2 * self.mask, self._order)
+        return rank_features(np.zeros_like(self.mask), self._share_of_fronts() + 2 * self.mask, self.order)
 
     @property
     def cost(self) -> float | None:
@@ -138,6 +143,11 @@ class Result:
     @property
     def pareto_front(self) -> ParetoFront:
         return ParetoFront(self.front)
+
+    @property
+    def algorithm_run(self) -> str:
+        """`algorithm`, with any `fallback`."""
+        return self.algorithm + (f" (which ran {self.fallback})" if self.fallback else "")
 
     def with_subset(self, subset: Subset | int) -> "Result":
         """This result with another subset that the search saw as its choice.
@@ -158,8 +168,8 @@ class Result:
             raise ValueError("The subset is not of this result's front or pareto_front.")
         score = None if self.search_score is None else self.search_score + self.error - own.error
         changed = replace(self, mask=own.mask, error=own.error, fitness=own.fitness, search_score=score)
-        if self._n_search_rows and self.validation:  # the front's scores are the search's
-            changed = replace(changed, validation=self.validation.split(RACED)[0], n_rows=self._n_search_rows)
+        if self.n_search_rows:  # the front's scores are the search's
+            changed = replace(changed, validation=self.search_validation, n_rows=self.n_search_rows)
         if not self._runs:
             return changed
         runs, best = list(self._runs), self._best_run()
@@ -184,9 +194,12 @@ class Result:
         ax : matplotlib Axes, optional
             By default those of a new figure. They are returned.
         """
-        from jaxfs.reports import plots
-
-        return plots.convergence(self, ax)
+        return plots.convergence(
+            [(run.history_evaluations, run.history) for run in self.runs],
+            self._best_run(),
+            self.algorithm,
+            ax,
+        )
 
     def plot_front(self, ax: "Axes | None" = None) -> "Axes":
         """Error against size, or against cost if the search had `feature_costs`.
@@ -196,9 +209,7 @@ class Result:
         ax : matplotlib Axes, optional
             By default those of a new figure. They are returned.
         """
-        from jaxfs.reports import plots
-
-        return plots.front(self, ax)
+        return plots.front(self.front, self.mask, self.error, ax)
 
     def plot_frequency(self, ax: "Axes | None" = None) -> "Axes":
         """The share of runs that chose each feature; for one run, the share of the front's subsets.
@@ -208,8 +219,6 @@ class Result:
         ax : matplotlib Axes, optional
             By default those of a new figure. They are returned.
         """
-        from jaxfs.reports import plots
-
         if len(self.runs) > 1:
             return plots.frequency(self.to_frame()["share_of_runs"], "runs", ax)
         return plots.frequency(self.to_frame()["share_of_front"], "the front's subsets", ax)
@@ -279,8 +288,7 @@ class Result:
             facts["screening"] = f"{self.n_screened_out:,} columns were set aside by their correlation with y"
         facts["fitness"] = f"{self.fitness:.4g}" + (f", the best of {n_runs} runs" if n_runs > 1 else "")
         facts["evaluations"] = f"{self.n_evaluations} in {self.seconds:.1f} s ({self.stop_reason})"
-        fallback = f" (which ran {self.fallback})" if self.fallback else ""
-        return f"Result of {self.algorithm}{fallback}: {len(selected)} of {len(self.mask)} features", facts
+        return f"Result of {self.algorithm_run}: {len(selected)} of {len(self.mask)} features", facts
 
     def _best_run(self) -> int:
         compared = "mask", "history", "n_computed"  # by value, since a pickle may not keep identity

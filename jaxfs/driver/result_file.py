@@ -10,13 +10,14 @@ from jaxtyping import Float
 
 from jaxfs._utils.files import jsonable, parse_versioned, write_whole
 from jaxfs.driver.front import Front, PackedSubset
+from jaxfs.migrations import documents
 
-FORMAT, VERSION = "jaxfs.result", 1
+FORMAT, VERSION = "jaxfs.result", 2
 
 Fields = dict[str, Any]
 
-_SHARED = ("feature_names", "algorithm", "settings", "seed", "task", "scoring", "validation", "seconds")
-_LATER = {"fallback": None, "n_rows": None, "n_screened_out": 0, "_n_search_rows": None}
+_SHARED: tuple[str, ...] = ("feature_names", "algorithm", "settings", "seed", "task", "scoring", "validation")
+_SHARED += ("seconds", "fallback", "n_rows", "n_screened_out", "search_validation", "n_search_rows")
 _NUMBERS = ("fitness", "error", "search_score")
 _PLAIN = ("n_evaluations", "n_computed", "n_extra_evaluations", "stop_reason")
 
@@ -26,10 +27,8 @@ def write(path: Path, runs: list[Fields], best: int) -> None:
         "format": FORMAT,
         "version": VERSION,
         **{name: runs[best][name] for name in _SHARED},
-        # Release 0.1 wrote none of the next, nor a run's "front_by_cost".
-        **{name.lstrip("_"): runs[best].get(name, default) for name, default in _LATER.items()},
         "costs": None if (costs := runs[best]["front"].costs) is None else costs.tolist(),
-        "order": None if runs[best].get("_order") is None else runs[best]["_order"].tolist(),
+        "order": None if runs[best]["order"] is None else runs[best]["order"].tolist(),
         "best_run": best,
         "runs": [_encode(run) for run in runs],
     }
@@ -41,15 +40,15 @@ def read(path: Path) -> tuple[list[Fields], int]:
     """Each run's fields, and the position of the best run."""
     document = parse_versioned(path, path.read_bytes(), FORMAT, VERSION)
     try:
+        document = documents.result_file(document)
         shared = {name: document[name] for name in _SHARED}
-        shared |= {name: document.get(name.lstrip("_"), default) for name, default in _LATER.items()}
         shared["feature_names"] = names = tuple(shared["feature_names"])
-        order = document.get("order")
-        shared["_order"] = None if order is None else np.array(order, int).reshape(len(names))
-        costs = document.get("costs") and np.array(document["costs"], float).reshape(len(names))
+        order = document["order"]
+        shared["order"] = None if order is None else np.array(order, int).reshape(len(names))
+        costs = document["costs"] and np.array(document["costs"], float).reshape(len(names))
         runs = [shared | _decode(run, names, costs) for run in document["runs"]]
         return runs, range(len(runs))[document["best_run"]]
-    except (LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path.name} is damaged: {error!r}") from error
 
 
@@ -87,5 +86,5 @@ def _decode(run: Fields, names: tuple[str, ...], costs: Float[np.ndarray, " d"] 
         **{name: run[name] for name in _PLAIN},
         "history": np.array([float(value) for value in run["history"]]),
         "history_evaluations": np.array(run["history_evaluations"], dtype=int),
-        "front": Front(front, names, costs, tuple(map(subset, run.get("front_by_cost", ())))),
+        "front": Front(front, names, costs, tuple(map(subset, run["front_by_cost"]))),
     }

@@ -9,10 +9,9 @@ from jaxfs._utils.seeds import Seed
 from jaxfs.core.algorithm import Method
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.names import Columns
-from jaxfs.driver.checkpoint import checkpointed, seed_of
-from jaxfs.driver.costs import FeatureCosts
+from jaxfs.driver.checkpoint import seed_of
 from jaxfs.driver.job import Checkpoint, SearchOptions, make_job
-from jaxfs.driver.limits import FeatureGroups
+from jaxfs.driver.limits import FeatureCosts, FeatureGroups
 from jaxfs.driver.loops import run_job
 from jaxfs.driver.result import Result
 
@@ -104,7 +103,4 @@ def search(
     """
     given = locals()
     options = SearchOptions(**{option.name: given[option.name] for option in fields(SearchOptions)})
-    with checkpointed(
-        make_job(evaluator, algorithm, options, seed_of(options), n_features), checkpoint
-    ) as job:
-        return run_job(job)
+    return run_job(make_job(evaluator, algorithm, options, seed_of(options), n_features)).result

@@ -12,7 +12,7 @@ from jaxfs import algorithms
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Evaluator
-from jaxfs.driver.checkpoint import checkpointed, seed_of
+from jaxfs.driver.checkpoint import seed_of
 from jaxfs.driver.job import SearchOptions, make_job
 from jaxfs.driver.loops import run_job
 
@@ -68,8 +68,7 @@ def sweep(
     for name in settings:
         if not isinstance(variants[0].settings[name], Real):
             raise ValueError(f"Only numbers can be swept, so call sweep once for each {name}.")
-    with checkpointed(replace(job, variants=variants), given.checkpoint) as job:
-        runs = run_job(job).runs
+    runs = run_job(replace(job, variants=variants)).result.runs
     return pd.DataFrame(
         {name: run.settings[name] for name in settings}
         | {"run": number % job.n_runs, "fitness": run.fitness, "error": run.error}

@@ -13,10 +13,10 @@ from jaxfs.core.checks import listing
 from jaxfs.data.sparse import with_dense
 from jaxfs.io import formats
 from jaxfs.io.cells import LeavingOut, dropping, with_tidy_text
-from jaxfs.io.column_warnings import warn_of_totals
 from jaxfs.io.columns import default_target, find_column, find_columns, matching, transposed, with_names
 from jaxfs.io.formats.source import Loaded, Source, source_of
 from jaxfs.io.labels import Labels
+from jaxfs.io.misreads import warn_of_totals
 from jaxfs.io.row_facts import as_events, as_times, as_weights
 
 Names = str | Iterable[str]

@@ -7,11 +7,13 @@ from typing import Any, Literal, overload
 import numpy as np
 import pandas as pd
 
+from jaxfs._utils.text import warn
 from jaxfs.data.aliases import TargetLike
-from jaxfs.data.target import encode_target
-from jaxfs.io.column_warnings import warn_about_columns
+from jaxfs.data.column_notices import column_notices
+from jaxfs.data.dataset import Dataset
 from jaxfs.io.columns import find_columns
 from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, RowsToSkip, Source, source_of
+from jaxfs.io.misreads import warn_of_misreads
 from jaxfs.io.read import File, Names, as_names, read, read_features, read_turned, warn_of_unused_weights
 
 Targets = Names | Literal[False] | None
@@ -114,8 +116,9 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     y: TargetLike = None
     if target is not False:
         X, y, _, weights, _ = read(file, target, as_names(drop), nominal, labels, event=event)
+        warn_of_misreads(X, nominal)
         with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
-            warn_about_columns(X, encode_target(y, len(y)), nominal)
+            warn(column_notices(Dataset.of(X, y)))
     elif event is None and labels is None:
         X, weights = _without_target(file, as_names(drop), nominal)
     else:

@@ -13,15 +13,14 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxfs._utils.devices import naming_memory_budget
 from jaxfs._utils.sizes import padded_batch
-from jaxfs.core.evaluator import Evaluation, Masks, Scores, is_traced
+from jaxfs.core.evaluator import Evaluation, Masks, Scores, as_masks, is_traced
 from jaxfs.core.programs import jit
-from jaxfs.data.evaluators import Part, ValidatedEvaluator
-from jaxfs.objectives.scores import as_masks
+from jaxfs.data.evaluators import Layout, Part, ValidatedEvaluator
 
 Fields = Float[Array | np.ndarray, "p 4"]  # of an `Evaluation`
 
 
-class BatchedEvaluator(ValidatedEvaluator[Part]):
+class BatchedEvaluator(ValidatedEvaluator[Part, Layout]):
     """A pytree. A subclass gives one pure program, and what a host does faster by calling smaller ones."""
 
     mesh: Mesh | None  # devices that share the scoring
@@ -35,9 +34,9 @@ class BatchedEvaluator(ValidatedEvaluator[Part]):
         if not len(flat):
             return Evaluation(*np.zeros((len(Evaluation._fields), *masks.shape[:-1]), np.float32))
         if traced:
-            scores = _score_compiled(self, flat)
+            scores = score_compiled(self, flat)
         elif self.scannable:
-            scores = np.asarray(_score_compiled(self, padded_batch(np.asarray(flat))))[: len(flat)]
+            scores = np.asarray(score_compiled(self, padded_batch(np.asarray(flat))))[: len(flat)]
         else:
             scores = self._score_from_host(np.asarray(flat))
         return Evaluation(*(field.reshape(masks.shape[:-1]) for field in scores.T))
@@ -91,5 +90,5 @@ def _vmapped(
 
 
 @jit
-def _score_compiled(evaluator: BatchedEvaluator, masks: Bool[Array | np.ndarray, "p d"]) -> Fields:
+def score_compiled(evaluator: BatchedEvaluator, masks: Bool[Array | np.ndarray, "p d"]) -> Fields:
     return score(evaluator, masks)

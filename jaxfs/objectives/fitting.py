@@ -1,9 +1,11 @@
 """Fitting a user's estimator with groups and row weights, whether or not metadata routing is on."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
@@ -11,18 +13,19 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from jaxfs.data.aliases import Estimator
-from jaxfs.data.rows import Sample
+from jaxfs.data.aliases import Estimator, TableLike, TargetLike
+from jaxfs.data.target import Target
 
 WEIGHT = "sample_weight"
 
 
-def fit(estimator: Estimator, sample: Sample) -> Estimator:
+def fit(
+    estimator: Estimator, X: TableLike, y: TargetLike, groups: TargetLike = None, weights: TargetLike = None
+) -> Estimator:
     """The weights go to a Pipeline's model and selectors, and the groups to each step that takes them.
 
     Where the user has routed the weights to some step, scikit-learn's routing decides.
     """
-    X, y, groups, weights = sample
     given = {name: each for name, each in {"groups": groups, WEIGHT: weights}.items() if each is not None}
     if not given:
         return estimator.fit(X, y)
@@ -37,6 +40,29 @@ def fit(estimator: Estimator, sample: Sample) -> Estimator:
             options |= {prefix + name: weights for name in _names_for_weights(step)}
     with config_context(enable_metadata_routing=False):
         return estimator.fit(X, y, **options)
+
+
+def seeded(estimator: Estimator, seed: int, only_unset: bool = True) -> Estimator:
+    """A clone with `seed` as every `random_state` within it."""
+    return set_seeds(clone(estimator), seed, only_unset)
+
+
+def set_seeds(estimator: Estimator, seed: int, only_unset: bool = True) -> Estimator:
+    names = [name for name, value in estimator.get_params().items() if value is None or not only_unset]
+    return estimator.set_params(
+        **{name: seed for name in names if name.rpartition("__")[2] == "random_state"}
+    )
+
+
+def settled(objective: Any, target: Target) -> Any:
+    """For fitting on `target.y` of some rows, which might be taken for another task than all."""
+    if not isinstance(objective, BaseEstimator):
+        return objective
+    options = objective.get_params(deep=False)
+    changes = {"task": target.task} if "task" in options else {}
+    if options.get("pos_label") in target.classes:
+        changes["pos_label"] = target.labels[target.classes.index(options["pos_label"])]
+    return clone(objective).set_params(**changes) if changes else objective
 
 
 def steps_of(estimator: Estimator, prefix: str = "") -> Iterator[tuple[str, Estimator]]:

@@ -1,217 +1,134 @@
 """Scores of subsets on test rows, by a model that is fitted, scaling and all, on training rows alone."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
 from jaxfs.core.evaluator import Mask
-from jaxfs.data.aliases import Estimator, TableLike, TargetLike
-from jaxfs.data.features import Encoder
-from jaxfs.data.frames import names_and_length, take_columns, take_rows
-from jaxfs.data.rows import Sample, Weights
-from jaxfs.data.sparse import SparseTable, is_large, scaled
-from jaxfs.data.splits import Fold, Rows
-from jaxfs.data.target import encode_target
+from jaxfs.data.aliases import Label, Rows, TableLike
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.folds import Fold
+from jaxfs.data.frames import take_rows
+from jaxfs.objectives.array_model import model_name
+from jaxfs.objectives.base import Objective
 from jaxfs.objectives.fitting import fit
-from jaxfs.objectives.knn import default_objective
-from jaxfs.objectives.linear import Linear
-from jaxfs.objectives.narrowing import drops_every_column, narrowed
-from jaxfs.objectives.scorers import Scorer, resolve_scorer, takes_weights, task_of
-from jaxfs.objectives.scoring import BRIER, NAMES, check_folds, positive_class
-
-Trial = tuple[BaseEstimator, TableLike]  # a fitted model, and the test rows for it
+from jaxfs.objectives.narrowing import drops_every_column
+from jaxfs.objectives.scorers import Scorer, resolve_scorer, takes_weights
+from jaxfs.objectives.scoring import positive_class
 
 
-@runtime_checkable
-class HasModel(Protocol):
-    """An objective that says which model its subsets are for."""
+class Trial(NamedTuple):
+    model: BaseEstimator  # fitted
+    X: TableLike  # the test rows, in the form that it takes, which may be a `Dataset`
+    rows: Rows
 
-    def model(self, task: str, names: Sequence[str], mask: Mask) -> BaseEstimator: ...
 
-
+@dataclass(eq=False)
 class ModelScorer:
-    """Uses the objective's model and score, unless it is given others.
+    dataset: Dataset
+    objective: Objective  # whose model is fitted
+    given_scoring: str | Scorer | None
+    pos_label: Label
+    preprocessing: Pipeline | None = None  # keeps the columns' names, and comes before the mask
 
-    `preprocessing` is a transformer that keeps the columns' names, and comes before the mask.
-    """
-
-    def __init__(
-        self,
-        objective: object,
-        X: TableLike,
-        y: TargetLike,
-        estimator: Estimator = None,
-        scoring: str | Scorer | None = None,
-        preprocessing: Pipeline | None = None,
-        weights: Weights | None = None,
-    ) -> None:
-        self.X, self.estimator, self.preprocessing, self.weights = X, estimator, preprocessing, weights
-        self.names, n_rows = names_and_length(X)
-        options = vars(objective)
-        self._pos_label, own_scoring = options.get("pos_label"), options.get("scoring")
-        clues = options.get("estimator"), own_scoring, estimator, scoring
-        self.target = encode_target(y, n_rows, task_of(options.get("task", "auto"), *clues))
-        self.y, nominal = self.target.y, options.get("nominal")
-        fallback = default_objective(nominal) if self.target.events is None else Linear(nominal=nominal)
-        self.objective = (
-            objective if isinstance(objective, HasModel) else fallback.set_params(task=self.target.task)
-        )
-        scoring = own_scoring if scoring is None else scoring
-        self.scoring, self._scorer = resolve_scorer(scoring, self._pos_label, self.target)
-        self._is_users_scorer = callable(scoring)
-        if weights is not None and not takes_weights(self._scorer):
+    def __post_init__(self) -> None:
+        target = self.dataset.target
+        self.scoring, self._scorer = resolve_scorer(self.given_scoring, self.pos_label, target)
+        self.positive = positive_class(self.scoring, self.pos_label, target.classes)
+        if self.dataset.weights is not None and not takes_weights(self._scorer):
             raise ValueError(f"The scorer {self.scoring} cannot use sample_weight. Give it that parameter.")
-        self.sparse = SparseTable.if_large(X)
-        self._model(self.names, np.ones(len(self.names), bool))  # which refuses one that cannot be narrowed
+        self._y, self.model_name = target.y, model_name(self.model(self.dataset))
 
-    @property
-    def model_name(self) -> str:
-        """Such as "5-NN", which serves wherever nothing names another model."""
-        return model_name(self.model(np.ones(len(self.names), bool)))
+    def model(self, dataset: Dataset) -> BaseEstimator:
+        """Unfitted, for its columns."""
+        return self.objective.model(dataset.target.task, dataset.cells.names, dataset.mask)
 
-    def model(self, mask: Mask) -> BaseEstimator:
-        """Unfitted, for these columns."""
-        return self._model(self.names, mask)
-
-    def smoothed(self) -> Self:
-        """The Brier score in place of plain accuracy, which moves in coarse steps."""
-        if self.scoring != "accuracy" or not hasattr(self.estimator, "predict_proba"):
-            return self
-        smooth = copy(self)
-        smooth.scoring, smooth._scorer = resolve_scorer(BRIER, self._pos_label, self.target)
-        return smooth
-
-    @property
-    def positive(self) -> int | None:
-        """The class that the score is about."""
-        return positive_class(self.scoring, self._pos_label, self.target.classes)
-
-    def for_objective(self, objective: HasModel) -> Self:
-        """The same score of another objective's model."""
-        other = copy(self)
-        other.objective, other.estimator = objective, None
-        return other
-
-    def with_own_table(self) -> Self:
-        """For scoring later, when the user may have changed theirs."""
-        other = copy(self)
-        other.X = self.X.copy() if sparse.issparse(self.X) else copy(self.X)
-        return other
-
-    def with_targets_of(self, rows: Rows) -> Self:
-        """Each row takes the target and the weight of another."""
-        other = copy(self)
-        other.target, other.y = self.target.take(rows), self.y[rows]
-        other.weights = None if self.weights is None else self.weights[rows]
-        return other
-
-    def check_folds(self, folds: Sequence[Fold], pooled: bool) -> None:
-        if self.scoring in NAMES and not pooled:
-            check_folds(self.scoring, self.positive, self.target, [test for _, test in folds])
-
-    def scores(
-        self, folds: Sequence[Fold], masks: Iterable[Mask], pooled: bool
-    ) -> Float[np.ndarray, " scores"]:
-        """Each fold's score with its own mask, or one score of all folds' `pooled` predictions."""
-        return self.scores_of(self.trials(folds, masks), folds, pooled)
-
-    def trials(self, folds: Sequence[Fold], masks: Iterable[Mask]) -> Iterator[Trial]:
-        return (self.predictor(fold, mask) for fold, mask in zip(folds, masks, strict=True))
-
-    def scores_of(
-        self, trials: Iterable[Trial], folds: Sequence[Fold], pooled: bool
-    ) -> Float[np.ndarray, " scores"]:
-        tests = [test for _, test in folds]
-        if pooled:
-            tested = np.concatenate(tests)
-            return self.partial_scores(list(trials), tested, [np.arange(len(tested))])
-        return np.array([self.score(*each, test) for each, test in zip(trials, tests, strict=True)])
-
-    def partial_scores(
-        self, trials: list[Trial], tested: Rows, parts: Iterable[Rows]
-    ) -> Float[np.ndarray, " parts"]:
-        """Of the trials' pooled predictions, at each of these sets of places among their `tested` rows."""
-        answers: dict[str, np.ndarray] = {}
-
-        def score(places: Rows) -> float:
-            if len(trials) == 1 and self._is_users_scorer:  # which may ask the model for anything
-                return self.score(trials[0][0], take_rows(trials[0][1], places), tested[places])
-            return self.score(
-                _Pooled(trials, places, answers), take_rows(self.X, tested[places]), tested[places]
-            )
-
-        return np.array(list(map(score, parts)))
-
-    def predictor(self, fold: Fold, mask: Mask) -> Trial:
-        X, names, (train, test) = self.X, self.names, fold
+    def trial(self, train: Dataset, test: Rows, mask: Mask) -> Trial:
+        """`train` has all the columns."""
+        tested, y = self.dataset.take(test), train.target.y
         if self.preprocessing is not None:
-            fitted = clone(self.preprocessing).fit(take_rows(X, train), self.y[train])
-            X, names = fitted.transform(X), tuple(output_names(fitted, names))
-            mask = np.isin(names, np.array(self.names)[mask])
-        model = self._model(names, mask) if mask.any() else None
-        if model is not None and self._stays_sparse(model, mask):
-            model, X = Pipeline(model.steps[-1:]), self._encoded_sparsely(model[0], mask, train)
-        else:
-            X = take_columns(X, mask)
-        columns = Sample(X, self.y, weights=self.weights)
-        if model is None or drops_every_column(model, columns.X):
-            model = DummyClassifier() if self.target.classes else DummyRegressor()
-            if len(test) == 1:  # or the prior would always lean away from the row that is left out
-                train = np.append(train, test)
-            if self.target.events is not None:  # every row has the same risk
-                columns = columns._replace(y=np.zeros(len(self.y)))
+            fitted = clone(self.preprocessing).fit(train.X, y)
+            names = tuple(output_names(fitted, train.names))
+            mask, nominal = (
+                np.isin(names, np.array(train.names)[mask]),
+                np.isin(names, np.array(train.names)[train.nominal]),
+            )
+            train, tested = (
+                each.with_table(fitted.transform(each.X), nominal, names) for each in (train, tested)
+            )
+        train, tested, weights = train.columns(mask), tested.columns(mask), train.weights
+        X = train.X if self.objective.takes_table_as_given else train
+        model = self.model(train) if mask.any() else None
+        if model is None or drops_every_column(model, X):
+            return Trial(_constant(train, tested), tested.X, test)
         try:
-            return fit(model, columns.take(train)), take_rows(columns.X, test)
+            fit(model, X, y, weights=weights)
         except ValueError as error:
-            task = self.target.task + " with several targets" * (self.target.values.ndim > 1)
+            task = train.target.task + " with several targets" * (train.target.values.ndim > 1)
             error.add_note(
                 f"{self.model_name} was being fitted on a subset of size {mask.sum()}, for {task}."
             )
             raise
+        # A user's scorer may look at the rows itself.
+        return Trial(model, tested.X if X is not train or callable(self.given_scoring) else tested, test)
 
-    def _stays_sparse(self, model: BaseEstimator, mask: Mask) -> bool:
-        """jaxfs's own k-NN, ridge and logistic regression can take many sparse columns as they are."""
-        if self.sparse is None or self.preprocessing is not None or self.target.events is not None:
-            return False
-        is_own = isinstance(model, Pipeline) and isinstance(model[0], Encoder)
-        return is_own and is_large(len(self.y), int((self.sparse.is_sparse & mask).sum()))
+    def fold_scores(self, folds: Sequence[Fold], mask: Mask, pooled: bool) -> Float[np.ndarray, " scores"]:
+        return self.scores(
+            (self.trial(self.dataset.take(train), test, mask) for train, test in folds), pooled
+        )
 
-    def _encoded_sparsely(self, encoder: Encoder, mask: Mask, train: Rows) -> sparse.csr_matrix:
-        """Sparse columns are scaled, but neither centred, which changes no prediction, nor clipped."""
-        assert self.sparse is not None
-        parts = [scaled(self.sparse.matrix[:, self.sparse.is_sparse & mask], train, encoder.scale)]
-        if (is_dense := mask & ~self.sparse.is_sparse).any():
-            dense, own = take_columns(self.X, is_dense), self._model(self.names, is_dense)[:-1]
-            parts.append(own.fit(take_rows(dense, train)).transform(dense))
-        return sparse.csr_matrix(sparse.hstack(parts))
+    def scores(self, trials: Iterable[Trial], pooled: bool) -> Float[np.ndarray, " scores"]:
+        """Each trial's score, or one score of all their `pooled` predictions."""
+        return (
+            self.partial_scores(list(trials), [slice(None)])
+            if pooled
+            else np.array(list(map(self.score, trials)))
+        )
 
-    def _model(self, names: Sequence[str], mask: Mask) -> BaseEstimator:
-        if self.estimator is None:
-            return self.objective.model(self.target.task, names, mask)
-        return narrowed(self.estimator, names, mask)
+    def partial_scores(
+        self, trials: list[Trial], parts: Iterable[Rows | slice]
+    ) -> Float[np.ndarray, " parts"]:
+        """Of the trials' pooled predictions, at each of these sets of places among their test rows."""
+        tested, answers = np.concatenate([each.rows for each in trials]), dict[str, np.ndarray]()
 
-    def score(self, model: BaseEstimator, X: TableLike, rows: Rows) -> float:
-        if self.weights is None:
-            return self._scorer(model, X, self.y[rows])
+        def score(part: Rows | slice) -> float:
+            places, is_users = np.arange(len(tested))[part], callable(self.given_scoring)
+            if len(trials) == 1 and is_users:  # which may ask the model for anything
+                return self.score(Trial(trials[0].model, take_rows(trials[0].X, places), tested[places]))
+            X = self.dataset.take(tested[places]).X if is_users else places
+            return self.score(Trial(_Pooled(trials, places, answers), X, tested[places]))
+
+        return np.array(list(map(score, parts)))
+
+    def score(self, trial: Trial) -> float:
+        model, X, rows = trial
+        if self.dataset.weights is None:
+            return self._scorer(model, X, self._y[rows])
         with config_context(enable_metadata_routing=False):
-            return self._scorer(model, X, self.y[rows], sample_weight=self.weights[rows])
+            return self._scorer(model, X, self._y[rows], sample_weight=self.dataset.weights[rows])
 
 
-def model_name(model: BaseEstimator) -> str:
-    last = model[-1] if isinstance(model, Pipeline) else model
-    is_knn = isinstance(last, KNeighborsClassifier | KNeighborsRegressor)
-    return f"{last.n_neighbors}-NN" if is_knn else type(last).__name__
+def _constant(train: Dataset, tested: Dataset) -> BaseEstimator:
+    """The model of no column. In survival, every row has the same risk."""
+    both = (
+        [train, tested] if tested.n_rows == 1 else [train]
+    )  # or the prior would lean away from a row left out
+    y = np.concatenate(
+        [each.target.y if each.target.events is None else np.zeros(each.n_rows) for each in both]
+    )
+    weights = np.concatenate(
+        [np.ones(each.n_rows) if each.weights is None else each.weights for each in both]
+    )
+    return (DummyClassifier() if train.target.classes else DummyRegressor()).fit(y, y, weights)
 
 
 def output_names(transformer: BaseEstimator, names: Sequence[str]) -> Sequence[str]:
@@ -229,7 +146,7 @@ class _Pooled(BaseEstimator):
 
     @cached_property
     def classes_(self) -> np.ndarray:
-        return np.unique(np.concatenate([model.classes_ for model, _ in self.trials]))
+        return np.unique(np.concatenate([model.classes_ for model, *_ in self.trials]))
 
     def __getattr__(self, method: str) -> Any:
         responses = {"predict", "predict_proba", "decision_function"}
@@ -238,7 +155,7 @@ class _Pooled(BaseEstimator):
 
         def respond(X: TableLike) -> np.ndarray:
             if method not in self.answers:
-                each = [self._answer(model, method, rows) for model, rows in self.trials]
+                each = [self._answer(model, method, rows) for model, rows, _ in self.trials]
                 self.answers[method] = np.concatenate(each)
             return self.answers[method][self.places]
 

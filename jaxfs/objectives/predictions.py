@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from jaxfs.data.aliases import Label, TableLike, TargetLike
-from jaxfs.data.frames import as_frame, column_names
+from jaxfs.data.aliases import Label, TableLike
 from jaxfs.data.target import Target
 from jaxfs.objectives.scorers import confidence_by_class
 
@@ -39,13 +38,3 @@ def named_columns(kind: str, values: np.ndarray, targets: Sequence[str]) -> pd.D
     return pd.DataFrame(
         values, columns=[f"{kind}_{name}" for name in targets] if values.shape[1] > 1 else [kind]
     )
-
-
-def target_names(y: TargetLike, target: Target) -> tuple[str, ...]:
-    """Those of y's columns, if it has any."""
-    if hasattr(y, "columns"):
-        return column_names(as_frame(y))
-    if target.values.ndim > 1:
-        return tuple(map(str, range(target.values.shape[1])))
-    name = getattr(y, "name", None)
-    return ("the target" if name in {None, ""} else str(name),)

@@ -1,8 +1,7 @@
 """The named scores as scikit-learn scorers, for models fitted on the host."""
 
 import inspect
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -30,6 +29,8 @@ from jaxfs.objectives.scoring import (
     LOG_LOSS,
     METRICS,
     NAMES,
+    OF_CONFIDENCE,
+    OF_DECISIONS,
     metric_of,
     positive_class,
     scoring_name,
@@ -38,8 +39,6 @@ from jaxfs.objectives.scoring import (
 
 Scorer = Callable[..., float]  # of (model, X, y), and maybe of sample_weight
 
-_OF_DECISIONS = ("precision", "recall", "specificity", "f1")
-_ABOUT_A_CLASS = (*_OF_DECISIONS, "roc_auc", "average_precision", BRIER, LOG_LOSS)
 # scikit-learn's other scores of one class. Its likelihood ratios are the positive one and the negative one.
 _OF_TWO_CLASSES: dict[str, Callable[..., float]] = {
     "jaccard": metrics.jaccard_score,
@@ -52,7 +51,7 @@ def resolve_scorer(scoring: str | Scorer | None, pos_label: Label, target: Targe
     """The name and scorer for any of jaxfs's names, any of scikit-learn's, or a function."""
     positive = positive_class("recall", pos_label, target.classes) if target.classes else None
     if callable(scoring):
-        _check_function(scoring, None if positive == 1 and len(target.classes) == 2 else pos_label)
+        _check_function(scoring)
         return getattr(scoring, "__name__", None) or repr(scoring), scoring
     name = scoring_name(scoring, target.task)
     if name not in NAMES and name not in metrics.get_scorer_names():
@@ -61,7 +60,7 @@ def resolve_scorer(scoring: str | Scorer | None, pos_label: Label, target: Targe
         raise ValueError(f"scoring={name!r} is not for {target.task}.")
     if name == CONCORDANCE:
         return name, _concordance_of_model
-    if name in NAMES and metric_of(name) in _ABOUT_A_CLASS:
+    if name in NAMES and metric_of(name) in OF_DECISIONS + OF_CONFIDENCE:
         positive = positive_class(name, pos_label, target.classes)
         focus = list(range(len(target.classes))) if positive is None else [positive]
         return name, _AgainstRest(metric_of(name), tuple(target.labels[focus]))
@@ -75,7 +74,7 @@ def takes_weights(scorer: Scorer) -> bool:
     return any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
-def _check_function(scorer: Scorer, pos_label: Label) -> None:
+def _check_function(scorer: Scorer) -> None:
     name, signature = getattr(scorer, "__name__", "the function"), inspect.signature(scorer)
     try:
         is_metric = next(iter(signature.bind("model", "X", "y").arguments)) in {
@@ -91,11 +90,12 @@ def _check_function(scorer: Scorer, pos_label: Label) -> None:
             f"scoring takes a scorer of (model, X, y), but {name} looks like a metric of true and predicted "
             "values. Wrap it in sklearn.metrics.make_scorer, or give a score's name."
         )
-    if pos_label is not None and "pos_label=" not in repr(scorer):
-        warnings.warn(
-            f"pos_label={pos_label!r} cannot reach a scorer of your own. Give it to make_scorer instead.",
-            stacklevel=5,
-        )
+
+
+def scorer_notices(scoring: str | Scorer | None, pos_label: Label, target: Target) -> Iterator[str]:
+    is_default = pos_label is None or target.classes[1:] == (pos_label,)
+    if callable(scoring) and not is_default and "pos_label=" not in repr(scoring):
+        yield f"pos_label={pos_label!r} cannot reach a scorer of your own. Give it to make_scorer instead."
 
 
 def _of_one_class(
@@ -149,7 +149,7 @@ class _AgainstRest:
     ) -> float:
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
         member, focus = np.asarray(y)[:, None] == np.array(self.focus), np.ones(len(self.focus), bool)
-        if self.metric in _OF_DECISIONS:
+        if self.metric in OF_DECISIONS:
             chosen = np.asarray(model.predict(X))[:, None] == np.array(self.focus)
             return float(
                 decision_scores(count_decisions(member, chosen, weights), weights.sum(), focus)[self.metric]

@@ -3,20 +3,19 @@
 A score follows scikit-learn: higher is better, and a loss is negated and named `neg_...`.
 """
 
-import warnings
+from collections.abc import Iterator
 
 import numpy as np
 
 from jaxfs.core.checks import check_name, unknown_name
-from jaxfs.core.evaluator import Description
 from jaxfs.data.aliases import Label
-from jaxfs.data.splits import Splits
+from jaxfs.data.folds import Folds
 from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target
 
 BRIER, LOG_LOSS, CONCORDANCE = "neg_brier_score", "neg_log_loss", "concordance"
 # Scores of one class against the rest.
-_OF_DECISIONS = ("precision", "recall", "specificity", "f1")
-_OF_CONFIDENCE = ("roc_auc", "average_precision", BRIER, LOG_LOSS)
+OF_DECISIONS = ("precision", "recall", "specificity", "f1")
+OF_CONFIDENCE = ("roc_auc", "average_precision", BRIER, LOG_LOSS)
 _LOSSES = {
     "mae": "neg_mean_absolute_error",
     "mse": "neg_mean_squared_error",
@@ -24,7 +23,7 @@ _LOSSES = {
     "mape": "neg_mean_absolute_percentage_error",
 }
 METRICS = {
-    CLASSIFICATION: ("accuracy", "balanced_accuracy", *_OF_DECISIONS, "matthews_corrcoef", *_OF_CONFIDENCE),
+    CLASSIFICATION: ("accuracy", "balanced_accuracy", *OF_DECISIONS, "matthews_corrcoef", *OF_CONFIDENCE),
     REGRESSION: ("r2", *_LOSSES.values()),
     SURVIVAL: (CONCORDANCE,),
 }
@@ -66,10 +65,6 @@ def perfect_score(scoring: str) -> float:
     return 0.0 if scoring.startswith("neg_") else 1.0
 
 
-def described(names: tuple[str, ...], task: str, scoring: str, splits: Splits) -> Description:
-    return Description(names, task, scoring, splits.description, perfect_score(scoring), len(splits.rows))
-
-
 def positive_class(scoring: str, pos_label: Label, classes: tuple[Label, ...]) -> int | None:
     """The class that one-against-rest scores are about, or None to average over all classes."""
     if pos_label is not None and pos_label not in classes:
@@ -81,19 +76,23 @@ def positive_class(scoring: str, pos_label: Label, classes: tuple[Label, ...]) -
     return 1 if len(classes) == 2 else None
 
 
-def warn_if_imbalanced(scoring: str, target: Target) -> None:
-    if scoring == "accuracy" and (share := np.bincount(target.values).max() / len(target.values)) >= 0.8:
-        warnings.warn(
+def imbalance_notices(scoring: object, target: Target) -> Iterator[str]:
+    if (
+        target.classes
+        and scoring in (None, "accuracy")
+        and (share := np.bincount(target.values).max() / len(target.values)) >= 0.8
+    ):
+        yield (
             f"The classes are very uneven (imbalanced): guessing the largest has accuracy {share:.2f}. "
-            "Consider the scoring 'balanced_accuracy' or 'roc_auc'.",
-            stacklevel=3,
+            "Consider the scoring 'balanced_accuracy' or 'roc_auc'."
         )
 
 
-def check_folds(scoring: str, positive: int | None, target: Target, tests: list[np.ndarray]) -> None:
+def check_folds(scoring: str, positive: int | None, folds: Folds) -> None:
     """Refuse splits on which scikit-learn's score would be NaN or 0, whatever the features."""
+    target, tests = folds.target, folds.scored_together if scoring in NAMES else []
     about_positives = positive is not None and scoring in {"precision", "recall", "f1", "average_precision"}
-    if about_positives and positive not in target.values[np.concatenate(tests)]:
+    if about_positives and positive not in target.values[folds.tested]:
         raise ValueError(f"No test row is of class {target.classes[positive or 0]!r}, so {scoring} is 0.")
     for rows in tests:
         y = target.values[rows]

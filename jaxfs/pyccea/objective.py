@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,10 +13,12 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
-from jaxfs.data.features import Quantiles, Winsorizer, holds_numbers, nominal_columns
+from jaxfs.data.features import holds_numbers, nominal_columns
+from jaxfs.data.outliers import Quantiles, Winsorizer
+from jaxfs.data.scaling import Scaling
 from jaxfs.data.target import CLASSIFICATION, REGRESSION
-from jaxfs.objectives import KNN, Wrapper
-from jaxfs.objectives.wrapper import WrapperEvaluator
+from jaxfs.objectives.base import Objective
+from jaxfs.objectives.registry import OBJECTIVES, as_objective
 from jaxfs.pyccea.config import Config
 from jaxfs.pyccea.rows import Data
 
@@ -53,19 +54,17 @@ _SCALERS = {"minmax": MinMaxScaler, "standard": StandardScaler}
 class Goal(NamedTuple):
     """An objective, and the way from its figures to PyCCEA's."""
 
-    objective: KNN | Wrapper
+    objective: Objective
     score_unit: float  # PyCCEA's losses are positive, and its MAPE is in percent
     best_fitness: float
     fitness_unit: float
-    scale: str | None
-    quantiles: Quantiles | None
+    scaling: Scaling
 
     def prepare(self, data: Data, seed: int) -> Any:
         """On the training rows. With any model, a decomposition sees them as the file scales them."""
         X, y = data.X.iloc[data.train], data.y.iloc[data.train]
         evaluator = self.objective.prepare(X, y, random_state=seed)
-        if isinstance(evaluator, WrapperEvaluator):
-            return replace(evaluator, scale=self.scale, winsorize=self.quantiles)
+        evaluator.source.scaling = self.scaling  # a k-NN has it already, and another model has made no table
         return evaluator
 
     def fitness(self, ours: Any) -> Any:
@@ -100,13 +99,15 @@ def make_goal(data: Data, data_config: Config, config: Config) -> Goal:
         raise config.error(f'wrapper.task is "regression", but {cause}.')
     if model is None:
         options |= {"scale": scale, "winsorize": quantiles, "scale_per_fold": data.cv != "loo"}
-        objective: KNN | Wrapper = KNN(1, distance_weights=tuple(weights) if by_distance else None, **options)
+        objective: Objective = OBJECTIVES["knn"](
+            1, distance_weights=tuple(weights) if by_distance else None, **options
+        )
     else:
         pipeline = make_pipeline(*_encoding(data, scale, quantiles), model())
-        objective = Wrapper(pipeline, n_jobs=config("evaluation.n_workers", None), **options)
+        objective = as_objective(pipeline).set_params(n_jobs=config("evaluation.n_workers", None), **options)
     if task == REGRESSION:
-        return Goal(objective, -unit, 0, total, scale, quantiles)
-    return Goal(objective, 1, 1 if by_distance else weights[0], total, scale, quantiles)
+        return Goal(objective, -unit, 0, total, Scaling(scale, quantiles))
+    return Goal(objective, 1, 1 if by_distance else weights[0], total, Scaling(scale, quantiles))
 
 
 def _preprocessing(config: Config) -> tuple[str | None, Quantiles | None]:

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, train_test_split
 
 from jaxfs.core.checks import unknown_name
-from jaxfs.data.splits import Rows
+from jaxfs.data.aliases import Rows
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.io.cells import with_tidy_text
 from jaxfs.io.columns import default_target, find_column

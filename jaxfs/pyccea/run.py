@@ -7,9 +7,10 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxfs._utils.seeds import Seed, resolve_seed
-from jaxfs.data.splits import Rows
+from jaxfs.data.aliases import Rows
 from jaxfs.driver.result import Result
 from jaxfs.driver.search import search
+from jaxfs.migrations import Stored
 from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.pyccea.config import ALGORITHM_KEYS, DATA_KEYS, Config, Source
 from jaxfs.pyccea.method import in_the_files_terms, make_method
@@ -17,7 +18,7 @@ from jaxfs.pyccea.rows import Data, TableSource, load
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PyCCEAResult:
+class PyCCEAResult(Stored):
     """What `run_pyccea` found. As in PyCCEA, fitness is maximised, and a loss is positive.
 
     Attributes
@@ -188,7 +189,12 @@ class Experiment:
 
     def run(self) -> PyCCEAResult:
         goal, (X, y, train, test, _) = self.goal, self.data
-        test_scorer = ModelScorer(goal.objective, X, y)
+        test_scorer = ModelScorer(
+            goal.objective.dataset(X, y, None, None),
+            goal.objective,
+            goal.objective.scoring,
+            goal.objective.pos_label,
+        )
         evaluator = goal.prepare(self.data, self.split_seed)
         try:
             result = search(evaluator, self.method, **self.options)
@@ -196,7 +202,9 @@ class Experiment:
             raise in_the_files_terms(error, self._config) from None
         del evaluator  # a wide table's copies would otherwise stand beside the test model's
         masks = result.mask, np.ones_like(result.mask)
-        scores = goal.score_unit * test_scorer.scores([(train, test)] * 2, masks, False)
+        scores = goal.score_unit * np.concatenate(
+            [test_scorer.fold_scores([(train, test)], mask, False) for mask in masks]
+        )
         assert result.search_score is not None
         return PyCCEAResult(
             fitness=goal.fitness(result.fitness),

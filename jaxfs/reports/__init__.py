@@ -1,1 +1,1 @@
-"""Figures and pages, made from plain arrays and frames."""
+"""Figures, pages, and the report on one selection."""

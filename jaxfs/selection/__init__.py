@@ -1,1 +1,1 @@
-"""The scikit-learn estimators, `assess`, and redoing a selection on other rows."""
+"""The scikit-learn estimators, the strategies around a search, and redoing a selection on other rows."""

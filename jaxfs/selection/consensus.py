@@ -1,21 +1,26 @@
 """`ConsensusSelector`: the features that most searches agree on."""
 
-import warnings
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs._utils.text import warn
 from jaxfs.core.checks import check_count, check_number
-from jaxfs.core.constraints import Constraints
+from jaxfs.core.space import Space
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
-from jaxfs.data.rows import weighted_sample
-from jaxfs.data.splits import draw_splits
 from jaxfs.driver.front import rank_features
-from jaxfs.selection.resampling import Resampler, finished
+from jaxfs.selection.procedure import Procedure, finished
 from jaxfs.selection.selector import FeatureSelector, Selector
+
+_MAY_COST_MORE = (
+    "Each resample keeps within max_cost, but their vote may not. Put the ConsensusSelector inside the "
+    "Pipeline, around the FeatureSelector alone."
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -84,26 +89,32 @@ class ConsensusSelector(Selector):
         n_resamples = check_count("n_resamples", self.n_resamples)
         if check_number("sample_share", self.sample_share, 0, 1) in {0, 1}:
             raise ValueError(f"sample_share must lie between 0 and 1, not {self.sample_share}.")
-        sample, _ = weighted_sample(X, y, groups, sample_weight)
-        resampler = Resampler(FeatureSelector() if self.selector is None else self.selector, *sample)
-        constraints, is_wrapped = resampler.limits, not isinstance(self.selector, FeatureSelector)
-        if is_wrapped and resampler.search is not None and resampler.search.max_cost is not None:
-            advice = "Put the ConsensusSelector inside the Pipeline, around the FeatureSelector alone."
-            warnings.warn(
-                f"Each resample keeps within max_cost, but their vote may not. {advice}", stacklevel=2
-            )
-        seed = self.random_state
-        if seed is None and resampler.search is not None:
-            seed = resampler.search.random_state
+        procedure = Procedure.of(
+            FeatureSelector() if self.selector is None else self.selector, X, y, groups, sample_weight
+        )
+        dataset, search, space, notices = (
+            procedure.dataset,
+            procedure.search,
+            procedure.space,
+            [*procedure.notices()],
+        )
+        if search is not None and search is not procedure.selector and search.max_cost is not None:
+            notices.append(_MAY_COST_MORE)
+        seed = search.random_state if self.random_state is None and search is not None else self.random_state
         seeds = np.random.default_rng(resolve_seed(seed)).integers(2**31, size=n_resamples).tolist()
-        splits = (
-            draw_splits(1 - self.sample_share, resampler.scorer.target, resampler.groups, each)
-            for each in seeds
+        resamples = (
+            dataset.take(dataset.folds(1 - self.sample_share, each).pairs[0][0], pad=True) for each in seeds
         )
         with self._fitting(X):
-            choices = resampler.select((each.folds[0][0] for each in splits), seeds)
-            self.frequencies_ = np.mean([choice.mask for choice in finished(choices)], axis=0)
-        self.support_ = _most_frequent(self.frequencies_, threshold, constraints)
+            first = next(resamples)
+            warn([*notices, *procedure.check(first, with_leaks=True)])
+            choices = list(finished(procedure.select(chain([first], resamples), seeds)))
+            warn(notice for choice in choices for notice in choice.notices)
+        self.frequencies_, self.objective_ = (
+            np.mean([choice.mask for choice in choices], axis=0),
+            copy(procedure.objective),
+        )
+        self.support_ = _most_frequent(self.frequencies_, threshold, space)
         self.ranking_ = rank_features(self.support_, self.frequencies_)
         return self
 
@@ -121,8 +132,8 @@ class ConsensusSelector(Selector):
 
 
 def _most_frequent(
-    frequencies: Float[np.ndarray, " d"], threshold: float, constraints: Constraints
+    frequencies: Float[np.ndarray, " d"], threshold: float, space: Space
 ) -> Bool[np.ndarray, " d"]:
-    of_units = constraints.per_unit(frequencies)
+    of_units = space.per_unit(frequencies)
     size = (of_units >= threshold - 1e-6).sum()
-    return constraints.columns(constraints.prefixes(of_units, [size])[0])
+    return space.columns(space.prefixes(of_units, [size])[0])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,18 +15,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs._utils.options import Options
+from jaxfs._utils.text import warn
 from jaxfs.core.algorithm import Method
 from jaxfs.data.aliases import TableLike, TargetLike
+from jaxfs.data.dataset import Dataset
 from jaxfs.data.frames import as_frame, as_typed_frame, check_columns, record_columns, take_columns
-from jaxfs.data.rows import Sample
 from jaxfs.data.sparse import is_sparse
-from jaxfs.driver.checkpoint import checkpointed, seed_of
+from jaxfs.driver.checkpoint import is_resuming, seed_of, stored_header
 from jaxfs.driver.front import Subset
-from jaxfs.driver.job import SearchOptions
+from jaxfs.driver.job import Job, SearchOptions, space_of
 from jaxfs.driver.loops import run_job
 from jaxfs.driver.result import Result
-from jaxfs.objectives import as_objective, default_objective
-from jaxfs.selection.stages import Selection
+from jaxfs.migrations import defaults
+from jaxfs.objectives.base import Objective, split_notices
+from jaxfs.objectives.registry import as_objective, default_objective
+from jaxfs.selection.strategy import Strategy, strategy_for
 
 
 class Selector(SelectorMixin, Options):
@@ -131,6 +134,8 @@ class FeatureSelector(Selector, SearchOptions):
     ranking_ : int array
         1 for the chosen columns, then 2, 3 and so on by how often the search's best subsets held them.
         No two others tie.
+    objective_ : objective
+        The one that the search used, with a default written out. `Model` and the report go by it.
     result_ : Result
         The search.
     search_score_ : float
@@ -167,13 +172,16 @@ class FeatureSelector(Selector, SearchOptions):
             Each row's weight in the score, and in the model if that takes weights. Nothing is learnt from a
             row of weight zero.
         """
-        seed = seed_of(self)
+        objective = objective_of(self)
         with self._fitting(X):
-            sample = Sample(X, y, groups, sample_weight)
-            selection = Selection.of(self.algorithm, as_objective(self.objective), self, sample, seed)
-            with checkpointed(selection.job, self.checkpoint) as job:
-                result = selection.over_all_columns(run_job(job))
-        return self._adopt(result)
+            dataset = objective.dataset(X, y, groups, sample_weight)
+            strategy, job = planned_search(self, objective, dataset)
+            warn([*objective.notices(dataset), *split_notices(strategy.evaluator, with_leaks=True)])
+            result = strategy.finish(run_job(job))
+        self.objective_ = copy(objective)
+        self._adopt(result)
+        warn(strategy.notices)
+        return self
 
     def choose(self, subset: Subset | int) -> Self:
         """Keep another subset that the search saw, without searching again. The next `fit` undoes it.
@@ -216,3 +224,23 @@ class FeatureSelector(Selector, SearchOptions):
     @property
     def ranking_(self) -> Int[np.ndarray, " d"]:
         return self.result_.ranking
+
+
+def objective_of(selector: FeatureSelector) -> Objective:
+    """A search that is resumed goes on with the default that it began with."""
+    header = stored_header(selector) if selector.objective is None else None
+    return (
+        defaults.objective_of(header["defaults"])
+        if header and header["defaults"]
+        else as_objective(selector.objective)
+    )
+
+
+def planned_search(selector: FeatureSelector, objective: Objective, dataset: Dataset) -> tuple[Strategy, Job]:
+    """A search that began without screening is resumed without it."""
+    space, may_screen = space_of(selector, dataset.names), not is_resuming(selector, dataset.names)
+    strategy = strategy_for(objective, dataset, space, seed_of(selector), may_screen)
+    job = strategy.job(selector.algorithm, selector)
+    return strategy, replace(
+        job, defaults=defaults.written_out(objective) if selector.objective is None else {}
+    )

@@ -7,15 +7,15 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs._utils.text import warn
 from jaxfs.core.algorithm import Method
 from jaxfs.core.checks import check_name
-from jaxfs.data.aliases import CV, TableLike, TargetLike
+from jaxfs.data.aliases import CV, Rows, TableLike, TargetLike
+from jaxfs.data.dataset import Dataset
 from jaxfs.data.features import Schema
-from jaxfs.data.leaks import warn_of_leaks
+from jaxfs.data.leaks import leak_notices
 from jaxfs.data.names import Columns
-from jaxfs.data.rows import warn_if_misaligned
-from jaxfs.data.splits import Rows, draw_splits, explicit_folds
-from jaxfs.data.target import Target, encode_groups
+from jaxfs.data.target import CLASSIFICATION
 from jaxfs.driver.minimize import minimize
 from jaxfs.trees.base import Classifier
 from jaxfs.trees.c45 import c45_policy
@@ -139,7 +139,6 @@ class TunedC45Classifier(Classifier):
         """
         check_name("value of subtree_raising:", self.subtree_raising, (False, True))
         seed, examples = resolve_seed(self.random_state), self._read(X, y)
-        warn_if_misaligned(X=X, groups=groups)
         final, n_features = WeightedC45(self, examples, ONE_TREE_BYTES), examples.frame.shape[1]
         self.result_ = minimize(
             self._objective(examples, groups, seed),
@@ -158,11 +157,11 @@ class TunedC45Classifier(Classifier):
     def _objective(self, examples: Examples, groups: TargetLike, seed: int) -> "InnerError":
         if len(examples.classes) == 1:
             raise ValueError(f"y has only one class ({examples.classes[0]}), so there is nothing to tune.")
-        target = Target(examples.labels, tuple(examples.classes.tolist()))
-        groups = encode_groups(groups, len(examples.labels))
-        splits = draw_splits(self.cv, target, groups, seed)
-        warn_of_leaks(examples.frame, target, groups, splits)
-        folds = explicit_folds(splits, groups)
+        labels = examples.classes[examples.labels]
+        dataset = Dataset.of(examples.frame, labels, groups, task=CLASSIFICATION)
+        splits = dataset.folds(self.cv, seed)
+        warn([*dataset.notices, *splits.notices, *leak_notices(dataset, splits)], stacklevel=4)
+        folds = splits.explicit
         return InnerError([InnerFold(self, examples, *fold, CACHE_BYTES // len(folds)) for fold in folds])
 
 

@@ -17,18 +17,20 @@ from sklearn.utils.validation import has_fit_parameter
 
 import jaxfs
 from jaxfs._utils import threads
+from jaxfs._utils.text import warn
 from jaxfs.core.algorithm import Algorithm
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.core.programs import MAX_PROGRAMS
 from jaxfs.data.aliases import Estimator
-from jaxfs.data.features import Encoder
-from jaxfs.data.splits import Fold
-from jaxfs.driver.costs import Costs
+from jaxfs.data.folds import Fold
+from jaxfs.data.scaling import Scaling
 from jaxfs.driver.job import SearchOptions, make_job
+from jaxfs.driver.limits import Costs
 from jaxfs.driver.loops import compile_job
 from jaxfs.driver.search import search
-from jaxfs.objectives.wrapper import seeded
-from jaxfs.selection.resampling import Resampler
+from jaxfs.objectives.base import split_notices
+from jaxfs.objectives.fitting import seeded
+from jaxfs.selection.procedure import Procedure, objective_in
 from jaxfs.selection.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
 from jaxfs.studies.limits import limited
 from jaxfs.studies.measures import Mask, TestScorer
@@ -73,6 +75,7 @@ class Worker:
             return None
         if objective.label not in self._evaluators:
             self._evaluators[objective.label] = cell.evaluator()
+            warn(split_notices(self._evaluators[objective.label], with_leaks=False))
         return self._evaluators[objective.label]
 
     def run(self, cell: Cell) -> list[Row]:
@@ -88,21 +91,29 @@ class Worker:
 
     def _fit(self, cell: Cell) -> Sequence[Choice]:
         """One that takes no seed is fitted once."""
-        estimator = limited(cell.method.algorithm, cell.study.limits | cell.table.costs)
+        estimator = limited(cell.method.algorithm, cell.study.limits | cell.table.costs, cell.defaults)
         is_random = any(key.endswith("random_state") for key in estimator.get_params())
         seeds = np.random.SeedSequence(cell.seed).generate_state(cell.study.search["n_runs"]).tolist()
         seeds, n_copies = (seeds, 1) if is_random else (seeds[:1], len(seeds))
         if not hasattr(estimator, "get_support"):
             return [self._fit_model(cell, seeded(estimator, s, only_unset=False)) for s in seeds] * n_copies
-        table, train = cell.table, cell.fold[0]
-        X = table.X if takes_raw(estimator) else Encoder().fit(table.X.iloc[train]).transform(table.X)
-        choices = Resampler(estimator, X, table.target.y, table.groups).select([train] * len(seeds), seeds)
+        objective = objective_in(estimator)
+        dataset = cell.table.for_objective(objective)
+        if not takes_raw(estimator):
+            dataset = dataset.with_table(dataset.take(cell.fold[0]).scaler(Scaling())(dataset.values()))
+        choices = list(
+            Procedure(estimator, objective, dataset).select(
+                [dataset.take(cell.fold[0], pad=True)] * len(seeds), seeds
+            )
+        )
+        warn(notice for choice in choices for notice in choice.notices)
         return [(choice.mask, {}) for choice in choices] * n_copies
 
     def _fit_model(self, cell: Cell, estimator: Estimator) -> Choice:
-        X, groups = cell.table.X, None if cell.table.groups is None else cell.table.groups[cell.fold[0]]
+        dataset = cell.table.dataset
+        groups = None if dataset.groups is None else dataset.groups[cell.fold[0]]
         options = {"groups": groups} if has_fit_parameter(estimator, "groups") else {}
-        model, everything = Model("", estimator, takes_raw(estimator)), np.ones(X.shape[1], dtype=bool)
+        model, everything = Model("", estimator, takes_raw(estimator)), dataset.mask
         fitted = self._scorer.fit(model, everything, **options)
         tuning = _of_tuning(fitted) if isinstance(fitted, TunedC45Classifier) else {}
         mask = None if isinstance(fitted, Pipeline) else everything  # its steps may make other columns
@@ -138,7 +149,7 @@ def _search(cell: Cell, evaluator: Evaluator) -> Iterator[Choice]:
     (_, algorithm, objective, is_optimum), options = cell.method, cell.study.search | cell.table.costs
     assert objective is not None
     if algorithm is None:
-        everything = np.ones(cell.table.X.shape[1], dtype=bool)
+        everything = cell.table.dataset.mask
         scores, perfect = evaluator(everything[None]), evaluator.perfect_score
         row = _search_columns(objective.label, evaluator.scoring, float(scores.fitness[0]))
         row["search_score"] = np.nan if perfect is None else perfect - float(scores.error[0])

@@ -6,26 +6,28 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from jaxfs.data.features import Encoder, nominal_columns, numbers_of
-from jaxfs.studies.tables import Dataset
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.scaling import Scaling
+from jaxfs.studies.tables import StudyTable
 
 _SHARED_ROWS, _SAME_LABELS = 0.8, 0.99
 
 
-def find_duplicates(tables: list[Dataset]) -> Iterator[str]:
+def find_duplicates(tables: list[StudyTable]) -> Iterator[str]:
     """Whatever the order and names of rows, columns and classes. One may be scaled, or part of the other."""
     for one, other in combinations(tables, 2):
-        if one.X.shape[1] == other.X.shape[1] and len(one.target.classes) == len(other.target.classes):
-            views = zip(_views(one), _views(other), strict=True)
-            if one.hash == other.hash or any(_agree(*pair, bool(one.target.classes)) for pair in views):
+        first, second = one.dataset, other.dataset
+        if len(first.names) == len(second.names) and len(first.target.classes) == len(second.target.classes):
+            views = zip(_views(first), _views(second), strict=True)
+            if one.hash == other.hash or any(_agree(*pair, bool(first.target.classes)) for pair in views):
                 yield f"{one.name} and {other.name} hold the same data, which counts twice in every test."
 
 
 def _views(table: Dataset) -> Iterator[pd.Series]:
     """The targets by a hash of each row: of its numbers, and of all its cells scaled."""
-    numbers = np.nan_to_num(numbers_of(table.X, nominal_columns(table.X)))
+    numbers = np.nan_to_num(table.values()[:, ~table.nominal])
     # Coarse enough that rounding seldom parts two copies of a row.
-    scaled = Encoder().fit_transform(table.X)
+    scaled = table.scaler(Scaling())(table.values())
     scaled = (scaled - scaled.min(axis=0)) / np.maximum(np.ptp(scaled, axis=0), np.finfo(float).tiny)
     summaries = np.stack([(scaled**power).sum(axis=1) for power in (1, 2, 3)], axis=1).round(3)
     for view in np.sort(numbers, axis=1).astype(np.float32), summaries:

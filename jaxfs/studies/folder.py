@@ -18,8 +18,9 @@ from filelock import FileLock, Timeout
 
 from jaxfs._utils.files import Damaged, parse_versioned, write_whole
 from jaxfs._utils.text import with_nulls
+from jaxfs.migrations import documents as migrations
 
-STUDY, CELL, FAILURE, VERSION = "jaxfs.study", "jaxfs.cell", "jaxfs.failure", 1
+STUDY, CELL, FAILURE, VERSION = "jaxfs.study", "jaxfs.cell", "jaxfs.failure", 2
 REPORT, REPORT_FILES = "report.html", "report"
 
 Document = dict[str, Any]
@@ -79,6 +80,13 @@ class Folder:
         with _reading(self._manifest, _REWRITES) as text:
             return parse_versioned(self._manifest, text, STUDY, VERSION, _STUDY)
 
+    def defaults(self) -> Document | None:
+        """Those that its finished cells were run with."""
+        if not (finished := sorted(self.finished())):
+            return None
+        stored = self.manifest().get("defaults") if self.holds_study else None
+        return stored or migrations.study_defaults(self.rows(finished[0])[0])
+
     def finished(self) -> set[str]:
         return {path.stem for path in self._cells.glob("[!.]*.jsonl")}
 
@@ -96,7 +104,7 @@ class Folder:
                 raise Damaged(f"{path.name} is cut short, or lacks a line.")
             if len(rows) != rows[0]["n_lines"] or any(row.keys() != rows[0].keys() for row in rows):
                 raise Damaged(f"{path.name} has lines that do not match.")
-        return rows
+        return list(map(migrations.cell, rows))
 
     def store_failure(self, name: str, failure: Document) -> None:
         self._failed.mkdir(exist_ok=True)

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
 from jaxfs.data.aliases import Estimator
+from jaxfs.migrations.defaults import objective_of
 from jaxfs.selection.consensus import ConsensusSelector
 from jaxfs.selection.selector import FeatureSelector
 from jaxfs.selection.tuned_tree import TunedC45Classifier
@@ -15,11 +16,13 @@ BUDGET = ("max_evaluations", "population_size")
 _CONSTRAINTS = ("patience", "min_features", "max_features")
 
 
-def limited(estimator: Estimator, limits: Mapping[str, int]) -> Estimator:
-    """A clone whose searches keep to the limits. To other libraries' estimators, those mean nothing."""
+def limited(estimator: Estimator, limits: Mapping[str, int], defaults: Mapping[str, Any]) -> Estimator:
+    """A clone whose searches keep to the study's limits and defaults. Other libraries' estimators have none."""
     estimator = clone(estimator)
     for search in searches_in(estimator):
         search.set_params(**_taken_by(search, {**limits, "checkpoint": None}))
+        if isinstance(search, FeatureSelector) and search.objective is None:
+            search.objective = objective_of(defaults)
     return estimator
 
 
@@ -30,7 +33,7 @@ def once_dropped(estimator: Estimator, limits: Mapping[str, int]) -> list[str]:
         key
         for search in searches_in(estimator)
         for key, value in _taken_by(search, limits).items()
-        if getattr(search, key) != value and (search is not estimator or (key in _CONSTRAINTS and value == 1))
+        if vars(search)[key] != value and (search is not estimator or (key in _CONSTRAINTS and value == 1))
     }
     return sorted(dropped)
 

@@ -11,17 +11,17 @@ from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_err
 from sklearn.pipeline import Pipeline
 
 from jaxfs.data.aliases import Estimator, TableLike
-from jaxfs.data.frames import column_names
-from jaxfs.data.splits import Fold
+from jaxfs.data.folds import Fold
 from jaxfs.filters import fisher_score
-from jaxfs.objectives import KNN, Linear
+from jaxfs.objectives.base import Objective
+from jaxfs.objectives.fitting import seeded
 from jaxfs.objectives.metrics import confidence_scores, count_decisions, count_levels, decision_scores
 from jaxfs.objectives.narrowing import narrowed
+from jaxfs.objectives.registry import OBJECTIVES
 from jaxfs.objectives.scorers import Scorer, confidence_by_class, resolve_scorer
 from jaxfs.objectives.scoring import ALIASES, CONCORDANCE
-from jaxfs.objectives.wrapper import seeded
 from jaxfs.studies.models import Model
-from jaxfs.studies.tables import Dataset
+from jaxfs.studies.tables import StudyTable
 
 Mask = Bool[np.ndarray, " d"]
 
@@ -33,23 +33,25 @@ _REGRESSION_MEASURES = {"r2": r2_score, "rmse": root_mean_squared_error, "mae": 
 class TestScorer:
     """One split of a table. Everything is fitted on its training rows, and encoded once for all subsets."""
 
-    table: Dataset
+    table: StudyTable
     fold: Fold
-    objective: object  # the study's, which supplies its score and its k-NN
+    objective: Objective  # the study's, which supplies its score and its k-NN
     seed: int
 
     def fit(self, model: Model, mask: Mask, **options: object) -> Estimator:
         estimator = clone(self._knn[-1]) if model.estimator is None else seeded(model.estimator, self.seed)
         if model.estimator is None:
-            self.table.target.check_uncensored("The model knn")
-        if isinstance(estimator, Linear):
-            estimator = estimator.model(self.table.target.task, column_names(self.table.X), mask)
+            self.table.dataset.target.check_uncensored("The model knn")
+        if isinstance(estimator, Objective):
+            estimator = estimator.model(self.table.dataset.target.task, self.table.dataset.names, mask)
         elif model.takes_raw:
-            estimator = narrowed(estimator, column_names(self.table.X), mask)
-        return estimator.fit(self._columns(model, mask, 0), self.table.target.y[self.fold[0]], **options)
+            estimator = narrowed(estimator, self.table.dataset.names, mask)
+        return estimator.fit(
+            self._columns(model, mask, 0), self.table.dataset.target.y[self.fold[0]], **options
+        )
 
     def measure(self, model: Model, mask: Mask, fitted: Estimator) -> dict[str, object]:
-        target, X = self.table.target, self._columns(model, mask, 1)
+        target, X = self.table.dataset.target, self._columns(model, mask, 1)
         y, predicted = target.y[self.fold[1]], fitted.predict(X)
         if target.classes:
             positions = pd.Index(target.labels).get_indexer(predicted)
@@ -71,28 +73,32 @@ class TestScorer:
 
     @cached_property
     def _fisher_scores(self) -> Float[np.ndarray, " d"]:
-        X, classes = self.table.X, self.table.target.strata[self.fold[1]]
+        X, classes = self.table.dataset.X, self.table.dataset.target.strata[self.fold[1]]
         return fisher_score(X.iloc[self.fold[1]], classes) if np.ptp(classes) else np.full(X.shape[1], np.nan)
 
     @cached_property
     def _scorer(self) -> tuple[str, Scorer]:
-        target, positive = self.table.target, self.table.positive
-        scoring = self.table.scoring or getattr(self.objective, "scoring", None)
+        target, positive = self.table.dataset.target, self.table.positive
+        scoring = self.table.scoring or self.objective.scoring
         return resolve_scorer(scoring, None if positive is None else target.classes[positive], target)
+
+    @property
+    def _knn_objective(self) -> Objective:
+        return self.objective if isinstance(self.objective, OBJECTIVES["knn"]) else OBJECTIVES["knn"]()
 
     @cached_property
     def _knn(self) -> Pipeline:
-        knn, names = self.objective if isinstance(self.objective, KNN) else KNN(), column_names(self.table.X)
-        return knn.model(self.table.target.task, names, np.ones(len(names), dtype=bool))
+        dataset = self.table.dataset
+        return self._knn_objective.model(dataset.target.task, dataset.names, dataset.mask)
 
     @cached_property
     def _embedded(self) -> list[TableLike]:
-        embedding = self._knn[0].fit(self.table.X.iloc[self.fold[0]])
-        return [embedding.transform(self.table.X.iloc[rows]) for rows in self.fold]
+        train, test = map(self.table.for_objective(self._knn_objective).take, self.fold)
+        return [self._knn[0].fit_transform(train), self._knn[0].transform(test)]
 
     def _columns(self, model: Model, mask: Mask, side: int) -> TableLike:
         if model.takes_raw:
-            return self.table.X.iloc[self.fold[side], mask]
+            return self.table.dataset.X.iloc[self.fold[side], mask]
         return self._embedded[side][:, mask[self._knn[0].feature_of_column_]]
 
 

@@ -9,6 +9,7 @@ from sklearn.model_selection import ParameterGrid
 
 from jaxfs import algorithms
 from jaxfs._utils.identity import describe
+from jaxfs.algorithms import is_registered
 from jaxfs.core.algorithm import Method
 from jaxfs.driver.minimize import is_real_valued
 from jaxfs.selection.tuned_tree import TunedC45Classifier
@@ -37,7 +38,7 @@ def read_methods(entries: object, objective: Objective, transfer: str, home: Pat
     given = as_list("algorithms", entries)
     listed = [method for entry in given for method in _read_entry(entry, objective, transfer, home)]
     named = [objective, *(m.objective for m in listed if m.objective)]
-    kinds = {(each.label, repr(describe(each.objective))) for each in named}
+    kinds = {(each.label, repr(describe(each.objective.given))) for each in named}
     check_distinct("objectives", [label for label, _ in kinds])
     with_random = {m.objective.label for m in listed if m.objective and m.algorithm == algorithms.random}
     for each in objectives_of(listed) or [objective]:
@@ -56,14 +57,6 @@ def objectives_of(methods: list[StudyMethod]) -> list[Objective]:
 def optima(methods: list[StudyMethod]) -> list[StudyMethod]:
     proof = StudyMethod(OPTIMUM, algorithms.exhaustive, is_optimum=True)
     return [proof._replace(label=f"{OPTIMUM} / {o.label}", objective=o) for o in objectives_of(methods)]
-
-
-def is_registered(method: Method) -> bool:
-    """Whether it is one of jaxfs's, under any settings."""
-    registered = _ALGORITHMS.get(method.name)
-    if registered is None or type(registered.params) is not type(method.params):
-        return False
-    return all(value is getattr(registered, name) for name, value in vars(method).items() if name != "params")
 
 
 def _read_entry(given: object, common: Objective, transfer: str, home: Path) -> Iterator[StudyMethod]:

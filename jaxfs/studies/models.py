@@ -8,8 +8,9 @@ from sklearn.svm import SVC
 
 from jaxfs import trees
 from jaxfs._utils.options import Options
-from jaxfs.objectives import CFS, KNN, Consistency, Linear, Wrapper, as_objective
-from jaxfs.objectives.knn.model import Embedding
+from jaxfs.data.encoder import Encoder
+from jaxfs.objectives import base
+from jaxfs.objectives.registry import OBJECTIVES, as_objective
 from jaxfs.studies.entries import as_dict, as_entry, as_list, check_distinct, configured, find, label_of
 
 CLASSIFIERS = {
@@ -19,7 +20,7 @@ CLASSIFIERS = {
     "cart": trees.CARTClassifier(),
     "svm": SVC(kernel="linear"),  # on scaled numbers and indicators, as Weka's SMO is
 }
-_OBJECTIVES = {"knn": KNN(), "linear": Linear(), "cfs": CFS(), "consistency": Consistency()}
+_OBJECTIVES = {name: kind() for name, kind in OBJECTIVES.items()}
 
 
 class Objective(NamedTuple):
@@ -29,7 +30,7 @@ class Objective(NamedTuple):
 
 class Model(NamedTuple):
     label: str
-    estimator: Any  # None for the k-NN of the study's objective; a `Linear` stands for its own model
+    estimator: Any  # None for the k-NN of the study's objective; another objective stands for its own model
     takes_raw: bool = False  # the table's own columns, rather than scaled numbers and indicators
 
 
@@ -45,17 +46,18 @@ def read_objective(entry: object, home: Path) -> Objective:
     found = find("objective", name, _OBJECTIVES | CLASSIFIERS, home)
     found = configured(found, {}) if isinstance(found, type) else found
     if hasattr(found, "fit") and not takes_raw(found):
-        found = make_pipeline(Embedding(), found)
+        found = make_pipeline(Encoder(), found)
     objective = as_objective(found)
-    return Objective(label, configured(objective, options) if options else objective)
+    return Objective(label, as_objective(configured(objective.given, options)) if options else objective)
 
 
 def read_models(entries: object, objective: Objective, home: Path) -> list[Model]:
     """By default, the objective's own."""
-    if entries is None and isinstance(objective.objective, Wrapper):
-        return [Model(objective.label.partition("(")[0], objective.objective.estimator, takes_raw=True)]
-    if entries is None and isinstance(objective.objective, Linear):
-        return [Model("linear", objective.objective, takes_raw=True)]
+    own = objective.objective
+    if entries is None and own.validates and not isinstance(own, OBJECTIVES["knn"]):
+        wrapped = own.get_params(deep=False).get("estimator")
+        label = own.label.lower() if wrapped is None else objective.label.partition("(")[0]
+        return [Model(label, own if wrapped is None else wrapped, takes_raw=True)]
     models = [_read_model(each, home) for each in as_list("models", ["knn"] if entries is None else entries)]
     check_distinct("models", [model.label for model in models])
     return models
@@ -65,10 +67,14 @@ def _read_model(given: object, home: Path) -> Model:
     entry = as_entry("models", given, ("name", "label", "settings"))
     name, settings = entry["name"], as_dict("settings", entry.get("settings", {}))
     label = str(entry.get("label", label_of(name, settings)))
-    found = find("model", name, {"knn": None, "linear": Linear()} | CLASSIFIERS, home)
+    found = find("model", name, {"knn": None, "linear": _OBJECTIVES["linear"]} | CLASSIFIERS, home)
     if found is None and settings:
         raise ValueError("The model knn takes its settings from the study's objective.")
     estimator = found if found is None else configured(found, settings)
-    if found is not None and not hasattr(estimator, "predict") and not isinstance(estimator, Linear):
+    if (
+        found is not None
+        and not hasattr(estimator, "predict")
+        and not (isinstance(estimator, base.Objective) and estimator.has_model)
+    ):
         raise ValueError(f"The model {label} cannot predict.")
     return Model(label, estimator, takes_raw(estimator))

@@ -1,30 +1,27 @@
 """A study's cells, and the manifest that lists them. A cell is all runs of one method on one split."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from jaxfs._utils.identity import describe, digest
-from jaxfs._utils.text import file_name
+from jaxfs._utils.text import file_name, warn
+from jaxfs.algorithms import is_registered
 from jaxfs.core.algorithm import Method
 from jaxfs.core.evaluator import Evaluator
-from jaxfs.data.evaluators import with_any_table
-from jaxfs.data.frames import column_names
-from jaxfs.data.leaks import warn_of_leaks
-from jaxfs.data.rows import Sample
-from jaxfs.data.splits import Fold, draw_splits, stratified_sample
-from jaxfs.data.target import encode_groups
-from jaxfs.driver.costs import Costs
-from jaxfs.driver.job import SearchOptions, limits_of
-from jaxfs.objectives import prepare_on_rows
+from jaxfs.core.function import as_evaluator
+from jaxfs.data.folds import Fold, stratified_sample
+from jaxfs.data.leaks import leak_notices
+from jaxfs.driver.job import SearchOptions, space_of
+from jaxfs.driver.limits import Costs
+from jaxfs.objectives.registry import as_objective
 from jaxfs.studies.design import Study
 from jaxfs.studies.entries import label_of
 from jaxfs.studies.folder import Document
 from jaxfs.studies.limits import once_dropped
-from jaxfs.studies.methods import StudyMethod, is_registered, optima
-from jaxfs.studies.tables import Dataset
+from jaxfs.studies.methods import StudyMethod, optima
+from jaxfs.studies.tables import StudyTable
 
 NOW_ENFORCED = "now enforced"  # among a cell's inputs, where release 0.1 would have computed it wrongly
 
@@ -32,12 +29,13 @@ NOW_ENFORCED = "now enforced"  # among a cell's inputs, where release 0.1 would 
 @dataclass(frozen=True, eq=False)
 class Cell:
     study: Study
-    table: Dataset
+    table: StudyTable
     split: int
     fold: Fold
     method: StudyMethod
     inputs: Document  # all that its numbers depend on, but for versions
     costs: Costs | None
+    defaults: Document  # those that the study began with
 
     @property
     def key(self) -> Document:
@@ -54,23 +52,28 @@ class Cell:
 
     def evaluator(self) -> Evaluator:
         assert self.method.objective is not None
-        objective = self.table.adapt(self.method.objective.objective)
-        sample = Sample(self.table.X, self.table.target.y, self.table.groups)
+        objective = as_objective(self.table.adapt(self.method.objective.objective))
         # A study makes no final fit, so padding to the whole table would only cost time.
-        prepared = prepare_on_rows(objective, sample, self.fold[0], self.seed, pad=False)
-        return with_any_table(prepared, None, self.study.search["population_size"])
+        prepared = objective.evaluator_on(self.table.for_objective(objective).take(self.fold[0]), self.seed)
+        return as_evaluator(prepared, None, self.study.search["population_size"])
 
 
-def cells_of(study: Study, table: Dataset) -> list[Cell]:
+def cells_of(study: Study, table: StudyTable, defaults: Document) -> list[Cell]:
     """With an exhaustive search wherever that takes no more evaluations than any other cell."""
-    options, methods = study.search, study.methods
-    limits, costs = limits_of(SearchOptions(**options, **table.costs), column_names(table.X))
+    options, methods, objective = (
+        study.search,
+        study.methods,
+        as_objective(table.adapt(study.objective.objective)),
+    )
+    warn(objective.notices(table.dataset))
+    limits = space_of(SearchOptions(**options, **table.costs), table.dataset.names)
     if limits.count(1 + (budget := options["n_runs"] * options["max_evaluations"])) <= budget:
         methods = methods + optima(methods)
+    costs = limits.costs
     of_costs = {} if costs is None else {"costs": digest(costs, describe(limits.cost_limit))}
     inputs = [_inputs(study, table, method) | of_costs for method in methods]
     return [
-        Cell(study, table, split, fold, method, each | {"rows of the split": digest(*fold)}, costs)
+        Cell(study, table, split, fold, method, each | {"rows of the split": digest(*fold)}, costs, defaults)
         for split, fold in enumerate(_folds(study, table))
         for method, each in zip(methods, inputs, strict=True)
     ]
@@ -85,8 +88,7 @@ def check_objectives(cells: list[Cell]) -> None:
     for label, first_cells in trials.items():
         for cell in first_cells.values():
             try:
-                with warnings.catch_warnings(action="ignore"):  # its cells will give them
-                    cell.evaluator()
+                cell.evaluator()
                 break
             except Exception as error:  # which may be from the user's code
                 cause = error
@@ -95,7 +97,9 @@ def check_objectives(cells: list[Cell]) -> None:
             raise ValueError(message) from cause
 
 
-def manifest_of(study: Study, cells: list[Cell], missing: dict[str, str], notices: list[str]) -> Document:
+def manifest_of(
+    study: Study, cells: list[Cell], missing: dict[str, str], notices: list[str], defaults: Document
+) -> Document:
     """What a study's folder says of it, so that a report needs neither the tables nor the user's code."""
     protocol = {name: getattr(study, name) for name in ("seed", "outer_cv", "n_repeats", "max_rows")}
     first_cells = {cell.table.name: cell for cell in cells if cell.split == 0}
@@ -107,6 +111,7 @@ def manifest_of(study: Study, cells: list[Cell], missing: dict[str, str], notice
         "algorithms": list(map(_about_method, study.methods)),
         "missing": missing,
         "notices": notices,
+        "defaults": defaults,
         "tables": [_about_table(cell.table, cell.fold) for cell in first_cells.values()],
         "cells": [cell.key | {"name": cell.name, "is_optimum": cell.method.is_optimum} for cell in cells],
     }
@@ -120,21 +125,23 @@ def _about_method(method: StudyMethod) -> Document:
     return about | {"objective": objective and objective.label, "its own model": is_model}
 
 
-def _about_table(table: Dataset, first_fold: Fold) -> Document:
+def _about_table(table: StudyTable, first_fold: Fold) -> Document:
     return {
         "name": table.name,
         "hash": table.hash,
-        "rows": len(table.X),
+        "rows": table.dataset.n_rows,
         "training rows": len(first_fold[0]),
         "test rows": len(first_fold[1]),
-        "features": column_names(table.X),
-        "classes": len(table.target.classes) or None,
-        "positive class": None if table.positive is None else str(table.target.classes[table.positive]),
+        "features": table.dataset.names,
+        "classes": len(table.dataset.target.classes) or None,
+        "positive class": None
+        if table.positive is None
+        else str(table.dataset.target.classes[table.positive]),
         **table.remarks,
     }
 
 
-def _inputs(study: Study, table: Dataset, method: StudyMethod) -> Document:
+def _inputs(study: Study, table: StudyTable, method: StudyMethod) -> Document:
     _, algorithm, objective, _ = method
     enforced = [] if objective else once_dropped(algorithm, study.limits)
     if isinstance(algorithm, Method):
@@ -161,19 +168,18 @@ def _inputs(study: Study, table: Dataset, method: StudyMethod) -> Document:
     }
 
 
-def _folds(study: Study, table: Dataset) -> Iterator[Fold]:
-    target, n_rows = table.target, len(table.X)
+def _folds(study: Study, table: StudyTable) -> Iterator[Fold]:
+    target, n_rows = table.dataset.target, table.dataset.n_rows
     rows = stratified_sample(target.strata, study.max_rows or n_rows, _seed(study.seed, 2))
-    groups = encode_groups(None if table.groups is None else table.groups[rows], len(rows))
-    sample, cv, n_repeats = target.take(rows), study.outer_cv, study.n_repeats
+    sample, cv, n_repeats = table.dataset.take(rows), study.outer_cv, study.n_repeats
     if table.train_rows is not None:
         own_split = np.flatnonzero(rows < table.train_rows), np.flatnonzero(rows >= table.train_rows)
         cv, n_repeats = [own_split], 1  # type: ignore[assignment]
     for repeat in range(n_repeats):
-        splits = draw_splits(cv, sample, groups, _seed(study.seed, 0, repeat))
+        splits = sample.folds(cv, _seed(study.seed, 0, repeat))
         if repeat == 0:
-            warn_of_leaks(table.X.iloc[rows], sample, groups, splits)
-        for train, test in splits.folds:
+            warn([*splits.notices, *leak_notices(sample, splits)])
+        for train, test in splits.pairs:
             yield rows[train], rows[test]
 
 

@@ -58,7 +58,7 @@ class Progress:
 
 
 def _cost(cell: Cell) -> float:
-    options, n_rows, n_features = cell.study.search, len(cell.fold[0]), cell.table.X.shape[1]
+    options, n_rows, n_features = cell.study.search, len(cell.fold[0]), cell.table.dataset.features.size
     n_masks = options["n_runs"] * options["max_evaluations"] if cell.method.algorithm else 0
     each = 1 + n_features / _FEATURES_A_UNIT + n_rows**2 * (n_features + 32) / _PRODUCTS_A_UNIT
     return _COMPILING + min(n_masks, 2**n_features) * each

@@ -12,6 +12,8 @@ import jax
 from jaxfs._utils.devices import Devices, on_any_host, resolve_devices
 from jaxfs._utils.identity import differences
 from jaxfs.core.checks import listing
+from jaxfs.migrations.defaults import written_out
+from jaxfs.objectives.registry import default_objective
 from jaxfs.studies.design import Study, StudySource, read_study
 from jaxfs.studies.duplicates import find_duplicates
 from jaxfs.studies.folder import Document, Folder
@@ -86,7 +88,10 @@ def run(
     leads = mesh is None or not mesh.is_multi_process or jax.process_index() == 0
     with naming_tables(), ExitStack() as stack:
         with _on_all_hosts(mesh):
-            cells, manifest = _plan(design, design.home if data is None else Path(data).expanduser())
+            defaults = folder.defaults() or written_out(default_objective())
+            cells, manifest = _plan(
+                design, design.home if data is None else Path(data).expanduser(), defaults
+            )
             if leads:
                 stack.enter_context(folder.locked())
                 _check_stored_cells(folder, cells, manifest["missing"], redo)
@@ -104,7 +109,7 @@ def run(
     return results
 
 
-def _plan(study: Study, data: Path) -> tuple[list[Cell], Document]:
+def _plan(study: Study, data: Path, defaults: Document) -> tuple[list[Cell], Document]:
     if not data.is_dir():
         raise ValueError(f"There is no folder of tables {str(data)!r}.")
     tables, cells, missing = [], [], {}
@@ -112,7 +117,7 @@ def _plan(study: Study, data: Path) -> tuple[list[Cell], Document]:
         with about_table(entry.name):
             try:
                 tables.append(load_table(entry, data, study.objective.objective))
-                cells += cells_of(study, tables[-1])
+                cells += cells_of(study, tables[-1], defaults)
             except MissingTable as where:
                 missing[entry.name] = str(where)
                 warnings.warn(f"Missing, so left out. {where}", stacklevel=3)
@@ -124,7 +129,7 @@ def _plan(study: Study, data: Path) -> tuple[list[Cell], Document]:
     notices = list(find_duplicates(tables))
     for notice in notices:
         warnings.warn(notice, stacklevel=3)
-    return cells, manifest_of(study, cells, missing, notices)
+    return cells, manifest_of(study, cells, missing, notices, defaults)
 
 
 def _check_stored_cells(folder: Folder, cells: list[Cell], missing: Collection[str], redo: bool) -> None:

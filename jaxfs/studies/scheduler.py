@@ -22,9 +22,9 @@ def run_cells(cells: list[Cell], folder: Folder, mesh: Mesh | None, verbose: boo
     devices = [None] if mesh is None else mesh.local_devices
     n_hosts, host = (jax.process_count(), jax.process_index()) if mesh and mesh.is_multi_process else (1, 0)
     # Tables of one width share the algorithms' compiled steps.
-    cells, finished = sorted(cells, key=lambda cell: cell.table.X.shape[1]), folder.finished()
+    cells, finished = sorted(cells, key=lambda cell: cell.table.dataset.features.size), folder.finished()
     mine = [cell for cell in cells[host::n_hosts] if cell.name not in finished]
-    first_of_width = {cell.table.X.shape[1]: cell for cell in reversed(mine)}
+    first_of_width = {cell.table.dataset.features.size: cell for cell in reversed(mine)}
     idle: SimpleQueue[Worker] = SimpleQueue()
     for device in devices:
         idle.put(Worker(device or jax.default_device.value or jax.local_devices()[0]))
@@ -34,7 +34,7 @@ def run_cells(cells: list[Cell], folder: Folder, mesh: Mesh | None, verbose: boo
         worker = idle.get()
         try:
             progress.update(cell)
-            if len(devices) == 1 and cell is first_of_width[cell.table.X.shape[1]]:
+            if len(devices) == 1 and cell is first_of_width[cell.table.dataset.features.size]:
                 with about_table(cell.table.name):
                     worker.compile_ahead([each for each in mine if each.fold is cell.fold])
             _run_and_store(worker, cell, folder)

@@ -1,27 +1,26 @@
 """A study's tables: where they are found, and what they hold."""
 
 import glob
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from jaxfs._utils.identity import digest, hash_of_rows
 from jaxfs.core.checks import check_count, listing
-from jaxfs.data.features import nominal_columns
-from jaxfs.data.frames import as_frame, column_names
-from jaxfs.data.rows import warn_if_misaligned
-from jaxfs.data.splits import Rows
-from jaxfs.data.target import REGRESSION, Target, encode_groups, encode_target
-from jaxfs.io.column_warnings import warn_about_columns
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.frames import as_frame
+from jaxfs.data.target import REGRESSION, Target
 from jaxfs.io.costs import read_costs
 from jaxfs.io.formats.catalogues import BUNDLED
 from jaxfs.io.formats.source import source_of
+from jaxfs.io.misreads import warn_of_misreads
 from jaxfs.io.read import as_names, read, warn_of_unused_weights
+from jaxfs.objectives.base import Objective
 from jaxfs.objectives.scorers import task_of
 from jaxfs.studies.entries import as_entry
 
@@ -45,11 +44,9 @@ class TableEntry(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class StudyTable:
     name: str
-    X: pd.DataFrame
-    target: Target
-    groups: Rows | None = None
+    dataset: Dataset
     scoring: str | None = None
     positive: int | None = None  # the position of the class that sensitivity is about
     train_rows: int | None = None  # so many at the top are its own training part
@@ -59,17 +56,27 @@ class Dataset:
     @cached_property
     def hash(self) -> str:
         """Of the content, so that the same table in another place or format is the same."""
-        X, target, groups = self.X, self.target, np.zeros(0) if self.groups is None else self.groups
-        columns = column_names(X), nominal_columns(X)
-        content = hash_of_rows(X), target.values, list(map(str, target.classes)), groups
-        return digest(*columns, *content, *([] if target.events is None else [target.events]))
+        dataset, target = self.dataset, self.dataset.target
+        groups = np.zeros(0) if dataset.groups is None else dataset.groups
+        content = hash_of_rows(dataset.X), target.values, list(map(str, target.classes)), groups
+        return digest(
+            dataset.names, dataset.nominal, *content, *([] if target.events is None else [target.events])
+        )
 
-    def adapt(self, objective: Any) -> Any:
-        """With what the whole table settles, since some of its rows might be taken for another task."""
-        positive = None if self.positive is None else self.target.labels.tolist()[self.positive]
-        settled = {"task": self.target.task, "scoring": self.scoring, "pos_label": positive}
-        options = {k: v for k, v in settled.items() if v is not None and hasattr(objective, k)}
-        return clone(objective).set_params(**options) if options else objective
+    def adapt(self, objective: Objective) -> Any:
+        """As the user gave it, with the table's own task, score and positive class."""
+        given, target = objective.given, self.dataset.target
+        positive = None if self.positive is None else target.labels.tolist()[self.positive]
+        settled = {"task": target.task, "scoring": self.scoring, "pos_label": positive}
+        own = given.get_params(deep=False) if isinstance(given, BaseEstimator) else {}
+        options = {name: value for name, value in settled.items() if value is not None and name in own}
+        return clone(given).set_params(**options) if options else given
+
+    def for_objective(self, objective: Objective) -> Dataset:
+        """With the objective's nominal columns, and with classes as `adapt` names them."""
+        dataset, target = self.dataset, self.dataset.target
+        dataset = dataset if objective.nominal is None else dataset.with_table(dataset.X, objective.nominal)
+        return dataset.with_target(replace(target, classes=tuple(target.labels.tolist())))
 
 
 def read_table_entry(entry: object) -> TableEntry:
@@ -87,29 +94,26 @@ def read_table_entry(entry: object) -> TableEntry:
     return TableEntry(str(name), options)
 
 
-def load_table(entry: TableEntry, folder: Path, objective: Any) -> Dataset:
+def load_table(entry: TableEntry, folder: Path, objective: Objective) -> StudyTable:
     options = entry.options
     if "X" in options:
         X, y, groups, origin = as_frame(options["X"]), options.get("y"), options.get("groups"), "Python"
-        warn_if_misaligned(X=X, y=y, groups=groups)
     else:
         X, y, groups, origin = _read(entry, folder)
     scoring = options.get("scoring")
-    task = options.get("task", getattr(objective, "task", "auto"))
+    task = options.get("task", objective.task)
     if task == "auto" and "X" not in options and "event" not in options and isinstance(y, pd.DataFrame):
         task = REGRESSION
-    target = encode_target(y, len(X), task_of(task, scoring, getattr(objective, "scoring", None)))
-    warn_about_columns(X, target, as_names(options.get("nominal", ())))
+    dataset = Dataset.of(X, y, groups, task=task_of(task, scoring, objective.scoring))
     train_rows = options.get("train_rows")
     if train_rows is not None and check_count("train_rows", train_rows) >= len(X):
         raise ValueError(f"train_rows is {train_rows}, which leaves none of the {len(X)} rows to test on.")
     remarks = {"read from": origin} | {key: str(options[key]) for key in ("source", "note") if key in options}
-    positive = _positive(options.get("pos_label", getattr(objective, "pos_label", None)), target)
-    groups = encode_groups(groups, len(X))
+    positive = _positive(options.get("pos_label", objective.pos_label), dataset.target)
     costs = {key: options[key] for key in _OF_COSTS if options.get(key) is not None}
     if isinstance(file := costs.get("feature_costs"), str | Path):
         costs["feature_costs"] = read_costs(folder / file)
-    return Dataset(entry.name, X, target, groups, scoring, positive, train_rows, remarks, costs)
+    return StudyTable(entry.name, dataset, scoring, positive, train_rows, remarks, costs)
 
 
 def _read(
@@ -133,6 +137,7 @@ def _read(
         if isinstance(error.__cause__, OSError) and str(path).startswith("openml:"):
             raise MissingTable(f"{_where(entry)} OpenML did not answer: {error.__cause__}") from error
         raise
+    warn_of_misreads(table.X, nominal)
     warn_of_unused_weights(table.weights, source)
     return table.X, table.y, table.groups, source.name
 

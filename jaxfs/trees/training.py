@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int, Shaped
 
+from jaxfs.data.aliases import Rows
 from jaxfs.data.features import Schema
-from jaxfs.data.splits import Rows
 
 Features = Int[np.ndarray, " k"]
 Weights = Float[np.ndarray, " rows"]

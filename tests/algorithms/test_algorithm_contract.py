@@ -68,8 +68,8 @@ def test_a_run_does_not_depend_on_the_others():
 )
 def test_every_scored_mask_obeys_a_cap_of_10_on_5000_columns(algorithm):
     recorder = Recorder(lambda masks: -masks[:, :2500].sum(axis=1))
-    constraints = {"min_features": 3, "max_features": 10, "keep": [4999], "feature_groups": [[7, 4000, 4001]]}
-    result = search(recorder, algorithm, n_features=5000, max_evaluations=600, random_state=0, **constraints)
+    space = {"min_features": 3, "max_features": 10, "keep": [4999], "feature_groups": [[7, 4000, 4001]]}
+    result = search(recorder, algorithm, n_features=5000, max_evaluations=600, random_state=0, **space)
     masks = recorder.masks
     sizes = masks.sum(axis=1) - 2 * masks[:, 7]
     assert len(masks) == 600

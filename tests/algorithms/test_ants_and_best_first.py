@@ -8,13 +8,13 @@ from helpers import HIDDEN, Recorder, classes, quantity
 from jaxfs import CFS, KNN, Consistency, search
 from jaxfs.algorithms import ant_system, best_first
 from jaxfs.algorithms.swarm.ant_system import Design, Params, Setup, _draw, edge, move, renewed, set_out
-from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.limits import resolve_space
 
 SEARCHES = [best_first, ant_system, ant_system(heuristic="merit"), ant_system(pheromone="nodes")]
 
 
 def setup(n_colonies, n_ants, on_edges, heuristic=None):
-    return Setup(Design(n_colonies, n_ants, on_edges), Params(), heuristic, resolve_constraints("abcd"))
+    return Setup(Design(n_colonies, n_ants, on_edges), Params(), heuristic, resolve_space("abcd"))
 
 
 def test_a_move_follows_the_papers_first_equation():

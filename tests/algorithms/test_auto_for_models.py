@@ -19,7 +19,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from jaxfs import KNN, FeatureSelector, Linear, Optimizer, Result, Wrapper, search
 from jaxfs.algorithms.learned.size_choice import choose
-from jaxfs.objectives.elimination import own_importances
+from jaxfs.objectives.wrapper.elimination import own_importances
 
 TREES = {"n_estimators": 10, "learning_rate": 0.3, "n_jobs": 1}
 

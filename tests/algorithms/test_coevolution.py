@@ -155,8 +155,8 @@ def test_every_algorithm_selects_and_keeps_the_constraints(name, tmp_path):
     X = X.rename(columns=lambda column: f"x{column}")
     recorder = Recorder(evaluator := KNN().prepare(X, y))
     recorder.table, recorder.names, recorder.n_features = evaluator.table, evaluator.names, 14
-    constraints = {"keep": "xconstant", "feature_groups": [[1, 7, 13]], "max_features": 5}
-    result = search(recorder, name, max_evaluations=600, random_state=0, **constraints)
+    space = {"keep": "xconstant", "feature_groups": [[1, 7, 13]], "max_features": 5}
+    result = search(recorder, name, max_evaluations=600, random_state=0, **space)
     masks = recorder.masks[result.n_extra_evaluations :]
     assert len(masks) == 600
     assert masks[:, 12].all()

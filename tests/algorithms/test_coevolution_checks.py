@@ -13,7 +13,7 @@ from jaxfs.algorithms.coevolution import by_projection, by_uncertainty
 from jaxfs.algorithms.coevolution.subpopulations import express
 from jaxfs.algorithms.problem import Problem
 from jaxfs.data.table import prepare_table
-from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.limits import resolve_space
 from jaxfs.filters.information import Indicators, entropies
 
 LOADERS = {"bc": datasets.load_breast_cancer, "wine": datasets.load_wine}
@@ -51,7 +51,7 @@ def masks(name):
 
 def job(name, **options):
     scorer = evaluator(name, **options)
-    return Problem(scorer, scorer.names, resolve_constraints(scorer.names), 30, None, 0)
+    return Problem(scorer, scorer.names, resolve_space(scorer.names), 30, None, 0)
 
 
 def groups(decomposition):

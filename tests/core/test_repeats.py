@@ -9,7 +9,7 @@ from helpers import HIDDEN, Recorder, wrong_bits
 from jaxfs import Optimizer, algorithms, search
 from jaxfs.core import steps
 from jaxfs.core.memory import Memory, without_repeats
-from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.limits import resolve_space
 
 
 def proposals(algorithm, function=None, n_features=50, **options):
@@ -38,12 +38,12 @@ def test_only_memetic_avoids_them_unasked():
 
 def test_a_repeat_moves_by_one_feature_and_a_new_mask_stays():
     masks = jnp.asarray([HIDDEN] * 10 + [~HIDDEN])
-    constraints = resolve_constraints(list(map(str, range(50))))
+    space = resolve_space(list(map(str, range(50))))
     move = jax.jit(without_repeats)
-    memory, moved, _ = move(jax.random.key(0), Memory.empty(64), masks, jnp.ones(11, bool), constraints, 999)
+    memory, moved, _ = move(jax.random.key(0), Memory.empty(64), masks, jnp.ones(11, bool), space, 999)
     distances = (np.asarray(moved) != masks).sum(axis=1)
     assert (distances[0], distances[-1], np.median(distances), n_distinct(moved)) == (0, 0, 1, 11)
-    _, again, _ = move(jax.random.key(0), memory, moved, jnp.ones(11, bool), constraints, 999)
+    _, again, _ = move(jax.random.key(0), memory, moved, jnp.ones(11, bool), space, 999)
     assert n_distinct(np.vstack([moved, again])) == 22
 
 

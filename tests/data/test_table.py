@@ -6,7 +6,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from jaxfs import KNN, FeatureSelector
-from jaxfs.data.splits import draw_splits
+from jaxfs.data.folds import draw_splits
 from jaxfs.data.table import prepare_table
 from jaxfs.data.target import encode_groups, encode_target
 

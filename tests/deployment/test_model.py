@@ -18,7 +18,7 @@ import jaxfs
 from jaxfs import KNN, Linear, Model
 from jaxfs.cli import main
 from jaxfs.data.target import encode_target
-from jaxfs.objectives.boosting import boosting_model
+from jaxfs.objectives.wrapper.boosting import boosting_model
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 X, Y = classes()

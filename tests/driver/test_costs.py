@@ -24,7 +24,7 @@ NAMES = [f"x{j}" for j in range(N_FEATURES)]
 FRAME = pd.DataFrame(X, columns=NAMES)
 COSTS = np.array([40, 25, 20, 1, 2, 3, 4, 5, 6, 7, 8, 0.0])
 EVERY = (np.arange(1, 2**N_FEATURES)[:, None] >> np.arange(N_FEATURES) & 1).astype(bool)
-repair = jax.jit(lambda constraints, masks: constraints.repair(jax.random.key(0), masks, masks[0]))
+repair = jax.jit(lambda space, masks: space.repair(jax.random.key(0), masks, masks[0]))
 
 
 @pytest.fixture(scope="module")
@@ -58,11 +58,11 @@ def test_repair_counting_and_prefixes_agree_with_whole_numbers(tenths, most, few
         with pytest.raises(ValueError, match="but the cheapest subset"):
             limits_of(options, NAMES)
         return
-    constraints, _ = limits_of(options, NAMES)
-    assert constraints.count(10**6) == allowed.sum()
-    repaired = np.asarray(repair(constraints, EVERY))
+    space, _ = limits_of(options, NAMES)
+    assert space.count(10**6) == allowed.sum()
+    repaired = np.asarray(repair(space, EVERY))
     np.testing.assert_array_equal(repaired[allowed], EVERY[allowed])
-    for masks in repaired, constraints.prefixes(np.sin(np.arange(N_FEATURES) * most), range(8)):
+    for masks in repaired, space.prefixes(np.sin(np.arange(N_FEATURES) * most), range(8)):
         assert allowed[masks @ 2 ** np.arange(N_FEATURES) - 1].all()
 
 

@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 from jaxfs import KNN, algorithms, search
 from jaxfs.algorithms.operators import keep_survivors, population_only
 from jaxfs.core.algorithm import Algorithm, NoParams, Phase, Proposal
-from jaxfs.core.constraints import Constraints
+from jaxfs.core.space import Space
 from jaxfs.core.keys import run_key
-from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.limits import resolve_space
 
 both_loops = pytest.mark.parametrize("function", [wrong_bits, Recorder()], ids=["scan", "host"])
-repair = jax.jit(Constraints.repair)
+repair = jax.jit(Space.repair)
 
 
 def run(function, algorithm="ga", **options):
@@ -172,9 +172,9 @@ class Limits(NamedTuple):
 def test_repair_changes_as_few_bits_as_possible(limits, seed):
     rng = np.random.default_rng(seed)
     masks = rng.random((32, 40)) < np.linspace(0, 1, 32)[:, None]
-    constraints = resolve_constraints([str(j) for j in range(40)], limits.fewest, limits.most, limits.kept)
-    repaired = np.asarray(repair(constraints, run_key(np.uint32(seed), 0), masks, masks[9]))
-    with_kept = masks | constraints.kept
+    space = resolve_space([str(j) for j in range(40)], limits.fewest, limits.most, limits.kept)
+    repaired = np.asarray(repair(space, run_key(np.uint32(seed), 0), masks, masks[9]))
+    with_kept = masks | space.kept
     assert repaired[:, list(limits.kept)].all()
     np.testing.assert_array_equal(
         repaired.sum(axis=1), with_kept.sum(axis=1).clip(limits.fewest, limits.most)
@@ -185,8 +185,8 @@ def test_repair_changes_as_few_bits_as_possible(limits, seed):
 
 
 def test_repair_favours_no_column():
-    constraints = resolve_constraints([str(j) for j in range(40)], max_features=4)
-    repaired = repair(constraints, run_key(np.uint32(0), 0), np.ones((5000, 40), bool), np.zeros(40, bool))
+    space = resolve_space([str(j) for j in range(40)], max_features=4)
+    repaired = repair(space, run_key(np.uint32(0), 0), np.ones((5000, 40), bool), np.zeros(40, bool))
     np.testing.assert_allclose(repaired.mean(axis=0), 0.1, atol=0.02)
 
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold, RepeatedKFold, cross_val_predict, cro
 from sklearn.pipeline import make_pipeline
 
 from jaxfs import CFS, FeatureSelector, assess, stand_ins
-from jaxfs.selection.permutations import shuffled_rows
+from jaxfs.evidence.permutations import shuffled_rows
 
 X, Y = classes()
 FOLDS = KFold(5, shuffle=True, random_state=0)

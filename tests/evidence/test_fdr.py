@@ -11,8 +11,8 @@ from benchmarks import planted
 from jaxfs import FDRSelector, assess
 from jaxfs.data.basis import Basis
 from jaxfs.data.table import prepare_table
-from jaxfs.selection.fdr.distillation import ForwardSelection
-from jaxfs.selection.fdr.randomisation import Residuals, p_values
+from jaxfs.evidence.fdr.distillation import ForwardSelection
+from jaxfs.evidence.fdr.randomisation import Residuals, p_values
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:No feature can be shown", "ignore:Neighbouring", "ignore:No features were"

@@ -17,7 +17,7 @@ from jaxfs import KNN, search
 from jaxfs._utils.devices import budget_of
 from jaxfs.algorithms.learned.feature_weights import prepare_training, soft_neighbour_loss, train
 from jaxfs.cli import main
-from jaxfs.driver.limits import resolve_constraints
+from jaxfs.driver.limits import resolve_space
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
 
 GIB = 2**30
@@ -65,8 +65,8 @@ def test_feature_weights_follow_the_gradient_with_no_scatter_add():
     evaluator = KNN(nominal=[1, 4]).prepare(
         np.where([0, 1, 0, 0, 1, *[0] * (X.shape[1] - 5)], X.round(), X), y
     )
-    constraints = resolve_constraints(evaluator.names)
-    training, [draws] = prepare_training(evaluator, constraints, [np.arange(len(y))], seed=0)
+    space = resolve_space(evaluator.names)
+    training, [draws] = prepare_training(evaluator, space, [np.arange(len(y))], seed=0)
     assert not re.search("scatter", jax.jit(train).lower(training, draws).as_text())
     weights = jnp.linspace(0.1, 1, len(training.varies))
     expected = jax.grad(lambda weights: soft_neighbour_loss(weights[training.feature], training.points))(

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, minmax_scale
 
 from jaxfs import KNN, search
-from jaxfs.data.splits import MAX_AUTO_ROWS, draw_splits
+from jaxfs.data.folds import MAX_AUTO_ROWS, draw_splits
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.scorers import resolve_scorer
 from jaxfs.objectives.scoring import METRICS

@@ -11,8 +11,8 @@ from jaxfs import KNN, ConsensusSelector, FeatureSelector, assess
 X, Y = classes()
 
 
-def consensus(threshold=0.7, **constraints):
-    search = FeatureSelector("ga", max_evaluations=300, **constraints)
+def consensus(threshold=0.7, **space):
+    search = FeatureSelector("ga", max_evaluations=300, **space)
     return ConsensusSelector(search, threshold=threshold, n_resamples=10, random_state=0)
 
 

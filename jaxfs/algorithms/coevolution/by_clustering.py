@@ -21,8 +21,8 @@ def clustered(settings: Clustered, problem: Problem) -> Decomposition:
     table = table_of(problem)
     points = table.values.T.copy()
     points[table.nominal] /= np.maximum(points[table.nominal].max(axis=1, keepdims=True), 1)
-    if problem.constraints.n_units < len(points):
-        points = pd.DataFrame(points).groupby(unit_of_column(problem.constraints)).mean().to_numpy(copy=True)
+    if problem.space.n_units < len(points):
+        points = pd.DataFrame(points).groupby(unit_of_column(problem.space)).mean().to_numpy(copy=True)
     labels = k_means(points, settings.n_subcomponents, problem.seed)
     return Decomposition(by_label(np.arange(len(points)), labels))
 

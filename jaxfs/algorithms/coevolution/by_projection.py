@@ -31,7 +31,7 @@ from jaxfs.algorithms.coevolution.settings import Projected
 from jaxfs.algorithms.problem import Problem
 from jaxfs.data.evaluators import ValidatedEvaluator
 from jaxfs.data.features import one_hot
-from jaxfs.data.splits import fifths
+from jaxfs.data.folds import fifths
 from jaxfs.data.table import Embedded, Table
 from jaxfs.data.target import Target
 
@@ -41,7 +41,7 @@ _SAMPLE = 10_000  # Ward's tree and silhouettes cost the square of this
 def projected(settings: Projected, problem: Problem) -> Decomposition:
     table = table_of(problem)
     X, column = table.one_hot()
-    owner, Y = decomposition.unit_of_column(problem.constraints)[column], _indicators(table.target.single)
+    owner, Y = decomposition.unit_of_column(problem.space)[column], _indicators(table.target.single)
     n_components = settings.n_components
     if n_components is None:
         n_components = 2 + kneedle(validation_curve(X, table, settings.max_components, problem))
@@ -85,7 +85,7 @@ def validation_curve(X: Embedded, table: Table, most: int, problem: Problem) -> 
     """The score with 2, 3, ... components. Later ones leave earlier ones alone, so one fit serves all."""
     evaluator, target, y = problem.evaluator, table.target.single, table.target.single.y
     if isinstance(evaluator, ValidatedEvaluator):
-        folds, model = evaluator.validation_folds(problem.seed), evaluator.learner
+        folds, model = evaluator.layout.folds.few(problem.seed), evaluator.layout.learner
     else:
         folds, model = fifths(target, table.groups, problem.seed), KNeighborsClassifier(1)
     if get_tags(model).input_tags.positive_only:
@@ -135,9 +135,9 @@ def _filter(merit: Merit, settings: Projected, problem: Problem) -> tuple[Units,
         return everything, 0
     quantiles = np.arange(0, settings.max_removal_quantile + 1e-9, settings.removal_quantile_step).round(2)
     thresholds = np.quantile(merit, quantiles).round(4)
-    choices = [decomposition.filtered(merit > least, merit, problem.constraints) for least in thresholds]
+    choices = [decomposition.filtered(merit > least, merit, problem.space) for least in thresholds]
     masks = np.array([np.isin(everything, units) for units in choices])
-    fitness = problem.score(problem.constraints.columns(masks))[:, 1]
+    fitness = problem.score(problem.space.columns(masks))[:, 1]
     return choices[np.where(np.isnan(fitness), np.inf, fitness).argmin()], len(masks)
 
 

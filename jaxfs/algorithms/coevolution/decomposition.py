@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 from jaxfs.algorithms.coevolution.settings import Cut
 from jaxfs.algorithms.problem import Problem
 from jaxfs.core.checks import check_count
-from jaxfs.core.constraints import Constraints
+from jaxfs.core.space import Space
 from jaxfs.data.names import resolve_columns
 from jaxfs.data.table import Table
 
@@ -34,12 +34,12 @@ def table_of(problem: Problem) -> Table:
     return table
 
 
-def unit_of_column(constraints: Constraints) -> Int[np.ndarray, " d"]:
-    return constraints.columns(np.arange(constraints.n_units))
+def unit_of_column(space: Space) -> Int[np.ndarray, " d"]:
+    return space.units
 
 
-def as_columns(groups: list[Units], constraints: Constraints) -> list[list[int]]:
-    of_unit = pd.Series(unit_of_column(constraints)).pipe(lambda unit: unit.groupby(unit).indices)
+def as_columns(groups: list[Units], space: Space) -> list[list[int]]:
+    of_unit = pd.Series(unit_of_column(space)).pipe(lambda unit: unit.groupby(unit).indices)
     return [np.concatenate([of_unit[unit] for unit in group.tolist()]).tolist() for group in groups]
 
 
@@ -48,9 +48,9 @@ def best_of_each(owner: Int[np.ndarray, " d"], merit: Float[np.ndarray, " d"]) -
     return pd.Series(merit).groupby(owner).idxmax().to_numpy()
 
 
-def filtered(passes: Bool[np.ndarray, " u"], merit: Merit, constraints: Constraints) -> Units:
+def filtered(passes: Bool[np.ndarray, " u"], merit: Merit, space: Space) -> Units:
     """Those that pass, the kept ones, and as many more as `min_features` needs."""
-    return np.flatnonzero(passes | constraints.prefixes(merit, [constraints.fewest])[0])
+    return np.flatnonzero(passes | space.prefixes(merit, [space.fewest])[0])
 
 
 def by_falling(merit: Merit, units: Units) -> Units:
@@ -92,8 +92,8 @@ def given(subcomponents: object, problem: Problem) -> Decomposition:
     lists = subcomponents.values() if isinstance(subcomponents, Mapping) else subcomponents
     if not _is_list(lists) or not (lists := list(lists)) or not all(map(_is_list, lists)):
         raise ValueError(f"subcomponents takes lists of columns, such as [[0, 1], [2, 3]], not {lists!r}.")
-    constraints, owner = problem.constraints, unit_of_column(problem.constraints)
-    taken, groups = np.zeros(constraints.n_units, dtype=bool), []
+    space, owner = problem.space, unit_of_column(problem.space)
+    taken, groups = np.zeros(space.n_units, dtype=bool), []
     for columns in lists:
         units = pd.unique(owner[resolve_columns("subcomponents", list(columns), problem.names)])
         if taken[units].any():
@@ -101,12 +101,10 @@ def given(subcomponents: object, problem: Problem) -> Decomposition:
             raise ValueError(f"Column {name!r}, or its feature group, is in two subcomponents.")
         taken[units] = True
         groups.append(units)
-    groups[0] = np.append(groups[0], np.flatnonzero(constraints.kept & ~taken))
-    taken |= constraints.kept
-    if taken.sum() < constraints.fewest:
-        raise ValueError(
-            f"subcomponents hold {taken.sum()} features, but a subset needs {constraints.fewest}."
-        )
+    groups[0] = np.append(groups[0], np.flatnonzero(space.kept & ~taken))
+    taken |= space.kept
+    if taken.sum() < space.fewest:
+        raise ValueError(f"subcomponents hold {taken.sum()} features, but a subset needs {space.fewest}.")
     if not taken.all():
         left_out = np.flatnonzero(~taken[owner])
         warnings.warn(

@@ -28,7 +28,7 @@ _N_GENES = {"ga": 0, "steady_state": 0, "de": 1, "de_angle": 4}
 
 
 def in_order(settings: Cut, problem: Problem) -> Decomposition:
-    return Decomposition(cut(np.arange(problem.constraints.n_units), settings))
+    return Decomposition(cut(np.arange(problem.space.n_units), settings))
 
 
 def projected(settings: Projected, problem: Problem) -> Decomposition:
@@ -52,14 +52,14 @@ def set_up(
     setup = make_setup(settings, design, np.array([len(group) for group in groups]), sizes)
 
     if not shuffles:
-        settings = settings._replace(subcomponents=as_columns(groups, problem.constraints))
+        settings = settings._replace(subcomponents=as_columns(groups, problem.space))
     problem = replace(
         problem,
-        constraints=problem.constraints.among(np.concatenate(groups)),
+        space=problem.space.among(np.concatenate(groups)),
         population_size=int(sizes.sum()),
         max_evaluations=_budget(setup, settings.max_generations, problem.max_evaluations),
     )
-    if not problem.constraints.is_feasible:
+    if not problem.space.is_feasible:
         raise ValueError("No subset of the features in the subcomponents is within max_cost.")
     reported = method.with_params(settings._replace(subpopulation_sizes=sizes.tolist()))
     algorithm = Algorithm(setup, init=FIRST, phases=(CYCLE,))
@@ -116,7 +116,6 @@ def _member(name: str, settings: Settings, decompose: Decompose, **how: Any) -> 
     return AlgorithmWithSetUp(settings, name, set_up=partial(set_up, decompose, **how))
 
 
-run = set_up  # its name in pickles of release 0.1
 cceafs = _member("cceafs", Cut(), in_order)
 ccfsrfg1 = _member("ccfsrfg1", Cut(), in_order, shuffles=True)
 ccfsrfg2 = _member("ccfsrfg2", Cut(partner="random"), in_order, shuffles=True, regroups=True)

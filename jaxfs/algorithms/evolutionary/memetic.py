@@ -42,7 +42,7 @@ class Archive(NamedTuple):
 
 
 class Memetic(Algorithm):
-    _avoids_repeats = True
+    avoids_repeats = True
 
 
 def ranked_archive(members: Scored, room: int) -> Archive:

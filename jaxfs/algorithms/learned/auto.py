@@ -1,5 +1,5 @@
 """The default: rank the features, pick the subset size by cross-validation, then refine the subset with a
-penalised search. That is for `KNN`; `by_model` has the steps for `Linear` and `Wrapper`.
+penalised search. An objective whose own model ranks the features takes the steps of `by_model` instead.
 
 1. Rank the features as `gates` does, once without each part of the validation rows.
 2. Score each ranking's prefixes on the part that it never saw, and take the best size. On the rows that
@@ -9,7 +9,7 @@ penalised search. That is for `KNN`; `by_model` has the steps for `Linear` and `
 
 Steps 2 and 3 minimise
 
-    fitness + R (price √(feature ratio) + toll (features changed from the initial subset) / √n)
+    fitness + R (size_penalty √(feature ratio) + change_penalty (features changed) / √n)
 
 where R is the range of the errors in step 2, so that the penalties suit a score in any unit. Accuracy moves
 in coarse steps, so a k-NN's Brier score is its surrogate. The result holds the user's own scores.
@@ -29,31 +29,31 @@ from jaxtyping import Bool, Float, Int
 
 from jaxfs._utils import threads
 from jaxfs.algorithms.evolutionary.memetic import memetic
-from jaxfs.algorithms.learned import by_model
+from jaxfs.algorithms.learned import by_model, refinement
 from jaxfs.algorithms.learned.feature_weights import Draws, Training, prepare_training, train
-from jaxfs.algorithms.learned.gates import log_sizes
-from jaxfs.algorithms.learned.refinement import N_GENERATIONS, Settings, Start, refinement
-from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem
+from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem, Start
 from jaxfs.algorithms.sequential.best_first import best_first
 from jaxfs.core.algorithm import AnyArray, Method, NonNegative
-from jaxfs.core.constraints import Constraints
-from jaxfs.core.costs import Pricing
-from jaxfs.data.evaluators import Part, PathEvaluator, TableEvaluator, ValidatedEvaluator
+from jaxfs.core.fitness import Fitness
+from jaxfs.core.space import Space
+from jaxfs.data.evaluators import PathEvaluator, TableEvaluator, ValidatedEvaluator
 
 _N_SIZES = 31
+_CHANGE_WITH_COSTS = 0.25  # of the usual penalty, since the initial subset was ranked without regard to them
 
 
 class Params(NamedTuple):
-    price: NonNegative = 0.2  # the penalty on size: raise it for smaller subsets
-    toll: NonNegative = 0.6  # the penalty on each change from the initial subset
+    size_penalty: NonNegative = 0.2  # raise it for smaller subsets
+    change_penalty: NonNegative = 0.6  # on each change from the initial subset
 
 
 class Inputs(NamedTuple):
-    constraints: Constraints
+    space: Space
     sizes: Int[np.ndarray, " sizes"]  # to choose among; the last may repeat
     first_sizes: Int[np.ndarray, " n"]  # of the first population; 0 for the chosen size
     first_rankings: Int[np.ndarray, " n"]  # 0 for the mean ranking, and then each part's
-    settings: Settings  # with the penalties still to be put in the unit of the errors
+    params: refinement.Params
+    fitness: Fitness  # with the penalties still to be put in the unit of the errors
 
 
 def set_up(method: Method, problem: Problem) -> Prepared:
@@ -63,34 +63,33 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     if not isinstance(evaluator, ValidatedEvaluator) or evaluator.table is None:
         return Prepared(memetic, problem, fallback=memetic.name)
     weights = evaluator.table.weights  # uneven ones leave fewer rows in effect (Kish, 1965)
-    n_rows = evaluator.n_tested / (1 if weights is None else np.mean(weights**2))
-    price, toll = method.params.price, method.params.toll / np.sqrt(n_rows)
+    n_rows = len(np.unique(evaluator.layout.folds.tested)) / (1 if weights is None else np.mean(weights**2))
+    size_penalty, change_penalty = method.params.size_penalty, method.params.change_penalty / np.sqrt(n_rows)
+    change_penalty *= 1 if problem.space.costs is None else _CHANGE_WITH_COSTS
     if isinstance(evaluator, PathEvaluator):
-        return by_model.set_up(problem, evaluator, price / Params().price, price, toll)
+        leniency = size_penalty / Params().size_penalty
+        return by_model.set_up(problem, evaluator, leniency, size_penalty, change_penalty)
     row_sets, parts = zip(*evaluator.parts(problem.seed), strict=True)
-    training, draws = prepare_training(evaluator, problem.constraints, row_sets, problem.seed)
-    constraints, n_rankings = training.constraints, 1 + len(parts)
-    sizes = log_sizes(constraints, _N_SIZES)
-    others = log_sizes(constraints, max(1, size - n_rankings))  # which fill the front
+    training, draws = prepare_training(evaluator, problem.space, row_sets, problem.seed)
+    space, n_rankings = training.space, 1 + len(parts)
+    sizes = space.log_sizes(_N_SIZES)
+    others = space.log_sizes(max(1, size - n_rankings))  # which fill the front
     inputs = Inputs(
-        constraints,
+        space,
         np.pad(sizes, (0, _N_SIZES - len(sizes)), mode="edge"),
         np.resize(np.pad(others, (n_rankings, 0)), size),
         np.resize(np.pad(np.arange(n_rankings), (0, len(others))), size),
-        Settings.of(problem, constraints.n_units, price, toll),
+        refinement.Params.blank(problem, space.n_units),
+        problem.fitness.with_penalties(problem.space, space.n_units, size_penalty, change_penalty),
     )
-    budget = problem.max_evaluations or size * (1 + N_GENERATIONS)
-    problem = replace(problem, constraints=constraints, max_evaluations=budget, smooth=True)
+    budget = problem.max_evaluations or size * (1 + refinement.N_GENERATIONS)
+    problem = replace(problem, space=space, fitness=inputs.fitness, max_evaluations=budget, smooth=True)
     pure_start = None
     if evaluator.scannable:
         stacked = (jax.tree.map(lambda *each: np.stack(each), *trees) for trees in (draws, parts))
-        pure_start = jax.tree_util.Partial(
-            _start_in_jax, evaluator, problem.pricing, inputs, training, *stacked
-        )
-    nothing = np.zeros((size, constraints.n_units), np.float32)
-    blank = Start(nothing > 0, nothing[0], inputs.settings)
+        pure_start = jax.tree_util.Partial(_start_in_jax, evaluator, inputs, training, *stacked)
     return Prepared(
-        refinement(blank),
+        refinement.refinement(inputs.params),
         problem,
         n_scored=len(parts) * (len(sizes) + 1),
         start=partial(_start_on_host, problem, list(map(evaluator.on_part, parts)), inputs, training, draws),
@@ -113,25 +112,24 @@ def _start_on_host(
 
 
 def _start_in_jax(
-    evaluator: ValidatedEvaluator[Part],
-    pricing: Pricing | None,
+    evaluator: ValidatedEvaluator,
     inputs: Inputs,
     training: Training,
     draws: Draws,
-    parts: Part,
+    parts: object,
 ) -> Start:
     merits = jax.vmap(train, (None, 0))(training, draws)
     masks = jax.vmap(_candidates, (None, 0))(inputs, merits)[..., : evaluator.n_features]
     scores = lax.map(lambda each: evaluator.on_part(each[0]).evaluate(each[1]), (parts, masks))
-    scores = scores if pricing is None else pricing(scores, masks)
+    scores = inputs.fitness.with_costs(scores, masks)
     return _start(inputs, merits, scores.error, scores.fitness)
 
 
 def _candidates(inputs: Inputs, merit: Float[AnyArray, " u"]) -> Bool[np.ndarray, "sizes+1 d"]:
     """The ranking's prefixes, and its worst features, which show the range of the errors."""
-    constraints, xp = inputs.constraints, merit.__array_namespace__()
-    masks = constraints.prefixes(merit, inputs.sizes), constraints.prefixes(-merit, inputs.sizes[:1])
-    return constraints.columns(xp.concatenate(masks))
+    space, xp = inputs.space, merit.__array_namespace__()
+    masks = space.prefixes(merit, inputs.sizes), space.prefixes(-merit, inputs.sizes[:1])
+    return space.columns(xp.concatenate(masks))
 
 
 def _start(
@@ -140,21 +138,16 @@ def _start(
     error: Float[AnyArray, "parts sizes+1"],
     fitness: Float[AnyArray, "parts sizes+1"],
 ) -> Start:
-    constraints, settings, xp = inputs.constraints, inputs.settings, merits.__array_namespace__()
+    space, xp = inputs.space, merits.__array_namespace__()
     error, fitness = _mean_where_defined(error), _mean_where_defined(fitness)
     lowest = xp.where(xp.isfinite(error.min()), error.min(), 0)
-    error_range = xp.where(xp.isfinite(error), error, lowest).max() - lowest
-    price = xp.asarray(error_range * settings.price, np.float32)
+    scaled = inputs.fitness.in_unit_of(xp.where(xp.isfinite(error), error, lowest).max() - lowest)
     mean = merits.mean(axis=0)
-    share = xp.where(constraints.prefixes(mean, inputs.sizes), xp.asarray(settings.share)[None], 0).sum(
-        axis=1
-    )
-    size = inputs.sizes[(fitness[:-1] + price * xp.sqrt(share)).argmin()]
-
+    size = inputs.sizes[(fitness[:-1] + scaled.penalty_on_size(space.prefixes(mean, inputs.sizes))).argmin()]
     sizes = xp.where(inputs.first_sizes > 0, inputs.first_sizes, size)
-    of_rankings = xp.stack([constraints.prefixes(merit, sizes) for merit in (mean, *merits)])
-    settings = settings._replace(price=price, toll=xp.asarray(error_range * settings.toll, np.float32))
-    return Start(of_rankings[inputs.first_rankings, xp.arange(len(sizes))], mean, settings)
+    of_rankings = xp.stack([space.prefixes(merit, sizes) for merit in (mean, *merits)])
+    first = of_rankings[inputs.first_rankings, xp.arange(len(sizes))]
+    return Start(inputs.params._replace(first=first), scaled._replace(initial=first[0]), mean)
 
 
 def _mean_where_defined(scores: Float[AnyArray, "parts p"]) -> Float[AnyArray, " p"]:
@@ -164,5 +157,4 @@ def _mean_where_defined(scores: Float[AnyArray, "parts p"]) -> Float[AnyArray, "
     return xp.where(count > 0, total / xp.maximum(count, 1), xp.inf)
 
 
-run = set_up  # its name in pickles of release 0.1
 auto = AlgorithmWithSetUp(Params(), name="auto", set_up=set_up)

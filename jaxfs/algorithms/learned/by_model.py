@@ -5,7 +5,7 @@
 2. Choose a path and a size from those errors, as `size_choice` says.
 3. Follow that path on all rows. That subset is the result, since a search adds nothing on unseen rows.
    Only with `max_evaluations`, or with costs, which the paths ignore, does `refinement` follow. Its
-   penalties have the largest error of step 1 as their unit, and only costs have a price.
+   penalties have the largest error of step 1 as their unit, and only costs have a size penalty.
 
 A slow model gets few sizes. A k-NN's ranking is one more path for it, tried at the sizes where it could win.
 """
@@ -19,12 +19,12 @@ from jaxtyping import Bool, Float, Int
 
 from jaxfs._utils.sizes import padded, padded_width
 from jaxfs.algorithms.learned.feature_weights import prepare_training, train
-from jaxfs.algorithms.learned.gates import log_sizes
-from jaxfs.algorithms.learned.refinement import N_GENERATIONS, Settings, Start, initial_subset, refinement
+from jaxfs.algorithms.learned.refinement import N_GENERATIONS, Params, initial_subset, refinement
 from jaxfs.algorithms.learned.size_choice import choose
-from jaxfs.algorithms.problem import Prepared, Problem
+from jaxfs.algorithms.problem import Prepared, Problem, Start
+from jaxfs.core.fitness import Fitness
+from jaxfs.data.aliases import Rows
 from jaxfs.data.evaluators import Merits, PathEvaluator, Paths, Priors, Sizes
-from jaxfs.data.splits import Rows
 
 Errors = Float[np.ndarray, "parts sizes"]
 
@@ -38,7 +38,8 @@ class _SetUp:
     problem: Problem
     evaluator: PathEvaluator
     leniency: float  # 1 by default; more gives smaller subsets
-    settings: Settings
+    params: Params
+    fitness: Fitness  # with the penalties still to be put in the unit of the errors
 
     @cached_property
     def parts(self) -> list[tuple[Rows, object]]:
@@ -46,25 +47,24 @@ class _SetUp:
 
     @cached_property
     def sizes(self) -> Sizes:
-        constraints = self.problem.constraints
+        space = self.problem.space
         if self.evaluator.is_slow:
-            count = np.log(constraints.most / constraints.fewest) / np.log(_SLOW_SIZE_RATIO)
-            return log_sizes(constraints, 1 + int(np.ceil(count)))
+            count = np.log(space.most / space.fewest) / np.log(_SLOW_SIZE_RATIO)
+            return space.log_sizes(1 + int(np.ceil(count)))
         # Few wide subsets can win, and each doubling of the size compiles a program.
-        most = np.clip(max(15, len(self.parts[0][0]) // 2), constraints.fewest, constraints.most)
-        return np.union1d(log_sizes(replace(constraints, most=most), _N_SIZES), constraints.most)
+        return np.union1d(space.log_sizes(_N_SIZES, max(15, len(self.parts[0][0]) // 2)), space.most)
 
     @cached_property
     def knn_merits(self) -> Float[np.ndarray, "parts u"]:
         problem, row_sets = self.problem, [rows for rows, _ in self.parts]
-        training, draws = prepare_training(self.evaluator, problem.constraints, row_sets, problem.seed)
-        return np.stack([train(training, each) for each in draws])[:, : problem.constraints.n_units]
+        training, draws = prepare_training(self.evaluator, problem.space, row_sets, problem.seed)
+        return np.stack([train(training, each) for each in draws])[:, : problem.space.n_units]
 
     def paths(self, kind: str, row_sets: list[Rows], priors: Priors) -> Paths:
         """A checkpoint keeps a slow model's, as one array."""
 
         def follow(sizes: Sizes) -> Float[np.ndarray, "sets sizes u+1"]:
-            return np.dstack(self.evaluator.paths(kind, row_sets, self.problem.constraints, sizes, priors))
+            return np.dstack(self.evaluator.paths(kind, row_sets, self.problem.space, sizes, priors))
 
         found = (
             self.problem.log.shortcut(follow, self.sizes) if self.evaluator.is_slow else follow(self.sizes)
@@ -74,14 +74,14 @@ class _SetUp:
     def subsets(self, merits: Merits, positions: Int[np.ndarray, " p"]) -> Bool[np.ndarray, "p u"]:
         """The merits may be those of several paths, one after another."""
         sizes = np.resize(self.sizes, len(merits))
-        return np.vstack([self.problem.constraints.prefixes(merits[i], sizes[[i]]) for i in positions])
+        return np.vstack([self.problem.space.prefixes(merits[i], sizes[[i]]) for i in positions])
 
     def held_out_errors(self, merits: Float[np.ndarray, "parts sizes u"], known: Errors) -> Errors:
         """The `known` ones, with each NaN filled in."""
         errors = known.copy()
         for (_, part), own_merits, own in zip(self.parts, merits, errors, strict=True):
             if len(unknown := np.flatnonzero(np.isnan(own))):
-                masks = self.problem.constraints.columns(self.subsets(own_merits, unknown))
+                masks = self.problem.space.columns(self.subsets(own_merits, unknown))
                 on_part = replace(self.problem, evaluator=self.evaluator.on_part(part))
                 own[unknown] = on_part.score(masks)[:, 0]
         return errors
@@ -89,7 +89,7 @@ class _SetUp:
     def choose(self, errors: dict[str, Errors]) -> tuple[str, int]:
         """A path, and a position among the sizes."""
         by_path = np.stack(list(errors.values()), axis=1)
-        path, size = choose(by_path, bool(self.settings.has_limit), self.leniency)
+        path, size = choose(by_path, self.problem.space.limits_size, self.leniency)
         return list(errors)[path], size
 
     def __call__(self) -> Start:
@@ -109,25 +109,25 @@ class _SetUp:
         if priors is not None and kind == _KNN:
             merits = priors.repeat(n_sizes, axis=0)
         else:
-            merits = self.paths(kind, [self.evaluator.all_rows], priors)[0][0]
+            merits = self.paths(kind, [np.arange(self.evaluator.layout.dataset.n_rows)], priors)[0][0]
         means = np.ma.masked_invalid(np.hstack(list(errors.values()))).mean(axis=0)
         return self.start(merits, chosen, largest_error=abs(means).filled(0).max())
 
     def start(self, merits: Merits, chosen: int, largest_error: float) -> Start:
-        problem, settings, unit = self.problem, self.settings, np.float32(largest_error)
+        problem = self.problem
         if self.evaluator.is_slow:
             others = chosen * np.arange(1, _N_SLOW_FIRST) // _N_SLOW_FIRST
         else:
             others = np.linspace(0, len(self.sizes) - 1, problem.population_size).astype(int)
         masks = self.subsets(merits, np.append(chosen, np.setdiff1d(others, chosen)))
-        if problem.costs is not None:
+        if problem.space.costs is not None:
             masks = np.vstack([masks[0], *self.without_dearest(merits[-1], masks[0]), *masks[1:]])
         place = np.argsort(np.lexsort((-merits[chosen], ~masks[0])))
-        width = padded_width(len(problem.names))
+        first = padded(masks[: problem.population_size], *self.params.first.shape)
         return Start(
-            padded(masks[: problem.population_size], problem.population_size, width),
-            padded(-place.astype(np.float32), width),
-            settings._replace(price=unit * settings.price, toll=unit * settings.toll),
+            self.params._replace(first=first),
+            self.fitness.in_unit_of(np.asarray(largest_error, np.float32))._replace(initial=first[0]),
+            padded(-place.astype(np.float32), first.shape[1]),
         )
 
     def without_dearest(
@@ -135,27 +135,30 @@ class _SetUp:
     ) -> Iterator[np.ndarray]:
         """The path without each of the dearest units of the subset, which may make room for two others."""
         units = np.flatnonzero(initial)
-        for unit in units[np.argsort(-np.asarray(self.settings.share)[units], kind="stable")][:_N_DEAREST]:
+        for unit in units[np.argsort(-np.asarray(self.fitness.unit_share)[units], kind="stable")][
+            :_N_DEAREST
+        ]:
             demoted = np.where(np.arange(len(merit)) == unit, -np.inf, merit)
-            yield from self.problem.constraints.prefixes(demoted, len(units) + np.arange(2))
+            yield from self.problem.space.prefixes(demoted, len(units) + np.arange(2))
 
 
 def set_up(
-    problem: Problem, evaluator: PathEvaluator, leniency: float, price: float, toll: float
+    problem: Problem, evaluator: PathEvaluator, leniency: float, size_penalty: float, change_penalty: float
 ) -> Prepared:
-    width, has_costs = padded_width(len(problem.names)), problem.costs is not None
-    start = _SetUp(problem, evaluator, leniency, Settings.of(problem, width, price * has_costs, toll))
-    blank = start.start(np.zeros((len(start.sizes), problem.constraints.n_units)), 0, 0)
+    width, has_costs = padded_width(len(problem.names)), problem.space.costs is not None
+    searches, blank = has_costs or problem.max_evaluations is not None, Params.blank(problem, width)
+    penalties = size_penalty * has_costs, change_penalty if searches else np.inf
+    fitness = problem.fitness.with_penalties(problem.space, width, *penalties)
+    start = _SetUp(problem, evaluator, leniency, blank, fitness)
     n_candidates = len(start.sizes) * len(evaluator.path_kinds) + _N_KNN_SIZES * evaluator.is_slow
     n_first, n_generations = (
         (_N_SLOW_FIRST, _N_SLOW_GENERATIONS)
         if evaluator.is_slow
         else (problem.population_size, N_GENERATIONS)
     )
-    searches = has_costs or problem.max_evaluations is not None
     budget = problem.max_evaluations or n_first + searches * n_generations * problem.population_size
     problem = replace(
-        problem, constraints=problem.constraints.padded(width), max_evaluations=budget, smooth=True
+        problem, space=problem.space.padded(width), fitness=fitness, max_evaluations=budget, smooth=True
     )
     algorithm = refinement(blank) if searches else initial_subset(blank)
     return Prepared(algorithm, problem, n_scored=len(start.parts) * n_candidates, start=start)

@@ -24,11 +24,11 @@ from scipy.stats import rankdata
 
 from jaxfs._utils.sizes import padded, padded_size, padded_width
 from jaxfs.core.algorithm import NonNegative
-from jaxfs.core.constraints import Constraints
 from jaxfs.core.programs import jit
+from jaxfs.core.space import Space
 from jaxfs.data.evaluators import TableEvaluator
+from jaxfs.data.folds import RARE_CLASS_ROWS, Rows
 from jaxfs.data.outliers import Numbers, inlier_range
-from jaxfs.data.splits import RARE_CLASS_ROWS, Rows
 from jaxfs.data.table import column_blocks
 
 _FIRST_WEIGHT = 1.5  # over √D
@@ -66,7 +66,7 @@ class Training(NamedTuple):
     varies: Bool[ArrayLike, " d"]
     n_features: Float[ArrayLike, ""]
     params: Params
-    constraints: Constraints
+    space: Space
 
 
 class Draws(NamedTuple):
@@ -78,14 +78,14 @@ class Draws(NamedTuple):
 
 def prepare_training(
     evaluator: TableEvaluator,
-    constraints: Constraints,
+    space: Space,
     row_sets: Sequence[Rows],
     seed: int,
     params: Params = _DEFAULTS,
 ) -> tuple[Training, list[Draws]]:
     """For one training on each set of rows."""
-    table = evaluator.table
-    assert table is not None
+    assert evaluator.source is not None
+    table, padded_rows = evaluator.source.table, evaluator.source.padded_rows
     values, feature = table.one_hot(_MAX_CATEGORIES)
     (n_rows, n_features), nominal = table.values.shape, table.nominal[feature]
     values = np.hstack([_clipped(values[:, block]) for block in column_blocks(*values.shape)])
@@ -94,7 +94,7 @@ def prepare_training(
     values /= np.where(deviation > 0, deviation, 1)
     target = table.target.values if table.target.classes else rankdata(table.target.single.values) / n_rows
     unit = np.arange(n_rows) if table.groups is None else table.groups
-    length, width = evaluator.padded_rows(n_rows), padded_width(n_features)
+    length, width = padded_rows(n_rows), padded_width(n_features)
     points = Points(
         padded(values, length, padded_size(len(feature) + 1)),
         padded(target.astype(np.float32), length),
@@ -108,10 +108,10 @@ def prepare_training(
         padded(np.ptp(table.values, axis=0) > 0, width),
         np.float32(n_features),
         params,
-        constraints.padded(width),
+        space.padded(width),
     )
     longest = max(map(len, row_sets))
-    size = min(padded_size(params.batch_size), evaluator.padded_rows(longest))
+    size = min(padded_size(params.batch_size), padded_rows(longest))
 
     def draw(number: int, rows: Rows) -> Draws:
         rng, chances = np.random.default_rng([seed, 0, number]), _chances(table.target.strata[rows], params)
@@ -156,7 +156,7 @@ def train(training: Training, draws: Draws) -> Float[Array, " u"]:
     first = jnp.full(np.shape(training.varies), _FIRST_WEIGHT / root)
     steps = jnp.arange(np.shape(draws.dropout)[0])
     (_, _, merit), _ = lax.scan(descend, (first, adam.init(first), 0 * first), steps)
-    return jnp.asarray(training.constraints.per_unit(merit * training.varies))
+    return jnp.asarray(training.space.per_unit(merit * training.varies))
 
 
 def soft_neighbour_loss(scale: Float[Array, " e"], points: Points) -> Float[Array, ""]:

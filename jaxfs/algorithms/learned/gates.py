@@ -18,9 +18,8 @@ from jaxfs._utils.sizes import padded
 from jaxfs.algorithms.learned.feature_weights import Draws, Params, Training, prepare_training, train
 from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem
 from jaxfs.core.algorithm import Algorithm, Key, Method, Phase, Progress, Proposal, Scored, Status
-from jaxfs.core.constraints import Constraints
 from jaxfs.data.evaluators import TableEvaluator
-from jaxfs.data.splits import fifths
+from jaxfs.data.folds import fifths
 
 _N_SIZES = 40
 
@@ -32,15 +31,8 @@ class Inputs(NamedTuple):
 
 
 class OneBatch(Algorithm):
-    def _status(self, state: object) -> Status:
+    def status(self, state: object) -> Status:
         return Status(finished=True)
-
-
-def log_sizes(constraints: Constraints, count: int) -> Int[np.ndarray, " sizes"]:
-    """`count` allowed sizes, or all if there are fewer: each of the smallest, and then on a log scale."""
-    fewest, most = int(constraints.fewest), int(constraints.most)
-    count = min(count, most - fewest + 1)
-    return np.maximum(np.geomspace(fewest, most, count).round().astype(int), fewest + np.arange(count))
 
 
 def rank(key: Key, nothing: None, inputs: Inputs, progress: None) -> tuple[Proposal, Bool[Array, "sizes u"]]:
@@ -48,7 +40,7 @@ def rank(key: Key, nothing: None, inputs: Inputs, progress: None) -> tuple[Propo
     training, draws, sizes = inputs
     draws = draws._replace(dropout=jr.uniform(key, np.shape(draws.dropout), np.float32))
     merit = lax.map(lambda one: train(training, one), draws).mean(axis=0)
-    masks = jnp.asarray(training.constraints.prefixes(merit, sizes))
+    masks = jnp.asarray(training.space.prefixes(merit, sizes))
     return Proposal(masks, active=jnp.asarray(sizes) > 0), masks
 
 
@@ -65,12 +57,11 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     if table is None or not isinstance(evaluator, TableEvaluator):
         raise ValueError("gates learns from a table, and a function of masks alone has none. Use 'memetic'.")
     row_sets = [rows for rows, _ in fifths(table.target, table.groups, problem.seed)]
-    training, draws = prepare_training(evaluator, problem.constraints, row_sets, problem.seed, method.params)
-    sizes = log_sizes(problem.constraints, min(_N_SIZES, problem.max_evaluations or _N_SIZES))
+    training, draws = prepare_training(evaluator, problem.space, row_sets, problem.seed, method.params)
+    sizes = problem.space.log_sizes(min(_N_SIZES, problem.max_evaluations or _N_SIZES))
     inputs = Inputs(training, jax.tree.map(lambda *each: np.stack(each), *draws), padded(sizes, _N_SIZES))
     algorithm = OneBatch(inputs, "gates", init=Phase(rank, keep), phases=(Phase(repeat, keep),))
-    return Prepared(algorithm, replace(problem, constraints=training.constraints), n_expected=len(sizes))
+    return Prepared(algorithm, replace(problem, space=training.space), n_expected=len(sizes))
 
 
-run = set_up  # its name in pickles of release 0.1
 gates = AlgorithmWithSetUp(Params(), name="gates", set_up=set_up)

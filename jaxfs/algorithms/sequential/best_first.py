@@ -26,13 +26,13 @@ class Params(NamedTuple):
 
 
 def _steps(walk: Walk, params: Params) -> Iterator[None]:
-    while walk.size < walk.constraints.fewest - 1 and walk.step(add=True):
+    while walk.size < walk.space.fewest - 1 and walk.step(add=True):
         yield
     incumbent, n_stale = walk.fitness, 0
     listed = [(incumbent, walk.mask)]
     while listed and n_stale < params.lookahead and walk.left:
         _, parent = listed.pop(0)
-        if parent.sum() == walk.constraints.most:
+        if parent.sum() == walk.space.most:
             n_stale += 1
             continue
         walk.mask, n_stale = parent, n_stale + 1
@@ -52,7 +52,7 @@ def _with(mask: Bool[np.ndarray, " u"], unit: int) -> Bool[np.ndarray, " u"]:
 
 
 def run(method: Method, problem: Problem) -> Steps:
-    n_expected = problem.constraints.n_units * min(_EXPECTED_STEPS, int(problem.constraints.most))
+    n_expected = problem.space.n_units * min(_EXPECTED_STEPS, int(problem.space.most))
     walk = Walk(problem, full=False)
     return walk.steps(_steps(walk, method.params), n_expected)
 

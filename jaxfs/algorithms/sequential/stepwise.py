@@ -21,14 +21,14 @@ class Params(NamedTuple):
 
 
 def _forward(walk: Walk, floating: bool = False) -> Iterator[None]:
-    while walk.size < walk.constraints.most and walk.step(add=True):
+    while walk.size < walk.space.most and walk.step(add=True):
         while floating and walk.size > 2 and walk.step(add=False, only_if_record=True):
             pass
         yield
 
 
 def _backward(walk: Walk) -> Iterator[None]:
-    while walk.size > walk.constraints.fewest and walk.step(add=False):
+    while walk.size > walk.space.fewest and walk.step(add=False):
         yield
 
 
@@ -44,8 +44,8 @@ def run(direction: str, method: Method, problem: Problem) -> Steps:
             if n_stale >= method.params.lookahead:
                 return
 
-    n_units = problem.constraints.n_units
-    n_steps = n_units if direction == "backward" else int(problem.constraints.most)
+    n_units = problem.space.n_units
+    n_steps = n_units if direction == "backward" else int(problem.space.most)
     return walk.steps(iterate(), n_steps * n_units - n_steps**2 // 2)
 
 

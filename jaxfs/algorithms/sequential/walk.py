@@ -14,8 +14,8 @@ class Walk:
     """The current subset of units, and the best fitness known of each size."""
 
     def __init__(self, problem: Problem, full: bool) -> None:
-        self.problem, self.constraints = problem, problem.constraints
-        self.mask = problem.constraints.kept.copy()
+        self.problem, self.space = problem, problem.space
+        self.mask = problem.space.kept.copy()
         self.mask |= full & self._affordable()
         self.left = problem.max_evaluations or np.inf
         self.best_fitness: float | None = None  # of the allowed sizes
@@ -29,7 +29,7 @@ class Walk:
 
         def each_step() -> Iterator[Step]:
             if self.is_allowed:
-                self.arrive(*self.problem.score(self.constraints.columns(self.mask[None]))[0, :2])
+                self.arrive(*self.problem.score(self.space.columns(self.mask[None]))[0, :2])
                 self._spend(1)
                 yield self._since_last(ends_iteration=False)
             for _ in iterations:
@@ -45,7 +45,7 @@ class Walk:
 
     @property
     def is_allowed(self) -> bool:
-        return bool(self.constraints.allows(self.mask))
+        return bool(self.space.allows(self.mask))
 
     @property
     def fitness(self) -> float:
@@ -54,7 +54,7 @@ class Walk:
 
     def changes(self, add: bool) -> tuple[Int[np.ndarray, " p"], PerChange, PerChange]:
         """The units that could be added, or removed, as far as the budget goes, with errors and fitness."""
-        units = np.flatnonzero((self.mask != add) & ~self.constraints.kept & (self._affordable() | (not add)))
+        units = np.flatnonzero((self.mask != add) & ~self.space.kept & (self._affordable() | (not add)))
         units = units[: int(min(len(units), self.left))]
         error, fitness = self.problem.score_flips(self.mask, units).T
         self._spend(len(units))
@@ -77,14 +77,14 @@ class Walk:
     def arrive(self, error: float, fitness: float) -> None:
         self._best_of_size[self.size] = np.fmin(fitness, self.fitness)  # the first subset's may be NaN
         if self.is_allowed:
-            self._reached.append((self.constraints.columns(self.mask.copy()), (error, fitness)))
+            self._reached.append((self.space.columns(self.mask.copy()), (error, fitness)))
             self.best_fitness = min(self.fitness, np.inf if self.best_fitness is None else self.best_fitness)
 
     def _affordable(self) -> Bool[np.ndarray, " u"]:
         """The units that leave enough of a cost limit to reach the smallest allowed size."""
-        if (limit := self.constraints.cost_limit) is None:
+        if (limit := self.space.cost_limit) is None:
             return np.ones_like(self.mask)
-        needed = limit.cost[self.constraints.cheapest_to_add(self.mask[None])[0]]
+        needed = limit.cost[self.space.cheapest_to_add(self.mask[None])[0]]
         return limit.cost <= limit.left(self.mask) - needed.sum() + needed.max(initial=0)
 
     def _spend(self, count: int) -> None:
@@ -99,4 +99,4 @@ class Walk:
     def _nearest_allowed(self) -> Bool[np.ndarray, " d"]:
         """For a search that stops short of the allowed sizes: by what the last step made of each unit."""
         merit = np.argsort(np.lexsort((self._merit, self.mask))).astype(float)
-        return self.constraints.columns(self.constraints.prefixes(merit, [self.size])[0])
+        return self.space.columns(self.space.prefixes(merit, [self.size])[0])

@@ -16,7 +16,7 @@ _N_BINS = 5
 
 def heuristic_of(problem: Problem, name: str, on_edges: bool) -> tuple[Float[np.ndarray, "*units u"], int]:
     """Of each unit or each pair, scaled so that η is at most 1, and the number of masks that it took."""
-    n_units = problem.constraints.n_units
+    n_units = problem.space.n_units
     if name == "merit" and on_edges:
         pairs = _merits_of_pairs(problem)
         return pairs / (pairs.max() or 1), n_units * (n_units - 1) // 2
@@ -24,7 +24,7 @@ def heuristic_of(problem: Problem, name: str, on_edges: bool) -> tuple[Float[np.
         alone = merits(problem.score_flips(np.zeros(n_units, dtype=bool), np.arange(n_units))[:, 1])
     else:
         assert isinstance(problem.evaluator, TableEvaluator)
-        alone = problem.constraints.per_unit(_information_gain(problem.evaluator))
+        alone = problem.space.per_unit(_information_gain(problem.evaluator))
     highest = np.sort(alone)[-1 - on_edges :].sum() or 1
     return np.asarray(alone / highest, np.float32), n_units if name == "merit" else 0
 
@@ -47,7 +47,7 @@ def merits(fitness: Float[AnyArray, "*batch p"]) -> Float[AnyArray, "*batch p"]:
 
 
 def _merits_of_pairs(problem: Problem) -> Float[np.ndarray, "u u"]:
-    units = np.arange(problem.constraints.n_units)
+    units = np.arange(problem.space.n_units)
     fitness = np.full((len(units), len(units)), np.inf, np.float32)
     for unit in units:
         fitness[unit, :unit] = fitness[:unit, unit] = problem.score_flips(units == unit, units[:unit])[:, 1]
@@ -56,7 +56,9 @@ def _merits_of_pairs(problem: Problem) -> Float[np.ndarray, "u u"]:
 
 def _information_gain(evaluator: TableEvaluator) -> Float[np.ndarray, " d"]:
     """A regression target is first cut into bins of equal counts."""
-    X, target, nominal = evaluator.columns()
+    assert evaluator.source is not None
+    dataset, target = evaluator.source.dataset, evaluator.source.dataset.target
+    X = dataset.X if evaluator.is_filter else evaluator.source.table.values  # a filter sees missing values
     y = target.single.values
     labels = y if target.classes else _N_BINS * (rankdata(y) - 1) // len(y)
-    return information_gain(X, labels.astype(str), nominal=nominal)
+    return information_gain(X, labels.astype(str), nominal=dataset.nominal)

@@ -38,7 +38,7 @@ from jaxfs.core.algorithm import (
     Status,
     any_run,
 )
-from jaxfs.core.constraints import Constraints
+from jaxfs.core.space import Space
 from jaxfs.core.state import MAX_BUDGET
 
 _MOST_FOR_EDGES = 256  # on wider tables, edges to the many useless features outweigh the good ones
@@ -75,7 +75,7 @@ class Setup(NamedTuple):
     design: Design
     params: Params  # its numbers alone
     heuristic: Float[Array, "*units u"]  # of each unit, or of each pair
-    constraints: Constraints
+    space: Space
 
 
 class Ants(NamedTuple):
@@ -101,14 +101,14 @@ class State(NamedTuple):
 
 
 class Colonies(Algorithm):
-    def _status(self, state: State) -> Status:
+    def status(self, state: State) -> Status:
         finished = state.generation >= self.params.params.n_generations
         return Status(~state.ants.scored, finished, (state.best, state.best_fitness))
 
 
 def set_out(setup: Setup) -> Ants:
     shape = setup.design.n_colonies, setup.design.n_ants
-    zeros, kept = jnp.zeros(shape, jnp.int32), jnp.tile(setup.constraints.kept, (*shape, 1))
+    zeros, kept = jnp.zeros(shape, jnp.int32), jnp.tile(setup.space.kept, (*shape, 1))
     fitness, origin = jnp.full(shape, jnp.inf, jnp.float32), jnp.zeros_like(kept, jnp.int32)
     return Ants(zeros, origin, kept, kept, fitness, zeros, zeros == 0, jnp.int32(0), jnp.bool_(False))
 
@@ -119,7 +119,7 @@ def edge(one: Int[Array, "*#units"], other: Int[Array, "*#units"], n_units: int)
 
 
 def move(key: Key, ants: Ants, pheromone: Float[Array, "c places"], setup: Setup) -> Ants:
-    params, units = setup.params, jnp.arange(setup.constraints.n_units, dtype=jnp.int32)[None, None]
+    params, units = setup.params, jnp.arange(setup.space.n_units, dtype=jnp.int32)[None, None]
     if setup.design.on_edges:
         amount = jax.vmap(jnp.take)(pheromone, edge(ants.at[..., None], units, units.size))
     else:
@@ -146,7 +146,7 @@ def _draw(key: Key, weight: Float[Array, "c a u"]) -> Int[Array, "c a"]:
 
 def renewed(pheromone: Float[Array, "c places"], ants: Ants, setup: Setup) -> Float[Array, "c places"]:
     amount = merits(ants.fitness) / jnp.maximum(ants.subset.sum(axis=2, dtype=jnp.float32), 1)
-    laid = jnp.where(ants.subset & ~setup.constraints.kept[None, None], amount[..., None], 0)
+    laid = jnp.where(ants.subset & ~setup.space.kept[None, None], amount[..., None], 0)
     left, units = pheromone * (1 - setup.params.evaporation), jnp.arange(laid.shape[2])[None, None]
     if not setup.design.on_edges:
         return left + laid.sum(axis=1)
@@ -157,7 +157,7 @@ def renewed(pheromone: Float[Array, "c places"], ants: Ants, setup: Setup) -> Fl
 
 
 def propose_first(key: Key, nothing: None, setup: Setup, progress: Progress) -> tuple[Proposal, State]:
-    ants, n_units = set_out(setup), setup.constraints.n_units
+    ants, n_units = set_out(setup), setup.space.n_units
     shape = len(ants.at), min(n_units**2, _MOST_EDGES) if setup.design.on_edges else n_units
     pheromone, no_subsets = jnp.full(shape, setup.params.first_pheromone), jnp.zeros_like(ants.subset[:, 0])
     return propose(key, State(ants, pheromone, no_subsets, ants.fitness[:, 0], jnp.int32(0)), setup, progress)
@@ -169,14 +169,14 @@ def propose(key: Key, state: State, setup: Setup, progress: Progress) -> tuple[P
     def one_move(number: Array, ants: Ants) -> Ants:
         return move(jr.fold_in(key, number), ants, state.pheromone, setup)
 
-    n_moves = jnp.where(state.ants.scored, 1, setup.constraints.fewest - setup.constraints.kept.sum())
+    n_moves = jnp.where(state.ants.scored, 1, setup.space.fewest - setup.space.kept.sum())
     ants = lax.fori_loop(0, n_moves, one_move, state.ants)
     return Proposal(jnp.concatenate(ants.visited), active=ants.walking.ravel()), state._replace(ants=ants)
 
 
 def accept(key: Key, state: State, setup: Setup, scored: Scored) -> State:
-    ants, params, constraints = state.ants, setup.params, setup.constraints
-    fitness, size = scored.fitness.reshape(ants.at.shape), constraints.kept.sum() + ants.n_moves
+    ants, params, space = state.ants, setup.params, setup.space
+    fitness, size = scored.fitness.reshape(ants.at.shape), space.kept.sum() + ants.n_moves
     masks = scored.mask.reshape(ants.visited.shape)  # the visited units, unless they had to be changed
     gained = fitness < ants.fitness - params.tolerance
     n_stale = jnp.where(gained | (ants.n_moves == 1), 0, ants.n_stale + 1)
@@ -184,7 +184,7 @@ def accept(key: Key, state: State, setup: Setup, scored: Scored) -> State:
         subset=jnp.where(gained[..., None], masks, ants.subset),
         fitness=jnp.where(gained, fitness, ants.fitness),
         n_stale=n_stale,
-        walking=ants.walking & (size < constraints.most) & (n_stale < params.lookahead),
+        walking=ants.walking & (size < space.most) & (n_stale < params.lookahead),
         scored=jnp.bool_(True),
     )
     gains = jnp.where(gained, fitness, jnp.inf)
@@ -204,9 +204,9 @@ def accept(key: Key, state: State, setup: Setup, scored: Scored) -> State:
 
 def set_up(method: Method, problem: Problem) -> Prepared:
     """Every choice is made here, so that the result records it."""
-    params, constraints = method.params, problem.constraints
+    params, space = method.params, problem.space
     if params.pheromone == "auto":
-        params = params._replace(pheromone="nodes" if constraints.n_units > _MOST_FOR_EDGES else "edges")
+        params = params._replace(pheromone="nodes" if space.n_units > _MOST_FOR_EDGES else "edges")
     if params.n_generations is None and problem.max_evaluations is None:
         params = params._replace(n_generations=_N_GENERATIONS)
     if problem.evaluator.task is None:
@@ -215,7 +215,7 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     heuristic, n_scored = heuristic_of(problem, params.heuristic, design.on_edges)
     n_generations = params.n_generations or MAX_BUDGET
     numbers = params._replace(heuristic=None, pheromone=None, n_generations=n_generations)
-    setup, phase = Setup(design, numbers, jax.device_put(heuristic), constraints), Phase(propose, accept)
+    setup, phase = Setup(design, numbers, jax.device_put(heuristic), space), Phase(propose, accept)
     return Prepared(
         Colonies(setup, method.name, init=Phase(propose_first, accept), phases=(phase,)),
         replace(problem, max_evaluations=problem.max_evaluations or MAX_BUDGET),
@@ -225,5 +225,4 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     )
 
 
-run = set_up  # its name in pickles of release 0.1
 ant_system = AlgorithmWithSetUp(Params(), name="ant_system", set_up=set_up)

@@ -1,5 +1,5 @@
 """The batched k-nearest-neighbour objective."""
 
-from jaxfs.objectives.knn.objective import KNN, default_objective
+from jaxfs.objectives.knn.objective import KNN
 
-__all__ = ["KNN", "default_objective"]
+__all__ = ["KNN"]

@@ -8,18 +8,16 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float
-from sklearn.base import BaseEstimator
 
 from jaxfs._utils.devices import replicate, share_masks
 from jaxfs._utils.sizes import ceil_div
-from jaxfs.core.evaluator import Description, Evaluation, Masks, as_pytree
-from jaxfs.data.splits import Fold, Rows
+from jaxfs.core.evaluator import Evaluation, Masks, as_pytree
+from jaxfs.data.folds import Rows
 from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
 from jaxfs.objectives.knn.batches import BatchScorer
 from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.folds import Targets, score_neighbours
 from jaxfs.objectives.knn.layout import Layout, Part
-from jaxfs.objectives.knn.model import neighbour_model
 from jaxfs.objectives.knn.neighbours import find_neighbours
 from jaxfs.objectives.knn.shortcuts import Shortcuts
 from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
@@ -27,7 +25,7 @@ from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
 
 @as_pytree("geometry", "targets", static=("n_features", "n_neighbors", "memory_budget", "batch_size"))
 @dataclass(frozen=True, eq=False, repr=False)
-class KNNEvaluator(BatchedEvaluator[Part]):
+class KNNEvaluator(BatchedEvaluator[Part, Layout]):
     """Made by `KNN.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
 
     geometry: Geometry
@@ -42,18 +40,6 @@ class KNNEvaluator(BatchedEvaluator[Part]):
     def __repr__(self) -> str:
         return f"<k-NN evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
 
-    @property
-    def description(self) -> Description:
-        return Description(task=self.targets.task) if self.source is None else self.source.description
-
-    @property
-    def layout(self) -> Layout:
-        assert self.source is not None
-        return self.source
-
-    def padded_rows(self, n_rows: int) -> int:
-        return self.layout.padded_rows(n_rows)
-
     def smoothed(self) -> Self:
         """Plain accuracy gets the Brier score of the same neighbours as its surrogate."""
         return replace(self, targets=self.targets._replace(smooth=np.True_))  # type: ignore[arg-type]
@@ -65,20 +51,9 @@ class KNNEvaluator(BatchedEvaluator[Part]):
         geometry, targets = self.geometry._replace(**part.geometry), self.targets._replace(**part.targets)
         return replace(self, geometry=geometry, targets=targets)
 
-    def validation_folds(self, seed: int) -> list[Fold]:
-        return self.layout.validation_folds(seed)
-
-    @property
-    def learner(self) -> BaseEstimator:
-        return neighbour_model(self.targets.task, self.n_neighbors)[-1]
-
     @property
     def size_weight(self) -> float:
         return 1 - float(self.targets.alpha) if self.targets.separation is None else 0.0
-
-    @property
-    def n_tested(self) -> int:
-        return len(np.unique(self.layout.queries))
 
     @property
     def shortcuts(self) -> Shortcuts | None:

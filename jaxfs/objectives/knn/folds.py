@@ -9,13 +9,13 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
 
 from jaxfs.core.evaluator import Evaluation
+from jaxfs.core.fitness import weigh
 from jaxfs.core.programs import jit
 from jaxfs.data.target import CLASSIFICATION, REGRESSION
 from jaxfs.objectives.knn.metrics import Errors, confidence_errors, decision_errors
 from jaxfs.objectives.knn.neighbours import Neighbours
 from jaxfs.objectives.knn.separation import Separation
 from jaxfs.objectives.metrics import regression_errors
-from jaxfs.objectives.scores import weigh
 from jaxfs.objectives.scoring import BRIER, METRICS
 
 

@@ -1,21 +1,24 @@
 """A table and its splits, laid out as the padded arrays that the compiled programs read."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float, Shaped
 
-from jaxfs._utils.sizes import padded, padded_size, padded_width
+from jaxfs._utils.sizes import padded, padded_width
 from jaxfs.core.evaluator import Mask
-from jaxfs.data.features import Numbers, Quantiles, Winsorizer, spread
-from jaxfs.data.splits import Fold, Rows, Splits, is_pooled, validation_parts
-from jaxfs.data.table import Table, column_blocks
+from jaxfs.data.aliases import Rows
+from jaxfs.data.evaluators import Validation
+from jaxfs.data.features import spread
+from jaxfs.data.outliers import Numbers, Quantiles, Winsorizer
+from jaxfs.data.table import column_blocks
 from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.folds import Targets
 from jaxfs.objectives.knn.separation import Separation
 from jaxfs.objectives.metrics import in_units
-from jaxfs.objectives.scoring import BRIER, METRICS, described, metric_of
+from jaxfs.objectives.scoring import BRIER, METRICS, metric_of
 
 
 class Part(NamedTuple):
@@ -25,49 +28,36 @@ class Part(NamedTuple):
     targets: dict[str, Any]
 
 
-class Layout:
+@dataclass(eq=False)
+class Layout(Validation):
     """Which rows are references, in what order, and which are queries.
 
-    Arrays have room for `growth` times the rows, so that a fold has the shapes of its whole table. A
-    long table is sampled, so its validation needs room for no more than `most_rows`.
+    A long table is sampled, so its validation needs room for no more than `most_rows`.
     """
 
-    def __init__(
-        self,
-        table: Table,
-        splits: Splits,
-        scoring: str,
-        seed: int,
-        distance_weights: tuple[float, ...] | None,
-        growth: float,
-        most_rows: float,
-    ) -> None:
-        self.table, self.splits, self.distance_weights, self.growth = table, splits, distance_weights, growth
-        self.description = described(table.names, table.target.task, scoring, splits)
-        self.most_rows, self._metric = most_rows, metric_of(scoring)
-        self.tests = [test for _, test in splits.folds]
-        self.queries = np.concatenate(self.tests)
+    distance_weights: tuple[float, ...] | None
+    most_rows: float
+
+    def __post_init__(self) -> None:
+        self._metric = metric_of(self.scoring)
         # Classes' distances come from leave-one-out, which is one more fold unless the splits are that.
-        self._folds = list(splits.folds)
-        if distance_weights and not splits.leave_one_out:
-            self._folds.append((np.arange(len(table.values)),) * 2)
+        self._folds = list(self.folds.pairs)
+        if self.distance_weights and not self.folds.leave_one_out:
+            self._folds.append((np.arange(self.dataset.n_rows),) * 2)
         self._all_queries = np.concatenate([test for _, test in self._folds])
         self._query_fold = np.repeat(np.arange(len(self._folds)), [len(test) for _, test in self._folds])
-        trained_on = np.zeros(len(table.values), dtype=bool)
+        trained_on = np.zeros(self.dataset.n_rows, dtype=bool)
         for train, _ in self._folds:
             trained_on[train] = True
         # Ties go to the earlier row, which would favour one class in a table sorted by class.
-        self.references = np.random.default_rng(seed).permutation(np.flatnonzero(trained_on))
-
-    def padded_rows(self, n_rows: int, limit: float = np.inf) -> int:
-        return padded_size(int(min(round(n_rows * self.growth), limit)))
+        self.references = np.random.default_rng(self.folds.seed).permutation(np.flatnonzero(trained_on))
 
     def geometry(self, values: Numbers, scale: str | None, winsorize: Quantiles | None) -> Geometry:
         """On the device. `scale` and `winsorize` are fitted again on each fold's training rows."""
         table, queries, n_columns = self.table, self._all_queries, padded_width(values.shape[1])
         tested, query_row = np.unique(queries, return_inverse=True)
         unit = (np.arange(len(values)) if table.groups is None else table.groups).astype(np.int32)
-        leaves_one_out = self.splits.leave_one_out | (self._query_fold == len(self.splits.folds))
+        leaves_one_out = self.folds.leave_one_out | (self._query_fold == len(self.folds.pairs))
         query_unit = np.where(leaves_one_out, unit[queries], -1)
         trains = [self._padded(np.isin(self.references, train)) for train, _ in self._folds]
         scalings = [_scaling(values, table.nominal, train, scale, winsorize) for train, _ in self._folds]
@@ -90,7 +80,7 @@ class Layout:
         ]
         return jax.device_put(Geometry._make(fields))
 
-    def targets(self, positive: int | None, alpha: float) -> Targets:
+    def targets(self) -> Targets:
         target, weights = self.table.target, self.table.weights
         if target.classes:
             y, magnitude, unit = target.values.astype(np.int32), np.ones(len(target.values)), np.ones(())
@@ -102,28 +92,24 @@ class Layout:
             self._padded(y[self._all_queries]),
             self._fold_queries(),
             None if weights is None else self._padded(weights[self._all_queries].astype(np.float32)),
-            labels >= 0 if positive is None or self._metric == "accuracy" else labels == positive,
+            labels >= 0 if self.positive is None or self._metric == "accuracy" else labels == self.positive,
             self._padded(magnitude[self._all_queries].astype(np.float32)),
             np.float32(unit),
             np.int32(METRICS[target.task].index(self._metric)),
             np.False_,
-            np.float32(alpha),
+            np.float32(self.alpha),
             np.float32(len(self.table.names)),
             self._separation(),
         ]
         return jax.device_put(Targets._make(fields))
-
-    def scored_together(self) -> list[Rows]:
-        """The test rows behind each score. Targets of one row are leave-one-out, so they are pooled."""
-        return [self.queries] if len(self.queries) == len(self.tests) else self.tests
 
     def parts(self, geometry: Geometry, targets: Targets, seed: int) -> list[tuple[Rows, Part]]:
         """Each part's queries come first, so that no neighbours are sought for the others."""
         every, slot = np.arange(len(geometry.query_row)), np.indices(targets.fold_queries.shape, np.int32)[1]
         metric = METRICS[targets.task].index(BRIER if self._metric == "accuracy" else self._metric)
         parts, separation = [], self._separation()
-        for fold, (train, test) in enumerate(self.validation_folds(seed)):
-            is_own = np.isin(self.queries, test) if is_pooled(self.splits) else self._query_fold == fold
+        for fold, (train, test) in enumerate(self.folds.few(seed)):
+            is_own = np.isin(self.folds.tested, test) if self.folds.is_pooled else self._query_fold == fold
             own = np.flatnonzero(is_own)
             needed = own if separation is None else np.union1d(own, np.flatnonzero(separation.counted))
             order = np.lexsort((~np.isin(every, needed), ~np.isin(every, own)))
@@ -136,11 +122,8 @@ class Layout:
             parts.append((train, Part(of_geometry, of_targets)))
         return parts
 
-    def validation_folds(self, seed: int) -> list[Fold]:
-        return validation_parts(self.splits, self.table.target, self.table.groups, seed)
-
     def _fold_queries(self) -> Shaped[np.ndarray, "folds longest"]:
-        sizes = np.array([len(rows) for rows in self.scored_together()])[:, None]
+        sizes = np.array([len(rows) for rows in self.folds.scored_together])[:, None]
         slot = np.arange(self.padded_rows(int(sizes.max()), self.most_rows))
         return np.where(slot < sizes, sizes.cumsum(axis=0) - sizes + slot, -1).astype(np.int32)
 
@@ -155,7 +138,9 @@ class Layout:
 
 
 def _reordered(arrays: Geometry | Targets, order: Rows, *names: str) -> dict[str, Any]:
-    return jax.tree.map(lambda rows: np.asarray(rows)[order], {name: getattr(arrays, name) for name in names})
+    return jax.tree.map(
+        lambda rows: np.asarray(rows)[order], {name: arrays._asdict()[name] for name in names}
+    )
 
 
 def _scaling(

@@ -4,37 +4,30 @@ A mask's own number of columns decides its number of slots, and masks with equal
 of a fixed size. So a score does not depend on the batch, and no batch size compiles anew.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
-from sklearn.base import BaseEstimator
 
 from jaxfs._utils import threads
-from jaxfs._utils.devices import DEFAULT_BUDGET, replicate, share_masks
+from jaxfs._utils.devices import DEFAULT_BUDGET, share_masks
 from jaxfs._utils.sizes import ceil_div, padded, padded_width, power_of_two_from
 from jaxfs.core.algorithm import AnyArray
-from jaxfs.core.constraints import Constraints
-from jaxfs.core.evaluator import Description, Evaluation, Masks, as_pytree
+from jaxfs.core.evaluator import Evaluation, Masks, as_pytree
+from jaxfs.core.space import Space
+from jaxfs.data.aliases import Rows
 from jaxfs.data.evaluators import Merits, PathEvaluator, Paths, Priors, Sizes
-from jaxfs.data.splits import Fold, Rows, validation_parts
-from jaxfs.data.target import CLASSIFICATION, REGRESSION
-from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
-from jaxfs.objectives.linear.errors import Classes, Tests, score_predictions
+from jaxfs.data.target import REGRESSION
+from jaxfs.objectives.batched import Fields, score
 from jaxfs.objectives.linear.flips import RidgeFlips
 from jaxfs.objectives.linear.layout import Layout
-from jaxfs.objectives.linear.model import linear_model
 from jaxfs.objectives.linear.paths import PATHS, TrainingRows, forward
 from jaxfs.objectives.linear.predictions import Design, predict
 from jaxfs.objectives.linear.summed_layout import SummedLayout
-from jaxfs.objectives.scoring import BRIER, METRICS
-
-Part = Bool[AnyArray, " folds"]
+from jaxfs.objectives.predicting import Part, PredictingEvaluator
 
 _FEWEST_SLOTS = 16
 _LARGEST_BLOCK = {"cpu": 32, "gpu": 256}
@@ -42,71 +35,31 @@ _LARGEST_NEWTON_BLOCK = 16  # on a CPU: a block takes as many steps as its slowe
 _CACHED_CELLS = 2**19
 _BLOCKS_IN_A_BATCH = 4  # on a GPU: each number of slots fills its last block with padding
 _OF_EMPTY = np.array([np.inf, 0, np.inf, np.inf], np.float32)  # the `Evaluation` of the empty mask
-_ACCURACY, _BRIER = map(METRICS[CLASSIFICATION].index, ("accuracy", BRIER))
 
 
 @as_pytree("design", "tests", static=("n_features", "memory_budget", "batch_size"))
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
+class LinearEvaluator(PredictingEvaluator[Layout], PathEvaluator[Part, Layout]):
     """Made by `Linear.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
 
     design: Design
-    tests: Tests
-    n_features: int
-    memory_budget: int | None
-    source: Layout | None = None
-    mesh: Mesh | None = None
-    batch_size: int | None = None
+    memory_budget: int | None = None
+
     path_kinds = tuple(PATHS)
 
     def __repr__(self) -> str:
         return f"<linear evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
 
-    @property
-    def description(self) -> Description:
-        return Description() if self.source is None else self.source.description
-
-    @property
-    def layout(self) -> Layout:
-        assert self.source is not None
-        return self.source
-
-    def padded_rows(self, n_rows: int) -> int:
-        return self.layout.padded_rows(n_rows)
-
-    def smoothed(self) -> Self:
-        """Plain accuracy gets the Brier score of the same models as its surrogate."""
-        if not isinstance(self.tests.truth, Classes):
-            return self
-        metrics = jnp.where(
-            (self.tests.metrics == _ACCURACY) & np.array([False, True]), _BRIER, self.tests.metrics
-        )
-        return replace(self, tests=self.tests._replace(metrics=metrics))
-
-    def validation_folds(self, seed: int) -> list[Fold]:
-        return validation_parts(self.layout.splits, self.layout.table.target, self.layout.table.groups, seed)
-
-    def parts(self, seed: int) -> list[tuple[Rows, Part]]:
-        folds, parts = self.layout.folds, self.validation_folds(seed)
-        if len(self.layout.scored_together) == len(folds):
-            return [(train, np.arange(len(folds)) == i) for i, (train, _) in enumerate(parts)]
-        return [(train, np.isin([rows[0] for _, rows in folds], test)) for train, test in parts]
-
-    def on_part(self, part: Part) -> Self:
-        metrics = self.smoothed().tests.metrics[np.ones(2, np.int32)]
-        return replace(self, tests=self.tests._replace(is_tested=part, metrics=metrics))
-
-    def paths(
-        self, kind: str, row_sets: list[Rows], constraints: Constraints, sizes: Sizes, priors: Priors
-    ) -> Paths:
-        of_rows = (
-            TrainingRows.of(self.layout, rows, constraints, self.task == REGRESSION) for rows in row_sets
-        )
+    def paths(self, kind: str, row_sets: list[Rows], space: Space, sizes: Sizes, priors: Priors) -> Paths:
+        of_rows = (TrainingRows.of(self.layout, rows, space, self.task == REGRESSION) for rows in row_sets)
         merits = [PATHS[kind](rows, sizes) for rows in of_rows]
         return np.stack(merits), np.full((len(row_sets), len(sizes)), np.nan)
 
-    def quick_path(self, constraints: Constraints, sizes: Sizes) -> Merits:
-        return forward(TrainingRows.of(self.layout, self.all_rows, constraints, by_least_squares=True), sizes)
+    def quick_path(self, space: Space, sizes: Sizes) -> Merits:
+        return forward(
+            TrainingRows.of(self.layout, np.arange(self.layout.dataset.n_rows), space, by_least_squares=True),
+            sizes,
+        )
 
     @property
     def shortcuts(self) -> RidgeFlips | None:
@@ -114,23 +67,6 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
         applies = self.task == REGRESSION and self.platform == "cpu" and self.mesh is None
         applies &= not isinstance(self.source, SummedLayout)
         return RidgeFlips(self.layout, self.tests, self) if applies else None
-
-    @property
-    def size_weight(self) -> float:
-        return 1 - float(self.tests.alpha)
-
-    @property
-    def learner(self) -> BaseEstimator:
-        return linear_model(self.layout.table.target.task, self.layout.penalty)[-1]
-
-    @property
-    def n_tested(self) -> int:
-        return int(np.count_nonzero(np.bincount(np.concatenate(self.layout.scored_together))))
-
-    def on(self, mesh: Mesh) -> Self:
-        return replace(
-            self, design=replicate(self.design, mesh), tests=replicate(self.tests, mesh), mesh=mesh
-        )
 
     @property
     def _slot_counts(self) -> list[int]:
@@ -159,8 +95,7 @@ class LinearEvaluator(BatchedEvaluator[Part], PathEvaluator[Part]):
 
     def _score_block(self, masks: Bool[AnyArray, "block padded"], n_slots: int) -> Float[Array, "block 4"]:
         predictions = predict(self.design, self.tests.is_tested, masks, n_slots=n_slots)
-        feature_ratio = masks.sum(axis=1, dtype=np.float32) / np.float32(self.n_features)
-        return score_predictions(self.tests, predictions, feature_ratio)
+        return self.scores_of(predictions, masks)
 
     def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
         masks = jnp.pad(masks, ((0, 0), (0, padded_width(self.n_features) - self.n_features)))

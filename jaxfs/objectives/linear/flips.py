@@ -15,8 +15,8 @@ from sklearn.utils import gen_batches
 
 from jaxfs._utils.sizes import padded
 from jaxfs.core.evaluator import ErrorAndFitness, Evaluator, Mask
-from jaxfs.data.splits import Fold
-from jaxfs.objectives.linear.errors import Tests, score_predictions
+from jaxfs.data.folds import Fold
+from jaxfs.objectives.held_out import Tests, score_predictions
 from jaxfs.objectives.linear.layout import Layout
 
 _BATCH, _MOST_CELLS = 256, 2**26
@@ -31,11 +31,11 @@ class RidgeFlips:
     def flips(self, mask: Mask) -> ErrorAndFitness:
         layout, scores, row = self.layout, np.empty((len(mask), 2)), np.arange(len(mask))
         is_in, (n_columns, n_rows) = np.append(True, mask[layout.feature]), layout.values.shape
-        pays = is_in.sum() <= n_rows and len(layout.folds) * n_columns * n_rows <= _MOST_CELLS
+        pays = is_in.sum() <= n_rows and len(layout.folds.explicit) * n_columns * n_rows <= _MOST_CELLS
         is_single = (np.bincount(layout.feature) == 1) & pays
         if pays:
             targets = np.asarray(layout.loss(np.arange(n_rows)).truth)
-            changed = [self._predictions(fold, is_in, targets) for fold in layout.folds]
+            changed = [self._predictions(fold, is_in, targets) for fold in layout.folds.explicit]
             ratio = ((mask.sum() + np.where(mask, -1, 1)) / len(mask)).astype(np.float32)
             for some in gen_batches(len(mask), _BATCH):
                 columns = 1 + np.searchsorted(layout.feature, row[some])
@@ -52,7 +52,7 @@ class RidgeFlips:
         self, fold: Fold, is_in: Bool[np.ndarray, " e"], targets: Float[np.ndarray, "k n"]
     ) -> Float[np.ndarray, "e k q"]:
         layout, (train, test) = self.layout, fold
-        values, root = np.asarray(layout.scaling(train)(layout.values)), np.sqrt(layout.weights[train])
+        values, root = np.asarray(layout.standardiser(train)(layout.values)), np.sqrt(layout.weights[train])
         x, tests = values[:, train] * root, values[:, test]
         truth = targets[:, train] * root
         products = x[is_in] @ x.T

@@ -1,35 +1,35 @@
 """`Linear`: the settings of the linear objective, and their checks."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import count, takewhile
+from numbers import Real
 
 import jax
 import numpy as np
-from jaxtyping import Bool
-from sklearn.pipeline import Pipeline
 
-from jaxfs._utils.devices import budget_of
-from jaxfs._utils.options import Options
-from jaxfs._utils.seeds import Seed, resolve_seed
-from jaxfs.core.checks import check_count, check_number, listing
-from jaxfs.data.aliases import CV, Label, TableLike, TargetLike
-from jaxfs.data.leaks import warn_of_leaks
-from jaxfs.data.names import Columns, nominal_mask
-from jaxfs.data.rows import weighted_sample
-from jaxfs.data.splits import Fold, draw_splits, is_pooled
-from jaxfs.data.table import Table, prepare_table
+from jaxfs.core.checks import check_number, listing
+from jaxfs.data.aliases import CV, Label
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.folds import Fold, Folds
+from jaxfs.data.names import Columns
+from jaxfs.data.scaling import Scaling
+from jaxfs.data.table import Table
 from jaxfs.data.target import Target
+from jaxfs.objectives.base import Sample
+from jaxfs.objectives.batched_objective import BatchedObjective
 from jaxfs.objectives.linear.evaluator import LinearEvaluator
 from jaxfs.objectives.linear.layout import Layout
-from jaxfs.objectives.linear.model import linear_model
+from jaxfs.objectives.linear.learner import LinearModel
 from jaxfs.objectives.linear.summed_layout import SQUARED_METRICS, SummedLayout
-from jaxfs.objectives.scoring import check_folds, positive_class, scoring_name, task_for, warn_if_imbalanced
+from jaxfs.objectives.linear.sums import LONG
+from jaxfs.objectives.scoring import scoring_name
 
 _MOST_CATEGORIES = 1000
+_GROWTH = 4  # from one sample of a long table to the next
 
 
 @dataclass(eq=False, repr=False)
-class Linear(Options):
+class Linear(BatchedObjective):
     """Score feature subsets by the cross-validated error of a linear model with a ridge penalty.
 
     The target decides the model: ridge regression for one or several numbers, logistic regression for
@@ -79,87 +79,38 @@ class Linear(Options):
     pos_label: Label = None
     memory_budget: int | None = None
 
-    def prepare(
-        self,
-        X: TableLike,
-        y: TargetLike,
-        groups: TargetLike = None,
-        random_state: Seed = 0,
-        sample_weight: TargetLike = None,
-    ) -> LinearEvaluator:
-        """Encode the table, draw its splits, and return the evaluator of masks over its columns.
+    takes_survival, for_distances = True, False
+    scaling = Scaling("standard")
 
-        Parameters
-        ----------
-        X : array, sparse matrix or frame of shape (n_rows, D)
-            The features.
-        y : array of shape (n_rows,) or (n_rows, n_targets)
-            Class labels; one or several regression targets, whose scores are averaged; or scikit-survival's
-            structured array of events and times.
-        groups : array of shape (n_rows,), optional
-            Rows that share a value are never on both sides of a split.
-        random_state : int, default=0
-            Seeds the splits.
-        sample_weight : array of shape (n_rows,), optional
-            Each row's weight in the model and the score, but not in the scaling. A row of weight zero is
-            left out.
+    def learner(self, task: str) -> LinearModel:
+        return LinearModel(task, self._checked_penalty())
 
-        Returns
-        -------
-        evaluator
-            A pytree. Call it with bool[P, D] masks for their `error`, `feature_ratio` and `fitness`.
-        """
-        return self._prepare_fold(X, y, groups, random_state, sample_weight, growth=1.0)
+    def folds(self, dataset: Dataset, seed: int) -> Folds:
+        return dataset.folds(self._cv, seed)
 
-    def _prepare_fold(
-        self,
-        X: TableLike,
-        y: TargetLike,
-        groups: TargetLike,
-        random_state: Seed,
-        sample_weight: TargetLike,
-        growth: float,
-    ) -> LinearEvaluator:
-        """`prepare` for some of a table's rows, padded to the shapes of `growth` times as many."""
-        penalty, alpha = self._checked_penalty(), check_number("alpha", self.alpha, 0, 1)
-        budget = self.memory_budget
-        budget = None if budget is None else check_count("memory_budget", budget, 2**20)
-        sample, cv = weighted_sample(X, y, groups, sample_weight, self.cv)
-        task = task_for(self.scoring, self.task)
-        table = prepare_table(*sample, task=task, scale="standard", nominal=self.nominal)
-        _check_categories(table)
-        cv = 5 if isinstance(cv, str) and cv == "auto" else cv
-        splits = draw_splits(cv, table.target, table.groups, resolve_seed(random_state))
-        scoring = scoring_name(self.scoring, table.target.task)
-        positive = positive_class(scoring, self.pos_label, table.target.classes)
-        penalty /= 1 if sample.weights is None else sample.weights.mean()
-        layout = Layout(table, splits, scoring, penalty, growth)
-        can_sum = scoring in SQUARED_METRICS and not is_pooled(splits)
-        if can_sum and (summed := SummedLayout(**vars(layout))).sums.is_worthwhile:
-            layout = summed
-        _check_training_rows(table.target, layout.folds)
-        check_folds(scoring, positive, table.target, layout.scored_together)
-        warn_if_imbalanced(scoring, table.target)
-        warn_of_leaks(sample.X, table.target, table.groups, splits)
-        design, tests = jax.device_put((layout.design(), layout.tests(positive, alpha)))
+    def evaluator(self, dataset: Dataset, folds: Folds) -> LinearEvaluator:
+        _check_training_rows(dataset.target, folds.explicit)
+        penalty = self._checked_penalty() / (1 if dataset.weights is None else dataset.weights.mean())
+        layout = self.validation(Layout, dataset, folds, penalty)
+        _check_categories(layout.table)
+        if layout.scoring in SQUARED_METRICS and not folds.is_pooled and layout.sums.is_worthwhile:
+            layout = SummedLayout.of(layout)
+        design, tests = jax.device_put((layout.design(), layout.tests()))
         return LinearEvaluator(
-            design, tests, len(table.names), budget or budget_of(tests.alpha.device), layout
+            design, tests, len(dataset.names), layout, memory_budget=self.budget(tests.alpha.device)
         )
 
-    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> Pipeline:
-        """The same model as a scikit-learn estimator.
+    def samples(self, dataset: Dataset) -> list[Sample]:
+        """None for splits that the user chose, nor for a ridge, whose sums take every row."""
+        is_summed = scoring_name(self.scoring, dataset.target.task) in SQUARED_METRICS
+        if dataset.n_rows < 2 * LONG or is_summed or not isinstance(self._cv, Real):
+            return []
+        sizes = takewhile(lambda size: 2 * size < dataset.n_rows, (LONG * _GROWTH**i for i in count(1)))
+        return [Sample(size, self.cv) for size in (LONG, *sizes, dataset.n_rows)]
 
-        Parameters
-        ----------
-        task : {"classification", "regression", "survival"}
-            What it predicts.
-        names : sequence of str
-            Of all the table's columns.
-        mask : bool[D]
-            The columns that it will be given.
-        """
-        nominal = nominal_mask(self.nominal, names)[np.flatnonzero(mask)]
-        return linear_model(task, self._checked_penalty(), nominal)
+    @property
+    def _cv(self) -> CV:
+        return 5 if isinstance(self.cv, str) and self.cv == "auto" else self.cv
 
     def _checked_penalty(self) -> float:
         if not (penalty := check_number("penalty", self.penalty, 0, 1e30)):

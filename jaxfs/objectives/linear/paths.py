@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 from sklearn.utils import gen_batches
 
-from jaxfs.core.constraints import Constraints
+from jaxfs.core.space import Space
 from jaxfs.data.evaluators import Merits, Sizes
-from jaxfs.data.splits import RARE_CLASS_ROWS, Rows, stratified_sample
+from jaxfs.data.folds import RARE_CLASS_ROWS, Rows, stratified_sample
 from jaxfs.objectives.linear.factors import inverse_factor
 from jaxfs.objectives.linear.layout import Layout
 from jaxfs.objectives.linear.losses import Loss, Squared
@@ -36,26 +36,24 @@ class TrainingRows:
     x: Float[np.ndarray, "e n"]  # standardised, with the intercept first
     loss: Loss
     penalty: float
-    constraints: Constraints
+    space: Space
     unit: Int[np.ndarray, " e-1"]  # of each column after the intercept
     n_rows: int  # that x stands for
 
     @classmethod
-    def of(
-        cls, layout: Layout, rows: Rows, constraints: Constraints, by_least_squares: bool
-    ) -> "TrainingRows":
+    def of(cls, layout: Layout, rows: Rows, space: Space, by_least_squares: bool) -> "TrainingRows":
         """Least squares can take every row of a long table. Other losses take a sample."""
-        unit = constraints.columns(np.arange(constraints.n_units))[layout.feature]
+        unit = space.units[layout.feature]
         if by_least_squares and layout.sums.is_worthwhile:
             x, *loss = layout.sums.sigma_points(rows, rows)
-            return cls(x, Squared(*loss), layout.penalty, constraints, unit, len(rows))
+            return cls(x, Squared(*loss), layout.penalty, space, unit, len(rows))
         rows = rows[stratified_sample(layout.table.target.strata[rows], LONG, 0, RARE_CLASS_ROWS)]
         rows = layout.in_order(rows)
-        x = np.asarray(layout.scaling(rows)(layout.values[:, rows]))
-        return cls(x, layout.loss(rows), layout.penalty, constraints, unit, len(rows))
+        x = np.asarray(layout.standardiser(rows)(layout.values[:, rows]))
+        return cls(x, layout.loss(rows), layout.penalty, space, unit, len(rows))
 
     def per_unit(self, by_column: Float[np.ndarray, " e"]) -> ByUnit:
-        return np.bincount(self.unit, by_column[1:], self.constraints.n_units)
+        return np.bincount(self.unit, by_column[1:], self.space.n_units)
 
     @cached_property
     def widths(self) -> ByUnit:
@@ -79,7 +77,7 @@ class TrainingRows:
     @cached_property
     def first_fit(self) -> tuple[Columns, Fit]:
         """Of the intercept and the kept features."""
-        intercept, kept = np.zeros(1, int), self.columns_of(self.constraints.kept)
+        intercept, kept = np.zeros(1, int), self.columns_of(self.space.kept)
         return np.append(intercept, kept), self.fit(intercept, None, [kept])
 
 
@@ -102,10 +100,10 @@ def lasso(rows: TrainingRows, sizes: Sizes) -> Merits:
     for coefficients in _lasso_coefficients(x, residuals, alphas):
         steps.append(rows.per_unit((coefficients**2).sum(axis=0)))
         # The end of the path is the slowest part. Only a limit on the cost may reach so far.
-        if np.count_nonzero(steps[-1]) > 2 * sizes.max() and rows.constraints.cost_limit is None:
+        if np.count_nonzero(steps[-1]) > 2 * sizes.max() and rows.space.cost_limit is None:
             break
     weights = np.stack(steps)
-    is_active = (weights > 0) | rows.constraints.kept
+    is_active = (weights > 0) | rows.space.kept
     # A unit that is not yet active comes after those that are, by when it enters.
     entry = np.where(is_active.any(axis=0), is_active.argmax(axis=0), len(steps)) + 1.0
     entry -= relevance / relevance.max() / 2
@@ -134,7 +132,7 @@ def forward(rows: TrainingRows, sizes: Sizes) -> Merits:
     Rao's score test estimates each unit's gain, which is exact for a ridge. While the model is small, the
     best few are fitted. Later, several units enter at once.
     """
-    (columns, fit), chosen = rows.first_fit, rows.constraints.kept.copy()
+    (columns, fit), chosen = rows.first_fit, rows.space.kept.copy()
     merit, units = np.zeros(len(chosen)), np.arange(len(chosen))
     while True:
         gain, charge = _estimated_gains(rows, columns, fit)

@@ -12,17 +12,17 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.programs import jit
+from jaxfs.objectives.held_out import Predictions
 from jaxfs.objectives.linear.factors import inverse_factor, qr_factor, solve
 from jaxfs.objectives.linear.losses import Cox, Loss, Softmax
 from jaxfs.objectives.linear.newton import Coefficients, Columns, Penalty, minimise
 
-Predictions = Float[AnyArray, "folds p k q"]
 Slots = Int[Array, "p s"]
 
 _LEAST_PIVOT = 1e-4  # as a share of the diagonal: below it, float32 normal equations lose too many digits
 
 
-class Scaling(NamedTuple):
+class Standardiser(NamedTuple):
     """What is learnt of each column from training rows."""
 
     median: Float[AnyArray, "*columns"]
@@ -36,7 +36,7 @@ class Scaling(NamedTuple):
 
 class FoldData(NamedTuple):
     weight: Float[AnyArray, " n"]  # 0 but for training rows
-    scaling: Scaling
+    scaling: Standardiser
     tests: Float[AnyArray, "e q"]  # scaled
     penalty: Float[AnyArray, ""]
     gram: Float[AnyArray, "e e"] | None  # the normal equations of a ridge, if there is room for them
@@ -89,7 +89,7 @@ def _fit_fold(
     penalty = penalties(loss, fold.penalty, start.shape[-1])
 
     def columns() -> Columns:
-        scaling = Scaling._make(each[slots] for each in fold.scaling)
+        scaling = Standardiser._make(each[slots] for each in fold.scaling)
         return jnp.where(fold.weight > 0, scaling(design.values[slots]), 0)
 
     if start.shape[-1] < slots.shape[1]:

@@ -1,6 +1,5 @@
 """The arrays of a ridge on a long table. Sigma points stand for the rows, so a mask's cost is not theirs."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import jax
@@ -8,10 +7,10 @@ import numpy as np
 
 from jaxfs._utils.sizes import padded, padded_size, padded_width
 from jaxfs.data.target import REGRESSION
-from jaxfs.objectives.linear.errors import Numbers, Tests
+from jaxfs.objectives.held_out import Numbers, Tests
 from jaxfs.objectives.linear.layout import Layout
 from jaxfs.objectives.linear.losses import Squared
-from jaxfs.objectives.linear.predictions import Design, FoldData, Scaling
+from jaxfs.objectives.linear.predictions import Design, FoldData, Standardiser
 from jaxfs.objectives.linear.sums import SigmaPoints
 from jaxfs.objectives.metrics import in_units
 from jaxfs.objectives.scoring import METRICS, metric_of
@@ -19,23 +18,29 @@ from jaxfs.objectives.scoring import METRICS, metric_of
 SQUARED_METRICS = "r2", "neg_mean_squared_error", "neg_root_mean_squared_error"
 
 
-@dataclass(frozen=True, eq=False)
 class SummedLayout(Layout):
     """For `SQUARED_METRICS`, if the sums are worthwhile."""
 
+    @classmethod
+    def of(cls, layout: Layout) -> "SummedLayout":
+        """With the table and the sums that it has made."""
+        summed = object.__new__(cls)
+        vars(summed).update(vars(layout))
+        return summed
+
     @cached_property
     def _tested(self) -> list[SigmaPoints]:
-        return [self._padded(self.sums.sigma_points(test, train)) for train, test in self.folds]
+        return [self._padded(self.sums.sigma_points(test, train)) for train, test in self.folds.explicit]
 
     def design(self) -> Design:
         """The folds' sigma points lie side by side, and are scaled already."""
-        trained = [self._padded(self.sums.sigma_points(train, train)) for train, _ in self.folds]
+        trained = [self._padded(self.sums.sigma_points(train, train)) for train, _ in self.folds.explicit]
         values, truth, weight = (np.concatenate(each, axis=-1) for each in zip(*trained, strict=True))
         owner, zeros = np.repeat(np.arange(len(trained)), len(trained[0].weight)), np.zeros(len(values))
         folds = [
             FoldData(
                 np.where(owner == number, weight, 0),
-                Scaling(zeros, zeros, zeros + 1),
+                Standardiser(zeros, zeros, zeros + 1),
                 tested.x,
                 np.asarray(self.penalty),
                 (own.x * own.weight) @ own.x.T,
@@ -47,7 +52,7 @@ class SummedLayout(Layout):
         stacked = jax.tree.map(lambda *each: np.stack(each, dtype=np.float32), *folds)
         return Design(values.astype(np.float32), self.feature_of_columns(len(values)), loss, stacked)
 
-    def tests(self, positive: int | None, alpha: float) -> Tests:
+    def tests(self) -> Tests:
         _, truth, weight = (np.stack(each, dtype=np.float32) for each in zip(*self._tested, strict=True))
         targets = self.table.target.values
         unit = np.tile(in_units(targets.reshape(len(targets), -1))[2], (len(truth), 1))
@@ -59,7 +64,7 @@ class SummedLayout(Layout):
             place,
             np.ones(len(truth), bool),
             np.full(2, METRICS[REGRESSION].index(metric_of(self.scoring)), np.int32),
-            np.asarray(alpha, np.float32),
+            np.asarray(self.alpha, np.float32),
         )
 
     @staticmethod

@@ -15,7 +15,7 @@ from jaxtyping import Float, Int
 from sklearn.utils import gen_batches
 
 from jaxfs.data.features import medians
-from jaxfs.data.splits import Fold, Rows
+from jaxfs.data.folds import Fold, Rows
 from jaxfs.data.table import Table
 from jaxfs.objectives.metrics import in_units
 

@@ -1,0 +1,64 @@
+"""`Cells`: a user's table, read as numbers once for all its folds and subsets."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+from scipy import sparse
+
+from jaxfs.core.evaluator import Mask
+from jaxfs.data.aliases import Rows, TableLike
+from jaxfs.data.features import LONG_COLUMN, Schema, nominal_columns
+from jaxfs.data.frames import as_frame, column_names, indexable, names_and_length, take_columns
+from jaxfs.data.names import Columns, nominal_mask
+from jaxfs.data.outliers import Numbers
+from jaxfs.data.sparse import SparseTable, n_stored
+
+Features = Int[np.ndarray, " some"]  # rising
+
+
+class Cells:
+    """Numbers stay as they are, and categories become codes. A large sparse table is read only as needed."""
+
+    def __init__(self, X: TableLike, nominal: Columns | None, labels: pd.Index) -> None:
+        self.frame = None if sparse.issparse(X) else as_frame(X)
+        self.names = names_and_length(X)[0] if self.frame is None else column_names(self.frame)
+        self.X, self.labels, self._named = indexable(X), labels, nominal_mask(nominal, self.names)
+
+    @cached_property
+    def nominal(self) -> Mask:
+        return self._named if self.frame is None else self._named | nominal_columns(self.frame)
+
+    @cached_property
+    def sparse(self) -> SparseTable | None:
+        return SparseTable.if_large(self.X)
+
+    @property
+    def n_stored(self) -> Int[np.ndarray, " d"]:
+        return n_stored(self.X if self.frame is None else self.frame)
+
+    def schema(self, features: Features) -> Schema:
+        if self.sparse is None:
+            return self._whole[0].columns(features)
+        return self._read(features)[0]
+
+    def values(self, rows: Rows | None, features: Features) -> Numbers:
+        """In float64, with NaN for a missing number. They may be a view of the user's own, so only read them."""
+        values = self._whole[1] if self.sparse is None else self._read(features)[1]
+        values = values if values.shape[1] == len(features) else values[:, features]
+        values = values if rows is None else values[rows]
+        return np.asarray(values, np.float64, order="F" if len(values) > LONG_COLUMN else "C")
+
+    @cached_property
+    def _whole(self) -> tuple[Schema, np.ndarray]:
+        return self._read(np.arange(len(self.names)))
+
+    def _read(self, features: Features) -> tuple[Schema, np.ndarray]:
+        X, mask = self.X if self.frame is None else self.frame, np.isin(np.arange(len(self.names)), features)
+        frame = as_frame(X if mask.all() else take_columns(X, mask))
+        schema = Schema(frame, self.nominal[features], missing_is_category=True)
+        is_plain = not schema.categories and all(
+            isinstance(each, np.dtype) and each.kind in "iuf" for each in set(frame.dtypes)
+        )
+        return schema, frame.to_numpy() if is_plain else schema.encode(frame, finite=False)

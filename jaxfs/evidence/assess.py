@@ -1,0 +1,230 @@
+"""`assess`: a selector's score on rows that it never saw, by nested cross-validation."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs._utils.text import warn
+from jaxfs.core.checks import check_count
+from jaxfs.core.evaluator import Masks
+from jaxfs.data.aliases import CV, Estimator, TableLike, TargetLike
+from jaxfs.data.frames import own_copy
+from jaxfs.data.leaks import leak_notices
+from jaxfs.evidence.assessment import Assessment
+from jaxfs.evidence.intervals import jackknife_blocks, n_trials
+from jaxfs.evidence.permutations import shuffled_rows, with_progress
+from jaxfs.evidence.size_curve import subsets_by_size
+from jaxfs.objectives.model_scorer import ModelScorer, Trial
+from jaxfs.objectives.predictions import prediction_frame, truth_frame
+from jaxfs.objectives.scorers import Scorer
+from jaxfs.objectives.scoring import check_folds
+from jaxfs.selection.procedure import Choice, Procedure, finished
+
+
+def assess(
+    selector: Estimator,
+    X: TableLike,
+    y: TargetLike,
+    *,
+    groups: TargetLike = None,
+    sample_weight: TargetLike = None,
+    cv: CV = 5,
+    scoring: str | Scorer | None = None,
+    final_estimator: Estimator = None,
+    n_permutations: int = 0,
+    random_state: Seed = 0,
+    verbose: bool = True,
+) -> Assessment:
+    """Redo the whole selection inside each outer fold, and score it on that fold's test rows.
+
+    Parameters
+    ----------
+    selector : estimator
+        A `FeatureSelector`, or any scikit-learn selector. It is cloned, and so stays unfitted.
+    X : array, sparse matrix or frame of shape (n_rows, D)
+        The features.
+    y : array of shape (n_rows,)
+        Class labels, or a regression target.
+    groups : array, optional
+        Rows that share a value stay on one side of every split, outer and inner.
+    sample_weight : array, optional
+        Each row's weight in the scores, and in the selector and the model if they take weights. A row of
+        weight zero is left out.
+    cv : int, float, "loo", splitter or iterable of (train, test), default=5
+        The outer splits.
+    scoring : str or scorer, optional
+        By default the objective's.
+    final_estimator : estimator, optional
+        The model to fit on the chosen columns. By default the objective's, or else 5-NN.
+    n_permutations : int, default=0
+        For `p_value`: how often to redo all that on a shuffled target. Each takes about as long as the
+        assessment itself, and a p-value below 0.05 needs at least 20.
+    random_state : int, default=0
+        Seeds the outer splits and the permutations. The selector keeps its own seed.
+    verbose : bool, default=True
+        Whether the permutations show a progress bar on standard error.
+
+    Returns
+    -------
+    Assessment
+        The scores with and without selection, their intervals, and what each fold chose and predicted.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> report = jaxfs.assess(jaxfs.FeatureSelector(random_state=0), *jaxfs.read_table("iris"))
+    >>> report.test_score > 0.9, report.masks.shape
+    (True, (5, 4))
+    """
+    folds = OuterFolds(
+        Procedure.of(selector, own_copy(X), y, groups, sample_weight, final_estimator, scoring),
+        cv,
+        random_state,
+        n_permutations,
+    )
+    warn(folds.notices)
+    report, notices = folds.assess()
+    warn(notices)
+    return folds.with_permutations(report, verbose)
+
+
+class OuterFolds:
+    """An assessment, checked and ready to run."""
+
+    def __init__(
+        self, procedure: Procedure, cv: CV = 5, random_state: Seed = 0, n_permutations: int = 0
+    ) -> None:
+        self._n_permutations = check_count("n_permutations", n_permutations, minimum=0)
+        self.procedure, dataset, scorer = procedure, procedure.dataset, procedure.scorer
+        self._cv, self._space = list(cv) if isinstance(cv, Iterator) else cv, procedure.space
+        try:
+            self.folds = dataset.folds(self._cv, resolve_seed(random_state))
+        except ValueError as error:
+            raise ValueError(f"The outer folds: {error}") from error
+        check_folds(scorer.scoring, scorer.positive, self.folds)
+        self.trains = [dataset.take(train, pad=True) for train, _ in self.folds.explicit]
+        self._tests = [test for _, test in self.folds.explicit]
+        self.in_time = len(self.trains) > 1 and self.folds.in_time_order
+        # Outer folds that the user gave may avoid a leak that the search's own splits have.
+        of_search = procedure.check(
+            min(self.trains, key=lambda train: train.n_rows), not isinstance(cv, Real | str)
+        )
+        self._leaks = leak_notices(dataset, self.folds)
+        self.notices = [*procedure.notices(), *self.folds.notices, *self._leaks, *of_search]
+
+    def assess(self, choices: Iterable[Choice] | None = None) -> tuple[Assessment, list[str]]:
+        """With any further notices. `choices` are those of `trains`, if they are part of a larger batch."""
+        scorer, dataset, tested = self.procedure.scorer, self.procedure.dataset, self.folds.tested
+        everything = self._scores(scorer, self._trials(scorer, None))
+        if np.isnan(everything[0]).all():
+            raise ValueError(f"The score {scorer.scoring} is undefined (NaN) on every outer fold.")
+        choices = list(finished(choices or self.procedure.select(self.trains)))
+        masks, first = np.array([choice.mask for choice in choices]), choices[0].search
+        search_scores = [choice.search and choice.search.search_score for choice in choices]
+        trials = list(self._trials(scorer, masks))
+        scores, jackknife = self._scores(scorer, trials)
+        report = Assessment(
+            scores,
+            everything[0],
+            None if None in search_scores else np.array(search_scores),
+            masks,
+            dataset.names,
+            scorer.scoring,
+            self.folds.description,
+            first.scoring if first else None,
+            scorer.model_name,
+            first.fallback if first else None,
+            float(np.mean([len(test) / len(train) for train, test in self.folds.explicit])),
+            self._leaks,
+            self._predictions(trials),
+            n_trials=n_trials(scorer.scoring, scorer.positive, dataset.target.take(np.unique(tested))),
+            jackknife=None if jackknife is None else np.array([jackknife, everything[1]]),
+            is_searchs_model=self.procedure.final_estimator is None,
+            size_curve=partial(self._by_size, choices),
+        )
+        return report, [
+            notice for choice in choices for notice in choice.notices if notice not in self.notices
+        ]
+
+    def with_model(self, report: Assessment, scorer: ModelScorer) -> Assessment:
+        """The same folds' subsets, and all features, under another model."""
+        everything, own = (self._scores(scorer, self._trials(scorer, each)) for each in (None, report.masks))
+        jackknife = None if own[1] is None else np.array([own[1], everything[1]])
+        return replace(report, test_scores=own[0], all_features_scores=everything[0], jackknife=jackknife)
+
+    def with_permutations(self, report: Assessment, verbose: bool) -> Assessment:
+        if not self._n_permutations:
+            return report
+        with warnings.catch_warnings(action="ignore"):  # of a user's estimators, on targets that mean nothing
+            scores = list(with_progress(self._permutation_scores(), self._n_permutations, verbose))
+        return replace(report, permutation_scores=np.array(scores))
+
+    def _permutation_scores(self) -> Iterator[float]:
+        """Stratified splits depend on the target, so each permutation draws its own."""
+        rng, dataset = np.random.default_rng(self.folds.seed), self.procedure.dataset
+        for _ in range(self._n_permutations):
+            shuffled, score = (
+                self.procedure.with_targets_of(
+                    shuffled_rows(rng, dataset.n_rows, dataset.groups, self.in_time)
+                ),
+                np.nan,
+            )
+            with suppress(ValueError):  # such as a fold that is left with one class
+                rows, tests = zip(*shuffled.dataset.folds(self._cv, self.folds.seed).explicit, strict=True)
+                trains = [shuffled.dataset.take(each, pad=True) for each in rows]
+                masks = [choice.mask for choice in finished(shuffled.select(trains))]
+                score = shuffled.scorer.scores(
+                    map(shuffled.scorer.trial, trains, tests, masks), self.folds.is_pooled
+                ).mean()
+            yield score
+
+    def _trials(self, scorer: ModelScorer, masks: Masks | None) -> Iterator[Trial]:
+        everything = np.ones((len(self.trains), len(scorer.dataset.names)), bool)
+        return map(scorer.trial, self.trains, self._tests, everything if masks is None else masks)
+
+    def _scores(
+        self, scorer: ModelScorer, trials: Iterable[Trial]
+    ) -> tuple[Float[np.ndarray, " scores"], Float[np.ndarray, " blocks"] | None]:
+        """If there is a single score, also that without each block of the test rows."""
+        if len(self.trains) > 1 and not self.folds.is_pooled:
+            return scorer.scores(trials, pooled=False), None
+        trials, blocks = list(trials), jackknife_blocks(np.concatenate(self._tests), self.folds.groups)
+        scores, jackknife = scorer.scores(trials, self.folds.is_pooled), np.full(len(blocks), np.nan)
+        with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # the rest may lack a class
+            jackknife = scorer.partial_scores(trials, blocks)
+        return scores, jackknife
+
+    def _predictions(self, trials: list[Trial]) -> pd.DataFrame:
+        tested = self.procedure.dataset.take(rows := np.concatenate(self._tests))
+        frame = truth_frame(tested.target, tested.target_names)
+        frame.insert(0, "fold", np.repeat(range(len(trials)), list(map(len, self._tests))))
+        if all(
+            hasattr(each.model, "predict") for each in trials
+        ):  # a user's scorer may serve one that has none
+            answers = (
+                prediction_frame(model, X, tested.target.classes, tested.target_names)
+                for model, X, _ in trials
+            )
+            frame = frame.join(pd.concat(answers, ignore_index=True))
+        return frame.set_axis(tested.labels).iloc[np.argsort(rows, kind="stable")]
+
+    def _by_size(self, choices: list[Choice], report: Assessment) -> pd.DataFrame:
+        scorer, rows = (
+            self.procedure.scorer,
+            {len(report.feature_names): (report.all_features_score, *report.all_features_interval)},
+        )
+        for size, masks in subsets_by_size(choices, self._space):
+            # A user's model may not take a subset that is smaller than the selector's.
+            with warnings.catch_warnings(action="ignore"), suppress(ValueError, IndexError):
+                scores, jackknife = self._scores(scorer, self._trials(scorer, masks))
+                rows[size] = scores.mean(), *report.sampling.interval(scores, jackknife)
+        frame = pd.DataFrame.from_dict(rows, "index", columns=["test_score", "low", "high"])
+        return frame.sort_index().rename_axis("n_features")

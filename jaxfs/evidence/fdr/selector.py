@@ -1,0 +1,234 @@
+"""`FDRSelector`: the features that matter given the others, with a controlled false discovery rate."""
+
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import compress
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from scipy import linalg, sparse, stats
+
+from jaxfs._utils.seeds import Seed, resolve_seed
+from jaxfs._utils.text import warn
+from jaxfs.core.checks import check_number, listing
+from jaxfs.data.aliases import Rows, TableLike, TargetLike
+from jaxfs.data.basis import Basis, most_categories
+from jaxfs.data.column_notices import column_notices
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.names import Columns
+from jaxfs.data.scaling import Scaling
+from jaxfs.data.table import Table
+from jaxfs.data.target import Target
+from jaxfs.evidence.fdr.distillation import (
+    ForwardSelection,
+    Outputs,
+    all_controls,
+    residuals,
+    unshrunk_residuals,
+)
+from jaxfs.evidence.fdr.randomisation import Residuals, p_values, standardised
+from jaxfs.selection.selector import Selector
+
+_FEWEST_TESTED, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS = 100, 2000, 2_000_000
+_PATIENCE = 10  # forward steps
+_ALIKE = 0.8  # the share of a feature's variance that the others explain
+_SERIAL = 0.2  # at which a statistic's variance is 1.4 times the assumed one
+_ORDERED = (
+    "Neighbouring rows are alike, as in a time series or in runs from one subject, so far more discoveries "
+    "may be false than fdr says. Pass groups, or use the changes from row to row."
+)
+
+
+@dataclass(eq=False, repr=False)
+class FDRSelector(Selector):
+    """Keep the features that matter given all the others, so that a set share of them is false on average.
+
+    Each feature gets a p-value from the distilled conditional randomisation test (Liu, Katsevich, Janson and
+    Ramdas, 2022), and the procedure of Benjamini and Hochberg (1995) chooses among them:
+
+    1. Expand each feature into splines, or indicators of its categories.
+    2. For feature j, pick controls among the other features' columns: those that explain the target, and
+       those that explain j. Regress the target on its own, and j on both sets, after Belloni, Chernozhukov
+       and Hansen (2014).
+    3. Measure how far the two residuals agree, and compare that with random permutations of their rows.
+
+    It departs from the paper in using forward selection for the lasso, and permuted residuals for draws from
+    a known distribution of the features. So the rate is approximate rather than exact. It assumes that rows
+    (or groups) are independent, and that a sum of smooth effects of a few other features accounts either
+    for the target or for feature j. Where that fails, more discoveries are false. It misses features that
+    matter only together, as in an exclusive or, and near-copies, since neither adds anything to the other.
+
+    Parameters
+    ----------
+    fdr : float, default=0.1
+        The expected share of the chosen features that do not matter.
+    task : {"auto", "classification", "regression", "survival"}, default="auto"
+        By default, as the target's values suggest.
+    nominal : names or positions, optional
+        Columns of numbers that stand for categories. Text and categorical columns always do.
+    random_state : int, optional
+        Seeds the permutations.
+
+    Attributes
+    ----------
+    support_ : bool array
+        The chosen columns. There may be none, with a warning that says why.
+    evidence_ : DataFrame
+        For each feature: whether it is `selected`; its `statistic` and `p_value`; its `q_value`, which is
+        the least `fdr` that selects it; and `explained_by_others`, the share of its variance that its
+        controls account for. Beyond the best 100, features that show no promise get a p-value of 1 untested.
+    scores_, pvalues_ : float arrays
+        The statistics and the p-values, under scikit-learn's names.
+    verdict_ : str
+        The outcome, in words.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> X, y = jaxfs.read_table("diabetes")
+    >>> evidence = jaxfs.FDRSelector(fdr=0.1, random_state=0).fit(X, y).evidence_
+    >>> evidence.selected[["age", "bmi", "bp"]].tolist()
+    [False, True, True]
+    """
+
+    fdr: float = 0.1
+    _: KW_ONLY
+    task: str = "auto"
+    nominal: Columns | None = None
+    random_state: Seed = None
+
+    def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None) -> Self:
+        """Test each feature.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_rows, D)
+            The features. Text, categories, dates and missing values are welcome.
+        y : array of shape (n_rows,) or (n_rows, n_targets)
+            Class labels, one or several regression targets, or scikit-survival's structured array.
+        groups : array of shape (n_rows,), optional
+            Rows that share a value, such as a patient's visits, are not independent. So each group counts as
+            one row, of their means, and what varies only within groups is not seen.
+        """
+        if (fdr := check_number("fdr", self.fdr, 0, 1)) in {0, 1}:
+            raise ValueError(f"fdr must lie between 0 and 1, not {self.fdr}.")
+        seed = resolve_seed(self.random_state)
+        with self._fitting(X):
+            dataset = Dataset.of(X, y, groups, task=self.task, nominal=self.nominal)
+            table = dataset.table(Scaling("standard"))
+            warn([*dataset.notices, *column_notices(dataset), *_pooled_categories(table)])
+            evidence, notices = _evidence(table, fdr, seed)
+        self.scores_, self.pvalues_, self._explained = evidence
+        self._names, self.support_ = table.names, stats.false_discovery_control(self.pvalues_) <= fdr
+        self.verdict_ = _verdict(self.evidence_, table, fdr)
+        warn(notices if self.support_.any() else [*notices, self.verdict_])
+        return self
+
+    @property
+    def evidence_(self) -> pd.DataFrame:
+        """Made on use, so that a pickle holds no frame, which another version of pandas might not open."""
+        columns = {
+            "selected": self.support_,
+            "statistic": self.scores_,
+            "p_value": self.pvalues_,
+            "q_value": stats.false_discovery_control(self.pvalues_),
+            "explained_by_others": self._explained,
+        }
+        return pd.DataFrame(columns, pd.Index(self._names, name="feature"))
+
+
+def _pooled_categories(table: Table) -> Iterator[str]:
+    most = most_categories(len(table.values))
+    if names := [table.names[j] for j in np.flatnonzero(table.nominal & (table.values.max(axis=0) > most))]:
+        yield (
+            f"Only the {most} commonest categories of {listing(names)} are told apart. If the others affect "
+            "the target, features that vary with them may be false discoveries. Merge rare categories, or "
+            "pass the column as groups."
+        )
+
+
+def _outputs(target: Target) -> Outputs:
+    """Indicators of all classes but one, the targets, or the martingale residuals of survival times."""
+    values = (target if target.events is None else target.single).values
+    values = values[:, None] == np.unique(values)[1:] if target.classes else values.reshape(len(values), -1)
+    values = values - values.mean(axis=0)
+    return linalg.orth(values / np.maximum(abs(values).max(axis=0), 1e-300)).T
+
+
+def _group_means(values: Float[np.ndarray, "k n"], groups: Rows) -> Float[np.ndarray, "k groups"]:
+    """With a mean of 0 and a norm of 1, unless all groups are alike."""
+    shares = sparse.csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
+    means = (shares @ values.T).T
+    return standardised(means - means.mean(axis=1, keepdims=True)) / np.float32(np.sqrt(means.shape[1]))
+
+
+def _evidence(table: Table, fdr: float, seed: int) -> tuple[Float[np.ndarray, "3 d"], list[str]]:
+    """Each feature's statistic, its p-value and the share of it that its controls explain; and any notice."""
+    basis, outputs = Basis.of(table), _outputs(table.target)
+    if table.groups is not None:
+        basis = replace(basis, columns=_group_means(basis.columns, table.groups))
+        outputs = linalg.orth(_group_means(outputs, table.groups).T).T
+        if not len(outputs):
+            raise ValueError(
+                "All groups have the same mean target, and each group counts as one row, so there is nothing "
+                "to test. For matched sets, give the set as a nominal column instead."
+            )
+    statistic, explained = np.zeros(basis.n_features), np.full(basis.n_features, np.nan)
+    p_value, notices = np.ones(basis.n_features), []
+    if len(basis.feature):
+        forward, tests = ForwardSelection(basis), []
+        of_target = forward.controls(outputs, patience=_PATIENCE)
+        tested = _promising(basis, outputs, of_target, fdr)
+        # The feature's controls would change no product, but would spread a rare class over other rows.
+        shared = unshrunk_residuals(outputs, basis.columns[of_target])
+        for j in tested:
+            own, controls, (noise, shrinkage) = basis.of_feature(j), of_target, shared
+            if j in basis.feature[of_target]:
+                controls = forward.controls(outputs, j, _PATIENCE)
+                noise, shrinkage = unshrunk_residuals(outputs, basis.columns[controls])
+            left = residuals(own, all_controls(basis, table.nominal, controls, forward.controls(own, j)))
+            tests.append(Residuals.of(left, noise, table.nominal[j]))
+            statistic[j] = tests[-1].statistic(shrinkage)
+            explained[j] = 1 - (left[0] ** 2).sum()
+        # Enough for one feature alone to be chosen.
+        most = int(np.clip(2 * basis.n_features / fdr, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS))
+        p_value[tested] = p_values(tests, statistic[tested], most, seed)
+        if any(test.serial_correlation > _SERIAL for test in compress(tests, p_value[tested] < 0.01)):
+            notices.append(_ORDERED)
+    return np.array([statistic, p_value, explained.clip(0)]), notices
+
+
+def _promising(basis: Basis, outputs: Outputs, controls: Rows, fdr: float) -> Rows:
+    """The target's controls, and the features that agree most with its residuals."""
+    left = standardised(residuals(outputs, basis.columns[controls]))
+    squares: Float[np.ndarray, " d"] = basis.per_feature(((left @ basis.columns.T) ** 2).sum(axis=0))
+    rough = stats.chi2.sf(squares, np.maximum(1, basis.widths) * len(outputs))
+    rough[basis.feature[controls]] = 0
+    passes = stats.false_discovery_control(rough) <= min(0.5, 3 * fdr)
+    return np.flatnonzero(
+        (passes | (stats.rankdata(rough, "ordinal") <= _FEWEST_TESTED)) & (basis.widths > 0)
+    )
+
+
+def _verdict(evidence: pd.DataFrame, table: Table, fdr: float) -> str:
+    chosen, rate = evidence.selected.to_numpy(), f"at a false discovery rate of {fdr:g}"
+    n_classes, n_rows = len(table.target.classes), len(table.values)
+    alone = stats.chi2.sf(n_rows * table.correlations(), max(1, n_classes)) < fdr / len(evidence)
+    masked = evidence.index[~chosen & alone & (evidence.explained_by_others > _ALIKE)]
+    copies = (
+        f" Some predict the target alone, but are nearly a function of other columns, so they add little: "
+        f"{listing(masked.tolist())}. Keep one of each set of near-copies, or use FeatureSelector."
+    ) * bool(len(masked))
+    if chosen.any():
+        return f"{chosen.sum()} of {len(chosen)} features matter given the others, {rate}.{copies}"
+    outcome = f"No feature can be shown to matter given the others, {rate}."
+    if evidence.explained_by_others.isna().all():
+        return f"{outcome} Every feature is constant."
+    if evidence.q_value.min() < 1:
+        best = evidence.sort_values(["q_value", "p_value"]).iloc[0]
+        outcome += f" The nearest, {best.name!r}, needs fdr={best.q_value:.2g}."
+    size = f"{n_rows} rows" if table.groups is None else f"{table.groups.max() + 1} groups"
+    weak = f" Any effects are too weak for {size}, or act only together."
+    return outcome + (copies or weak)

@@ -1,0 +1,42 @@
+"""Each outer fold's subset of each size, for the score on unseen rows against the number of features."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from jaxtyping import Bool
+
+from jaxfs.core.evaluator import Masks
+from jaxfs.core.space import Space
+from jaxfs.selection.procedure import Choice
+
+_N_SIZES = 9
+
+
+def subsets_by_size(choices: Sequence[Choice], space: Space) -> Iterator[tuple[int, Masks]]:
+    """A few allowed sizes below that of the table, on a log scale. None, if the selector ranks nothing."""
+    if any(choice.merit is None for choice in choices):
+        return
+    sizes = space.log_sizes(_N_SIZES)
+    by_size = np.stack([_subsets(choice, space, sizes) for choice in choices], axis=1)
+    seen = {0, by_size.shape[2]}
+    for masks in by_size:
+        if (size := int(masks.sum(axis=1).max())) not in seen and masks.any(axis=1).all():
+            seen.add(size)
+            yield size, masks
+
+
+def _subsets(choice: Choice, space: Space, sizes: np.ndarray) -> Bool[np.ndarray, "sizes d"]:
+    """The best that the search saw of each size, or else the top of the ranking, which splits no tie."""
+    assert choice.merit is not None
+    merit = space.per_unit(choice.merit.astype(np.float32))
+    units = space.prefixes(merit, sizes)
+    if choice.search is None:
+        return space.columns(units & (merit > np.where(units, -np.inf, merit).max(axis=1, keepdims=True)))
+    front, own = choice.search.front, choice.mask.sum()
+    return np.array(
+        [
+            choice.mask if size == own else front[size].mask if size in front else mask
+            for mask in space.columns(units)
+            for size in [int(mask.sum())]
+        ]
+    )

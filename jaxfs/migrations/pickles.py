@@ -1,0 +1,82 @@
+"""The state of an object of pickle format 1, or within a model of format 1, as today's class has it."""
+
+from collections.abc import Callable
+
+from jaxfs.migrations import documents
+from jaxfs.migrations.classes import find
+from jaxfs.migrations.defaults import ADDED, Values, objective_of, of_release, renamed
+
+_RENAMED = {
+    "Result": {"_order": "order", "_n_search_rows": "n_search_rows"},
+    "Front": {"_names": "names"},
+    "Assessment": {
+        "_n_trials": "n_trials",
+        "_jackknife": "jackknife",
+        "_is_searchs_model": "is_searchs_model",
+        "_size_curve": "size_curve",
+    },
+}
+_ADDED = ADDED | {"Front": {"costs": None, "by_cost": ()}}
+
+
+def from_format_1(classes: list[str], state: Values) -> Values:
+    """`classes` are the names of the object's class and its bases."""
+    for name in classes:
+        state = _UPGRADES.get(name, dict)(renamed(state, _RENAMED.get(name, {})))
+        state = _ADDED.get(name, {}) | state
+    return state
+
+
+def _feature_selector(state: Values) -> Values:
+    if state["objective"] is None:
+        state["objective"] = objective_of(of_release("0.2" if "feature_costs" in state else "0.1"))
+    return state | {"objective_": state["objective"]} if "support_" in state else state
+
+
+def _consensus(state: Values) -> Values:
+    if state["selector"] is None:
+        release = "0.1" if "support_" in state and "_column_labels" not in state else "0.2"
+        state["selector"] = find("FeatureSelector")(objective=objective_of(of_release(release)))
+    return state
+
+
+def _fitted(state: Values) -> Values:
+    """Release 0.1 kept no labels of numbered columns."""
+    return {"_column_labels": None} | state if "n_features_in_" in state else state
+
+
+def _encoder(state: Values) -> Values:
+    """It kept its statistics for the numeric columns alone, and its two clippings apart."""
+    import numpy as np  # which `import jaxfs` must not wait for
+
+    options = {
+        name: state[name] for name in ("scale", "nominal", "winsorize", "clip_outliers", "for_distances")
+    }
+    if (schema := state.get("schema_")) is None:
+        return options
+    limits = np.full((2, len(state["median_"])), [[-np.inf], [np.inf]])
+    limits = state["winsorizer_"].limits_ if "winsorizer_" in state else limits
+    limits = np.clip(limits, *state.get("limits_", (-np.inf, np.inf)))
+    statistics = np.ones((5, len(schema.names)))
+    statistics[:, ~schema.nominal] = [state["median_"], *limits, state["centre_"], state["spread_"]]
+    scaler = find("Scaler")(statistics, {j: np.arange(len(each)) for j, each in schema.categories.items()})
+    return options | {"schema_": schema, "scaler_": scaler, "is_sparse_": np.zeros(len(schema.names), bool)}
+
+
+def _cox_regression(state: Values) -> Values:
+    """A step before it standardised the columns."""
+    options = {"task": "survival", "penalty": state["alpha"]}
+    if (coefficients := state.get("coef_")) is None:
+        return options
+    zeros = 0 * coefficients
+    return options | {"coef_": coefficients, "intercept_": 0.0, "mean_": zeros, "scale_": zeros + 1}
+
+
+_UPGRADES: dict[str, Callable[[Values], Values]] = {
+    "FeatureSelector": _feature_selector,
+    "ConsensusSelector": _consensus,
+    "Options": _fitted,
+    "Result": documents.result,
+    "Encoder": _encoder,
+    "LinearModel": _cox_regression,
+}

@@ -1,0 +1,125 @@
+"""Any model's predictions for the test rows, to scores. The metric is data, so it compiles nothing."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxfs.core.algorithm import AnyArray
+from jaxfs.core.fitness import weigh
+from jaxfs.core.programs import jit
+from jaxfs.data.target import CLASSIFICATION, REGRESSION
+from jaxfs.objectives.metrics import (
+    Survivors,
+    concordant_pairs,
+    confidence_scores,
+    decision_scores,
+    regression_errors,
+)
+from jaxfs.objectives.scoring import METRICS, perfect_score
+
+Predictions = Float[AnyArray, "folds p k q"]
+Eta = Float[Array, "k q"]
+ByQuery = Float[Array, " q"]
+
+_OF_RANKS = "roc_auc", "average_precision"
+_PAIRS_AT_ONCE = 2**16
+
+
+class Classes(NamedTuple):
+    member: Bool[AnyArray, "classes q"]
+    focus: Bool[AnyArray, " classes"]
+
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " metrics"]:
+        logits = jnp.concatenate([jnp.zeros_like(eta), eta]) if len(eta) == 1 else eta
+        chosen = logits.argmax(axis=0) == jnp.arange(len(logits))[:, None]
+        members, others = jnp.where(self.member, weight, 0), jnp.where(self.member, 0, weight)
+        counts = jnp.where(chosen, members, 0), jnp.where(chosen, weight, 0), members
+        scores = decision_scores((each.sum(axis=1) for each in counts), weight.sum(), self.focus)
+        scores |= confidence_scores((members, others, jax.nn.softmax(logits, axis=0)), self.focus)
+
+        def of_ranks() -> dict[str, AnyArray]:
+            ranked = confidence_scores(_levels(logits, members, others), self.focus)
+            return {name: ranked[name] for name in _OF_RANKS}
+
+        names = METRICS[CLASSIFICATION]
+        must_sort = jnp.array([name in _OF_RANKS for name in names])[wanted].any()
+        scores |= lax.cond(must_sort, of_ranks, lambda: dict.fromkeys(_OF_RANKS, jnp.float32(0)))
+        return jnp.stack([perfect_score(name) - scores[name] for name in names])
+
+
+class Numbers(NamedTuple):
+    """As `metrics.in_units` gives them."""
+
+    truth: Float[AnyArray, "k q"]
+    magnitude: Float[AnyArray, "k q"]
+    unit: Float[AnyArray, " k"]
+
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " metrics"]:
+        truth, magnitude, unit = map(jnp.asarray, self)
+        residual = (eta - truth)[..., None]
+        errors = jax.vmap(regression_errors, (0, 0, None, None, 0, 0))(
+            residual, truth, weight, weight > 0, magnitude, unit
+        )
+        return jnp.stack([errors[name].mean() for name in METRICS[REGRESSION]])
+
+
+class Times(NamedTuple):
+    rank: Int[AnyArray, " q"]  # of the time, which float32 might tie with another
+    event: Bool[AnyArray, " q"]
+
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " metrics"]:
+        rows = Survivors(self.rank, self.event, weight, eta[0])
+
+        def pairs_of(row: Survivors) -> tuple[AnyArray, AnyArray]:
+            return concordant_pairs(Survivors._make(each[None] for each in row), rows)
+
+        concordant, comparable = lax.map(pairs_of, rows, batch_size=max(1, _PAIRS_AT_ONCE // len(weight)))
+        return 1 - concordant.sum(keepdims=True) / comparable.sum()
+
+
+class Tests(NamedTuple):
+    """Leave-one-out has one group of rows that are scored together. Otherwise each fold is one."""
+
+    truth: Classes | Numbers | Times  # stacked by group
+    weight: Float[AnyArray, "groups q"]
+    fold: Int[AnyArray, "groups q"]
+    place: Int[AnyArray, "groups q"]  # among the fold's test rows
+    is_tested: Bool[AnyArray, " folds"]
+    metrics: Int[AnyArray, " 2"]  # of the error and the surrogate, as positions in `METRICS`
+    alpha: Float[AnyArray, ""]
+
+
+@jit
+def score_predictions(
+    tests: Tests, predictions: Predictions, feature_ratio: Float[Array, " p"]
+) -> Float[Array, "p 4"]:
+    if len(predictions) > len(tests.weight):
+        predictions = predictions[tests.fold, :, :, tests.place].transpose(0, 2, 3, 1)
+    weight = jnp.where(tests.is_tested[tests.fold], tests.weight, 0)
+
+    def of_group(truth: Classes | Numbers | Times, eta: Float[AnyArray, "p k q"], weight: ByQuery) -> Array:
+        return jax.vmap(partial(truth.errors, weight=weight, wanted=tests.metrics))(jnp.asarray(eta))[
+            :, tests.metrics
+        ]
+
+    with jax.numpy_rank_promotion("allow"):
+        errors = jax.vmap(of_group)(tests.truth, predictions, weight)
+    error, smooth = errors.mean(axis=0, where=(weight > 0).any(axis=1)[:, None, None]).T
+    surrogate = weigh(smooth, feature_ratio, tests.alpha).fitness
+    return jnp.stack(weigh(error, feature_ratio, tests.alpha)._replace(surrogate=surrogate), axis=1)
+
+
+def _levels(logits: Eta, members: Eta, others: Eta) -> tuple[Eta, Eta, Eta]:
+    """The counts for `confidence_scores`, by log odds, since float32 would round many probabilities to 1."""
+    top, is_top = logits.max(axis=0), logits.argmax(axis=0) == jnp.arange(len(logits))[:, None]
+    odds, rest = jnp.exp(logits - top), jax.nn.logsumexp(logits, axis=0, where=~is_top)
+    against = jnp.where(is_top, rest - top, jnp.log(odds.sum(axis=0) - odds) + top - logits)
+    against, *counts = lax.sort((against, members, others), dimension=1)
+    is_last = jnp.pad(against[:, 1:] > against[:, :-1], ((0, 0), (0, 1)), constant_values=True)
+    so_far = lax.cummax(jnp.where(is_last, jnp.stack(counts).cumsum(axis=2), 0), axis=2)
+    members, others = jnp.diff(so_far, prepend=jnp.float32(0))
+    return members, others, against

@@ -1,0 +1,68 @@
+"""The linear model that `assess` and `Model` predict with: a scale and a coefficient for each column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.preprocessing import StandardScaler
+
+from jaxfs.core.algorithm import AnyArray
+from jaxfs.data.encoder import Matrix
+from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target
+from jaxfs.objectives.array_model import ArrayModel, Outputs
+from jaxfs.objectives.linear.losses import loss_of
+from jaxfs.objectives.linear.newton import minimise
+
+_LABELS = {CLASSIFICATION: "LogisticRegression", REGRESSION: "Ridge", SURVIVAL: "CoxRegression"}
+
+
+@dataclass(eq=False, repr=False)
+class LinearModel(ArrayModel):
+    """`coef_` is for standardised columns, and has scikit-learn's shape. In survival it predicts log risks.
+
+    scikit-learn's solvers find a ridge's and a logistic regression's coefficients, as they take a table of
+    any shape and sparse ones too.
+    """
+
+    penalty: float = 1.0
+
+    takes_sparse = True
+
+    @property
+    def label(self) -> str:
+        return _LABELS[self.task]
+
+    def train(self, x: Matrix, y: Outputs, weight: Float[AnyArray, " n"]) -> None:
+        scaler = StandardScaler(with_mean=not sparse.issparse(x)).fit(x)
+        self.mean_, self.scale_ = scaler.mean_ * scaler.with_mean, scaler.scale_
+        x, y, weight = self._standardised(x), np.asarray(y), np.asarray(weight)
+        if self.task == SURVIVAL:
+            order, n_columns = np.argsort(-y[:, 1]), x.shape[1]
+            loss = loss_of(Target(y[order, 1], (), y[order, 0] > 0), weight[order])
+            penalties, start = np.full(n_columns, float(self.penalty)), np.zeros((1, 1, n_columns))
+            fit = minimise(loss, x[order].T[None], penalties, start, tolerance=1e-12)
+            self.coef_, self.intercept_ = np.asarray(fit.coefficients[0, 0]), 0.0
+            return
+        if self.task == CLASSIFICATION:
+            solver, y = (
+                LogisticRegression(C=1 / self.penalty, solver="newton-cg", tol=1e-6, max_iter=1000),
+                y.argmax(axis=1),
+            )
+        else:
+            solver, y = Ridge(self.penalty), y[:, 0] if y.shape[1] == 1 else y
+        solver.fit(x, y, weight)
+        self.coef_, self.intercept_ = solver.coef_, solver.intercept_
+
+    def outputs(self, x: Matrix) -> Outputs:
+        x, coefficients = self._standardised(x), np.atleast_2d(self.coef_)
+        # Unlike BLAS, einsum gives equal rows equal sums, on which ties of risks depend.
+        eta = self.intercept_ + (
+            x @ coefficients.T if sparse.issparse(x) else np.einsum("ne,ke->nk", x, coefficients)
+        )
+        is_binary = self.task == CLASSIFICATION and len(coefficients) == 1
+        return np.hstack([np.zeros_like(eta), eta]) if is_binary else eta
+
+    def _standardised(self, x: Matrix) -> Matrix:
+        return x @ sparse.diags(1 / self.scale_) if sparse.issparse(x) else (x - self.mean_) / self.scale_

@@ -1,0 +1,118 @@
+"""The base of an evaluator that predicts each fold's test rows under each mask, and leaves the scoring."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxfs._utils.devices import replicate
+from jaxfs.core.algorithm import AnyArray
+from jaxfs.data.aliases import Rows
+from jaxfs.data.evaluators import Validation
+from jaxfs.data.target import CLASSIFICATION
+from jaxfs.objectives.batched import BatchedEvaluator
+from jaxfs.objectives.held_out import Classes, Numbers, Predictions, Tests, Times, score_predictions
+from jaxfs.objectives.metrics import in_units
+from jaxfs.objectives.scoring import BRIER, METRICS, metric_of
+
+Part = Bool[AnyArray, " folds"]
+
+_ACCURACY, _BRIER = map(METRICS[CLASSIFICATION].index, ("accuracy", BRIER))
+
+
+class FoldLayout(Validation):
+    """The test rows of each fold, as padded arrays."""
+
+    @cached_property
+    def weights(self) -> Float[np.ndarray, " n"]:
+        return np.ones(self.dataset.n_rows) if self.table.weights is None else self.table.weights
+
+    @cached_property
+    def n_queries(self) -> int:
+        longest = max(len(test) for _, test in self.folds.explicit)
+        return 1 if longest == 1 else self.padded_rows(longest)
+
+    def tests(self) -> Tests:
+        tests = [test for _, test in self.folds.explicit]
+        groups, lengths = [np.concatenate(tests)] if self.folds.is_pooled else tests, list(map(len, tests))
+        width = self.padded_rows(len(groups[0])) if len(groups) < len(lengths) else self.n_queries
+        is_real = np.arange(width) < np.array([len(rows) for rows in groups])[:, None]
+
+        def by_group(values: list[np.ndarray]) -> Int[np.ndarray, "groups q"]:
+            whole = np.zeros(is_real.shape, np.int32)
+            whole[is_real] = np.concatenate(values)
+            return whole
+
+        rows, metric = by_group(groups), METRICS[self.table.target.task].index(metric_of(self.scoring))
+        return Tests(
+            jax.tree.map(lambda *each: np.stack(each), *self._truths(rows)),
+            np.where(is_real, self.weights[rows], 0).astype(np.float32),
+            by_group([np.full(length, fold) for fold, length in enumerate(lengths)]),
+            by_group([np.arange(length) for length in lengths]),
+            np.ones(len(lengths), bool),
+            np.full(2, metric, np.int32),
+            np.asarray(self.alpha, np.float32),
+        )
+
+    def _truths(self, groups: Int[np.ndarray, "groups q"]) -> list:
+        target = self.table.target
+        if target.events is not None:
+            rank = np.unique(target.values, return_inverse=True)[1].astype(np.int32)
+            return [Times(rank[rows], target.events[rows]) for rows in groups]
+        if target.classes:
+            classes = np.arange(len(target.classes))
+            focus = (classes == self.positive) | (self.positive is None)
+            return [Classes(target.values[rows] == classes[:, None], focus) for rows in groups]
+        truth, magnitude, unit = in_units(target.values.reshape(len(target.values), -1))
+        return [Numbers(truth[rows].T, magnitude[rows].T, unit) for rows in groups]
+
+
+Layout = TypeVar("Layout", bound=FoldLayout)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictingEvaluator(BatchedEvaluator[Part, Layout]):
+    design: Any  # the subclass's arrays
+    tests: Tests
+    n_features: int
+    source: Layout | None = None
+    mesh: Mesh | None = None
+    batch_size: int | None = None
+
+    def smoothed(self) -> Self:
+        """Plain accuracy gets the Brier score of the same models as its surrogate."""
+        if not isinstance(self.tests.truth, Classes):
+            return self
+        metrics = jnp.where(
+            (self.tests.metrics == _ACCURACY) & np.array([False, True]), _BRIER, self.tests.metrics
+        )
+        return replace(self, tests=self.tests._replace(metrics=metrics))
+
+    def parts(self, seed: int) -> list[tuple[Rows, Part]]:
+        folds, parts = self.layout.folds.explicit, self.layout.folds.few(seed)
+        if not self.layout.folds.is_pooled:
+            return [(train, np.arange(len(folds)) == i) for i, (train, _) in enumerate(parts)]
+        return [(train, np.isin([rows[0] for _, rows in folds], test)) for train, test in parts]
+
+    def on_part(self, part: Part) -> Self:
+        metrics = self.smoothed().tests.metrics[np.ones(2, np.int32)]
+        return replace(self, tests=self.tests._replace(is_tested=part, metrics=metrics))
+
+    @property
+    def size_weight(self) -> float:
+        return 1 - float(self.tests.alpha)
+
+    def on(self, mesh: Mesh) -> Self:
+        return replace(
+            self, design=replicate(self.design, mesh), tests=replicate(self.tests, mesh), mesh=mesh
+        )
+
+    def scores_of(self, predictions: Predictions, masks: Bool[AnyArray, "p padded"]) -> Float[Array, "p 4"]:
+        return score_predictions(
+            self.tests, predictions, masks.sum(axis=1, dtype=np.float32) / np.float32(self.n_features)
+        )

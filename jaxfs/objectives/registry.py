@@ -1,0 +1,51 @@
+"""The objectives by name, the defaults, and what a user's `objective` stands for."""
+
+from typing import Any
+
+from jaxfs.core.evaluator import Evaluator
+from jaxfs.data.target import SURVIVAL, Target
+from jaxfs.objectives import filters, knn, linear, wrapper
+from jaxfs.objectives.base import Objective
+from jaxfs.objectives.custom import CustomObjective, FunctionObjective
+
+OBJECTIVES: dict[str, Any] = {
+    "knn": knn.KNN,
+    "linear": linear.Linear,
+    "cfs": filters.CFS,
+    "consistency": filters.Consistency,
+}
+
+
+def default_objective() -> Objective:
+    """Wherever the user names none."""
+    return knn.KNN(clip_outliers=True)
+
+
+def boosting(target: Target) -> Objective:
+    from jaxfs.objectives.wrapper.boosting import boosting_model  # which is slow to import
+
+    return wrapper.Wrapper(boosting_model(target))
+
+
+def with_model(objective: Objective, task: str) -> Objective:
+    """The objective, or if it predicts nothing, the one whose model scores its choice on unseen rows."""
+    if objective.has_model:
+        return objective
+    return linear.Linear() if task == SURVIVAL else default_objective()
+
+
+def as_objective(given: Any) -> Objective:
+    if given is None:
+        return default_objective()
+    if isinstance(given, Evaluator):
+        raise ValueError("objective is an evaluator, which is tied to its rows. Give it to jaxfs.search.")
+    if not isinstance(given, type):
+        if isinstance(given, Objective) and type(given).prepare is Objective.prepare:
+            return given
+        if hasattr(given, "prepare"):
+            return CustomObjective(given)
+        if hasattr(given, "fit"):
+            return wrapper.Wrapper(given)
+        if callable(given):
+            return FunctionObjective(given)
+    raise ValueError(f"objective must be one such as jaxfs.KNN(), an estimator or a function, not {given!r}.")

@@ -1,0 +1,145 @@
+"""Recursive feature elimination (Guyon and others, 2002) with any estimator, on a log scale of sizes."""
+
+from collections import Counter
+from contextlib import suppress
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from jaxfs.core.evaluator import Mask
+from jaxfs.core.space import Space
+from jaxfs.data.aliases import Estimator, TableLike
+from jaxfs.data.evaluators import Merits, Sizes
+from jaxfs.data.folds import Fold, Rows
+from jaxfs.data.frames import as_frame
+from jaxfs.objectives.model_scorer import ModelScorer
+
+Importances = Float[np.ndarray, " columns"]
+
+_LEAST_KEPT = 0.5  # the share of the units that one step keeps
+_MOST_PERMUTED, _MOST_PERMUTED_ROWS = 64, 500
+
+
+def eliminate(
+    scorer: ModelScorer,
+    rows: Rows,
+    test: Rows | None,
+    inner_folds: list[Fold],
+    space: Space,
+    sizes: Sizes,
+    prior: Float[np.ndarray, " u"],
+) -> tuple[Merits, Float[np.ndarray, " sizes"]]:
+    """The merits at each size, and the score there on the `test` rows, which take no other part.
+
+    `prior` breaks ties, and stands in for permutation importance while that would take too long.
+    `inner_folds` are splits of `rows` for it.
+    """
+    unit, train = space.units, scorer.dataset.take(rows)
+    merit, size = np.argsort(np.argsort(prior)).astype(float), space.n_units
+    merits, scores = np.empty((len(sizes), len(merit))), np.full(len(sizes), np.nan)
+    while True:
+        chosen = np.isin(np.arange(len(merit)), np.lexsort((-merit, ~space.kept))[:size])
+        merits[sizes == size], mask = merit, chosen[unit]
+        if size == sizes.min() and test is None:
+            return merits, scores
+        trial = scorer.trial(train, rows[:1] if test is None else test, mask)
+        if test is not None and size in sizes:
+            scores[sizes == size] = scorer.score(trial)
+        if size == sizes.min():
+            return merits, scores
+        importances = own_importances(trial.model, train.columns(mask).X)
+        if importances is None and mask.sum() <= _MOST_PERMUTED:
+            importances = permutation_importances(scorer, inner_folds, mask)
+        if importances is not None:
+            totals = np.bincount(unit[mask], np.nan_to_num(importances), len(merit))
+            merit[np.lexsort((merit, totals, chosen))[-size:]] = merit.max() + 1 + np.arange(size)
+        size = max(sizes[sizes < size].max(), int(_LEAST_KEPT * size))
+
+
+def own_importances(model: Estimator, X: TableLike) -> Importances | None:
+    """Of the columns of X, on which the model was fitted. None if it has none, or hides their origin."""
+    last = model[-1] if isinstance(model, Pipeline) else model
+    steps = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
+    by_input = None
+    if hasattr(last, "booster_"):  # LightGBM counts splits, and XGBoost averages their gains
+        by_input = last.booster_.feature_importance("gain")
+    elif hasattr(last, "get_booster") and not hasattr(last, "coef_"):
+        booster = last.get_booster()
+        gains, names = booster.get_score(importance_type="total_gain"), booster.feature_names
+        by_input = np.array(
+            [gains.get(name, 0) for name in names or (f"f{j}" for j in range(booster.num_features()))]
+        )
+    elif hasattr(last, "coef_"):
+        with suppress(TypeError, ValueError):  # a model that encodes text itself
+            inputs = as_frame(X if steps is None else steps.transform(X)).to_numpy(float)
+            by_input = np.nanvar(inputs, axis=0) * _squared_coefficients(last)
+    else:
+        with suppress(AttributeError, NotImplementedError):
+            by_input = np.asarray(last.feature_importances_)
+    if by_input is None:
+        return None
+    origin = np.arange(np.shape(X)[1]) if steps is None else _origins(steps, X)
+    if origin is None or np.shape(by_input) != origin.shape:
+        return None
+    return np.bincount(origin, by_input, np.shape(X)[1])
+
+
+def _squared_coefficients(model: Estimator) -> Float[np.ndarray, " inputs"]:
+    """Summed over targets or classes. Coxnet has a column for each penalty, and predicts with the last."""
+    coefficients = model.coef_.toarray() if sparse.issparse(model.coef_) else np.asarray(model.coef_)
+    is_path = hasattr(model, "deviance_ratio_")
+    return (np.atleast_2d(coefficients[:, -1] if is_path else coefficients) ** 2).sum(axis=0)
+
+
+def _origins(steps: Pipeline, X: TableLike) -> Int[np.ndarray, " outputs"] | None:
+    """The column that each output of a Pipeline's transformers comes from, as far as its name tells."""
+    if len(steps) == 1 and hasattr(steps[0], "feature_of_column_"):
+        return steps[0].feature_of_column_
+    try:
+        outputs = steps.get_feature_names_out()
+    except (AttributeError, ValueError):
+        return None
+    names = getattr(steps, "feature_names_in_", [f"x{j}" for j in range(np.shape(X)[1])])
+    position = {name: j for j, name in enumerate(names)}
+
+    counts = Counter(output.partition("__")[2] or output for output in outputs)
+
+    def origin(output: str) -> int | None:
+        """Past a ColumnTransformer's prefix, and before a category's suffix. None if in doubt."""
+        for name in output, output.partition("__")[2]:
+            if name in position and counts[name] <= 1:
+                return position[name]
+            starts = {name[:end] for end, letter in enumerate(name) if letter == "_"} & position.keys()
+            if starts:
+                return position[starts.pop()] if len(starts) == 1 and name not in position else None
+        return None
+
+    found = list(map(origin, outputs))
+    return None if None in found else np.array(found)
+
+
+def permutation_importances(scorer: ModelScorer, folds: list[Fold], mask: Mask) -> Importances | None:
+    """On the first fold that the model can be fitted and scored on, if there is one (Breiman, 2001)."""
+    rng = np.random.default_rng(0)
+    for train, test in folds:
+        held = np.resize(rng.permutation(test), min(_MOST_PERMUTED_ROWS, 4 * len(test)))
+        try:
+            trial = scorer.trial(scorer.dataset.take(train), held, mask)
+            whole = scorer.score(trial)
+        except ValueError:  # the user's own folds are larger, and a fault on those is raised
+            continue
+        if np.isfinite(whole):
+            X, order = trial.X.toarray() if sparse.issparse(trial.X) else trial.X, rng.permutation(len(held))
+            shuffled = (_with_column_shuffled(X, j, order) for j in range(mask.sum()))
+            return whole - np.array([scorer.score(trial._replace(X=each)) for each in shuffled])
+    return None
+
+
+def _with_column_shuffled(X: TableLike, j: int, order: Rows) -> TableLike:
+    if isinstance(X, np.ndarray):
+        return np.where(np.arange(X.shape[1]) == j, X[order], X)
+    X = as_frame(X).copy(deep=False)
+    X.isetitem(j, X.iloc[order, j].array)
+    return X

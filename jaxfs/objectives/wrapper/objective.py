@@ -1,0 +1,161 @@
+"""`Wrapper`: any scikit-learn estimator as the objective."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from time import perf_counter
+from typing import Self
+
+import numpy as np
+from jaxtyping import ArrayLike, Bool
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.parallel import Parallel, delayed
+
+from jaxfs.core.evaluator import Evaluation, as_masks
+from jaxfs.core.fitness import weigh
+from jaxfs.core.space import Space
+from jaxfs.data.aliases import CV, Estimator, Label, Rows
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.evaluators import PathEvaluator, Paths, Priors, Sizes, Validation
+from jaxfs.data.folds import Fold, Folds, fifths
+from jaxfs.objectives.base import Objective
+from jaxfs.objectives.fitting import seeded, set_seeds
+from jaxfs.objectives.model_scorer import ModelScorer
+from jaxfs.objectives.narrowing import narrowed
+from jaxfs.objectives.scorers import Scorer, task_of
+from jaxfs.objectives.scoring import BRIER, perfect_score
+from jaxfs.objectives.wrapper.elimination import eliminate
+
+
+@dataclass(eq=False, repr=False)
+class Wrapper(Objective):
+    """Score feature subsets by the cross-validated score of any estimator or Pipeline.
+
+    It gets a subset's columns as they were given: a frame keeps its names, types and missing values.
+    Settings that name columns, such as a ColumnTransformer's lists, are narrowed to each subset.
+
+    Parameters
+    ----------
+    estimator : estimator
+        It is cloned for each fit. A `random_state` that it leaves unset takes the search's seed.
+    cv : int, float, "loo", splitter or iterable of (train, test), default=5
+        A whole number is that many stratified folds, and a fraction is the share of rows held out.
+    scoring : str or scorer, optional
+        One of `KNN`'s names or scikit-learn's, or a function of (model, X, y) for which higher is better.
+        By default "accuracy", "r2" in regression, and Harrell's "concordance" in survival.
+    n_jobs : int, optional
+        Processes that score masks side by side; -1 for all cores.
+    alpha : float, default=0.99
+        fitness = alpha * error + (1 - alpha) * the share of features selected.
+    task : {"auto", "classification", "regression", "survival"}, default="auto"
+        By default the estimator's.
+    pos_label : label, optional
+        The class that precision, recall and their kin are about. By default the larger of two labels.
+
+    Examples
+    --------
+    >>> import jaxfs
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> evaluator = jaxfs.Wrapper(GaussianNB(), cv=3).prepare(*jaxfs.read_table("iris"))
+    >>> jaxfs.search(evaluator, "forward", max_features=1).selected
+    ['petal width (cm)']
+    """
+
+    estimator: Estimator
+    _: KW_ONLY
+    cv: CV = 5
+    scoring: str | Scorer | None = None
+    n_jobs: int | None = None
+    alpha: float = 0.99
+    task: str = "auto"
+    pos_label: Label = None
+
+    has_model = validates = takes_table_as_given = True
+    takes_survival = takes_several_targets = takes_weights = True
+
+    @property
+    def implied_task(self) -> str:
+        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
+            raise ValueError(f"Wrapper takes an estimator, such as SVC(), not {self.estimator!r}.")
+        return task_of(self.task, self.estimator, self.scoring)
+
+    def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> BaseEstimator:
+        return set_seeds(narrowed(self.estimator, names, mask), 0)
+
+    def learner(self, task: str) -> BaseEstimator:
+        return self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
+
+    def evaluator(self, dataset: Dataset, folds: Folds) -> "WrapperEvaluator":
+        own = clone(self).set_params(estimator=seeded(self.estimator, folds.seed))
+        scorer = ModelScorer(dataset, own, self.scoring, self.pos_label)
+        # Plain accuracy moves in coarse steps.
+        is_coarse = scorer.scoring == "accuracy" and hasattr(self.estimator, "predict_proba")
+        smooth = replace(scorer, given_scoring=BRIER) if is_coarse else scorer
+        source = own.validation(
+            Validation, replace(dataset, allows_infinity=True), folds
+        )  # the model may take them
+        return WrapperEvaluator(len(dataset.names), source, scorer, smooth, folds.explicit, self.n_jobs)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WrapperEvaluator(PathEvaluator[list[Fold], Validation]):
+    """Made by `Wrapper.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
+
+    n_features: int
+    source: Validation
+    scorer: ModelScorer
+    smooth_scorer: ModelScorer
+    folds: list[Fold]
+    n_jobs: int | None
+
+    path_kinds = ("elimination",)
+    is_slow = True
+
+    def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
+        masks = as_masks(masks, self.n_features)
+        filled = masks.any(axis=-1)
+        score, pooled = delayed(self.scorer.fold_scores), self.source.folds.is_pooled
+        jobs = (score(self.folds, mask, pooled) for mask in masks[filled])
+        error = np.zeros(filled.shape)
+        error[filled] = [self.perfect_score - scores.mean() for scores in Parallel(self.n_jobs)(jobs)]
+        return weigh(error, masks.mean(axis=-1), self.source.alpha)
+
+    def parts(self, seed: int) -> list[tuple[Rows, list[Fold]]]:
+        parts, strata = self.source.folds.few(seed), self.source.dataset.target.strata
+        if not self.source.folds.is_pooled:
+            return [(part[0], [part]) for part in parts]
+        # The user's score was promised all classes at once.
+        parts = [part for part in parts if set(strata[part[1]]) == set(strata)] or parts
+        return [(train, [fold for fold in self.folds if fold[1][0] in test]) for train, test in parts]
+
+    def on_part(self, part: list[Fold]) -> Self:
+        return replace(self, folds=part, scorer=self.smooth_scorer)
+
+    def paths(self, kind: str, row_sets: list[Rows], space: Space, sizes: Sizes, priors: Priors) -> Paths:
+        assert priors is not None
+        scorer, folds = self.smooth_scorer, [] if self.source.folds.is_pooled else self.folds
+        tests = (next((test for train, test in folds if train is rows), None) for rows in row_sets)
+        each = zip(row_sets, tests, map(self._inner_folds, row_sets), priors, strict=True)
+        jobs = (delayed(eliminate)(scorer, *rows, space, sizes, prior) for *rows, prior in each)
+        merits, scores = zip(*Parallel(self.n_jobs)(jobs), strict=True)
+        return np.stack(merits), perfect_score(scorer.scoring) - np.stack(scores)
+
+    def _inner_folds(self, rows: Rows) -> list[Fold]:
+        """They keep groups whole, and test on later rows if the evaluator's own folds do."""
+        if self.source.folds.in_time_order:
+            return [(rows[: 4 * len(rows) // 5], rows[4 * len(rows) // 5 :])]
+        own = self.source.dataset.take(rows)
+        return [(rows[train], rows[test]) for train, test in fifths(own.target, own.groups, 0)]
+
+    @property
+    def size_weight(self) -> float:
+        return 1 - self.source.alpha
+
+    @cached_property
+    def seconds_per_mask(self) -> float:
+        """From one fit, on all features, so usually too high."""
+        started, (train, test) = perf_counter(), self.folds[0]
+        self.scorer.trial(self.source.dataset.take(train), test, np.ones(self.n_features, dtype=bool))
+        return (perf_counter() - started) * len(self.folds) / effective_n_jobs(self.n_jobs)

@@ -1,0 +1,79 @@
+"""A report's account of how a selection was made and scored, in words that a paper can use."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+
+import jax
+from sklearn import config_context
+
+import jaxfs
+from jaxfs._utils.text import one_line
+from jaxfs.data.aliases import Estimator
+from jaxfs.driver.result import Result
+from jaxfs.evidence.assess import OuterFolds
+from jaxfs.evidence.assessment import Assessment
+from jaxfs.evidence.selection import Selection
+
+_LIBRARIES = {"JAX": "jax", "scikit-learn": "scikit-learn", "NumPy": "numpy", "pandas": "pandas"}
+
+
+def methods(selection: Selection) -> Iterator[str]:
+    selector, search, folds, report = (
+        selection.procedure.selector,
+        selection.choice.search,
+        selection.folds,
+        selection.assessment,
+    )
+    assert folds is not None
+    assert report is not None
+    yield " ".join([*_selection(selector, search, folds), *_assessment(folds, report)])
+    versions = ", ".join(f"{name} {version(package)}" for name, package in _LIBRARIES.items())
+    seeds = f"The outer folds' seed was {folds.folds.seed}" + (
+        f", and the search's {search.seed}." if search else "."
+    )
+    yield (
+        f"It ran with jaxfs {jaxfs.__version__}, {versions} and Python {platform.python_version()}, on a "
+        f"{jax.default_backend().upper()}. {seeds}"
+    )
+    with config_context(print_changed_only=True):
+        yield f"The selector was {one_line(repr(selector))}."
+
+
+def _selection(selector: Estimator, search: Result | None, folds: OuterFolds) -> Iterator[str]:
+    dataset, groups = folds.procedure.dataset, folds.folds.groups
+    rows = f"{dataset.n_rows:,} {'' if dataset.weights is None else 'weighted '}rows"
+    rows += (
+        "" if groups is None or folds.in_time else f" in {groups.max() + 1:,} groups, which no split divided,"
+    )
+    yield f"The table had {rows} and {len(dataset.names):,} features, and the task was {dataset.target.task}."
+    if search is None:
+        yield f"Features were chosen from all rows by {type(selector).__name__}."
+        return
+    is_filter = search.scoring == "merit"
+    score = f"{search.scoring} under {search.validation}" if search.validation else search.scoring
+    score = f"the merit of {search.validation}" if is_filter else score
+    guide = f", guided by {score}" if score else ""
+    yield f"Features were chosen from all rows by the algorithm {search.algorithm_run} of jaxfs{guide}."
+    if search.n_screened_out:
+        yield f"First, {search.n_screened_out:,} columns were set aside by their correlation with the target."
+
+
+def _assessment(folds: OuterFolds, report: Assessment) -> Iterator[str]:
+    yield (
+        f"To estimate the score on unseen rows, the whole selection was repeated on the training rows of "
+        f"{report.validation}. There {report.model} was fitted on the chosen features, with any imputing and "
+        f"scaling, and scored on the test rows by {report.scoring}. So the score belongs to this way of "
+        "choosing, and not to one subset."
+    )
+    if folds.in_time:
+        yield "Every fold was tested on rows later than its training rows."
+    source = "over folds" if report.jackknife is None else "from a jackknife of the test rows"
+    floor = ", and are no narrower than Wilson's" * bool(report.n_trials)
+    yield (
+        f"The 95% intervals use the variance {source}, corrected for shared training rows as by Nadeau and "
+        f"Bengio (2003){floor}."
+    )
+    if report.permutation_scores is not None:
+        kind = "rotated" if folds.in_time else "shuffled"
+        yield f"The p-value is from repeating this on {len(report.permutation_scores)} {kind} targets."

@@ -1,0 +1,219 @@
+"""`write_report`: one page on a selection, for whoever must judge it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from jaxfs._utils.text import one_line, recorded_warnings, warn
+from jaxfs.core.checks import listing
+from jaxfs.data.aliases import Estimator, TableLike, TargetLike
+from jaxfs.data.frames import own_copy
+from jaxfs.evidence.alternatives import alternatives
+from jaxfs.evidence.assess import OuterFolds
+from jaxfs.evidence.assessment import Assessment
+from jaxfs.evidence.intervals import with_interval
+from jaxfs.evidence.other_models import with_other_models
+from jaxfs.evidence.selection import Selection
+from jaxfs.reports import answer_figures as figures
+from jaxfs.reports.figures import picture
+from jaxfs.reports.methods_text import methods
+from jaxfs.reports.page import Page, Part, Section, Text
+from jaxfs.reports.sheets import Sheet
+from jaxfs.selection.procedure import Procedure
+
+_MOST_LISTED, _MOST_STAND_INS, _MOST_TARGETS = 200, 5, 4
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    selector: Estimator,
+    X: TableLike,
+    y: TargetLike,
+    *,
+    groups: TargetLike = None,
+    sample_weight: TargetLike = None,
+    verbose: bool = True,
+    **options: Any,
+) -> Assessment:
+    """Assess a selector, and write its choice and the evidence for it as one self-contained HTML page.
+
+    Parameters
+    ----------
+    path : path
+        Of the page, such as "report.html".
+    selector : estimator
+        A `FeatureSelector`, or any scikit-learn selector. If it is not fitted, a clone is fitted on all rows.
+    X, y, groups, sample_weight, verbose
+        As for `assess`.
+    **options
+        The other options of `assess`: `cv`, `scoring`, `final_estimator`, `n_permutations`, `random_state`.
+
+    Returns
+    -------
+    Assessment
+        That which the page shows.
+
+    Examples
+    --------
+    >>> import tempfile, jaxfs
+    >>> X, y = jaxfs.read_table("iris")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     report = jaxfs.write_report(f"{folder}/report.html", jaxfs.FeatureSelector(random_state=0), X, y)
+    >>> report.test_score > 0.9
+    True
+    """
+    if (path := Path(path)).is_dir() or not path.parent.is_dir():
+        raise ValueError(f"The report needs the name of a file in a folder that exists, not {str(path)!r}.")
+    try:
+        check_is_fitted(selector)
+        is_fitted = True
+    except (NotFittedError, TypeError):  # which is no estimator, as `Procedure` will say
+        is_fitted = False
+    of_model = {name: options.pop(name, None) for name in ("final_estimator", "scoring")}
+    with recorded_warnings() as of_libraries:
+        procedure = Procedure.of(
+            selector, own_copy(X), y, groups, sample_weight, **of_model, as_fitted=is_fitted
+        )
+        selection = Selection.made(OuterFolds(procedure, **options), is_fitted)
+        assessment = selection.assess(verbose)
+    warn(selection.notices)
+    Report(selection, of_libraries).write(path)
+    return assessment
+
+
+class Report:
+    def __init__(self, selection: Selection, other_warnings: list[str], source: str | None = None) -> None:
+        """`other_warnings` are those of the file's reader and of other libraries. `source` names the table."""
+        assert selection.folds is not None
+        assert selection.assessment is not None
+        self.selection, self.folds, self.assessment, self.source = (
+            selection,
+            selection.folds,
+            selection.assessment,
+            source,
+        )
+        notices = [*self.assessment.warnings, *other_warnings, *selection.notices]
+        self._notices = list(dict.fromkeys(map(one_line, notices)))
+
+    def write(self, path: Path) -> None:
+        chapters = {
+            "Chosen features": self._features(),
+            "Score on unseen rows": self._scores(),
+            "Score by number of features": self._by_size(),
+            "Predictions on unseen rows": self._predictions(),
+            "Other models": self._other_models(),
+            "Warnings": self._warnings(),
+            "Methods": map(Text, methods(self.selection)),
+        }
+        filled = {name: [Section(None, parts)] for name, each in chapters.items() if (parts := list(each))}
+        title = f"Features that predict {', '.join(self.selection.dataset.target_names)}" + (
+            f" in {self.source}" if self.source else ""
+        )
+        count = len(self._notices)
+        alert = [f"Read the {'warning' if count == 1 else f'{count} warnings'} below before relying on this."]
+        Page(title, [], alert * bool(count), filled, lead=self._answer()).write(path)
+
+    def _answer(self) -> str:
+        report, size = self.assessment, self.selection.choice.mask.sum()
+        (low, high), total = report.gain_interval, len(report.feature_names)
+        score = f"{report.score_name} is {with_interval(report.test_score, report.interval)} on unseen rows"
+        everything = f"{report.all_features_score:.3g}"
+        comparison = (
+            "better than" if low > 0 else "worse than" if high < 0 else "not measurably different from"
+        )
+        against = f"against {everything}" if np.isnan(low) else f"{comparison} the {everything}"
+        chance = "" if report.p_value is None else f"; against chance, {report.p_value_text}"
+        chosen = f"{size} of the {total} features {'was' if size == 1 else 'were'} chosen"
+        return f"{chosen}, and with such a choice the {score}, {against} with all features{chance}."
+
+    def _features(self) -> Iterator[Part]:
+        report, mask = self.assessment, self.selection.choice.mask
+        if verdict := self.selection.choice.verdict:
+            yield Text(verdict)
+        if not mask.any():
+            return
+        counts, names, n_folds = report.masks.sum(axis=0), np.array(report.feature_names), len(report.masks)
+        order = np.argsort(-counts[mask], kind="stable")[:_MOST_LISTED]
+        frame = pd.DataFrame({"folds": self.selection.votes}, names[mask]).iloc[order]
+        note = "The outer folds each chose again, from their own training rows."
+        try:
+            swaps = alternatives(self.selection.procedure, self.selection.choice)
+            shown = swaps.stand_in.where(~swaps.is_chosen, swaps.stand_in + " (also chosen)")
+            frame["stand-ins"] = [
+                listing(shown[swaps.feature == name], _MOST_STAND_INS, str) or "none" for name in frame.index
+            ]
+            note += " A stand-in can take a feature's place at no measurable loss, so folds may pick either."
+        except ValueError as error:
+            note += f" Stand-ins could not be looked for: {error}"
+        if mask.sum() > len(order):
+            note += f" Only the first {len(order)} of {mask.sum()} are listed."
+        yield Sheet("Chosen features", frame, note, is_prose=True)
+        if len(others := names[~mask & (2 * counts > n_folds)]):
+            yield Text(f"Not chosen from all rows, but by most folds: {listing(others, 10, str)}.")
+
+    def _scores(self) -> Iterator[Part]:
+        report = self.assessment
+        yield Text(f"The {report.score_name}, by {report.validation}. Higher is better. {report.verdict}")
+        yield Sheet("Score", pd.Series(report.facts(), name="").to_frame(), is_prose=True)
+        rows = {
+            "selected features": (report.test_score, *report.interval),
+            "all features": (report.all_features_score, *report.all_features_interval),
+        }
+        frame = pd.DataFrame.from_dict(rows, "index", columns=["score", "low", "high"])
+        if frame.notna().all(axis=None):
+            yield picture("The scores and their 95% intervals", figures.scores, frame, report.scoring)
+
+    def _by_size(self) -> Iterator[Part]:
+        report, curve = self.assessment, self.assessment.by_size
+        if curve is not None and len(curve) > 2 and curve.test_score.nunique() > 1:
+            yield Text(
+                "Each outer fold's best subset of each size, scored on its test rows. If you pick a size "
+                "from this curve, its score here is a little too high."
+            )
+            own = report.masks.sum(axis=1).mean(), report.test_score
+            yield picture("Score by number of features", figures.by_size, curve, *own, report.scoring)
+
+    def _predictions(self) -> Iterator[Part]:
+        frame, scorer = self.assessment.predictions, self.selection.procedure.scorer
+        assert frame is not None
+        classes, targets = scorer.dataset.target.classes, self.selection.dataset.target_names
+        if classes and f"probability_{classes[0]}" in frame and frame.target.nunique() > 1:
+            shown = (
+                classes if len(classes) > 2 else [classes[1 if scorer.positive is None else scorer.positive]]
+            )
+            shares = {
+                label: frame[f"probability_{label}"] for label in shown if (frame.target == label).any()
+            }
+            yield Text(
+                "ROC curves of a class against the rest. Each row is predicted by the fold that held it out."
+            )
+            yield picture("ROC curves", figures.roc, frame.target, shares)
+        elif scorer.dataset.target.task == "regression" and frame.columns.str.startswith("prediction").any():
+            yield Text("Residuals. Each row is predicted by the fold that held it out.")
+            for name in targets[:_MOST_TARGETS]:
+                end = f"_{name}" * (len(targets) > 1)
+                columns = frame[f"target{end}"], frame[f"prediction{end}"]
+                yield picture(f"Residuals of {name}", figures.residuals, *columns, name)
+
+    def _other_models(self) -> Iterator[Part]:
+        rows, notes = {}, ["Each outer fold's subset under another model, beside all features."]
+        for name, outcome in with_other_models(self.folds, self.assessment):
+            if isinstance(outcome, str):
+                notes.append(f"{name} is left out: {outcome}")
+            else:
+                facts = outcome.facts()
+                rows[name] = {key: facts[key] for key in ("selected features", "all features", "gain")}
+        yield Text(" ".join(notes))
+        if rows:
+            yield Sheet("Other models", pd.DataFrame(rows), is_prose=True)
+
+    def _warnings(self) -> Iterable[Part]:
+        return map(
+            Text, self._notices or ["There were none. That does not prove that the table has no leak."]
+        )

@@ -1,0 +1,263 @@
+"""`Procedure`: a user's selector on a checked table, to be run on any of its rows.
+
+It is the one way in which `assess`, a consensus, the command and studies redo a selection. Other rows are
+dropped before anything is learnt, and an objective written in JAX pads the rest to the whole table's shapes.
+So all folds and the final fit share their programs, and an accelerator runs them as one batch.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import repeat
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from jaxfs.core.evaluator import Mask
+from jaxfs.core.space import Space
+from jaxfs.data.aliases import Estimator, Rows, TableLike, TargetLike
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.folds import is_fixed
+from jaxfs.driver.job import Job, SearchOptions, space_of
+from jaxfs.driver.loops import run_jobs
+from jaxfs.driver.result import Result
+from jaxfs.objectives.base import Objective, split_notices
+from jaxfs.objectives.custom import FunctionObjective
+from jaxfs.objectives.fitting import fit, seeded, settled, steps_of
+from jaxfs.objectives.model_scorer import ModelScorer, output_names
+from jaxfs.objectives.registry import as_objective, with_model
+from jaxfs.objectives.scorers import Scorer, scorer_notices, task_of
+from jaxfs.selection.selector import FeatureSelector, Selector, objective_of, planned_search
+from jaxfs.selection.strategy import Strategy
+
+_SEES_NO_ROWS = (
+    "The objective is a function of masks alone, so no rows can be held out from it, and a score on unseen "
+    "rows may be too high. Let it take the rows: function(masks, X, y)."
+)
+
+
+class Choice(NamedTuple):
+    mask: Mask
+    search: Result | None  # if the selector has one
+    own_merit: Float[np.ndarray, " d"] | None = None  # of a selector that has none
+    verdict: str | None = None  # the selector's own
+    notices: tuple[str, ...] = ()
+
+    @property
+    def merit(self) -> Float[np.ndarray, " d"] | None:
+        """Of each column, if the selector ranks the table's own columns."""
+        if self.search is None:
+            return self.own_merit
+        return -self.search.strict_ranking if np.array_equal(self.search.mask, self.mask) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Procedure:
+    selector: Estimator
+    objective: Objective  # of the `FeatureSelector` within it, if there is one
+    dataset: Dataset
+    final_estimator: Estimator = None  # these two take the place of the objective's model and score
+    scoring: str | Scorer | None = None
+
+    @classmethod
+    def of(
+        cls,
+        selector: Estimator,
+        X: TableLike,
+        y: TargetLike,
+        groups: TargetLike = None,
+        sample_weight: TargetLike = None,
+        final_estimator: Estimator = None,
+        scoring: str | Scorer | None = None,
+        as_fitted: bool = False,
+    ) -> Self:
+        """The table is checked here. `as_fitted` takes the objective that a fitted selector used."""
+        objective = objective_in(selector, as_fitted)
+        task = task_of(objective.implied_task, final_estimator, scoring)
+        dataset = Dataset.of(X, y, groups, sample_weight, task=task, nominal=objective.nominal)
+        return cls(selector, objective, dataset, final_estimator, scoring)
+
+    @cached_property
+    def scorer(self) -> ModelScorer:
+        """A Pipeline's other steps serve the model too."""
+        own, selector = self.objective, self.selector
+        others = [clone(step) for _, step in steps_of(selector) if not hasattr(step, "get_support")]
+        preprocessing = make_pipeline(*others) if others and isinstance(selector, Pipeline) else None
+        model = (
+            with_model(own, self.dataset.target.task)
+            if self.final_estimator is None
+            else as_objective(self.final_estimator)
+        )
+        return ModelScorer(
+            self.dataset,
+            model,
+            own.scoring if self.scoring is None else self.scoring,
+            own.pos_label,
+            preprocessing,
+        )
+
+    @property
+    def search(self) -> FeatureSelector | None:
+        return next(_searches(self.selector), None)
+
+    @cached_property
+    def space(self) -> Space:
+        """Within a Pipeline, a FeatureSelector's positions are of other columns, so it counts as free."""
+        return space_of(
+            self.selector if isinstance(self.selector, FeatureSelector) else SearchOptions(),
+            self.dataset.names,
+        )
+
+    def notices(self) -> Iterator[str]:
+        """Of the table, and of running the selector on some of its rows."""
+        yield from self.objective.notices(self.dataset)
+        yield from scorer_notices(self.scoring, self.objective.pos_label, self.dataset.target)
+        if isinstance(self.objective, FunctionObjective) and not self.objective.reads_target:
+            yield _SEES_NO_ROWS
+
+    def fitted_choice(self) -> Choice:
+        """Of a selector that the user has fitted on these columns."""
+        check_is_fitted(self.selector)
+        names, has_names = self.dataset.names, hasattr(self.dataset.cells.X, "columns")
+        seen = tuple(getattr(self.selector, "feature_names_in_", names)) if has_names else names
+        if seen != names or self.selector.n_features_in_ != len(names):
+            raise ValueError("X must have the columns that the selector was fitted on, in their order.")
+        return _choice(self.selector, names)
+
+    def select(self, datasets: Iterable[Dataset], seeds: Iterable[int] | None = None) -> Iterator[Choice]:
+        """The selector's choice from each part of the table, with its own seed unless `seeds` are given."""
+        template = self._for_other_rows
+        selectors = (
+            map(clone, repeat(template))
+            if seeds is None
+            else (seeded(template, each, only_unset=False) for each in seeds)
+        )
+        return self._searches(datasets, selectors) if self._is_one_search else map(_fit, datasets, selectors)
+
+    def check(self, fold: Dataset, with_leaks: bool) -> tuple[str, ...]:
+        """Raise now what a search of these rows would raise of its objective. Returns its splits' notices."""
+        selector = self._for_other_rows
+        if not self._is_one_search:
+            return ()
+        try:
+            return split_notices(planned_search(selector, self.objective, fold)[0].evaluator, with_leaks)
+        except ValueError as error:
+            raise ValueError(f"Inside an outer fold of {fold.n_rows} rows: {error}") from error
+
+    def with_targets_of(self, rows: Rows) -> Self:
+        """Each row takes the target and the weight of another. Searches show no progress."""
+        selector, dataset = clone(self.selector), self.dataset
+        for search in _searches(selector):
+            search.verbose = False
+        weights = None if dataset.weights is None else dataset.weights[rows]
+        return replace(
+            self,
+            selector=selector,
+            dataset=replace(dataset, target=dataset.target.take(rows), weights=weights),
+        )
+
+    @property
+    def _is_one_search(self) -> bool:
+        """A subclass with its own `fit` is run through that."""
+        return isinstance(self.selector, FeatureSelector) and type(self.selector).fit is FeatureSelector.fit
+
+    @cached_property
+    def _for_other_rows(self) -> BaseEstimator:
+        if is_fixed(self.objective.cv):
+            raise ValueError(
+                "The objective's cv names fixed rows, which mean nothing inside an outer fold. "
+                "Give it a number of folds or a splitter, and pass the fixed splits as assess's cv."
+            )
+        selector = clone(self.selector)
+        if (search := next(_searches(selector), None)) is not None:
+            search.checkpoint = None  # which is that of one search, on all rows
+            if not self._is_one_search:
+                search.objective = settled(self.objective.given, self.dataset.target)
+        return selector
+
+    def _searches(
+        self, datasets: Iterable[Dataset], selectors: Iterable[FeatureSelector]
+    ) -> Iterator[Choice]:
+        waiting: deque[Strategy] = deque()
+
+        def job_of(dataset: Dataset, selector: FeatureSelector) -> Job:
+            strategy, job = planned_search(
+                self.selector if dataset is self.dataset else selector, self.objective, dataset
+            )
+            waiting.append(strategy)
+            return job
+
+        for outcome in run_jobs(map(job_of, datasets, selectors)):
+            strategy = waiting.popleft()
+            result = strategy.finish(outcome)
+            yield Choice(
+                result.mask,
+                result,
+                notices=(*split_notices(strategy.evaluator, with_leaks=False), *strategy.notices),
+            )
+
+
+def objective_in(selector: Estimator, as_fitted: bool = False) -> Objective:
+    if isinstance(selector, type) or not hasattr(selector, "get_feature_names_out"):
+        raise ValueError(f"Expected a selector, such as jaxfs.FeatureSelector(), not {selector!r}.")
+    search = next(_searches(selector), None)
+    if as_fitted and (used := vars(selector).get("objective_") or vars(search or selector).get("objective_")):
+        return as_objective(used)
+    if search is not None:
+        return objective_of(search)
+    blank = Objective()
+    if isinstance(selector, Selector):  # which may say what the task and the nominal columns are
+        blank.task, blank.nominal = vars(selector).get("task", "auto"), vars(selector).get("nominal")
+    return blank
+
+
+def finished(choices: Iterable[Choice]) -> Iterator[Choice]:
+    """Ctrl-C ends all the searches, since the result of half a search is not that of the selector."""
+    for choice in choices:
+        if choice.search and choice.search.stop_reason == "interrupted":
+            raise KeyboardInterrupt
+        yield choice
+
+
+def _fit(dataset: Dataset, selector: BaseEstimator) -> Choice:
+    for _, step in steps_of(selector):
+        if dataset.groups is not None and hasattr(step, "cv") and not has_fit_parameter(step, "groups"):
+            step.set_params(cv=dataset.folds(step.cv or 5, 0).pairs)  # which keep the groups whole
+    fit(selector, dataset.X, dataset.target.y, dataset.groups, dataset.weights)
+    if any(result.stop_reason == "interrupted" for result in _results(selector)):
+        raise KeyboardInterrupt
+    return _choice(selector, dataset.names)
+
+
+def _choice(selector: BaseEstimator, names: tuple[str, ...]) -> Choice:
+    mask = (
+        selector.get_support()
+        if hasattr(selector, "get_support")
+        else np.isin(names, output_names(selector, names))
+    )
+    if results := _results(selector):
+        return Choice(mask, results[-1])
+    return Choice(mask, None, _merit(selector, mask), vars(selector).get("verdict_"))
+
+
+def _results(selector: BaseEstimator) -> list[Result]:
+    return [search.result_ for search in _searches(selector) if "result_" in vars(search)]
+
+
+def _searches(selector: BaseEstimator) -> Iterator[FeatureSelector]:
+    return (part for part in [selector, *selector.get_params().values()] if isinstance(part, FeatureSelector))
+
+
+def _merit(selector: BaseEstimator, mask: Mask) -> Float[np.ndarray, " d"] | None:
+    """From the attributes that scikit-learn's selectors and jaxfs's have for it."""
+    fitted = vars(selector[-1] if isinstance(selector, Pipeline) else selector)
+    for name, sign in ("scores_", 1), ("frequencies_", 1), ("ranking_", -1):
+        if np.shape(fitted.get(name)) == mask.shape:
+            return rankdata(np.nan_to_num(sign * fitted[name], nan=-np.inf))
+    return None
