@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ def picture(title: str, draw: Callable[..., Figure], *arguments: object) -> Pict
         return Picture(title, text.getvalue())
 
 
-def styles_of(algorithms: Sequence[str], baselines: Styles) -> Styles:
+def styles_of(algorithms: Iterable[str], baselines: Styles) -> Styles:
     colours = [matplotlib.colormaps["tab10"](i) for i in (0, 1, 2, 3, 4, 5, 6, 8, 9)]  # grey is for baselines
     lines = cycle({"color": c, "linestyle": dashes} for dashes in ("-", "--", "-.", ":") for c in colours)
     return {name: baselines.get(name) or next(lines) for name in algorithms}

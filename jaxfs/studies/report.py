@@ -1,7 +1,7 @@
 """What a study's report says, section by section."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,9 +15,9 @@ from jaxfs.reports import figures
 from jaxfs.reports.figures import Picture, picture
 from jaxfs.reports.page import Page, Section
 from jaxfs.reports.sheets import Sheet
+from jaxfs.studies.findings import LOWER_IS_BETTER, Findings
 from jaxfs.studies.folder import REPORT, REPORT_FILES
 from jaxfs.studies.methods import ALL_FEATURES
-from jaxfs.studies.results import LOWER_IS_BETTER, Results
 from jaxfs.studies.statistics import Comparison
 
 Lines = dict[str, tuple[str, str]]  # the measure and the statistic of each line of a sheet, by its label
@@ -33,7 +33,6 @@ _ONE_TABLE = (
     "once, since its splits and runs share rows and are not independent."
 )
 _ADJUSTED = "Judge by an adjusted p, which has Holm's correction for all pairs."
-_AFTER_FRIEDMAN = "No gap in mean rank is significant unless Friedman's test is."
 _BASELINES = {ALL_FEATURES: {"color": "black", "ls": ":"}, "random": {"color": "0.55", "ls": "--"}}
 _NESTED = ["selected", "history", "history_evaluations", "inputs", "versions"]  # only the cells hold these
 _RATES = {"test_sensitivity": "sensitivity", "test_specificity": "specificity", "test_auroc": "AUROC"}
@@ -44,58 +43,73 @@ _OF_MODELS = {
     "test_rmse": "root mean squared error",
     "test_concordance": "concordance",
 }
-_OF_SUBSETS = {"test_fisher_score": "Fisher score", "n_selected": "few features", "seconds": "speed"}
-_SPOKES = {"test_score": "score", **_RATES, **_OF_SUBSETS}
+_SPOKES = {
+    "test_score": "score",
+    **_RATES,
+    "test_fisher_score": "Fisher score",
+    "n_selected": "few features",
+    "seconds": "speed",
+}
 _MOST_RINGS, _MOST_PAIRED = 5, 16
 
 
-def write_report(results: Results) -> Path:
-    title, about = results._manifest["title"], results._manifest["about"]
-    path, folder = results.folder / REPORT, results.folder / REPORT_FILES
-    chapters = {name: sections for name, each in _chapters(results) if (sections := list(each))}
-    Page(title, [about, _KEY_TO_TERMS], [*_notices(results)], chapters).write(path, folder)
-    write_whole(folder / "runs.csv", for_spreadsheets(results.runs.drop(columns=_NESTED)).to_csv(index=False))
-    return path
+def write_report(folder: Path, findings: Findings, failures: pd.DataFrame, n_unfinished: int) -> Path:
+    chapters = {} if findings.table().empty else _chapters(findings)
+    chapters["Protocol"] = _protocol(findings, failures)
+    page = Page(
+        findings.manifest["title"],
+        [findings.manifest["about"], _KEY_TO_TERMS],
+        list(_notices(findings, len(failures), n_unfinished)),
+        {name: sections for name, sections in chapters.items() if sections},
+    )
+    page.write(folder / REPORT, folder / REPORT_FILES)
+    runs = for_spreadsheets(findings.runs.drop(columns=_NESTED))
+    write_whole(folder / REPORT_FILES / "runs.csv", runs.to_csv(index=False))
+    return folder / REPORT
 
 
-def _chapters(results: Results) -> Iterator[tuple[str, Iterable[Section]]]:
-    models, styles = results._manifest["models"], figures.styles_of(results._names("algorithms"), _BASELINES)
-    if not results.table().empty:
-        parts = {model: list(_overview(results, model, styles)) for model in models}
-        yield "Overview", [Section(f"Tested with {each}", parts[each], each == models[0]) for each in models]
-        yield "Scores on unseen rows", [each for model in models for each in _of_model(results, model)]
-        yield "Subsets and cost", _of_subsets(results)
-        yield "The search", _of_searches(results)
-        yield "Each table", _of_tables(results, styles)
-    yield "Protocol", _protocol(results)
+def _chapters(findings: Findings) -> dict[str, list[Section]]:
+    """Of several models' sections, the first model's are open."""
+    styles = figures.styles_of(findings.names("algorithm"), _BASELINES)
+    models = [replace(findings, model=label) for label in findings.manifest["models"]]
+    return {
+        "Overview": [
+            Section(f"Tested with {each.model}", list(_overview(each, styles)), each is models[0])
+            for each in models
+        ],
+        "Scores on unseen rows": [part for each in models for part in _of_model(each, each is models[0])],
+        "Subsets and cost": list(_of_subsets(findings)),
+        "The search": list(_of_searches(findings)),
+        "Each table": list(_of_tables(findings, styles)),
+    }
 
 
-def _notices(results: Results) -> Iterator[str]:
-    if results.n_unfinished:
-        yield f"The study is unfinished: {results.n_unfinished} cells are still to run."
-    if len(results.failures):
-        yield f"{len(results.failures)} cells failed. They are listed under Protocol."
-    if results.n_unfinished or len(results.failures):
+def _notices(findings: Findings, n_failed: int, n_unfinished: int) -> Iterator[str]:
+    if n_unfinished:
+        yield f"The study is unfinished: {n_unfinished} cells are still to run."
+    if n_failed:
+        yield f"{n_failed} cells failed. They are listed under Protocol."
+    if n_unfinished or n_failed:
         yield "Ranks leave out an algorithm with no result, and a table on which any other lacks a split."
-    if len(_versions(results)) > 1:
+    if len(_versions(findings)) > 1:
         yield "The cells come from more than one version or kind of device. They are listed under Protocol."
-    yield from (f"The table {name} is missing. {where}" for name, where in results.missing.items())
-    yield from results._manifest["notices"]
+    yield from (f"The table {name} is missing. {hint}" for name, hint in findings.manifest["missing"].items())
+    yield from findings.manifest["notices"]
 
 
-def _overview(results: Results, model: str, styles: figures.Styles) -> Iterator[Sheet | Picture]:
-    if (comparison := results._comparison("test_score", model)) is None:
+def _overview(findings: Findings, styles: figures.Styles) -> Iterator[Sheet | Picture]:
+    if (comparison := findings.comparison()) is None:
         return
-    scores, ranks = results.table(model=model).dropna(), comparison.ranks
-    note = f"Mean ranks on {UNSEEN}, and mean scores, over {len(scores)} tables. {_about_scores(results)}"
-    if results.runs.test_scoring.nunique() > 1:
+    model, scores, ranks = findings.model, findings.table().dropna(), comparison.ranks
+    note = f"Mean ranks on {UNSEEN}, and mean scores, over {len(scores)} tables. {_about_scores(findings)}"
+    if findings.runs.test_scoring.nunique() > 1:
         note += " The means are of the tables with the commonest kind of score."
-    yield Sheet(f"Summary of {model}", summary := results.summary(model=model), _with_caveat(note, scores))
+    yield Sheet(f"Summary of {model}", summary := findings.summary(), _with_caveat(note, scores))
     if len(scores) > 1:
         yield picture(f"Critical differences of {model}", _critical_differences, comparison)
 
     shown = ranks.index[:_MOST_RINGS].union(scores.columns.intersection([ALL_FEATURES]), sort=False)
-    compared = {spoke: results._comparison(measure, model) for measure, spoke in _SPOKES.items()}
+    compared = {spoke: findings.comparison(measure) for measure, spoke in _SPOKES.items()}
     spokes = pd.DataFrame({spoke: each.ranks for spoke, each in compared.items() if each}).T[shown]
     title = "The leaders' mean ranks (the rim is best)"
     yield picture(f"Radar of ranks of {model}", figures.radar, spokes, styles, title, (len(summary), 1))
@@ -116,58 +130,64 @@ def _critical_differences(comparison: Comparison) -> Figure:
     return figure
 
 
-def _of_model(results: Results, model: str) -> Iterator[Section]:
-    scorings = results.runs.test_scoring.unique()
+def _of_model(findings: Findings, is_open: bool) -> Iterator[Section]:
+    model, scorings = findings.model, findings.runs.test_scoring.unique()
     title = f"{scorings[0].replace('_', ' ').capitalize() if len(scorings) == 1 else 'Score'} of {model}"
     lines = _mean_and_deviation("test_score") | {f"mean, {GUIDING}": ("search_score", "mean")}
-    parts: list[Sheet | Picture] = [_by_table(results, title, lines, model, _about_scores(results))]
-    comparison = _testable(results, "test_score", model)
+    parts: list[Sheet | Picture] = [_by_table(findings, title, lines, _about_scores(findings))]
+    comparison = findings.comparison(fewest_tables=2)
     parts += _tests(f"{title} on {UNSEEN}", comparison)
     if comparison and len(comparison.ranks) <= _MOST_PAIRED:
         note = f"Wins, ties and losses of the first over the tables, and Wilcoxon's test. {_ADJUSTED}"
         parts.append(Sheet(f"{title} on {UNSEEN}: all pairs", comparison.wilcoxon(), note))
-    yield Section(title, parts, is_open=model == results._manifest["models"][0])
+    yield Section(title, parts, is_open)
     for measure, name in _OF_MODELS.items():
         if [measure] != [f"test_{scoring}" for scoring in scorings]:
             title = f"{name[0].upper()}{name[1:]} of {model}"
-            yield from _of_measure(results, title, _mean_and_deviation(measure), model)
+            yield from _of_measure(findings, title, _mean_and_deviation(measure))
 
 
-def _of_subsets(results: Results) -> Iterator[Section]:
+def _of_subsets(findings: Findings) -> Iterator[Section]:
     sizes = {"mean": ("n_selected", "mean"), "SD": ("n_selected", "std"), "ratio": ("feature_ratio", "mean")}
-    yield from _of_measure(results, "Features selected", sizes)
-    yield from _of_measure(results, "Cost of the features", {"mean": ("cost", "mean"), "SD": ("cost", "std")})
-    yield from _of_measure(results, "Fisher score", _mean_and_deviation("test_fisher_score"))
-    times = {"seconds for a split's runs": "seconds", "and for compiling": "compile_seconds"}
-    costs = times | {"evaluations a run": "n_evaluations"}
-    yield from _of_measure(results, "Time", {label: (measure, "mean") for label, measure in costs.items()})
+    yield from _of_measure(findings, "Features selected", sizes)
+    yield from _of_measure(
+        findings, "Cost of the features", {"mean": ("cost", "mean"), "SD": ("cost", "std")}
+    )
+    yield from _of_measure(findings, "Fisher score", _mean_and_deviation("test_fisher_score"))
+    times = {
+        "seconds for a split's runs": ("seconds", "mean"),
+        "and for compiling": ("compile_seconds", "mean"),
+        "evaluations a run": ("n_evaluations", "mean"),
+    }
+    yield from _of_measure(findings, "Time", times)
 
 
-def _of_searches(results: Results) -> Iterator[Section]:
+def _of_searches(findings: Findings) -> Iterator[Section]:
     """Fitness is comparable under one objective alone."""
     beside = {f"mean score, {UNSEEN}": ("test_score", "mean")}
     statistics = {"mean": "mean", "SD": "std", "best": "min", "worst": "max"}
     fitness = {f"{label}, {GUIDING}": ("fitness", statistic) for label, statistic in statistics.items()}
     gaps = {f"{label}, {GUIDING}": ("gap", statistics[label]) for label in ("mean", "best")}
     volumes = {f"{label}, {GUIDING}": ("hypervolume", statistics[label]) for label in ("mean", "SD")}
-    for objective in results.runs.objective.dropna().unique():
-        under = replace(results, runs=results.runs[results.runs.objective == objective])
+    for objective in findings.runs.objective.dropna().unique():
+        under = replace(findings, runs=findings.runs[findings.runs.objective == objective])
         yield from _of_measure(under, f"Fitness under {objective}", fitness | beside)
         yield from _of_measure(under, f"Gap to the proven optimum under {objective}", gaps | beside)
         yield from _of_measure(under, f"Hypervolume under {objective}", volumes | beside)
 
 
-def _of_measure(results: Results, title: str, lines: Lines, model: str | None = None) -> Iterator[Section]:
+def _of_measure(findings: Findings, title: str, lines: Lines) -> Iterator[Section]:
     measure = next(iter(lines.values()))[0]
-    if not results.table(measure, model=model).empty:
+    if not findings.table(measure).empty:
         where = {"test": f" on {UNSEEN}"} | dict.fromkeys(["fitness", "gap", "hypervolume"], f" on {GUIDING}")
-        tests = _tests(title + where.get(measure.partition("_")[0], ""), _testable(results, measure, model))
-        yield Section(title, [_by_table(results, title, lines, model), *tests])
+        comparison = findings.comparison(measure, fewest_tables=2)
+        tests = _tests(title + where.get(measure.partition("_")[0], ""), comparison)
+        yield Section(title, [_by_table(findings, title, lines), *tests])
 
 
-def _by_table(results: Results, title: str, lines: Lines, model: str | None, note: str = "") -> Sheet:
+def _by_table(findings: Findings, title: str, lines: Lines, note: str = "") -> Sheet:
     """For each table, a row for each of the lines. The best of the first line is marked."""
-    frames = {label: results.table(*line, model=model) for label, line in lines.items()}
+    frames = {label: findings.table(*line) for label, line in lines.items()}
     first, (measure, _) = next(iter(frames.values())), next(iter(lines.values()))
     frames = {label: frame.reindex_like(first) for label, frame in frames.items()}
     frame = pd.concat(frames, names=["measure"]).swaplevel().loc[first.index].dropna(how="all")
@@ -178,11 +198,6 @@ def _by_table(results: Results, title: str, lines: Lines, model: str | None, not
 
 def _with_caveat(note: str, scores: pd.DataFrame) -> str:
     return f"{note} {_ONE_TABLE}".strip() if len(scores.dropna()) == 1 else note
-
-
-def _testable(results: Results, measure: str, model: str | None) -> Comparison | None:
-    n_tables = len(results.table(measure, model=model).dropna())
-    return results._comparison(measure, model) if n_tables > 1 else None
 
 
 def _tests(title: str, comparison: Comparison | None) -> Iterator[Sheet]:
@@ -197,7 +212,7 @@ def _tests(title: str, comparison: Comparison | None) -> Iterator[Sheet]:
         f"Tables: {wilcoxon.iloc[0, :3].sum():.0f}. Friedman's χ² = {chi2:.2f}, p = {p:.2g}. "
         f"The control is {control}, as it ranks best. A row holds the test of its mean rank against the "
         f"control's, the effect size, the control's wins, ties and losses, and Wilcoxon's test. {_ADJUSTED} "
-        + _AFTER_FRIEDMAN
+        "No gap in mean rank is significant unless Friedman's test is."
     )
     yield Sheet(f"{title}: ranks and tests", frame, note, statistics={"Friedman chi2": chi2, "Friedman p": p})
 
@@ -206,9 +221,9 @@ def _mean_and_deviation(measure: str) -> Lines:
     return {f"mean, {UNSEEN}": (measure, "mean"), f"SD, {UNSEEN}": (measure, "std")}
 
 
-def _of_tables(results: Results, styles: figures.Styles) -> Iterator[Section]:
-    features = {table["name"]: table["features"] for table in results._manifest["tables"]}
-    for name, runs in results._comparable().groupby("table", sort=False):
+def _of_tables(findings: Findings, styles: figures.Styles) -> Iterator[Section]:
+    features = {table["name"]: table["features"] for table in findings.manifest["tables"]}
+    for name, runs in findings.comparable.groupby("table", sort=False):
         parts: list[Sheet | Picture] = [picture(f"Box plots on {name}", figures.box_plots, runs)]
         if runs.n_evaluations.notna().any():
             parts.append(picture(f"Convergence on {name}", figures.convergence, runs, styles))
@@ -226,27 +241,27 @@ def _frequencies(runs: pd.DataFrame, features: list[str]) -> pd.DataFrame:
     return pd.DataFrame(shares, features)
 
 
-def _protocol(results: Results) -> list[Section]:
-    settings = pd.Series(results._manifest["protocol"], dtype=object).dropna()
-    tables = pd.DataFrame(results._manifest["tables"], dtype=object).set_index("name")
+def _protocol(findings: Findings, failures: pd.DataFrame) -> list[Section]:
+    settings = pd.Series(findings.manifest["protocol"], dtype=object).dropna()
+    tables = pd.DataFrame(findings.manifest["tables"], dtype=object).set_index("name")
     tables["features"] = tables.features.map(len)
     found = [
         Sheet("Settings", settings.rename_axis("key").to_frame("value")),
-        Sheet("Algorithms", pd.DataFrame(results._manifest["algorithms"]).set_index("name")),
+        Sheet("Algorithms", pd.DataFrame(findings.manifest["algorithms"]).set_index("name")),
         Sheet("Tables", tables, "Training and test rows are the first split's."),
-        Sheet("Versions", _versions(results).rename_axis("number")),
-        Sheet("Failures", results.failures.set_index(["table", "split", "algorithm"])[["error"]]),
+        Sheet("Versions", _versions(findings).rename_axis("number")),
+        Sheet("Failures", failures.set_index(["table", "split", "algorithm"])[["error"]]),
     ]
     return [Section(sheet.title, [sheet], sheet.title == "Failures") for sheet in found if len(sheet.frame)]
 
 
-def _versions(results: Results) -> pd.DataFrame:
-    return pd.DataFrame([*results.runs.versions]).drop_duplicates(ignore_index=True)
+def _versions(findings: Findings) -> pd.DataFrame:
+    return pd.DataFrame([*findings.runs.versions]).drop_duplicates(ignore_index=True)
 
 
-def _about_scores(results: Results) -> str:
-    unseen = ", ".join(results.runs.test_scoring.dropna().unique())
-    guiding = ", ".join(results.runs.search_scoring.dropna().unique())
+def _about_scores(findings: Findings) -> str:
+    unseen = ", ".join(findings.runs.test_scoring.dropna().unique())
+    guiding = ", ".join(findings.runs.search_scoring.dropna().unique())
     note = f"Scores on {UNSEEN}: {unseen}." + f" On {GUIDING}: {guiding}." * bool(guiding)
-    own = [each["name"] for each in results._manifest["algorithms"] if each["its own model"]]
+    own = [each["name"] for each in findings.manifest["algorithms"] if each["its own model"]]
     return note + f" Tested as they are, with no other model: {', '.join(own)}." * bool(own)

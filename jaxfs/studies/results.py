@@ -1,29 +1,15 @@
 """What a study found, read back from its folder."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from jaxfs.core.checks import check_name
+from jaxfs.studies.findings import LOWER_IS_BETTER, MEASURES, Findings
 from jaxfs.studies.folder import Document, Folder
 from jaxfs.studies.statistics import Comparison, compare
 
-_OF_CLASSES = ("test_accuracy", "test_balanced_accuracy", "test_sensitivity", "test_specificity")
-_OF_TEST = (
-    "test_score",
-    *_OF_CLASSES,
-    "test_auroc",
-    "test_r2",
-    "test_rmse",
-    "test_mae",
-    "test_concordance",
-    "test_fisher_score",
-)
-_SIZES, _COSTS = ("n_selected", "feature_ratio", "cost"), ("n_evaluations", "seconds", "compile_seconds")
-_MEASURES = (*_OF_TEST, *_SIZES, "search_score", "fitness", "gap", "hypervolume", *_COSTS)
-LOWER_IS_BETTER = {"test_rmse", "test_mae", *_SIZES, "fitness", "gap", *_COSTS}
 _KEY = ["table", "split", "algorithm"]
 _OTHERS = ["objective", "test_scoring", "search_scoring", "selected", "history", "history_evaluations"]
 _RECORDS = ["seed", "table_hash", "inputs", "versions"]
@@ -95,11 +81,7 @@ class Results:
         >>> float(results.table("n_selected", "max").loc["iris", "all features"])
         4.0
         """
-        check_name("measure", measure, _MEASURES)
-        check_name("statistic", statistic, ("mean", "std", "min", "max", "median"))
-        frame = self._comparable(model).groupby(["table", "algorithm"])[measure].agg(statistic).unstack()
-        tables, algorithms = (pd.Index(self._names(f"{kind}s"), name=kind) for kind in ("table", "algorithm"))
-        return frame.reindex(index=tables, columns=algorithms).dropna(how="all").dropna(how="all", axis=1)
+        return Findings(self.runs, self._manifest, model).table(measure, statistic)
 
     def compare(self, measure: str = "test_score", *, model: str | None = None) -> Comparison:
         """Rank and test the algorithms' means, over the tables on which every algorithm has one.
@@ -155,17 +137,7 @@ class Results:
         >>> list(results.summary().columns)
         ['rank', 'on unseen rows', 'on guiding rows', 'share of features', 'seconds a split']
         """
-        scores, runs = self.table(model=model).dropna(), self.runs
-        kinds = runs[runs.table.isin(scores.index)].drop_duplicates("table").test_scoring.mode()
-        alike = runs[runs.test_scoring.isin(kinds[:1])]
-        search_scores = alike.search_score.where(alike.search_scoring == alike.test_scoring)
-        of_alike = replace(self, runs=alike.assign(search_score=search_scores))
-        measures = ["test_score", "search_score", "feature_ratio", "seconds"]
-        headings = ["rank", "on unseen rows", "on guiding rows", "share of features", "seconds a split"]
-        means = [of_alike.table(measure, model=model).reindex_like(scores).mean() for measure in measures]
-        ranks = found.ranks if (found := self._comparison("test_score", model)) else float("nan")
-        summary = pd.DataFrame(dict(zip(headings, [ranks, *means], strict=True)))
-        return summary.sort_values("rank", kind="stable")
+        return Findings(self.runs, self._manifest, model).summary()
 
     def write_report(self) -> Path:
         """Write report.html in the study's folder, and its tables and figures under report/.
@@ -186,30 +158,15 @@ class Results:
         """
         from jaxfs.studies.report import write_report  # which imports Matplotlib
 
-        return write_report(self)
+        return write_report(
+            self.folder, Findings(self.runs, self._manifest), self.failures, self.n_unfinished
+        )
 
     def __repr__(self) -> str:
         counts = {"tables missing": len(self.missing), "cells failed": len(self.failures)}
         counts["cells unfinished"] = self.n_unfinished
         lacking = "".join(f"; {what}: {count}" for what, count in counts.items() if count)
         return f"<Results of {self._manifest['title']!r}: {len(self.runs)} rows{lacking}>"
-
-    def _comparison(self, measure: str, model: str | None) -> Comparison | None:
-        """None if there are not two algorithms to compare."""
-        scores = self.table(measure, model=model).dropna()
-        return self.compare(measure, model=model) if scores.size > len(scores) else None
-
-    def _names(self, kind: str) -> list[str]:
-        return [each["name"] for each in self._manifest[kind]]
-
-    def _comparable(self, model: str | None = None) -> pd.DataFrame:
-        """One model's runs, of the algorithms that have finished all of a table's splits."""
-        model = self._manifest["models"][0] if model is None else model
-        check_name("model", model, self._manifest["models"])
-        runs = self.runs[self.runs.model == model]
-        n_splits = {cell["table"]: cell["split"] + 1 for cell in self._manifest["cells"]}
-        n_finished = runs.groupby(["table", "algorithm"]).split.transform("nunique")
-        return runs[n_finished == runs.table.map(n_splits)]
 
 
 def load(folder: str | os.PathLike[str]) -> Results:
@@ -242,7 +199,7 @@ def load(folder: str | os.PathLike[str]) -> Results:
     """
     stored = Folder(Path(folder).expanduser())
     manifest, finished, failed = stored.manifest(), stored.finished(), stored.failed()
-    cells, missing = manifest["cells"], manifest["missing"]
+    cells = manifest["cells"]
     done = [cell for cell in cells if cell["name"] in finished]
     runs = _frame(stored, [cell for cell in done if not cell["is_optimum"]])
     optima = _frame(stored, [cell for cell in done if cell["is_optimum"]])
@@ -252,10 +209,10 @@ def load(folder: str | os.PathLike[str]) -> Results:
     runs["gap"] = runs.fitness - best.fitness
     failures = pd.DataFrame(errors, columns=[*_KEY, "error", "traceback"])
     n_unfinished = len(cells) - len(done) - len(errors)
-    return Results(stored.path, runs, failures, missing, n_unfinished, _manifest=manifest)
+    return Results(stored.path, runs, failures, manifest["missing"], n_unfinished, _manifest=manifest)
 
 
 def _frame(stored: Folder, cells: list[Document]) -> pd.DataFrame:
     rows = [row for cell in cells for row in stored.rows(cell["name"])]
-    frame = pd.DataFrame(rows, columns=[*_KEY, "run", "model", *_MEASURES, *_OTHERS, *_RECORDS])
-    return frame.astype(dict.fromkeys(_MEASURES, float) | {"objective": object})
+    frame = pd.DataFrame(rows, columns=[*_KEY, "run", "model", *MEASURES, *_OTHERS, *_RECORDS])
+    return frame.astype(dict.fromkeys(MEASURES, float) | {"objective": object})
