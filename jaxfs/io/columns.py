@@ -1,9 +1,10 @@
 """A loaded table's names: making them distinct, turning rows into columns, and finding columns by name."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 
 import numpy as np
@@ -39,6 +40,13 @@ def find_columns(names: pd.Index, wanted: Iterable[str], what: str) -> list[str]
     return list(dict.fromkeys(chain.from_iterable(found)))
 
 
+def find_spellings(names: Collection[str], columns: Sequence[str]) -> list[str | None]:
+    """Each name's column: that very name, else one in another letter case or form of accents and spaces."""
+    exact = set(names).intersection(columns)
+    others = {_plain(column): column for column in reversed(columns) if column not in exact}
+    return [name if name in exact else others.get(_plain(name)) for name in names]
+
+
 def with_names(frame: pd.DataFrame) -> pd.DataFrame:
     """Empty columns with no name go. Every other gets a name that is text, and its own."""
     names = [str(name).strip() for name in frame.columns]
@@ -67,6 +75,10 @@ def transposed(frame: pd.DataFrame, decimal: str, codes: Iterable[str] = ()) -> 
     turned = pd.concat([numbers[is_plain].T, frame[~is_plain].astype(object).T], axis=1)
     order = np.argsort(np.argsort(~is_plain, kind="stable"))
     return turned.iloc[:, order].set_axis(list(names), axis=1)
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _holds_data(numbers: pd.Series) -> bool:

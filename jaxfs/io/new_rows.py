@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from jaxfs.core.checks import listing
-from jaxfs.io.columns import find_column
+from jaxfs.io.columns import find_column, find_spellings
 from jaxfs.io.formats.source import Source, source_of, without_flags
 from jaxfs.io.read import File, read_features, read_turned
 
@@ -49,16 +48,7 @@ def read_new_rows(
 
 
 def _find(columns: pd.Index, names: list[str], source: Source) -> list[str]:
-    """In any letter case, and any form of accents and spaces."""
-
-    def plain(name: str) -> str:
-        return unicodedata.normalize("NFKC", name).casefold()
-
-    spelt = {plain(name): name for name in reversed(columns)}
-    found = [name if name in columns else spelt.get(plain(name)) for name in names]
-    found = [
-        each if each == name or each not in names else None for name, each in zip(names, found, strict=True)
-    ]
+    found = find_spellings(names, columns)
     if lacking := [name for name, each in zip(names, found, strict=True) if each is None]:
         nearest = difflib.get_close_matches(lacking[0], columns.difference(names), n=1, cutoff=0.85)
         hint = f" If {nearest[0]!r} is {lacking[0]!r}, rename it." if nearest else ""

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from jaxfs import read_table
+from jaxfs.io.new_rows import read_new_rows
 
 ROWS = [
     f"{20 + i % 7},{1.5 + i},{'red' if i % 3 else 'grün'},{'ill' if i % 2 else 'None'}" for i in range(12)
@@ -336,3 +337,9 @@ def test_a_bar_within_cells_and_a_mix_of_tabs_and_spaces(tmp_path):
     assert list(read(tmp_path, "x,z,a|b,y\n1,2,p|q,0\n3,4,q|p,1\n")) == ["x", "z", "a|b", "y"]
     table = read(tmp_path, "6.5  3.7  5\t0\n7  5.6  1\t\t1\n", "t.txt")
     assert table.to_numpy().tolist() == [[6.5, 3.7, 5, 0], [7, 5.6, 1, 1]]
+
+
+def test_a_header_of_new_rows_is_known_by_any_spelling_that_finds_its_column(tmp_path):
+    path = tmp_path / "new.csv"
+    path.write_text("CAFE\N{COMBINING ACUTE ACCENT}\nau lait\n", encoding="utf-8")
+    assert read_new_rows(path, ["café"], ["café"], ["y"], 0).to_dict("list") == {"café": ["au lait"]}

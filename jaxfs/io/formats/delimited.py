@@ -6,13 +6,12 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
-from typing import IO
 
 import pandas as pd
 
 from jaxfs.io.cells import MISSING, looks_numeric, warn_of_equal_codes
 from jaxfs.io.columns import matching
-from jaxfs.io.formats.heading import Rows, check_body, has_needed_names, names_in
+from jaxfs.io.formats.heading import Rows, check_body, names_in
 from jaxfs.io.formats.separators import SEPARATORS, Dialect, decimal_mark, dialect_of, may_split_numbers
 from jaxfs.io.formats.source import Loaded, Source, numbered
 
@@ -26,7 +25,11 @@ def first_lines(source: Source) -> dict[int, str]:
     """Those that are not blank or skipped, by their numbers."""
     lines, length = {}, 0
     with source.text() as file:
-        for number, line in _lines(file, source):
+        for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
+            if len(line) == _LONGEST_LINE:
+                raise ValueError(
+                    f"{source.name} is not a table: row {number} has over {len(line):,} characters."
+                )
             if "\0" in line:
                 raise source.not_text()
             if line.strip(_BLANK) and number not in source.skip_rows:
@@ -40,7 +43,7 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
     lines = {number: line for number, line in lines.items() if not _EXCEL_HINT.fullmatch(line)}
     if not lines:
         raise source.no_rows()
-    is_single = has_needed_names([next(iter(lines.values())).strip().strip('"')], source)
+    is_single = source.has_needed_names([lines[min(lines)].strip().strip('"')])
     dialect = Dialect("\t") if is_single else dialect_of(list(lines.values()), one_column, source)
     rows = _first_rows(lines, dialect, source)
     top, header = min(rows), names_in(rows, source)
@@ -90,13 +93,6 @@ def _aligned(
         remedy = "If not, name every column, and put quotes round a cell that holds the separator."
         warnings.warn(f"{notice} {remedy}", stacklevel=2)
     return ["", *names]
-
-
-def _lines(file: IO[str], source: Source) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
-        if len(line) == _LONGEST_LINE:
-            raise ValueError(f"{source.name} is not a table: row {number} has over {len(line):,} characters.")
-        yield number, line
 
 
 def _records(lines: Iterator[str], dialect: Dialect) -> Iterator[list[str]]:

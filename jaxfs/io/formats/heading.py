@@ -1,7 +1,7 @@
 """What the first rows of a text file or a sheet are: a title, the columns' names, or data."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -22,29 +22,24 @@ def names_in(rows: Rows, source: Source) -> list[str] | None:
     """The first row, unless it is data."""
     if not rows or (len(rows) == 1 and source.header is not False):
         raise source.no_rows()
-    (number, first), *_ = rows.items()
     if source.header is False:
         return None
-    if has_needed_names(first, source):
+    number, (first, *rest) = min(rows), rows.values()
+    if source.header or source.has_needed_names(first):
         return first
     n_filled = {number: sum(map(bool, row)) for number, row in rows.items()}
     usual = np.median(list(n_filled.values())[1:])
     problem = f"Row {number} of {source.name} should name its columns, but it looks like"
-    if source.header is None and n_filled[number] <= usual / 2:
+    if n_filled[number] <= usual / 2:
         n_above = next(number for number, count in n_filled.items() if count > usual / 2) - 1
         title = " ".join(first).strip()[:60]
         remedy = f"Leave it out with {source.skipping(range(1, n_above + 1))}, or keep it with --header."
         raise ValueError(f"{problem} a title: {title!r}. {remedy}")
-    if source.header or not _is_data(first, list(rows.values())[1:]):
+    if not _is_data(first, rest):
         return first
     if source.suffix in _USUALLY_WITH_HEADER or (source.transpose and not looks_numeric(first[0])):
         raise ValueError(f"{problem} data. If it is, pass --no-header; if not, --header.")
     return None
-
-
-def has_needed_names(row: Iterable[str], source: Source) -> bool:
-    """New rows may be too few to tell a header by its looks."""
-    return bool(source.needed) and {name.casefold() for name in source.needed} <= {*map(str.casefold, row)}
 
 
 def check_body(body: pd.DataFrame, names_row: int, source: Source) -> None:
@@ -56,7 +51,7 @@ def check_body(body: pd.DataFrame, names_row: int, source: Source) -> None:
         problem = f"Row {repeats[0]} of {source.name} repeats the header."
         remedy = f"Leave out each such row with {source.skipping(repeats)}."
         raise ValueError(f"{problem} {remedy} If the file has no header, pass --no-header.")
-    if source.header or source.transpose or has_needed_names(body.columns, source):
+    if source.header or source.transpose or source.has_needed_names(body.columns):
         return
     cells = named.dropna(how="all")
     for position in reversed(range(min(_TITLE_ROWS, len(cells) - _FEWEST_ROWS))):

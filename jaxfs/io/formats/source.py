@@ -20,6 +20,7 @@ import pandas as pd
 from jaxfs._utils.row_ranges import format_rows, parse_rows
 from jaxfs.core.checks import check_count, check_name
 from jaxfs.data.sparse import is_large
+from jaxfs.io.columns import find_spellings
 
 MAX_CELLS, MAX_COLUMNS = 250_000_000, 1_000_000
 _FULLEST = 0.25  # share of stored cells, from which a table is as well dense
@@ -74,6 +75,10 @@ class Source:
         """In lower case, and without that of its compression."""
         path = Path(self.name.lower())
         return path.with_suffix("").suffix if path.suffix in _UNPACKERS else path.suffix
+
+    def has_needed_names(self, row: Sequence[str]) -> bool:
+        """New rows may be too few to tell a header by its looks."""
+        return bool(self.needed) and None not in find_spellings(self.needed, row)
 
     def check_size(self, n_rows: int, n_columns: int, n_stored: int | None = None) -> None:
         """Of a sparse table, only the stored cells count."""
