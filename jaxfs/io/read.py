@@ -180,8 +180,8 @@ def target_name(loaded: Loaded, wanted: str | None, taken: list[str], source: So
 
 
 def _labels_source(path: File, table: Source) -> Source:
-    shared = ("encoding", "decimal", "codes", "max_cells", "max_columns")
-    return source_of(path, **{name: getattr(table, name) for name in shared})
+    limits = {"max_cells": table.max_cells, "max_columns": table.max_columns}
+    return source_of(path, encoding=table.encoding, decimal=table.decimal, codes=table.codes, **limits)
 
 
 def _leaving_out(loaded: Loaded, source: Source) -> LeavingOut:

@@ -26,24 +26,20 @@ _DIRECTIVES = {"yy": "%y", "M": "%m", "MM": "%m", "MMM": "%b", "E": "%a", "EE": 
 _DIRECTIVES_OF_ANY_LENGTH = dict(zip("yYMdDEaHkhmsSzZX", "YYBdjApHHIMSfZzz", strict=True))
 
 
-def parse(line: str, meaning: Callable[[list[str]], T]) -> T:
+def parse(number: int, line: str, meaning: Callable[[list[str]], T], file_name: str) -> T:
     """The `meaning` of the line's tokens. If Weka's make no sense, the looser ones are tried."""
-    try:
-        return meaning(_tokens(_WEKAS, line))
-    except ValueError as error:
+    errors = []
+    for pattern in _WEKAS, _LOOSE:
+        tokens = pattern.findall(line.strip())
         try:
-            return meaning(_tokens(_LOOSE, line))
-        except ValueError:
-            raise error from None
+            return meaning(tokens[:-1] if tokens[-1].startswith("%") else tokens)
+        except ValueError as error:
+            errors.append(error)
+    raise ValueError(f"{file_name} cannot be read as ARFF: in line {number}, {errors[0]}.") from errors[0]
 
 
 def is_blank(line: str) -> bool:
     return (first := _WEKAS.search(line)) is None or first[0][0] == "%"
-
-
-def _tokens(pattern: re.Pattern[str], line: str) -> list[str]:
-    found = pattern.findall(line.strip())
-    return found[:-1] if found[-1].startswith("%") else found
 
 
 def unquoted(token: str) -> str:

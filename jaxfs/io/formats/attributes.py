@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,7 +15,7 @@ from scipy import sparse
 from jaxfs.core.checks import listing
 from jaxfs.data.sparse import as_sparse_frame
 from jaxfs.io.columns import find_columns, matching
-from jaxfs.io.formats.arff_syntax import Attribute, T, is_blank, parse, unquoted
+from jaxfs.io.formats.arff_syntax import Attribute, is_blank, parse, unquoted
 from jaxfs.io.formats.source import Loaded, Source
 
 Row = tuple[Float[np.ndarray, " d"], float]  # its cells and its weight
@@ -50,22 +50,19 @@ class _Header:
 
 
 def read_arff(source: Source) -> Loaded:
-    header, n_lines, n_stored = _Header(), 0, 0
-    for _, text in _lines(source):  # the stored cells are estimated from the separators
-        n_lines, n_stored = (
-            n_lines + 1,
-            n_stored + 1 + (text.count(",") or text.count(" ") + text.count("\t")),
-        )
+    # The stored cells are estimated from the separators.
+    widths = [1 + (text.count(",") or text.count(" ") + text.count("\t")) for _, text in _lines(source)]
+    header, n_lines = _Header(), len(widths)
     with closing(_lines(source)) as lines:
         for line in lines:
             n_lines -= 1
-            if _parsed(*line, header.add, source):
+            if parse(*line, header.add, source.name):
                 break
         attributes = list(header.attributes.values())
         if not (n_lines and attributes):
             raise ValueError(f"{source.name} has no rows of data under lines of @attribute and @data.")
-        rows = (_parsed(*line, partial(_row, attributes), source) for line in lines)
-        if source.keeps_sparse(n_lines, len(attributes), n_stored):
+        rows = (parse(*line, partial(_row, attributes), source.name) for line in lines)
+        if source.keeps_sparse(n_lines, len(attributes), sum(widths)):
             frame, weights = _sparse_frame(rows, attributes, source)
         else:
             frame, weights = _dense_frame(rows, attributes, n_lines)
@@ -106,13 +103,6 @@ def _sparse_frame(
 def _lines(source: Source) -> Generator[tuple[int, str], None, None]:
     with source.text() as file:
         yield from ((number, line) for number, line in enumerate(file, 1) if not is_blank(line))
-
-
-def _parsed(number: int, line: str, meaning: Callable[[list[str]], T], source: Source) -> T:
-    try:
-        return parse(line, meaning)
-    except ValueError as error:
-        raise ValueError(f"{source.name} cannot be read as ARFF: in line {number}, {error}.") from error
 
 
 def _row(attributes: list[Attribute], tokens: list[str]) -> Row:

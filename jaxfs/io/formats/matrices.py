@@ -13,8 +13,11 @@ from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.sparse import as_sparse_frame
 from jaxfs.io.formats.source import Loaded, Source, numbered
 
-_NAMES_OF_Y = ("y", "target", "label", "labels", "gnd")
-_ROLES = {"X": ("x", "data", "fea"), "y": _NAMES_OF_Y, "names": ("feature_names",)}
+_ROLES = {
+    "X": ("x", "data", "fea"),
+    "y": ("y", "target", "label", "labels", "gnd"),
+    "names": ("feature_names",),
+}
 
 
 def read_libsvm(source: Source) -> Loaded:

@@ -44,9 +44,9 @@ def read_workbook(source: Source) -> Loaded:
 
 
 def _chosen(book: Workbook, source: Source) -> str:
-    sheets = book.names
+    sheets = list(book.is_hidden)
     if source.sheet is None:
-        visible = [name for name in sheets if not book.is_hidden(name)] or sheets
+        visible = [name for name in sheets if not book.is_hidden[name]] or sheets
         if len(visible) > 1:
             notice = f"{source.name} has the sheets {listing(visible)}."
             warnings.warn(f"{notice} The first is read; choose the table's with --sheet.", stacklevel=2)

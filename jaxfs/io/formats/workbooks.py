@@ -42,7 +42,7 @@ def _as_shown(value: object) -> object:
 
 class Workbook(ABC):
     library: ClassVar[str]
-    names: list[str]  # of its sheets
+    is_hidden: dict[str, bool]  # of each sheet, by its name
 
     @abstractmethod
     def __init__(self, path: Path) -> None: ...
@@ -50,9 +50,6 @@ class Workbook(ABC):
     @abstractmethod
     def rows(self, name: str) -> Iterator[tuple[int, Row]]:
         """A row may come twice, the second time with more of its cells."""
-
-    @abstractmethod
-    def is_hidden(self, name: str) -> bool: ...
 
     @abstractmethod
     def merged(self, name: str) -> list[Range]: ...
@@ -68,7 +65,7 @@ class Xlsx(Workbook):
         from openpyxl import load_workbook
 
         self.path, self.book = path, load_workbook(path, read_only=True, data_only=True, keep_links=False)
-        self.names = [sheet.title for sheet in self.book.worksheets]
+        self.is_hidden = {sheet.title: sheet.sheet_state != "visible" for sheet in self.book.worksheets}
 
     def close(self) -> None:
         self.book.close()
@@ -86,9 +83,6 @@ class Xlsx(Workbook):
         for row, column in empty:
             if self._whole and self._whole[name].cell(row, column).data_type == "f":
                 yield row, {column: _fault(UNCOMPUTED, row, column)}
-
-    def is_hidden(self, name: str) -> bool:
-        return self.book[name].sheet_state != "visible"
 
     def merged(self, name: str) -> list[Range]:
         return [each.bounds for each in self._whole[name].merged_cells.ranges] if self._whole else []
@@ -118,7 +112,7 @@ class Xls(Workbook):
 
         # The formatting includes the merged cells. By default the log goes to standard output.
         self.book = xlrd.open_workbook(str(path), io.StringIO(), formatting_info=True, ragged_rows=True)
-        self.names = self.book.sheet_names()
+        self.is_hidden = {sheet.name: bool(sheet.visibility) for sheet in self.book.sheets()}
 
     def close(self) -> None:
         self.book.release_resources()
@@ -126,9 +120,6 @@ class Xls(Workbook):
     def rows(self, name: str) -> Iterator[tuple[int, Row]]:
         for row, cells in enumerate(self.book[name], 1):
             yield row, {j: self._value(cell, row, j) for j, cell in enumerate(cells, 1) if cell.value != ""}
-
-    def is_hidden(self, name: str) -> bool:
-        return bool(self.book[name].visibility)
 
     def merged(self, name: str) -> list[Range]:
         return [
@@ -150,8 +141,14 @@ class Ods(Workbook):
     library = "odf"
 
     def __init__(self, path: Path) -> None:
+        from odf.style import TableProperties
+        from odf.table import Table
+
         self.file = pd.ExcelFile(path, engine="odf")
-        self.book, self.names = self.file.book, self.file.sheet_names
+        self.tables = {_of(table, "name"): table for table in self.file.book.getElementsByType(Table)}
+        styles = self.file.book.getElementsByType(TableProperties)
+        hiding = {each.parentNode.getAttribute("name") for each in styles if _of(each, "display") == "false"}
+        self.is_hidden = {name: _of(table, "style-name") in hiding for name, table in self.tables.items()}
 
     def close(self) -> None:
         self.file.close()
@@ -165,12 +162,6 @@ class Ods(Workbook):
             if _of(cell, "formula") and _SHOWN_ERROR.fullmatch(text := str(cell)):
                 yield row, {column: _fault(text, row, column)}
 
-    def is_hidden(self, name: str) -> bool:
-        from odf.style import TableProperties
-
-        hiding = (p for p in self.book.getElementsByType(TableProperties) if _of(p, "display") == "false")
-        return _of(self._table(name), "style-name") in {p.parentNode.getAttribute("name") for p in hiding}
-
     def merged(self, name: str) -> list[Range]:
         ranges = []
         for top, left, cell in self._cells(name):
@@ -181,20 +172,15 @@ class Ods(Workbook):
     def _cells(self, name: str) -> Iterator[tuple[int, int, Any]]:
         from odf.table import TableRow
 
-        for number, row in _numbered(self._table(name).getElementsByType(TableRow), "rows"):
+        for number, row in _numbered(self.tables[name].getElementsByType(TableRow), "rows"):
             for column, cell in _numbered([c for c in row.childNodes if hasattr(c, "qname")], "columns"):
                 yield number, column, cell
 
-    def _table(self, name: str) -> Any:
-        from odf.table import Table
 
-        return next(each for each in self.book.getElementsByType(Table) if _of(each, "name") == name)
-
-
-def _of(element: Any, attribute: str) -> str | None:
+def _of(element: Any, attribute: str) -> str:
     from odf.namespaces import TABLENS
 
-    return element.getAttrNS(TABLENS, attribute)
+    return element.getAttrNS(TABLENS, attribute) or ""
 
 
 def _numbered(elements: list[Any], way: str) -> Iterator[tuple[int, Any]]:
