@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxfs.trees.nodes import AT_MOST, EACH_CATEGORY, Fork, Rows, Test, Tree, Weights
+from jaxfs.trees.nodes import AT_MOST, EACH_CATEGORY, Fork, Recursion, Rows, Test, Tree, Weights, unwind
 from jaxfs.trees.wording import Wording
 
 MAX_VISITS = 2**18  # of rows to nodes, in one step
@@ -91,26 +91,21 @@ class FlatTree:
             moving = moving[self.feature[child] >= 0]
         return nodes, (self.feature[nodes] >= 0) & np.isnan(X[rows, self.feature[nodes]])
 
-    def lines(self, wording: Wording) -> Iterator[str]:
-        if len(self.tests) == 1:
-            yield wording.leaf(self.counts[0])
-            return
-        first_child = self.parent.searchsorted(np.arange(len(self.tests) + 1))
-        pending: list[tuple[int, int] | str] = [(0, 0)]  # a node and its depth, or a finished line
-        while pending:
-            if isinstance(item := pending.pop(), str):
-                yield item
-                continue
-            node, depth = item
+    def lines(self, wording: Wording) -> list[str]:
+        lines, first_child = [], self.parent.searchsorted(np.arange(len(self.tests) + 1))
+
+        def write_branches(node: int, indent: str) -> Recursion[None]:
             test, children = self.tests[node], range(first_child[node], first_child[node + 1])
-            if node:
-                condition = wording.condition(self.tests[self.parent[node]], self.branch[node])
-                outcome = "" if children else f": {wording.leaf(self.counts[node])}"
-                yield "|   " * (depth - 1) + condition + outcome
+            for child in children:
+                outcome = f": {wording.leaf(self.counts[child])}" if self.feature[child] < 0 else ""
+                lines.append(indent + wording.condition(test, self.branch[child]) + outcome)
+                yield write_branches(child, indent + "|   ")
             if test.kind == EACH_CATEGORY and len(children) < self.n_categories[test.feature]:
                 name, label = wording.schema.names[test.feature], wording.label(self.counts[node])
-                pending.append("|   " * depth + f"{name} = any other: {label} (0)")
-            pending += [(child, depth + 1) for child in reversed(children)]
+                lines.append(f"{indent}{name} = any other: {label} (0)")
+
+        unwind(write_branches(0, ""))
+        return lines or [wording.leaf(self.counts[0])]
 
 
 class _MissingValues:
