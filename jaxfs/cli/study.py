@@ -19,10 +19,17 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.distributed:
         jax.distributed.initialize()
     hardware.use(arguments.device)
-    options = {name: getattr(arguments, name) for name in ("study", "out", "data", "quick", "redo")}
-    options["devices"] = "all" if arguments.device == "all" or arguments.distributed else None
     try:
-        results = studies.run(**options, verbose=not arguments.quiet, **changes)
+        results = studies.run(
+            arguments.study,
+            arguments.out,
+            data=arguments.data,
+            quick=arguments.quick,
+            redo=arguments.redo,
+            devices="all" if arguments.device == "all" or arguments.distributed else None,
+            verbose=not arguments.quiet,
+            **changes,
+        )
     except KeyboardInterrupt:
         print("Finished cells are stored. The same command goes on from here.", file=sys.stderr)
         raise

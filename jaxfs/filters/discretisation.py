@@ -8,6 +8,7 @@ if the gain G exceeds (log₂ L + Δ) / n, where k counts the classes present an
 Both halves are then treated alike. L is the number of midpoints, as in Weka's filters; the paper has n - 1.
 """
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -34,6 +35,7 @@ _BLOCK_COUNTS = 2**21
 _TIE = 1e-12
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, UnscaledEstimator):
     """Turn each number into its interval, counted from 0, with cuts chosen to tell the classes apart.
 
@@ -68,9 +70,8 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, UnscaledEstimator):
     [[0.0], [1.0]]
     """
 
-    def __init__(self, *, nominal: Columns | None = None, classic: bool = False) -> None:
-        self.nominal = nominal
-        self.classic = classic
+    nominal: Columns | None = None
+    classic: bool = False
 
     def fit(self, X: TableLike, y: TargetLike) -> Self:
         """Find each column's cuts.

@@ -17,9 +17,15 @@ from jaxfs._utils.text import printable
 
 Styles = dict[str, dict]  # each algorithm's line, the same in every figure
 
-_PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
-_LOOK = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
-_SETTINGS: dict = {**_PLAIN_TEXT, **_LOOK, "svg.hashsalt": "jaxfs"}
+_SETTINGS: dict = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "jaxfs",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 _MOST_FEATURES, _LONGEST_LABEL, _LEGEND_ROWS = 20, 36, 18
 UNSEEN_COLOUR, ACCENT_COLOUR = "#1f5fa8", "#d9620f"
 

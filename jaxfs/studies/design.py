@@ -17,13 +17,29 @@ from jaxfs.studies.models import Model, Objective, read_models, read_objective
 from jaxfs.studies.tables import TableEntry, read_table_entry
 
 _PRESETS = Path(__file__).parent / "presets"
-_OF_REPORT = {"title": "A study", "about": ""}
-_OF_ENTRIES = {"tables": None, "algorithms": None, "objective": "knn", "models": None, "transfer": "s2"}
-_OF_SPLITS = {"seed": 0, "outer_cv": 5, "n_repeats": 1, "max_rows": None}
-_OF_BUDGET = {"n_runs": 10, "population_size": 30, "max_evaluations": 3030, "patience": None}
-_OF_SEARCH = _OF_BUDGET | {"min_features": None, "max_features": None}
-_OF_MASKS = {"avoid_repeats": None}
-_DEFAULTS: dict[str, Any] = {**_OF_REPORT, **_OF_ENTRIES, **_OF_SPLITS, **_OF_SEARCH, **_OF_MASKS}
+_OF_SEARCH = {
+    "n_runs": 10,
+    "population_size": 30,
+    "max_evaluations": 3030,
+    "patience": None,
+    "min_features": None,
+    "max_features": None,
+}
+_DEFAULTS: dict[str, Any] = {
+    "title": "A study",
+    "about": "",
+    "tables": None,
+    "algorithms": None,
+    "objective": "knn",
+    "models": None,
+    "transfer": "s2",
+    "seed": 0,
+    "outer_cv": 5,
+    "n_repeats": 1,
+    "max_rows": None,
+    **_OF_SEARCH,
+    "avoid_repeats": None,
+}
 _QUICK_TABLES, _QUICK_RUNS = 3, 3
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
