@@ -46,8 +46,11 @@ def warn_of_equal_codes(name: str, spellings: Collection[str]) -> None:
     if len(spellings) <= _MOST_CODES:
         for text in sorted(spellings):
             if re.fullmatch(r"[1-9]\d*[.,][1-9]", text) and f"{text}0" in spellings:
-                problem = f"Column {name!r} has both {text} and {text}0, which are read as one number."
-                return warnings.warn(f"{problem} If they are codes, name it with --nominal.", stacklevel=2)
+                return warnings.warn(
+                    f"Column {name!r} has both {text} and {text}0, which are read as one number. "
+                    "If they are codes, name it with --nominal.",
+                    stacklevel=2,
+                )
 
 
 def with_tidy_text(

@@ -53,8 +53,11 @@ def with_names(frame: pd.DataFrame) -> pd.DataFrame:
     kept = [j for j, name in enumerate(names) if name or _holds_something(frame.iloc[:, j])]
     names = [names[j] or f"column {j + 1}" for j in kept]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        problem = f"Duplicate names: several columns are named {listing(repeated)}."
-        warnings.warn(f"{problem} The later ones are numbered, as in '{repeated[0]} (2)'.", stacklevel=2)
+        warnings.warn(
+            f"Duplicate names: several columns are named {listing(repeated)}. "
+            f"The later ones are numbered, as in '{repeated[0]} (2)'.",
+            stacklevel=2,
+        )
         names = _numbered_apart(names)
     return (frame if len(kept) == frame.shape[1] else frame.iloc[:, kept]).set_axis(names, axis=1)
 

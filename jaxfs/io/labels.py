@@ -29,16 +29,20 @@ class Labels:
         if len(cells) - has_name != len(rows):
             raise ValueError(f"{self.file_name} has {len(cells)} rows of labels, {in_table}")
         if may_be_name and not has_name and (first.casefold() in TARGET_NAMES or counts.min() > 1):
-            problem = f"{self.file_name} has {len(cells) - 1} rows of labels under {first!r}, {in_table}"
-            raise ValueError(f"{problem} If {first!r} is itself a label, put a name above it.")
+            raise ValueError(
+                f"{self.file_name} has {len(cells) - 1} rows of labels under {first!r}, "
+                f"{in_table} If {first!r} is itself a label, put a name above it."
+            )
         return self._tidy(cells.iloc[int(has_name) :].rename(first if has_name else "target")).set_axis(rows)
 
     def of_samples(self, samples: pd.Index, target: str | None) -> pd.Series:
         cells, keys, wanted = self.cells, _as_keys(self.cells.iloc[:, 0]), _as_keys(samples)
         if wanted.has_duplicates and keys[0].casefold() != str(samples.name).casefold():
-            rule = f"The table's first column must name the samples of {self.file_name}"
-            remedy = "If rows do share a sample, give that column the same name in both files."
-            raise ValueError(f"{rule}, but {samples.name!r} has repeats. {remedy}")
+            raise ValueError(
+                f"The table's first column must name the samples of {self.file_name}, "
+                f"but {samples.name!r} has repeats. If rows do share a sample, "
+                "give that column the same name in both files."
+            )
         if keys[0] not in wanted:
             cells, keys = with_names(cells.iloc[1:].set_axis(cells.iloc[0].fillna(""), axis=1)), keys[1:]
         if len(lacking := wanted.difference(keys, sort=False)):

@@ -33,9 +33,11 @@ class Columns(NamedTuple):
 
 def warn_of_unused_weights(weights: pd.Series | None, source: Source) -> None:
     if weights is not None and weights.nunique() > 1:
-        problem = f"{source.name} gives its rows unequal weights, which are not used here."
-        remedy = "read_table returns them with return_weights=True, and jaxfs select uses them."
-        warnings.warn(f"{problem} {remedy}", stacklevel=3)
+        warnings.warn(
+            f"{source.name} gives its rows unequal weights, which are not used here. "
+            "read_table returns them with return_weights=True, and jaxfs select uses them.",
+            stacklevel=3,
+        )
 
 
 def read(
@@ -168,14 +170,19 @@ def target_name(loaded: Loaded, wanted: str | None, taken: list[str], source: So
     if wanted is not None:
         name = find_column(names, wanted, "target")
     elif loaded.needs_target and not own:
-        problem = f"No characteristic of the samples of {source.name} varies, so none can be the target."
-        raise ValueError(f"{problem} Give the target in a file with --labels, or name a probe with --target.")
+        raise ValueError(
+            f"No characteristic of the samples of {source.name} varies, so none can be the target. "
+            "Give the target in a file with --labels, or name a probe with --target."
+        )
     else:
         name = own[0] if own else default_target(names.difference([*taken, *loaded.not_features], sort=False))
     others = [each for each in own if each != name and each in loaded.not_features]
     if others and (wanted is None or name not in loaded.not_features):
-        notice = f"The target is {name!r}. {source.name} has other labels, which are no features"
-        warnings.warn(f"{notice}: {listing(others, 10)}. Choose one with --target.", stacklevel=4)
+        warnings.warn(
+            f"The target is {name!r}. {source.name} has other labels, which are no features: "
+            f"{listing(others, 10)}. Choose one with --target.",
+            stacklevel=4,
+        )
     return name
 
 

@@ -48,8 +48,11 @@ def _subpopulation_sizes(name: str, config: Config) -> list[int]:
     is_clustered = name == "ccpstfg" and config("decomposition.method") == "clustering"
     is_tuned = is_clustered and config("coevolution.n_subcomps", None) is None
     if is_tuned and len(set(sizes)) > 1:
-        notice = "the number of groups is tuned, so all take the first of coevolution.subpop_sizes."
-        warnings.warn(f"{config.name}: {notice}", stacklevel=5)
+        warnings.warn(
+            f"{config.name}: the number of groups is tuned, "
+            "so all take the first of coevolution.subpop_sizes.",
+            stacklevel=5,
+        )
     return sizes[:1] if is_tuned or (name == "ccilfg" and len(set(sizes)) == 1) else sizes
 
 

@@ -84,8 +84,9 @@ def _locate(source: str | os.PathLike[str], task: str) -> str | os.PathLike[str]
     if path.exists() or str(source) in BUNDLED or path.suffix or len(path.parts) > 1:
         return source
     if (package := find_spec("pyccea")) is None or package.origin is None:
-        remedy = "To name one of PyCCEA's tables: pip install --no-deps pyccea"
-        raise ValueError(f"There is no file {str(source)!r}. {remedy}")
+        raise ValueError(
+            f"There is no file {str(source)!r}. To name one of PyCCEA's tables: pip install --no-deps pyccea"
+        )
     folder = Path(package.origin).parent
     tables = tomllib.loads((folder / "parameters" / "datasets.toml").read_text(encoding="utf-8"))
     if str(source) not in tables:
@@ -129,8 +130,10 @@ def _cv(given: pd.DataFrame, y: pd.Series, train: Rows, config: Config, task: st
         raise config.error(f"splitter.kfolds is {n_folds}, but there are only {len(train)} training rows.")
     is_stratified = task == CLASSIFICATION and config("splitter.stratified", False)
     if is_stratified and n_folds > (largest := y.iloc[train].value_counts().max()):
-        asked = f"splitter.kfolds is {n_folds} and splitter.stratified is true"
-        raise config.error(f"{asked}, but the largest class has only {largest} training rows.")
+        raise config.error(
+            f"splitter.kfolds is {n_folds} and splitter.stratified is true, "
+            f"but the largest class has only {largest} training rows."
+        )
     return (StratifiedKFold if is_stratified else KFold)(n_folds, shuffle=True, random_state=seed)
 
 

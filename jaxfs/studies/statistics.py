@@ -184,9 +184,11 @@ def compare(scores: Any, *, higher_is_better: bool = True, alpha: float = 0.05) 
     """
     merits = pd.DataFrame(scores).astype(float).round(_DECIMALS)
     if len(merits) < 1 or merits.shape[1] < 2 or not merits.columns.is_unique:
-        needed = "at least one table and two distinct algorithms"
-        raise ValueError(f"Comparing takes {needed}, not the shape {merits.shape}.")
+        raise ValueError(
+            f"Comparing takes at least one table and two distinct algorithms, not the shape {merits.shape}."
+        )
     if not np.isfinite(merits.to_numpy()).all():
-        remedy = "Drop the tables that lack one."
-        raise ValueError(f"Every algorithm needs a finite score on every table. {remedy}")
+        raise ValueError(
+            "Every algorithm needs a finite score on every table. Drop the tables that lack one."
+        )
     return Comparison(merits if higher_is_better else -merits, check_number("alpha", alpha, 0, 1))

@@ -89,9 +89,11 @@ def _aligned(
             return names
     are_measured = any(looks_numeric(cell) and not cell.isdecimal() for cell in firsts)
     if not starts_quoted and (dialect.delimiter == "," or are_measured):
-        notice = f"The rows of {source.name} have one cell more than its header, so the first is a row name."
-        remedy = "If not, name every column, and put quotes round a cell that holds the separator."
-        warnings.warn(f"{notice} {remedy}", stacklevel=2)
+        warnings.warn(
+            f"The rows of {source.name} have one cell more than its header, so the first is a row name. "
+            "If not, name every column, and put quotes round a cell that holds the separator.",
+            stacklevel=2,
+        )
     return ["", *names]
 
 
@@ -136,9 +138,11 @@ def _warn_of_stray_quotes(frame: pd.DataFrame, separator: str, width: int, sourc
         holds_rows = (n_breaks > 0) & (cells.str.count(re.escape(separator)) >= n_breaks * (width - 1))
         if holds_rows.any():
             row = holds_rows.idxmax()
-            mark = f"A quotation mark in row {row} of {source.name}"
-            effect = f"makes one cell of {n_breaks[row] + 1} lines that look like rows"
-            warnings.warn(f"{mark} {effect}. If they are, remove the mark.", stacklevel=2)
+            warnings.warn(
+                f"A quotation mark in row {row} of {source.name} makes one cell of {n_breaks[row] + 1} "
+                "lines that look like rows. If they are, remove the mark.",
+                stacklevel=2,
+            )
             return
 
 

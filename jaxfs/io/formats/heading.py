@@ -48,9 +48,11 @@ def check_body(body: pd.DataFrame, names_row: int, source: Source) -> None:
     if named.shape[1] < 2 or any(dtype.kind != "O" for dtype in named.dtypes):
         return
     if repeats := _repeats_of_names(named):
-        problem = f"Row {repeats[0]} of {source.name} repeats the header."
-        remedy = f"Leave out each such row with {source.skipping(repeats)}."
-        raise ValueError(f"{problem} {remedy} If the file has no header, pass --no-header.")
+        raise ValueError(
+            f"Row {repeats[0]} of {source.name} repeats the header. "
+            f"Leave out each such row with {source.skipping(repeats)}. "
+            "If the file has no header, pass --no-header."
+        )
     if source.header or source.transpose or source.has_needed_names(body.columns):
         return
     cells = named.dropna(how="all")

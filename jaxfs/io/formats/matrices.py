@@ -100,8 +100,11 @@ def _keys(
     is_sparse, (n_rows, n_columns) = keys["X"] in stored_sparsely, shapes[keys["X"]]
     source.check_size(n_rows, n_columns, n_stored=n_rows + n_columns if is_sparse else None)
     if "y" not in keys and (others := [key for key in shapes if key not in keys.values()]):
-        problem = f"{source.name} has no array named Y, so {listing(others)} will not be read."
-        warnings.warn(f"{problem} If that holds the labels, save it as Y.", stacklevel=2)
+        warnings.warn(
+            f"{source.name} has no array named Y, so {listing(others)} will not be read. "
+            "If that holds the labels, save it as Y.",
+            stacklevel=2,
+        )
     for key in set(keys.values()) - {keys["X"]}:
         source.check_size(int(np.prod(shapes[key], dtype=object)) * (not source.transpose), 1)
     return keys

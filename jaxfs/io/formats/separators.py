@@ -52,8 +52,10 @@ def _separator_of(lines: list[str], one_column: bool, source: Source) -> str:
     if one_column:
         return next((each for each in common if each != " " and each in bare[0]), "\t")
     if not common:
-        rule = "its cells should be divided by commas, semicolons, tabs or spaces"
-        raise ValueError(f"{source.name} is not a table: {rule}, but it begins {lines[0].strip()[:60]!r}.")
+        raise ValueError(
+            f"{source.name} is not a table: its cells should be divided by commas, semicolons, "
+            f"tabs or spaces, but it begins {lines[0].strip()[:60]!r}."
+        )
     in_first = [each for each in common if each != " " and each in bare[0]]
     has_even_words = len({len(line.split()) for line in bare}) == 1
     if not in_first:
@@ -76,8 +78,10 @@ def decimal_mark(rows: Rows, separator: str, source: Source) -> str:
     if separator != ";":
         commas = [cell for cell in commas if not _MAYBE_THOUSANDS.fullmatch(cell)]
     elif doubtful := next(filter(None, map(_with_thousands, zip(*rows.values(), strict=False))), None):
-        remedy = "If so, save the column as plain numbers. If it is a decimal mark, name it with --decimal."
-        raise ValueError(f"In {source.name}, {doubtful!r} may hold a thousands separator. {remedy}")
+        raise ValueError(
+            f"In {source.name}, {doubtful!r} may hold a thousands separator. "
+            "If so, save the column as plain numbers. If it is a decimal mark, name it with --decimal."
+        )
     return "," if commas and not any(map(_WITH_POINT.fullmatch, cells)) else "."
 
 

@@ -27,8 +27,10 @@ def read_series_matrix(source: Source) -> Loaded:
     if marks.keys() != {_BEGIN, _END}:
         raise ValueError(f"{source.name} has no table between {_BEGIN} and {_END}. It may be cut short.")
     if marks[_END] - marks[_BEGIN] <= 2:
-        usual = "GEO keeps those of sequencing studies in the series' supplementary files"
-        raise ValueError(f"{source.name} describes its samples, but holds no measurements. {usual}.")
+        raise ValueError(
+            f"{source.name} describes its samples, but holds no measurements. "
+            "GEO keeps those of sequencing studies in the series' supplementary files."
+        )
     skipped = {*range(1, marks[_BEGIN] + 1), *range(marks[_END], number + 1)}
     table = replace(source, skip_rows=skipped, header=True, transpose=True, decimal=source.decimal or ".")
     with without_flags("--skip-rows"):

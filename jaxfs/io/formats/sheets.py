@@ -48,8 +48,11 @@ def _chosen(book: Workbook, source: Source) -> str:
     if source.sheet is None:
         visible = [name for name in sheets if not book.is_hidden[name]] or sheets
         if len(visible) > 1:
-            notice = f"{source.name} has the sheets {listing(visible)}."
-            warnings.warn(f"{notice} The first is read; choose the table's with --sheet.", stacklevel=2)
+            warnings.warn(
+                f"{source.name} has the sheets {listing(visible)}. "
+                "The first is read; choose the table's with --sheet.",
+                stacklevel=2,
+            )
         return visible[0]
     known = {str(number): name for number, name in enumerate(sheets, 1)}
     known |= {name.casefold(): name for name in sheets}
@@ -79,5 +82,8 @@ def _warn_of_merges_across(cells: pd.DataFrame, merged: list[Range], source: Sou
         if top in cells.index and any(left < column <= right for column in cells.columns)
     ]
     if across:
-        problem = f"{source.name} has cells merged across columns: {listing(across)}."
-        warnings.warn(f"{problem} Only the first column gets the value; the rest are empty.", stacklevel=2)
+        warnings.warn(
+            f"{source.name} has cells merged across columns: {listing(across)}. "
+            "Only the first column gets the value; the rest are empty.",
+            stacklevel=2,
+        )

@@ -83,11 +83,15 @@ class Source:
     def check_size(self, n_rows: int, n_columns: int, n_stored: int | None = None) -> None:
         """Of a sparse table, only the stored cells count."""
         if (width := max(n_columns, n_rows * self.transpose)) > self.max_columns:
-            problem = f"{self.name} has {width:,} columns, and the limit is {self.max_columns:,}."
-            raise ValueError(f"{problem} If that is no mistake, raise it with --max-columns.")
+            raise ValueError(
+                f"{self.name} has {width:,} columns, and the limit is {self.max_columns:,}. "
+                "If that is no mistake, raise it with --max-columns."
+            )
         if (n_cells := n_rows * n_columns if n_stored is None else n_stored) > self.max_cells:
-            problem = f"{self.name} has at least {n_cells:,} cells, and the limit is {self.max_cells:,}."
-            raise ValueError(f"{problem} Each takes 8 bytes or more. Raise the limit with --max-cells.")
+            raise ValueError(
+                f"{self.name} has at least {n_cells:,} cells, and the limit is {self.max_cells:,}. "
+                "Each takes 8 bytes or more. Raise the limit with --max-cells."
+            )
 
     def keeps_sparse(self, n_rows: int, n_columns: int, n_stored: int) -> bool:
         """Whether a sparse table is too large to be made dense. It checks the size either way."""
