@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
 from typing import NamedTuple
 
@@ -17,9 +17,15 @@ from jaxfs._utils.text import printable
 
 Styles = dict[str, dict]  # each algorithm's line, the same in every figure
 
-_PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
-_LOOK = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
-_SETTINGS: dict = {**_PLAIN_TEXT, **_LOOK, "svg.hashsalt": "jaxfs"}
+_SETTINGS: dict = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "jaxfs",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 _MOST_FEATURES, _LONGEST_LABEL, _LEGEND_ROWS = 20, 36, 18
 UNSEEN_COLOUR, ACCENT_COLOUR = "#1f5fa8", "#d9620f"
 
@@ -40,7 +46,7 @@ def picture(title: str, draw: Callable[..., Figure], *arguments: object) -> Pict
         return Picture(title, text.getvalue())
 
 
-def styles_of(algorithms: Sequence[str], baselines: Styles) -> Styles:
+def styles_of(algorithms: Iterable[str], baselines: Styles) -> Styles:
     colours = [matplotlib.colormaps["tab10"](i) for i in (0, 1, 2, 3, 4, 5, 6, 8, 9)]  # grey is for baselines
     lines = cycle({"color": c, "linestyle": dashes} for dashes in ("-", "--", "-.", ":") for c in colours)
     return {name: baselines.get(name) or next(lines) for name in algorithms}

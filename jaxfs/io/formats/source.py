@@ -20,6 +20,7 @@ import pandas as pd
 from jaxfs._utils.row_ranges import format_rows, parse_rows
 from jaxfs.core.checks import check_count, check_name
 from jaxfs.data.sparse import is_large
+from jaxfs.io.columns import find_spellings
 
 MAX_CELLS, MAX_COLUMNS = 250_000_000, 1_000_000
 _FULLEST = 0.25  # share of stored cells, from which a table is as well dense
@@ -75,14 +76,22 @@ class Source:
         path = Path(self.name.lower())
         return path.with_suffix("").suffix if path.suffix in _UNPACKERS else path.suffix
 
+    def has_needed_names(self, row: Sequence[str]) -> bool:
+        """New rows may be too few to tell a header by its looks."""
+        return bool(self.needed) and None not in find_spellings(self.needed, row)
+
     def check_size(self, n_rows: int, n_columns: int, n_stored: int | None = None) -> None:
         """Of a sparse table, only the stored cells count."""
         if (width := max(n_columns, n_rows * self.transpose)) > self.max_columns:
-            problem = f"{self.name} has {width:,} columns, and the limit is {self.max_columns:,}."
-            raise ValueError(f"{problem} If that is no mistake, raise it with --max-columns.")
+            raise ValueError(
+                f"{self.name} has {width:,} columns, and the limit is {self.max_columns:,}. "
+                "If that is no mistake, raise it with --max-columns."
+            )
         if (n_cells := n_rows * n_columns if n_stored is None else n_stored) > self.max_cells:
-            problem = f"{self.name} has at least {n_cells:,} cells, and the limit is {self.max_cells:,}."
-            raise ValueError(f"{problem} Each takes 8 bytes or more. Raise the limit with --max-cells.")
+            raise ValueError(
+                f"{self.name} has at least {n_cells:,} cells, and the limit is {self.max_cells:,}. "
+                "Each takes 8 bytes or more. Raise the limit with --max-cells."
+            )
 
     def keeps_sparse(self, n_rows: int, n_columns: int, n_stored: int) -> bool:
         """Whether a sparse table is too large to be made dense. It checks the size either way."""
