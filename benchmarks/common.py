@@ -1,26 +1,17 @@
-"""What the benchmarks share: tables, timing, and records that name the hardware."""
+"""What the benchmarks share: the tables that they read, and those that they report."""
 
-import argparse
 import json
-import platform
-import resource
-import statistics
 import sys
-from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
-from importlib.metadata import version
-from multiprocessing import get_context
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
-import jax
-import joblib
 import numpy as np
 import pandas as pd
 
 import jaxfs
-from jaxfs.data.splits import stratified_sample
+from benchmarks.timing import hardware
+
+Tables = dict[str, list[dict[str, Any]]]  # the rows of each, by its name
 
 BUNDLED = {"wdbc": "breast_cancer", "digits": "digits", "diabetes": "diabetes"}
 _TARGETS = {  # of the tables that do not name theirs "target"
@@ -42,13 +33,6 @@ _TARGETS = {  # of the tables that do not name theirs "target"
 _EVENTS = dict.fromkeys(["gbsg", "pbc", "veteran"], "status")
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="a folder of CSV tables, or its parent")
-    parser.add_argument("--json", type=Path, help="write the results here")
-    return parser
-
-
 def load(name: str, data: Path | None, max_rows: int | None = None) -> tuple[pd.DataFrame, Any] | None:
     """A table from the data folder or from scikit-learn; None, with a note, if it is in neither.
 
@@ -58,62 +42,35 @@ def load(name: str, data: Path | None, max_rows: int | None = None) -> tuple[pd.
     events: dict[str, Any] = {"event": _EVENTS[name]} if name in _EVENTS else {}
     if name in BUNDLED or files:
         X, y = jaxfs.read_table(BUNDLED.get(name) or files[0], _TARGETS.get(name), **events)
-        if max_rows is None:
-            return X, y
-        rows = stratified_sample(pd.factorize(y)[0], max_rows, 0)
-        return X.iloc[rows], y.iloc[rows]
+        return (X, y) if max_rows is None else sample(X, y, max_rows)
     print(f"{name}: skipped, as --data does not hold it", file=sys.stderr)
     return None
 
 
-def seconds(function: Callable[[], Any]) -> float:
-    started = perf_counter()
-    jax.block_until_ready(function())
-    return perf_counter() - started
+def sample(X: pd.DataFrame, y: pd.Series, size: int, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
+    rows = stratified_rows(pd.factorize(y)[0], size, seed)
+    return X.iloc[rows], y.iloc[rows]
 
 
-def race(functions: Mapping[Any, Callable[[], Any]], rounds: int = 7) -> dict[Any, float]:
-    """Median seconds a call. They take turns, so that a busy moment slows all of them alike."""
-    times: dict[Any, list[float]] = {name: [] for name in functions}
-    for _ in range(rounds):
-        for name, function in functions.items():
-            calls = [seconds(function)]
-            while sum(calls) < 0.4:
-                calls.append(seconds(function))
-            times[name].append(statistics.median(calls))
-    return {name: statistics.median(each) for name, each in times.items()}
+def stratified_rows(strata: np.ndarray, size: int, seed: int = 0) -> np.ndarray:
+    """At most `size`, with strata in proportion. Drawn here, so that no change in jaxfs moves the rows."""
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    rank = pd.Series(shuffled).groupby(strata[shuffled]).cumcount().to_numpy()
+    depth = np.where(rank == 0, -1, rank / np.bincount(strata)[strata[shuffled]])
+    return np.sort(shuffled[np.argsort(depth, kind="stable")[:size]])
 
 
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    """For cold starts and peak memory, which earlier work in a process would spoil."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+def encoded(X: pd.DataFrame) -> np.ndarray:
+    """Numbers as they are and categories as codes, with NaN for a missing value."""
 
+    def numbers(column: pd.Series) -> pd.Series:
+        return (
+            column
+            if column.dtype.kind in "iuf"
+            else column.astype("category").cat.codes.where(column.notna())
+        )
 
-def peak_memory() -> int:
-    """Bytes: the most that this process has held, on the accelerator if it uses one."""
-    if statistics := jax.devices()[0].memory_stats():
-        return statistics["peak_bytes_in_use"]
-    status = Path("/proc/self/status")
-    if status.exists():  # Linux's ru_maxrss would include the parent's peak
-        return 1024 * int(status.read_text().split("VmHWM:")[1].split()[0])
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
-def hardware() -> dict[str, Any]:
-    info = Path("/proc/cpuinfo")
-    models = (
-        [line.split(":")[1].strip() for line in info.read_text().splitlines() if "model name" in line]
-        if info.exists()
-        else []
-    )
-    return {
-        "cpu": models[0] if models else platform.processor(),
-        "cores": joblib.cpu_count(),
-        "device": jax.devices()[0].device_kind,
-        "python": platform.python_version(),
-        **{name: version(name) for name in ("jax", "numpy", "scikit-learn")},
-    }
+    return np.column_stack([numbers(column).to_numpy(float, na_value=np.nan) for _, column in X.items()])
 
 
 def report(path: Path | None, **tables: list[dict[str, Any]]) -> None:

@@ -6,14 +6,14 @@ It writes everything to one JSON file, even if a contract fails. A step that wou
 import os
 import subprocess
 import sys
+from argparse import ArgumentParser, Namespace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
-ROOT = Path(__file__).parents[1]
-sys.path[0] = str(ROOT)
+if not __package__:  # run by its path, with nothing installed
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the tests and PyTorch need the card too
 
 import jax
@@ -21,10 +21,11 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxfs
-from benchmarks import baselines, common, throughput
+from benchmarks import common, timing
+from benchmarks.speed import baselines, throughput
 
 N_MASKS = {"wdbc": 16_384, "digits": 1024, "prostate_ge": 2048}  # the baselines hold all distances at once
-CONTRACTS = [f"tests/test_{name}.py" for name in ("knn_contract", "knn_scores", "linear")]
+CONTRACTS = [f"tests/objectives/test_{name}.py" for name in ("knn_contract", "knn_scores", "linear")]
 OBJECTIVES = {"KNN": jaxfs.KNN(clip_outliers=True), "Linear": jaxfs.Linear()}
 SECONDS_FOR_TESTS, LAST_START = 270, 400  # so that all ends within 8 minutes
 
@@ -57,13 +58,13 @@ def rates(name: str, X: Any, y: Any, n_masks: int, on_gpu: bool) -> list[dict[st
     else:
         print("PyTorch: skipped, as it is not installed", file=sys.stderr)
     throughput.check_agreement(split, masks[:32], {method: score()[:32] for method, score in methods.items()})
-    seconds = common.race(methods, rounds=3)
+    seconds = timing.compare(methods, rounds=3)
     return [
         {
             "table": name,
             "method": method,
             "masks a second": n_masks / each,
-            "x vmap": seconds["naive vmap"] / each,
+            "x vmap": seconds.ratio("naive vmap", method),
         }
         for method, each in seconds.items()
     ]
@@ -77,12 +78,12 @@ def ceilings(side: int) -> list[dict[str, Any]]:
         "bfloat16 product, TFLOP/s": (partial(multiply, square.astype(jnp.bfloat16)), 2 * side**3),
         "memory, TB/s": (partial(jax.jit(jnp.negative), square), 2 * square.nbytes),
     }
-    seconds = common.race({name: function for name, (function, _) in work.items()}, rounds=3)
+    seconds = timing.compare({name: function for name, (function, _) in work.items()}, rounds=3)
     return [{"ceiling": name, "value": amount / seconds[name] / 1e12} for name, (_, amount) in work.items()]
 
 
 def cold_and_warm(function: Any) -> dict[str, float]:
-    return {"first call, seconds": common.seconds(function), "seconds": common.race({0: function}, 1)[0]}
+    return {"first call, seconds": timing.seconds(function), "seconds": timing.typical_seconds(function)}
 
 
 def linear(n_masks: int) -> list[dict[str, Any]]:
@@ -97,8 +98,8 @@ def linear(n_masks: int) -> list[dict[str, Any]]:
 def optimizer(n_runs: int) -> list[dict[str, Any]]:
     """`ga` on wdbc, with all runs in one program."""
     evaluator = jaxfs.KNN(cv=0.2).prepare(*jaxfs.read_table("breast_cancer")).for_batches_of(30 * n_runs)
-    run = jax.jit(jax.vmap(jaxfs.Optimizer("ga", evaluator, max_evaluations=3030).run, (0, None)))
-    runs = partial(run, jax.random.split(jax.random.key(0), n_runs), evaluator)
+    program = jax.jit(jax.vmap(jaxfs.Optimizer("ga", evaluator, max_evaluations=3030).run, (0, None)))
+    runs = partial(program, jax.random.split(jax.random.key(0), n_runs), evaluator)
     times, repeats = cold_and_warm(runs), np.array_equal(runs().best_mask, runs().best_mask)
     return [{"runs": n_runs, **times, "masks a second": 3030 * n_runs / times["seconds"], "repeats": repeats}]
 
@@ -114,7 +115,7 @@ def assess_on(platforms: str, name: str) -> dict[str, Any]:
 
 def assess(name: str) -> list[dict[str, Any]]:
     """The default on wdbc, on this machine's CPU and on the card."""
-    found = [common.in_new_process(assess_on, platforms, name) for platforms in ("cpu", "")]
+    found = [timing.in_new_process(assess_on, platforms, name) for platforms in ("cpu", "")]
     return [{"objective": name, **each, "x CPU": found[0]["seconds"] / each["seconds"]} for each in found]
 
 
@@ -123,7 +124,7 @@ def contracts(on_gpu: bool) -> list[dict[str, Any]]:
     command = [sys.executable, "-m", "pytest", "-q", "--tb=line", "-n", str(min(8, os.cpu_count() or 1))]
     environment = {"XLA_FLAGS": ""} | os.environ
     try:
-        options: Any = {"cwd": ROOT, "env": environment, "stdout": subprocess.PIPE, "text": True}
+        options: Any = {"cwd": timing.ROOT, "env": environment, "stdout": subprocess.PIPE, "text": True}
         tests = subprocess.run(
             [*command, *CONTRACTS], timeout=SECONDS_FOR_TESTS if on_gpu else None, **options
         )
@@ -132,11 +133,14 @@ def contracts(on_gpu: bool) -> list[dict[str, Any]]:
     return [{"passed": tests.returncode == 0, "output": tests.stdout[-4000:]}]
 
 
-def main() -> None:
-    parser, started = common.parser(__doc__), perf_counter()
+def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--rehearse", action="store_true", help="run on a CPU, at small sizes")
     parser.set_defaults(json=Path("jaxfs-gpu.json"))
-    arguments, on_gpu = parser.parse_args(), jax.default_backend() == "gpu"
+
+
+def run(arguments: Namespace) -> None:
+    """It reports by itself, so that a step that fails loses no earlier one."""
+    elapsed, on_gpu = timing.clock(), jax.default_backend() == "gpu"
     if not on_gpu and not arguments.rehearse:
         raise SystemExit("JAX finds no GPU. Install jaxfs[cuda] or jaxfs[cuda12], or pass --rehearse.")
     tables = {name: table for name in N_MASKS if (table := common.load(name, arguments.data))}
@@ -154,13 +158,13 @@ def main() -> None:
     found: dict[str, list[dict[str, Any]]] = {}
     try:
         for name, step in steps:
-            if perf_counter() - started < LAST_START:
+            if elapsed() < LAST_START:
                 found.setdefault(name, []).extend(step())
             else:
                 found.setdefault("left out", []).append({"step": name})
     finally:
         memory = jax.devices()[0].memory_stats() or {}
-        common.report(arguments.json, **found, run=[{"seconds": perf_counter() - started, **memory}])
+        common.report(arguments.json, **found, run=[{"seconds": elapsed(), **memory}])
     if not found["contracts"][0]["passed"]:
         raise SystemExit(
             "The contracts failed or did not finish on this device, so the timings mean nothing."
@@ -168,4 +172,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    from benchmarks.__main__ import main
+
+    main(["gpu", *sys.argv[1:]])

@@ -9,7 +9,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
 import jaxfs
-from benchmarks.data_warnings import MAKERS, copied, found, series
+from benchmarks.evidence.data_warnings import MAKERS, copied, found, series
 from jaxfs import KNN, Wrapper
 
 

@@ -7,7 +7,7 @@ from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from benchmarks import planted
+from benchmarks.evidence import planted
 from jaxfs import FDRSelector, assess
 from jaxfs.data.basis import Basis
 from jaxfs.data.table import prepare_table

@@ -1,0 +1,1 @@
+"""Scores on unseen rows, beside other ways to select."""

@@ -1,0 +1,1 @@
+"""Whether intervals, tests and warnings hold where the answer is known."""

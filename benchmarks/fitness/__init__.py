@@ -1,0 +1,1 @@
+"""How good an optimum each algorithm finds, by the search's own fitness."""

@@ -1,0 +1,1 @@
+"""Checks to run before a release."""

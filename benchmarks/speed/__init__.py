@@ -1,0 +1,1 @@
+"""Time and memory, beside a baseline in the same run."""
