@@ -27,10 +27,10 @@ def of_knn(seed: int) -> Variants:
         return FeatureSelector(algorithm, random_state=seed, **options)
 
     yield AUTO, selector(), nullcontext()
-    yield "no search", selector(algorithms.auto(toll=NEVER), max_evaluations=1), nullcontext()
+    yield "no search", selector(algorithms.auto(change_penalty=NEVER), max_evaluations=1), nullcontext()
     yield "no held-out parts (gates)", selector("gates"), nullcontext()
-    yield "no price", selector(algorithms.auto(price=0)), nullcontext()
-    yield "no toll", selector(algorithms.auto(toll=0)), nullcontext()
+    yield "no size penalty", selector(algorithms.auto(size_penalty=0)), nullcontext()
+    yield "no change penalty", selector(algorithms.auto(change_penalty=0)), nullcontext()
     yield "search alone (memetic)", selector("memetic", max_evaluations=900), nullcontext()
     yield "vote of 5 resamples", ConsensusSelector(selector(), n_resamples=5), nullcontext()
     yield "all features", rivals.Rival(rivals.all_features, seed), nullcontext()

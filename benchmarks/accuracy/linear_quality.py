@@ -14,9 +14,10 @@ from sklearn.preprocessing import StandardScaler
 import jaxfs
 from benchmarks import common, timing
 from benchmarks.accuracy import linear_rivals as rivals
-from jaxfs.data.splits import draw_splits
+from jaxfs.data.encoder import Encoder
+from jaxfs.data.folds import Folds
 from jaxfs.data.target import encode_target
-from jaxfs.objectives.linear.model import OneHot, linear_model
+from jaxfs.objectives.linear.learner import LinearModel
 
 # Only the tuning tables shaped the recipe.
 SUITES = {
@@ -56,8 +57,10 @@ def outer_folds(X: pd.DataFrame, y: Any) -> Iterator[tuple[str, list[np.ndarray]
     rows = common.stratified_rows(target.strata, MAX_ROWS)
     X, target = X.iloc[rows], target.take(rows)
     y = target.values if target.classes else target.y
-    for fold in draw_splits(5, target, None, 0).folds:
-        encoder = make_pipeline(OneHot("standard"), StandardScaler()).fit(X.iloc[fold[0]])
+    for fold in Folds.draw(5, target, None, 0).pairs:
+        encoder = make_pipeline(Encoder("standard", for_distances=False), StandardScaler()).fit(
+            X.iloc[fold[0]]
+        )
         yield target.task, [encoder.transform(X.iloc[rows]) for rows in fold], [y[rows] for rows in fold]
 
 
@@ -70,7 +73,7 @@ def trials(suite: str, name: str, table: tuple[pd.DataFrame, Any]) -> Iterator[d
                 mask, seconds = timing.timed(select, X, y, size)
                 size = mask.sum() if suite == "survival" else k  # Coxnet gets as many as auto took
                 mask[0] |= not mask.any()
-                score = linear_model(task, 1.0).fit(X[:, mask], y).score(X_test[:, mask], y_test)
+                score = LinearModel(task).fit(X[:, mask], y).score(X_test[:, mask], y_test)
                 key = {"suite": suite, "at most": k, "table": name, "method": method}
                 yield key | {"score": 100 * score, "features": mask.sum(), "seconds": seconds}
 

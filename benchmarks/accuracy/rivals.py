@@ -15,7 +15,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import scale
 
 import jaxfs
-from jaxfs.data.table import prepare_table
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.scaling import Scaling
 
 Mask = Bool[np.ndarray, " d"]
 
@@ -40,20 +41,20 @@ def all_features(X: Any, y: Any, seed: int) -> Mask:
 
 
 def f_ranking(X: Any, y: Any, seed: int) -> Mask:
-    columns, owner = prepare_table(X, y).one_hot()
+    columns, owner = Dataset.of(X, y).table(Scaling()).one_hot()
     merit = pd.Series(f_classif(columns, y)[0]).fillna(0).groupby(owner).max()
     return _cut(merit.to_numpy(), X, y, seed)
 
 
 def forest_ranking(X: Any, y: Any, seed: int) -> Mask:
-    columns, owner = prepare_table(X, y).one_hot()
+    columns, owner = Dataset.of(X, y).table(Scaling()).one_hot()
     forest = RandomForestClassifier(200, random_state=seed).fit(columns, y)
     return _cut(np.bincount(owner, forest.feature_importances_), X, y, seed)
 
 
 def l1_logistic(X: Any, y: Any, seed: int) -> Mask:
     """The features with a coefficient, at the penalty that five folds find best. Needs scikit-learn 1.8."""
-    columns, owner = prepare_table(X, y).one_hot()
+    columns, owner = Dataset.of(X, y).table(Scaling()).one_hot()
     model = OneVsRestClassifier(
         LogisticRegression(l1_ratio=1, solver="liblinear", tol=1e-3, random_state=seed)
     )
@@ -64,7 +65,7 @@ def l1_logistic(X: Any, y: Any, seed: int) -> Mask:
 
 def forward(X: Any, y: Any, seed: int) -> Mask:
     """Add the feature that most raises the leave-one-out accuracy of 5-NN, until none does."""
-    table = prepare_table(X, y)
+    table = Dataset.of(X, y).table(Scaling())
     rows = np.random.default_rng(seed).permutation(len(y))
     columns, labels = table.values[rows].T.copy(), table.target.values[rows]
     votes = np.eye(labels.max() + 1, dtype=np.int8)[labels]

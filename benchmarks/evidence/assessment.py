@@ -14,7 +14,7 @@ from sklearn.metrics import accuracy_score, r2_score
 import jaxfs
 from benchmarks import common
 from benchmarks.evidence import planted
-from jaxfs.objectives import as_objective
+from jaxfs.objectives.registry import as_objective
 
 N_ROWS, N_COLUMNS, N_FRESH = 120, 20, 4000
 COEFFICIENTS = np.pad([1.0, 0, 0, -1, 0, 0, 0.7, 0, 0, 0.4], (0, N_COLUMNS - 10))

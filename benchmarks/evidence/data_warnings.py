@@ -14,8 +14,7 @@ from sklearn.neighbors import NearestNeighbors
 import jaxfs
 from benchmarks import common
 from jaxfs.data import leaks
-from jaxfs.data.splits import draw_splits
-from jaxfs.data.target import encode_target
+from jaxfs.data.dataset import Dataset
 
 KINDS = {leaks.REPEATED: "repeated", leaks.INTERPOLATED: "interpolated", leaks.ORDERED: "time order"}
 Rng = np.random.Generator
@@ -23,10 +22,8 @@ Made = tuple[np.ndarray, np.ndarray]
 
 
 def found(X: Any, y: Any) -> str:
-    target = encode_target(y, len(y))
-    return "".join(
-        KINDS[each] for each in leaks.warn_of_leaks(X, target, None, draw_splits(5, target, None, 0))
-    )
+    dataset = Dataset.of(X, y)
+    return "".join(KINDS[each] for each in leaks.leak_notices(dataset, dataset.folds(5, 0)))
 
 
 def of_real_table(path: Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import pandas as pd
 import jaxfs
 from benchmarks import common, timing
 from jaxfs.data.target import encode_target
-from jaxfs.objectives.boosting import boosting_model
+from jaxfs.objectives.wrapper.boosting import boosting_model
 
 
 def write_tables(folder: Path) -> pd.DataFrame:

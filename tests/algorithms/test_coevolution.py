@@ -14,6 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from jaxfs import KNN, FeatureSelector, Result, Wrapper, algorithms, search
 from jaxfs.algorithms import cceafs, ccfsrfg1, ccfsrfg2
 from jaxfs.algorithms.coevolution.subpopulations import tournament
+from jaxfs.data.evaluators import TableFunction
 from jaxfs.pyccea.method import NAMES
 
 GROUPS, SIZES = np.split(np.arange(50), [25, 45]), [8, 12, 6]
@@ -154,9 +155,9 @@ def test_every_algorithm_selects_and_keeps_the_constraints(name, tmp_path):
     X = pd.DataFrame(X).assign(constant=0.0, colour=np.array(["red", "blue", "tan"])[np.arange(120) % 3])
     X = X.rename(columns=lambda column: f"x{column}")
     recorder = Recorder(evaluator := KNN().prepare(X, y))
-    recorder.table, recorder.names, recorder.n_features = evaluator.table, evaluator.names, 14
-    space = {"keep": "xconstant", "feature_groups": [[1, 7, 13]], "max_features": 5}
-    result = search(recorder, name, max_evaluations=600, random_state=0, **space)
+    recording = TableFunction.of(lambda masks: recorder(masks), 14, evaluator.source)
+    limits = {"keep": "xconstant", "feature_groups": [[1, 7, 13]], "max_features": 5}
+    result = search(recording, name, max_evaluations=600, random_state=0, **limits)
     masks = recorder.masks[result.n_extra_evaluations :]
     assert len(masks) == 600
     assert masks[:, 12].all()

@@ -12,7 +12,9 @@ from jaxfs import KNN, algorithms, search
 from jaxfs.algorithms.coevolution import by_projection, by_uncertainty
 from jaxfs.algorithms.coevolution.subpopulations import express
 from jaxfs.algorithms.problem import Problem
-from jaxfs.data.table import prepare_table
+from jaxfs.core.fitness import Fitness
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.scaling import Scaling
 from jaxfs.driver.limits import resolve_space
 from jaxfs.filters.information import Indicators, entropies
 
@@ -51,7 +53,7 @@ def masks(name):
 
 def job(name, **options):
     scorer = evaluator(name, **options)
-    return Problem(scorer, scorer.names, resolve_space(scorer.names), 30, None, 0)
+    return Problem(scorer, scorer.names, resolve_space(scorer.names), Fitness(), 30, None, 0)
 
 
 def groups(decomposition):
@@ -102,7 +104,7 @@ def test_a_class_in_neither_the_truth_nor_the_predictions_is_left_out():
 
 
 def test_symmetric_uncertainty():
-    bc, wine = (prepare_table(*load(name)) for name in LOADERS)
+    bc, wine = (Dataset.of(*load(name)).table(Scaling()) for name in LOADERS)
     relevance = by_uncertainty.relevance
     close(
         relevance(wine, False),
@@ -135,7 +137,7 @@ def test_ccilfg():
         "0 2 3 5 6 7 10 12 13 20 22 23 25 26 27|18 19|1 4 8 15 16 17 21 24 28 29"
     )
     assert groups(by_uncertainty.interacting(None, job("wine"))) == numbers("|2|0 1 3 4 5 6 7 8 9 10 11 12")
-    bc, wine = (by_uncertainty.relevance(prepare_table(*load(name))) for name in LOADERS)
+    bc, wine = (by_uncertainty.relevance(Dataset.of(*load(name)).table(Scaling())) for name in LOADERS)
     close(
         [by_uncertainty.knee(np.delete(bc, [9, 11, 14])), by_uncertainty.knee(wine)], ".116238 .342080", 1e-6
     )

@@ -11,6 +11,7 @@ from helpers import classes
 
 import jaxfs
 from jaxfs.cli import hardware, main, parser
+from jaxfs.evidence.selection import Selection
 from jaxfs.io.formats import catalogues, source
 
 QUICK = ["--algorithm", "ga", "--max-evaluations", "300"]
@@ -54,7 +55,7 @@ def test_says_what_was_read_before_it_searches(tmp_path, capsys, monkeypatch):
 
     rows = [f"{i % 7};{'?' if i < 3 else i % 5};{i % 3};{i % 4};p{i // 2}" for i in range(40)]
     (tmp_path / "t.csv").write_text("\n".join(["Title", "a;b;code;grade;who", "u;v;w;x;y", *rows]))
-    monkeypatch.setattr(jaxfs.FeatureSelector, "fit", stop)
+    monkeypatch.setattr(Selection, "made", stop)
     command = [
         "select",
         str(tmp_path / "t.csv"),
@@ -75,11 +76,11 @@ def test_says_what_was_read_before_it_searches(tmp_path, capsys, monkeypatch):
 
 
 def test_flags_reach_the_selector(table, monkeypatch):
-    def stop(selector, *arguments):
-        seen.update(selector.get_params())
+    def stop(folds):
+        seen.update(folds.procedure.selector.get_params())
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(jaxfs.FeatureSelector, "fit", stop)
+    monkeypatch.setattr(Selection, "made", stop)
     flags = "--algorithm becsa --set beta0=1.5 transfer=v2 --alpha 0.9 --scale none --winsorize 0.1 0.9"
     seen = {}
     main(["select", table, *flags.split(), "--feature-group", "c", "D", "--feature-group", "e", "f"])
@@ -126,7 +127,7 @@ def test_out_writes_the_reduced_table_and_overwrites_nothing(table, tmp_path, ca
     pd.testing.assert_series_equal(reduced["'=1+1"], original["=1+1"], check_names=False)
     assert set(reduced.outcome) == {"ill", "'@well"}
     assert jaxfs.Result.load(tmp_path / "out" / "result.json").selected[0] == "=1+1"
-    assert {plot.stem for plot in (tmp_path / "out").glob("*.png")} == {"convergence", "front", "frequency"}
+    assert not list((tmp_path / "out").glob("*.png"))
     assert main(command) == 2
     assert "not empty" in capsys.readouterr().err
 

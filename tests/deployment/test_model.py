@@ -189,7 +189,7 @@ def test_a_missing_or_changed_column_is_named(stored, tmp_path, change, message)
         ("model.skops", lambda content: content[:-9], "damaged"),
         ("model.json", lambda content: content[:99], "damaged"),
         ("model.json", lambda content: content.replace(b'"red"', b'"rod"'), "damaged"),
-        ("model.json", lambda content: content.replace(b'"version": 1', b'"version": 2'), "Upgrade jaxfs"),
+        ("model.json", lambda content: content.replace(b'"version": 2', b'"version": 3'), "Upgrade jaxfs"),
         ("model.skops", None, "holds no model.skops"),
     ],
 )

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 from jaxfs import CFS, KNN, ConsensusSelector, FeatureSelector, Linear, Optimizer, Result, search, studies
 from jaxfs.cli import main
-from jaxfs.driver.job import SearchOptions, limits_of
+from jaxfs.driver.job import SearchOptions, space_of
 from jaxfs.io.costs import read_costs
 
 X, Y = classes()
@@ -56,9 +56,9 @@ def test_repair_counting_and_prefixes_agree_with_whole_numbers(tenths, most, few
     )
     if not allowed.any():
         with pytest.raises(ValueError, match="but the cheapest subset"):
-            limits_of(options, NAMES)
+            space_of(options, NAMES)
         return
-    space, _ = limits_of(options, NAMES)
+    space = space_of(options, NAMES)
     assert space.count(10**6) == allowed.sum()
     repaired = np.asarray(repair(space, EVERY))
     np.testing.assert_array_equal(repaired[allowed], EVERY[allowed])

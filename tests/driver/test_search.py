@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from jaxfs import KNN, algorithms, search
 from jaxfs.algorithms.operators import keep_survivors, population_only
 from jaxfs.core.algorithm import Algorithm, NoParams, Phase, Proposal
-from jaxfs.core.space import Space
 from jaxfs.core.keys import run_key
+from jaxfs.core.space import Space
 from jaxfs.driver.limits import resolve_space
 
 both_loops = pytest.mark.parametrize("function", [wrong_bits, Recorder()], ids=["scan", "host"])

@@ -10,7 +10,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from benchmarks.evidence import planted
 from jaxfs import FDRSelector, assess
 from jaxfs.data.basis import Basis
-from jaxfs.data.table import prepare_table
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.scaling import Scaling
 from jaxfs.evidence.fdr.distillation import ForwardSelection
 from jaxfs.evidence.fdr.randomisation import Residuals, p_values
 
@@ -54,7 +55,7 @@ def test_a_linear_trend_has_the_p_value_of_its_correlation():
 
 def test_the_controls_are_scikit_learns_forward_selection():
     X, y, _ = planted.simulated(0, N_ROWS, 12, 3, noise=1)
-    basis = Basis.of(prepare_table(X, y), splines=False)
+    basis = Basis.of(Dataset.of(X, y).table(Scaling()), splines=False)
     controls = ForwardSelection(basis).controls(((y - y.mean()) / y.std() / N_ROWS**0.5)[None])
     every = [(np.arange(N_ROWS), np.arange(N_ROWS))]
     forward = SequentialFeatureSelector(LinearRegression(), n_features_to_select=len(controls), cv=every)

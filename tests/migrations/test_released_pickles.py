@@ -69,7 +69,7 @@ def test_algorithms_open_as_todays_with_their_settings(sample):
             today.params,
             vars(today).keys(),
         )
-    assert sample["stored"]["wrapper"].algorithm == jaxfs.algorithms.auto(price=0.3)
+    assert sample["stored"]["wrapper"].algorithm == jaxfs.algorithms.auto(size_penalty=0.3)
 
 
 @pytest.mark.parametrize("name", ["knn", "consistency", "coevolution"])

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, minmax_scale
 
 from jaxfs import KNN, search
-from jaxfs.data.folds import MAX_AUTO_ROWS, draw_splits
+from jaxfs.data.folds import MAX_AUTO_ROWS, Folds
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.scorers import resolve_scorer
 from jaxfs.objectives.scoring import METRICS
@@ -125,7 +125,7 @@ def test_scaling_per_fold(scale, scaler):
 @pytest.mark.parametrize("cv", [3, 0.25, ms.KFold(3, shuffle=True), ms.StratifiedKFold(3), ms.GroupKFold(3)])
 def test_groups_are_never_split(cv):
     groups = np.random.default_rng(0).permutation(GROUPS)
-    folds = draw_splits(cv, encode_target(classes()[1], N_ROWS), groups, 0).folds
+    folds = Folds.draw(cv, encode_target(classes()[1], N_ROWS), groups, 0).pairs
     assert folds
     for train, test in folds:
         assert len(train) + len(test) == N_ROWS
@@ -134,8 +134,8 @@ def test_groups_are_never_split(cv):
 
 def test_auto_samples_a_long_table_in_proportion():
     y = np.repeat([0, 1, 2], [9000, 999, 1])
-    splits = draw_splits("auto", encode_target(y, len(y)), None, 0)
-    counts = np.bincount(y[splits.folds[0][0]])
+    splits = Folds.draw("auto", encode_target(y, len(y)), None, 0)
+    counts = np.bincount(y[splits.pairs[0][0]])
     np.testing.assert_allclose(counts, [0.9 * MAX_AUTO_ROWS, 0.1 * MAX_AUTO_ROWS, 1], atol=1)
     assert f"sample of {MAX_AUTO_ROWS}" in splits.description
 

@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from jaxfs import Linear
-from jaxfs.objectives.linear.model import CoxRegression
+from jaxfs.objectives.linear.learner import LinearModel
 
 MASKS = np.vstack([some_masks(3), np.ones(N_FEATURES, bool), np.arange(N_FEATURES) == 1])
 SMOOTH = {
@@ -133,9 +133,13 @@ def test_weights_reach_the_model_and_the_score(kind):
 
 def test_a_weight_in_cox_regression_is_as_many_copies():
     (X, y), weights = survival(), np.arange(N_ROWS) % 3 + 1
-    ours, copies = CoxRegression(2.0).fit(X, y, weights), (X.repeat(weights, axis=0), y.repeat(weights))
+    X = StandardScaler().fit_transform(X)
+    ours, copies = (
+        LinearModel("survival", 2.0).fit(X, y, weights),
+        (X.repeat(weights, axis=0), y.repeat(weights)),
+    )
     theirs = reference("cox", 2.0).fit(*copies)
-    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
+    np.testing.assert_allclose(ours.coef_ / ours.scale_, theirs.coef_, atol=1e-6)
     assert ours.score(X, y, weights) == pytest.approx(theirs.score(*copies))
 
 

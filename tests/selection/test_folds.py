@@ -16,15 +16,16 @@ from jaxfs.cli import main
 from jaxfs.core import programs
 from jaxfs.driver import compiled_loop, loops
 from jaxfs.objectives.batched import BatchedEvaluator
-from jaxfs.selection.resampling import Resampler
+from jaxfs.selection.procedure import Procedure
 
 X, Y = classes()
 TRAINS = [train for train, _ in KFold(5, shuffle=True, random_state=0).split(X)]
 
 
 def choices(selector, row_sets, X=X, y=Y):
-    found = Resampler(selector, X, y).select(row_sets)
-    return [(mask.tolist(), result.fitness, result.history.tolist()) for mask, result, _ in found]
+    procedure = Procedure.of(selector, X, y)
+    found = procedure.select(procedure.dataset.take(rows, pad=True) for rows in row_sets)
+    return [(mask.tolist(), result.fitness, result.history.tolist()) for mask, result, *_ in found]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Long tables: a ridge from sums of products, and the race of a search's finalists."""
+"""Long tables: a ridge from sums of products, and a search's best subsets compared on more rows."""
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from jaxfs import KNN, FeatureSelector, Linear, Result, assess, search
 from jaxfs.data.leaks import REPEATED
-from jaxfs.driver import racing
+from jaxfs.objectives.base import Sample
+from jaxfs.objectives.knn import objective as knn
 from jaxfs.objectives.linear.summed_layout import SummedLayout
-from jaxfs.selection import samples
+from jaxfs.selection import more_rows
 
 N_ROWS = 12_000
 
@@ -89,7 +90,7 @@ def test_a_ridge_finds_features_that_only_every_row_shows(tmp_path):
     assert Result.load(tmp_path / "result.json").n_rows == len(X)
 
 
-def test_a_logistic_regression_races_up_to_every_row():
+def test_a_logistic_regression_is_compared_on_up_to_every_row():
     X, signal, rng = weak_features(80_000, 0.04, seed=1)
     y = signal + rng.logistic(size=len(X)) > 0
     selector = FeatureSelector(objective=Linear(cv=0.5, scoring="log_loss"), max_features=5, random_state=0)
@@ -107,7 +108,7 @@ def parity():
     return X, (X[:, 0] > 0) ^ (X[:, 1] > 0)
 
 
-def test_a_knns_finalists_are_scored_on_more_rows_within_the_limits(parity, tmp_path):
+def test_a_knns_best_subsets_are_scored_on_more_rows_within_the_limits(parity, tmp_path):
     X, y = parity
     options = {"keep": [5], "feature_groups": [[0, 6]], "max_features": 3, "n_runs": 2, "max_evaluations": 30}
     result = FeatureSelector("random", KNN(), random_state=0, **options).fit(X, y).result_
@@ -122,24 +123,24 @@ def test_a_knns_finalists_are_scored_on_more_rows_within_the_limits(parity, tmp_
     assert (other.n_rows, other.validation) == (1500, "leave-one-out on a sample of 1500 of 2500 rows")
 
 
-def test_a_sample_that_does_not_suit_the_score_ends_the_race(parity, monkeypatch):
-    monkeypatch.setattr(samples, "_KNN_STAGES", [(2000, 6000, 1 / 3)])
+def test_a_sample_that_does_not_suit_the_score_ends_the_comparison(parity, monkeypatch):
+    monkeypatch.setattr(knn, "_SAMPLES", {2000: Sample(6000, 1 / 3)})
     selector = FeatureSelector("random", KNN(scoring="roc_auc"), max_evaluations=30, n_runs=2, random_state=0)
     with pytest.warns(UserWarning, match="could not be scored on more rows.*AUROC"):
         assert selector.fit(parity[0], np.arange(2500) == 9).result_.n_rows == 1500
 
 
-def test_only_a_selector_that_was_not_cut_short_has_a_race(parity):
+def test_only_a_selector_that_was_not_cut_short_compares_on_more_rows(parity):
     options = {"max_evaluations": 30, "n_runs": 2, "random_state": 0}
     assert search(KNN().prepare(*parity), "random", **options).n_rows == 1500
     assert FeatureSelector("random", max_time=0, **options).fit(*parity).result_.n_rows == 1500
 
 
-def test_ctrl_c_in_a_race_keeps_the_searchs_choice(parity, monkeypatch):
+def test_ctrl_c_on_more_rows_keeps_the_searchs_choice(parity, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(racing, "_stage", interrupt)
+    monkeypatch.setattr(more_rows, "_stage", interrupt)
     with pytest.warns(UserWarning, match="interrupted"):
         selector = FeatureSelector("random", max_evaluations=30, n_runs=2, random_state=0).fit(*parity)
     assert (selector.result_.stop_reason, selector.result_.n_rows) == ("interrupted", 1500)

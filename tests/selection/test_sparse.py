@@ -13,10 +13,11 @@ from jaxfs import KNN, FeatureSelector, Linear, Result, Wrapper, assess, read_ta
 from jaxfs.cli import main
 from jaxfs.core.function import as_evaluator
 from jaxfs.data import sparse as limits
+from jaxfs.data.dataset import Dataset
 from jaxfs.data.sparse import SparseTable, as_sparse_frame, is_sparse, with_dense
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.model_scorer import ModelScorer
-from jaxfs.selection.resampling import Resampler
+from jaxfs.selection.procedure import Procedure
 
 N_ROWS, N_COLUMNS, PLANTED = 120, 300, [7, 250]
 NAMES = [f"x{j}" for j in range(N_COLUMNS)]
@@ -107,8 +108,8 @@ def test_screening_learns_nothing_from_held_out_rows():
     changed[TEST, :40] = 9 * noise[TEST, None]
     selector = FeatureSelector("exhaustive", max_features=2, random_state=0)
     first, second = (
-        next(Resampler(selector, sparse.csr_matrix(cells), noise).select([TRAIN])).search
-        for cells in (CELLS, changed)
+        next(each.select([each.dataset.take(TRAIN)])).search
+        for each in (Procedure.of(selector, sparse.csr_matrix(cells), noise) for cells in (CELLS, changed))
     )
     np.testing.assert_array_equal(first.ranking, second.ranking)
     weighted = selector.fit(sparse.csr_matrix(changed), noise, sample_weight=np.arange(N_ROWS) < 90)
@@ -119,10 +120,14 @@ def test_screening_learns_nothing_from_held_out_rows():
 def test_all_features_score_in_sparse_form_as_in_dense(objective):
     kinds = np.where(np.arange(N_ROWS) % 3, "a", "b")
     dense, mask = pd.DataFrame(CELLS, columns=NAMES).assign(x0=kinds), np.ones(N_COLUMNS, bool)
-    scorer = ModelScorer(objective, FRAME.assign(x0=kinds), Y)
-    assert sparse.issparse(scorer.predictor((TRAIN, TEST), mask)[1])
-    expected = ModelScorer(objective, dense, Y).scores([(TRAIN, TEST)], [mask], False)
-    np.testing.assert_allclose(scorer.scores([(TRAIN, TEST)], [mask], False), expected, atol=2e-3)
+    scorer, other = (
+        ModelScorer(Dataset.of(each, Y), objective, "brier", None) for each in (FRAME.assign(x0=kinds), dense)
+    )
+    model, tested, _ = scorer.trial(scorer.dataset.take(TRAIN), TEST, mask)
+    assert sparse.issparse(model[0].transform(tested))
+    np.testing.assert_allclose(model.predict_proba(tested.X), model.predict_proba(tested))
+    found, expected = (each.fold_scores([(TRAIN, TEST)], mask, False) for each in (scorer, other))
+    np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
 def test_assess_finds_the_planted_columns_in_every_fold():

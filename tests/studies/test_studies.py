@@ -36,7 +36,7 @@ def datasets_of(study):
 
 def folds(**keys):
     study = design(**keys)
-    return {cell.split: cell.fold for cell in cells_of(study, *datasets_of(study))}
+    return {cell.split: cell.fold for cell in cells_of(study, *datasets_of(study), {})}
 
 
 def test_a_row_is_what_search_and_scikit_learn_give(tmp_path):

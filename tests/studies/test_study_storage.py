@@ -190,7 +190,7 @@ def test_cells_that_an_earlier_release_ran_without_their_limits_are_outdated(tmp
 @pytest.mark.parametrize("pattern", ["cells/*-0-ga-*", "study.json"])
 def test_a_file_of_a_later_release_is_named(out, pattern):
     [path] = out.glob(pattern)
-    path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
+    path.write_text(path.read_text().replace('"version": 2', '"version": 3'))
     for open_it in studies.load, run:
         with pytest.raises(ValueError, match=f"{path.name}.*Upgrade jaxfs"):
             open_it(out)
@@ -238,7 +238,7 @@ def test_ctrl_c_stores_no_half_finished_search(tmp_path, monkeypatch):
     def interrupt(ledger):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("jaxfs.driver.record.SearchRecord._is_out_of_time", interrupt)
+    monkeypatch.setattr("jaxfs.driver.job.Job.is_out_of_time", interrupt)
     with pytest.raises(KeyboardInterrupt):
         run(tmp_path)
     assert not stored(tmp_path)
