@@ -3,6 +3,7 @@
 import copyreg
 
 from jaxfs import migrations
+from jaxfs._utils.identity import describe
 from jaxfs.algorithms.baselines.random_search import random
 from jaxfs.algorithms.coevolution.family import cceafs, ccfc, ccfsrfg1, ccfsrfg2, ccilfg, ccpstfg, ccsufg
 from jaxfs.algorithms.evolutionary.bbo import bbo
@@ -97,10 +98,8 @@ def get(algorithm: str | Method) -> Method:
 def is_registered(method: Method) -> bool:
     """Whether it is one of jaxfs's, under any settings."""
     own = _REGISTRY.get(method.name)
-    return (
-        own is not None
-        and type(own.params) is type(method.params)
-        and own.with_params(method.params) == method
+    return own is not None and describe(vars(own.with_params(type(own.params)))) == describe(
+        vars(method.with_params(type(method.params)))
     )
 
 

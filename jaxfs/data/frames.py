@@ -118,7 +118,7 @@ def check_columns(estimator: BaseEstimator, X: TableLike) -> None:
     """That they are those of `record_columns`, in order."""
     check_is_fitted(estimator)
     validate_data(estimator, X, skip_check_array=True, reset=False)
-    before = estimator._column_labels
+    before = vars(estimator).get("_column_labels")  # which a subclass's own `fit` may not set
     if before is None or not isinstance(X, pd.DataFrame) or (now := X.columns.tolist()) == before:
         return
     # A frame made from an array is numbered from 0, and one with names of text has no numbers to compare.

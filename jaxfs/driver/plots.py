@@ -22,14 +22,15 @@ def convergence(
 ) -> Axes:
     """From each run's evaluations and history."""
     ax, marker = _axes(ax), "o" if len(curves[best][0]) == 1 else None
-    ax.step(*curves[best], where="post", marker=marker, label="best run", zorder=3)
     if len(curves) > 1:
         for curve in curves:
             (line,) = ax.step(*curve, where="post", color="0.8", linewidth=0.8)
         line.set_label(f"all {len(curves)} runs")
-        ax.legend()
+    ax.step(*curves[best], where="post", marker=marker, label="best run")
     ax.set(xlabel="evaluations", ylabel="best score so far (lower is better)")
     ax.set_title(f"Convergence of {algorithm}", parse_math=False)
+    if len(curves) > 1:
+        ax.legend()
     return ax
 
 

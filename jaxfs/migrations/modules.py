@@ -25,8 +25,9 @@ _REPLACED: dict[str, tuple[str, dict[str, Any]]] = {
     "Embedding": ("Encoder", {"for_distances": True}),
     "OneHot": ("Encoder", {"for_distances": False}),
     "CoxRegression": ("LinearModel", {}),
+    "_Classifier": ("NeighbourModel", {"task": "classification"}),
+    "_Regressor": ("NeighbourModel", {"task": "regression"}),
 }
-_OF_SKLEARN = {"_Classifier": "KNeighborsClassifier", "_Regressor": "KNeighborsRegressor"}
 _WITH_SET_UP = "learned.auto", "learned.gates", "swarm.ant_system", "coevolution.family"
 
 # Those of jaxfs's types that a model of format 1 may hold.
@@ -56,8 +57,6 @@ class ReleasedModules(MetaPathFinder, Loader):
 def _released_class(name: str) -> type:
     if name.startswith("__"):  # tools look for these in every module, which must not import anything
         raise AttributeError(name)
-    if name in _OF_SKLEARN:
-        return vars(import_module("sklearn.neighbors"))[_OF_SKLEARN[name]]
     if name in _REPLACED:
         return type(name, (_Replaced,), {})
     return _Recipe if name == "Recipe" else find(name)

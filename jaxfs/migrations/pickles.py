@@ -40,11 +40,6 @@ def _consensus(state: Values) -> Values:
     return state
 
 
-def _fitted(state: Values) -> Values:
-    """Release 0.1 kept no labels of numbered columns."""
-    return {"_column_labels": None} | state if "n_features_in_" in state else state
-
-
 def _encoder(state: Values) -> Values:
     """It kept its statistics for the numeric columns alone, and its two clippings apart."""
     import numpy as np  # which `import jaxfs` must not wait for
@@ -63,6 +58,19 @@ def _encoder(state: Values) -> Values:
     return options | {"schema_": schema, "scaler_": scaler, "is_sparse_": np.zeros(len(schema.names), bool)}
 
 
+def _neighbours(state: Values) -> Values:
+    """It was a subclass of scikit-learn's."""
+    import numpy as np
+
+    options = {
+        name: state[name] for name in ("task", "n_neighbors", "classes_", "n_features_in_") if name in state
+    }
+    if (y := state.get("_y")) is None:
+        return options
+    targets = np.eye(len(state["classes_"]))[y] if "classes_" in state else y.reshape(len(y), -1)
+    return options | {"rows_": state["_fit_X"], "targets_": targets}
+
+
 def _cox_regression(state: Values) -> Values:
     """A step before it standardised the columns."""
     options = {"task": "survival", "penalty": state["alpha"]}
@@ -75,8 +83,8 @@ def _cox_regression(state: Values) -> Values:
 _UPGRADES: dict[str, Callable[[Values], Values]] = {
     "FeatureSelector": _feature_selector,
     "ConsensusSelector": _consensus,
-    "Options": _fitted,
     "Result": documents.result,
     "Encoder": _encoder,
     "LinearModel": _cox_regression,
+    "NeighbourModel": _neighbours,
 }

@@ -82,7 +82,7 @@ class Folder:
 
     def defaults(self) -> Document | None:
         """Those that its finished cells were run with."""
-        if not (finished := sorted(self.finished())):
+        if not (finished := sorted(self.finished())) or not self._holds_cells():
             return None
         stored = self.manifest().get("defaults") if self.holds_study else None
         return stored or migrations.study_defaults(self.rows(finished[0])[0])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxfs.migrations import Stored
 from jaxfs.trees.nodes import AT_MOST, EACH_CATEGORY, Fork, Recursion, Rows, Test, Tree, Weights, unwind
 from jaxfs.trees.wording import Wording
 
@@ -15,7 +16,7 @@ Nodes = Int[np.ndarray, " rows"]  # where each row is
 Visits = tuple[Rows, Nodes, Weights]
 
 
-class FlatTree:
+class FlatTree(Stored):
     """Nodes are numbered level by level, so siblings are neighbours. Empty leaves are only counted."""
 
     def __init__(self, tree: Tree, n_categories: Int[np.ndarray, " d"]) -> None:

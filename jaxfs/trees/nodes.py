@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxfs.migrations import stored_tuple
 from jaxfs.trees.training import Rows, Training, Weights
 
 TIE = 1e-6  # weights this close are equal
@@ -18,6 +19,7 @@ T = TypeVar("T")
 Recursion = Generator[Any, Any, T]  # it yields inner calls, whose results may be of other types
 
 
+@stored_tuple
 class Test(NamedTuple):
     """A yes is branch 0 and a no is branch 1. `EACH_CATEGORY` numbers its branches as the categories."""
 

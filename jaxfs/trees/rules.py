@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxfs.migrations import Stored, stored_tuple
 from jaxfs.trees.entropies import shannon
 from jaxfs.trees.grower import Grower
 from jaxfs.trees.nodes import TIE, Node, Recursion, Rows, Test, Weights, divide, root_of, unwind
@@ -19,12 +20,14 @@ from jaxfs.trees.wording import Wording
 _MANY_BRANCHES, _SHARE_AT_ONCE = 256, 8
 
 
+@stored_tuple
 class Condition(NamedTuple):
     test: Test
     branch: int
     share: float  # how far a row with a missing value meets it
 
 
+@stored_tuple
 class Rule(NamedTuple):
     conditions: list[Condition]
     counts: Float[np.ndarray, " classes"]
@@ -38,7 +41,7 @@ class Rule(NamedTuple):
         return coverage
 
 
-class RuleList:
+class RuleList(Stored):
     def __init__(self, grower: Grower, confidence: float) -> None:
         training = grower.training
         rows, weights = grower.root.members()

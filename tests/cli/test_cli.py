@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import jax
 import numpy as np
@@ -11,8 +12,12 @@ from helpers import classes
 
 import jaxfs
 from jaxfs.cli import hardware, main, parser
+from jaxfs.data import features, scaling
+from jaxfs.data.dataset import Dataset
+from jaxfs.evidence import assess
 from jaxfs.evidence.selection import Selection
 from jaxfs.io.formats import catalogues, source
+from jaxfs.objectives import base
 
 QUICK = ["--algorithm", "ga", "--max-evaluations", "300"]
 
@@ -284,3 +289,32 @@ def test_a_backward_range_of_rows_is_refused(capsys):
     with pytest.raises(SystemExit):
         parser.parse(["select", "iris", "--skip-rows", "5-2"])
     assert "ranges such as 2-2" in capsys.readouterr().err
+
+
+def test_the_table_is_checked_and_encoded_once_and_scaled_once_for_each_fold_and_model(tmp_path, monkeypatch):
+    calls = Counter()
+
+    def count(owner, name, label=None):
+        def counted(*arguments, **options):
+            calls[label(*arguments) if label else name] += 1
+            return function(*arguments, **options)
+
+        function = getattr(owner, name)
+        monkeypatch.setattr(owner, name, counted)
+
+    count(Dataset, "of")
+    count(features.Schema, "__init__", lambda *_: "encoded")
+    count(base, "column_notices")
+    count(base, "leak_notices")
+    count(assess, "leak_notices")
+    count(scaling.Scaler, "fit", lambda values, nominal, options: options)
+    assert main(["select", "wine", "--quiet", "--out", str(tmp_path / "out")]) == 0
+    assert calls == {
+        "of": 1,
+        "encoded": 1,
+        "column_notices": 1,
+        "leak_notices": 1,
+        scaling.Scaling("standard", clip_outliers=True): 1,  # within that check for leaks
+        scaling.Scaling("minmax", clip_outliers=True): 5 + 1,  # for the search and the model alike
+        scaling.Scaling("standard"): 5,  # for the report's linear model
+    }

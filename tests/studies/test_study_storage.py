@@ -145,7 +145,7 @@ def test_pandas_reads_a_cell(finished):
     cell = pd.read_json(path, lines=True, precise_float=True)
     runs = studies.load(finished).runs.query("split == 1 and algorithm == 'ga'")
     assert cell.test_accuracy.tolist() == runs.test_accuracy.tolist()
-    assert (cell.format[0], cell.version[0], cell.seed[0]) == ("jaxfs.cell", 1, runs.seed.iloc[0])
+    assert (cell.format[0], cell.version[0], cell.seed[0]) == ("jaxfs.cell", 2, runs.seed.iloc[0])
     assert cell.versions[0]["pandas"] == pd.__version__
     assert cell.inputs[0]["table"] == cell.table_hash[0]
 
@@ -153,6 +153,9 @@ def test_pandas_reads_a_cell(finished):
 def test_a_study_of_format_1_opens_whole(tmp_path):
     results = studies.load(shutil.copytree(SAMPLE, tmp_path / "study"))
     rows = [json.loads(line) for path in SAMPLE.glob("cells/*") for line in path.read_text().splitlines()]
+    for row in rows:  # with the option that the release lacked written out
+        for name in "objective", "study's objective":
+            row["inputs"][name]["clip_outliers"] = False
     expected = pd.DataFrame(rows).query("algorithm == 'ga'").drop(columns=["format", "version", "n_lines"])
     found = results.runs.query("algorithm == 'ga'")[expected.columns]
     assert found.to_dict("records") == expected.to_dict("records")
