@@ -42,7 +42,7 @@ WARM_CALLS = {  # the function, the algorithm or objective, and the table
 COMMANDS = {"select wine": [], "select wine --out": ["--out", "out"]}
 SECONDS_A_CALL, SECONDS_A_COMMAND = 12, 60  # for all its rounds, so that both parts end within 5 minutes
 
-SMALL_TABLES = "wine wdbc sonar ionosphere parkinsons heart_statlog hepatitis spectf".split()
+SMALL_TABLES = "wine wdbc sonar ionosphere parkinsons heart_statlog hepatitis saheart".split()
 MODELS, MAX_ROWS = ("k-NN", "Linear", "boosting"), 300
 
 SEARCHES = {"one run": ("auto", 1), "10 runs, one split": (0.2, 10)}  # the objective's cv, and the runs
