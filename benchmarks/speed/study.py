@@ -22,7 +22,7 @@ def loop_rate(X: pd.DataFrame, y: pd.Series) -> float:
     """Masks a second, on as many rows as the preset's searches get."""
     evaluator: Any = jaxfs.KNN(cv=0.2).prepare(*common.sample(X, y, int(0.8 * len(y))))
     values, labels = evaluator.table.values, evaluator.table.target.values
-    [(train, test)] = evaluator.layout.splits.folds
+    [(train, test)] = evaluator.layout.folds.pairs
     split = baselines.Split(values[train], labels[train], values[test], labels[test])
     masks = common.half_full(N_SAMPLED, X.shape[1])
     masks[~masks.any(axis=1), 0] = True

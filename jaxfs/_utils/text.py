@@ -26,7 +26,7 @@ def one_line(message: object) -> str:
 
 
 def warn(notices: Iterable[str], stacklevel: int = 3) -> None:
-    """Notices travel as values. The public call that collected them raises each once, at its caller's line."""
+    """Notices travel as values. The public call that collected them raises each once, for its caller."""
     for notice in dict.fromkeys(notices):
         warnings.warn(notice, stacklevel=stacklevel)
 

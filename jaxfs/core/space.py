@@ -173,7 +173,7 @@ class Space:
         return total
 
     def log_sizes(self, count: int, most: int | None = None) -> Int[np.ndarray, " sizes"]:
-        """`count` allowed sizes up to `most`, or all if there are fewer: the smallest, then on a log scale."""
+        """`count` allowed sizes up to `most`, or all there are: the smallest, and then on a log scale."""
         fewest, most = (
             int(self.fewest),
             int(self.most if most is None else np.clip(most, self.fewest, self.most)),

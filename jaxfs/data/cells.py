@@ -44,7 +44,7 @@ class Cells:
         return self._read(features)[0]
 
     def values(self, rows: Rows | None, features: Features) -> Numbers:
-        """In float64, with NaN for a missing number. They may be a view of the user's own, so only read them."""
+        """In float64, with NaN for a missing number. They may be a view of the user's own array."""
         values = self._whole[1] if self.sparse is None else self._read(features)[1]
         values = values if values.shape[1] == len(features) else values[:, features]
         values = values if rows is None else values[rows]

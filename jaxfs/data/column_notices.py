@@ -66,7 +66,8 @@ def column_notices(dataset: Dataset) -> Iterator[str]:
             kinds[j] = None if is_date else _kind_of_whole_numbers(numbers, is_first=j == 0)
     for kind in ("row numbers", "IDs", "dates", "free text", _SPLIT):
         if found := [names[j] for j in sorted(kinds) if kinds[j] == kind]:
-            yield f"{columns_look(found)} like {kind}, which a search may select by luck. {_DROP}{_ADVICE.get(kind, '')}"
+            advice = _DROP + _ADVICE.get(kind, "")
+            yield f"{columns_look(found)} like {kind}, which a search may select by luck. {advice}"
     y, are_classes = dataset.target.single.values[rows], bool(dataset.target.classes)
     if found := [
         names[j] for j in np.flatnonzero(_gives_target(order, steps == 0, y, are_classes)) if not kinds.get(j)

@@ -168,7 +168,8 @@ def check_finite(values: Numbers, names: Sequence[object], labels: pd.Index) -> 
     if np.isinf(values).any():
         row, j = np.argwhere(np.isinf(values))[0]
         raise ValueError(
-            f"Column {names[j]!r} holds infinity in row {labels[row]}. Replace it with a number or a missing value."
+            f"Column {names[j]!r} holds infinity in row {labels[row]}. "
+            "Replace it with a number or a missing value."
         )
     return values
 

@@ -1,1 +1,1 @@
-"""What can be said of a selection: its score on unseen rows, intervals, alternatives and false discoveries."""
+"""A selection's score on unseen rows, intervals, alternatives and false discoveries."""

@@ -7,6 +7,7 @@ from jaxfs.data.target import SURVIVAL, Target
 from jaxfs.objectives import filters, knn, linear, wrapper
 from jaxfs.objectives.base import Objective
 from jaxfs.objectives.custom import CustomObjective, FunctionObjective
+from jaxfs.objectives.wrapper.boosting import boosting_model
 
 OBJECTIVES: dict[str, Any] = {
     "knn": knn.KNN,
@@ -22,8 +23,6 @@ def default_objective() -> Objective:
 
 
 def boosting(target: Target) -> Objective:
-    from jaxfs.objectives.wrapper.boosting import boosting_model  # which is slow to import
-
     return wrapper.Wrapper(boosting_model(target))
 
 

@@ -89,7 +89,7 @@ def write_report(
 
 class Report:
     def __init__(self, selection: Selection, other_warnings: list[str], source: str | None = None) -> None:
-        """`other_warnings` are those of the file's reader and of other libraries. `source` names the table."""
+        """`other_warnings` are those of the file's reader and other libraries. `source` names the table."""
         assert selection.folds is not None
         assert selection.assessment is not None
         self.selection, self.folds, self.assessment, self.source = (

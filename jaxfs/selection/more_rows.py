@@ -1,9 +1,9 @@
 """After a search on a sample of a long table, its best subsets are compared on ever larger samples.
 
-It is successive halving (Jamieson and Talwalkar, 2016), with a quarter of the subsets going on. The candidates
-are the search's choice, the best of its front, subsets one change away from the choice, and the prefixes of
-two rankings: the search's own, and that by correlation with the target. A small sample cannot show a weak
-feature, so at each stage a model that has a path adds its subsets from all of that stage's rows.
+It is successive halving (Jamieson and Talwalkar, 2016), with a quarter of the subsets going on. The
+candidates are the search's choice, the best of its front, subsets one change away from the choice, and the
+prefixes of two rankings: the search's own, and that by correlation with the target. A small sample cannot
+show a weak feature, so at each stage a model that has a path adds its subsets from all of that stage's rows.
 """
 
 from collections.abc import Callable
@@ -115,7 +115,7 @@ def _stage(
                 fitness=fitness,
                 search_score=problem.evaluator.perfect_score - error,
                 n_extra_evaluations=run.n_extra_evaluations + len(scores),
-                validation=f"{search.validation}, then {own.validation} on {own.n_rows} rows for the best subsets",
+                validation=f"{search.validation}, then {own.validation} on {own.n_rows} rows",
                 n_rows=own.n_rows,
                 search_validation=search.validation,
                 n_search_rows=search.n_rows,

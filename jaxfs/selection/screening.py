@@ -46,7 +46,7 @@ class Screen(NamedTuple):
         return cls(survives, relevance, dataset.names, space.costs)
 
     def over_all_columns(self, result: Result) -> Result:
-        """A result over the survivors, put back among all. The columns that were set aside rank last, by their relevance."""
+        """From one over the survivors. The columns that were set aside rank last, by their relevance."""
         assert result.order is not None
         order = np.argsort(np.lexsort((-self.relevance, ~self.survives)))
         order[self.survives] = result.order

@@ -1,4 +1,4 @@
-"""`Strategy`: what surrounds one search. That is nothing, or screening a wide table, or sampling a long one."""
+"""`Strategy`: what surrounds one search. That is nothing, screening a wide table, or sampling a long one."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -17,7 +17,7 @@ _CONSTRAINTS = ("patience", "min_features", "max_features")
 
 
 def limited(estimator: Estimator, limits: Mapping[str, int], defaults: Mapping[str, Any]) -> Estimator:
-    """A clone whose searches keep to the study's limits and defaults. Other libraries' estimators have none."""
+    """A clone whose searches keep to the study's limits and defaults. Other estimators have none."""
     estimator = clone(estimator)
     for search in searches_in(estimator):
         search.set_params(**_taken_by(search, {**limits, "checkpoint": None}))

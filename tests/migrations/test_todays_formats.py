@@ -45,11 +45,14 @@ def test_a_pickle_of_any_public_object_names_only_the_migrations():
     assert modules_named_by([everything, result.pareto_front, result.front.best()]) == {"jaxfs.migrations"}
 
 
-def test_a_part_opens_in_a_process_that_has_not_imported_jaxfs():
+def test_parts_and_models_open_in_a_process_that_has_not_imported_jaxfs():
     front = Result.load(SAMPLES / "result-v1.json").front
-    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).best().selected)"
-    opened = subprocess.run([sys.executable, "-c", code], input=pickle.dumps(front), capture_output=True)
-    assert opened.stdout.decode().strip() == str(front.best().selected)
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).best().selected); import jaxfs\n"
+    code += "print(jaxfs.Model.load(sys.argv[1]))"
+    command = [sys.executable, "-c", code, SAMPLES / "model-v1" / "boosting"]
+    selected, model = subprocess.check_output(command, input=pickle.dumps(front)).decode().splitlines()
+    assert selected == str(front.best().selected)
+    assert "HistGradientBoostingClassifier" in model
 
 
 def test_a_users_subclass_stays_theirs_and_an_unset_objective_stays_unset():

@@ -22,8 +22,8 @@ from jaxfs.objectives.knn.learner import NeighbourModel
 
 _FLATTENING_GAP = 100
 _FEWEST_GROUPS = 30  # for a hold-out to say more than leaving out each group
-# The samples for a table of at least so many rows. They end there, as a k-NN costs its training rows times its
-# test rows. Every column costs as much as any other, so they have only those that are needed.
+# The samples for a table of at least so many rows. They end there, as a k-NN costs its training rows times
+# its test rows. Every column costs as much as any other, so they have only those that are needed.
 _SAMPLES = {2000: Sample(6000, "loo", all_columns=False), 12_000: Sample(24_000, 1 / 3, all_columns=False)}
 
 
@@ -37,7 +37,8 @@ class KNN(BatchedObjective):
         The neighbours that vote, or whose targets are averaged.
     cv : "auto", "loo", int, float, splitter or iterable of (train, test), default="auto"
         "auto" is leave-one-out, on a stratified sample of a long table; a selector then compares its best
-        subsets on more rows. A whole number is that many stratified folds, and a fraction is the share held out.
+        subsets on more rows. A whole number is that many stratified folds, and a fraction is the share of
+        rows held out.
     scoring : str, optional
         By default "accuracy", or "r2" in regression.
     scale : "minmax", "standard" or None, default="minmax"

@@ -6,8 +6,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from jaxfs.data.aliases import TableLike, TargetLike
@@ -21,6 +19,10 @@ _MOST_CATEGORIES = 255
 
 
 def boosting_model(target: Target) -> Pipeline:
+    # These are slow to import.
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    from sklearn.multioutput import MultiOutputRegressor
+
     target.check_uncensored("Boosting")
     model = HistGradientBoostingClassifier() if target.classes else HistGradientBoostingRegressor()
     return make_pipeline(Categories(), MultiOutputRegressor(model) if target.values.ndim > 1 else model)
