@@ -15,9 +15,13 @@ from test_pyccea import BRIEF, files
 
 import jaxfs
 from jaxfs.cli import main
+from jaxfs.objectives.base import Objective
+from jaxfs.objectives.batched_objective import BatchedObjective
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The rest of an objective's methods are for whoever writes one.
+FOR_SUBCLASSES = {*vars(Objective), *vars(BatchedObjective)} - {"prepare", "model"}
 RETURNED = {"Result", "Assessment", "Model", "PyCCEAResult", "studies.Results", "studies.Comparison"}
 
 
@@ -97,7 +101,8 @@ def test_every_public_name_documents_its_parameters_and_has_an_example(name):
     public = reduce(getattr, name.split("."), jaxfs)
     assert ">>> " in public.__doc__.partition("Examples\n")[2]
     members = inspect.getmembers(public, is_function) if inspect.isclass(public) else []
-    methods = [each for key, each in members if key[0] != "_" and str(each.__module__).startswith("jaxfs")]
+    members = [each for key, each in members if key[0] != "_" and key not in FOR_SUBCLASSES]
+    methods = [each for each in members if str(each.__module__).startswith("jaxfs")]
     for each in [public, *methods]:
         entries = re.findall(r"^\**([\w, ]+?)(?: : .*)?\n {4}\S", inspect.getdoc(each) or "", re.MULTILINE)
         parameters = {key for key in inspect.signature(each).parameters if key != "self" and key[0] != "_"}
