@@ -17,11 +17,11 @@ from jaxtyping import Array, Bool
 
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs._utils.sizes import ceil_div, power_of_two_from
+from jaxfs.core.algorithm import Tree
 from jaxfs.core.checks import check_count, check_name
 from jaxfs.core.programs import jit
 
 Devices = str | int | Sequence[Any] | None
-Tree = TypeVar("Tree")
 Out = TypeVar("Out")
 AXIS = "devices"
 DEFAULT_BUDGET = {"cpu": 2**28, "gpu": 2**32}  # bytes of working memory

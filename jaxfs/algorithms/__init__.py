@@ -97,10 +97,11 @@ def get(algorithm: str | Method) -> Method:
 
 def is_registered(method: Method) -> bool:
     """Whether it is one of jaxfs's, under any settings."""
-    own = _REGISTRY.get(method.name)
-    return own is not None and describe(vars(own.with_params(type(own.params)))) == describe(
-        vars(method.with_params(type(method.params)))
-    )
+    return method.name in _REGISTRY and _code_of(method) == _code_of(_REGISTRY[method.name])
+
+
+def _code_of(method: Method) -> object:
+    return describe(vars(method) | {"params": type(method.params)})
 
 
 def _pickled(method: Method) -> tuple:

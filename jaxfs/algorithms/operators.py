@@ -1,17 +1,16 @@
 """Parts that several algorithms share. A population is a `Scored`, and so is one member of it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxfs.core.algorithm import Key, Scored
+from jaxfs.core.algorithm import Key, Scored, Tree
 from jaxfs.core.transfer import Transfer
 
-Tree = TypeVar("Tree")
 Positions = Float[Array, "n d"]
 Bits = Bool[Array, "n d"]
 

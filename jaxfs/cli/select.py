@@ -73,10 +73,8 @@ def _write_model_and_report(arguments: argparse.Namespace, selection: Selection,
     with output.staging(arguments.out) as folder:
         Report(selection, shown, Path(arguments.table).name).write(folder / "report.html")
     if not arguments.quiet:
-        holds = (
-            " It holds every row's chosen columns and target."
-            * selection.procedure.scorer.model_name.endswith("-NN")
-        )
+        has_rows = selection.procedure.scorer.model_name.endswith("-NN")
+        holds = " It holds every row's chosen columns and target." * has_rows
         print(
             f"Wrote {printable(arguments.out / 'report.html')}, and a model for jaxfs predict.{holds}",
             file=sys.stderr,

@@ -7,7 +7,18 @@ few pure functions of one run.
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from types import NoneType
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Self,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import jax
 import numpy as np
@@ -17,6 +28,7 @@ from jaxfs.core.checks import check_count, check_name, check_number
 from jaxfs.core.transfer import FOR_POSITIONS, Transfer
 
 AnyArray = Array | np.ndarray  # for code that runs on the host in NumPy, and under jit in JAX
+Tree = TypeVar("Tree")  # any pytree
 Key = PRNGKeyArray
 Scalar = Float[Array, ""]
 Probability = Annotated[float, 0, 1]  # a setting's annotation gives its limits

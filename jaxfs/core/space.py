@@ -174,10 +174,7 @@ class Space:
 
     def log_sizes(self, count: int, most: int | None = None) -> Int[np.ndarray, " sizes"]:
         """`count` allowed sizes up to `most`, or all there are: the smallest, and then on a log scale."""
-        fewest, most = (
-            int(self.fewest),
-            int(self.most if most is None else np.clip(most, self.fewest, self.most)),
-        )
+        fewest, most = int(self.fewest), int(np.clip(most or self.most, self.fewest, self.most))
         count = min(count, most - fewest + 1)
         return np.maximum(np.geomspace(fewest, most, count).round().astype(int), fewest + np.arange(count))
 

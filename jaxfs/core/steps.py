@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Int
 
 from jaxfs.core import keys, phase
-from jaxfs.core.algorithm import Algorithm, Key, Progress, Status, any_run, commonest
+from jaxfs.core.algorithm import Algorithm, Key, Progress, Status, Tree, any_run, commonest
 from jaxfs.core.evaluator import Evaluation, Evaluator
 from jaxfs.core.fitness import Fitness
 from jaxfs.core.memory import MOST_MASKS, Memory, capacity_for, without_repeats
@@ -25,8 +25,6 @@ from jaxfs.core.space import Space
 from jaxfs.core.state import MAX_BUDGET, Batch, Best, Plan, State
 
 DEFAULT_ITERATIONS = 100
-
-Tree = TypeVar("Tree")
 
 
 def make_plan(

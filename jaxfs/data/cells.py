@@ -58,7 +58,7 @@ class Cells:
         X, mask = self.X if self.frame is None else self.frame, np.isin(np.arange(len(self.names)), features)
         frame = as_frame(X if mask.all() else take_columns(X, mask))
         schema = Schema(frame, self.nominal[features], missing_is_category=True)
-        is_plain = not schema.categories and all(
-            isinstance(each, np.dtype) and each.kind in "iuf" for each in set(frame.dtypes)
-        )
-        return schema, frame.to_numpy() if is_plain else schema.encode(frame, finite=False)
+        are_numbers = all(isinstance(each, np.dtype) and each.kind in "iuf" for each in set(frame.dtypes))
+        if are_numbers and not schema.categories:
+            return schema, frame.to_numpy()  # with no copy
+        return schema, schema.encode(frame, finite=False)

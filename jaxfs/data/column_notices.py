@@ -68,10 +68,8 @@ def column_notices(dataset: Dataset) -> Iterator[str]:
         if found := [names[j] for j in sorted(kinds) if kinds[j] == kind]:
             advice = _DROP + _ADVICE.get(kind, "")
             yield f"{columns_look(found)} like {kind}, which a search may select by luck. {advice}"
-    y, are_classes = dataset.target.single.values[rows], bool(dataset.target.classes)
-    if found := [
-        names[j] for j in np.flatnonzero(_gives_target(order, steps == 0, y, are_classes)) if not kinds.get(j)
-    ]:
+    leaks = _gives_target(order, steps == 0, dataset.target.single.values[rows], bool(dataset.target.classes))
+    if found := [names[j] for j in np.flatnonzero(leaks) if not kinds.get(j)]:
         yield f"{columns_look(found)} like a leak: one alone all but gives the target. {_DROP}"
     for owner in list(filter(misspelt.get, misspelt))[:3]:
         has_marks = any(cell.endswith((".", "'")) for cell in misspelt[owner])

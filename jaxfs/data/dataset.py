@@ -172,23 +172,15 @@ class Dataset:
     @property
     def X(self) -> TableLike:
         """In the form in which the user gave it, for their own estimators."""
-        X = (
-            self.cells.X
-            if len(self.features) == len(self.cells.names)
-            else take_columns(self.cells.X, self.mask)
-        )
+        X = self.cells.X if self.mask.all() else take_columns(self.cells.X, self.mask)
         return X if self.rows is None else take_rows(X, self.rows)
 
     def values(self, block: slice = slice(None)) -> Numbers:
         """Of these columns: numbers with NaN where missing, and categories as codes. They are read-only."""
         values = self.cells.values(self.rows, self.features[block])
-        if not np.isinf(values).any():
-            return values
-        return (
-            np.where(np.isinf(values), np.nan, values)
-            if self.allows_infinity
-            else check_finite(values, self.names[block], self.labels)
-        )
+        if self.allows_infinity:
+            return np.where(np.isinf(values), np.nan, values)
+        return check_finite(values, self.names[block], self.labels)
 
     def folds(self, cv: CV, seed: int) -> Folds:
         cv = renumbered(cv, self.kept) if self.kept is not None and is_fixed(cv) else cv

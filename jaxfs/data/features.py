@@ -80,9 +80,8 @@ class Schema(Stored):
 
     def __getstate__(self) -> dict[str, Any]:
         """With lists for the indexes, which skops cannot store."""
-        return super().__getstate__() | {
-            "categories": {j: each.tolist() for j, each in self.categories.items()}
-        }
+        categories = {j: each.tolist() for j, each in self.categories.items()}
+        return super().__getstate__() | {"categories": categories}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         categories = {

@@ -167,9 +167,8 @@ def _k_fold(n_folds: int, target: Target, groups: Rows | None, seed: int) -> lis
 
 
 def _rare_classes(target: Target, n_folds: int) -> Iterator[str]:
-    if rare := [
-        target.classes[c] for c in np.flatnonzero(np.bincount(target.strata) < n_folds) if target.classes
-    ]:
+    counts = np.bincount(target.strata)
+    if rare := [label for label, count in zip(target.classes, counts, strict=False) if count < n_folds]:
         yield (
             f"Rare classes: {listing(rare)}. With fewer rows than the {n_folds} folds, a class is missing "
             "from some, and its score is unreliable."

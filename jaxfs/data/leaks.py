@@ -154,10 +154,8 @@ def _time_order(table: _Rows) -> str | None:
     Sorting by the target or by a feature moves the other columns' means slowly, which adds as much to the
     differences at the one lag as at the other.
     """
-    target, columns = (
-        table.target,
-        table.values(np.arange(table.dataset.n_rows)[:_MAX_ROWS])[:, ~table.dataset.nominal],
-    )
+    target = table.target
+    columns = table.values(np.arange(table.dataset.n_rows)[:_MAX_ROWS])[:, ~table.dataset.nominal]
     y = target.values[:_MAX_ROWS] if target.classes else rankdata(target.values[:_MAX_ROWS])
     unit = np.arange(len(y)) if table.folds.groups is None else table.folds.groups[:_MAX_ROWS]
 

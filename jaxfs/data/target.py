@@ -1,5 +1,6 @@
 """What to predict: classes, one or several numbers, or survival times. And the rows' groups."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -168,15 +169,14 @@ def _encode_several(y: pd.DataFrame, n_rows: int, task: str) -> Target:
     return Target(np.stack(list(map(_numbers, columns)), axis=1), ())
 
 
-def target_notices(target: Target, task: str | None) -> list[str]:
+def target_notices(target: Target, task: str | None) -> Iterator[str]:
     """`task` is the one that was asked for."""
     if (
-        task != "auto"
-        or target.values.shape[1:] != (2,)
-        or not np.isin(target.values, [0, 1, 2]).all(axis=0).any()
+        task == "auto"
+        and target.values.shape[1:] == (2,)
+        and np.isin(target.values.T, [0, 1, 2]).all(1).any()
     ):
-        return []
-    return [f"y is taken as two regression targets, though it looks like survival data. {_SURVIVAL_FORMS}"]
+        yield f"y is taken as two regression targets, though it looks like survival data. {_SURVIVAL_FORMS}"
 
 
 def target_names(y: TargetLike, target: Target) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from itertools import product
 from operator import itemgetter
 from time import perf_counter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxfs.core.algorithm import Tree
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.core.programs import jit
 from jaxfs.core.state import State
@@ -21,8 +22,6 @@ from jaxfs.driver.runs import Runs, begin, tell_and_ask
 _CHUNK_SECONDS = 0.25  # how long Ctrl-C, max_time and the progress bar may have to wait
 _CHUNK_BYTES = 2**26
 _MAX_CHUNK = 64
-
-Tree = TypeVar("Tree")
 
 
 class Log(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +11,11 @@ import numpy as np
 from jaxtyping import ArrayLike, Float, UInt32
 
 from jaxfs.core import steps
+from jaxfs.core.algorithm import Tree
 from jaxfs.core.evaluator import Evaluation
 from jaxfs.core.keys import run_key
 from jaxfs.core.programs import jit
 from jaxfs.core.state import Plan, State
-
-Tree = TypeVar("Tree")
 
 # All runs are in the same phase, so the program takes one branch rather than computing all.
 _AXES = State(**{each.name: 0 for each in fields(State) if not each.metadata} | {"phase": None})  # type: ignore[arg-type]

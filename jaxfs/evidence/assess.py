@@ -150,9 +150,8 @@ class OuterFolds:
             is_searchs_model=self.procedure.final_estimator is None,
             size_curve=partial(self._by_size, choices),
         )
-        return report, [
-            notice for choice in choices for notice in choice.notices if notice not in self.notices
-        ]
+        later = [notice for choice in choices for notice in choice.notices]
+        return report, [notice for notice in later if notice not in self.notices]
 
     def with_model(self, report: Assessment, scorer: ModelScorer) -> Assessment:
         """The same folds' subsets, and all features, under another model."""
@@ -171,19 +170,14 @@ class OuterFolds:
         """Stratified splits depend on the target, so each permutation draws its own."""
         rng, dataset = np.random.default_rng(self.folds.seed), self.procedure.dataset
         for _ in range(self._n_permutations):
-            shuffled, score = (
-                self.procedure.with_targets_of(
-                    shuffled_rows(rng, dataset.n_rows, dataset.groups, self.in_time)
-                ),
-                np.nan,
-            )
+            order, score = shuffled_rows(rng, dataset.n_rows, dataset.groups, self.in_time), np.nan
+            shuffled = self.procedure.with_targets_of(order)
             with suppress(ValueError):  # such as a fold that is left with one class
                 rows, tests = zip(*shuffled.dataset.folds(self._cv, self.folds.seed).explicit, strict=True)
                 trains = [shuffled.dataset.take(each, pad=True) for each in rows]
                 masks = [choice.mask for choice in finished(shuffled.select(trains))]
-                score = shuffled.scorer.scores(
-                    map(shuffled.scorer.trial, trains, tests, masks), self.folds.is_pooled
-                ).mean()
+                trials = map(shuffled.scorer.trial, trains, tests, masks)
+                score = shuffled.scorer.scores(trials, self.folds.is_pooled).mean()
             yield score
 
     def _trials(self, scorer: ModelScorer, masks: Masks | None) -> Iterator[Trial]:
@@ -206,9 +200,8 @@ class OuterFolds:
         tested = self.procedure.dataset.take(rows := np.concatenate(self._tests))
         frame = truth_frame(tested.target, tested.target_names)
         frame.insert(0, "fold", np.repeat(range(len(trials)), list(map(len, self._tests))))
-        if all(
-            hasattr(each.model, "predict") for each in trials
-        ):  # a user's scorer may serve one that has none
+        # A user's scorer may serve a model that predicts nothing.
+        if all(hasattr(each.model, "predict") for each in trials):
             answers = (
                 prediction_frame(model, X, tested.target.classes, tested.target_names)
                 for model, X, _ in trials
@@ -217,10 +210,8 @@ class OuterFolds:
         return frame.set_axis(tested.labels).iloc[np.argsort(rows, kind="stable")]
 
     def _by_size(self, choices: list[Choice], report: Assessment) -> pd.DataFrame:
-        scorer, rows = (
-            self.procedure.scorer,
-            {len(report.feature_names): (report.all_features_score, *report.all_features_interval)},
-        )
+        scorer = self.procedure.scorer
+        rows = {len(report.feature_names): (report.all_features_score, *report.all_features_interval)}
         for size, masks in subsets_by_size(choices, self._space):
             # A user's model may not take a subset that is smaller than the selector's.
             with warnings.catch_warnings(action="ignore"), suppress(ValueError, IndexError):

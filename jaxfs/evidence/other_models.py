@@ -34,9 +34,8 @@ def with_other_models(folds: OuterFolds, report: Assessment) -> Iterator[tuple[s
 
 def _objective(scorer: ModelScorer, is_boosted: bool) -> Objective:
     if not is_boosted:
-        return (
-            scorer.objective if isinstance(scorer.objective, OBJECTIVES["linear"]) else OBJECTIVES["linear"]()
-        )
+        linear = OBJECTIVES["linear"]
+        return scorer.objective if isinstance(scorer.objective, linear) else linear()
     if scorer.dataset.target.events is not None:
         raise ValueError("scikit-learn's takes no survival target.")
     objective = boosting(scorer.dataset.target)

@@ -43,11 +43,9 @@ class Stored:
             CLASSES[cls.__name__] = cls
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        return (
-            (new, (type(self).__name__,), self.__getstate__())
-            if is_own(self)
-            else super().__reduce_ex__(protocol)
-        )
+        if not is_own(self):
+            return super().__reduce_ex__(protocol)
+        return new, (type(self).__name__,), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {_FORMAT_KEY: FORMAT}

@@ -19,11 +19,8 @@ def result(document: Values) -> Values:
 def result_file(document: Values) -> Values:
     if document["version"] > 1:
         return document
-    return (
-        {"costs": None}
-        | result(document)
-        | {"runs": [{"front_by_cost": []} | run for run in document["runs"]]}
-    )
+    runs = [{"front_by_cost": []} | run for run in document["runs"]]
+    return {"costs": None} | result(document) | {"runs": runs}
 
 
 def checkpoint(header: Values) -> Values:
@@ -32,10 +29,8 @@ def checkpoint(header: Values) -> Values:
     search = header["search"]
     defaults = of_release("0.2" if "avoid_repeats" in search else "0.1")
     settings = settings_of(search.get("algorithm"), search.get("settings", {}))
-    return header | {
-        "search": {"avoid_repeats": None} | search | {"settings": settings},
-        "defaults": defaults,
-    }
+    search = {"avoid_repeats": None} | search | {"settings": settings}
+    return header | {"search": search, "defaults": defaults}
 
 
 def study_defaults(cell: Values) -> Values:

@@ -44,7 +44,7 @@ def _encoder(state: Values) -> Values:
     """It kept its statistics for the numeric columns alone, and its two clippings apart."""
     import numpy as np  # which `import jaxfs` must not wait for
 
-    options = {
+    options: Values = {
         name: state[name] for name in ("scale", "nominal", "winsorize", "clip_outliers", "for_distances")
     }
     if (schema := state.get("schema_")) is None:
@@ -62,7 +62,7 @@ def _neighbours(state: Values) -> Values:
     """It was a subclass of scikit-learn's."""
     import numpy as np
 
-    options = {
+    options: Values = {
         name: state[name] for name in ("task", "n_neighbors", "classes_", "n_features_in_") if name in state
     }
     if (y := state.get("_y")) is None:

@@ -59,12 +59,10 @@ class ArrayModel(Stored, BaseEstimator):
         if self.task == CLASSIFICATION:
             self.classes_, codes = np.unique(np.ravel(y), return_inverse=True)
             target = Target(codes, tuple(self.classes_))
+        elif self.task == SURVIVAL:
+            target = encode_target(y, n_rows, SURVIVAL)
         else:
-            target = (
-                encode_target(y, n_rows, SURVIVAL)
-                if self.task == SURVIVAL
-                else Target(np.asarray(y, float), ())
-            )
+            target = Target(np.asarray(y, float), ())
         weights = np.ones(n_rows) if sample_weight is None else encode_weights(sample_weight, n_rows)
         self.train(self._matrix(X), truth_of(target), weights)
         self.__dict__ = jax.device_get(self.__dict__)

@@ -1,7 +1,7 @@
 """`Objective`: what every way of scoring a subset declares."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,15 +14,13 @@ from jaxfs.core.evaluator import Description, Evaluator, Mask
 from jaxfs.data.aliases import CV, Label, TableLike, TargetLike
 from jaxfs.data.column_notices import column_notices
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.evaluators import ValidatedEvaluator, Validation
+from jaxfs.data.evaluators import Layout, ValidatedEvaluator
 from jaxfs.data.folds import Folds
 from jaxfs.data.leaks import leak_notices
 from jaxfs.data.names import Columns
 from jaxfs.data.scaling import Scaling
 from jaxfs.objectives.scorers import resolve_scorer, scorer_notices, task_of
 from jaxfs.objectives.scoring import check_folds, imbalance_notices, perfect_score, positive_class
-
-Layout = TypeVar("Layout", bound=Validation)
 
 
 class Sample(NamedTuple):

@@ -74,11 +74,9 @@ class BatchedObjective(Objective):
 
     def budget(self, device: jax.Device) -> int | None:
         """Bytes of working memory."""
-        return (
-            budget_of(device)
-            if self.memory_budget is None
-            else check_count("memory_budget", self.memory_budget, 2**20)
-        )
+        if self.memory_budget is None:
+            return budget_of(device)
+        return check_count("memory_budget", self.memory_budget, 2**20)
 
     def _encoder(self, nominal: Mask) -> Encoder:
         return Encoder(nominal=nominal, for_distances=self.for_distances, **self.scaling._asdict())
@@ -98,13 +96,9 @@ class Design(NamedTuple):
 def _design(layout: FoldLayout, encoder: Encoder, options: dict[str, Any]) -> Design:
     dataset, folds = layout.dataset, layout.folds.explicit
     x, y = sparse.csr_matrix(encoder.transform(dataset)).toarray(), truth_of(dataset.target)
-    n_rows, n_trained = (
-        layout.padded_rows(n) for n in (dataset.n_rows, max(len(train) for train, _ in folds))
-    )
-    width, weights = (
-        padded_width(x.shape[1]),
-        np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights,
-    )
+    n_rows, width = layout.padded_rows(dataset.n_rows), padded_width(x.shape[1])
+    n_trained = layout.padded_rows(max(len(train) for train, _ in folds))
+    weights = np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
     units = [y.mean(axis=0), in_units(y)[2]] if dataset.target.task == REGRESSION else [[0], [1]]
     return Design(
         padded(x.astype(np.float32), n_rows, width),

@@ -87,11 +87,9 @@ class CustomObjective(Objective):
         return seed
 
     def evaluator(self, dataset: Dataset, folds: int) -> Evaluator:
-        is_fold = dataset.rows is not None
-        given, y = (
-            (settled(self.inner, dataset.target), dataset.target.y) if is_fold else (self.inner, dataset.y)
-        )
-        weights = (
-            {"sample_weight": dataset.weights} if self.takes_weights and dataset.weights is not None else {}
-        )
-        return given.prepare(dataset.X, y, dataset.groups, folds, **weights)
+        given, y = self.inner, dataset.y
+        if dataset.rows is not None:
+            given, y = settled(given, dataset.target), dataset.target.y
+        if self.takes_weights and dataset.weights is not None:
+            return given.prepare(dataset.X, y, dataset.groups, folds, sample_weight=dataset.weights)
+        return given.prepare(dataset.X, y, dataset.groups, folds)

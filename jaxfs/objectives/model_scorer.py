@@ -58,13 +58,9 @@ class ModelScorer:
         if self.preprocessing is not None:
             fitted = clone(self.preprocessing).fit(train.X, y)
             names = tuple(output_names(fitted, train.names))
-            mask, nominal = (
-                np.isin(names, np.array(train.names)[mask]),
-                np.isin(names, np.array(train.names)[train.nominal]),
-            )
-            train, tested = (
-                each.with_table(fitted.transform(each.X), nominal, names) for each in (train, tested)
-            )
+            mask, nominal = (np.isin(names, np.array(train.names)[each]) for each in (mask, train.nominal))
+            train = train.with_table(fitted.transform(train.X), nominal, names)
+            tested = tested.with_table(fitted.transform(tested.X), nominal, names)
         train, tested, weights = train.columns(mask), tested.columns(mask), train.weights
         X = train.X if self.objective.takes_table_as_given else train
         model = self.model(train) if mask.any() else None
@@ -88,11 +84,9 @@ class ModelScorer:
 
     def scores(self, trials: Iterable[Trial], pooled: bool) -> Float[np.ndarray, " scores"]:
         """Each trial's score, or one score of all their `pooled` predictions."""
-        return (
-            self.partial_scores(list(trials), [slice(None)])
-            if pooled
-            else np.array(list(map(self.score, trials)))
-        )
+        if pooled:
+            return self.partial_scores(list(trials), [slice(None)])
+        return np.array(list(map(self.score, trials)))
 
     def partial_scores(
         self, trials: list[Trial], parts: Iterable[Rows | slice]
@@ -119,9 +113,8 @@ class ModelScorer:
 
 def _constant(train: Dataset, tested: Dataset) -> BaseEstimator:
     """The model of no column. In survival, every row has the same risk."""
-    both = (
-        [train, tested] if tested.n_rows == 1 else [train]
-    )  # or the prior would lean away from a row left out
+    # Without the row that is left out, the prior would always lean away from it.
+    both = [train, tested] if tested.n_rows == 1 else [train]
     y = np.concatenate(
         [each.target.y if each.target.events is None else np.zeros(each.n_rows) for each in both]
     )

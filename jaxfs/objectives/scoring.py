@@ -77,11 +77,8 @@ def positive_class(scoring: str, pos_label: Label, classes: tuple[Label, ...]) -
 
 
 def imbalance_notices(scoring: object, target: Target) -> Iterator[str]:
-    if (
-        target.classes
-        and scoring in (None, "accuracy")
-        and (share := np.bincount(target.values).max() / len(target.values)) >= 0.8
-    ):
+    is_accuracy = target.classes and scoring in (None, "accuracy")
+    if is_accuracy and (share := np.bincount(target.values).max() / len(target.values)) >= 0.8:
         yield (
             f"The classes are very uneven (imbalanced): guessing the largest has accuracy {share:.2f}. "
             "Consider the scoring 'balanced_accuracy' or 'roc_auc'."

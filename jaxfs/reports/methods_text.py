@@ -19,12 +19,8 @@ _LIBRARIES = {"JAX": "jax", "scikit-learn": "scikit-learn", "NumPy": "numpy", "p
 
 
 def methods(selection: Selection) -> Iterator[str]:
-    selector, search, folds, report = (
-        selection.procedure.selector,
-        selection.choice.search,
-        selection.folds,
-        selection.assessment,
-    )
+    selector, search = selection.procedure.selector, selection.choice.search
+    folds, report = selection.folds, selection.assessment
     assert folds is not None
     assert report is not None
     yield " ".join([*_selection(selector, search, folds), *_assessment(folds, report)])

@@ -92,12 +92,8 @@ class Report:
         """`other_warnings` are those of the file's reader and other libraries. `source` names the table."""
         assert selection.folds is not None
         assert selection.assessment is not None
-        self.selection, self.folds, self.assessment, self.source = (
-            selection,
-            selection.folds,
-            selection.assessment,
-            source,
-        )
+        self.selection, self.folds = selection, selection.folds
+        self.assessment, self.source = selection.assessment, source
         notices = [*self.assessment.warnings, *other_warnings, *selection.notices]
         self._notices = list(dict.fromkeys(map(one_line, notices)))
 

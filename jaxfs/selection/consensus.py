@@ -92,12 +92,8 @@ class ConsensusSelector(Selector):
         procedure = Procedure.of(
             FeatureSelector() if self.selector is None else self.selector, X, y, groups, sample_weight
         )
-        dataset, search, space, notices = (
-            procedure.dataset,
-            procedure.search,
-            procedure.space,
-            [*procedure.notices()],
-        )
+        dataset, search = procedure.dataset, procedure.search
+        space, notices = procedure.space, [*procedure.notices()]
         if search is not None and search is not procedure.selector and search.max_cost is not None:
             notices.append(_MAY_COST_MORE)
         seed = search.random_state if self.random_state is None and search is not None else self.random_state
@@ -110,10 +106,8 @@ class ConsensusSelector(Selector):
             warn([*notices, *procedure.check(first, with_leaks=True)])
             choices = list(finished(procedure.select(chain([first], resamples), seeds)))
             warn(notice for choice in choices for notice in choice.notices)
-        self.frequencies_, self.objective_ = (
-            np.mean([choice.mask for choice in choices], axis=0),
-            copy(procedure.objective),
-        )
+        self.frequencies_ = np.mean([choice.mask for choice in choices], axis=0)
+        self.objective_ = copy(procedure.objective)
         self.support_ = _most_frequent(self.frequencies_, threshold, space)
         self.ranking_ = rank_features(self.support_, self.frequencies_)
         return self

@@ -96,11 +96,8 @@ def _stage(
 ) -> tuple[list[Subsets], Result]:
     """Each run's subsets that go on, and the result so far. Ties go to the earlier subset."""
     distinct, place = np.unique(np.vstack(fields), axis=0, return_inverse=True)
-    scores, own, search = (
-        problem.score(problem.space.columns(distinct)[:, needed]),
-        problem.evaluator.description,
-        outcome.result,
-    )
+    scores = problem.score(problem.space.columns(distinct)[:, needed])
+    own, search = problem.evaluator.description, outcome.result
     of_runs = np.split(scores[place.ravel()], np.cumsum(list(map(len, fields)))[:-1])
     going_on, runs = [], []
     for run, field, of_run in zip(result.runs, fields, of_runs, strict=True):

@@ -89,11 +89,8 @@ class Procedure:
         own, selector = self.objective, self.selector
         others = [clone(step) for _, step in steps_of(selector) if not hasattr(step, "get_support")]
         preprocessing = make_pipeline(*others) if others and isinstance(selector, Pipeline) else None
-        model = (
-            with_model(own, self.dataset.target.task)
-            if self.final_estimator is None
-            else as_objective(self.final_estimator)
-        )
+        own_model = with_model(own, self.dataset.target.task)
+        model = own_model if self.final_estimator is None else as_objective(self.final_estimator)
         return ModelScorer(
             self.dataset,
             model,
@@ -133,12 +130,12 @@ class Procedure:
     def select(self, datasets: Iterable[Dataset], seeds: Iterable[int] | None = None) -> Iterator[Choice]:
         """The selector's choice from each part of the table, with its own seed unless `seeds` are given."""
         template = self._for_other_rows
-        selectors = (
-            map(clone, repeat(template))
-            if seeds is None
-            else (seeded(template, each, only_unset=False) for each in seeds)
+        selectors: Iterable[BaseEstimator] = map(clone, repeat(template))
+        if seeds is not None:
+            selectors = (seeded(template, each, only_unset=False) for each in seeds)
+        return (
+            self._search_each(datasets, selectors) if self._is_one_search else map(_fit, datasets, selectors)
         )
-        return self._searches(datasets, selectors) if self._is_one_search else map(_fit, datasets, selectors)
 
     def check(self, fold: Dataset, with_leaks: bool) -> tuple[str, ...]:
         """Raise now what a search of these rows would raise of its objective. Returns its splits' notices."""
@@ -181,7 +178,7 @@ class Procedure:
                 search.objective = settled(self.objective.given, self.dataset.target)
         return selector
 
-    def _searches(
+    def _search_each(
         self, datasets: Iterable[Dataset], selectors: Iterable[FeatureSelector]
     ) -> Iterator[Choice]:
         waiting: deque[Strategy] = deque()

@@ -27,10 +27,8 @@ class Screen(NamedTuple):
 
     @classmethod
     def of(cls, dataset: Dataset, space: Space) -> "Screen":
-        table, rows = (
-            dataset.cells.sparse,
-            np.arange(dataset.n_rows) if dataset.rows is None else dataset.rows,
-        )
+        table = dataset.cells.sparse
+        rows = np.arange(dataset.n_rows) if dataset.rows is None else dataset.rows
         assert table is not None
         relevance = table.relevance(rows, dataset.target.observed().check_varies(), dataset.weights)
         merit = space.per_unit(np.where(table.is_sparse, relevance, np.inf).astype(np.float32))

@@ -229,11 +229,9 @@ class FeatureSelector(Selector, SearchOptions):
 def objective_of(selector: FeatureSelector) -> Objective:
     """A search that is resumed goes on with the default that it began with."""
     header = stored_header(selector) if selector.objective is None else None
-    return (
-        defaults.objective_of(header["defaults"])
-        if header and header["defaults"]
-        else as_objective(selector.objective)
-    )
+    if header and header["defaults"]:
+        return defaults.objective_of(header["defaults"])
+    return as_objective(selector.objective)
 
 
 def planned_search(selector: FeatureSelector, objective: Objective, dataset: Dataset) -> tuple[Strategy, Job]:
@@ -241,6 +239,5 @@ def planned_search(selector: FeatureSelector, objective: Objective, dataset: Dat
     space, may_screen = space_of(selector, dataset.names), not is_resuming(selector, dataset.names)
     strategy = strategy_for(objective, dataset, space, seed_of(selector), may_screen)
     job = strategy.job(selector.algorithm, selector)
-    return strategy, replace(
-        job, defaults=defaults.written_out(objective) if selector.objective is None else {}
-    )
+    used = defaults.written_out(objective) if selector.objective is None else {}
+    return strategy, replace(job, defaults=used)

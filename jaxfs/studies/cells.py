@@ -19,7 +19,7 @@ import jaxfs
 from jaxfs._utils import threads
 from jaxfs._utils.text import warn
 from jaxfs.core.algorithm import Algorithm
-from jaxfs.core.evaluator import Evaluator
+from jaxfs.core.evaluator import Evaluator, Mask
 from jaxfs.core.programs import MAX_PROGRAMS
 from jaxfs.data.aliases import Estimator
 from jaxfs.data.folds import Fold
@@ -33,7 +33,7 @@ from jaxfs.objectives.fitting import seeded
 from jaxfs.selection.procedure import Procedure, objective_in
 from jaxfs.selection.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
 from jaxfs.studies.limits import limited
-from jaxfs.studies.measures import Mask, TestScorer
+from jaxfs.studies.measures import TestScorer
 from jaxfs.studies.models import Model, takes_raw
 from jaxfs.studies.plan import Cell
 from jaxfs.studies.stopwatch import Stopwatch

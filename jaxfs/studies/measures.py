@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from sklearn.base import clone
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 from sklearn.pipeline import Pipeline
 
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Estimator, TableLike
 from jaxfs.data.folds import Fold
 from jaxfs.filters import fisher_score
@@ -22,8 +23,6 @@ from jaxfs.objectives.scorers import Scorer, confidence_by_class, resolve_scorer
 from jaxfs.objectives.scoring import ALIASES, CONCORDANCE
 from jaxfs.studies.models import Model
 from jaxfs.studies.tables import StudyTable
-
-Mask = Bool[np.ndarray, " d"]
 
 _CLASS_MEASURES = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auroc")
 _REGRESSION_MEASURES = {"r2": r2_score, "rmse": root_mean_squared_error, "mae": mean_absolute_error}

@@ -71,10 +71,7 @@ def _read_model(given: object, home: Path) -> Model:
     if found is None and settings:
         raise ValueError("The model knn takes its settings from the study's objective.")
     estimator = found if found is None else configured(found, settings)
-    if (
-        found is not None
-        and not hasattr(estimator, "predict")
-        and not (isinstance(estimator, base.Objective) and estimator.has_model)
-    ):
+    predicts = estimator.has_model if isinstance(estimator, base.Objective) else hasattr(estimator, "predict")
+    if found is not None and not predicts:
         raise ValueError(f"The model {label} cannot predict.")
     return Model(label, estimator, takes_raw(estimator))

@@ -60,11 +60,8 @@ class Cell:
 
 def cells_of(study: Study, table: StudyTable, defaults: Document) -> list[Cell]:
     """With an exhaustive search wherever that takes no more evaluations than any other cell."""
-    options, methods, objective = (
-        study.search,
-        study.methods,
-        as_objective(table.adapt(study.objective.objective)),
-    )
+    options, methods = study.search, study.methods
+    objective = as_objective(table.adapt(study.objective.objective))
     warn(objective.notices(table.dataset))
     limits = space_of(SearchOptions(**options, **table.costs), table.dataset.names)
     if limits.count(1 + (budget := options["n_runs"] * options["max_evaluations"])) <= budget:

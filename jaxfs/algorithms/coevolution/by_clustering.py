@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from jaxfs.algorithms.coevolution.decomposition import Decomposition, by_label, table_of, unit_of_column
+from jaxfs.algorithms.coevolution.decomposition import Decomposition, by_label, table_of
 from jaxfs.algorithms.coevolution.settings import Count, Settings
 from jaxfs.algorithms.problem import Problem
 
@@ -22,7 +22,7 @@ def clustered(settings: Clustered, problem: Problem) -> Decomposition:
     points = table.values.T.copy()
     points[table.nominal] /= np.maximum(points[table.nominal].max(axis=1, keepdims=True), 1)
     if problem.space.n_units < len(points):
-        points = pd.DataFrame(points).groupby(unit_of_column(problem.space)).mean().to_numpy(copy=True)
+        points = pd.DataFrame(points).groupby(problem.space.units).mean().to_numpy(copy=True)
     labels = k_means(points, settings.n_subcomponents, problem.seed)
     return Decomposition(by_label(np.arange(len(points)), labels))
 

@@ -41,7 +41,7 @@ _SAMPLE = 10_000  # Ward's tree and silhouettes cost the square of this
 def projected(settings: Projected, problem: Problem) -> Decomposition:
     table = table_of(problem)
     X, column = table.one_hot()
-    owner, Y = decomposition.unit_of_column(problem.space)[column], _indicators(table.target.single)
+    owner, Y = problem.space.units[column], _indicators(table.target.single)
     n_components = settings.n_components
     if n_components is None:
         n_components = 2 + kneedle(validation_curve(X, table, settings.max_components, problem))

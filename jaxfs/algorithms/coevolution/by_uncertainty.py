@@ -56,7 +56,7 @@ def knee(merit: Merit) -> float:
 def _relevant(problem: Problem, share: float, binned: bool) -> tuple[Int[np.ndarray, " u"], Merit, Units]:
     """Each unit's best column and its merit, and the units with at least this share of the best merit."""
     of_columns = relevance(table_of(problem), binned)
-    columns = decomposition.best_of_each(decomposition.unit_of_column(problem.space), of_columns)
+    columns = decomposition.best_of_each(problem.space.units, of_columns)
     merit = of_columns[columns]
     return columns, merit, decomposition.filtered(merit >= share * merit.max(), merit, problem.space)
 

@@ -34,12 +34,8 @@ def table_of(problem: Problem) -> Table:
     return table
 
 
-def unit_of_column(space: Space) -> Int[np.ndarray, " d"]:
-    return space.units
-
-
 def as_columns(groups: list[Units], space: Space) -> list[list[int]]:
-    of_unit = pd.Series(unit_of_column(space)).pipe(lambda unit: unit.groupby(unit).indices)
+    of_unit = pd.Series(space.units).pipe(lambda unit: unit.groupby(unit).indices)
     return [np.concatenate([of_unit[unit] for unit in group.tolist()]).tolist() for group in groups]
 
 
@@ -92,7 +88,7 @@ def given(subcomponents: object, problem: Problem) -> Decomposition:
     lists = subcomponents.values() if isinstance(subcomponents, Mapping) else subcomponents
     if not _is_list(lists) or not (lists := list(lists)) or not all(map(_is_list, lists)):
         raise ValueError(f"subcomponents takes lists of columns, such as [[0, 1], [2, 3]], not {lists!r}.")
-    space, owner = problem.space, unit_of_column(problem.space)
+    space, owner = problem.space, problem.space.units
     taken, groups = np.zeros(space.n_units, dtype=bool), []
     for columns in lists:
         units = pd.unique(owner[resolve_columns("subcomponents", list(columns), problem.names)])

@@ -108,11 +108,7 @@ class KNN(BatchedObjective):
         )
         if self.scale_per_fold:
             # A fold's quantiles may lie beyond those of all rows.
-            unclipped = (
-                layout.table
-                if self.winsorize is None
-                else dataset.table(self.scaling._replace(winsorize=None))
-            )
+            unclipped = dataset.table(self.scaling._replace(winsorize=None))
             geometry = layout.geometry(unclipped.values, self.scale, self.winsorize)
         else:
             geometry = layout.geometry(layout.table.values, scale=None, winsorize=None)

@@ -46,21 +46,17 @@ class LinearModel(ArrayModel):
             self.coef_, self.intercept_ = np.asarray(fit.coefficients[0, 0]), 0.0
             return
         if self.task == CLASSIFICATION:
-            solver, y = (
-                LogisticRegression(C=1 / self.penalty, solver="newton-cg", tol=1e-6, max_iter=1000),
-                y.argmax(axis=1),
-            )
+            solver = LogisticRegression(C=1 / self.penalty, solver="newton-cg", tol=1e-6, max_iter=1000)
+            solver.fit(x, y.argmax(axis=1), weight)
         else:
-            solver, y = Ridge(self.penalty), y[:, 0] if y.shape[1] == 1 else y
-        solver.fit(x, y, weight)
+            solver = Ridge(self.penalty).fit(x, y[:, 0] if y.shape[1] == 1 else y, weight)
         self.coef_, self.intercept_ = solver.coef_, solver.intercept_
 
     def outputs(self, x: Matrix) -> Outputs:
         x, coefficients = self._standardised(x), np.atleast_2d(self.coef_)
         # Unlike BLAS, einsum gives equal rows equal sums, on which ties of risks depend.
-        eta = self.intercept_ + (
-            x @ coefficients.T if sparse.issparse(x) else np.einsum("ne,ke->nk", x, coefficients)
-        )
+        eta = x @ coefficients.T if sparse.issparse(x) else np.einsum("ne,ke->nk", x, coefficients)
+        eta += self.intercept_
         is_binary = self.task == CLASSIFICATION and len(coefficients) == 1
         return np.hstack([np.zeros_like(eta), eta]) if is_binary else eta
 
