@@ -7,8 +7,12 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import minmax_scale
 
-N_ROWS, N_FEATURES = 120, 12
-HIDDEN = np.random.default_rng(0).permutation(50) < 15
+# The standard shapes. Any other needs programs of its own, so take one only where it is the point.
+# Budgets, seeds and most settings need none.
+N_ROWS, N_FEATURES = 120, 12  # of a table
+N_FEW_ROWS = 48  # where a k-NN scores thousands of masks, each at the square of the rows
+N_BITS = 50  # of a function's masks, as in `check_algorithm`. The population is the default.
+HIDDEN = np.random.default_rng(0).permutation(N_BITS) < 15
 
 
 def classes(n_classes=2, seed=0, n_rows=N_ROWS, n_features=N_FEATURES):
@@ -35,6 +39,18 @@ def some_masks(n_masks, n_features=N_FEATURES, seed=0):
 
 def wrong_bits(masks):
     return (masks != jnp.asarray(HIDDEN)[None]).sum(axis=1)
+
+
+def outcome(state):
+    return state.best_mask.tolist(), state.best_fitness.tolist(), state.n_evaluations.tolist()
+
+
+def ask_and_tell(optimizer, key, function):
+    state = optimizer.init(key)
+    while not state.done:
+        masks, state = optimizer.ask(state)
+        state = optimizer.tell(state, function(np.asarray(masks)))
+    return state
 
 
 class Recorder:

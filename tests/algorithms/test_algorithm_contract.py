@@ -1,25 +1,82 @@
-"""What every registered population algorithm must do. The other searches have test files of their own."""
+"""One pass over the algorithms: `check_algorithm`, and that every way of driving the step functions agrees.
+
+The sequential searches have neither, and have test files of their own.
+"""
 
 import re
 from dataclasses import replace
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import Recorder
+from helpers import N_FEATURES, Recorder, ask_and_tell, classes, outcome
 
-from jaxfs import algorithms, check_algorithm, search
+from jaxfs import KNN, Optimizer, algorithms, check_algorithm, search
 from jaxfs.algorithms import Algorithm, Phase, Proposal
 from jaxfs.cli import main
 
+SEQUENTIAL = {"forward", "backward", "floating", "best_first", "exhaustive"}
+NAMES = [name for name in algorithms.names() if name not in SEQUENTIAL]
 POPULATIONS = [name for name in algorithms.names() if isinstance(algorithms.get(name), Algorithm)]
+READ_A_TABLE = {"auto", "gates", "ant_system", "ccsufg", "ccfc", "ccilfg", "ccpstfg"}
+# `step` is the loop of `run` cut at an iteration's end, so it is compiled for each way that one can end.
+KINDS_OF_ITERATION = {"ga", "memetic", "tlbo", "lshade", "sho", "auto", "gates", "ant_system", "ccfsrfg1"}
+LIMITS = {"min_features": 2, "max_features": 5, "keep": [11], "feature_groups": [[3, 7]]}
+KEYS = jax.random.split(jax.random.key(0), 3)
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("name", POPULATIONS)
+def weighted_bits(masks):
+    return jnp.where(masks, jnp.arange(-6, N_FEATURES - 6)[None], 0).sum(axis=1)
+
+
+def assert_the_step_functions_agree(name):
+    if name in READ_A_TABLE:
+        evaluator = KNN().prepare(*classes())
+        recorder = Recorder(lambda masks: np.asarray(evaluator(masks).fitness))
+    else:
+        evaluator = jax.tree_util.Partial(weighted_bits)
+        recorder = Recorder(lambda masks: masks @ np.arange(-6, N_FEATURES - 6))
+    optimizer = Optimizer(name, evaluator, n_features=N_FEATURES, max_evaluations=401, **LIMITS)
+
+    program = jax.jit(jax.vmap(optimizer.run, (0, None))).lower(KEYS, evaluator)
+    assert "callback" not in program.as_text()
+    states = jax.device_get(program.compile()(KEYS, evaluator))
+    assert states.done.all()
+    # Two of them avoid repeats, and so finish after the 385 allowed subsets.
+    spent = {"gates": 4, "auto": 385, "memetic": 385}.get(name, 401)
+    assert states.n_evaluations.tolist() == [spent] * 3
+    np.testing.assert_array_equal(states.best_fitness, recorder(states.best_mask))
+    last = tuple(each[-1] for each in outcome(states))
+
+    if name in KINDS_OF_ITERATION:
+        state = optimizer.init(KEYS[-1])
+        while not state.done:
+            state = optimizer.step(state, evaluator)
+        assert outcome(state) == last
+        assert outcome(optimizer.step(state, evaluator)) == last
+
+    told = ask_and_tell(optimizer, KEYS[-1], recorder)
+    assert name == "auto" or outcome(told) == last  # auto is guided by the Brier score, if it can have it
+    masks = recorder.masks
+    assert len(masks) == 3 + told.n_evaluations
+    assert masks[:, 11].all()
+    assert (masks[:, 3] == masks[:, 7]).all()
+    assert set(masks.sum(axis=1) - masks[:, 3]) <= {2, 3, 4, 5}
+
+
+def test_38_have_step_functions_and_28_of_those_have_no_set_up():
+    assert (len(NAMES), len(POPULATIONS)) == (38, 28)
+    assert set(POPULATIONS) < set(NAMES)
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_contract(name):
-    check_algorithm(name, beats_random=name != "random")
+    if name in POPULATIONS:
+        check_algorithm(name, beats_random=name != "random")
+    assert_the_step_functions_agree(name)
 
 
 @pytest.mark.parametrize(("name", "transfer"), [("mfo", "x"), ("sho", "x"), ("mfo", "v2"), ("de", "angle")])

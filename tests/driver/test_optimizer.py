@@ -1,4 +1,4 @@
-"""The step functions: every way of driving them agrees, for every algorithm that has them."""
+"""The step functions. That every way of driving them agrees is in test_algorithm_contract."""
 
 import pickle
 
@@ -6,73 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import HIDDEN, N_FEATURES, Recorder, classes, wrong_bits
+from helpers import HIDDEN, Recorder, ask_and_tell, classes, outcome, wrong_bits
 from sklearn.naive_bayes import GaussianNB
 
-from jaxfs import CFS, KNN, Consistency, Optimizer, Wrapper, algorithms, search
+from jaxfs import CFS, KNN, Consistency, Optimizer, Wrapper, search
 
-SEQUENTIAL = {"forward", "backward", "floating", "best_first", "exhaustive"}
-NAMES = [name for name in algorithms.names() if name not in SEQUENTIAL]
-READ_A_TABLE = {"auto", "gates", "ant_system", "ccsufg", "ccfc", "ccilfg", "ccpstfg"}
-# `step` is the loop of `run` cut at an iteration's end, so it is compiled for each way that one can end.
-KINDS_OF_ITERATION = {"ga", "memetic", "tlbo", "lshade", "sho", "auto", "gates", "ant_system", "ccfsrfg1"}
-LIMITS = {"min_features": 2, "max_features": 5, "keep": [11], "feature_groups": [[3, 7]]}
 KEY, KEYS = jax.random.key(0), jax.random.split(jax.random.key(0), 3)
-
-
-def weighted_bits(masks):
-    return jnp.where(masks, jnp.arange(-6, N_FEATURES - 6)[None], 0).sum(axis=1)
-
-
-def outcome(state):
-    return state.best_mask.tolist(), state.best_fitness.tolist(), state.n_evaluations.tolist()
-
-
-def ask_and_tell(optimizer, key, function):
-    state = optimizer.init(key)
-    while not state.done:
-        masks, state = optimizer.ask(state)
-        state = optimizer.tell(state, function(np.asarray(masks)))
-    return state
-
-
-def test_there_are_38():
-    assert len(NAMES) == 38
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_contract(name):
-    if name in READ_A_TABLE:
-        evaluator = KNN().prepare(*classes())
-        recorder = Recorder(lambda masks: np.asarray(evaluator(masks).fitness))
-    else:
-        evaluator = jax.tree_util.Partial(weighted_bits)
-        recorder = Recorder(lambda masks: masks @ np.arange(-6, N_FEATURES - 6))
-    optimizer = Optimizer(name, evaluator, n_features=N_FEATURES, max_evaluations=401, **LIMITS)
-
-    program = jax.jit(jax.vmap(optimizer.run, (0, None))).lower(KEYS, evaluator)
-    assert "callback" not in program.as_text()
-    states = jax.device_get(program.compile()(KEYS, evaluator))
-    assert states.done.all()
-    # Two of them avoid repeats, and so finish after the 385 allowed subsets.
-    assert states.n_evaluations.tolist() == [{"gates": 4, "auto": 385, "memetic": 385}.get(name, 401)] * 3
-    np.testing.assert_array_equal(states.best_fitness, recorder(states.best_mask))
-    last = tuple(each[-1] for each in outcome(states))
-
-    if name in KINDS_OF_ITERATION:
-        state = optimizer.init(KEYS[-1])
-        while not state.done:
-            state = optimizer.step(state, evaluator)
-        assert outcome(state) == last
-        assert outcome(optimizer.step(state, evaluator)) == last
-
-    told = ask_and_tell(optimizer, KEYS[-1], recorder)
-    assert name == "auto" or outcome(told) == last  # auto is guided by the Brier score, if it can have it
-    masks = recorder.masks
-    assert len(masks) == 3 + told.n_evaluations
-    assert masks[:, 11].all()
-    assert (masks[:, 3] == masks[:, 7]).all()
-    assert set(masks.sum(axis=1) - masks[:, 3]) <= {2, 3, 4, 5}
 
 
 def test_a_key_gives_the_run_that_search_gives_for_its_seed():
