@@ -6,28 +6,18 @@ import jax.random as jr
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from worked_checks import KEY, at, scored
 
 from jaxfs import algorithms
 from jaxfs.algorithms.evolutionary import ga
 from jaxfs.algorithms.operators import roulette, survivors
 from jaxfs.algorithms.swarm import adaptive_capuchin, bat, binary_pso, capuchin
-from jaxfs.core.algorithm import Progress, Scored
-from jaxfs.core.keys import run_key
+from jaxfs.core.algorithm import Scored
 from jaxfs.core.transfer import CURVES, Transfer
 
-KEY = run_key(np.uint32(0), 0)
 MANY = (200, 500)
 ONES, ZEROS = np.ones(MANY, bool), np.zeros(MANY, bool)
 BITS = np.random.default_rng(0).random((2, 6, 40)) < 0.5
-
-
-def at(iteration, of=100):
-    return Progress(*map(jnp.float32, (iteration, of, iteration / of)))
-
-
-def scored(masks, fitness):
-    masks = jnp.asarray(masks, bool)
-    return Scored(masks, masks, jnp.broadcast_to(jnp.float32(fitness), masks.shape[:1]))
 
 
 @pytest.mark.parametrize(

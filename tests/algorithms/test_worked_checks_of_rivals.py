@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import Recorder
 from numpy.testing import assert_allclose, assert_array_equal
-from test_worked_checks import KEY, at, scored
+from worked_checks import KEY, at, scored
 
 from jaxfs import algorithms, search
 from jaxfs.algorithms import Scored, Transfer, operators
