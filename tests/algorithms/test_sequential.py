@@ -2,7 +2,7 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
-from helpers import Recorder, classes, quantity
+from helpers import N_FEW_ROWS, Recorder, classes, quantity
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsRegressor
@@ -89,7 +89,7 @@ def test_the_result_is_allowed_and_truly_scored_however_early_it_stops(name, bud
 @pytest.mark.parametrize("full_of_ties", [False, True])
 def test_exhaustive_agrees_with_plain_enumeration(options, allowed, full_of_ties, monkeypatch):
     monkeypatch.setattr(exhaustive, "_SHORTCUT_UNITS", 10)
-    X, y = classes()
+    X, y = classes(n_rows=N_FEW_ROWS)
     evaluator, masks = (
         KNN().prepare(X.round().clip(-1, 2) if full_of_ties else X, y),
         EVERY_MASK[allowed(EVERY_MASK)],

@@ -7,14 +7,25 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import N_FEATURES, Recorder, classes
+from helpers import N_FEATURES, N_FEW_ROWS, Recorder, classes
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from jaxfs import CFS, KNN, ConsensusSelector, FeatureSelector, Linear, Optimizer, Result, search, studies
+from jaxfs import (
+    CFS,
+    KNN,
+    ConsensusSelector,
+    FeatureSelector,
+    Linear,
+    Optimizer,
+    Result,
+    Wrapper,
+    search,
+    studies,
+)
 from jaxfs.cli import main
 from jaxfs.driver.job import SearchOptions, limits_of
 from jaxfs.io.costs import read_costs
@@ -29,7 +40,7 @@ repair = jax.jit(lambda constraints, masks: constraints.repair(jax.random.key(0)
 
 @pytest.fixture(scope="module")
 def evaluator():
-    return KNN(alpha=0.9).prepare(X, Y)
+    return KNN(alpha=0.9).prepare(*classes(n_rows=N_FEW_ROWS))
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +100,7 @@ def test_every_kind_of_search_keeps_within_max_cost(evaluator, name):
         )
 
 
-@pytest.mark.parametrize("objective", [None, Linear(), GaussianNB()])
+@pytest.mark.parametrize("objective", [None, Linear(), Wrapper(GaussianNB(), cv=2)])
 def test_auto_takes_a_cheap_copy_and_two_columns_over_one_that_blocks_them(objective):
     copied = FRAME.assign(x11=FRAME.x0 + 0.01 * FRAME.x11)
     for dear, cheap in [("x0", "x11"), ("x11", "x0")]:
