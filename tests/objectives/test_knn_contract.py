@@ -50,6 +50,8 @@ def test_picks_the_neighbours_of_a_float64_knn(path, k, kinds, scale, seed):
     y = rng.permutation(N_ROWS) % 2
     masks = np.vstack([some_masks(8, seed=seed), np.eye(N_FEATURES, dtype=bool)])
     evaluator = KNN(k, cv="loo", scale=scale).prepare(X, y, random_state=seed)
+    if path == "gpu tiles":  # or the block would be padded to 1,024 masks
+        evaluator = replace(evaluator, batch_size=len(masks))
     assert_within_bounds(PATHS[path](evaluator, masks), evaluator, y, masks, ROWS, ROWS, k)
 
 
@@ -82,6 +84,17 @@ def test_one_query_at_a_time_finds_the_neighbours_of_the_general_tiles(options):
     general = replace(scorer, tiles=scorer.tiles._replace(one_query=False))
     np.testing.assert_array_equal(scorer(masks), general(masks))
     np.testing.assert_array_equal(jitted(evaluator, masks).error, general(masks)[:, 0])
+
+
+def test_a_gpus_widest_block_picks_the_neighbours_of_a_float64_knn():
+    rng, masks = np.random.default_rng(0), some_masks(20)
+    kinds = np.resize(list(COLUMN_KINDS), N_FEATURES)
+    X = pd.DataFrame({j: COLUMN_KINDS[kind](rng) for j, kind in enumerate(kinds)})
+    y = rng.permutation(N_ROWS) % 2
+    for scale in "minmax", "standard", None:
+        evaluator = KNN(cv="loo", scale=scale).prepare(X, y)
+        assert evaluator.tiles("gpu").width == 1024
+        assert_within_bounds(with_gpu_tiles(evaluator, masks), evaluator, y, masks, ROWS, ROWS, 5)
 
 
 @pytest.mark.parametrize("batch_size", [30, 1100])
