@@ -5,7 +5,8 @@ import pytest
 from helpers import N_ROWS, classes, quantity
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import KFold, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -47,8 +48,20 @@ def reference(kind, penalty=1.0):
     return LogisticRegression(C=1 / penalty, solver="newton-cg", tol=1e-10, max_iter=10_000)
 
 
+def _pipeline(kind, penalty=1.0):
+    return make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), reference(kind, penalty))
+
+
+def scores_of_one_fit(kind, X, y, masks, scorings):
+    """`reference_scores` by each scoring's name, with each model fitted once for them all."""
+    model = _pipeline(kind)
+    scorers = {str(scoring): check_scoring(model, scoring) for scoring in scorings}
+    found = [cross_validate(model, X[:, m], y, cv=FOLDS, scoring=scorers, error_score="raise") for m in masks]
+    return {scoring: [each[f"test_{scoring}"].mean() for each in found] for scoring in scorings}
+
+
 def reference_scores(kind, X, y, masks, cv=FOLDS, scoring=None, penalty=1.0):
-    model = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), reference(kind, penalty))
+    model = _pipeline(kind, penalty)
     scores = (
         cross_val_score(model, X[:, mask], y, cv=cv, scoring=scoring, error_score="raise") for mask in masks
     )

@@ -40,6 +40,7 @@ OBJECTIVES = {
 def either_form(request, monkeypatch):
     if request.param == "wide":
         monkeypatch.setattr(cfs, "MOST_DENSE_FEATURES", 0)
+    return request.param
 
 
 def assert_best_first_finds(objective, X, y, features, merit):
@@ -66,11 +67,13 @@ def test_merits_are_wekas(name, either_form):
 @pytest.mark.parametrize("name", ALL_TABLES)
 def test_best_firsts_subsets_are_wekas(name, either_form):
     X, y, expected = weka.reference(name)
-    for key, found in expected["best_first"].items():
-        assert_best_first_finds(OBJECTIVES[key], X, y, **found)
+    cases = [(key, X, y, found) for key, found in expected["best_first"].items()]
     for key, found in expected.get("holdout", {}).get("best_first", {}).items():
         train = ~weka.held_out(len(X), expected)
-        assert_best_first_finds(OBJECTIVES[key], X[train], y[train], **found)
+        cases.append((key, X[train], y[train], found))
+    for key, *table, found in cases:
+        if either_form == "dense" or key != "consistency":  # which has only one form
+            assert_best_first_finds(OBJECTIVES[key], *table, **found)
 
 
 @pytest.mark.parametrize("name", BUNDLED)

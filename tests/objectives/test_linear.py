@@ -1,11 +1,13 @@
 """`Linear` beside converged scikit-learn and scikit-survival."""
 
+from functools import cache
+
 import jax
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import N_FEATURES, N_ROWS, classes, quantity, some_masks
-from linear_references import FOLDS, TABLES, reference, reference_scores, survival
+from linear_references import FOLDS, TABLES, reference, reference_scores, scores_of_one_fit, survival
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -54,9 +56,15 @@ def assert_as_reference(kind, X, y, masks=MASKS, **options):
     np.testing.assert_allclose(scores(X, y, masks, **options), expected, rtol=1e-3, atol=1e-6)
 
 
+@cache
+def by_scoring(kind):
+    return scores_of_one_fit(kind, *TABLES[kind](), MASKS, SCORINGS[kind])
+
+
 @pytest.mark.parametrize(("kind", "scoring"), [(kind, each) for kind in SCORINGS for each in SCORINGS[kind]])
 def test_scores_are_those_of_cross_val_score(kind, scoring):
-    assert_as_reference(kind, *TABLES[kind](), scoring=scoring)
+    ours = scores(*TABLES[kind](), scoring=scoring)
+    np.testing.assert_allclose(ours, by_scoring(kind)[scoring], rtol=1e-3, atol=1e-6)
 
 
 @pytest.mark.parametrize("penalty", [0.01, 1.0, 100.0])
