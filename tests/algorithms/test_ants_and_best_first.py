@@ -20,8 +20,9 @@ def setup(n_colonies, n_ants, on_edges, heuristic=None):
 def test_a_move_follows_the_papers_first_equation():
     eta, tau = np.array([1, 0.2, 0.4, 1]), jnp.full((1, 16), 0.45).at[0, edge(1, 0, 4)].set(2.45)
     colony = setup(1, 40_000, True, jnp.tile(eta, (4, 1)))
-    started = move(jax.random.key(0), set_out(colony), tau, colony)
-    first, second = started.at[0], move(jax.random.key(1), started, tau, colony).at[0]
+    step = jax.jit(lambda key, ants: move(key, ants, tau, colony))
+    started = step(jax.random.key(0), set_out(colony))
+    first, second = started.at[0], step(jax.random.key(1), started).at[0]
     weights = np.array([0, 2.45, 0.45, 0.45]) * eta**2
     moves = np.asarray(second)[np.asarray(first) == 0]
     np.testing.assert_allclose(np.bincount(moves) / len(moves), weights / weights.sum(), atol=0.015)
@@ -128,7 +129,7 @@ def test_the_result_records_which_ants_ran():
     few = ant_system(n_generations=1, n_colonies=1)
     settings = [search(CFS().prepare(*classes(n_features=d)), few).settings for d in (12, 257)]
     assert [each["pheromone"] for each in settings] == ["edges", "nodes"]
-    assert search(Recorder(), few, n_features=50).settings["heuristic"] == "merit"
+    assert search(Recorder(), ant_system(n_generations=1), n_features=50).settings["heuristic"] == "merit"
 
 
 def test_best_first_backs_out_of_a_dead_end_that_holds_forward_selection():
