@@ -177,7 +177,7 @@ class Method:
         hints = get_type_hints(type(self.params), include_extras=True)
         for name, value in settings.items():
             check_name(f"setting of {self.name}:", name, self.settings)
-            settings[name] = _checked(name, value, getattr(self.params, name), hints.get(name))
+            settings[name] = _checked(name, value, self.params._asdict()[name], hints.get(name))
         return self.with_params(self.params._replace(**settings))
 
     def with_params(self, params: Any) -> Self:

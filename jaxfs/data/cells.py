@@ -9,7 +9,7 @@ from scipy import sparse
 
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Rows, TableLike
-from jaxfs.data.features import LONG_COLUMN, Schema, nominal_columns
+from jaxfs.data.features import LONG_COLUMN, Schema, holds_dates, nominal_columns
 from jaxfs.data.frames import as_frame, column_names, indexable, names_and_length, take_columns
 from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.outliers import Numbers
@@ -29,6 +29,13 @@ class Cells:
     @cached_property
     def nominal(self) -> Mask:
         return self._named if self.frame is None else self._named | nominal_columns(self.frame)
+
+    @property
+    def dates(self) -> Mask:
+        if self.frame is None:
+            return np.zeros(len(self.names), bool)
+        kinds = [dtype.kind for dtype in self.frame.dtypes]
+        return np.array([kind in "MO" and holds_dates(self.frame.iloc[:, j]) for j, kind in enumerate(kinds)])
 
     @cached_property
     def sparse(self) -> SparseTable | None:

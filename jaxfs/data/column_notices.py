@@ -13,7 +13,6 @@ from scipy.stats import rankdata
 
 from jaxfs.core.checks import listing
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.features import holds_numbers
 from jaxfs.data.frames import as_frame
 from jaxfs.data.sparse import is_sparse
 
@@ -52,18 +51,19 @@ def column_notices(dataset: Dataset) -> Iterator[str]:
     def column(j: int | np.integer) -> pd.Series:
         return as_frame(some.columns(np.arange(len(names)) == j).X).iloc[:, 0].rename(names[j])
 
-    kinds, misspelt = {}, {"The target has labels": _spelling_variants(dataset.target.classes)}
+    dates = cells.dates[some.features]
+    kinds: dict[np.intp, str | None] = dict.fromkeys(np.flatnonzero(dates), "dates")
+    misspelt = {"The target has labels": _spelling_variants(dataset.target.classes)}
     for j in np.flatnonzero(some.nominal):
         sample = column(j).iloc[rows].dropna()
         distinct = pd.Index((sample.astype(str) if sample.dtype == object else sample).unique())
         kinds[j] = _kind_of_text(names[j], distinct, len(sample))
         misspelt[f"Column {names[j]!r} has values"] = _spelling_variants(distinct)
-    whole = ~some.nominal & ~(np.nan_to_num(values) % 1).any(axis=0)
+    whole = ~some.nominal & ~dates & ~(np.nan_to_num(values) % 1).any(axis=0)
     for j in np.flatnonzero(whole & (np.count_nonzero(steps, axis=0) >= _FEWEST - 1)):
         if j == 0 or steps[:, j].all() or values[0, j] > 19e6 or _ID_NAME.search(names[j]):
-            is_date = not holds_numbers(column(j)) or column(j).dtype.kind in "mM"
             numbers = pd.Series(some.values(slice(j, j + 1))[:, 0], name=names[j])
-            kinds[j] = None if is_date else _kind_of_whole_numbers(numbers, is_first=j == 0)
+            kinds[j] = _kind_of_whole_numbers(numbers, is_first=j == 0)
     for kind in ("row numbers", "IDs", "dates", "free text", _SPLIT):
         if found := [names[j] for j in sorted(kinds) if kinds[j] == kind]:
             advice = _DROP + _ADVICE.get(kind, "")

@@ -18,7 +18,7 @@ from jaxfs.migrations import Stored
 
 _NUMERIC_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 LONG_COLUMN = 10_000  # rows, from which NumPy is faster on one column after another
-_DATES = {"date", "datetime", "period"}
+_DATES = {"date", "datetime", "datetime64", "period"}
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -48,7 +48,11 @@ def nominal_columns(frame: pd.DataFrame) -> Mask:
 
 
 def _is_ordered(column: pd.Series) -> bool:
-    return holds_numbers(column) or pd.api.types.infer_dtype(column) in _DATES
+    return holds_numbers(column) or holds_dates(column)
+
+
+def holds_dates(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column) in _DATES
 
 
 def spread(values: Numbers, scale: str | None) -> Float[np.ndarray, " d"]:

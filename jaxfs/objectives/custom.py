@@ -62,7 +62,8 @@ class CustomObjective(Objective):
 
     def __post_init__(self) -> None:
         for name in "cv", "scoring", "task", "nominal", "pos_label":
-            setattr(self, name, getattr(self.inner, name, getattr(self, name)))
+            if hasattr(self.inner, name):
+                setattr(self, name, getattr(self.inner, name))
         self.has_model = (
             self.inner.has_model if isinstance(self.inner, Objective) else hasattr(self.inner, "model")
         )

@@ -98,7 +98,12 @@ def manifest_of(
     study: Study, cells: list[Cell], missing: dict[str, str], notices: list[str], defaults: Document
 ) -> Document:
     """What a study's folder says of it, so that a report needs neither the tables nor the user's code."""
-    protocol = {name: getattr(study, name) for name in ("seed", "outer_cv", "n_repeats", "max_rows")}
+    protocol = {
+        "seed": study.seed,
+        "outer_cv": study.outer_cv,
+        "n_repeats": study.n_repeats,
+        "max_rows": study.max_rows,
+    }
     first_cells = {cell.table.name: cell for cell in cells if cell.split == 0}
     return {
         "title": study.title,

@@ -136,7 +136,7 @@ def test_a_series_matrix_that_lacks_a_part_is_refused(tmp_path, pattern, message
 
 
 def timed(tmp_path, cells, weights=(2, 0, 1.5)):
-    rows = zip(cells, weights, "aba", strict=True)
+    rows = zip(cells, weights, "abb", strict=True)
     return saved(tmp_path, "x,class,day,w\n" + "".join(f"1,{y},{day},{w}\n" for day, w, y in rows))
 
 
@@ -150,15 +150,14 @@ def timed(tmp_path, cells, weights=(2, 0, 1.5)):
     ],
 )
 def test_weights_and_times_are_set_aside(tmp_path, cells):
-    found = by_command(timed(tmp_path, cells), "--weights", "w", "--time", "day")
-    assert (list(found.X), found.weights.tolist()) == (["x"], [2, 0, 1.5])
-    assert found.times.rank().tolist() == [2, 1, 3]
+    found = by_command(timed(tmp_path, cells, (2, 0.5, 1.5)), "--weights", "w", "--time", "day")
+    assert (list(found.X), found.dataset.weights.tolist()) == (["x"], [0.5, 2, 1.5])  # by time
 
 
 def test_time_with_no_name_is_the_files_order(tmp_path):
     found = by_command(path := timed(tmp_path, "312"), "--time")
-    assert (list(found.X), found.times.tolist()) == (["x", "day", "w"], [0, 1, 2])
-    assert by_command(path)[-2:] == (None, None)
+    assert (list(found.X), found.dataset.time.tolist()) == (["x", "day", "w"], [0, 1, 2])
+    assert by_command(path).dataset.weights is by_command(path).dataset.time is None
 
 
 @pytest.mark.parametrize(

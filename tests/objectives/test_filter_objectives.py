@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import jaxfs
 from jaxfs import CFS, Consistency, search
-from jaxfs.objectives import cfs
+from jaxfs.objectives.filters import cfs
 
 ALL_TABLES = weka.WITH_CLASSES + weka.WITH_QUANTITIES
 BUNDLED = {  # Weka's Best First under CFS, under CFS with its last step, and under Consistency

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from jaxfs.core.evaluator import Mask
 from jaxfs.core.space import Space
 from jaxfs.data.aliases import Estimator, TableLike
+from jaxfs.data.encoder import Encoder
 from jaxfs.data.evaluators import Merits, Sizes
 from jaxfs.data.folds import Fold, Rows
 from jaxfs.data.frames import as_frame
@@ -95,7 +96,7 @@ def _squared_coefficients(model: Estimator) -> Float[np.ndarray, " inputs"]:
 
 def _origins(steps: Pipeline, X: TableLike) -> Int[np.ndarray, " outputs"] | None:
     """The column that each output of a Pipeline's transformers comes from, as far as its name tells."""
-    if len(steps) == 1 and hasattr(steps[0], "feature_of_column_"):
+    if len(steps) == 1 and isinstance(steps[0], Encoder):
         return steps[0].feature_of_column_
     try:
         outputs = steps.get_feature_names_out()
