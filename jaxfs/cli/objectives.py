@@ -33,6 +33,8 @@ def objective_of(arguments: argparse.Namespace, target: Target) -> Objective | N
         options["cv"] = by_time(arguments.cv, "--cv")
     if arguments.alpha is not None:
         options["alpha"] = arguments.alpha
+    if arguments.task != "auto" or target.values.ndim > 1:
+        options["task"] = target.task
     if name == "knn" and arguments.clip_outliers is None:
         if not options and arguments.scale is None:
             return None

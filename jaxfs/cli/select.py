@@ -16,7 +16,8 @@ from jaxfs.evidence.assess import OuterFolds
 from jaxfs.evidence.selection import Selection
 from jaxfs.io.columns import find_columns
 from jaxfs.io.costs import read_costs
-from jaxfs.selection.procedure import Procedure, objective_in
+from jaxfs.selection.procedure import Procedure
+from jaxfs.selection.selector import objective_to_search
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -31,14 +32,13 @@ def _run(arguments: argparse.Namespace, shown: list[str]) -> int:
     X, y, groups, dataset = table.read(arguments)
     selector = _selector(arguments, X, dataset.target)
     cv = arguments.outer_cv if dataset.time is None else by_time(arguments.outer_cv, "--outer-cv")
-    folds = OuterFolds(
-        Procedure(selector, objective_in(selector), dataset), cv, arguments.seed, arguments.n_permutations
-    )
+    procedure = Procedure(selector, objective_to_search(selector), dataset)
+    folds = OuterFolds(procedure, cv, arguments.seed, arguments.n_permutations)
     warn(folds.notices)
     output.claim(arguments.out)
     if not (arguments.json and arguments.quiet):
         print(
-            table.describe(X, y, dataset.target),
+            table.describe(X, y, dataset),
             file=sys.stderr if arguments.json else sys.stdout,
             flush=True,
         )

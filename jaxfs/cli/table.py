@@ -11,7 +11,7 @@ from jaxfs._utils.text import printable
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.features import nominal_columns
 from jaxfs.data.sparse import is_sparse, sparse_columns
-from jaxfs.data.target import REGRESSION, Target
+from jaxfs.data.target import REGRESSION, encode_target
 from jaxfs.io import read as reading
 from jaxfs.io.formats.source import Source, source_of
 from jaxfs.io.misreads import warn_of_misreads
@@ -61,7 +61,9 @@ def name_of(y: pd.Series | pd.DataFrame) -> object:
     return y.name if isinstance(y, pd.Series) else ", ".join(y.columns)
 
 
-def describe(X: pd.DataFrame, y: pd.Series | pd.DataFrame, target: Target) -> str:
+def describe(X: pd.DataFrame, y: pd.Series | pd.DataFrame, dataset: Dataset) -> str:
+    """Of all the rows that were read, whatever their weights."""
+    target = dataset.target if dataset.kept is None else encode_target(y, len(y), dataset.target.task)
     stored, n_nominal = is_sparse(X), nominal_columns(X).sum()
     n_missing = X.loc[:, ~stored].isna().to_numpy().sum(dtype=int)
     n_missing += sum(np.isnan(each.sp_values).sum() for each in sparse_columns(X, stored))

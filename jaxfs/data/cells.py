@@ -19,7 +19,7 @@ Features = Int[np.ndarray, " some"]  # rising
 
 
 class Cells:
-    """Numbers stay as they are, and categories become codes. A large sparse table is read only as needed."""
+    """Numbers stay as they are, and categories become codes. A sparse table is read only as needed."""
 
     def __init__(self, X: TableLike, nominal: Columns | None, labels: pd.Index) -> None:
         self.frame = None if sparse.issparse(X) else as_frame(X)
@@ -46,16 +46,20 @@ class Cells:
         return n_stored(self.X if self.frame is None else self.frame)
 
     def schema(self, features: Features) -> Schema:
-        if self.sparse is None:
+        if self._is_read_whole:
             return self._whole[0].columns(features)
         return self._read(features)[0]
 
     def values(self, rows: Rows | None, features: Features) -> Numbers:
         """In float64, with NaN for a missing number. They may be a view of the user's own array."""
-        values = self._whole[1] if self.sparse is None else self._read(features)[1]
+        values = self._whole[1] if self._is_read_whole else self._read(features)[1]
         values = values if values.shape[1] == len(features) else values[:, features]
         values = values if rows is None else values[rows]
         return np.asarray(values, np.float64, order="F" if len(values) > LONG_COLUMN else "C")
+
+    @property
+    def _is_read_whole(self) -> bool:
+        return self.frame is not None and self.sparse is None
 
     @cached_property
     def _whole(self) -> tuple[Schema, np.ndarray]:

@@ -13,7 +13,6 @@ from scipy.stats import rankdata
 
 from jaxfs.core.checks import listing
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.frames import as_frame
 from jaxfs.data.sparse import is_sparse
 
 _SAMPLE_CELLS, _SAMPLE_ROWS = 2_000_000, (100, 2000)
@@ -48,28 +47,26 @@ def column_notices(dataset: Dataset) -> Iterator[str]:
     order = np.argsort(values, axis=0, kind="stable")
     steps = np.diff(np.take_along_axis(np.nan_to_num(values, nan=1e300), order, axis=0), axis=0)
 
-    def column(j: int | np.integer) -> pd.Series:
-        return as_frame(some.columns(np.arange(len(names)) == j).X).iloc[:, 0].rename(names[j])
-
     dates = cells.dates[some.features]
-    kinds: dict[np.intp, str | None] = dict.fromkeys(np.flatnonzero(dates), "dates")
+    kinds: dict[int, str | None] = dict.fromkeys(np.flatnonzero(dates).tolist(), "dates")
     misspelt = {"The target has labels": _spelling_variants(dataset.target.classes)}
-    for j in np.flatnonzero(some.nominal):
-        sample = column(j).iloc[rows].dropna()
-        distinct = pd.Index((sample.astype(str) if sample.dtype == object else sample).unique())
+    for j, categories in some.schema.categories.items():
+        sample = categories[values[:, j].astype(int)].dropna()
+        distinct = sample.unique()
         kinds[j] = _kind_of_text(names[j], distinct, len(sample))
         misspelt[f"Column {names[j]!r} has values"] = _spelling_variants(distinct)
+    n_dropped = 0 if dataset.kept is None else int((~dataset.kept).sum())
     whole = ~some.nominal & ~dates & ~(np.nan_to_num(values) % 1).any(axis=0)
-    for j in np.flatnonzero(whole & (np.count_nonzero(steps, axis=0) >= _FEWEST - 1)):
+    for j in np.flatnonzero(whole & (np.count_nonzero(steps, axis=0) >= _FEWEST - 1)).tolist():
         if j == 0 or steps[:, j].all() or values[0, j] > 19e6 or _ID_NAME.search(names[j]):
             numbers = pd.Series(some.values(slice(j, j + 1))[:, 0], name=names[j])
-            kinds[j] = _kind_of_whole_numbers(numbers, is_first=j == 0)
+            kinds[j] = _kind_of_whole_numbers(numbers, j == 0, n_dropped)
     for kind in ("row numbers", "IDs", "dates", "free text", _SPLIT):
         if found := [names[j] for j in sorted(kinds) if kinds[j] == kind]:
             advice = _DROP + _ADVICE.get(kind, "")
             yield f"{columns_look(found)} like {kind}, which a search may select by luck. {advice}"
     leaks = _gives_target(order, steps == 0, dataset.target.single.values[rows], bool(dataset.target.classes))
-    if found := [names[j] for j in np.flatnonzero(leaks) if not kinds.get(j)]:
+    if found := [names[j] for j in np.flatnonzero(leaks).tolist() if not kinds.get(j)]:
         yield f"{columns_look(found)} like a leak: one alone all but gives the target. {_DROP}"
     for owner in list(filter(misspelt.get, misspelt))[:3]:
         has_marks = any(cell.endswith((".", "'")) for cell in misspelt[owner])
@@ -91,13 +88,13 @@ def _kind_of_text(name: str, distinct: pd.Index, n_filled: int) -> str | None:
     return "IDs" if is_many or _ID_NAME.search(name) else None
 
 
-def _kind_of_whole_numbers(column: pd.Series, is_first: bool) -> str | None:
+def _kind_of_whole_numbers(column: pd.Series, is_first: bool, n_dropped: int) -> str | None:
     numbers = column.dropna()
     if numbers.between(19e6, 21e6).all() and _are_dates(numbers):
         return "dates"
     if _ID_NAME.search(column.name):
         return "IDs"
-    if numbers.is_unique and float(numbers.max()) - float(numbers.min()) < 1.1 * len(numbers):
+    if numbers.is_unique and float(numbers.max()) - float(numbers.min()) < 1.1 * (len(numbers) + n_dropped):
         return "row numbers"
     rises = numbers.is_unique and numbers.is_monotonic_increasing
     is_unnamed_key = column.name == "column 1" and numbers.nunique() >= 0.9 * len(numbers)

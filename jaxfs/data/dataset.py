@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,15 @@ _LARGEST_VALUE = 1e16  # a million squared differences of this size still fit in
 _LEAST_SHARE = 0.6  # of the rows: for a smaller fold, padding would cost more than compiling
 
 
+class Given(NamedTuple):
+    """As the user passed them, for their own objective."""
+
+    X: TableLike
+    y: TargetLike
+    groups: TargetLike
+    sample_weight: TargetLike
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Some rows and columns of a table. `take` and `columns` give another, with no copy and no new checks."""
@@ -49,7 +58,7 @@ class Dataset:
     notices: tuple[str, ...] = ()  # on how the parts were given
     rows: Rows | None = None  # of the cells; None for all
     kept: Mask | None = None  # of the user's rows, if some had weight zero
-    y: TargetLike = None  # as the user gave it, while these are all its rows
+    given: Given | None = None  # while this is the whole table
     growth: float = 1.0  # arrays have room for this many times the rows
     allows_infinity: bool = False  # which then counts as missing
     _scalers: dict[str, Scaler] = field(default_factory=dict, init=False)
@@ -72,7 +81,7 @@ class Dataset:
         y is not read.
         """
         notices = list(misalignments(X=X, y=y, groups=groups, sample_weight=sample_weight))
-        labels, given = row_labels(X), y
+        labels, given = row_labels(X), Given(X, y, groups, sample_weight)
         n_rows = len(labels)
         weights = np.ones(n_rows) if sample_weight is None else encode_weights(sample_weight, n_rows)
         rows, kept = np.flatnonzero(weights), None if weights.all() else weights > 0
@@ -89,13 +98,13 @@ class Dataset:
             cells,
             np.arange(len(cells.names)),
             target,
-            target_names(given, target),
+            target_names(given.y, target),
             encode_groups(groups, len(rows)),
             _unless_ones(weights[rows]),
             time,
             (*notices, *target_notices(target, task)),
             kept=kept,
-            y=y,
+            given=given,
         )
 
     def take(self, rows: Rows, pad: bool = False) -> Self:
@@ -109,7 +118,7 @@ class Dataset:
             time=None if self.time is None else self.time[rows],
             rows=rows if self.rows is None else self.rows[rows],
             kept=None,
-            y=None,
+            given=None,
             growth=1 / share if pad and share >= _LEAST_SHARE else 1.0,
         )
 
@@ -120,7 +129,7 @@ class Dataset:
     def columns(self, mask: Mask) -> Self:
         if mask.all():
             return self
-        some = replace(self, features=self.features[mask])
+        some = replace(self, features=self.features[mask], given=None)
         some._scalers.update({key: each.columns(np.flatnonzero(mask)) for key, each in self._scalers.items()})
         return some
 
@@ -128,7 +137,7 @@ class Dataset:
         """The same rows with other columns. `names` are for an array."""
         cells = Cells(X, nominal, self.labels)
         cells.names = names or cells.names
-        return replace(self, cells=cells, features=np.arange(len(cells.names)), rows=None)
+        return replace(self, cells=cells, features=np.arange(len(cells.names)), rows=None, given=None)
 
     def with_target(self, target: Target) -> Self:
         """What was learnt of the columns still holds."""

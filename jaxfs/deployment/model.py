@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxfs._utils.text import warn
 from jaxfs.core.checks import listing
 from jaxfs.data.aliases import Estimator, Label, TableLike, TargetLike
 from jaxfs.data.frames import as_frame, names_and_length, take_columns
@@ -77,6 +78,7 @@ class Model(Stored):
             As for `assess`. X has all the columns that the selector saw.
         """
         procedure = Procedure.of(selector, X, y, None, sample_weight, final_estimator, as_fitted=True)
+        warn(procedure.dataset.notices)
         return model_of(Selection(procedure, procedure.fitted_choice()))
 
     @property

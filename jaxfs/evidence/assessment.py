@@ -52,6 +52,8 @@ class Assessment(Stored):
         held it out, with a `probability_...` for each class. Repeated splits list a row once for each.
     permutation_scores : float array or None
         The `test_score` with each shuffled target.
+    size_curve, n_trials, jackknife, is_searchs_model
+        What `by_size`, the intervals and the summary are computed from.
 
     Examples
     --------

@@ -44,9 +44,8 @@ def _encoder(state: Values) -> Values:
     """It kept its statistics for the numeric columns alone, and its two clippings apart."""
     import numpy as np  # which `import jaxfs` must not wait for
 
-    options: Values = {
-        name: state[name] for name in ("scale", "nominal", "winsorize", "clip_outliers", "for_distances")
-    }
+    options: Values = {name: state[name] for name in ("scale", "nominal", "for_distances")}
+    options |= {"winsorize": state.get("winsorize"), "clip_outliers": state.get("clip_outliers", False)}
     if (schema := state.get("schema_")) is None:
         return options
     limits = np.full((2, len(state["median_"])), [[-np.inf], [np.inf]])

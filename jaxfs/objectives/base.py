@@ -115,7 +115,8 @@ class Objective(Options):
     def notices(self, dataset: Dataset) -> Iterator[str]:
         """All that is to be said of a table before it is split."""
         yield from dataset.notices
-        yield from column_notices(dataset)
+        if self.reads_target:
+            yield from column_notices(dataset)
         if self.validates:
             yield from scorer_notices(self.scoring, self.pos_label, dataset.target)
             yield from imbalance_notices(self.scoring, dataset.target)

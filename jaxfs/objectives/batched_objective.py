@@ -53,6 +53,11 @@ class BatchedObjective(Objective):
             self._encoder(nominal_mask(self.nominal, names)[np.flatnonzero(mask)]), self.learner(task)
         )
 
+    @property
+    def takes_table_as_given(self) -> bool:  # type: ignore[override]
+        """A subclass's own `model` knows nothing of a `Dataset`."""
+        return type(self).model is not BatchedObjective.model
+
     def evaluator(self, dataset: Dataset, folds: Folds) -> Evaluator:
         layout = self.validation(FoldLayout, dataset, folds)
         options = layout.learner.get_params(deep=False)

@@ -1,7 +1,7 @@
 """A user's own function, or their own object with `prepare`, as the objective."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,17 +80,16 @@ class CustomObjective(Objective):
     def model(self, task: str, names: Sequence[str], mask: Mask) -> BaseEstimator:
         return self.inner.model(task, names, mask)
 
-    def notices(self, dataset: Dataset) -> Iterator[str]:
-        return iter(dataset.notices)
-
     def folds(self, dataset: Dataset, seed: int) -> int:
         """It draws its own, from the seed."""
         return seed
 
     def evaluator(self, dataset: Dataset, folds: int) -> Evaluator:
-        given, y = self.inner, dataset.y
-        if dataset.rows is not None:
-            given, y = settled(given, dataset.target), dataset.target.y
-        if self.takes_weights and dataset.weights is not None:
-            return given.prepare(dataset.X, y, dataset.groups, folds, sample_weight=dataset.weights)
-        return given.prepare(dataset.X, y, dataset.groups, folds)
+        if dataset.given is not None and (self.takes_weights or dataset.kept is None):
+            objective, (X, y, groups, weights) = self.inner, dataset.given
+        else:
+            objective = settled(self.inner, dataset.target)
+            X, y, groups, weights = dataset.X, dataset.target.y, dataset.groups, dataset.weights
+        if self.takes_weights and weights is not None:
+            return objective.prepare(X, y, groups, folds, sample_weight=weights)
+        return objective.prepare(X, y, groups, folds)

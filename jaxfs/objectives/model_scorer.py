@@ -58,11 +58,13 @@ class ModelScorer:
         if self.preprocessing is not None:
             fitted = clone(self.preprocessing).fit(train.X, y)
             names = tuple(output_names(fitted, train.names))
-            mask, nominal = (np.isin(names, np.array(train.names)[each]) for each in (mask, train.nominal))
-            train = train.with_table(fitted.transform(train.X), nominal, names)
-            tested = tested.with_table(fitted.transform(tested.X), nominal, names)
+            mask = np.isin(names, np.array(train.names)[mask])
+            train, tested = (
+                each.with_table(fitted.transform(each.X), names=names) for each in (train, tested)
+            )
         train, tested, weights = train.columns(mask), tested.columns(mask), train.weights
-        X = train.X if self.objective.takes_table_as_given else train
+        # After preprocessing, the two sides are tables of their own, whose categories have other codes.
+        X = train.X if self.objective.takes_table_as_given or self.preprocessing is not None else train
         model = self.model(train) if mask.any() else None
         if model is None or drops_every_column(model, X):
             return Trial(_constant(train, tested), tested.X, test)

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 import jax
 from sklearn import config_context
+from sklearn.base import clone
 
 import jaxfs
 from jaxfs._utils.text import one_line
@@ -32,6 +33,8 @@ def methods(selection: Selection) -> Iterator[str]:
         f"It ran with jaxfs {jaxfs.__version__}, {versions} and Python {platform.python_version()}, on a "
         f"{jax.default_backend().upper()}. {seeds}"
     )
+    if selector is selection.procedure.search:  # with its default written out, which a release may change
+        selector = clone(selector).set_params(objective=selection.procedure.objective.given)
     with config_context(print_changed_only=True):
         yield f"The selector was {one_line(repr(selector))}."
 

@@ -107,7 +107,7 @@ class ConsensusSelector(Selector):
             choices = list(finished(procedure.select(chain([first], resamples), seeds)))
             warn(notice for choice in choices for notice in choice.notices)
         self.frequencies_ = np.mean([choice.mask for choice in choices], axis=0)
-        self.objective_ = copy(procedure.objective)
+        self.objective_ = copy(procedure.objective.given) if search else None
         self.support_ = _most_frequent(self.frequencies_, threshold, space)
         self.ranking_ = rank_features(self.support_, self.frequencies_)
         return self

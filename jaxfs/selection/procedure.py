@@ -33,7 +33,7 @@ from jaxfs.objectives.fitting import fit, seeded, settled, steps_of
 from jaxfs.objectives.model_scorer import ModelScorer, output_names
 from jaxfs.objectives.registry import as_objective, with_model
 from jaxfs.objectives.scorers import Scorer, scorer_notices, task_of
-from jaxfs.selection.selector import FeatureSelector, Selector, objective_of, planned_search
+from jaxfs.selection.selector import FeatureSelector, Selector, planned_search
 from jaxfs.selection.strategy import Strategy
 
 _SEES_NO_ROWS = (
@@ -207,7 +207,7 @@ def objective_in(selector: Estimator, as_fitted: bool = False) -> Objective:
     if as_fitted and (used := vars(selector).get("objective_") or vars(search or selector).get("objective_")):
         return as_objective(used)
     if search is not None:
-        return objective_of(search)
+        return as_objective(search.objective)
     blank = Objective()
     if isinstance(selector, Selector):  # which may say what the task and the nominal columns are
         blank.task, blank.nominal = vars(selector).get("task", "auto"), vars(selector).get("nominal")

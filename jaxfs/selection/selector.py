@@ -172,13 +172,13 @@ class FeatureSelector(Selector, SearchOptions):
             Each row's weight in the score, and in the model if that takes weights. Nothing is learnt from a
             row of weight zero.
         """
-        objective = objective_of(self)
+        objective = objective_to_search(self)
         with self._fitting(X):
             dataset = objective.dataset(X, y, groups, sample_weight)
             strategy, job = planned_search(self, objective, dataset)
             warn([*objective.notices(dataset), *split_notices(strategy.evaluator, with_leaks=True)])
             result = strategy.finish(run_job(job))
-        self.objective_ = copy(objective)
+        self.objective_ = copy(objective.given)
         self._adopt(result)
         warn(strategy.notices)
         return self
@@ -226,7 +226,7 @@ class FeatureSelector(Selector, SearchOptions):
         return self.result_.ranking
 
 
-def objective_of(selector: FeatureSelector) -> Objective:
+def objective_to_search(selector: FeatureSelector) -> Objective:
     """A search that is resumed goes on with the default that it began with."""
     header = stored_header(selector) if selector.objective is None else None
     if header and header["defaults"]:

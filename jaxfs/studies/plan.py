@@ -1,9 +1,11 @@
 """A study's cells, and the manifest that lists them. A cell is all runs of one method on one split."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.base import clone
 
 from jaxfs._utils.identity import describe, digest
 from jaxfs._utils.text import file_name, warn
@@ -16,11 +18,12 @@ from jaxfs.data.leaks import leak_notices
 from jaxfs.driver.job import SearchOptions, space_of
 from jaxfs.driver.limits import Costs
 from jaxfs.objectives.registry import as_objective
+from jaxfs.selection.selector import FeatureSelector
 from jaxfs.studies.design import Study
 from jaxfs.studies.entries import label_of
 from jaxfs.studies.folder import Document
-from jaxfs.studies.limits import once_dropped
-from jaxfs.studies.methods import StudyMethod, optima
+from jaxfs.studies.limits import once_dropped, searches_in
+from jaxfs.studies.methods import StudyMethod, objectives_of, optima
 from jaxfs.studies.tables import StudyTable
 
 NOW_ENFORCED = "now enforced"  # among a cell's inputs, where release 0.1 would have computed it wrongly
@@ -61,8 +64,7 @@ class Cell:
 def cells_of(study: Study, table: StudyTable, defaults: Document) -> list[Cell]:
     """With an exhaustive search wherever that takes no more evaluations than any other cell."""
     options, methods = study.search, study.methods
-    objective = as_objective(table.adapt(study.objective.objective))
-    warn(objective.notices(table.dataset))
+    warn(_notices(study, table))
     limits = space_of(SearchOptions(**options, **table.costs), table.dataset.names)
     if limits.count(1 + (budget := options["n_runs"] * options["max_evaluations"])) <= budget:
         methods = methods + optima(methods)
@@ -74,6 +76,17 @@ def cells_of(study: Study, table: StudyTable, defaults: Document) -> list[Cell]:
         for split, fold in enumerate(_folds(study, table))
         for method, each in zip(methods, inputs, strict=True)
     ]
+
+
+def _notices(study: Study, table: StudyTable) -> Iterator[str]:
+    """Of the table, under each objective that will search it."""
+    estimators = [clone(method.algorithm) for method in study.methods if method.objective is None]
+    searches = [each for each in searches_in(estimators) if isinstance(each, FeatureSelector)]
+    named = [study.objective, *objectives_of(study.methods)]
+    given = [*(table.adapt(each.objective) for each in named), *(each.objective for each in searches)]
+    for objective in {repr(describe(each)): each for each in given}.values():
+        with suppress(ValueError):  # which its cells will report
+            yield from as_objective(objective).notices(table.dataset)
 
 
 def check_objectives(cells: list[Cell]) -> None:

@@ -98,6 +98,7 @@ def load_table(entry: TableEntry, folder: Path, objective: Objective) -> StudyTa
     options = entry.options
     if "X" in options:
         X, y, groups, origin = as_frame(options["X"]), options.get("y"), options.get("groups"), "Python"
+        warn_of_misreads(X, ())
     else:
         X, y, groups, origin = _read(entry, folder)
     scoring = options.get("scoring")

@@ -1,5 +1,6 @@
 """The command's flags for weights, time and outliers give the library's results."""
 
+import html
 import json
 
 import numpy as np
@@ -61,3 +62,29 @@ def test_one_wild_cell_spoils_only_the_scaling_that_was_asked_for(frame, tmp_pat
     main(["select", str(tmp_path / "t.csv"), "--scale", "minmax", "--algorithm", "forward", "--quiet"])
     assert "--clip-outliers" in capsys.readouterr().err
     assert plain["all_features_score"] == pytest.approx(assessed(frame, jaxfs.KNN())[1])
+
+
+def test_rows_of_weight_zero_are_described_and_the_report_keeps_the_task(frame, tmp_path, capsys):
+    rows = np.arange(len(frame))
+    frame.assign(k=rows, w=rows % 4).to_csv(tmp_path / "t.csv", index=False)
+    quick = ["--algorithm", "ga", "--max-evaluations", "300", "--target", "target", "--weights", "w"]
+    assert (
+        main(
+            [
+                "select",
+                str(tmp_path / "t.csv"),
+                *quick,
+                "--task",
+                "classification",
+                "--out",
+                str(tmp_path / "out"),
+            ]
+        )
+        == 0
+    )
+    out, err = capsys.readouterr()
+    assert f"0 ({(frame.target == 0).sum()})" in out
+    assert "'k' looks like row numbers" in err
+    assert "task='classification'" in html.unescape(
+        (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    )

@@ -213,3 +213,18 @@ def test_read_table_reads_a_table_with_no_target(tmp_path):
     (tmp_path / "new.csv").write_text("a,b,c\n1,01, x\n2,?,y\n")
     table, target = jaxfs.read_table(tmp_path / "new.csv", False, nominal="b", drop="a")
     assert (table.fillna("-").to_dict("list"), target) == ({"b": ["01", "-"], "c": ["x", "y"]}, None)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("method", ["decision_function", "predict_log_proba"])
+def test_a_linear_model_answers_as_logistic_regression(n_classes, method):
+    X, y = classes(n_classes)
+    own = Linear().model("classification", list("abcdefghijkl"), np.ones(12, bool)).fit(X, y)
+    theirs = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-8)).fit(X, y)
+    assert getattr(own, method)(X) == pytest.approx(getattr(theirs, method)(X), abs=1e-3)
+
+
+def test_a_target_in_another_order_is_warned_of():
+    table, y = pd.DataFrame(X), pd.Series(Y)
+    with pytest.warns(UserWarning, match="another order"):
+        Model.fit(SelectKBest(k=2).fit(table, y), table, y[::-1])

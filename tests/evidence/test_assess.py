@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
-from jaxfs import KNN, Assessment, FeatureSelector, Wrapper, assess
+from jaxfs import KNN, Assessment, FeatureSelector, Model, Wrapper, assess
 
 X, Y = classes()
 FOLDS = KFold(5, shuffle=True, random_state=0)
@@ -156,3 +156,39 @@ def test_one_split_is_doubted_and_the_search_score_names_its_metric():
     )
     assert "within the noise between test rows" in text
     assert "(accuracy on rows that guided" in text
+
+
+def test_a_category_keeps_its_meaning_after_a_pipelines_preprocessing():
+    table = pd.DataFrame({"soil": np.random.default_rng(0).choice(list("pqr"), N_ROWS), "noise": X[:, 5]})
+    imputer = SimpleImputer(strategy="most_frequent").set_output(transform="pandas")
+    with pytest.warns(UserWarning, match="'soil' looks like a leak"):
+        report = assess(make_pipeline(imputer, FeatureSelector("forward")), table, table.soil == "p")
+    assert report.test_score == 1
+
+
+def test_a_subclass_gives_its_own_model():
+    class Bayes(KNN):
+        def model(self, task, names, mask):
+            return make_pipeline(StandardScaler(), GaussianNB())
+
+    report = assess(quick(Bayes()), X, Y, cv=FOLDS)
+    assert report.all_features_scores == pytest.approx(cross_val_score(GaussianNB(), X, Y, cv=FOLDS))
+    assert isinstance(Model.fit(quick(Bayes()).fit(X, Y), X, Y).estimator[-1], GaussianNB)
+
+
+def test_an_own_objective_is_prepared_with_what_fit_was_given():
+    seen = []
+
+    class Own(KNN):
+        def prepare(self, X, y, groups=None, random_state=0, sample_weight=None):
+            seen.extend([X, y, groups, sample_weight])
+            return super().prepare(X, y, groups, random_state, sample_weight)
+
+    given = X.tolist(), Y, [f"g{i // 2}" for i in range(N_ROWS)], np.arange(N_ROWS) % 4
+    assert type(quick(Own()).fit(*given).objective_) is Own
+    assert list(map(id, seen)) == list(map(id, given))
+
+
+def test_the_selectors_checkpoint_is_left_alone(tmp_path):
+    assess(quick().set_params(checkpoint=tmp_path / "search"), X, Y, cv=FOLDS)
+    assert not any(tmp_path.iterdir())

@@ -337,3 +337,10 @@ def test_the_command_runs_the_demo(tmp_path, capsys):
     (tmp_path / "report.html").unlink()
     assert main(["report", str(tmp_path)]) == 0
     assert (tmp_path / "report.html").read_bytes() == page
+
+
+@pytest.mark.parametrize("entry", [{"name": "pso", "objective": "knn"}, {"name": jaxfs.FeatureSelector()}])
+def test_a_table_gets_the_notices_of_every_objective_that_searches_it(entry):
+    uneven = table() | {"y": np.arange(len(table()["y"])) % 12 == 0}
+    with pytest.warns(UserWarning, match="classes are very uneven"):
+        folds(tables=[uneven], objective="cfs", algorithms=[entry])

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.metaestimators import available_if
 
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.data.encoder import Matrix
@@ -59,6 +60,16 @@ class LinearModel(ArrayModel):
         eta += self.intercept_
         is_binary = self.task == CLASSIFICATION and len(coefficients) == 1
         return np.hstack([np.zeros_like(eta), eta]) if is_binary else eta
+
+    @available_if(lambda self: self.task == CLASSIFICATION)
+    def decision_function(self, X: Matrix) -> Float[np.ndarray, "n *k"]:
+        """Of two classes, the log odds of the second."""
+        eta = np.asarray(self.outputs(self._matrix(X)))
+        return eta[:, 1] if len(self.classes_) == 2 else eta
+
+    @available_if(lambda self: self.task == CLASSIFICATION)
+    def predict_log_proba(self, X: Matrix) -> Outputs:
+        return special.log_softmax(self.outputs(self._matrix(X)), axis=1)
 
     def _standardised(self, x: Matrix) -> Matrix:
         return x @ sparse.diags(1 / self.scale_) if sparse.issparse(x) else (x - self.mean_) / self.scale_
