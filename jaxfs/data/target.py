@@ -81,11 +81,11 @@ class Target:
     @property
     def labels(self) -> Shaped[np.ndarray, " classes"]:
         """The classes for scikit-learn: themselves if text or whole numbers, else their codes."""
-        labels = pd.Series(self.classes, dtype=object)
-        whole = holds_numbers(labels) and all(label % 1 == 0 for label in self.classes)
-        if whole or pd.api.types.infer_dtype(labels) in {"string", "boolean"}:
+        if pd.api.types.infer_dtype(self.classes) in {"string", "boolean", "integer"}:
             return np.array(self.classes)
-        return np.arange(len(self.classes))
+        are_numbers = holds_numbers(pd.Series(self.classes, dtype=object))
+        are_whole = are_numbers and all(label % 1 == 0 for label in self.classes)
+        return np.array(self.classes) if are_whole else np.arange(len(self.classes))
 
     @property
     def y(self) -> Shaped[np.ndarray, "n *targets"]:

@@ -19,6 +19,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from jaxfs import KNN, FeatureSelector, Linear, Optimizer, Result, Wrapper, search
 from jaxfs.algorithms.learned.size_choice import choose
+from jaxfs.driver.limits import resolve_space
 from jaxfs.objectives.wrapper.elimination import own_importances
 
 TREES = {"n_estimators": 10, "learning_rate": 0.3, "n_jobs": 1}
@@ -186,3 +187,11 @@ def test_the_choice_of_size(means, wobble, has_limit, expected):
     errors = np.tile(np.array(means, float), (4, 1))
     errors[:, 1] += wobble * np.array([1, -1, 1, -1])
     assert choose(np.stack([errors + 1, errors], axis=1), has_limit) == (1, expected)
+
+
+def test_a_subset_has_one_error_on_a_part_whether_a_path_or_a_ranking_gives_it():
+    evaluator = Wrapper(GaussianNB(), cv=2).prepare(*classes())
+    (rows, part), everything = evaluator.parts(0)[0], np.ones((1, evaluator.n_features), bool)
+    space, sizes = resolve_space(evaluator.names), np.array([evaluator.n_features])
+    on_path = evaluator.paths("elimination", [rows], space, sizes, everything * 1.0)[1]
+    assert evaluator.on_part(part)(everything).error == pytest.approx(on_path[0])

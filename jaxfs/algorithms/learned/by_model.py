@@ -135,9 +135,8 @@ class _SetUp:
     ) -> Iterator[np.ndarray]:
         """The path without each of the dearest units of the subset, which may make room for two others."""
         units = np.flatnonzero(initial)
-        for unit in units[np.argsort(-np.asarray(self.fitness.unit_share)[units], kind="stable")][
-            :_N_DEAREST
-        ]:
+        shares = np.asarray(self.fitness.unit_share)[units]
+        for unit in units[np.argsort(-shares, kind="stable")][:_N_DEAREST]:
             demoted = np.where(np.arange(len(merit)) == unit, -np.inf, merit)
             yield from self.problem.space.prefixes(demoted, len(units) + np.arange(2))
 

@@ -118,8 +118,8 @@ class WrapperEvaluator(PathEvaluator[list[Fold], Validation]):
         filled = masks.any(axis=-1)
         score, pooled = delayed(self.scorer.fold_scores), self.source.folds.is_pooled
         jobs = (score(self.folds, mask, pooled) for mask in masks[filled])
-        error = np.zeros(filled.shape)
-        error[filled] = [self.perfect_score - scores.mean() for scores in Parallel(self.n_jobs)(jobs)]
+        error, perfect = np.zeros(filled.shape), perfect_score(self.scorer.scoring)
+        error[filled] = [perfect - scores.mean() for scores in Parallel(self.n_jobs)(jobs)]
         return weigh(error, masks.mean(axis=-1), self.source.alpha)
 
     def parts(self, seed: int) -> list[tuple[Rows, list[Fold]]]:
