@@ -56,7 +56,7 @@ def column_notices(dataset: Dataset) -> Iterator[str]:
         kinds[j] = _kind_of_text(names[j], distinct, len(sample))
         misspelt[f"Column {names[j]!r} has values"] = _spelling_variants(distinct)
     n_dropped = 0 if dataset.kept is None else int((~dataset.kept).sum())
-    whole = ~some.nominal & ~dates & ~(np.nan_to_num(values) % 1).any(axis=0)
+    whole = ~some.nominal & ~dates & ~(np.floor(values) < values).any(axis=0)
     for j in np.flatnonzero(whole & (np.count_nonzero(steps, axis=0) >= _FEWEST - 1)).tolist():
         if j == 0 or steps[:, j].all() or values[0, j] > 19e6 or _ID_NAME.search(names[j]):
             numbers = pd.Series(some.values(slice(j, j + 1))[:, 0], name=names[j])
