@@ -21,7 +21,7 @@ SEQUENTIAL = {"forward", "backward", "floating", "best_first", "exhaustive"}
 NAMES = [name for name in algorithms.names() if name not in SEQUENTIAL]
 POPULATIONS = [name for name in algorithms.names() if isinstance(algorithms.get(name), Algorithm)]
 READ_A_TABLE = {"auto", "gates", "ant_system", "ccsufg", "ccfc", "ccilfg", "ccpstfg"}
-# `step` is the loop of `run` cut at an iteration's end, so it is compiled for each way that one can end.
+# `run` and `step` only loop over `ask` and `tell`, so they are compiled for each way that an iteration ends.
 KINDS_OF_ITERATION = {"ga", "memetic", "tlbo", "lshade", "sho", "auto", "gates", "ant_system", "ccfsrfg1"}
 LIMITS = {"min_features": 2, "max_features": 5, "keep": [11], "feature_groups": [[3, 7]]}
 KEYS = jax.random.split(jax.random.key(0), 3)
@@ -30,6 +30,10 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 def weighted_bits(masks):
     return jnp.where(masks, jnp.arange(-6, N_FEATURES - 6)[None], 0).sum(axis=1)
+
+
+def tied(masks, state):
+    return state, jnp.zeros(len(masks))
 
 
 def assert_the_step_functions_agree(name):
@@ -41,15 +45,28 @@ def assert_the_step_functions_agree(name):
         recorder = Recorder(lambda masks: masks @ np.arange(-6, N_FEATURES - 6))
     optimizer = Optimizer(name, evaluator, n_features=N_FEATURES, max_evaluations=401, **LIMITS)
 
+    told = ask_and_tell(optimizer, KEYS[-1], recorder)
+    masks = recorder.masks
+    # Two of them avoid repeats, and so finish after the 385 allowed subsets.
+    spent = {"gates": 4, "auto": 385, "memetic": 385}.get(name, 401)
+    assert len(masks) == told.n_evaluations == spent
+    assert masks[:, 11].all()
+    assert (masks[:, 3] == masks[:, 7]).all()
+    assert set(masks.sum(axis=1) - masks[:, 3]) <= {2, 3, 4, 5}
+    assert told.best_fitness == recorder(np.asarray(told.best_mask)[None])
+    if name in POPULATIONS and name not in KINDS_OF_ITERATION:
+        traced = jax.make_jaxpr(lambda state: optimizer.tell(*tied(*optimizer.ask(state))))(told)
+        assert "callback" not in str(traced)
+        return  # `check_algorithm` has compiled its loop, and held that against the host's
+
     program = jax.jit(jax.vmap(optimizer.run, (0, None))).lower(KEYS, evaluator)
     assert "callback" not in program.as_text()
     states = jax.device_get(program.compile()(KEYS, evaluator))
     assert states.done.all()
-    # Two of them avoid repeats, and so finish after the 385 allowed subsets.
-    spent = {"gates": 4, "auto": 385, "memetic": 385}.get(name, 401)
     assert states.n_evaluations.tolist() == [spent] * 3
     np.testing.assert_array_equal(states.best_fitness, recorder(states.best_mask))
     last = tuple(each[-1] for each in outcome(states))
+    assert name == "auto" or outcome(told) == last  # auto is guided by the Brier score, if it can have it
 
     if name in KINDS_OF_ITERATION:
         state = optimizer.init(KEYS[-1])
@@ -57,14 +74,6 @@ def assert_the_step_functions_agree(name):
             state = optimizer.step(state, evaluator)
         assert outcome(state) == last
         assert outcome(optimizer.step(state, evaluator)) == last
-
-    told = ask_and_tell(optimizer, KEYS[-1], recorder)
-    assert name == "auto" or outcome(told) == last  # auto is guided by the Brier score, if it can have it
-    masks = recorder.masks
-    assert len(masks) == 3 + told.n_evaluations
-    assert masks[:, 11].all()
-    assert (masks[:, 3] == masks[:, 7]).all()
-    assert set(masks.sum(axis=1) - masks[:, 3]) <= {2, 3, 4, 5}
 
 
 def test_38_have_step_functions_and_28_of_those_have_no_set_up():
