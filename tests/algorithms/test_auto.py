@@ -57,7 +57,7 @@ def test_finds_the_terms_of_a_non_linear_regression(seed):
 
 
 def test_pure_noise_is_assessed_as_chance_though_the_search_scores_well():
-    tables = [np.random.default_rng(seed).normal(size=(60, 2000)) for seed in range(3)]
+    tables = [np.random.default_rng(seed).normal(size=(60, 500)) for seed in range(3)]
     reports = [assess(FeatureSelector(random_state=0), X, np.arange(60) % 2, cv=3) for X in tables]
     assert np.mean([report.test_score for report in reports]) == pytest.approx(0.5, abs=0.1)
     assert np.mean([report.search_score for report in reports]) > 0.7

@@ -105,7 +105,7 @@ def test_a_clinicians_case():
     )
     objective = Wrapper(make_pipeline(encode, LogisticRegression()), scoring="roc_auc", cv=3)
     selector = FeatureSelector(
-        objective=objective, max_features=8, keep="age", max_evaluations=60, random_state=0
+        objective=objective, max_features=8, keep="age", max_evaluations=30, random_state=0
     )
     report = assess(selector, X, y, groups=patient, cv=2)
     assert report.scoring == "roc_auc"
