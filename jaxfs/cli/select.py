@@ -21,9 +21,8 @@ from jaxfs.selection.selector import objective_to_search
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with (
-        recorded_warnings() as shown
-    ):  # for the report, which has those of the reader and other libraries too
+    # For the report, which has the warnings of the reader and other libraries too.
+    with recorded_warnings() as shown:
         return _run(arguments, shown)
 
 

@@ -90,9 +90,8 @@ def _evaluator(procedure: Procedure, mask: Mask, seed: int) -> tuple[ValidatedEv
     """As the search had it, but with at least two parts; and the columns that it has."""
     dataset, own = procedure.dataset, procedure.objective
     objective = own if own.validates else with_model(Objective(), dataset.target.task)
-    space = Space.of(
-        np.arange(len(mask)), mask, (1, len(mask))
-    )  # in which screening keeps the chosen columns
+    # Screening must keep the chosen columns.
+    space = Space.of(np.arange(len(mask)), mask, (1, len(mask)))
     for each in objective, clone(objective).set_params(cv=5):
         strategy = strategy_for(each, dataset, space, seed)
         evaluator = cast(ValidatedEvaluator, strategy.evaluator)

@@ -1,12 +1,12 @@
 """Warnings of signs that a file was not read as it was meant."""
 
 import re
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
+from jaxfs._utils.text import warn
 from jaxfs.data.column_notices import columns_look
 from jaxfs.data.sparse import is_sparse
 from jaxfs.io.cells import LeavingOut, looks_numeric
@@ -21,7 +21,7 @@ def warn_of_totals(X: pd.DataFrame, y: pd.Series, leaving_out: LeavingOut) -> No
     for cells in [X.index.array, y.array, *(column.array for _, column in texts.items())]:
         if isinstance(last := cells[-1], str) and _SUMMARY.fullmatch(last) and (cells == last).sum() == 1:
             remedy = f"leave it out with {flag}" if (flag := leaving_out(len(X) - 1)) else "delete it"
-            return _warn(f"The last row has {last!r}. If it is no sample, {remedy}.")
+            return warn([f"The last row has {last!r}. If it is no sample, {remedy}."], stacklevel=4)
 
 
 def warn_of_misreads(X: pd.DataFrame, nominal: Iterable[str]) -> None:
@@ -32,15 +32,11 @@ def warn_of_misreads(X: pd.DataFrame, nominal: Iterable[str]) -> None:
     if mixed := [name for name in texts if name not in codes and _is_mostly_numbers(texts[name])]:
         problem = f"{columns_look(mixed)} like numbers with some words, so each value counts as a category."
         remedy = "If the words stand for missing values, empty those cells"
-        _warn(f"{problem} {remedy}; if the numbers are codes, use --nominal.")
+        warn([f"{problem} {remedy}; if the numbers are codes, use --nominal."], stacklevel=4)
     if empty := [name for name in X.columns[sample.iloc[:10].isna().all()] if not X[name].count()]:
-        _warn(f"{columns_look(empty)} empty.")
+        warn([f"{columns_look(empty)} empty."], stacklevel=4)
 
 
 def _is_mostly_numbers(column: pd.Series) -> bool:
     are_numbers = [looks_numeric(str(cell)) for cell in column.iloc[:200].dropna()]
     return len(are_numbers) / 2 < sum(are_numbers) < len(are_numbers)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=4)

@@ -93,9 +93,8 @@ class Wrapper(Objective):
         # Plain accuracy moves in coarse steps.
         is_coarse = scorer.scoring == "accuracy" and hasattr(self.estimator, "predict_proba")
         smooth = replace(scorer, given_scoring=BRIER) if is_coarse else scorer
-        source = own.validation(
-            Validation, replace(dataset, allows_infinity=True), folds
-        )  # the model may take them
+        # The user's model may take infinite values.
+        source = own.validation(Validation, replace(dataset, allows_infinity=True), folds)
         return WrapperEvaluator(len(dataset.names), source, scorer, smooth, folds.explicit, self.n_jobs)
 
 
