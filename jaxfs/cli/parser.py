@@ -81,6 +81,8 @@ def _select(parser: _Parser) -> None:
     add("--drop", **_COLUMNS, help="columns to ignore; a name may hold *")
     add("--nominal", **_COLUMNS, help="columns of numbers that stand for categories")
     add("--labels", metavar="FILE", help="the target, in order or beside the samples' names")
+    as_it_is = "take the table as it is: leave in IDs, and do not look for rows that belong together"
+    add("--no-safeguards", dest="safeguards", action="store_false", help=as_it_is)
 
     _file(parser)
 
@@ -106,7 +108,12 @@ def _select(parser: _Parser) -> None:
     add = parser.add_argument_group("the score").add_argument
     objectives = ["knn", "linear", "boosting", "cfs", "consistency"]
     add("--objective", choices=objectives, help="what scores a subset; default: knn, or linear with --event")
-    add("--scoring", metavar="NAME", help="default: accuracy, r2 in regression, concordance in survival")
+    add(
+        "--scoring",
+        metavar="NAME",
+        help="default: accuracy, or balanced_accuracy if one class has 80%% of the rows; r2 in regression; "
+        "concordance in survival",
+    )
     add("--pos-label", metavar="LABEL", help="the positive class of scores such as precision and recall")
     add("--alpha", type=float, help="the error's weight against the size (default: 0.99; 1 for a filter)")
     add("--penalty", type=float, default=1.0, help="the linear model's ridge penalty (default: 1)")
@@ -126,7 +133,7 @@ def _select(parser: _Parser) -> None:
     add = parser.add_argument_group("the machine").add_argument
     add("--device", default="auto", choices=_DEVICES, help="default: a GPU if JAX finds one")
     add("--memory-budget", type=int, metavar="MIB", help="working memory, for knn and linear")
-    _output(parser)
+    _output(parser, model=True)
 
 
 def _predict(parser: _Parser) -> None:
@@ -190,10 +197,12 @@ def _pyccea(parser: _Parser) -> None:
     _output(parser)
 
 
-def _output(parser: _Parser) -> None:
+def _output(parser: _Parser, *, model: bool = False) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print one JSON object and nothing else on standard output")
     add("--out", type=Path, metavar="DIR", help="write the results to a new or empty folder")
+    if model:
+        add("--store-rows", action="store_true", help="write the model even if it holds rows, as knn's does")
     add("--quiet", action="store_true", help="show no progress")
 
 
