@@ -1,5 +1,7 @@
 """Columns of any type to numbers and category codes."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
@@ -19,6 +21,10 @@ from jaxfs.migrations import Stored
 _NUMERIC_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 LONG_COLUMN = 10_000  # rows, from which NumPy is faster on one column after another
 _DATES = {"date", "datetime", "datetime64", "period"}
+# Letters alone, but not in pairs as in the genotype AaBb.
+_WORD = re.compile(r"(?<![^\W_])(?!(?:(\w)\1)+(?![^\W_]))[^\W\d_]{2,}(?![^\W_])", re.IGNORECASE)
+_INITIALS = ({"y", "n"}, {"m", "f"}, {"t", "f"})
+_MOST_SPELLINGS = 10_000  # a column with more holds IDs or free text
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -53,6 +59,45 @@ def _is_ordered(column: pd.Series) -> bool:
 
 def holds_dates(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column) in _DATES
+
+
+def unified_spellings(column: pd.Series) -> pd.Series:
+    """Yes, yes and "yes " become the commonest of them. The very column if there is nothing to unify.
+
+    A categorical column is left as it was declared.
+    """
+    if not _holds_text(column):
+        return column
+    which, distinct = pd.factorize(_category_cells(column))
+    if len(distinct) > _MOST_SPELLINGS or (keys := spelling_keys(distinct.tolist())).is_unique:
+        return column
+    counts = pd.Series(np.bincount(which[which >= 0]))
+    commonest = counts.groupby(keys.factorize()[0]).transform("idxmax").to_numpy()
+    return column.mask(which >= 0, distinct.to_numpy()[commonest[which]])
+
+
+def spelling_keys(cells: Sequence[object]) -> pd.Index:
+    """Equal for cells of one column that differ only in spaces, quotes, a final period or a word's case.
+
+    In codes the case counts: a and A, Co and CO, Aa and AA, x1b and x1B.
+    """
+    keys = [_spelling_key(cell) if isinstance(cell, str) else cell for cell in cells]
+    folded = [key.casefold() if isinstance(key, str) else key for key in keys]
+    are_initials = {key for key in folded if isinstance(key, str)} in _INITIALS
+    return pd.Index(folded if are_initials else keys, object, tupleize_cols=False)
+
+
+def _spelling_key(cell: str) -> str:
+    text = re.sub(r"^'(.+)'$|(?<=\w)\.$", r"\1", " ".join(unicodedata.normalize("NFKC", cell).split()))
+    if len(text) <= 2 and text.casefold() != "no":
+        return text
+    return _WORD.sub(
+        lambda word: word[0].casefold() if word[0].isupper() or word[0].istitle() else word[0], text
+    )
+
+
+def _holds_text(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column) in {"string", "mixed", "mixed-integer"}
 
 
 def spread(values: Numbers, scale: str | None) -> Float[np.ndarray, " d"]:

@@ -19,6 +19,8 @@ _MOST_DENSE_CELLS = 2**30
 
 def as_array(values: TableLike | TargetLike) -> np.ndarray:
     """A list becomes objects, since NumPy would turn its numbers and missing values into text beside text."""
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        return values.astype(float if values.dtype.kind in "iuf" else object).filled(np.nan)
     return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
 
 
@@ -77,6 +79,8 @@ def indexable(X: TableLike) -> TableLike:
     """In a form whose rows and columns can be taken."""
     if sparse.issparse(X):
         return X.tocsr()
+    if isinstance(X, np.ma.MaskedArray):  # scikit-learn would read the cells under the mask
+        return as_array(X)
     is_known = hasattr(X, "columns") or isinstance(X, np.ndarray | pd.Series)
     return X if is_known else as_frame(X).infer_objects().to_numpy()
 

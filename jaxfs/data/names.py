@@ -10,7 +10,7 @@ from jaxtyping import Bool, Int
 
 from jaxfs.core.checks import unknown_name
 
-Columns = int | str | Iterable[int | str]
+Columns = int | str | Iterable[int | str | tuple[object, ...]]  # a tuple is a name of several levels
 
 
 def resolve_columns(what: str, columns: Columns | None, names: Sequence[str]) -> Int[np.ndarray, " chosen"]:
@@ -18,7 +18,9 @@ def resolve_columns(what: str, columns: Columns | None, names: Sequence[str]) ->
     if columns is None:
         return np.zeros(0, dtype=int)
     positions, (position_of, n_named) = [], _index(tuple(names))
-    for column in [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else columns:
+    is_one = isinstance(columns, str) or (isinstance(columns, tuple) and str(columns) in position_of)
+    for given in columns if isinstance(columns, Iterable) and not is_one else [columns]:
+        column = str(given) if isinstance(given, tuple) else given
         if isinstance(column, str):
             if column not in position_of:
                 raise unknown_name(f"column in {what}:", column, names)

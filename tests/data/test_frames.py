@@ -13,6 +13,8 @@ from sklearn.model_selection import KFold, cross_val_score
 
 import jaxfs
 from jaxfs import CFS, KNN, FeatureSelector, Wrapper
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.features import unified_spellings
 
 X, Y = classes()
 MIXED = pd.DataFrame(
@@ -109,3 +111,43 @@ def test_a_result_saves_after_a_pickle_round_trip(tmp_path):
     result = FeatureSelector("ga", max_evaluations=300, n_runs=2, random_state=0).fit(X, Y).result_
     pickle.loads(pickle.dumps(result)).save(tmp_path / "result.json")
     np.testing.assert_array_equal(jaxfs.Result.load(tmp_path / "result.json").history, result.history)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", pd.ArrowDtype(pa.string())])
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        "yes/Yes/YES/yes /'yes'",
+        "No/no/NO",
+        "Not at all/not  at all/NOT AT ALL",
+        ">50K/>50K.",
+        "Type_1/type_1",
+    ],
+)
+def test_spellings_of_a_word_become_the_commonest(spellings, dtype):
+    usual, *others = spellings.split("/")
+    column = unified_spellings(pd.Series([*others, usual, usual, "maybe", None], dtype=dtype))
+    assert column.fillna("-").tolist() == [usual] * (len(others) + 2) + ["maybe", "-"]
+
+
+@pytest.mark.parametrize(
+    "codes", ["a/A", "AA/Aa/aa", "AABB/Aabb/aabb", "type Aa/type AA", "Co/CO", "5 mM/5 mm", "x1b/X1B", "A/A'"]
+)
+def test_codes_that_differ_in_case_stay_apart(codes):
+    assert unified_spellings(pd.Series(codes.split("/"))).tolist() == codes.split("/")
+
+
+def test_initials_of_answers_are_no_codes():
+    assert unified_spellings(pd.Series(list("YYyNNn"))).tolist() == list("YYYNNN")
+
+
+def test_masked_cells_are_missing():
+    dataset = Dataset.of(np.ma.masked_equal([[1, -99], [3, 4]], -99), [0, 1])
+    for cells in dataset.values(), np.asarray(dataset.X):
+        np.testing.assert_array_equal(cells, [[1, np.nan], [3, 4]])
+
+
+@pytest.mark.parametrize("keep", [("b", "max"), [("b", "max")]])
+def test_a_name_may_have_two_levels(keep):
+    frame = pd.DataFrame(X[:, :4], columns=pd.MultiIndex.from_product([["a", "b"], ["min", "max"]]))
+    assert FeatureSelector("forward", CFS(), keep=keep, max_features=1).fit(frame, Y).support_[3]

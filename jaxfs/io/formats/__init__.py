@@ -12,7 +12,8 @@ from jaxfs.io.formats import attributes, catalogues, delimited, matrices, series
 from jaxfs.io.formats.source import Loaded, Source, numbered
 from jaxfs.io.formats.workbooks import WORKBOOKS
 
-_LIBSVM_ROW = re.compile(r"[-+.,\deE]+(\s+(qid|\d+):\S+)+\s*(#|$)")
+# The labels are numbers and the values hold no separator, so "2024-03-31 14:05,7" is no such row.
+_LIBSVM_ROW = re.compile(r"([-+]?[\d.]+([eE][-+]?\d+)?(,|(?=\s)))+(\s+(qid|\d+):[^\s:,;|]+)+\s*(#|$)")
 
 
 def load(source: Source) -> Loaded:
