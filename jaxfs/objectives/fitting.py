@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.target import Target
+from jaxfs.objectives.conventions import cloned, taking_labels
 
 WEIGHT = "sample_weight"
 
@@ -24,27 +25,31 @@ def fit(
 ) -> Estimator:
     """The weights go to a Pipeline's model and selectors, and the groups to each step that takes them.
 
-    Where the user has routed the weights to some step, scikit-learn's routing decides.
+    Where the user has routed the weights to some step, scikit-learn's routing decides. The model to predict
+    with is the one that is returned.
     """
+    model = taking_labels(estimator, y)
     given = {name: each for name, each in {"groups": groups, WEIGHT: weights}.items() if each is not None}
     if not given:
-        return estimator.fit(X, y)
+        return model.fit(X, y)
     if get_config()["enable_metadata_routing"] and WEIGHT in given and not _is_unrouted(estimator):
         asked = get_routing_for_object(estimator).consumes("fit", given)
-        return estimator.fit(X, y, **{name: given[name] for name in asked})
+        return model.fit(X, y, **{name: given[name] for name in asked})
     options: dict[str, np.ndarray] = {}
     for prefix, step in steps_of(estimator):
         if groups is not None and has_fit_parameter(step, "groups"):
             options[f"{prefix}groups"] = groups
+        elif groups is not None and _splits_by_groups(step):
+            step.set_params(cv=list(step.cv.split(groups, y, groups)))  # not all such models take groups
         if weights is not None and (hasattr(step, "get_support") or not _is_preprocessing(step)):
             options |= {prefix + name: weights for name in _names_for_weights(step)}
     with config_context(enable_metadata_routing=False):
-        return estimator.fit(X, y, **options)
+        return model.fit(X, y, **options)
 
 
 def seeded(estimator: Estimator, seed: int, only_unset: bool = True) -> Estimator:
     """A clone with `seed` as every `random_state` within it."""
-    return set_seeds(clone(estimator), seed, only_unset)
+    return set_seeds(cloned(estimator), seed, only_unset)
 
 
 def set_seeds(estimator: Estimator, seed: int, only_unset: bool = True) -> Estimator:
@@ -72,6 +77,10 @@ def steps_of(estimator: Estimator, prefix: str = "") -> Iterator[tuple[str, Esti
             yield from steps_of(step, f"{prefix}{name}__")
     elif hasattr(estimator, "fit"):
         yield prefix, estimator
+
+
+def _splits_by_groups(step: Estimator) -> bool:
+    return bool(get_routing_for_object(getattr(step, "cv", None)).consumes("split", ["groups"]))
 
 
 def _is_preprocessing(step: Estimator) -> bool:

@@ -17,9 +17,10 @@ from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Label, Rows, TableLike
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.folds import Fold
-from jaxfs.data.frames import take_rows
+from jaxfs.data.frames import as_frame, take_columns, take_rows
 from jaxfs.objectives.array_model import model_name
 from jaxfs.objectives.base import Objective
+from jaxfs.objectives.conventions import predict
 from jaxfs.objectives.fitting import fit
 from jaxfs.objectives.narrowing import drops_every_column
 from jaxfs.objectives.scorers import Scorer, resolve_scorer, takes_weights
@@ -69,8 +70,10 @@ class ModelScorer:
         if model is None or drops_every_column(model, X):
             return Trial(_constant(train, tested), tested.X, test)
         try:
-            fit(model, X, y, weights=weights)
-        except ValueError as error:
+            model = fit(model, X, y, train.groups, weights)
+        except Exception as error:  # each library has its own kind
+            if not _varies(train):  # a model may refuse empty or constant columns
+                return Trial(_constant(train, tested), tested.X, test)
             task = train.target.task + " with several targets" * (train.target.values.ndim > 1)
             error.add_note(
                 f"{self.model_name} was being fitted on a subset of size {mask.sum()}, for {task}."
@@ -111,6 +114,12 @@ class ModelScorer:
             return self._scorer(model, X, self._y[rows])
         with config_context(enable_metadata_routing=False):
             return self._scorer(model, X, self._y[rows], sample_weight=self.dataset.weights[rows])
+
+
+def _varies(dataset: Dataset) -> bool:
+    """Whether any column has two values. They are read one by one, since they may be sparse."""
+    X, column = dataset.X, np.arange(len(dataset.names))
+    return any(as_frame(take_columns(X, column == j)).nunique().item() > 1 for j in column)
 
 
 def _constant(train: Dataset, tested: Dataset) -> BaseEstimator:
@@ -159,7 +168,7 @@ class _Pooled(BaseEstimator):
 
     def _answer(self, model: BaseEstimator, method: str, rows: TableLike) -> np.ndarray:
         """With a column of zeros for a class that this fold's model never saw."""
-        answer = getattr(model, method)(rows)
+        answer = predict(model, rows) if method == "predict" else getattr(model, method)(rows)
         if answer.ndim == 1 or not hasattr(model, "classes_"):
             return answer
         return answer @ (model.classes_[:, None] == self.classes_)

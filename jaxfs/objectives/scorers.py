@@ -9,12 +9,12 @@ import numpy as np
 from jaxtyping import Float
 from sklearn import metrics
 from sklearn.base import is_classifier, is_regressor
-from sklearn.pipeline import Pipeline
 from sklearn.utils import assert_all_finite, gen_batches
 
 from jaxfs.core.checks import unknown_name
 from jaxfs.data.aliases import Estimator, Label, TableLike, TargetLike
 from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target
+from jaxfs.objectives.conventions import layers, predict
 from jaxfs.objectives.metrics import (
     Survivors,
     concordant_pairs,
@@ -52,6 +52,7 @@ def resolve_scorer(scoring: str | Scorer | None, pos_label: Label, target: Targe
     positive = positive_class("recall", pos_label, target.classes) if target.classes else None
     if callable(scoring):
         _check_function(scoring)
+        _check_positive_class(scoring, pos_label, target.classes)
         return getattr(scoring, "__name__", None) or repr(scoring), scoring
     name = scoring_name(scoring, target.task)
     if name not in NAMES and name not in metrics.get_scorer_names():
@@ -92,17 +93,25 @@ def _check_function(scorer: Scorer) -> None:
         )
 
 
+def _check_positive_class(scorer: Scorer, pos_label: Label, classes: tuple[Label, ...]) -> None:
+    """scikit-learn's metrics are about the label 1 or the last label, unless their scorer names another."""
+    is_default = classes[1:] == (pos_label,) and classes[0] != 1
+    if pos_label is not None and not is_default and "pos_label=" not in repr(scorer):
+        raise ValueError(
+            f"pos_label={pos_label!r} cannot reach a scorer of your own, which may score another class. Give "
+            "make_scorer the same pos_label, leave pos_label out, or give a score's name."
+        )
+
+
 def scorer_notices(scoring: str | Scorer | None, pos_label: Label, target: Target) -> Iterator[str]:
-    is_default = pos_label is None or target.classes[1:] == (pos_label,)
-    if callable(scoring) and not is_default and "pos_label=" not in repr(scoring):
-        yield f"pos_label={pos_label!r} cannot reach a scorer of your own. Give it to make_scorer instead."
+    yield from ()
 
 
 def _of_one_class(
     name: str, label: Label, model: Estimator, X: TableLike, y: TargetLike, sample_weight: TargetLike = None
 ) -> float:
     return _OF_TWO_CLASSES[name](
-        np.asarray(y) == label, model.predict(X) == label, sample_weight=sample_weight
+        np.asarray(y) == label, predict(model, X) == label, sample_weight=sample_weight
     )
 
 
@@ -117,10 +126,7 @@ def concordance(y: np.ndarray, risk: Float[np.ndarray, " n"], sample_weight: Tar
 def _concordance_of_model(
     model: Estimator, X: TableLike, y: np.ndarray, sample_weight: TargetLike = None
 ) -> float:
-    """Some models predict a time rather than a risk, which only their own score tells."""
-    risk = model.predict(X)
-    is_time = hasattr(model, "score") and (model.score(X, y) - 0.5) * (concordance(y, risk) - 0.5) < 0
-    return concordance(y, -risk if is_time else risk, sample_weight)
+    return concordance(y, predict(model, X), sample_weight)
 
 
 def task_of(task: str, *hints: object) -> str:
@@ -130,7 +136,7 @@ def task_of(task: str, *hints: object) -> str:
             break
         if isinstance(hint, str) and hint in NAMES:
             task = task_for(hint, task)
-        elif type(hint[-1] if isinstance(hint, Pipeline) else hint).__module__.startswith("sksurv."):
+        elif any(type(layer).__module__.startswith("sksurv.") for layer in layers(hint)):
             task = SURVIVAL  # which has no tag
         elif hasattr(hint, "__sklearn_tags__"):
             task = CLASSIFICATION if is_classifier(hint) else REGRESSION if is_regressor(hint) else task
@@ -150,7 +156,7 @@ class _AgainstRest:
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
         member, focus = np.asarray(y)[:, None] == np.array(self.focus), np.ones(len(self.focus), bool)
         if self.metric in OF_DECISIONS:
-            chosen = np.asarray(model.predict(X))[:, None] == np.array(self.focus)
+            chosen = predict(model, X)[:, None] == np.array(self.focus)
             return float(
                 decision_scores(count_decisions(member, chosen, weights), weights.sum(), focus)[self.metric]
             )

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import N_ROWS, classes
+from lightgbm import LGBMRegressor
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_selection import SelectKBest
@@ -42,6 +43,24 @@ def test_settings_follow_their_columns(setting, whole, narrow):
     assert vars(narrowed(model, NAMES, MASK))[setting] == narrow
     assert vars(narrowed(nested, NAMES, MASK)[-1].estimators[0][1].estimator)[setting] == narrow
     assert vars(model)[setting] is whole
+
+
+@pytest.mark.parametrize(
+    ("setting", "whole", "narrow"),
+    [
+        ("mc", [1, -1, 1, 0], [-1, 0]),
+        ("fc", "1,0.5,1,0.25", "0.5,0.25"),
+        ("cegb_penalty_feature_lazy", [1, 2, 3, 4], [2, 4]),
+        ("interaction_constraints", "[0,1]", "[[0]]"),
+        ("monotone_constraints", "(1,-1,1,0)", "(-1,0)"),
+        ("monotone_constraints", "0:1,3:-1", "1:-1"),  # this and the rest are CatBoost's
+        ("feature_weights", "a:2,b:0.5", "b:0.5"),
+        ("feature_weights", "2:0.5", {}),
+        ("cat_features", (0, 3), (1,)),
+    ],
+)
+def test_boosting_libraries_settings_follow_their_columns(setting, whole, narrow):
+    assert narrowed(LGBMRegressor(**{setting: whole}), NAMES, MASK).get_params()[setting] == narrow
 
 
 @pytest.mark.parametrize(
@@ -87,6 +106,8 @@ def test_the_final_estimator_of_an_assessment_is_narrowed_too():
         (HistGradientBoostingClassifier(monotonic_cst=[1, 0]), "monotonic_cst.*2 entries for 4 columns"),
         (HistGradientBoostingClassifier(categorical_features=["e"]), "no column 'e'"),
         (GridSearchCV(HistGradientBoostingClassifier(), {"monotonic_cst": [[1, 0, 0, 0]]}), "monotonic_cst"),
+        (GridSearchCV(LGBMRegressor(), {"mc": ["1,0,0,0"]}), "it varies mc"),
+        (LGBMRegressor(forced_splits="splits.json"), "forced_splits of LGBMRegressor"),
     ],
 )
 def test_what_cannot_be_narrowed_is_refused_by_name(model, message):

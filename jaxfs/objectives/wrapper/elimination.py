@@ -15,6 +15,7 @@ from jaxfs.data.encoder import Encoder
 from jaxfs.data.evaluators import Merits, Sizes
 from jaxfs.data.folds import Fold, Rows
 from jaxfs.data.frames import as_frame
+from jaxfs.objectives.conventions import ClassCodes
 from jaxfs.objectives.model_scorer import ModelScorer
 
 Importances = Float[np.ndarray, " columns"]
@@ -61,6 +62,7 @@ def eliminate(
 
 def own_importances(model: Estimator, X: TableLike) -> Importances | None:
     """Of the columns of X, on which the model was fitted. None if it has none, or hides their origin."""
+    model = model.estimator if isinstance(model, ClassCodes) else model
     last = model[-1] if isinstance(model, Pipeline) else model
     steps = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
     by_input = None

@@ -21,6 +21,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.evaluators import PathEvaluator, Paths, Priors, Sizes, Validation
 from jaxfs.data.folds import Fold, Folds, fifths
 from jaxfs.objectives.base import Objective
+from jaxfs.objectives.conventions import cloned
 from jaxfs.objectives.fitting import seeded, set_seeds
 from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.objectives.narrowing import narrowed
@@ -79,7 +80,8 @@ class Wrapper(Objective):
     def implied_task(self) -> str:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
             raise ValueError(f"Wrapper takes an estimator, such as SVC(), not {self.estimator!r}.")
-        return task_of(self.task, self.estimator, self.scoring)
+        # A model that cannot be copied is refused here, before any work.
+        return task_of(self.task, cloned(self.estimator), self.scoring)
 
     def model(self, task: str, names: Sequence[str], mask: Bool[np.ndarray, " d"]) -> BaseEstimator:
         return set_seeds(narrowed(self.estimator, names, mask), 0)
