@@ -27,9 +27,11 @@ def check_name(what: str, name: object, known: Collection[object]) -> None:
         raise unknown_name(what, name, known)
 
 
-def check_count(what: str, value: object, minimum: int = 1) -> int:
+def check_count(what: str, value: object, minimum: int = 1, limit: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{what} must be a whole number of at least {minimum}, not {value!r}.")
+    if int(value) > limit:
+        raise ValueError(f"{what} is {int(value):,}, which is over the limit of {limit:,}. Ask for fewer.")
     return int(value)
 
 

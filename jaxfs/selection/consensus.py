@@ -6,21 +6,19 @@ from itertools import chain
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs._utils.text import warn
 from jaxfs.core.checks import check_count, check_number
+from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.core.space import Space
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.driver.front import rank_features
 from jaxfs.selection.procedure import Procedure, finished
 from jaxfs.selection.selector import FeatureSelector, Selector
 
-_MAY_COST_MORE = (
-    "Each resample keeps within max_cost, but their vote may not. Put the ConsensusSelector inside the "
-    "Pipeline, around the FeatureSelector alone."
-)
+_MOST_RESAMPLES = 10_000
 
 
 @dataclass(eq=False, repr=False)
@@ -32,10 +30,10 @@ class ConsensusSelector(Selector):
     Parameters
     ----------
     selector : estimator, optional
-        By default `FeatureSelector()`. The constraints of one hold for the consensus too: where too few
-        or too many features pass the threshold, the most frequent are kept.
+        By default `FeatureSelector()`. Its constraints hold for the consensus too: where too many features
+        pass the threshold, or fewer than a `min_features` above 1, the most frequent are kept.
     threshold : float, default=0.5
-        The share of resamples that must choose a feature.
+        The share of resamples that must choose a feature. If no feature reaches it, none is chosen.
     n_resamples : int, default=20
         The selections that vote.
     sample_share : float, default=0.8
@@ -86,7 +84,7 @@ class ConsensusSelector(Selector):
             For the selector, if it takes weights. No resample holds a row of weight zero.
         """
         threshold = check_number("threshold", self.threshold, 0, 1)
-        n_resamples = check_count("n_resamples", self.n_resamples)
+        n_resamples = check_count("n_resamples", self.n_resamples, limit=_MOST_RESAMPLES)
         if check_number("sample_share", self.sample_share, 0, 1) in {0, 1}:
             raise ValueError(f"sample_share must lie between 0 and 1, not {self.sample_share}.")
         procedure = Procedure.of(
@@ -94,8 +92,6 @@ class ConsensusSelector(Selector):
         )
         dataset, search = procedure.dataset, procedure.search
         space, notices = procedure.space, [*procedure.notices()]
-        if search is not None and search is not procedure.selector and search.max_cost is not None:
-            notices.append(_MAY_COST_MORE)
         seed = search.random_state if self.random_state is None and search is not None else self.random_state
         seeds = np.random.default_rng(resolve_seed(seed)).integers(2**31, size=n_resamples).tolist()
         resamples = (
@@ -106,9 +102,14 @@ class ConsensusSelector(Selector):
             warn([*notices, *procedure.check(first, with_leaks=True)])
             choices = list(finished(procedure.select(chain([first], resamples), seeds)))
             warn(notice for choice in choices for notice in choice.notices)
-        self.frequencies_ = np.mean([choice.mask for choice in choices], axis=0)
+        masks = np.array([choice.mask for choice in choices])
+        self.frequencies_ = masks.mean(axis=0)
         self.objective_ = copy(procedure.objective.given) if search else None
         self.support_ = _most_frequent(self.frequencies_, threshold, space)
+        if search is not None and search is not procedure.selector:
+            self.support_ = _within_limits(self.support_, masks, search)
+        if not self.support_.any():
+            warn([f"No feature was chosen by a share of {threshold:g} of the resamples, so none is kept."])
         self.ranking_ = rank_features(self.support_, self.frequencies_)
         return self
 
@@ -125,9 +126,18 @@ class ConsensusSelector(Selector):
         return super().set_params(**params)
 
 
-def _most_frequent(
-    frequencies: Float[np.ndarray, " d"], threshold: float, space: Space
-) -> Bool[np.ndarray, " d"]:
+def _most_frequent(frequencies: Float[np.ndarray, " d"], threshold: float, space: Space) -> Mask:
     of_units = space.per_unit(frequencies)
-    size = (of_units >= threshold - 1e-6).sum()
+    passes = space.kept | (of_units >= threshold - 1e-6)
+    if not passes.any() and space.fewest <= 1:
+        return np.zeros(len(frequencies), bool)
+    # One that is too dear is passed over, and one that too few chose must not take its place.
+    size = (space.prefixes(of_units, [passes.sum()])[0] & passes).sum()
     return space.columns(space.prefixes(of_units, [size])[0])
+
+
+def _within_limits(support: Mask, masks: Masks, search: FeatureSelector) -> Mask:
+    """In a Pipeline, limits are on other columns than the table's. Any part of one choice obeys them."""
+    if search.max_cost is None and support.sum() <= (search.max_features or len(support)):
+        return support
+    return support & masks[np.argmax((masks & support) @ masks.sum(axis=0))]

@@ -1,20 +1,21 @@
 """Sure independence screening (Fan and Lv, 2008) of a large sparse table, so that only a part is made dense.
 
 The columns that correlate most with the target survive, with their feature groups, the kept columns and any
-columns that are dense already.
+columns that are dense already. A nominal column has the correlation of its best category.
 """
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
+from scipy import sparse
 
 from jaxfs.core.evaluator import Mask
 from jaxfs.core.space import Space
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.frames import check_fits_dense
-from jaxfs.data.sparse import n_survivors
+from jaxfs.data.sparse import SparseTable, n_survivors
 from jaxfs.driver.front import Front, PackedSubset
 from jaxfs.driver.result import Result
 
@@ -30,7 +31,12 @@ class Screen(NamedTuple):
         table = dataset.cells.sparse
         rows = np.arange(dataset.n_rows) if dataset.rows is None else dataset.rows
         assert table is not None
-        relevance = table.relevance(rows, dataset.target.observed().check_varies(), dataset.weights)
+        about = rows, dataset.target.observed().check_varies(), dataset.weights
+        relevance = table.relevance(*about)
+        if (nominal := np.flatnonzero(dataset.cells.nominal & table.is_sparse)).size:
+            indicators, column = _indicators(table.matrix[:, nominal])
+            relevance[nominal] = 0
+            np.maximum.at(relevance, nominal[column], indicators.relevance(*about))
         merit = space.per_unit(np.where(table.is_sparse, relevance, np.inf).astype(np.float32))
         is_certain = space.kept | np.isinf(merit)
         if space.cost_limit is not None:
@@ -66,3 +72,13 @@ class Screen(NamedTuple):
         whole = np.zeros(len(self.names), bool)
         whole[self.survives] = mask
         return whole
+
+
+def _indicators(codes: sparse.csc_matrix) -> tuple[SparseTable, Int[np.ndarray, " categories"]]:
+    """A column for each category, and the column of codes that it is from. That of code 0 is inverted."""
+    cells = codes.tocoo()
+    categories, place = np.unique(np.column_stack([cells.col, cells.data]), axis=0, return_inverse=True)
+    stored = sparse.csc_matrix((np.ones(cells.nnz), (cells.row, place)), (codes.shape[0], len(categories)))
+    matrix = sparse.hstack([codes != 0, stored], format="csc", dtype=float)
+    column = np.append(np.arange(codes.shape[1]), categories[:, 0].astype(int))
+    return SparseTable(np.ones(len(column), bool), matrix), column

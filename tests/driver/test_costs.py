@@ -120,8 +120,8 @@ def test_a_post_step_and_a_consensus_keep_within_max_cost():
     selector = FeatureSelector(objective=CFS(), feature_costs=COSTS, max_cost=30, random_state=0)
     for each in selector, ConsensusSelector(selector, threshold=0, n_resamples=2):
         assert 20 <= COSTS[each.fit(X, Y).support_].sum() <= 30
-    with pytest.warns(UserWarning, match="their vote may not"):
-        ConsensusSelector(make_pipeline(selector), n_resamples=2).fit(X, Y)
+    around_a_pipeline = ConsensusSelector(make_pipeline(selector), threshold=0, n_resamples=2).fit(X, Y)
+    assert 0 < COSTS[around_a_pipeline.support_].sum() <= 30
 
 
 def test_a_feature_group_is_paid_for_once():

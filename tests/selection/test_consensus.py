@@ -73,6 +73,15 @@ def test_the_searchs_constraints_hold_at_any_threshold(threshold):
     assert support.sum() == 6
 
 
+def test_nothing_is_kept_if_the_resamples_agree_on_nothing():
+    rng = np.random.default_rng(0)
+    at_random = SelectKBest(lambda X, y: rng.random(X.shape[1]), k=1)
+    with pytest.warns(UserWarning, match="none is kept"):
+        assert not ConsensusSelector(at_random).fit(X, Y).support_.any()
+    with pytest.raises(ValueError, match="limit of 10,000"):
+        ConsensusSelector(n_resamples=10**10).fit(X, Y)
+
+
 def test_assess_scores_it_with_the_searchs_objective():
     selector = consensus().set_params(selector__objective=KNN(scoring="auroc"), n_resamples=3)
     report = assess(selector, X, Y)

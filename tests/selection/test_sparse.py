@@ -16,8 +16,10 @@ from jaxfs.data import sparse as limits
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sparse import SparseTable, as_sparse_frame, is_sparse, with_dense
 from jaxfs.data.target import encode_target
+from jaxfs.driver.limits import resolve_space
 from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.selection.procedure import Procedure
+from jaxfs.selection.screening import Screen
 
 N_ROWS, N_COLUMNS, PLANTED = 120, 300, [7, 250]
 NAMES = [f"x{j}" for j in range(N_COLUMNS)]
@@ -76,6 +78,14 @@ def test_kept_columns_feature_groups_and_costs_survive():
         .result_
     )
     assert (result.selected, result.cost) == (["x3", "x7", "x299"], 2)
+
+
+def test_a_nominal_column_is_screened_by_its_best_category():
+    codes = np.where(Y, 1, np.arange(N_ROWS) % 2 * 2)  # as a number, it is not correlated with Y
+    dataset = Dataset.of(sparse.csr_matrix(np.column_stack([CELLS, codes])), Y, nominal=[N_COLUMNS])
+    screen = Screen.of(dataset, resolve_space(dataset.names))
+    assert screen.relevance[-1] == pytest.approx(2)  # a correlation of 1 with each class
+    assert screen.survives[-1]
 
 
 def test_survivors_may_all_be_free():
