@@ -1,6 +1,7 @@
 """A user's function of masks as an evaluator."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 from uuid import uuid4
@@ -13,6 +14,7 @@ from jaxtyping import ArrayLike, Bool
 
 from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Description, Evaluation, Evaluator, as_pytree, is_traced
+from jaxfs.core.magnifier import Magnifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +35,10 @@ class FunctionEvaluator(Evaluator):
         function = (
             function if isinstance(function, jax.tree_util.Partial) else jax.tree_util.Partial(function)
         )
-        return cls(
-            function,
-            n_features,
-            pure_program(function, jax.ShapeDtypeStruct((n_masks, n_features), bool)),
-            source,
-        )
+        program = pure_program(function, jax.ShapeDtypeStruct((n_masks, n_features), bool))
+        if program is not None and _needs_float64(function, n_features):
+            program = None
+        return cls(function, n_features, program, source)
 
     def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
         xp = jnp if self.traceable else np
@@ -98,3 +98,14 @@ def pure_program(function: jax.tree_util.Partial, batch: jax.ShapeDtypeStruct) -
     first, second = (joblib.hash((str(traced), traced.consts)) for traced in traces)
     # Tracing would freeze what changes from call to call, such as NumPy's random numbers.
     return first if first == second and traces[0].eqns else None
+
+
+def _needs_float64(function: jax.tree_util.Partial, n_features: int) -> bool:
+    """Plain arithmetic can be compiled too, but not if float32 would tie values that NumPy tells apart."""
+    masks, answers = np.random.default_rng(0).integers(2, size=(30, n_features), dtype=bool), []
+    with suppress(Exception):  # such as of `masks.at`, which only JAX has
+        jax.eval_shape(lambda: answers.append(function(masks)))  # so that what is in JAX does not run
+    if not answers or not isinstance(values := answers[0], np.ndarray) or values.ndim != 1:
+        return False
+    are_merged = len(np.unique(values.astype(np.float32))) < len(np.unique(values))
+    return are_merged and bool(np.isfinite(Magnifier().after(values.astype(float)).width).all())

@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, Shaped, UInt32
 
 from jaxfs.core.algorithm import Algorithm
 from jaxfs.core.fitness import Fitness
+from jaxfs.core.magnifier import Magnifier
 from jaxfs.core.memory import Memory
 from jaxfs.core.space import Space
 
@@ -92,6 +93,7 @@ class State:
     batch: Batch
     inner: tuple[Any, ...]  # the algorithm's own state, in each of `Shapes.structures`
     memory: Memory | None = None
+    magnifier: Magnifier = field(default_factory=Magnifier)  # of the values that `Optimizer.tell` is given
     n_features: int | None = field(default=None, metadata=_STATIC)  # the columns before padding
     n_asked: int | None = field(default=None, metadata=_STATIC)  # masks that await `Optimizer.tell`
 

@@ -18,6 +18,7 @@ from jaxtyping import Array, Bool, Int
 
 from jaxfs.core import keys, phase
 from jaxfs.core.algorithm import Algorithm, Key, Progress, Status, Tree, any_run, commonest
+from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Evaluation, Evaluator
 from jaxfs.core.fitness import Fitness
 from jaxfs.core.memory import MOST_MASKS, Memory, capacity_for, without_repeats
@@ -25,6 +26,7 @@ from jaxfs.core.space import Space
 from jaxfs.core.state import MAX_BUDGET, Batch, Best, Plan, State
 
 DEFAULT_ITERATIONS = 100
+_LARGEST_AVOIDING_REPEATS = 5000  # population, since each member is compared with every other
 
 
 def make_plan(
@@ -50,6 +52,7 @@ def make_plan(
     n_iterations = min(max(1, math.ceil((budget - size) / cost)), MAX_BUDGET)
     n_allowed = MAX_BUDGET
     if algorithm.avoids_repeats if avoid_repeats is None else avoid_repeats:
+        check_count("population_size, without avoid_repeats=False,", size, limit=_LARGEST_AVOIDING_REPEATS)
         shapes, most = replace(shapes, capacity=capacity_for(budget)), min(budget, MOST_MASKS)
         n_allowed = count if (count := space.count(most + 1)) <= most else MAX_BUDGET
     counts = np.int32(budget), np.int32(n_iterations), np.int32(n_allowed)

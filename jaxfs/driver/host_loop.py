@@ -5,6 +5,8 @@ from jaxtyping import Bool, Float, UInt8
 
 from jaxfs.algorithms.problem import HostScores, Problem
 from jaxfs.core.evaluator import SharedParts
+from jaxfs.core.function import FunctionEvaluator
+from jaxfs.core.magnifier import Magnifier
 from jaxfs.driver.record import Entries, SearchRecord
 from jaxfs.driver.runs import Runs, advance, begin
 
@@ -13,7 +15,7 @@ _BYTES_PER_ENTRY = 200  # beside the mask itself
 
 
 def run_on_host(problem: Problem, runs: Runs, record: SearchRecord) -> None:
-    cache, state, shortcuts = ScoreCache(problem), begin(runs), problem.shortcuts
+    cache, state, shortcuts, magnifier = ScoreCache(problem), begin(runs), problem.shortcuts, Magnifier()
     while record.live.any():
         batch = state.batch
         masks = np.asarray(batch.columns)[..., : len(problem.names)]
@@ -27,7 +29,11 @@ def run_on_host(problem: Problem, runs: Runs, record: SearchRecord) -> None:
             assert isinstance(shortcuts, SharedParts)
             scores[run] = problem.log.shortcut(shortcuts.in_groups, masks[run], groups[run])[:, [0, 1, 1]]
             computed[run] = record.approximate = True
-        state = advance(runs, state, scores.astype(np.float32))
+        told = scores
+        if isinstance(problem.evaluator, FunctionEvaluator):  # whose values may have any size
+            magnifier = magnifier.after(scores[..., 2])
+            told = np.stack([magnifier(scores[..., field]) for field in range(3)], axis=-1)
+        state = advance(runs, state, told.astype(np.float32))
         record.add(Entries(bits, scores, np.asarray(batch.penalty), active, computed))
         record.end_batch(*map(np.asarray, (state.iteration_ended, state.done, state.finalists)))
 

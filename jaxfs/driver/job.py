@@ -24,6 +24,7 @@ from jaxfs.data.names import Columns
 from jaxfs.driver.functions import on_devices
 from jaxfs.driver.limits import FeatureCosts, FeatureGroups, resolve_space
 from jaxfs.driver.result import Result
+from jaxfs.driver.runs import check_batch
 
 Checkpoint = str | os.PathLike[str] | None
 
@@ -99,8 +100,9 @@ def make_job(
 ) -> Job:
     """`evaluator` may be a user's function. A `space` takes the place of the options' limits."""
     method, mesh = get(algorithm), resolve_devices(options.devices)
-    size, budget = check_count("population_size", options.population_size), options.max_evaluations
-    n_runs, evaluator = check_count("n_runs", options.n_runs), as_evaluator(evaluator, n_features, size)
+    (n_runs, size), budget = check_batch(options.n_runs, options.population_size), options.max_evaluations
+    evaluator = as_evaluator(evaluator, n_features, size)
+    check_batch(n_runs, size, evaluator.n_features)
     if not isinstance(method, SequentialSearch):
         evaluator = evaluator.for_batches_of(size * n_runs)
     evaluator = on_devices(evaluator, mesh)

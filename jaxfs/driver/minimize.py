@@ -15,10 +15,11 @@ from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.checks import check_count
 from jaxfs.core.function import pure_program
+from jaxfs.core.magnifier import Magnifier
 from jaxfs.core.steps import make_plan
 from jaxfs.core.transfer import Transfer
 from jaxfs.driver.limits import resolve_space
-from jaxfs.driver.runs import Runs, advance, begin
+from jaxfs.driver.runs import Runs, advance, begin, check_batch
 
 
 def minimize(
@@ -75,11 +76,7 @@ def minimize(
         raise ValueError(f"{method.name} is not real-valued. Choose from: {', '.join(fitting)}.")
     low, high = _checked(bounds)
     first = None if x0 is None else _within(x0, low, high)
-    size, n_runs, seed = (
-        check_count("population_size", population_size),
-        check_count("n_runs", n_runs),
-        resolve_seed(random_state),
-    )
+    (n_runs, size), seed = check_batch(n_runs, population_size, len(low)), resolve_seed(random_state)
     budget = None if max_evaluations is None else check_count("max_evaluations", max_evaluations)
     params = method.params._replace(transfer=Transfer("threshold"))  # the masks are never read
     plan = make_plan(method.with_params(params), resolve_space(list(map(str, low))), size, budget)
@@ -87,7 +84,7 @@ def minimize(
     best_x, best_value = np.empty((n_runs, len(low))), np.full(n_runs, np.nan)
     history: list[tuple[np.ndarray, np.ndarray]] = []
 
-    state = begin(runs)
+    state, magnifier = begin(runs), Magnifier()
     if first is not None:
         share = np.divide(first - low, high - low, out=np.zeros(len(low)), where=high > low)
         position = np.array(state.batch.position)
@@ -102,7 +99,8 @@ def minimize(
         at = np.arange(n_runs), values.argmin(axis=1)
         improved = ~(values[at] >= best_value)
         best_x[improved], best_value[improved] = points[at][improved], values[at][improved]
-        state = advance(runs, state, np.repeat(values[..., None], 3, axis=2).astype(np.float32))
+        magnifier = magnifier.after(values)
+        state = advance(runs, state, np.repeat(magnifier(values)[..., None], 3, axis=2))
         if np.asarray(state.iteration_ended).all():
             history.append((best_value.copy(), spent))
     results = [

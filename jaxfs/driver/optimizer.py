@@ -168,6 +168,7 @@ class Optimizer:
         """
         if not isinstance(state, State) or state.n_asked is None:
             raise ValueError("tell takes the state that ask returned: masks, state = optimizer.ask(state).")
+        self._check_owner(state)
         xp = jnp if is_traced((state, fitness)) else np
         evaluation = as_evaluation(fitness, xp.asarray)
         if evaluation.fitness.shape != (state.n_asked,):
@@ -182,6 +183,13 @@ class Optimizer:
             evaluation = self._problem.fitness.with_costs(
                 evaluation, state.batch.columns[:, : state.n_features]
             )
+        if xp is np and self._plan.fitness.initial is None:  # `auto` adds penalties in the score's own unit
+            magnifier = jax.device_get(state.magnifier).after(np.asarray(evaluation.surrogate, float))
+            error, surrogate = (
+                magnifier(np.asarray(each)) for each in (evaluation.error, evaluation.surrogate)
+            )
+            evaluation = evaluation._replace(error=error, surrogate=surrogate)
+            state = replace(state, magnifier=magnifier)
         return self._public(_tell(self._plan, replace(state, n_features=None, n_asked=None), evaluation))
 
     def step(self, state: State, evaluator: Evaluator | Callable[..., Any]) -> State:
@@ -222,13 +230,20 @@ class Optimizer:
     def _inner(self, state: State, caller: str) -> State:
         if not isinstance(state, State):
             raise ValueError(f"{caller} takes a state from init, tell or step, not {type(state).__name__}.")
-        if state.n_features != len(self._problem.names):
-            raise ValueError(f"The state is of another Optimizer, with {state.n_features} features.")
+        self._check_owner(state)
         if state.n_asked is not None:
             raise ValueError(f"The masks of the last ask have no fitness yet. Call tell before {caller}.")
         if state.done.shape:
             raise ValueError(f"{caller} takes one run's state. For many, use jax.vmap(optimizer.{caller}).")
         return replace(state, n_features=None)
+
+    def _check_owner(self, state: State) -> None:
+        n_masks = state.active.shape[-1]
+        if (state.n_features, n_masks) != (len(self._problem.names), max(self._plan.shapes.n_rows)):
+            raise ValueError(
+                f"The state is of another Optimizer, with {state.n_features} features and {n_masks} masks "
+                "in a batch."
+            )
 
     def _traceable(self, given: Evaluator | Callable[..., Any]) -> Evaluator:
         evaluator = as_evaluator(given, len(self._problem.names), max(self._plan.shapes.n_rows))

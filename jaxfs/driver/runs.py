@@ -12,13 +12,24 @@ from jaxtyping import ArrayLike, Float, UInt32
 
 from jaxfs.core import steps
 from jaxfs.core.algorithm import Tree
+from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Evaluation
 from jaxfs.core.keys import run_key
 from jaxfs.core.programs import jit
 from jaxfs.core.state import Plan, State
 
+MOST_RUNS, _LARGEST_POPULATION, _MOST_MEMBERS, _MOST_CELLS = 10_000, 100_000, 10**6, 10**9
 # All runs are in the same phase, so the program takes one branch rather than computing all.
 _AXES = State(**{each.name: 0 for each in fields(State) if not each.metadata} | {"phase": None})  # type: ignore[arg-type]
+
+
+def check_batch(n_runs: object, population_size: object, n_features: int = 1) -> tuple[int, int]:
+    """The first two as numbers, if all the runs' populations can be held at once."""
+    n_runs = check_count("n_runs", n_runs, limit=MOST_RUNS)
+    size = check_count("population_size", population_size, limit=_LARGEST_POPULATION)
+    check_count("The number of runs times population_size", n_runs * size, limit=_MOST_MEMBERS)
+    check_count("Runs times population_size times features", n_runs * size * n_features, limit=_MOST_CELLS)
+    return n_runs, size
 
 
 @jax.tree_util.register_dataclass

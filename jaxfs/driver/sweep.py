@@ -1,5 +1,6 @@
 """`sweep`: many settings of one algorithm, advanced together."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Real
@@ -15,6 +16,7 @@ from jaxfs.core.evaluator import Evaluator
 from jaxfs.driver.checkpoint import seed_of
 from jaxfs.driver.job import SearchOptions, make_job
 from jaxfs.driver.loops import run_job
+from jaxfs.driver.runs import MOST_RUNS, check_batch
 
 
 def sweep(
@@ -61,9 +63,12 @@ def sweep(
     job = make_job(evaluator, method, given, seed_of(given), n_features)
     if n_samples is None:
         combinations = ParameterGrid(dict(settings))
+        count = math.prod(map(len, settings.values()))
     else:
         count = check_count("n_samples", n_samples)
         combinations = ParameterSampler(dict(settings), count, random_state=job.problem.seed)
+    n_runs = check_count("The number of combinations times n_runs", count * job.n_runs, 1, MOST_RUNS)
+    check_batch(n_runs, job.problem.population_size, len(job.problem.names))
     variants = tuple(method(**combination) for combination in combinations)
     for name in settings:
         if not isinstance(variants[0].settings[name], Real):

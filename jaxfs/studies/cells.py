@@ -68,9 +68,9 @@ class Worker:
 
     def _evaluator(self, cell: Cell) -> Evaluator | None:
         if cell.fold is not self._fold:
-            self._fold = cell.fold
             self._scorer = TestScorer(cell.table, cell.fold, cell.study.objective.objective, cell.seed)
             self._evaluators: dict[str, Evaluator] = {}
+            self._fold = cell.fold  # last, so that after an error no cell gets another split's scorer
         if (objective := cell.method.objective) is None:
             return None
         if objective.label not in self._evaluators:

@@ -12,6 +12,7 @@ from jaxfs.selection.consensus import ConsensusSelector
 from jaxfs.selection.selector import FeatureSelector
 from jaxfs.selection.tuned_tree import TunedC45Classifier
 
+MOST_CELLS = 100_000  # of one table
 BUDGET = ("max_evaluations", "population_size")
 _CONSTRAINTS = ("patience", "min_features", "max_features")
 

@@ -1,5 +1,6 @@
 """A study's cells, and the manifest that lists them. A cell is all runs of one method on one split."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,21 +12,24 @@ from jaxfs._utils.identity import describe, digest
 from jaxfs._utils.text import file_name, warn
 from jaxfs.algorithms import is_registered
 from jaxfs.core.algorithm import Method
+from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.core.function import as_evaluator
 from jaxfs.data.folds import Fold, stratified_sample
 from jaxfs.data.leaks import leak_notices
 from jaxfs.driver.job import SearchOptions, space_of
 from jaxfs.driver.limits import Costs
+from jaxfs.driver.runs import check_batch
 from jaxfs.objectives.registry import as_objective
 from jaxfs.selection.selector import FeatureSelector
 from jaxfs.studies.design import Study
 from jaxfs.studies.entries import label_of
 from jaxfs.studies.folder import Document
-from jaxfs.studies.limits import once_dropped, searches_in
+from jaxfs.studies.limits import MOST_CELLS, once_dropped, searches_in
 from jaxfs.studies.methods import StudyMethod, objectives_of, optima
 from jaxfs.studies.tables import StudyTable
 
+_MOST_SPLIT_ROWS = 10**8
 NOW_ENFORCED = "now enforced"  # among a cell's inputs, where release 0.1 would have computed it wrongly
 
 
@@ -64,6 +68,7 @@ class Cell:
 def cells_of(study: Study, table: StudyTable, defaults: Document) -> list[Cell]:
     """With an exhaustive search wherever that takes no more evaluations than any other cell."""
     options, methods = study.search, study.methods
+    _check_size(study, table)
     warn(_notices(study, table))
     limits = space_of(SearchOptions(**options, **table.costs), table.dataset.names)
     if limits.count(1 + (budget := options["n_runs"] * options["max_evaluations"])) <= budget:
@@ -76,6 +81,15 @@ def cells_of(study: Study, table: StudyTable, defaults: Document) -> list[Cell]:
         for split, fold in enumerate(_folds(study, table))
         for method, each in zip(methods, inputs, strict=True)
     ]
+
+
+def _check_size(study: Study, table: StudyTable) -> None:
+    """Each cell is planned before any runs, and each split holds the numbers of its rows."""
+    check_batch(study.search["n_runs"], study.search["population_size"], len(table.dataset.names))
+    n_rows = min(table.dataset.n_rows, study.max_rows or table.dataset.n_rows)
+    n_splits = 1 if table.train_rows else study.n_repeats * min(math.ceil(study.outer_cv), n_rows)
+    check_count("n_repeats times outer_cv times the methods", n_splits * len(study.methods), 1, MOST_CELLS)
+    check_count("n_repeats times outer_cv times the rows", n_splits * n_rows, 1, _MOST_SPLIT_ROWS)
 
 
 def _notices(study: Study, table: StudyTable) -> Iterator[str]:

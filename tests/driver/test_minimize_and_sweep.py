@@ -77,6 +77,12 @@ def test_a_sweep_samples_distributions():
         (lambda: sweep(Recorder(), "forward", {}), "population algorithm"),
         (lambda: sweep(Recorder(), "becsa", {"beta": [1]}, n_features=50), "Did you mean"),
         (lambda: sweep(Recorder(), "becsa", {"transfer": ["s1"]}, n_features=50), "once for each transfer"),
+        (lambda: minimize(bowl, BOUNDS, n_runs=10**9), "n_runs is 1,000,000,000.*limit of 10,000"),
+        (lambda: search(Recorder(), n_features=50, population_size=10**9), "limit of 100,000"),
+        (lambda: search(Recorder(), "ga", n_features=50, population_size=10**4, n_runs=500), "runs times"),
+        (lambda: search(Recorder(), "ga", n_features=10**9), "times features"),
+        (lambda: search(Recorder(), n_features=50, population_size=10**4), "avoid_repeats"),
+        (lambda: sweep(Recorder(), "ga", dict.fromkeys("ab", range(10**10)), n_features=50), "combinations"),
     ],
 )
 def test_misuse_is_named(call, message):
@@ -87,3 +93,8 @@ def test_misuse_is_named(call, message):
 def test_plain_arithmetic_keeps_its_digits_far_from_zero():
     result = minimize(lambda x: np.sum((x - 1000000.3) ** 2, axis=1), [(1e6, 1e6 + 1)] * 3, random_state=0)
     np.testing.assert_allclose(result.x - 1e6, 0.3, atol=1e-4)
+
+
+def test_a_large_constant_does_not_hide_the_minimum():
+    result = minimize(lambda points: 1e9 + bowl(points), BOUNDS, random_state=0)
+    assert bowl(result.x[None]) < 1e-5

@@ -62,6 +62,25 @@ def test_a_function_may_read_values_of_the_callers_vmap():
     assert small < 25 < large
 
 
+def test_a_large_constant_in_the_fitness_changes_no_run():
+    def plain(masks):
+        return (masks != HIDDEN).sum(axis=1)
+
+    def shifted(masks):
+        return 1e9 + plain(masks)
+
+    def with_penalty(masks):  # which every first mask pays, and whose small values then need their digits too
+        return np.where(plain(masks) > 13, shifted(masks), plain(masks))
+
+    optimizer = Optimizer("de", n_features=50, max_evaluations=900)  # which only compares
+    best = ask_and_tell(optimizer, KEY, plain).best_mask
+    assert plain(best[None]) < 13
+    for function in shifted, with_penalty:
+        np.testing.assert_array_equal(ask_and_tell(optimizer, KEY, function).best_mask, best)
+        result = search(function, "de", n_features=50, max_evaluations=900, random_state=0)
+        assert result.fitness == function(np.asarray(best)[None])
+
+
 def test_misuse_is_named():
     optimizer = Optimizer("ga", n_features=50, max_evaluations=100)
     fresh = optimizer.init(KEY)
@@ -73,6 +92,7 @@ def test_misuse_is_named():
         r"30 masks that ask gave, but its shape is \(29,\)": lambda: optimizer.tell(asked, np.zeros(29)),
         r"its shape is \(30, 1\)": lambda: jax.jit(optimizer.tell)(asked, np.zeros((30, 1))),
         "of another Optimizer": lambda: Optimizer("ga", n_features=5).ask(fresh),
+        "50 features and 30 masks": lambda: Optimizer("ga", n_features=50, population_size=8).tell(asked, []),
         "takes a state": lambda: optimizer.ask((masks, asked)),
         "one key": lambda: optimizer.init(0),
         "jax.vmap takes many": lambda: optimizer.init(KEYS),

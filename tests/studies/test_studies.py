@@ -298,6 +298,8 @@ def test_the_presets_are_whole(name, n_tables, n_methods, quick):
     [
         ("n_run = 3", "Did you mean 'n_runs'"),
         ("n_runs = 0", "n_runs must be a whole number"),
+        ("n_runs = 1000000000", "limit of 10,000"),
+        ("n_repeats = 1000000000", "limit of 100,000"),
         ("n_runs = ", "cannot be read as TOML"),
         ("outer_cv = 1.5", "outer_cv must be"),
         ('outer_cv = "loo"', "outer_cv is a number"),
