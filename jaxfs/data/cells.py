@@ -9,22 +9,32 @@ from scipy import sparse
 
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Rows, TableLike
-from jaxfs.data.features import LONG_COLUMN, Schema, holds_dates, nominal_columns
+from jaxfs.data.features import LONG_COLUMN, Schema, holds_dates, nominal_columns, tidied
 from jaxfs.data.frames import as_frame, column_names, indexable, names_and_length, take_columns
 from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.outliers import Numbers
 from jaxfs.data.sparse import SparseTable, n_stored
+from jaxfs.data.totals import check_no_totals
 
 Features = Int[np.ndarray, " some"]  # rising
 
 
 class Cells:
-    """Numbers stay as they are, and categories become codes. A sparse table is read only as needed."""
+    """Numbers stay as they are, and categories become codes. A sparse table is read only as needed.
+
+    Text is tidied as a file's is, in `X` too, and the `notices` say how.
+    """
 
     def __init__(self, X: TableLike, nominal: Columns | None, labels: pd.Index) -> None:
         self.frame = None if sparse.issparse(X) else as_frame(X)
         self.names = names_and_length(X)[0] if self.frame is None else column_names(self.frame)
         self.X, self.labels, self._named = indexable(X), labels, nominal_mask(nominal, self.names)
+        self.notices: tuple[str, ...] = ()
+        if self.frame is not None:
+            self.frame, self.notices = tidied(self.frame.set_axis(labels), self._named)
+            check_no_totals(self.frame)
+            if self.notices:
+                self.X = self.frame if hasattr(self.X, "columns") else self.frame.to_numpy()
 
     @cached_property
     def nominal(self) -> Mask:

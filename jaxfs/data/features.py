@@ -12,10 +12,12 @@ import pandas as pd
 from jaxtyping import Float, Int, Shaped
 from scipy import sparse
 
+from jaxfs.core.checks import listing
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike
 from jaxfs.data.frames import as_frame, column_names
 from jaxfs.data.outliers import Numbers
+from jaxfs.data.written_numbers import marks_missing, numbers_in_frame
 from jaxfs.migrations import Stored
 
 _NUMERIC_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -39,7 +41,9 @@ def _is_number(cell: object) -> bool:
 
 
 def as_numbers(column: pd.Series) -> pd.Series:
-    """Decimals and fractions become floats."""
+    """Decimals and fractions become floats, and marks such as "?" missing values."""
+    if holds_text(column):
+        column = column.astype(object).mask(column.map(marks_missing).astype(bool))
     if column.dtype.kind == "O" and holds_numbers(column) and pd.api.types.infer_dtype(column) != "integer":
         return column.astype(object).where(column.notna(), np.nan).astype(float)
     return pd.to_numeric(column)
@@ -61,12 +65,36 @@ def holds_dates(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column) in _DATES
 
 
+def tidied(frame: pd.DataFrame, named: Mask | bool = False) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """With numbers that are written as text read, and spellings unified, but in the `named` columns.
+
+    The notices say what has changed. If there are none, it is the very frame.
+    """
+    tidy, numeric, respelt = frame.copy(deep=False), [], []
+    for j in np.flatnonzero(nominal_columns(frame) & np.logical_not(named)).tolist():
+        column = frame.iloc[:, j]
+        if holds_text(column) and (numbers := numbers_in_frame(column)) is not None:
+            tidy.isetitem(j, numbers)
+            numeric.append(column.name)
+        elif (unified := unified_spellings(column)) is not column:
+            tidy.isetitem(j, unified)
+            row = np.argmax(_category_cells(unified).to_numpy() != _category_cells(column).to_numpy())
+            respelt.append(f"{column.iloc[row]!r} as {unified.iloc[row]!r} in {column.name!r}")
+    readings = {
+        f"Text in {listing(numeric)} is read as numbers, and any blank or mark as a missing value.": numeric,
+        f"Spellings of one word count as one value, such as {listing(respelt, spell=str)}.": respelt,
+    }
+    way_back = "Name a column as nominal (--nominal) to keep its cells as they are."
+    notices = tuple(f"{reading} {way_back}" for reading in readings if readings[reading])
+    return tidy if notices else frame, notices
+
+
 def unified_spellings(column: pd.Series) -> pd.Series:
     """Yes, yes and "yes " become the commonest of them. The very column if there is nothing to unify.
 
     A categorical column is left as it was declared.
     """
-    if not _holds_text(column):
+    if not holds_text(column):
         return column
     which, distinct = pd.factorize(_category_cells(column))
     if len(distinct) > _MOST_SPELLINGS or (keys := spelling_keys(distinct.tolist())).is_unique:
@@ -96,7 +124,7 @@ def _spelling_key(cell: str) -> str:
     )
 
 
-def _holds_text(column: pd.Series) -> bool:
+def holds_text(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column) in {"string", "mixed", "mixed-integer"}
 
 
@@ -118,11 +146,12 @@ class Schema(Stored):
 
     A categorical column has the categories that it declares, in their order. Any other has those that it
     holds, sorted. With `missing_is_category`, every column has those that it holds, the missing value
-    included, in the order in which they first occur.
+    included, in the order in which they first occur. A cell that is none of them takes the category of which
+    it is another spelling, if there is just one.
     """
 
     def __init__(self, X: TableLike, nominal: Mask | bool = False, missing_is_category: bool = False) -> None:
-        frame = as_frame(X)
+        frame, _ = tidied(as_frame(X), nominal)
         self.names, self.nominal = column_names(frame), nominal_columns(frame) | nominal
         coded = np.flatnonzero(self.nominal).tolist()
         self.categories = {j: _categories_of(frame.iloc[:, j], missing_is_category) for j in coded}
@@ -157,8 +186,7 @@ class Schema(Stored):
             values, numbers = np.empty(frame.shape), values
             values[:, ~self.nominal] = numbers
         for j, categories in self.categories.items():
-            codes = categories.get_indexer(pd.Index(_category_cells(frame.iloc[:, j]), object))
-            values[:, j] = np.where(codes < 0, np.nan, codes)
+            values[:, j] = _codes(pd.Index(_category_cells(frame.iloc[:, j]), object), categories)
         return check_finite(values, frame.columns, frame.index) if finite else values
 
 
@@ -233,6 +261,17 @@ def _categories_of(column: pd.Series, missing_is_category: bool) -> pd.Index:
     if missing_is_category:
         return held
     return pd.Index(sorted(held.dropna(), key=None if holds_numbers(column) else str), object)
+
+
+def _codes(cells: pd.Index, categories: pd.Index) -> Float[np.ndarray, " n"]:
+    codes = categories.get_indexer(cells)
+    which, unknown = cells[codes < 0].factorize(use_na_sentinel=False)
+    if 0 < len(unknown) <= _MOST_SPELLINGS:
+        keys = spelling_keys([*categories, *unknown])
+        known = pd.Series(range(len(categories)), keys[: len(categories)])
+        known = known[~known.index.duplicated(keep=False)]
+        codes[codes < 0] = known.reindex(keys[len(categories) :], fill_value=-1).to_numpy()[which]
+    return np.where(codes < 0, np.nan, codes)
 
 
 def _category_cells(column: pd.Series) -> pd.Series:

@@ -18,7 +18,10 @@ TARGET_NAMES = ("target", "label", "class")
 def default_target(names: pd.Index) -> str:
     if names.empty:
         raise ValueError("No column is left to be the target.")
-    return next((name for usual in TARGET_NAMES for name in names if name.casefold() == usual), names[-1])
+    usual = [name for name in names if name.casefold() == "target"]
+    if len(usual := usual or [name for name in names if name.casefold() in TARGET_NAMES]) > 1:
+        raise ValueError(f"Each of {listing(usual)} may be the target. Choose one with --target.")
+    return usual[0] if usual else names[-1]
 
 
 def matching(names: Collection[str], wanted: str) -> list[str]:

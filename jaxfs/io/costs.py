@@ -10,7 +10,7 @@ from jaxfs.io.formats import load_labels
 from jaxfs.io.formats.source import source_of, without_flags
 
 
-@without_flags("--skip-rows", "--drop", "--nominal", "--decimal")  # which are for the table
+@without_flags("--skip-rows", "--drop", "--nominal", "--decimal", "--sheet")  # which are for the table
 def read_costs(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> dict[str, float]:
     """The first row is a heading if its cost holds no digit."""
     source = source_of(path, encoding=encoding)

@@ -3,12 +3,13 @@
 import pandas as pd
 
 from jaxfs.core.checks import listing
-from jaxfs.io.cells import looks_numeric, with_tidy_text
+from jaxfs.data.written_numbers import looks_numeric
+from jaxfs.io.cells import with_tidy_text
 from jaxfs.io.columns import TARGET_NAMES, default_target, find_column, matching, with_names
 from jaxfs.io.formats import Source, load_labels
 from jaxfs.io.formats.source import without_flags
 
-_OF_THE_TABLE_ALONE = ("--skip-rows", "--drop")
+_OF_THE_TABLE_ALONE = ("--skip-rows", "--drop", "--sheet")
 
 
 class Labels:
@@ -50,6 +51,10 @@ class Labels:
         if len(repeated := keys[keys.duplicated()]):
             raise ValueError(f"{self.file_name} names the samples {listing(repeated)} more than once.")
         names = cells.columns
+        if target is None and len(names) > 2 and not names.str.casefold().isin(TARGET_NAMES).any():
+            raise ValueError(
+                f"{self.file_name} has several labels: {listing(names[1:], 10)}. Choose one with --target."
+            )
         name = default_target(names) if target is None else find_column(names, target, "target")
         return self._tidy(cells[name]).iloc[keys.get_indexer(wanted)].set_axis(samples)
 

@@ -1,7 +1,6 @@
 """A file in any format to its features, its target, and the columns that are set aside."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,14 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxfs._utils.text import warn
 from jaxfs.core.checks import listing
+from jaxfs.data.features import holds_numbers
 from jaxfs.data.sparse import with_dense
+from jaxfs.data.totals import check_no_totals
+from jaxfs.data.written_numbers import LeavingOut
 from jaxfs.io import formats
-from jaxfs.io.cells import LeavingOut, dropping, with_tidy_text
+from jaxfs.io.cells import as_fit_reads, dropping, with_tidy_text
 from jaxfs.io.columns import default_target, find_column, find_columns, matching, transposed, with_names
 from jaxfs.io.formats.source import Loaded, Source, source_of
 from jaxfs.io.labels import Labels
-from jaxfs.io.misreads import warn_of_totals
 from jaxfs.io.row_facts import as_events, as_times, as_weights
 
 Names = str | Iterable[str]
@@ -33,11 +35,7 @@ class Columns(NamedTuple):
 
 def warn_of_unused_weights(weights: pd.Series | None, source: Source) -> None:
     if weights is not None and weights.nunique() > 1:
-        warnings.warn(
-            f"{source.name} gives its rows unequal weights, which are not used here. "
-            "read_table returns them with return_weights=True, and jaxfs select uses them.",
-            stacklevel=3,
-        )
+        warn([f"{source.name} gives its rows unequal weights, which only jaxfs select would use."])
 
 
 def read(
@@ -59,6 +57,7 @@ def read(
     frame, y, leaving_out = loaded.frame, None, _leaving_out(loaded, source)
     if given and not (isinstance(target, str | None) and event is None):
         raise ValueError("--labels gives one target. Several targets, and events, must be in the table.")
+    event, event_code = _event_and_code(frame.columns, event)
     target, others = _targets(frame.columns, target, event, drop)
     if given and given.name_samples:
         if frame.index.dtype.kind in "iu":  # row numbers, so the first column must name the samples
@@ -79,9 +78,7 @@ def read(
     codes = find_columns(frame.columns, nominal, "--nominal")
     frame = frame.drop(columns=list({*dropped, *loaded.not_features} - {name, *others, *aside.values()}))
     frame = with_dense(frame, [name, *others, *aside.values(), *codes])
-    frame = with_tidy_text(
-        _as_codes(frame, codes), {*codes, aside.get("--groups", "")}, loaded.decimal, leaving_out
-    )
+    frame = _tidy(_as_codes(frame, codes), [*codes, aside.get("--groups", "")], loaded, source)
     y = frame[name] if y is None else y
     known = np.flatnonzero(y.notna().to_numpy() & frame[others].notna().all(axis=1))
     for other in [None, *others] if len(known) < len(y) else []:
@@ -92,18 +89,28 @@ def read(
     X = frame.drop(columns=[*aside.values(), *others, *filter(None, [name])])
     if not X.shape[1]:
         raise ValueError(f"{source.name} has no column to select from, beside the target {y.name!r}.")
-    warn_of_totals(X, y, lambda position: leaving_out(known[position]))
+    check_no_totals(pd.concat([X, y], axis=1), lambda position: leaving_out(known[position]))
+    target_codes = [name for each in source.codes for name in matching([y.name], each)]
+    X, y = as_fit_reads(X, codes), as_fit_reads(y.to_frame(), target_codes).iloc[:, 0]
     row_groups, row_weights, times = (frame[aside[flag]] if flag in aside else None for flag in flags)
     if loaded.weights is not None and row_weights is not None:
-        warnings.warn(f"--weights replaces the weights that {source.name} gives its rows.", stacklevel=2)
+        warn([f"--weights replaces the weights that {source.name} gives its rows."])
     elif loaded.weights is not None:
         row_weights = loaded.weights.iloc[known].set_axis(X.index)
     row_weights = None if row_weights is None else as_weights(row_weights)
     times = pd.Series(range(len(X)), X.index) if time == "" else times
     targets = frame[[name, *others]] if others else y
     if event is not None:
-        targets = pd.concat([as_events(frame[others[0]]), y], axis=1)
+        targets = pd.concat([as_events(frame[others[0]], event_code), y], axis=1)
     return Columns(X, targets.copy(), row_groups, row_weights, None if times is None else as_times(times))
+
+
+def _event_and_code(columns: pd.Index, event: str | None) -> tuple[str | None, str | None]:
+    """The column of the events, and the value that marks one if it is given, as in "status=2"."""
+    if event is None or "=" not in event or matching(columns, event):
+        return event, None
+    name, _, code = event.rpartition("=")
+    return name, code
 
 
 def _targets(
@@ -135,8 +142,11 @@ def read_turned(source: Source, drop: list[str]) -> tuple[Loaded, list[str]]:
 
 def read_features(loaded: Loaded, codes: list[str], source: Source) -> pd.DataFrame:
     """All its columns, tidy."""
-    frame = _as_codes(with_dense(loaded.frame, codes), codes)
-    return with_tidy_text(frame, codes, loaded.decimal, _leaving_out(loaded, source))
+    return _tidy(_as_codes(with_dense(loaded.frame, codes), codes), codes, loaded, source)
+
+
+def _tidy(frame: pd.DataFrame, codes: list[str], loaded: Loaded, source: Source) -> pd.DataFrame:
+    return with_tidy_text(frame, codes, loaded.decimal, _leaving_out(loaded, source), source.may_hide_codes)
 
 
 def read_frame(source: Source) -> Loaded:
@@ -165,25 +175,17 @@ def _up_to_last(column: pd.DataFrame) -> pd.DataFrame:
 
 
 def target_name(loaded: Loaded, wanted: str | None, taken: list[str], source: Source) -> str:
-    """It warns where the file's other labels are left out, unless the user chose among them."""
+    """Among several labels that the file declares, the user must choose."""
     names, own = loaded.frame.columns, [name for name in loaded.targets if name not in taken]
     if wanted is not None:
-        name = find_column(names, wanted, "target")
-    elif loaded.needs_target and not own:
+        return find_column(names, wanted, "target")
+    if len(own) > 1:
+        raise ValueError(f"{source.name} has several labels: {listing(own, 10)}. Choose one with --target.")
+    if loaded.lacks_target and not own:
         raise ValueError(
-            f"No characteristic of the samples of {source.name} varies, so none can be the target. "
-            "Give the target in a file with --labels, or name a probe with --target."
+            f"{loaded.lacks_target} Give the target in a file with --labels, or name a column with --target."
         )
-    else:
-        name = own[0] if own else default_target(names.difference([*taken, *loaded.not_features], sort=False))
-    others = [each for each in own if each != name and each in loaded.not_features]
-    if others and (wanted is None or name not in loaded.not_features):
-        warnings.warn(
-            f"The target is {name!r}. {source.name} has other labels, which are no features: "
-            f"{listing(others, 10)}. Choose one with --target.",
-            stacklevel=4,
-        )
-    return name
+    return own[0] if own else default_target(names.difference([*taken, *loaded.not_features], sort=False))
 
 
 def _labels_source(path: File, table: Source) -> Source:
@@ -213,7 +215,11 @@ def _transpose(loaded: Loaded, drop: list[str], source: Source) -> tuple[Loaded,
 
 def _as_codes(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Numbers become text, as they would be written."""
-    numeric = [name for name in names if name in frame and frame[name].dtype.kind in "iuf"]
+    numeric = [
+        name
+        for name in names
+        if name in frame and holds_numbers(frame[name]) and frame[name].dtype.kind not in "mM"
+    ]
     codes = frame[numeric].map(lambda number: str(number).removesuffix(".0"), na_action="ignore")
     return pd.concat([frame.drop(columns=numeric), codes], axis=1)[frame.columns] if numeric else frame
 
@@ -224,7 +230,7 @@ def _has_a_target(frame: pd.DataFrame, y: pd.Series) -> np.ndarray:
         raise ValueError(f"The target {y.name!r} is empty in every row. Name another with --target.")
     if len(lost := frame.index[~known][frame[~known].notna().any(axis=1)]):
         rows = "1 row" if len(lost) == 1 else f"{len(lost)} rows"
-        warnings.warn(f"Dropped {rows} with no target in {y.name!r}: {listing(lost.tolist())}.", stacklevel=4)
+        warn([f"Dropped {rows} with no target in {y.name!r}: {listing(lost.tolist())}."], stacklevel=5)
     return known
 
 

@@ -11,17 +11,18 @@ from jaxfs._utils.text import warn
 from jaxfs.data.aliases import TargetLike
 from jaxfs.data.column_notices import column_notices
 from jaxfs.data.dataset import Dataset
+from jaxfs.io.cells import as_fit_reads
 from jaxfs.io.columns import find_columns
 from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, RowsToSkip, Source, source_of
 from jaxfs.io.misreads import warn_of_misreads
-from jaxfs.io.read import File, Names, as_names, read, read_features, read_turned, warn_of_unused_weights
+from jaxfs.io.read import File, Names, as_names, read, read_features, read_turned
 
 Targets = Names | Literal[False] | None
 
 
 @overload
 def read_table(
-    source: File, target: Targets = None, *, return_weights: Literal[False] = False, **options: Any
+    source: File, target: Targets = None, *, return_weights: Literal[False] | None = None, **options: Any
 ) -> tuple[pd.DataFrame, TargetLike]: ...
 @overload
 def read_table(
@@ -45,7 +46,7 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     decimal: str | None = None,
     max_cells: int = MAX_CELLS,
     max_columns: int = MAX_COLUMNS,
-    return_weights: bool = False,
+    return_weights: bool | None = None,
 ) -> tuple[pd.DataFrame, TargetLike] | tuple[pd.DataFrame, TargetLike, pd.Series | None]:
     """Read a table's features and target, and warn of what would spoil a selection.
 
@@ -63,11 +64,12 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
         no target, and y is None. A column that the format itself marks as a target is still no feature.
     event : str, default=None
         For survival: the column that is 1 or true where `target` is the time of an event, and 0 or false
-        where it is censored.
+        where it is censored. "status=2" names the value that marks an event; any other is then censored.
     drop : str or list of str, default=()
         Columns to leave out, by name or by a pattern such as "gene_*".
     nominal : str or list of str, default=()
-        Columns of numbers that are category codes, by name or pattern. They become text.
+        Columns of numbers that are category codes, by name or pattern. They become text, which is
+        categorical if `fit` would otherwise read it as numbers or unify its spellings.
     labels : str or path, default=None
         A file that holds the target: one column in the rows' order, or samples' names and their labels.
     transpose : bool, default=False
@@ -77,18 +79,18 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     skip_rows : int, list of int or str, default=0
         Leave out so many rows at the top, or these rows, counted from 1, or ranges such as "2-2,9-10".
     sheet : str or int, default=None
-        A workbook's sheet, by name or by number from 1. By default the first that is not hidden.
+        A workbook's sheet, by name or by number from 1. By default the one visible sheet that holds a table.
     encoding : str, default="utf-8-sig"
         A text file's encoding. The default is UTF-8, with or without a byte-order mark.
     decimal : {".", ","}, default=None
         The decimal mark. By default it is inferred from the first rows.
     max_cells : int, default=250_000_000
         A table with more cells is refused, before it is read if the format allows. Of a large sparse table,
-        only the stored cells count.
+        only the stored cells count. Of long text, every two characters count as a cell.
     max_columns : int, default=1_000_000
         The same limit, on columns.
-    return_weights : bool, default=False
-        Whether to return the weights that an ARFF file gives its rows.
+    return_weights : bool, default=None
+        Whether to return the weights that an ARFF file gives its rows. If they are unequal, it must be given.
 
     Returns
     -------
@@ -127,7 +129,11 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
         y = np.asarray(y.to_records(index=False))
     if return_weights:
         return X, y, weights
-    warn_of_unused_weights(weights, file)
+    if return_weights is None and weights is not None and weights.nunique() > 1:
+        raise ValueError(
+            f"{file.name} gives its rows unequal weights. Pass return_weights=True to get them, for fit's "
+            "sample_weight, or return_weights=False to count every row alike."
+        )
     return X, y
 
 
@@ -140,4 +146,4 @@ def _without_target(
     frame = loaded.frame.drop(columns=list(unwanted))
     codes = [name for name in find_columns(columns, nominal, "--nominal") if name in frame]
     weights = None if loaded.weights is None else loaded.weights.set_axis(frame.index)
-    return read_features(loaded._replace(frame=frame), codes, source), weights
+    return as_fit_reads(read_features(loaded._replace(frame=frame), codes, source), codes), weights

@@ -54,14 +54,6 @@ def test_ordinary_columns_raise_no_warning(tmp_path):
     assert table.shape == (120, 7)
 
 
-def test_labels_that_differ_in_case_or_spaces(tmp_path):
-    with pytest.warns(UserWarning, match="only in case or spaces: 'Very  ill', 'very ill'"):
-        _, y = read(tmp_path, np.array(["very ill", "Very  ill", " well ", "well"])[np.arange(120) % 4])
-    assert y.nunique() == 3
-    with pytest.warns(UserWarning, match="'sex' has values that differ"):
-        read(tmp_path, sex=RNG.choice(["male", "Male", "female"], 120))
-
-
 def test_rows_with_no_target_are_dropped_and_counted(tmp_path):
     with pytest.warns(UserWarning, match="Dropped 2 rows with no target in 'target': 2, 3"):
         table, y = read(tmp_path, np.where(np.arange(120) < 2, np.nan, Y))

@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, cross_val_score
 import jaxfs
 from jaxfs import CFS, KNN, FeatureSelector, Wrapper
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.features import unified_spellings
+from jaxfs.data.features import Schema, unified_spellings
 
 X, Y = classes()
 MIXED = pd.DataFrame(
@@ -139,6 +139,41 @@ def test_codes_that_differ_in_case_stay_apart(codes):
 
 def test_initials_of_answers_are_no_codes():
     assert unified_spellings(pd.Series(list("YYyNNn"))).tolist() == list("YYYNNN")
+
+
+def test_a_frame_is_read_as_its_clean_form_unless_the_user_says_otherwise():
+    clean = pd.DataFrame({"a": [np.nan, *X[1:, 0]], "b": np.resize(["yes", "no"], N_ROWS)})
+    messy = clean.astype(object)
+    messy.iloc[0], messy.iloc[2, 1] = [" ", "yes"], "Yes"
+    for table in messy, messy.astype(str), messy.to_numpy():
+        dataset = Dataset.of(table, Y)
+        pd.testing.assert_frame_equal(pd.DataFrame(np.asarray(dataset.X)), pd.DataFrame(clean.to_numpy()))
+        np.testing.assert_allclose(dataset.schema.encode(table), Dataset.of(clean, Y).values())
+        np.testing.assert_allclose(Schema(table).encode(table), Schema(clean).encode(clean))
+        assert "as numbers" in dataset.cells.notices[0]
+        assert "'Yes' as 'yes'" in dataset.cells.notices[1]
+    for named in Dataset.of(messy, Y, nominal=["a", "b"]), Dataset.of(messy.astype("category"), Y):
+        assert (named.schema.n_categories.tolist(), named.cells.notices) == ([N_ROWS, 3], ())
+
+
+def test_a_stored_schema_keeps_its_categories_apart():
+    schema = pickle.loads(pickle.dumps(Schema([["Yes"], ["no"], ["yes"]], nominal=True)))
+    codes = schema.encode([["yes"], ["Yes"], ["YES"], ["NO"], [None]])
+    np.testing.assert_array_equal(codes[:, 0], [2, 0, np.nan, 1, np.nan])
+
+
+@pytest.mark.parametrize("codes", ["1/2/3", "01/02/?", "1.1/1.10/?", "<30/30-60/>60", "0/1/2/3+"])
+def test_codes_that_are_given_as_text_stay_categories(codes):
+    assert Schema(np.resize(codes.split("/"), (N_ROWS, 1))).n_categories.tolist() == [codes.count("/") + 1]
+
+
+def test_a_word_among_numbers_and_a_row_of_totals_are_refused():
+    frame = pd.DataFrame(np.exp(X[:, :3]))
+    with pytest.raises(ValueError, match=r"row 5 has 'low'.*nominal"):
+        Dataset.of(frame.astype(object).mask(frame == frame.iloc[5, 1], "low"), Y)
+    frame.iloc[7] = frame.drop(7).sum()
+    with pytest.raises(ValueError, match="Row 7 holds the totals"):
+        Dataset.of(frame.to_numpy(), Y)
 
 
 def test_masked_cells_are_missing():

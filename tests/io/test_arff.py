@@ -84,13 +84,14 @@ def test_dates_follow_their_pattern(tmp_path, pattern, cell):
     assert X.height.tolist() == [pd.Timestamp(2019, 4, 3, 14, 5), pd.NaT]
 
 
-def test_weights_are_returned_or_warned_of(tmp_path):
+def test_weights_are_returned_or_declined(tmp_path):
     text = HEADER + "1,sand,yes,{2.5}\n2,sand,?,{9}\n3,sand,no\n{0 4, 2 yes}, {0.5}\n"
     with pytest.warns(UserWarning, match="Dropped 1 row"):
         X, _, weights = read(tmp_path, text, return_weights=True)
     assert (X.height.tolist(), weights.to_dict()) == ([1, 3, 4], {1: 2.5, 3: 1, 4: 0.5})
-    with pytest.warns(UserWarning, match="unequal weights.*return_weights"):
+    with pytest.raises(ValueError, match=r"unequal weights.*return_weights=True.*return_weights=False"):
         read(tmp_path, text.replace("?", "no"))
+    assert len(read(tmp_path, text.replace("?", "no"), return_weights=False)) == 2
     assert read(tmp_path, HEADER + ROWS, return_weights=True)[2] is None
 
 
@@ -110,9 +111,8 @@ def test_weights_are_returned_or_warned_of(tmp_path):
 def test_no_declared_label_is_a_feature(tmp_path, relation, roles, features, labels):
     attributes = "".join(f"@attribute {name} {{0,1}}\n" for name in "abcd")
     text = f"@relation {relation}\n{attributes}{roles}@data\n0,1,0,1\n1,1,0,0\n"
-    with pytest.warns(UserWarning, match=f"other labels.*'{labels[1]}'.*--target"):
-        X, y = read(tmp_path, text)
-    assert ("".join(X), y.name) == (features, labels[0])
+    with pytest.raises(ValueError, match=f"several labels: '{labels[0]}', '{labels[1]}'.*--target"):
+        read(tmp_path, text)
     X, y = read(tmp_path, text, target=labels[1])
     assert ("".join(X), y.name) == (features, labels[1])
 
@@ -120,3 +120,10 @@ def test_no_declared_label_is_a_feature(tmp_path, relation, roles, features, lab
 def test_a_filters_option_declares_no_labels(tmp_path):
     relation = "'plants-weka.filters.AddClassification-Wweka.classifiers.functions.SMO -C 1'"
     assert read(tmp_path, HEADER.replace("plants", relation) + ROWS)[1].name == "grew"
+
+
+def test_misspelt_inputs_matter_only_if_they_leave_out_an_attribute(tmp_path):
+    text = HEADER.replace("@data", "@inputs heigth, soil\n@outputs grew\n@data") + ROWS
+    assert list(read(tmp_path, text)[0]) == ["height", "soil"]
+    with pytest.raises(ValueError, match=r"@inputs .* 'heigth'"):
+        read(tmp_path, text.replace("heigth, soil", "heigth"))

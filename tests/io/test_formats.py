@@ -117,6 +117,21 @@ def test_a_table_past_a_limit_is_refused_until_it_is_raised(tmp_path, name):
     assert read_table(tmp_path / name, max_cells=1700, max_columns=14)[0].shape == (120, 12)
 
 
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.parquet", "t.npz", "t.arff"])
+def test_long_text_counts_against_the_limit(tmp_path, name):
+    table, path = pd.DataFrame({"note": "long" * 5000, "target": np.arange(100) % 2}), tmp_path / name
+    if name == "t.npz":
+        np.savez_compressed(path, X=table.to_numpy(str))
+    elif name == "t.arff":
+        header = "@relation r\n@attribute note string\n@attribute target real\n@data\n"
+        path.write_text(header + table.to_csv(header=False, index=False))
+    else:
+        (table.to_parquet if name == "t.parquet" else table.to_csv)(path, index=False)
+    with pytest.raises(ValueError, match=r"bytes.*--max-cells"):
+        read_table(path, max_cells=10_000)
+    assert len(read_table(path, max_cells=10**7)[0]) == 100
+
+
 @pytest.mark.parametrize("index", [2_000_000_000, 20_000_000_000])
 def test_a_small_file_that_names_a_huge_column_takes_no_memory(tmp_path, index):
     (tmp_path / "huge.svm").write_text(f"1 1:1 {index}:1\n-1 2:1\n")
@@ -166,13 +181,10 @@ def test_a_workbook_with_notes_a_title_and_numbers_kept_as_text(tmp_path):
         pd.DataFrame({"Read me": ["Collected in May"]}).to_excel(book, sheet_name="Notes", index=False)
         table.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
         book.sheets["Data"]["A1"] = "Our trial"
-    with (
-        pytest.warns(UserWarning, match="'Notes', 'Data'.*--sheet"),
-        pytest.raises(ValueError, match="no column"),
-    ):
-        read_table(path)
     with pytest.raises(ValueError, match="--skip-rows 2"):
         read_table(path, sheet="data")
+    with pytest.warns(UserWarning, match="sheet 'Data' .* no other holds a table"):
+        assert read_table(path, skip_rows=2)[0].shape == (4, 1)
     X, y = read_table(path, sheet=2, skip_rows=2)
     np.testing.assert_array_equal(X, [[1.5], [2.5], [np.nan], [4]])
     assert y.to_dict() == {4: "yes", 5: "no", 6: "yes", 7: "no"}
@@ -251,7 +263,7 @@ def test_an_archive_of_bytes_and_foreign_numbers(tmp_path):
 
 def test_arrays_that_are_not_read_are_named(tmp_path):
     io.savemat(tmp_path / "t.mat", {"X": np.eye(3), "classes": [1, 2, 1]})
-    with pytest.warns(UserWarning, match="'classes' will not be read"):
+    with pytest.raises(ValueError, match="If 'classes' holds the labels"):
         read_table(tmp_path / "t.mat")
     io.savemat(tmp_path / "t.mat", {"data": {"X": np.eye(3)}})
     with pytest.raises(ValueError, match="data is a struct"):

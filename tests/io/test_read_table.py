@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from jaxfs import read_table
+from jaxfs.data.dataset import Dataset
 from jaxfs.io.new_rows import read_new_rows
 
 ROWS = [
@@ -87,7 +88,18 @@ def test_ordinary_variation_reads_as_the_clean_file(tmp_path, content):
         (CLEAN.replace("3.5", "3,5,5"), "Row 5 has more cells", None),
         (CLEAN.replace(",3.5", ""), "Row 5 .* 3 of its 4 cells", None),
         (CLEAN[:-9], "cut short", None),
-        (CLEAN + '1,2,red,"il', "cut short", None),
+        (CLEAN + '1,2,red,"il', "row 15 .* cut short", None),
+        (CLEAN.replace("4.5,", '4.5,"'), "row 6 .* never closed", None),
+        (
+            CLEAN.replace("4.5,grün", '4.5,"').replace("7.5,grün", '7.5,"'),
+            "row 6 .* one cell of 4 lines",
+            None,
+        ),
+        (CLEAN.replace("4.5,grün", '4.5,"').replace("5.5,red", '5.5,"').strip(), "row 6 .* 2 lines", None),
+        (CLEAN + "300,84,Total,ill\n", "Row 15 holds the totals.*--skip-rows 15-15", {"skip_rows": [15]}),
+        (CLEAN + "23,7,red,Mean\n", "Row 15 holds the totals or means", {"skip_rows": [15]}),
+        (CLEAN.replace("\n", "\n301,84,red,ill\n", 1), "Row 2 holds the totals", {"skip_rows": [2]}),
+        (CLEAN.replace("colour", "label").replace("outcome", "class"), "'label', 'class' may be", None),
         (BODY, "--no-header", None),
         (bytes(range(128)), "not text", None),
         ("", "no rows", None),
@@ -151,8 +163,7 @@ def test_a_name_may_span_lines(tmp_path):
 
 def test_codes_keep_their_spelling_all_down_a_long_file(tmp_path):
     rows = "01,0\n" * 300_000 + "01,1\nAB,0\n01,0\nAB,1\n" * 50_000
-    with pytest.warns(UserWarning, match="--nominal"):
-        assert set(read(tmp_path, "code,y\n" + rows).code) == {"01", "AB"}
+    assert set(read(tmp_path, "code,y\n" + rows).code) == {"01", "AB"}
 
 
 def test_bundled_tables():
@@ -188,8 +199,10 @@ def test_a_common_word_among_many_numbers_is_a_mistake_but_among_few_a_category(
     def column(cells):
         return read(tmp_path, "a,y\n" + "".join(f"{cell},{i % 2}\n" for i, cell in enumerate(cells))).a
 
-    with pytest.warns(UserWarning, match="'a' looks like numbers with some words"):
-        assert column(["2", "4", "more"] * 4).tolist()[:3] == ["2", "4", "more"]
+    assert column(["2", "4", "more"] * 4).tolist()[:3] == ["2", "4", "more"]
+    assert set(column(["0", "1"] * 30 + ["2+"] * 3)) == {"0", "1", "2+"}
+    with pytest.raises(ValueError, match="row 2 has 'a'"):
+        column([*"abcdef", *np.arange(20) + 0.5])
     with pytest.raises(ValueError, match="row 4 has '#DIV/0!'"):
         column(["2", "4", "#DIV/0!"] * 4)
     with pytest.raises(ValueError, match="row 2 has 'not done'"):
@@ -245,6 +258,7 @@ def test_a_gene_table_is_turned_and_labelled(tmp_path, labels):
         ("1.5\n2.5\n3.5\n4.5\n5.5\n", "5 rows of labels"),
         ("class\na\nb\na\n", "3 rows of labels under 'class'"),
         ("kind\na\na\na\n", "3 rows of labels under 'kind'"),
+        ("id,sex,kind\ns1,f,a\ns2,m,b\ns3,f,a\ns4,f,b\n", "several labels: 'sex', 'kind'"),
         ("s1,a\ns2,b\ns3,a\n", "lacks the samples 's4'"),
         ("s1,a\ns2,b\ns3,a\ns4,b\ns4,a\n", "'s4' more than once"),
     ],
@@ -312,19 +326,45 @@ def test_a_byte_order_mark_is_never_part_of_a_name(tmp_path):
     assert_clean(tmp_path, read(tmp_path, "\ufeff" + CLEAN, encoding="UTF8"))
 
 
-def test_a_blank_row_leaves_whole_labels_whole(tmp_path):
-    assert read(tmp_path, "a,y\n1.5,0\n\n2.5,1\n").y.astype(str).tolist() == ["0", "1"]
+@pytest.mark.parametrize("blank", ["\n", ",,,\n"])
+def test_a_blank_row_changes_no_type(tmp_path, blank):
+    top, bottom = f"a,b,c,y\n1.0,{2**60 + 1},True,0\n", "2.0,7,False,1\n"
+    pd.testing.assert_frame_equal(read(tmp_path, top + blank + bottom + blank), read(tmp_path, top + bottom))
+
+
+def test_spellings_are_unified_unless_the_column_is_named(tmp_path):
+    content = CLEAN.replace("3.5,red", "3.5,Red").replace("2.5,red,ill", "2.5,red,ILL.")
+    with pytest.warns(UserWarning, match="'Red' as 'red' in 'colour'|'ILL.' as 'ill'"):
+        assert_clean(tmp_path, read(tmp_path, content))
+    (tmp_path / "table.csv").write_bytes(content.encode())
+    table, _ = read_table(tmp_path / "table.csv", False, nominal=["colour", "outcome"])
+    dataset = Dataset.of(table[["colour"]], table.outcome)
+    assert (len(dataset.schema.categories[0]), len(dataset.target.classes)) == (3, 3)
+
+
+@pytest.mark.parametrize("n_copies", [1, 100])
+def test_codes_that_would_be_one_number_need_a_word(tmp_path, n_copies):
+    codes = [f"{part}.{n}" for n in range(1, 11) for part in "1234"]
+    content = "a,b,y\n" + "".join(f"{code},0,x\n{code},0,z\n" * n_copies for code in codes)
+    with pytest.raises(ValueError, match=r"both 1.1 and 1.10.*--nominal.*--decimal"):
+        read(tmp_path, content)
+    assert list(read(tmp_path, content, drop="a")) == ["b", "y"]
+    assert read_table(tmp_path / "table.csv", False, nominal="a")[0].a.nunique() == 40
+    assert read_table(tmp_path / "table.csv", False, decimal=".")[0].a.nunique() == 36
+
+
+def test_ordinary_files_that_resemble_faulty_ones(tmp_path):
+    assert len(read(tmp_path, CLEAN + "21,2.5,average,ill\n")) == 14
+    prose = read(tmp_path, 'note,y\n"Well, no\nthanks",a\nfine,b\nfine,a\n')
+    assert prose.note[0] == "Well, no\nthanks"
+    not_libsvm = "when,a,y\n2024-03-01 14:05:00,5,1\n2024-03-01 15:05:00,7,2\n"
+    assert read(tmp_path, not_libsvm, drop="when").a.tolist() == [5, 7]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("4.5,grün", '4.5,"').replace("7.5,grün", '7.5,"'), "row 6 .* one cell of 4 lines"),
-        (CLEAN + "300,84,Total,ill\n", "last row has 'Total'"),
-        (CLEAN + "23,7,red,Mean\n", "last row has 'Mean'"),
-        (CLEAN + "23,7,red,ill.\n", "differ only by a period or quotes: 'ill', 'ill.'"),
-        (CLEAN + "23,1.50,red,ill\n", "both 1.5 and 1.50.*--nominal"),
-        ("a,b,y\n1,,0\n2,,1\n", "'b' looks empty"),
+        ("a,b,y\n1,,0\n2,,1\n", "'b' is empty"),
         ("a,b,y\n" + "".join(f"1,{20200201 + i % 13},{i % 2}\n" for i in range(30)), "'b' looks like dates"),
     ],
 )

@@ -37,15 +37,20 @@ def test_rs_row_names_are_no_feature(tmp_path, separator, row_names):
     assert y.tolist() == [0, 1, 0]
 
 
-@pytest.mark.parametrize("text", ["n,y\nr1,4.5,a\nr2,5.5,b\n", "n;y\n0.3;4.5;a\n0.1;5.5;b\n"])
-def test_doubtful_row_names_are_warned_of(tmp_path, text):
-    with pytest.warns(UserWarning, match="the first is a row name"):
-        assert read_table(saved(tmp_path, text))[0].to_dict("list") == {"n": [4.5, 5.5]}
-
-
-def test_a_decimal_comma_makes_no_row_names(tmp_path):
-    with pytest.raises(ValueError, match="more cells"):
-        read_table(saved(tmp_path, "n,y\n4,5,a\n7,25,b\n"))
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n,y\nr1,4.5,a\nr2,5.5,b\n",
+        "n,y\n4,5,a\n7,25,b\n",
+        "n;y\n0.3;4.5;a\n0.1;5.5;b\n",
+        "n;y\n61;4.5;a\n47;5.5;b\n",
+        "n;y\nred;4.5;a\nred;5.5;b\n",
+        "m,n,y\n1,4,5,\n2,5,a\n3,6,\n4,7,b\n5,8,a\n",
+    ],
+)
+def test_a_surplus_cell_never_shifts_the_columns(tmp_path, text):
+    with pytest.raises(ValueError, match="Row 2 has more cells"):
+        read_table(saved(tmp_path, text))
 
 
 @pytest.mark.parametrize("separator", ",;\t ")
@@ -113,8 +118,9 @@ SERIES = """!Series_title	"Roots"
 
 @pytest.mark.parametrize("ending", ["\n", "  \n", "\t\r\n"])
 def test_a_series_matrix_takes_its_target_from_the_characteristics(tmp_path, ending):
-    with pytest.warns(UserWarning, match="target is 'water'.*'days'"):
-        X, y = read_table(path := saved(tmp_path, SERIES.replace("\n", ending)))
+    with pytest.raises(ValueError, match="several labels: 'water', 'days'"):
+        read_table(path := saved(tmp_path, SERIES.replace("\n", ending)))
+    X, y = read_table(path, "water")
     assert X.fillna(0).to_dict("list") == {"1007": [1.5, 0, 3, 4], "1053": [5, 6, 7, 8.5]}
     assert y.to_dict() == {"GSM1": "low", "GSM2": "high", "GSM3": "low", "GSM4": "high"}
     assert read_table(path, "days")[1].tolist() == [3, 5, 9, 3]
@@ -133,6 +139,15 @@ def test_a_series_matrix_takes_its_target_from_the_characteristics(tmp_path, end
 def test_a_series_matrix_that_lacks_a_part_is_refused(tmp_path, pattern, message):
     with pytest.raises(ValueError, match=message):
         read_table(saved(tmp_path, re.sub(pattern, "", SERIES)))
+
+
+@pytest.mark.parametrize(("name", "cells"), [("censored", "1001"), ("CNSR", "1001"), ("status", "2110")])
+def test_an_event_that_may_be_read_both_ways_needs_its_code(tmp_path, name, cells):
+    path = saved(tmp_path, f"x,days,{name}\n" + "".join(f"1,{i + 5},{c}\n" for i, c in enumerate(cells)))
+    with pytest.raises(ValueError, match=f"--event '{name}=0'"):
+        read_table(path, "days", event=name)
+    _, y = read_table(path, "days", event=f"{name}={cells[1]}")
+    assert y.tolist() == [(False, 5), (True, 6), (True, 7), (False, 8)]
 
 
 def timed(tmp_path, cells, weights=(2, 0, 1.5)):

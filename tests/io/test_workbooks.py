@@ -97,9 +97,20 @@ def test_a_cell_merged_down_belongs_to_each_row(saved):
     assert read_table(path)[0].to_dict("list") == FEATURES
 
 
-def test_a_cell_merged_across_is_warned_of(saved):
-    with pytest.warns(UserWarning, match="merged across columns: 'A3:B3'"):
-        read_table(saved({(2, 1): None}, [(2, 2, 0, 1)]))
+def test_a_cell_merged_across_belongs_to_each_column(saved):
+    X, _ = read_table(saved({(2, 1): None}, [(2, 2, 0, 1)]))
+    assert X.rain.tolist() == [1.5, 7, 0.5, 4.5]
+    with pytest.raises(ValueError, match="a title: 'plot'"):
+        read_table(saved({(0, 1): None, (0, 2): None}, [(0, 0, 0, 2)]))
+
+
+def test_only_tables_compete_to_be_the_sheet(saved):
+    with pytest.raises(ValueError, match=r"sheets 'old', 'data'.*--sheet"):
+        read_table(saved(old=ROWS))
+    with pytest.warns(UserWarning, match="sheet 'data'"):
+        assert (
+            read_table(saved(empty=[], notes=[["Sown in May"], ["by hand"]]))[0].to_dict("list") == FEATURES
+        )
 
 
 def test_a_hidden_sheet_is_read_only_by_name(saved):
@@ -127,13 +138,36 @@ def test_a_formula_that_was_never_computed_is_no_missing_value(tmp_path):
         read_table(tmp_path / "t.xlsx")
 
 
+def edited(tmp_path, name, sheets, pattern, new):
+    """With a change to the XML of the first sheet, which no library would make."""
+    (write_ods if name.endswith("ods") else write_xlsx)(tmp_path / f"right {name}", sheets, [])
+    with zipfile.ZipFile(tmp_path / f"right {name}") as right, zipfile.ZipFile(tmp_path / name, "w") as wrong:
+        for part in right.namelist():
+            is_first = part.endswith(("sheet1.xml", "content.xml"))
+            wrong.writestr(part, re.sub(pattern, new, right.read(part)) if is_first else right.read(part))
+    return tmp_path / name
+
+
 @pytest.mark.parametrize("stated", [b"A1:XFD1048576", b"A1:B2"])
 def test_the_stated_range_is_ignored(tmp_path, stated):
-    write_xlsx(tmp_path / "right.xlsx", {"data": ROWS}, [])
-    with (
-        zipfile.ZipFile(tmp_path / "right.xlsx") as right,
-        zipfile.ZipFile(tmp_path / "t.xlsx", "w") as wrong,
-    ):
-        for part in right.namelist():
-            wrong.writestr(part, re.sub(rb'(?<=<dimension ref=")[^"]+', stated, right.read(part)))
-    assert read_table(tmp_path / "t.xlsx", max_cells=100)[0].to_dict("list") == FEATURES
+    path = edited(tmp_path, "t.xlsx", {"data": ROWS}, rb'(?<=<dimension ref=")[^"]+', stated)
+    assert read_table(path, max_cells=100)[0].to_dict("list") == FEATURES
+
+
+def test_whole_columns_may_be_merged(tmp_path):
+    ranges = b'<mergeCell ref="A4:A1048576"/><mergeCell ref="F1:XFD1048576"/>'
+    merges = b"</sheetData><mergeCells>" + ranges + b"</mergeCells>"
+    rows = [*ROWS[:-1], [None, *ROWS[-1][1:]]]
+    path = edited(tmp_path, "t.xlsx", {"data": rows}, b"</sheetData>", merges)
+    assert read_table(path)[0].to_dict("list") == FEATURES
+
+
+def test_a_sheet_that_is_not_chosen_is_never_opened(tmp_path):
+    path = edited(tmp_path, "t.xlsx", {"damaged": ROWS, "data": ROWS}, rb"<dimension.*", b"<f><mergeCell <")
+    assert read_table(path, sheet="data")[0].to_dict("list") == FEATURES
+
+
+def test_rows_that_stand_for_many_count_against_the_limit(tmp_path):
+    repeated = b'<table:table-row table:number-rows-repeated="900000000">'
+    with pytest.raises(ValueError, match="--max-cells"):
+        read_table(edited(tmp_path, "t.ods", {"data": ROWS}, b"<table:table-row>", repeated))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import accumulate
 
 import pandas as pd
 
@@ -94,6 +95,12 @@ def _read_parquet(source: Source) -> Loaded:
 
     with source.parsed_as("Parquet"):
         sizes = parquet.read_metadata(source.path)
-    source.check_size(sizes.num_rows, sizes.num_columns)
-    with source.parsed_as("Parquet"):
+        source.check_size(sizes.num_rows, sizes.num_columns)
+        n_bytes = sum(sizes.row_group(k).total_byte_size for k in range(sizes.num_row_groups))
+        source.check_text(n_bytes, n_cells := sizes.num_rows * sizes.num_columns)
+        # Text that recurs is stored once, so only its rows show how much there is.
+        texts = [each.path for each in sizes.schema if each.physical_type == "BYTE_ARRAY"]
+        with parquet.ParquetFile(source.path) as file:
+            for n_bytes in accumulate(batch.nbytes for batch in file.iter_batches(512, columns=texts)):
+                source.check_text(n_bytes, n_cells)
         return Loaded(pd.read_parquet(source.path))

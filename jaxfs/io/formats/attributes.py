@@ -1,7 +1,6 @@
 """Weka's ARFF, dense or sparse, and the labels that MEKA and KEEL declare in it."""
 
 import re
-import warnings
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -50,25 +49,30 @@ class _Header:
 
 
 def read_arff(source: Source) -> Loaded:
-    # The stored cells are estimated from the separators.
-    widths = [1 + (text.count(",") or text.count(" ") + text.count("\t")) for _, text in _lines(source)]
-    header, n_lines = _Header(), len(widths)
+    n_stored = source.measure(_n_separators)
+    header, n_lines = _Header(), sum(1 for _ in _lines(source))
     with closing(_lines(source)) as lines:
         for line in lines:
             n_lines -= 1
+            source.check_size(0, len(header.attributes))
             if parse(*line, header.add, source.name):
                 break
         attributes = list(header.attributes.values())
         if not (n_lines and attributes):
             raise ValueError(f"{source.name} has no rows of data under lines of @attribute and @data.")
         rows = (parse(*line, partial(_row, attributes), source.name) for line in lines)
-        if source.keeps_sparse(n_lines, len(attributes), sum(widths)):
+        if source.keeps_sparse(n_lines, len(attributes), n_stored + n_lines):
             frame, weights = _sparse_frame(rows, attributes, source)
         else:
             frame, weights = _dense_frame(rows, attributes, n_lines)
     labels, not_features = _roles(header, frame.columns, source)
     own_weights = pd.Series(weights, frame.index, name="weight") if (weights != 1).any() else None
     return Loaded(frame, labels, not_features=not_features, weights=own_weights)
+
+
+def _n_separators(text: str) -> int:
+    """An estimate of the stored cells."""
+    return text.count(",") or text.count(" ") + text.count("\t")
 
 
 def _dense_frame(
@@ -127,9 +131,12 @@ def _roles(header: _Header, names: pd.Index, source: Source) -> tuple[list[str],
     """The labels, and all columns that are no features."""
     labels = find_columns(names, header.outputs, "@outputs") or _meka_labels(header.relation, names, source)
     if unknown := [name for name in header.inputs if not matching(names, name)]:
-        problem = f"The @inputs of {source.name} are ignored, since no attribute is named {listing(unknown)}."
-        warnings.warn(problem, stacklevel=2)
-    inputs = find_columns(names, header.inputs, "@inputs") if header.inputs and not unknown else names
+        if labels and len(header.inputs) + len(labels) == len(names):  # so no attribute is left out
+            return labels, labels
+        raise ValueError(
+            f"The @inputs of {source.name} name {listing(unknown)}, but no attribute does. Correct that line."
+        )
+    inputs = find_columns(names, header.inputs, "@inputs") if header.inputs else names
     others = names.difference(inputs, sort=False).tolist()
     return labels or others, [*labels, *others]
 

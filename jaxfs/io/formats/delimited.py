@@ -3,32 +3,37 @@
 import csv
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import islice
+from statistics import median_high
 
 import pandas as pd
 
-from jaxfs.io.cells import MISSING, looks_numeric, warn_of_equal_codes
+from jaxfs.data.written_numbers import MISSING, SUBCODE, equal_code, looks_numeric
 from jaxfs.io.columns import matching
 from jaxfs.io.formats.heading import Rows, check_body, names_in
-from jaxfs.io.formats.separators import SEPARATORS, Dialect, decimal_mark, dialect_of, may_split_numbers
-from jaxfs.io.formats.source import Loaded, Source, numbered
+from jaxfs.io.formats.separators import SEPARATORS, Dialect, decimal_mark, dialect_of
+from jaxfs.io.formats.source import MAX_COLUMNS, Loaded, Source, numbered
 
 _BLANK = SEPARATORS + '"\n\x1a'
-_HEAD_LINES, _HEAD_CHARACTERS, _LONGEST_LINE = 200, 2**18, 2**27
+_HEAD_LINES, _HEAD_CHARACTERS = 200, 2**18
+_LONGEST_CELL = 40  # characters, in the mean of a row that has all the columns allowed
+_MOST_BLANK_LINES = 2**20
 _WIDE = 100
 _EXCEL_HINT = re.compile(r'"?sep=."?\n')
 
 
 def first_lines(source: Source) -> dict[int, str]:
     """Those that are not blank or skipped, by their numbers."""
-    lines, length = {}, 0
+    lines, length, longest = {}, 0, _LONGEST_CELL * max(source.max_columns, MAX_COLUMNS)
     with source.text() as file:
-        for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), 1):
-            if len(line) == _LONGEST_LINE:
+        head = islice(iter(partial(file.readline, longest), ""), _MOST_BLANK_LINES + len(source.skip_rows))
+        for number, line in enumerate(head, 1):
+            if len(line) == longest:
                 raise ValueError(
-                    f"{source.name} is not a table: row {number} has over {len(line):,} characters."
+                    f"Row {number} of {source.name} has over {longest:,} characters. "
+                    "If it is a row of a table, raise the limit with --max-columns."
                 )
             if "\0" in line:
                 raise source.not_text()
@@ -53,24 +58,27 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
         del rows[top]
         names = _aligned(header, rows, dialect, lines[min(rows)].startswith(dialect.quotechar), source)
     start, decimal = min(rows), source.decimal or decimal_mark(rows, dialect.delimiter, source)
-    n_lines = _count_lines(source, start, len(names))
+    n_lines = source.measure(lambda part: part.count("\n"), len(names), 1 - start)
     missing = {""} if one_column else MISSING  # a missing label is no blank row
     too_long = partial(_too_long, source, top, len(names))
+    as_text = _text_columns(names, rows, source)
     # One more column is room for a trailing separator.
-    frame = _cells(source, dialect, decimal, start, [*names, ""], missing, too_long)
-    if len(frame) < n_lines:
-        _warn_of_stray_quotes(frame, dialect.delimiter, len(names), source)
+    read = partial(_cells, source, dialect, decimal, start, len(names) + 1, as_text, missing, too_long)
+    frame = read(source.skip_rows)
+    if len(frame) <= n_lines:  # the last line may have no end
+        _check_quotes(frame, dialect.delimiter, len(names), source)
+    blank = frame[frame[0].isna()].isna().all(axis=1)
+    if blank.any() and not (one_column or source.needed):  # pandas has made floats of whole numbers
+        frame = read({*source.skip_rows, *blank.index[blank]})
     if frame.iloc[:, -1].notna().any():
         raise too_long(frame.iloc[:, -1].first_valid_index())
     n_needed = max((j + 1 for j, name in enumerate(names) if name), default=1)
     if frame[frame.iloc[:, n_needed - 1].isna()].notna().any(axis=None):
-        _check_short_rows(source, dialect, top, start, n_needed)
+        usual = max(len(names), median_high(map(len, rows.values())))
+        _check_widths(source, dialect, top, start, range(n_needed, usual + 1))
     frame = frame.iloc[:, :-1].set_axis(names, axis=1)
     if header:
         check_body(frame, top, source)
-    for j, dtype in enumerate(() if source.transpose else frame.dtypes.iloc[:_WIDE]):
-        if dtype.kind == "f":
-            warn_of_equal_codes(names[j], {row[j] for row in rows.values() if j < len(row)})
     return Loaded(frame, decimal=decimal, row_numbers=frame.index)
 
 
@@ -83,18 +91,26 @@ def _aligned(
         return names[1:]
     if widths != {len(names) + 1} or not any(row[-1] for row in rows.values()):
         return names
-    if dialect.delimiter == ",":  # which may be part of a cell instead
-        is_doubtful = not starts_quoted and may_split_numbers(rows)
-        if len(set(firsts)) < len(rows) or (is_doubtful and firsts != [str(n + 1) for n in range(len(rows))]):
+    if not starts_quoted:
+        is_numeric, are_whole = any(map(looks_numeric, firsts)), all(map(str.isdecimal, firsts))
+        are_keys = are_whole and (source.transpose or pd.Index(map(int, firsts)).is_monotonic_increasing)
+        if dialect.delimiter == "," or (is_numeric and not are_keys):  # a cell may hold the separator instead
             return names
-    are_measured = any(looks_numeric(cell) and not cell.isdecimal() for cell in firsts)
-    if not starts_quoted and (dialect.delimiter == "," or are_measured):
-        warnings.warn(
-            f"The rows of {source.name} have one cell more than its header, so the first is a row name. "
-            "If not, name every column, and put quotes round a cell that holds the separator.",
-            stacklevel=2,
-        )
-    return ["", *names]
+    return ["", *names] if source.transpose or len(set(firsts)) == len(firsts) else names
+
+
+def _text_columns(names: list[str], rows: Rows, source: Source) -> list[int]:
+    """Those that pandas must not turn into numbers, since they hold codes or may."""
+    codes = {name for wanted in source.codes for name in matching(names, wanted)}
+    in_any_column = source.transpose and bool(source.codes)  # since the codes are in a row
+    as_text = [j for j, name in enumerate(names) if in_any_column or name in codes]
+    if source.transpose or source.names_samples or (source.needed and not names[0]):
+        return [*as_text, 0]
+    for j in range(min(len(names), _WIDE) if source.may_hide_codes else 0):
+        cells = {row[j] for row in rows.values() if j < len(row)} - MISSING
+        if equal_code(cells) or (all(map(SUBCODE.fullmatch, cells)) and not all(map(str.isdecimal, cells))):
+            as_text.append(j)
+    return as_text
 
 
 def _records(lines: Iterator[str], dialect: Dialect) -> Iterator[list[str]]:
@@ -121,37 +137,44 @@ def _first_rows(lines: dict[int, str], dialect: Dialect, source: Source) -> Rows
     return rows
 
 
-def _count_lines(source: Source, start: int, width: int) -> int:
-    """Those from `start` on, unless they pass the limits."""
-    n_rows = 1 - start
-    with source.text() as file:
-        while part := file.read(2**18):
-            source.check_size(n_rows := n_rows + part.count("\n"), width)
-    return n_rows
-
-
-def _warn_of_stray_quotes(frame: pd.DataFrame, separator: str, width: int, source: Source) -> None:
+def _check_quotes(frame: pd.DataFrame, separator: str, width: int, source: Source) -> None:
     """Two ditto marks, or inch marks, make one cell of all the rows between them."""
-    texts = (column.dropna().astype(str) for _, column in frame.items() if column.dtype.kind == "O")
-    for cells in texts:
-        n_breaks = cells.str.count("\n")
-        holds_rows = (n_breaks > 0) & (cells.str.count(re.escape(separator)) >= n_breaks * (width - 1))
-        if holds_rows.any():
-            row = holds_rows.idxmax()
-            warnings.warn(
-                f"A quotation mark in row {row} of {source.name} makes one cell of {n_breaks[row] + 1} "
-                "lines that look like rows. If they are, remove the mark.",
-                stacklevel=2,
+    for j in (j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"):
+        cells = frame[j].dropna().astype(str)
+        cells = cells[cells.str.contains("\n", regex=False)].iloc[:_HEAD_LINES]
+        lines = cells.map(
+            lambda cell: [line.split(separator.strip(" ") or None) for line in cell.split("\n")]
+        )
+        suspects = [row for row in cells.index if _are_rows(lines[row], j, width)]
+        if 2 * len(suspects) > len(cells) and _has_values(lines[suspects[0]], frame):
+            raise ValueError(
+                f"A quotation mark in row {suspects[0]} of {source.name} makes one cell of "
+                f"{len(lines[suspects[0]])} lines that look like rows. If they are, remove the mark. "
+                "If they are one cell, remove its line breaks."
             )
-            return
 
 
-def _check_short_rows(source: Source, dialect: Dialect, top: int, start: int, n_needed: int) -> None:
-    """pandas fills a short row with missing values at its end, which would hide a lost cell."""
+def _are_rows(lines: list[list[str]], column: int, width: int) -> bool:
+    """Whether the lines of a cell in that column would fill their rows, give or take a trailing separator."""
+    first, *middle, last = (max(len(line), 1) for line in lines)
+    surplus = [column + first - width, *(n - width for n in middle if n > 1)]
+    return set(surplus) <= {0, 1} and (bool(middle) or last == column + 1)
+
+
+def _has_values(lines: list[list[str]], frame: pd.DataFrame) -> bool:
+    """Prose has commas too, but between them stands no number, nor a cell of another row."""
+    pieces = [piece.strip() for line in lines for piece in line]
+    return any(map(looks_numeric, pieces)) or frame.isin(pieces).any(axis=None)
+
+
+def _check_widths(source: Source, dialect: Dialect, top: int, start: int, widths: range) -> None:
+    """Missing values at a row's end would hide a lost cell, or one too many."""
     with source.text() as file:
         for number, record in enumerate(_records(islice(file, start - 1, None), dialect), start):
-            if len(record) < n_needed and "".join(record).strip(_BLANK) and number not in source.skip_rows:
-                problem = f"Row {number} of {source.name} has {len(record)} of its {n_needed} cells."
+            if len(record) not in widths and "".join(record).strip(_BLANK) and number not in source.skip_rows:
+                if len(record) > widths.start:
+                    raise _too_long(source, top, widths.start, number)
+                problem = f"Row {number} of {source.name} has {len(record)} of its {widths.start} cells."
                 remedy = f"If the row is a note, pass {source.skipping([number])}."
                 if number == start > top:
                     remedy = f"If row {top} is a title, pass {source.skipping(range(1, top + 1))}. {remedy}"
@@ -163,22 +186,19 @@ def _cells(
     dialect: Dialect,
     decimal: str,
     start: int,
-    names: list[str],
+    width: int,
+    as_text: list[int],
     missing: set[str],
     too_long: Callable[[int], ValueError],
+    skip_rows: Collection[int],
 ) -> pd.DataFrame:
     """Indexed by the rows' numbers."""
-    codes = {name for wanted in source.codes for name in matching(names, wanted)}
-    in_any_column = source.transpose and bool(source.codes)  # since the codes are in a row
-    as_text = [j for j, name in enumerate(names) if in_any_column or name in codes]
-    if source.transpose or source.names_samples or (source.needed and not names[0]):
-        as_text.append(0)
-    skipped = [number for number in source.skip_rows if number >= start]
+    skipped = [number for number in skip_rows if number >= start]
     read = partial(
         pd.read_csv,
         **dialect._replace(delimiter=dialect.delimiter.replace(" ", r"\s+"))._asdict(),
         decimal=decimal,
-        names=range(len(names)),
+        names=range(width),
         index_col=False,
         dtype=dict.fromkeys(as_text, str) or None,
         na_values=missing,
@@ -197,14 +217,17 @@ def _cells(
                 list(islice(file, start - 1))
                 cells = read(file, skiprows=[number - start for number in skipped] or None, low_memory=False)
         except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-            if "EOF inside string" in str(error):
-                raise ValueError(f"{source.name} ends inside a quotation. It may be cut short.") from error
-            line = re.search(r"in line (\d+)", str(error))
-            number = int(line[1]) + (0 if is_plain else start - 1) if line else start
+            place = re.search(r"in line (\d+)|starting at row (\d+)", str(error))
+            number = int(place[1] or int(place[2]) + 1) + (0 if is_plain else start - 1) if place else start
+            if place and place[2]:
+                raise ValueError(
+                    f"A quotation mark in row {number} of {source.name} is never closed. "
+                    "Remove it, unless the file is cut short."
+                ) from error
             raise too_long(number) from error
     numbers = pd.RangeIndex(start, start + len(cells) + len(skipped)).difference(skipped)
     # The copy joins the columns in blocks. One block a column makes every use of a wide table slow.
-    return (cells.copy() if len(names) > _WIDE else cells).set_axis(numbers[: len(cells)])
+    return (cells.copy() if width > _WIDE else cells).set_axis(numbers[: len(cells)])
 
 
 def _has_mixed_types(cells: pd.DataFrame) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from jaxfs.io.cells import MISSING, looks_numeric
+from jaxfs.data.written_numbers import MISSING, looks_numeric
 from jaxfs.io.columns import TARGET_NAMES
 from jaxfs.io.formats.source import Source
 

@@ -1,8 +1,9 @@
 """Formats that hold a matrix and its labels: libsvm, MATLAB and NumPy. Nothing is ever unpickled."""
 
 import io
-import warnings
-from collections.abc import Sequence
+import math
+import zipfile
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -23,11 +24,10 @@ _ROLES = {
 def read_libsvm(source: Source) -> Loaded:
     from sklearn.datasets import load_svmlight_file
 
-    content, n_entries = io.BytesIO(), 0
+    source.measure(lambda part: part.count(":"))
+    content = io.BytesIO()
     with source.text() as file:
-        while part := file.read(2**20):
-            content.write(part.encode())
-            source.check_size(n_entries := n_entries + part.count(":"), 1)
+        content.writelines(map(str.encode, file))
     content.seek(0)
     with source.parsed_as("libsvm"):
         X, y = load_svmlight_file(content, zero_based=True)
@@ -49,18 +49,22 @@ def read_matlab(source: Source) -> Loaded:
         arrays = matlab.loadmat(source.path, variable_names=list(keys.values()), spmatrix=False)
     if arrays[keys["X"]].dtype.names:
         raise ValueError(f"In {source.name}, {keys['X']} is a struct. Save its fields, with '-struct'.")
-    return labelled(source, **{role: _without_cells(arrays[key]) for role, key in keys.items()})
+    loaded = labelled(source, **{role: _without_cells(arrays[key]) for role, key in keys.items()})
+    return loaded._replace(lacks_target=_unread([name for name, _, _ in contents], keys, source))
 
 
 def read_npz(source: Source) -> Loaded:
     with source.path.open("rb") as file:
         with source.parsed_as("a NumPy archive"):
             archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
-            shapes = {name: _shape_of(archive, name) for name in archive.files}
+            members = zipfile.ZipFile(file)
+            shapes = {name: _shape_of(members, name) for name in archive.files}
         keys = _keys(shapes, source)
         with source.parsed_as("a NumPy archive of numbers or text"):
+            for key in keys.values():  # each text takes as much room as the longest
+                source.check_text(members.getinfo(f"{key}.npy").file_size, math.prod(shapes[key]))
             arrays = {role: _native(archive[key]) for role, key in keys.items()}
-    return labelled(source, **arrays)
+    return labelled(source, **arrays)._replace(lacks_target=_unread(shapes, keys, source))
 
 
 def labelled(
@@ -99,20 +103,21 @@ def _keys(
         raise ValueError(f"{source.name} should hold a matrix X and labels Y, but it holds {held}.")
     is_sparse, (n_rows, n_columns) = keys["X"] in stored_sparsely, shapes[keys["X"]]
     source.check_size(n_rows, n_columns, n_stored=n_rows + n_columns if is_sparse else None)
-    if "y" not in keys and (others := [key for key in shapes if key not in keys.values()]):
-        warnings.warn(
-            f"{source.name} has no array named Y, so {listing(others)} will not be read. "
-            "If that holds the labels, save it as Y.",
-            stacklevel=2,
-        )
     for key in set(keys.values()) - {keys["X"]}:
-        source.check_size(int(np.prod(shapes[key], dtype=object)) * (not source.transpose), 1)
+        source.check_size(math.prod(shapes[key]) * (not source.transpose), 1)
     return keys
 
 
-def _shape_of(archive: np.lib.npyio.NpzFile, name: str) -> tuple[int, ...]:
-    assert archive.zip is not None
-    with archive.zip.open(f"{name}.npy") as member:
+def _unread(arrays: Collection[str], keys: dict[str, str], source: Source) -> str:
+    """Any other array may hold the labels, so X's last column is not taken for them."""
+    others = [name for name in arrays if name not in keys.values()]
+    return f"{source.name} has no array named Y. If {listing(others)} holds the labels, save it as Y." * bool(
+        others
+    )
+
+
+def _shape_of(members: zipfile.ZipFile, name: str) -> tuple[int, ...]:
+    with members.open(f"{name}.npy") as member:
         if np.lib.format.read_magic(member) == (1, 0):
             return np.lib.format.read_array_header_1_0(member)[0]
         return np.lib.format.read_array_header_2_0(member)[0]

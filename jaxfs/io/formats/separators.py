@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
-from jaxfs.io.cells import looks_numeric
+from jaxfs.data.written_numbers import looks_numeric
 from jaxfs.io.formats.heading import Rows
 from jaxfs.io.formats.source import Source
 
@@ -83,13 +82,6 @@ def decimal_mark(rows: Rows, separator: str, source: Source) -> str:
             "If so, save the column as plain numbers. If it is a decimal mark, name it with --decimal."
         )
     return "," if commas and not any(map(_WITH_POINT.fullmatch, cells)) else "."
-
-
-def may_split_numbers(rows: Rows) -> bool:
-    """Whether two cells of each row may be one number, cut at its decimal comma."""
-    if any(_WITH_POINT.fullmatch(cell) for row in rows.values() for cell in row):
-        return False
-    return all(any(map(_WITH_COMMA.fullmatch, map(",".join, pairwise(row)))) for row in rows.values())
 
 
 def _with_thousands(column: Sequence[str]) -> str | None:

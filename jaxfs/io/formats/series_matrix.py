@@ -17,6 +17,7 @@ _ABOUT_SAMPLES = re.compile(r"!Sample_(geo_accession|title|source_name|character
 
 
 def read_series_matrix(source: Source) -> Loaded:
+    replace(source, transpose=False).measure(lambda part: part.count("\t"))
     notes, marks = [], {}
     with source.text() as file:
         for number, line in enumerate(file, 1):
@@ -42,7 +43,10 @@ def read_series_matrix(source: Source) -> Loaded:
     characteristics = [name for name in varying if not name.startswith(("title", "source_name"))]
     frame = pd.concat([about, probes], axis=1)
     targets = characteristics or [name for name in varying if name != "title"]
-    return Loaded(frame, targets, loaded.decimal, not_features=list(about), is_turned=True, needs_target=True)
+    cause = f"No characteristic of the samples of {source.name} varies, so none can be the target."
+    return Loaded(
+        frame, targets, loaded.decimal, not_features=list(about), is_turned=True, lacks_target=cause
+    )
 
 
 def _about_samples(notes: list[str], samples: pd.Index) -> pd.DataFrame:

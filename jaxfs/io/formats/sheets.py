@@ -1,16 +1,18 @@
 """The table in a sheet of an Excel or OpenDocument workbook."""
 
-import warnings
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import closing
 from importlib.util import find_spec
+from itertools import islice, product
 
 import pandas as pd
 
+from jaxfs._utils.text import warn
 from jaxfs.core.checks import listing, unknown_name
 from jaxfs.io.formats.heading import check_body, names_in
-from jaxfs.io.formats.source import Loaded, Source, numbered
-from jaxfs.io.formats.workbooks import WORKBOOKS, Range, Row, Workbook, address
+from jaxfs.io.formats.source import LimitError, Loaded, Source, numbered
+from jaxfs.io.formats.workbooks import WORKBOOKS, Range, Row, Workbook
 
 _HEAD_ROWS = 200
 
@@ -19,7 +21,7 @@ def read_workbook(source: Source) -> Loaded:
     if find_spec(library := WORKBOOKS[source.suffix].library) is None:
         raise source.needs("odfpy" if library == "odf" else library)
     with source.parsed_as("a workbook"):
-        book = WORKBOOKS[source.suffix](source.path)
+        book = WORKBOOKS[source.suffix](source)
     with closing(book):
         sheet = _chosen(book, source)
         rows, columns = dict[int, Row](), set[int]()
@@ -29,13 +31,12 @@ def read_workbook(source: Source) -> Loaded:
             source.check_size(len(rows), len(columns))
         with source.parsed_as("a workbook"):
             merged = book.merged(sheet) if any(len(row) < len(columns) for row in rows.values()) else []
-    _fill_down(rows, merged)
+    _fill(rows, sorted(columns), merged)
     kept = sorted(number for number in rows if number not in source.skip_rows)
     cells = pd.DataFrame([rows[number] for number in kept], kept, sorted(columns), object)
     cells = cells.dropna(how="all", axis=1)
     head = cells.iloc[:_HEAD_ROWS].map(lambda cell: "" if pd.isna(cell) else str(cell).strip())
     names = names_in(dict(zip(head.index, head.to_numpy().tolist(), strict=True)), source)
-    _warn_of_merges_across(cells, merged, source)
     data = cells.iloc[int(names is not None) :].infer_objects().copy()  # which joins the columns in blocks
     data = data.set_axis(names or numbered(data.shape[1]), axis=1)
     if names:
@@ -46,14 +47,7 @@ def read_workbook(source: Source) -> Loaded:
 def _chosen(book: Workbook, source: Source) -> str:
     sheets = list(book.is_hidden)
     if source.sheet is None:
-        visible = [name for name in sheets if not book.is_hidden[name]] or sheets
-        if len(visible) > 1:
-            warnings.warn(
-                f"{source.name} has the sheets {listing(visible)}. "
-                "The first is read; choose the table's with --sheet.",
-                stacklevel=2,
-            )
-        return visible[0]
+        return _only_table(book, [name for name in sheets if not book.is_hidden[name]] or sheets, source)
     known = {str(number): name for number, name in enumerate(sheets, 1)}
     known |= {name.casefold(): name for name in sheets}
     if (wanted := str(source.sheet).casefold()) not in known:
@@ -61,29 +55,43 @@ def _chosen(book: Workbook, source: Source) -> str:
     return known[wanted]
 
 
+def _only_table(book: Workbook, sheets: list[str], source: Source) -> str:
+    """Sheets that are empty, or hold notes, are passed over."""
+    widths = [_width(book, name, source) for name in sheets] if len(sheets) > 1 else [0]
+    first, *others = (name for name, width in zip(sheets, widths, strict=True) if width == max(widths))
+    if others and any(widths):
+        raise ValueError(
+            f"{source.name} has tables in the sheets {listing([first, *others], 10)}. "
+            "Choose one with --sheet."
+        )
+    if first != sheets[0]:
+        warn([f"The sheet {first!r} of {source.name} is read, since no other holds a table."])
+    return first
+
+
+def _width(book: Workbook, sheet: str, source: Source) -> int:
+    """The cells that two of the first rows have, counted up to 2."""
+    try:
+        lengths = [len(row) for _, row in islice(_rows(book, sheet, source), _HEAD_ROWS)]
+    except LimitError:
+        return 2
+    return min(2, sorted([0, 0, *lengths])[-2])
+
+
 def _rows(book: Workbook, sheet: str, source: Source) -> Iterator[tuple[int, Row]]:
     with source.parsed_as("a workbook"):
         yield from ((number, row) for number, row in book.rows(sheet) if row)
 
 
-def _fill_down(rows: dict[int, Row], merged: list[Range]) -> None:
-    """A merged cell belongs to each row that it spans, but a blank row stays blank."""
-    for left, top, _, bottom in merged:
+def _fill(rows: dict[int, Row], columns: list[int], merged: list[Range]) -> None:
+    """Each merged cell gets the value. Blank rows stay blank, and a title or a note stays one cell."""
+    numbers = sorted(rows)
+    for left, top, right, bottom in merged:
         if left in rows.get(top, ()):
-            for number in filter(rows.__contains__, range(top + 1, bottom + 1)):
-                rows[number][left] = rows[top][left]
+            across = _between(columns, left, right) if len(rows[top]) > 1 else [left]
+            for number, column in product(_between(numbers, top, bottom), across):
+                rows[number][column] = rows[top][left]
 
 
-def _warn_of_merges_across(cells: pd.DataFrame, merged: list[Range], source: Source) -> None:
-    """Such a cell may be a note, or the value of one column or of all."""
-    across = [
-        f"{address(top, left)}:{address(bottom, right)}"
-        for left, top, right, bottom in sorted(merged)
-        if top in cells.index and any(left < column <= right for column in cells.columns)
-    ]
-    if across:
-        warnings.warn(
-            f"{source.name} has cells merged across columns: {listing(across)}. "
-            "Only the first column gets the value; the rest are empty.",
-            stacklevel=2,
-        )
+def _between(rising: list[int], low: int, high: int) -> list[int]:
+    return rising[bisect_left(rising, low) : bisect_right(rising, high)]

@@ -9,7 +9,7 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,8 +24,14 @@ from jaxfs.io.columns import find_spellings
 
 MAX_CELLS, MAX_COLUMNS = 250_000_000, 1_000_000
 _FULLEST = 0.25  # share of stored cells, from which a table is as well dense
+_NUMBER_LENGTH = 25  # characters, with a separator
+_SHORT_TEXT = 2**20  # characters, which pass any limit
 
 RowsToSkip = int | str | Iterable[int]
+
+
+class LimitError(ValueError):
+    """A file is too large to be read."""
 
 
 class Loaded(NamedTuple):
@@ -36,7 +42,7 @@ class Loaded(NamedTuple):
     weights: pd.Series | None = None
     row_numbers: pd.Index | None = None  # where --skip-rows applies
     is_turned: bool = False  # whether the reader has seen to --transpose
-    needs_target: bool = False  # whether the last column is no candidate, should `targets` be empty
+    lacks_target: str = ""  # why the last column is no candidate, should `targets` be empty
     lists_entries: bool = False  # whether the file has only the cells that are not 0, and no list of columns
 
 
@@ -76,6 +82,11 @@ class Source:
         path = Path(self.name.lower())
         return path.with_suffix("").suffix if path.suffix in _UNPACKERS else path.suffix
 
+    @property
+    def may_hide_codes(self) -> bool:
+        """Whether 1.1 and 1.10 may differ. A named decimal mark, or a model, settles that they do not."""
+        return self.decimal is None and not self.needed
+
     def has_needed_names(self, row: Sequence[str]) -> bool:
         """New rows may be too few to tell a header by its looks."""
         return bool(self.needed) and None not in find_spellings(self.needed, row)
@@ -83,15 +94,33 @@ class Source:
     def check_size(self, n_rows: int, n_columns: int, n_stored: int | None = None) -> None:
         """Of a sparse table, only the stored cells count."""
         if (width := max(n_columns, n_rows * self.transpose)) > self.max_columns:
-            raise ValueError(
+            raise LimitError(
                 f"{self.name} has {width:,} columns, and the limit is {self.max_columns:,}. "
                 "If that is no mistake, raise it with --max-columns."
             )
         if (n_cells := n_rows * n_columns if n_stored is None else n_stored) > self.max_cells:
-            raise ValueError(
+            raise LimitError(
                 f"{self.name} has at least {n_cells:,} cells, and the limit is {self.max_cells:,}. "
                 "Each takes 8 bytes or more. Raise the limit with --max-cells."
             )
+
+    def check_text(self, n_characters: int, n_cells: int = 0) -> None:
+        """Reading copies text several times, so what is too long for `n_cells` numbers counts as cells."""
+        if n_cells + (n_characters - _SHORT_TEXT - _NUMBER_LENGTH * n_cells) // 2 > self.max_cells:
+            raise LimitError(
+                f"{self.name} unpacks to at least {n_characters:,} bytes, and would take more memory than "
+                f"the limit of {self.max_cells:,} cells allows. Raise the limit with --max-cells."
+            )
+
+    def measure(self, n_rows_in: Callable[[str], int], width: int = 1, n_rows: int = 0) -> int:
+        """Adds the rows of each part of the text to `n_rows`, and stops at a limit. It keeps no text."""
+        n_characters = 0
+        with self.text() as file:
+            while part := file.read(2**18):
+                n_rows, n_characters = n_rows + n_rows_in(part), n_characters + len(part)
+                self.check_size(n_rows, width)
+                self.check_text(n_characters, max(n_rows + 1, 0) * width)
+        return n_rows
 
     def keeps_sparse(self, n_rows: int, n_columns: int, n_stored: int) -> bool:
         """Whether a sparse table is too large to be made dense. It checks the size either way."""
@@ -129,7 +158,7 @@ class Source:
         """Around a library's call. On a damaged file, libraries raise errors of every kind."""
         try:
             yield
-        except MemoryError:
+        except (MemoryError, LimitError):
             raise
         except Exception as error:
             cause = str(error) or type(error).__name__

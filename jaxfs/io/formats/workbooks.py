@@ -4,35 +4,34 @@ pandas and python-calamine both read Excel's errors as empty cells, so neither i
 """
 
 import io
+import math
 import re
 import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
+from dataclasses import replace
 from itertools import accumulate
-from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 
 from jaxfs.io.cells import UNCOMPUTED
+from jaxfs.io.formats.source import MAX_CELLS, Source
 
 Row = dict[int, object]  # the cells that are not empty, by their columns, counted from 1 like the rows
 Range = tuple[int, int, int, int]  # left, top, right and bottom
 
-_FORMULA_OR_MERGE = re.compile(rb"<(\w+:)?(f|mergeCell)[\s/>]")
 _SHOWN_ERROR = re.compile(r"#N/A|#\S+[!?]|Err:\d+")
-
-
-def address(row: int, column: int) -> str:
-    from openpyxl.utils import get_column_letter
-
-    return f"{get_column_letter(column)}{row}"
+_SHARED_PARTS = ("sharedStrings.xml", "styles.xml", "content.xml")  # which are loaded whole
+_ODS_WEIGHT = 8  # odfpy takes so many times the memory that openpyxl does for the same bytes
+_CELL_BYTES = 32  # of XML, about
 
 
 def _fault(text: str, row: int, column: int) -> str:
     """It stays in its cell, to be refused only if its column is used. #N/A is a missing value."""
-    return text if text == "#N/A" else f"{text} in cell {address(row, column)}"
+    from openpyxl.utils import get_column_letter
+
+    return text if text == "#N/A" else f"{text} in cell {get_column_letter(column)}{row}"
 
 
 def _as_shown(value: object) -> object:
@@ -40,12 +39,22 @@ def _as_shown(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
+def _check_bytes(source: Source, n_bytes: int) -> None:
+    """Most of a workbook's XML is no text of its cells, so a limit that is lowered does not apply."""
+    replace(source, max_cells=max(source.max_cells, MAX_CELLS)).check_text(n_bytes)
+
+
+def _shared_bytes(source: Source) -> int:
+    with zipfile.ZipFile(source.path) as archive:
+        return sum(part.file_size for part in archive.infolist() if part.filename.endswith(_SHARED_PARTS))
+
+
 class Workbook(ABC):
     library: ClassVar[str]
     is_hidden: dict[str, bool]  # of each sheet, by its name
 
     @abstractmethod
-    def __init__(self, path: Path) -> None: ...
+    def __init__(self, source: Source) -> None: ...
 
     @abstractmethod
     def rows(self, name: str) -> Iterator[tuple[int, Row]]:
@@ -61,41 +70,61 @@ class Workbook(ABC):
 class Xlsx(Workbook):
     library = "openpyxl"
 
-    def __init__(self, path: Path) -> None:
-        from openpyxl import load_workbook
+    def __init__(self, source: Source) -> None:
+        from openpyxl.reader.excel import ExcelReader
+        from openpyxl.styles.stylesheet import apply_stylesheet
 
-        self.path, self.book = path, load_workbook(path, read_only=True, data_only=True, keep_links=False)
-        self.is_hidden = {sheet.title: sheet.sheet_state != "visible" for sheet in self.book.worksheets}
+        _check_bytes(source, _shared_bytes(source))
+        # The steps of `load_workbook`, but for the sheets, all of which it may parse to find their sizes.
+        self.source = source
+        self.reader = reader = ExcelReader(source.path, read_only=True, data_only=True, keep_links=False)
+        reader.read_manifest()
+        reader.read_strings()
+        reader.read_workbook()
+        apply_stylesheet(reader.archive, reader.wb)
+        sheets = [
+            (sheet, link) for sheet, link in reader.parser.find_sheets() if "chartsheet" not in link.Type
+        ]
+        self.is_hidden = {sheet.name: sheet.state != "visible" for sheet, _ in sheets}
+        self.parts = {sheet.name: link.target for sheet, link in sheets}
 
     def close(self) -> None:
-        self.book.close()
+        self.reader.archive.close()
 
     def rows(self, name: str) -> Iterator[tuple[int, Row]]:
-        from openpyxl.cell.read_only import EMPTY_CELL
+        from openpyxl.utils import coordinate_to_tuple
 
-        sheet, empty = self.book[name], []
+        _check_bytes(self.source, self.reader.archive.getinfo(self.parts[name]).file_size)
+        self.source.check_size(self.reader.archive.read(self.parts[name]).count(b"</v>"), 1)
+        self.reader.valid_files = [self.parts[name]]
+        self.reader.read_worksheets()
+        sheet = self.reader.wb.worksheets[-1]
         sheet.reset_dimensions()  # the stated range may be far larger than the data, or smaller
         for number, cells in enumerate(sheet.iter_rows(), 1):
-            stored = [cell for cell in cells if cell is not EMPTY_CELL]
+            yield number, {cell.column: self._value(cell) for cell in cells if cell.value not in (None, "")}
+        for cell in self._elements(name, "c", if_any="f"):
             # A formula whose result is empty text has the type "str".
-            empty += [(number, c.column) for c in stored if c.value is None and c.data_type != "str"]
-            yield number, {cell.column: self._value(cell) for cell in stored if cell.value not in (None, "")}
-        for row, column in empty:
-            if self._whole and self._whole[name].cell(row, column).data_type == "f":
+            if cell.find("{*}f") is not None and not cell.findtext("{*}v") and cell.get("t") != "str":
+                row, column = coordinate_to_tuple(cell.get("r"))
                 yield row, {column: _fault(UNCOMPUTED, row, column)}
 
     def merged(self, name: str) -> list[Range]:
-        return [each.bounds for each in self._whole[name].merged_cells.ranges] if self._whole else []
+        from openpyxl.utils import range_boundaries
 
-    @cached_property
-    def _whole(self) -> Any:
-        """Only a second, slower load shows formulas and merged cells. None if there are neither."""
-        from openpyxl import load_workbook
+        merges = self._elements(name, "mergeCell", if_any="mergeCell")
+        return [range_boundaries(each.get("ref")) for each in merges]
 
-        with zipfile.ZipFile(self.path) as archive:
-            parts = (archive.read(part) for part in archive.namelist() if "sheet" in part)
-            is_needed = any(map(_FORMULA_OR_MERGE.search, parts))
-        return load_workbook(self.path, keep_links=False) if is_needed else None
+    def _elements(self, name: str, tag: str, if_any: str) -> Iterator[Any]:
+        """openpyxl shows merges only in a full load, which makes an object of each merged cell."""
+        from openpyxl.xml.functions import iterparse
+
+        xml = self.reader.archive.read(self.parts[name])
+        if re.search(rf"<(\w+:)?{if_any}[\s/>]".encode(), xml):
+            for _, element in iterparse(io.BytesIO(xml)):
+                if element.tag.endswith("}" + tag):
+                    yield element
+                elif element.tag.endswith("}row"):
+                    element.clear()
 
     @staticmethod
     def _value(cell: Any) -> object:
@@ -107,11 +136,13 @@ class Xlsx(Workbook):
 class Xls(Workbook):
     library = "xlrd"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, source: Source) -> None:
         import xlrd
 
         # The formatting includes the merged cells. By default the log goes to standard output.
-        self.book = xlrd.open_workbook(str(path), io.StringIO(), formatting_info=True, ragged_rows=True)
+        self.book = xlrd.open_workbook(
+            str(source.path), io.StringIO(), formatting_info=True, ragged_rows=True
+        )
         self.is_hidden = {sheet.name: bool(sheet.visibility) for sheet in self.book.sheets()}
 
     def close(self) -> None:
@@ -140,11 +171,12 @@ class Xls(Workbook):
 class Ods(Workbook):
     library = "odf"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, source: Source) -> None:
         from odf.style import TableProperties
         from odf.table import Table
 
-        self.file = pd.ExcelFile(path, engine="odf")
+        _check_bytes(source, _ODS_WEIGHT * _shared_bytes(source))
+        self.source, self.file = source, pd.ExcelFile(source.path, engine="odf")
         self.tables = {_of(table, "name"): table for table in self.file.book.getElementsByType(Table)}
         styles = self.file.book.getElementsByType(TableProperties)
         hiding = {each.parentNode.getAttribute("name") for each in styles if _of(each, "display") == "false"}
@@ -154,6 +186,14 @@ class Ods(Workbook):
         self.file.close()
 
     def rows(self, name: str) -> Iterator[tuple[int, Row]]:
+        ends = [
+            (row + _repeats(cell.parentNode, "rows") - 1, column + _repeats(cell, "columns") - 1)
+            for row, column, cell in self._cells(name)
+            if cell.childNodes
+        ]
+        _check_bytes(
+            self.source, _CELL_BYTES * math.prod(map(max, zip(*ends, strict=True)))
+        )  # pandas fills all that
         table = pd.read_excel(self.file, name, header=None, dtype=object, na_filter=False)
         for row, cells in enumerate(table.to_numpy(), 1):
             yield row, {j: cell for j, cell in enumerate(cells, 1) if cell != ""}
@@ -184,9 +224,12 @@ def _of(element: Any, attribute: str) -> str:
 
 
 def _numbered(elements: list[Any], way: str) -> Iterator[tuple[int, Any]]:
+    return zip(accumulate((_repeats(each, way) for each in elements), initial=1), elements, strict=False)
+
+
+def _repeats(element: Any, way: str) -> int:
     """One element of OpenDocument may stand for many equal rows or cells."""
-    repeats = (int(_of(each, f"number-{way}-repeated") or 1) for each in elements)
-    return zip(accumulate(repeats, initial=1), elements, strict=False)
+    return int(_of(element, f"number-{way}-repeated") or 1)
 
 
 WORKBOOKS: dict[str, type[Workbook]] = {".xlsx": Xlsx, ".xlsm": Xlsx, ".xls": Xls, ".ods": Ods}
