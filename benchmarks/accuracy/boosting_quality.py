@@ -17,6 +17,7 @@ from sklearn.model_selection import KFold
 
 import jaxfs
 from benchmarks import common, timing
+from jaxfs.data.dependence import Dependence
 from jaxfs.data.folds import Folds
 from jaxfs.data.target import encode_target
 
@@ -58,7 +59,7 @@ def trials(name: str, frame: pd.DataFrame, y: Any) -> Iterator[dict[str, Any]]:
     rows = common.stratified_rows(target.strata, MAX_ROWS)
     X, y = common.encoded(frame)[rows], target.values[rows]
     model = (LGBMClassifier if target.classes else LGBMRegressor)(**OPTIONS)
-    for train, test in Folds.draw(N_FOLDS, target.take(rows), None, 0).pairs:
+    for train, test in Folds.draw(N_FOLDS, target.take(rows), Dependence(), 0).pairs:
         for method, select in ({"all": lambda *_: np.ones(X.shape[1], bool)} | METHODS).items():
             mask, seconds = timing.timed(select, model, X[train], y[train])
             fitted = clone(model).fit(X[train][:, mask], y[train])

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import jaxfs
 from benchmarks import common, timing
 from benchmarks.accuracy import linear_rivals as rivals
+from jaxfs.data.dependence import Dependence
 from jaxfs.data.encoder import Encoder
 from jaxfs.data.folds import Folds
 from jaxfs.data.target import encode_target
@@ -57,7 +58,7 @@ def outer_folds(X: pd.DataFrame, y: Any) -> Iterator[tuple[str, list[np.ndarray]
     rows = common.stratified_rows(target.strata, MAX_ROWS)
     X, target = X.iloc[rows], target.take(rows)
     y = target.values if target.classes else target.y
-    for fold in Folds.draw(5, target, None, 0).pairs:
+    for fold in Folds.draw(5, target, Dependence(), 0).pairs:
         encoder = make_pipeline(Encoder("standard", for_distances=False), StandardScaler()).fit(
             X.iloc[fold[0]]
         )

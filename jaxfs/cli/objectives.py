@@ -29,8 +29,6 @@ def objective_of(arguments: argparse.Namespace, target: Target) -> Objective | N
             raise ValueError(
                 f"--{option.replace('_', '-')} is for --objective {' or '.join(takers)}, not {name}."
             )
-    if arguments.time is not None and "cv" in _KINDS[name].get_params():
-        options["cv"] = by_time(arguments.cv, "--cv")
     if arguments.alpha is not None:
         options["alpha"] = arguments.alpha
     if arguments.task != "auto" or target.values.ndim > 1:

@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import fields
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,11 @@ import pandas as pd
 from jaxfs._utils.text import printable
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.features import nominal_columns
+from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.sparse import is_sparse, sparse_columns
 from jaxfs.data.target import REGRESSION, encode_target
 from jaxfs.io import read as reading
+from jaxfs.io.columns import find_columns, matching
 from jaxfs.io.formats.source import Source, source_of
 from jaxfs.io.misreads import warn_of_misreads
 from jaxfs.objectives.scorers import task_of
@@ -35,10 +38,9 @@ def read(arguments: argparse.Namespace) -> Table:
     task = (
         REGRESSION if y.ndim > 1 and arguments.event is None and arguments.task == "auto" else arguments.task
     )
-    if times is not None and groups is not None:
-        raise ValueError("--time and --groups cannot be combined: a split by time divides a group's rows.")
+    task = task_of(task, arguments.scoring)
     try:
-        dataset = Dataset.of(X, y, groups, weights, time=times, task=task_of(task, arguments.scoring))
+        dataset = Dataset.of(X, y, groups, weights, time=times, task=task)
     except ValueError as error:  # the reader has checked the other columns
         raise ValueError(
             f"The target is the column {name_of(y)!r}; --target names another. {error}"
@@ -48,7 +50,10 @@ def read(arguments: argparse.Namespace) -> Table:
         cause = f"The target {name_of(y)!r} has {len(target.classes)} different labels in {len(y)} rows"
         raise ValueError(f"{cause}, so it cannot be predicted. Name another with --target.")
     warn_of_misreads(X, arguments.nominal)
-    return Table(X, y, groups, dataset)
+    keep = find_columns(X.columns, arguments.keep, "--keep")
+    names = [*arguments.nominal, *chain(*arguments.feature_group)]
+    named = [name for each in names for name in matching(X.columns, each)]
+    return Table(X, y, groups, Safeguards(arguments.safeguards, task, keep, named).applied(dataset))
 
 
 def file_options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -6,18 +6,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Shaped
+from scipy import sparse
+from scipy.stats import rankdata
 from sklearn.utils.parallel import Parallel, delayed
 
 from jaxfs.core.evaluator import Mask
-from jaxfs.data.aliases import CV, Rows, TableLike, TargetLike
+from jaxfs.data.aliases import CV, Label, Rows, TableLike, TargetLike
 from jaxfs.data.cells import Cells, Features
+from jaxfs.data.dependence import Dependence
 from jaxfs.data.features import Schema, check_finite
-from jaxfs.data.folds import RARE_CLASS_ROWS, Folds, is_fixed, renumbered, stratified_sample
-from jaxfs.data.frames import check_fits_dense, take_columns, take_rows
+from jaxfs.data.folds import RARE_CLASS_ROWS, Folds, is_drawn, is_fixed, renumbered, stratified_sample
+from jaxfs.data.frames import as_typed_frame, check_fits_dense, take_columns, take_rows
 from jaxfs.data.names import Columns
 from jaxfs.data.outliers import Numbers
-from jaxfs.data.rows import Weights, encode_weights, misalignments, row_labels
+from jaxfs.data.rows import Weights, as_times, check_aligned, encode_weights, row_labels
 from jaxfs.data.scaling import Scaler, Scaling
 from jaxfs.data.sparse import is_large
 from jaxfs.data.table import Table, column_blocks
@@ -28,11 +30,14 @@ from jaxfs.data.target import (
     encode_groups,
     encode_target,
     target_names,
-    target_notices,
 )
 
 _LARGEST_VALUE = 1e16  # a million squared differences of this size still fit in float32
 _LEAST_SHARE = 0.6  # of the rows: for a smaller fold, padding would cost more than compiling
+_ORDERED = (
+    "Rows resemble their neighbours, as in a time series, and these splits put neighbours on both sides, so "
+    "scores are too high. Pass time (--time), or groups (--groups) for runs from one subject or batch."
+)
 
 
 class Given(NamedTuple):
@@ -44,6 +49,20 @@ class Given(NamedTuple):
     sample_weight: TargetLike
 
 
+class Findings(NamedTuple):
+    """What the safeguards settled on the whole table, for every part of it."""
+
+    acts: bool = False  # or else the table is taken as it is
+    notices: tuple[str, ...] = ()
+    left_out: Mask | None = None  # IDs among the columns of the cells. They read as zeros.
+    scoring: str | None = None  # these two serve where the user names none
+    pos_label: Label = None
+    dependence: Dependence = Dependence()  # that the rows show, beyond what the user gave
+    doubt: str = ""  # what to say of splits that divide its groups
+    is_interpolated: bool = False  # whether rows seem to be made by SMOTE
+    is_enforced: bool = False  # whether the splits that jaxfs draws respect `dependence`
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Some rows and columns of a table. `take` and `columns` give another, with no copy and no new checks."""
@@ -52,12 +71,11 @@ class Dataset:
     features: Features  # of the cells
     target: Target
     target_names: tuple[str, ...]
-    groups: Rows | None = None  # numbered from 0
+    stated: Dependence  # the user's groups and time
     weights: Weights | None = None  # above zero, and None if all are 1
-    time: Shaped[np.ndarray, " n"] | None = None  # rising
-    notices: tuple[str, ...] = ()  # on how the parts were given
+    findings: Findings = field(default_factory=Findings)
     rows: Rows | None = None  # of the cells; None for all
-    kept: Mask | None = None  # of the user's rows, if some had weight zero
+    places: Rows | None = None  # of the user's rows, if they were sorted or dropped; -1 for weight zero
     given: Given | None = None  # while this is the whole table
     growth: float = 1.0  # arrays have room for this many times the rows
     allows_infinity: bool = False  # which then counts as missing
@@ -77,19 +95,19 @@ class Dataset:
     ) -> Self:
         """Rows of weight zero are dropped, so that nothing is learnt from them.
 
-        With `time` the rows are sorted by it, and those of the same time are a group. With no `task`,
-        y is not read.
+        With `time` the rows are sorted by it. With no `task`, y is not read.
         """
-        notices = list(misalignments(X=X, y=y, groups=groups, sample_weight=sample_weight))
+        check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight, time=time)
         labels, given = row_labels(X), Given(X, y, groups, sample_weight)
         n_rows = len(labels)
         weights = np.ones(n_rows) if sample_weight is None else encode_weights(sample_weight, n_rows)
-        rows, kept = np.flatnonzero(weights), None if weights.all() else weights > 0
+        rows, places = np.flatnonzero(weights), None
         if time is not None:
-            time = as_column("time", "time", time, n_rows).to_numpy()
+            time = as_column("time", "time", time, n_rows)
+            time = pd.factorize(as_times(time.rename(time.name or "time")), sort=True)[0]
             rows = rows[np.argsort(time[rows], kind="stable")]
-            groups, time = None if pd.Index(time).is_unique else time, time[rows]
-        if kept is not None or time is not None:
+        if not np.array_equal(rows, np.arange(n_rows)):
+            places = pd.Index(rows).get_indexer(np.arange(n_rows))
             groups = None if groups is None else as_column("groups", "group", groups, n_rows).iloc[rows]
             X, y, labels = take_rows(X, rows), as_rows(y, n_rows).iloc[rows], labels[rows]
         cells = Cells(X, nominal, labels)
@@ -99,11 +117,9 @@ class Dataset:
             np.arange(len(cells.names)),
             target,
             target_names(given.y, target),
-            encode_groups(groups, len(rows)),
+            Dependence(encode_groups(groups, len(rows)), None if time is None else time[rows]),
             _unless_ones(weights[rows]),
-            time,
-            (*notices, *target_notices(target, task)),
-            kept=kept,
+            places=places,
             given=given,
         )
 
@@ -113,11 +129,11 @@ class Dataset:
         return replace(
             self,
             target=self.target.take(rows),
-            groups=None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1],
+            stated=self.stated.take(rows),
             weights=None if self.weights is None else _unless_ones(self.weights[rows]),
-            time=None if self.time is None else self.time[rows],
+            findings=self.findings._replace(dependence=self.findings.dependence.take(rows)),
             rows=rows if self.rows is None else self.rows[rows],
-            kept=None,
+            places=None,
             given=None,
             growth=1 / share if pad and share >= _LEAST_SHARE else 1.0,
         )
@@ -137,7 +153,22 @@ class Dataset:
         """The same rows with other columns. `names` are for an array."""
         cells = Cells(X, nominal, self.labels)
         cells.names = names or cells.names
-        return replace(self, cells=cells, features=np.arange(len(cells.names)), rows=None, given=None)
+        features, findings = np.arange(len(cells.names)), self.findings._replace(left_out=None)
+        return replace(self, cells=cells, features=features, findings=findings, rows=None, given=None)
+
+    def probe(self, n_columns: int) -> Self:
+        """For a check: so many of the fullest columns, with infinity as missing."""
+        merit = np.random.default_rng(0).random(len(self.names)) + self.cells.n_stored[self.features]
+        chosen = (rankdata(-merit * self.candidates, "ordinal") <= n_columns) & self.candidates
+        return replace(self, allows_infinity=True).columns(chosen)
+
+    def under(self, cv: CV) -> Self:
+        """The user's own splits are followed, whatever the rows show."""
+        if is_drawn(cv) or cv is None or not self.findings.is_enforced:
+            return self
+        other = replace(self, findings=self.findings._replace(is_enforced=False))
+        vars(other)["_scalers"] = self._scalers
+        return other
 
     def with_target(self, target: Target) -> Self:
         """What was learnt of the columns still holds."""
@@ -148,6 +179,41 @@ class Dataset:
     @property
     def n_rows(self) -> int:
         return len(self.target.values)
+
+    @property
+    def dependence(self) -> Dependence:
+        stated, found = self.stated, self.findings.dependence
+        if not self.findings.is_enforced:
+            return stated
+        return found._replace(time=found.time if stated.time is None else stated.time)
+
+    @property
+    def groups(self) -> Rows | None:
+        return self.dependence.groups
+
+    @property
+    def time(self) -> Rows | None:
+        return self.dependence.time
+
+    @property
+    def units(self) -> Rows | None:
+        """The groups, or the blocks of a series: what may be held out at random."""
+        return self.dependence.units(self.target)
+
+    @property
+    def kept(self) -> Mask | None:
+        """Of the user's rows, if some had weight zero."""
+        return None if self.places is None or self.places.min() >= 0 else self.places >= 0
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self.findings.notices
+
+    @property
+    def candidates(self) -> Mask:
+        """The columns that a selector may choose."""
+        left_out = self.findings.left_out
+        return np.ones(len(self.features), bool) if left_out is None else ~left_out[self.features]
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -182,18 +248,26 @@ class Dataset:
     def X(self) -> TableLike:
         """In the form in which the user gave it, for their own estimators."""
         X = self.cells.X if self.mask.all() else take_columns(self.cells.X, self.mask)
-        return X if self.rows is None else take_rows(X, self.rows)
+        X = X if self.rows is None else take_rows(X, self.rows)
+        return X if self.candidates.all() else _with_zeros(X, ~self.candidates)
 
     def values(self, block: slice = slice(None)) -> Numbers:
         """Of these columns: numbers with NaN where missing, and categories as codes. They are read-only."""
         values = self.cells.values(self.rows, self.features[block])
+        if not self.candidates[block].all():
+            values = np.where(self.candidates[block], values, 0)
         if self.allows_infinity:
             return np.where(np.isinf(values), np.nan, values)
         return check_finite(values, self.names[block], self.labels)
 
     def folds(self, cv: CV, seed: int) -> Folds:
-        cv = renumbered(cv, self.kept) if self.kept is not None and is_fixed(cv) else cv
-        return Folds.draw(cv, self.target, self.groups, seed)
+        dependence, found = self.under(cv).dependence, self.findings.dependence
+        cv = renumbered(cv, self.places) if self.places is not None and is_fixed(cv) else cv
+        folds = Folds.draw(cv, self.target, dependence, seed)
+        if found.groups is not None and dependence.groups is not found.groups and folds.divides(found.groups):
+            return replace(folds, doubts=(self.findings.doubt,))
+        is_ignored = (found.is_serial or found.time is not None) and not self.under(cv).findings.is_enforced
+        return replace(folds, doubts=(_ORDERED,)) if is_ignored and folds.divides_neighbours else folds
 
     def scaler(self, scaling: Scaling) -> Scaler:
         """Fitted once on these rows, for a search and for every model of them."""
@@ -231,7 +305,7 @@ class Dataset:
             nominal,
             self.names,
             self.target,
-            self.groups,
+            self.units,
             missing,
             None if weights is None else weights / weights.mean(),
         )
@@ -239,3 +313,14 @@ class Dataset:
 
 def _unless_ones(weights: Weights) -> Weights | None:
     return None if (weights == 1).all() else weights
+
+
+def _with_zeros(X: TableLike, columns: Mask) -> TableLike:
+    if sparse.issparse(X):
+        return X @ sparse.diags_array(~columns, dtype=X.dtype)
+    if isinstance(X, np.ndarray):
+        return np.where(columns, np.zeros((), X.dtype), X)
+    frame = as_typed_frame(X).copy(deep=False)
+    for j in np.flatnonzero(columns).tolist():
+        frame.isetitem(j, np.zeros(len(frame)))
+    return frame

@@ -1,7 +1,7 @@
-"""`Folds`: which rows train and which test, from every form of `cv`, with groups kept whole."""
+"""`Folds`: which rows train and which test, from every form of `cv`, and true to how the rows depend."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Integral, Real
@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn import model_selection
 
 from jaxfs.core.checks import check_count, check_name, listing
-from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import CV, Rows
+from jaxfs.data.dependence import Dependence, per_unit
 from jaxfs.data.target import Target
 
 Fold = tuple[Rows, Rows]
@@ -20,7 +20,8 @@ Fold = tuple[Rows, Rows]
 MAX_AUTO_ROWS = 1500  # leave-one-out costs rows squared
 RARE_CLASS_ROWS = 30  # what a sample keeps of a rare class, which would otherwise never win a vote
 _FEW = 10
-_OVERLAP = "cv tests on rows that it also trains on, so its scores are too high."
+_MANY_GROUPS = 5000  # for which scikit-learn's stratified splitter is too slow
+OVERLAP = "cv tests on rows that it also trains on, so its scores are too high."
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,46 +34,36 @@ class Folds:
     pairs: list[Fold]  # of training and test rows
     description: str
     leave_one_out: bool = False
-    notices: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # of rows that belong together, which these folds divide
 
     @classmethod
-    def draw(cls, cv: CV, target: Target, groups: Rows | None, seed: int) -> "Folds":
-        n_rows, folds = len(target.values), partial(cls, target, groups, seed)
+    def draw(cls, cv: CV, target: Target, dependence: Dependence, seed: int) -> "Folds":
+        groups, n_rows = dependence.groups, len(target.values)
+        folds = partial(cls, target, groups, seed)
         if groups is not None and groups.max() == 0:
             raise ValueError("All rows are in one group, so none can be held out.")
-        if isinstance(cv, model_selection.LeaveOneOut):
-            cv = "loo"
+        cv = "loo" if isinstance(cv, model_selection.LeaveOneOut) else _checked(cv)
+        if not is_drawn(cv):
+            return folds(*_given(cv, target, dependence))
+        rows = stratified_sample(
+            target.strata, MAX_AUTO_ROWS if cv == "auto" else n_rows, seed, RARE_CLASS_ROWS
+        )
+        sample = f" on a sample of {len(rows)} of {n_rows} rows" * (len(rows) < n_rows)
+        if dependence.time is not None:
+            pairs, description = _forward(5 if isinstance(cv, str) else cv, rows, dependence.time)
+            later = _with_unseen_groups(pairs, groups)
+            return folds(later, description + " and held-out groups" * (groups is not None) + sample)
+        unit = "block" if dependence.is_serial else "" if groups is None else "group"
         if isinstance(cv, str):
-            check_name("cv", cv, ("auto", "loo"))
-            rows = stratified_sample(
-                target.strata, MAX_AUTO_ROWS if cv == "auto" else n_rows, seed, RARE_CLASS_ROWS
+            description = f"leave-one-{unit}-out{sample}".replace("--", "-")
+            return cls(
+                target, dependence.units(target), seed, [(rows, rows)], description, leave_one_out=True
             )
-            description = "leave-one-out" if groups is None else "leave-one-group-out"
-            if len(rows) < n_rows:
-                description += f" on a sample of {len(rows)} of {n_rows} rows"
-            return folds([(rows, rows)], description, leave_one_out=True)
         if isinstance(cv, Integral):
-            pairs = _k_fold(check_count("cv", cv, 2), target, groups, seed)
-            return folds(pairs, f"{cv}-fold cross-validation", notices=tuple(_rare_classes(target, int(cv))))
-        if isinstance(cv, Real):
-            description = f"a hold-out of {float(cv):.0%}" + ("" if groups is None else " of the groups")
-            return folds([_hold_out(float(cv), target, groups, seed)], description)
-        if isinstance(cv, type):
-            raise ValueError(f"cv is the class {cv.__name__}. Pass an instance: {cv.__name__}(...).")
-        if hasattr(cv, "split"):
-            pairs, description = _from_splitter(cv, target, groups), type(cv).__name__
-        elif isinstance(cv, Iterable):
-            pairs, description = checked_folds(cv, n_rows), "the given splits"
-        else:
-            raise ValueError(
-                f"cv must be a number, 'auto', 'loo', a splitter or (train, test) pairs, not {cv!r}."
-            )
-        if _divides_a_group(pairs, groups):
-            raise ValueError(
-                "cv puts rows of one group on both sides of a split. Use a number of folds instead."
-            )
-        overlaps = any(np.isin(test, train).any() for train, test in pairs)
-        return folds(pairs, description, notices=(_OVERLAP,) if overlaps else ())
+            description = f"{cv}-fold cross-validation" + " in contiguous blocks" * dependence.is_serial
+            return folds(_k_fold(int(cv), target, dependence, seed), description)
+        description = f"a hold-out of {float(cv):.0%}" + f" of the {unit}s" * bool(unit)
+        return folds([hold_out(float(cv), target, dependence.units(target), seed)], description)
 
     @cached_property
     def rows(self) -> Rows:
@@ -101,6 +92,24 @@ class Folds:
         return self.leave_one_out or len(self.tested) == len(self.pairs)
 
     @property
+    def overlaps(self) -> bool:
+        """Whether a fold tests on rows that it trains on."""
+        return not self.leave_one_out and any(
+            np.isin(test, train, kind="table").any() for train, test in self.pairs
+        )
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        n_folds = 0 if self.is_pooled or self.in_time_order else len(self.pairs)
+        counts = zip(self.target.classes, np.bincount(self.target.strata), strict=False)
+        rare = [label for label, count in counts if count < n_folds and len(self.tested) == len(self.rows)]
+        of_rare = (
+            f"Rare classes: {listing(rare)}. With fewer rows than the {n_folds} folds, a class is missing "
+            "from some, and its score is unreliable."
+        )
+        return (of_rare,) * bool(rare) + (OVERLAP,) * self.overlaps + self.doubts
+
+    @property
     def scored_together(self) -> list[Rows]:
         """The test rows behind each score."""
         return [self.tested] if self.is_pooled else [test for _, test in self.pairs]
@@ -109,6 +118,23 @@ class Folds:
     def in_time_order(self) -> bool:
         """Whether every fold tests on rows after those that it trains on."""
         return all(train.max() < test.min() for train, test in self.pairs)
+
+    def divides(self, groups: Rows) -> bool:
+        """Whether a test row has another of its group among the training rows."""
+        if not self.leave_one_out:
+            return _divides_a_group(self.pairs, groups)
+        units = self.rows if self.groups is None else self.groups[self.rows]
+        return bool(pd.Series(units).groupby(groups[self.rows]).nunique().max() > 1)
+
+    @property
+    def divides_neighbours(self) -> bool:
+        """Whether most test rows are next to a training row."""
+        if self.leave_one_out:
+            return self.groups is None or np.mean(self.groups[1:] != self.groups[:-1]) > 0.25
+        near = [
+            np.isin(test[:, None] + [-2, -1, 1, 2], train).any(axis=1) for train, test in self.pairs[:_FEW]
+        ]
+        return bool(np.concatenate(near).mean() > 0.5)
 
     def few(self, seed: int) -> list[Fold]:
         """A few folds that agree with these: the first ones, or for leave-one-out, fifths."""
@@ -124,20 +150,23 @@ def is_fixed(cv: CV) -> bool:
     return isinstance(cv, list | tuple | model_selection.PredefinedSplit)
 
 
-def renumbered(cv: CV, kept: Mask) -> list[Fold]:
-    """Fixed splits, for the table of these rows alone."""
-    pairs = checked_folds(cv if isinstance(cv, list | tuple) else cv.split(), len(kept))
-    place = np.cumsum(kept) - 1
-    return [(place[train[kept[train]]], place[test[kept[test]]]) for train, test in pairs]
+def is_drawn(cv: CV) -> bool:
+    """Whether jaxfs draws the splits, as opposed to the user's own splitter or list."""
+    return isinstance(cv, str | Real)
 
 
-def fifths(target: Target, groups: Rows | None, seed: int) -> list[Fold]:
-    """Five stratified folds, filled in turn, which works however few or many the rows and groups."""
+def renumbered(cv: CV, places: Rows) -> list[Fold]:
+    """Fixed splits, once each row has moved to its place, or been dropped where that is -1."""
+    pairs = checked_folds(cv if isinstance(cv, list | tuple) else cv.split(), len(places))
+    return [(places[train][places[train] >= 0], places[test][places[test] >= 0]) for train, test in pairs]
+
+
+def fifths(target: Target, groups: Rows | None, seed: int, n_folds: int = 5) -> list[Fold]:
+    """Stratified folds, filled in turn, which works however few or many the rows and groups."""
     unit_of_row = np.arange(len(target.values)) if groups is None else groups
-    strata = _per_unit(target.strata, unit_of_row)
+    strata = per_unit(target.strata, unit_of_row)
     turn = np.argsort(np.lexsort((np.random.default_rng(seed).random(len(strata)), strata)))
-    fold = turn[unit_of_row] % 5
-    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in np.unique(fold)]
+    return _leaving_out_each(turn[unit_of_row] % n_folds)
 
 
 def stratified_sample(strata: Rows, size: int, seed: int, fewest: int = 1) -> Rows:
@@ -150,11 +179,35 @@ def stratified_sample(strata: Rows, size: int, seed: int, fewest: int = 1) -> Ro
     return np.sort(shuffled[np.argsort(depth, kind="stable")[:size]])
 
 
-def _k_fold(n_folds: int, target: Target, groups: Rows | None, seed: int) -> list[Fold]:
-    strata = target.strata
+def _checked(cv: CV) -> CV:
+    if isinstance(cv, str):
+        check_name("cv", cv, ("auto", "loo"))
+    elif isinstance(cv, Integral):
+        check_count("cv", cv, 2)
+    elif isinstance(cv, Real) and not 0 < float(cv) < 1:
+        raise ValueError(f"As a hold-out share, cv must lie between 0 and 1, not {cv}.")
+    elif isinstance(cv, type):
+        raise ValueError(f"cv is the class {cv.__name__}. Pass an instance: {cv.__name__}(...).")
+    elif not isinstance(cv, Real | Iterable) and not hasattr(cv, "split"):
+        raise ValueError(
+            f"cv must be a number, 'auto', 'loo', a splitter or (train, test) pairs, not {cv!r}."
+        )
+    return cv
+
+
+def _leaving_out_each(fold: Rows) -> list[Fold]:
+    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in np.unique(fold)]
+
+
+def _k_fold(n_folds: int, target: Target, dependence: Dependence, seed: int) -> list[Fold]:
+    strata, groups = target.strata, dependence.groups
     n_units, units = (len(strata), "rows") if groups is None else (groups.max() + 1, "groups")
     if n_folds > n_units:
         raise ValueError(f"cv asks for {n_folds} folds, but there are only {n_units} {units}.")
+    if dependence.is_serial:
+        return _leaving_out_each(dependence.blocks(target, n_folds))
+    if groups is not None and n_units > _MANY_GROUPS:
+        return fifths(target, groups, seed, n_folds)
     stratify = strata.any() and np.bincount(strata).max() >= n_folds
     if groups is None:
         splitter = model_selection.StratifiedKFold if stratify else model_selection.KFold
@@ -166,27 +219,65 @@ def _k_fold(n_folds: int, target: Target, groups: Rows | None, seed: int) -> lis
         return [(train, test) for train, test in folds if len(test)]
 
 
-def _rare_classes(target: Target, n_folds: int) -> Iterator[str]:
-    counts = np.bincount(target.strata)
-    if rare := [label for label, count in zip(target.classes, counts, strict=False) if count < n_folds]:
-        yield (
-            f"Rare classes: {listing(rare)}. With fewer rows than the {n_folds} folds, a class is missing "
-            "from some, and its score is unreliable."
-        )
-
-
-def _hold_out(share: float, target: Target, groups: Rows | None, seed: int) -> Fold:
-    if not 0 < share < 1:
-        raise ValueError(f"As a hold-out share, cv must lie between 0 and 1, not {share}.")
+def hold_out(share: float, target: Target, groups: Rows | None, seed: int) -> Fold:
+    """Of random rows or groups."""
     unit_of_row = np.arange(len(target.values)) if groups is None else groups
-    strata = _per_unit(target.strata, unit_of_row)
+    strata = per_unit(target.strata, unit_of_row)
     n_train = max(1, len(strata) - int(np.ceil(share * len(strata))))
     in_train = np.isin(unit_of_row, stratified_sample(strata, n_train, seed))
     return np.flatnonzero(in_train), np.flatnonzero(~in_train)
 
 
-def _from_splitter(splitter: CV, target: Target, groups: Rows | None) -> list[Fold]:
-    """A splitter that takes no notice of groups is made to split the groups instead of the rows."""
+def _forward(cv: int | float, rows: Rows, time: Rows) -> tuple[list[Fold], str]:
+    """Each fold tests on later times than it trains on. Rows of one time stay together."""
+    times, moment = np.unique(time[rows], return_inverse=True)
+    if len(times) <= max(1, cv):
+        raise ValueError(
+            f"There are only {len(times)} different times, which is too few to split by with cv={cv}."
+        )
+    if isinstance(cv, Integral):
+        pairs, description = model_selection.TimeSeriesSplit(cv).split(times), f"{cv} folds forward in time"
+    else:
+        n_train = max(1, len(times) - int(np.ceil(cv * len(times))))
+        pairs, description = [np.split(np.arange(len(times)), [n_train])], f"a hold-out of the last {cv:.0%}"
+    return [
+        (rows[_rows_of(train, moment)], rows[_rows_of(test, moment)]) for train, test in pairs
+    ], description
+
+
+def _with_unseen_groups(forward: list[Fold], groups: Rows | None) -> list[Fold]:
+    """No fold trains on a group that it tests. Of a panel, each tests a third of the groups in turn."""
+    if groups is None:
+        return forward
+    pairs = []
+    for number, (train, test) in enumerate(forward):
+        if np.isin(groups[train], groups[test]).mean() > 0.5:
+            tested = np.unique(groups[test])
+            test = test[np.isin(groups[test], tested[number % min(3, len(tested)) :: 3])]
+        pairs.append((train[~np.isin(groups[train], groups[test])], test))
+    if not any(len(train) for train, _ in pairs):
+        raise ValueError("No group has rows before another's, so groups and time cannot both be kept apart.")
+    return [(train, test) for train, test in pairs if len(train)]
+
+
+def _given(cv: CV, target: Target, dependence: Dependence) -> tuple[list[Fold], str]:
+    """The user's splits, and their name."""
+    groups = dependence.groups
+    if hasattr(cv, "split"):
+        pairs, name = _from_splitter(cv, target, groups, dependence.time), type(cv).__name__
+    else:
+        pairs, name = checked_folds(cv, len(target.values)), "the given splits"
+    if _divides_a_group(pairs, groups):
+        raise ValueError("cv puts rows of one group on both sides of a split. Use a number of folds instead.")
+    return pairs, name
+
+
+def _from_splitter(splitter: CV, target: Target, groups: Rows | None, time: Rows | None) -> list[Fold]:
+    """One that takes no notice of groups, or of equal times, is made to split those instead of the rows."""
+    is_panel = groups is not None and (time is not None or (np.diff(pd.factorize(groups)[0]) < 0).any())
+    if is_panel and isinstance(splitter, model_selection.TimeSeriesSplit):
+        return _with_unseen_groups(_from_splitter(splitter, target, None, time), groups)
+    groups = time if groups is None else groups
     y = target.single.values if target.events is None else target.strata
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
@@ -195,7 +286,7 @@ def _from_splitter(splitter: CV, target: Target, groups: Rows | None) -> list[Fo
     if groups is None or fixed_rows or not _divides_a_group(folds, groups):
         return folds
     groups = pd.factorize(groups)[0]  # in the order of the rows, which a split by time relies on
-    group_y = _per_unit(y, groups)
+    group_y = per_unit(y, groups)
     try:
         of_groups = checked_folds(splitter.split(np.zeros((len(group_y), 1)), group_y, None), len(group_y))
     except ValueError as error:
@@ -207,11 +298,6 @@ def _from_splitter(splitter: CV, target: Target, groups: Rows | None) -> list[Fo
 
 def _rows_of(units: Rows, unit_of_row: Rows) -> Rows:
     return np.flatnonzero(np.isin(unit_of_row, units))
-
-
-def _per_unit(values: np.ndarray, unit_of_row: Rows) -> np.ndarray:
-    """The value in each unit's first row."""
-    return values[np.unique(unit_of_row, return_index=True)[1]]
 
 
 def _divides_a_group(folds: list[Fold], groups: Rows | None) -> bool:

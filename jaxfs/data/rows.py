@@ -1,12 +1,12 @@
-"""What comes with each row of a table: its weight, and its label."""
+"""What comes with each row of a table: its weight, its time and its label."""
 
-from collections.abc import Iterator
+import warnings
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
+from pandas.tseries.api import guess_datetime_format
 
-from jaxfs._utils.text import warn
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.frames import names_and_length
 from jaxfs.data.target import as_column
@@ -39,19 +39,53 @@ def row_labels(X: TableLike) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(names_and_length(X)[1])
 
 
-def misalignments(**given: TableLike | TargetLike) -> Iterator[str]:
-    """Rows are paired by position, as in scikit-learn, whereas pandas would pair them by label."""
+def check_aligned(**given: TableLike | TargetLike) -> None:
+    """scikit-learn pairs rows by position and pandas by label, so neither is safe where they differ."""
     indexes = [
         (name, each.index) for name, each in given.items() if isinstance(each, pd.Series | pd.DataFrame)
     ]
     for name, index in indexes[1:]:
         first, labels = indexes[0]
         if len(index) == len(labels) and not index.equals(labels) and set(index) == set(labels):
-            yield (
-                f"The index of {name} holds the labels of {first}'s in another order, but rows are paired by "
-                f"position. To pair them by label, pass {name}.loc[{first}.index]."
+            raise ValueError(
+                f"The index of {name} holds the labels of {first}'s in another order. To pair the rows by "
+                f"label, pass {name}.loc[{first}.index]. To pair them by position, pass {name}.to_numpy()."
             )
 
 
-def warn_if_misaligned(**given: TableLike | TargetLike) -> None:
-    warn(misalignments(**given), stacklevel=4)
+def as_times(column: pd.Series) -> pd.Series:
+    """Numbers or dates, which sort in the order of time as text would not."""
+    refuse_cells(column, column.isna(), "Every row needs a time")
+    if column.dtype.kind in "iufmM" or isinstance(column.dtype, pd.PeriodDtype):
+        return column
+    texts = column.astype(str)
+    if (numbers := pd.to_numeric(texts, errors="coerce")).notna().all():
+        return numbers
+    readings = [
+        pd.to_datetime(texts, format=form, errors="coerce", utc=True) for form in _forms(texts.iloc[0])
+    ]
+    best, *others = sorted(readings, key=pd.Series.count, reverse=True)
+    refuse_cells(
+        column, best.isna(), "A time must be a number, or a date such as 2024-03-31 or 2024-03-31 14:05"
+    )
+    for other in others:
+        if other.notna().all():
+            doubt = "The order depends on whether the day or the month is first, so write dates as 2024-03-31"
+            refuse_cells(column, other.rank() != best.rank(), doubt)
+    return best.dt.tz_localize(None)
+
+
+def _forms(example: str) -> list[str]:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that the day is not where asked
+        guesses = [guess_datetime_format(example, dayfirst) for dayfirst in (False, True)]
+    return [
+        "ISO8601",
+        *(form for form in guesses if form and not form.startswith(("%Y-%d", "%Y/%d", "%Y.%d"))),
+    ]
+
+
+def refuse_cells(column: pd.Series, is_wrong: pd.Series, rule: str) -> None:
+    if is_wrong.any():
+        row, cell = next(iter(column[is_wrong.to_numpy()].items()))
+        found = "nothing" if pd.isna(cell) else repr(str(cell)[:60])
+        raise ValueError(f"Column {column.name!r} has {found} in row {row}. {rule}.")

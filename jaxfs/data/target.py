@@ -1,6 +1,5 @@
 """What to predict: classes, one or several numbers, or survival times. And the rows' groups."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -166,17 +165,12 @@ def _encode_several(y: pd.DataFrame, n_rows: int, task: str) -> Target:
             f"y must hold one label for each row, but its shape is {y.shape}. Several targets are for "
             "regression alone. If these are numbers to predict, set task='regression'."
         )
+    if task == "auto" and len(columns) == 2 and any(column.isin([0, 1, 2]).all() for column in columns):
+        raise ValueError(
+            "y may be survival times with their events, or two regression targets. Set task='regression' "
+            f"for the latter. {_SURVIVAL_FORMS}"
+        )
     return Target(np.stack(list(map(_numbers, columns)), axis=1), ())
-
-
-def target_notices(target: Target, task: str | None) -> Iterator[str]:
-    """`task` is the one that was asked for."""
-    if (
-        task == "auto"
-        and target.values.shape[1:] == (2,)
-        and np.isin(target.values.T, [0, 1, 2]).all(1).any()
-    ):
-        yield f"y is taken as two regression targets, though it looks like survival data. {_SURVIVAL_FORMS}"
 
 
 def target_names(y: TargetLike, target: Target) -> tuple[str, ...]:

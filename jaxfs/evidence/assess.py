@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,6 @@ from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Masks
 from jaxfs.data.aliases import CV, Estimator, TableLike, TargetLike
 from jaxfs.data.frames import own_copy
-from jaxfs.data.leaks import leak_notices
 from jaxfs.evidence.assessment import Assessment
 from jaxfs.evidence.intervals import jackknife_blocks, n_trials
 from jaxfs.evidence.permutations import shuffled_rows, with_progress
@@ -35,12 +33,14 @@ def assess(
     y: TargetLike,
     *,
     groups: TargetLike = None,
+    time: TargetLike = None,
     sample_weight: TargetLike = None,
     cv: CV = 5,
     scoring: str | Scorer | None = None,
     final_estimator: Estimator = None,
     n_permutations: int = 0,
     random_state: Seed = 0,
+    safeguards: bool = True,
     verbose: bool = True,
 ) -> Assessment:
     """Redo the whole selection inside each outer fold, and score it on that fold's test rows.
@@ -55,6 +55,9 @@ def assess(
         Class labels, or a regression target.
     groups : array, optional
         Rows that share a value stay on one side of every split, outer and inner.
+    time : array, optional
+        Numbers or dates. Each split then tests on later rows than it trains on. With `groups`, those are the
+        later rows of other groups.
     sample_weight : array, optional
         Each row's weight in the scores, and in the selector and the model if they take weights. A row of
         weight zero is left out.
@@ -69,6 +72,9 @@ def assess(
         assessment itself, and a p-value below 0.05 needs at least 20.
     random_state : int, default=0
         Seeds the outer splits and the permutations. The selector keeps its own seed.
+    safeguards : bool, default=True
+        As for `FeatureSelector`, and for any selector. They are settled once, on the whole table. They also
+        stop an assessment whose test rows cannot be kept unseen.
     verbose : bool, default=True
         Whether the permutations show a progress bar on standard error.
 
@@ -84,12 +90,9 @@ def assess(
     >>> report.test_score > 0.9, report.masks.shape
     (True, (5, 4))
     """
-    folds = OuterFolds(
-        Procedure.of(selector, own_copy(X), y, groups, sample_weight, final_estimator, scoring),
-        cv,
-        random_state,
-        n_permutations,
-    )
+    given = own_copy(X), y, groups, sample_weight, final_estimator, scoring
+    procedure = Procedure.of(selector, *given, time=time, safeguards=safeguards, cv=cv)
+    folds = OuterFolds(procedure, cv, random_state, n_permutations)
     warn(folds.notices)
     report, notices = folds.assess()
     warn(notices)
@@ -105,20 +108,13 @@ class OuterFolds:
         self._n_permutations = check_count("n_permutations", n_permutations, minimum=0)
         self.procedure, dataset, scorer = procedure, procedure.dataset, procedure.scorer
         self._cv, self._space = list(cv) if isinstance(cv, Iterator) else cv, procedure.space
-        try:
-            self.folds = dataset.folds(self._cv, resolve_seed(random_state))
-        except ValueError as error:
-            raise ValueError(f"The outer folds: {error}") from error
+        self.folds = procedure.outer_folds(self._cv, resolve_seed(random_state))
         check_folds(scorer.scoring, scorer.positive, self.folds)
         self.trains = [dataset.take(train, pad=True) for train, _ in self.folds.explicit]
         self._tests = [test for _, test in self.folds.explicit]
         self.in_time = len(self.trains) > 1 and self.folds.in_time_order
-        # Outer folds that the user gave may avoid a leak that the search's own splits have.
-        of_search = procedure.check(
-            min(self.trains, key=lambda train: train.n_rows), not isinstance(cv, Real | str)
-        )
-        self._leaks = leak_notices(dataset, self.folds)
-        self.notices = [*procedure.notices(), *self.folds.notices, *self._leaks, *of_search]
+        of_search = procedure.check(min(self.trains, key=lambda train: train.n_rows))
+        self.notices = list(dict.fromkeys([*procedure.notices(), *self.folds.notices, *of_search]))
 
     def assess(self, choices: Iterable[Choice] | None = None) -> tuple[Assessment, list[str]]:
         """With any further notices. `choices` are those of `trains`, if they are part of a larger batch."""
@@ -143,7 +139,7 @@ class OuterFolds:
             scorer.model_name,
             first.fallback if first else None,
             float(np.mean([len(test) / len(train) for train, test in self.folds.explicit])),
-            self._leaks,
+            tuple(self.notices),
             self._predictions(trials),
             n_trials=n_trials(scorer.scoring, scorer.positive, dataset.target.take(np.unique(tested))),
             jackknife=None if jackknife is None else np.array([jackknife, everything[1]]),

@@ -22,7 +22,7 @@ from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.features import Numbers
 from jaxfs.data.frames import as_frame, record_columns
 from jaxfs.data.names import Columns
-from jaxfs.data.rows import warn_if_misaligned
+from jaxfs.data.rows import check_aligned
 from jaxfs.data.target import class_codes
 from jaxfs.data.unscaled import UnscaledEstimator, encoded_blocks
 
@@ -88,7 +88,7 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, UnscaledEstimator):
         self : object
             The fitted estimator.
         """
-        warn_if_misaligned(X=X, y=y)
+        check_aligned(X=X, y=y)
         frame = as_frame(X)
         schema, labels = self._schema_of(frame), class_codes(y, len(frame), "MDLDiscretizer")
         cuts = find_cuts(schema.encode(frame), schema.nominal, labels, self.classic)

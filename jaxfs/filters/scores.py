@@ -7,7 +7,7 @@ from jaxtyping import Float
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.frames import names_and_length
 from jaxfs.data.names import Columns
-from jaxfs.data.rows import warn_if_misaligned
+from jaxfs.data.rows import check_aligned
 from jaxfs.data.target import class_codes
 from jaxfs.data.unscaled import encoded_blocks
 from jaxfs.filters.discretisation import discretise
@@ -149,7 +149,7 @@ def fisher_score(X: TableLike, y: TargetLike, *, nominal: Columns | None = None)
     >>> fisher_score([[0, 0], [2, 2], [4, 0], [6, 2]], [0, 0, 1, 1]).tolist()
     [4.0, 0.0]
     """
-    warn_if_misaligned(X=X, y=y)
+    check_aligned(X=X, y=y)
     labels = class_codes(y, names_and_length(X)[1], "fisher_score")
     scores = []
     for values, is_nominal in encoded_blocks(X, nominal):
@@ -175,6 +175,6 @@ def _scatter(counts: Float[np.ndarray, "*batch categories"]) -> Float[np.ndarray
 
 
 def _entropies(X: TableLike, y: TargetLike, score: str, nominal: Columns | None, separate: bool) -> Entropies:
-    warn_if_misaligned(X=X, y=y)
+    check_aligned(X=X, y=y)
     labels = class_codes(y, names_and_length(X)[1], score)
     return entropies(Indicators(labels[:, None]), Indicators(discretise(X, labels, nominal)), separate)

@@ -11,6 +11,7 @@ import pandas as pd
 from jaxfs._utils.text import warn
 from jaxfs.core.checks import listing
 from jaxfs.data.features import holds_numbers
+from jaxfs.data.rows import as_times
 from jaxfs.data.sparse import with_dense
 from jaxfs.data.totals import check_no_totals
 from jaxfs.data.written_numbers import LeavingOut
@@ -19,7 +20,7 @@ from jaxfs.io.cells import as_fit_reads, dropping, with_tidy_text
 from jaxfs.io.columns import default_target, find_column, find_columns, matching, transposed, with_names
 from jaxfs.io.formats.source import Loaded, Source, source_of
 from jaxfs.io.labels import Labels
-from jaxfs.io.row_facts import as_events, as_times, as_weights
+from jaxfs.io.row_facts import as_events, as_weights
 
 Names = str | Iterable[str]
 File = str | os.PathLike[str]

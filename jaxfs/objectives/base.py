@@ -1,10 +1,13 @@
 """`Objective`: what every way of scoring a subset declares."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from copy import copy
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.model_selection import TimeSeriesSplit
 
 from jaxfs._utils.options import Options
 from jaxfs._utils.seeds import Seed, resolve_seed
@@ -12,15 +15,14 @@ from jaxfs._utils.text import warn
 from jaxfs.core.checks import check_number
 from jaxfs.core.evaluator import Description, Evaluator, Mask
 from jaxfs.data.aliases import CV, Label, TableLike, TargetLike
-from jaxfs.data.column_notices import column_notices
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.evaluators import Layout, ValidatedEvaluator
 from jaxfs.data.folds import Folds
-from jaxfs.data.leaks import leak_notices
-from jaxfs.data.names import Columns
+from jaxfs.data.names import Columns, nominal_mask
+from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.scaling import Scaling
 from jaxfs.objectives.scorers import resolve_scorer, scorer_notices, task_of
-from jaxfs.objectives.scoring import check_folds, imbalance_notices, perfect_score, positive_class
+from jaxfs.objectives.scoring import check_folds, perfect_score, positive_class, score_notices, settled_score
 
 
 class Sample(NamedTuple):
@@ -58,6 +60,9 @@ class Objective(Options):
         groups: TargetLike = None,
         random_state: Seed = 0,
         sample_weight: TargetLike = None,
+        *,
+        time: TargetLike = None,
+        safeguards: bool = True,
     ) -> Any:
         """Check the table, draw its splits, and return the evaluator of masks over its columns.
 
@@ -75,15 +80,19 @@ class Objective(Options):
         sample_weight : array of shape (n_rows,), optional
             Each row's weight in the score, and in the model if that takes weights. A row of weight zero is
             left out.
+        time : array of shape (n_rows,), optional
+            Numbers or dates. Each split then tests on later rows than it trains on.
+        safeguards : bool, default=True
+            As for `FeatureSelector`. A column that is taken as an ID counts as constant.
 
         Returns
         -------
         evaluator
             Call it with bool[P, D] masks for their `error`, `feature_ratio` and `fitness`.
         """
-        dataset = self.dataset(X, y, groups, sample_weight)
+        dataset = self.dataset(X, y, groups, sample_weight, time, Safeguards(safeguards))
         evaluator = self.evaluator_on(dataset, resolve_seed(random_state))
-        warn([*self.notices(dataset), *split_notices(evaluator, with_leaks=True)])
+        warn([*self.notices(dataset), *split_notices(evaluator)])
         return evaluator
 
     def model(self, task: str, names: Sequence[str], mask: Mask) -> BaseEstimator:
@@ -115,11 +124,9 @@ class Objective(Options):
     def notices(self, dataset: Dataset) -> Iterator[str]:
         """All that is to be said of a table before it is split."""
         yield from dataset.notices
-        if self.reads_target:
-            yield from column_notices(dataset)
         if self.validates:
             yield from scorer_notices(self.scoring, self.pos_label, dataset.target)
-            yield from imbalance_notices(self.scoring, dataset.target)
+            yield from score_notices(self.scoring, self.pos_label, dataset)
 
     @property
     def label(self) -> str:
@@ -140,9 +147,31 @@ class Objective(Options):
         """`task`, unless that is "auto" and another option settles it."""
         return task_of(self.task, self.scoring)
 
-    def dataset(self, X: TableLike, y: TargetLike, groups: TargetLike, sample_weight: TargetLike) -> Dataset:
-        task = self.implied_task if self.reads_target else None
-        return Dataset.of(X, y, groups, sample_weight, task=task, nominal=self.nominal)
+    def dataset(
+        self,
+        X: TableLike,
+        y: TargetLike,
+        groups: TargetLike,
+        sample_weight: TargetLike,
+        time: TargetLike,
+        safeguards: Safeguards,
+        hints: tuple[object, ...] = (),
+    ) -> Dataset:
+        """`hints` are models or scores that may imply the task. With them, y is read in any case."""
+        task = task_of(self.implied_task, *hints) if self.reads_target or hints else None
+        dataset = Dataset.of(X, y, groups, sample_weight, time=time, task=task, nominal=self.nominal)
+        named = np.flatnonzero(nominal_mask(self.nominal, dataset.names)).tolist()
+        by_time = safeguards.by_time or isinstance(self.cv, TimeSeriesSplit)
+        return replace(safeguards, task=task, named=[*safeguards.named, *named], by_time=by_time).applied(
+            dataset
+        )
+
+    def settled(self, dataset: Dataset) -> Self:
+        """With the whole table's task, score and positive class, where it has such options."""
+        scoring, pos_label = settled_score(self.scoring, self.pos_label, dataset)
+        values = {"task": dataset.target.task, "scoring": scoring, "pos_label": pos_label}
+        options = self.get_params(deep=False)
+        return copy(self).set_params(**{name: values[name] for name in values.keys() & options})
 
     def evaluator_on(self, dataset: Dataset, seed: int) -> Evaluator:
         """It knows these rows alone."""
@@ -152,7 +181,8 @@ class Objective(Options):
             self.check_target(dataset)
         if not self.takes_weights and dataset.weights is not None and np.ptp(dataset.weights):
             raise ValueError(f"{self.label} cannot use sample_weight. KNN, Linear and Wrapper can.")
-        return self.evaluator(dataset, self.folds(dataset, seed))
+        own, dataset = self.settled(dataset), dataset.under(self.cv)
+        return own.evaluator(dataset, own.folds(dataset, seed))
 
     def check_target(self, dataset: Dataset) -> None:
         if not self.takes_survival:
@@ -185,9 +215,6 @@ class Objective(Options):
         )
 
 
-def split_notices(evaluator: object, with_leaks: bool) -> tuple[str, ...]:
+def split_notices(evaluator: object) -> tuple[str, ...]:
     """Of an evaluator's own splits."""
-    if not isinstance(evaluator, ValidatedEvaluator):
-        return ()
-    dataset, folds = evaluator.layout.dataset, evaluator.layout.folds
-    return folds.notices + (leak_notices(dataset, folds) if with_leaks else ())
+    return evaluator.layout.folds.notices if isinstance(evaluator, ValidatedEvaluator) else ()

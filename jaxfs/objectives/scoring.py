@@ -4,18 +4,24 @@ A score follows scikit-learn: higher is better, and a loss is negated and named 
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from jaxfs.core.checks import check_name, unknown_name
 from jaxfs.data.aliases import Label
+from jaxfs.data.dataset import Dataset
 from jaxfs.data.folds import Folds
-from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target
+from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL
+from jaxfs.data.task import UNEVEN, largest_share
 
 BRIER, LOG_LOSS, CONCORDANCE = "neg_brier_score", "neg_log_loss", "concordance"
 # Scores of one class against the rest.
 OF_DECISIONS = ("precision", "recall", "specificity", "f1")
 OF_CONFIDENCE = ("roc_auc", "average_precision", BRIER, LOG_LOSS)
+# Scores that differ with the choice between two classes. The last three are scikit-learn's.
+OF_POSITIVES: tuple[str, ...] = (*OF_DECISIONS, "sensitivity", "average_precision", "jaccard")
+OF_POSITIVES += ("positive_likelihood_ratio", "neg_negative_likelihood_ratio")
 _LOSSES = {
     "mae": "neg_mean_absolute_error",
     "mse": "neg_mean_squared_error",
@@ -76,18 +82,38 @@ def positive_class(scoring: str, pos_label: Label, classes: tuple[Label, ...]) -
     return 1 if len(classes) == 2 else None
 
 
-def imbalance_notices(scoring: object, target: Target) -> Iterator[str]:
-    is_accuracy = target.classes and scoring in (None, "accuracy")
-    if is_accuracy and (share := np.bincount(target.values).max() / len(target.values)) >= 0.8:
+def settled_score(scoring: Any, pos_label: Label, dataset: Dataset) -> tuple[Any, Label]:
+    """With the whole table's defaults for those that the user left open."""
+    findings = dataset.findings
+    if pos_label is None and scoring in OF_POSITIVES and findings.pos_label in dataset.target.classes:
+        pos_label = findings.pos_label
+    return findings.scoring if scoring is None else scoring, pos_label
+
+
+def score_notices(scoring: Any, pos_label: Label, dataset: Dataset) -> Iterator[str]:
+    (used, positive), share = settled_score(scoring, pos_label, dataset), largest_share(dataset)
+    if used != scoring:
+        yield (
+            f"One class has {share:.0%} of the rows, so the score is balanced accuracy. For plain accuracy, "
+            "set scoring='accuracy' (--scoring)."
+        )
+    elif share >= UNEVEN and scoring in (None, "accuracy"):
         yield (
             f"The classes are very uneven (imbalanced): guessing the largest has accuracy {share:.2f}. "
             "Consider the scoring 'balanced_accuracy' or 'roc_auc'."
         )
+    if positive != pos_label and dataset.target.classes != (0, 1):
+        yield f"The positive class of {scoring} is {positive!r}. Set pos_label (--pos-label) for the other."
 
 
 def check_folds(scoring: str, positive: int | None, folds: Folds) -> None:
     """Refuse splits on which scikit-learn's score would be NaN or 0, whatever the features."""
     target, tests = folds.target, folds.scored_together if scoring in NAMES else []
+    if scoring == _LOSSES["mape"] and (zeros := (target.values[folds.tested] == 0).sum()):
+        raise ValueError(
+            f"The percentage error is undefined where the target is zero, as it is in {zeros} rows. Use "
+            "scoring='mae', or drop those rows."
+        )
     about_positives = positive is not None and scoring in {"precision", "recall", "f1", "average_precision"}
     if about_positives and positive not in target.values[folds.tested]:
         raise ValueError(f"No test row is of class {target.classes[positive or 0]!r}, so {scoring} is 0.")

@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float
 
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs.data.aliases import Rows
+from jaxfs.data.safeguards import Safeguards
 from jaxfs.driver.result import Result
 from jaxfs.driver.search import search
 from jaxfs.migrations import Stored
@@ -190,7 +191,7 @@ class Experiment:
     def run(self) -> PyCCEAResult:
         goal, (X, y, train, test, _) = self.goal, self.data
         test_scorer = ModelScorer(
-            goal.objective.dataset(X, y, None, None),
+            goal.objective.dataset(X, y, None, None, None, Safeguards(acts=False)),
             goal.objective,
             goal.objective.scoring,
             goal.objective.pos_label,

@@ -14,6 +14,7 @@ from jaxfs.core.checks import check_count, check_number
 from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.core.space import Space
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
+from jaxfs.data.folds import hold_out
 from jaxfs.driver.front import rank_features
 from jaxfs.selection.procedure import Procedure, finished
 from jaxfs.selection.selector import FeatureSelector, Selector
@@ -95,11 +96,12 @@ class ConsensusSelector(Selector):
         seed = search.random_state if self.random_state is None and search is not None else self.random_state
         seeds = np.random.default_rng(resolve_seed(seed)).integers(2**31, size=n_resamples).tolist()
         resamples = (
-            dataset.take(dataset.folds(1 - self.sample_share, each).pairs[0][0], pad=True) for each in seeds
+            dataset.take(hold_out(1 - self.sample_share, dataset.target, dataset.units, each)[0], pad=True)
+            for each in seeds
         )
         with self._fitting(X):
             first = next(resamples)
-            warn([*notices, *procedure.check(first, with_leaks=True)])
+            warn([*notices, *procedure.check(first)])
             choices = list(finished(procedure.select(chain([first], resamples), seeds)))
             warn(notice for choice in choices for notice in choice.notices)
         masks = np.array([choice.mask for choice in choices])

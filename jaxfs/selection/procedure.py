@@ -5,6 +5,7 @@ dropped before anything is learnt, and an objective written in JAX pads the rest
 So all folds and the final fit share their programs, and an accelerator runs them as one batch.
 """
 
+import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -16,14 +17,18 @@ import numpy as np
 from jaxtyping import Float
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from jaxfs.core.evaluator import Mask
 from jaxfs.core.space import Space
-from jaxfs.data.aliases import Estimator, Rows, TableLike, TargetLike
+from jaxfs.data.aliases import CV, Estimator, Label, Rows, TableLike, TargetLike
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.folds import is_fixed
+from jaxfs.data.folds import OVERLAP, Folds, is_fixed
+from jaxfs.data.frames import names_and_length
+from jaxfs.data.safeguards import INTERPOLATED, OFF, Safeguards
 from jaxfs.driver.job import Job, SearchOptions, space_of
 from jaxfs.driver.loops import run_jobs
 from jaxfs.driver.result import Result
@@ -32,13 +37,19 @@ from jaxfs.objectives.custom import FunctionObjective
 from jaxfs.objectives.fitting import fit, seeded, settled, steps_of
 from jaxfs.objectives.model_scorer import ModelScorer, output_names
 from jaxfs.objectives.registry import as_objective, with_model
-from jaxfs.objectives.scorers import Scorer, scorer_notices, task_of
-from jaxfs.selection.selector import FeatureSelector, Selector, planned_search
+from jaxfs.objectives.scorers import Scorer, scorer_notices
+from jaxfs.objectives.scoring import score_notices, settled_score
+from jaxfs.selection.choice import chosen
+from jaxfs.selection.selector import FeatureSelector, Selector, planned_search, safeguards_of
 from jaxfs.selection.strategy import Strategy
 
 _SEES_NO_ROWS = (
     "The objective is a function of masks alone, so no rows can be held out from it, and a score on unseen "
     "rows may be too high. Let it take the rows: function(masks, X, y)."
+)
+_FROZEN = (
+    "A FrozenEstimator is fitted already, maybe on the very rows that are to test it. Pass it unfrozen, so "
+    "that each fold fits it anew."
 )
 
 
@@ -76,11 +87,19 @@ class Procedure:
         final_estimator: Estimator = None,
         scoring: str | Scorer | None = None,
         as_fitted: bool = False,
+        *,
+        time: TargetLike = None,
+        safeguards: bool = True,
+        cv: CV = None,
     ) -> Self:
-        """The table is checked here. `as_fitted` takes the objective that a fitted selector used."""
+        """The table is checked here. `as_fitted` takes the objective that a fitted selector used.
+
+        The safeguards act unless they are off here or in the selector. `cv` is that of any outer folds.
+        """
         objective = objective_in(selector, as_fitted)
-        task = task_of(objective.implied_task, final_estimator, scoring)
-        dataset = Dataset.of(X, y, groups, sample_weight, task=task, nominal=objective.nominal)
+        guards = replace(_safeguards_in(selector, X, as_fitted), by_time=isinstance(cv, TimeSeriesSplit))
+        guards = guards if safeguards is True else replace(guards, acts=safeguards)
+        dataset = objective.dataset(X, y, groups, sample_weight, time, guards, (final_estimator, scoring))
         return cls(selector, objective, dataset, final_estimator, scoring)
 
     @cached_property
@@ -92,12 +111,12 @@ class Procedure:
         own_model = with_model(own, self.dataset.target.task)
         model = own_model if self.final_estimator is None else as_objective(self.final_estimator)
         return ModelScorer(
-            self.dataset,
-            model,
-            own.scoring if self.scoring is None else self.scoring,
-            own.pos_label,
-            preprocessing,
+            self.dataset, model, *settled_score(*self._asked_score, self.dataset), preprocessing
         )
+
+    @property
+    def _asked_score(self) -> tuple[str | Scorer | None, Label]:
+        return self.objective.scoring if self.scoring is None else self.scoring, self.objective.pos_label
 
     @property
     def search(self) -> FeatureSelector | None:
@@ -115,8 +134,25 @@ class Procedure:
         """Of the table, and of running the selector on some of its rows."""
         yield from self.objective.notices(self.dataset)
         yield from scorer_notices(self.scoring, self.objective.pos_label, self.dataset.target)
-        if isinstance(self.objective, FunctionObjective) and not self.objective.reads_target:
-            yield _SEES_NO_ROWS
+        yield from score_notices(*self._asked_score, self.dataset)
+
+    def outer_folds(self, cv: CV, seed: int) -> Folds:
+        """Splits whose test rows the selection cannot have seen. Without safeguards, doubts are only told."""
+        try:
+            folds = self.dataset.folds(cv, seed)
+        except ValueError as error:
+            raise ValueError(f"The outer folds: {error}") from error
+        findings, parts = self.dataset.findings, [*_parts(self.selector), *_parts(self.final_estimator)]
+        faults = {
+            OVERLAP: folds.overlaps,
+            INTERPOLATED: findings.is_interpolated,
+            _SEES_NO_ROWS: isinstance(self.objective, FunctionObjective) and not self.objective.reads_target,
+            _FROZEN: any(map(_has_learnt_the_target, parts)),
+        }
+        doubts = tuple(filter(faults.get, faults))
+        if doubts and findings.acts:
+            raise ValueError(f"{doubts[0]} To go on all the same, set {OFF}.")
+        return replace(folds, doubts=folds.doubts + doubts)
 
     def fitted_choice(self) -> Choice:
         """Of a selector that the user has fitted on these columns."""
@@ -137,13 +173,13 @@ class Procedure:
             self._search_each(datasets, selectors) if self._is_one_search else map(_fit, datasets, selectors)
         )
 
-    def check(self, fold: Dataset, with_leaks: bool) -> tuple[str, ...]:
+    def check(self, fold: Dataset) -> tuple[str, ...]:
         """Raise now what a search of these rows would raise of its objective. Returns its splits' notices."""
         selector = self._for_other_rows
         if not self._is_one_search:
             return ()
         try:
-            return split_notices(planned_search(selector, self.objective, fold)[0].evaluator, with_leaks)
+            return split_notices(planned_search(selector, self.objective, fold)[0].evaluator)
         except ValueError as error:
             raise ValueError(f"Inside an outer fold of {fold.n_rows} rows: {error}") from error
 
@@ -175,7 +211,10 @@ class Procedure:
         if (search := next(_searches(selector), None)) is not None:
             search.checkpoint = None  # which is that of one search, on all rows
             if not self._is_one_search:
-                search.objective = settled(self.objective.given, self.dataset.target)
+                search.objective = settled(self.objective.settled(self.dataset).given, self.dataset.target)
+        for part in _parts(selector):
+            if isinstance(part, Selector) and "safeguards" in vars(part):
+                part.safeguards = part.safeguards and self.dataset.findings.acts
         return selector
 
     def _search_each(
@@ -192,11 +231,11 @@ class Procedure:
 
         for outcome in run_jobs(map(job_of, datasets, selectors)):
             strategy = waiting.popleft()
-            result = strategy.finish(outcome)
+            result = chosen(strategy.finish(outcome), self.selector.choice)
             yield Choice(
                 result.mask,
                 result,
-                notices=(*split_notices(strategy.evaluator, with_leaks=False), *strategy.notices),
+                notices=(*split_notices(strategy.evaluator), *strategy.notices),
             )
 
 
@@ -224,12 +263,16 @@ def finished(choices: Iterable[Choice]) -> Iterator[Choice]:
 
 def _fit(dataset: Dataset, selector: BaseEstimator) -> Choice:
     for _, step in steps_of(selector):
-        if dataset.groups is not None and hasattr(step, "cv") and not has_fit_parameter(step, "groups"):
-            step.set_params(cv=dataset.folds(step.cv or 5, 0).pairs)  # which keep the groups whole
-    fit(selector, dataset.X, dataset.target.y, dataset.groups, dataset.weights)
+        if dataset.units is not None and hasattr(step, "cv"):
+            step.set_params(cv=dataset.folds(step.cv or 5, 0).pairs)  # true to groups and time
+    with warnings.catch_warnings():
+        if not dataset.candidates.all():  # IDs read as zeros
+            warnings.filterwarnings("ignore", "Features .* are constant|invalid value encountered in divide")
+        fit(selector, dataset.X, dataset.target.y, dataset.units, dataset.weights)
     if any(result.stop_reason == "interrupted" for result in _results(selector)):
         raise KeyboardInterrupt
-    return _choice(selector, dataset.names)
+    choice = _choice(selector, dataset.names)
+    return choice._replace(mask=choice.mask & dataset.candidates)
 
 
 def _choice(selector: BaseEstimator, names: tuple[str, ...]) -> Choice:
@@ -248,7 +291,31 @@ def _results(selector: BaseEstimator) -> list[Result]:
 
 
 def _searches(selector: BaseEstimator) -> Iterator[FeatureSelector]:
-    return (part for part in [selector, *selector.get_params().values()] if isinstance(part, FeatureSelector))
+    return (part for part in _parts(selector) if isinstance(part, FeatureSelector))
+
+
+def _parts(estimator: Estimator) -> list[object]:
+    return [estimator, *estimator.get_params().values()] if isinstance(estimator, BaseEstimator) else []
+
+
+def _has_learnt_the_target(part: object) -> bool:
+    return isinstance(part, FrozenEstimator) and (hasattr(part, "get_support") or hasattr(part, "predict"))
+
+
+def _safeguards_in(selector: Estimator, X: TableLike, as_fitted: bool) -> Safeguards:
+    """In a Pipeline, only names are sure to mean X's columns. What a fitted selector chose is no ID."""
+    search, names = next(_searches(selector), None), names_and_length(X)[0]
+    acts = all(vars(part).get("safeguards", True) for part in _parts(selector) if isinstance(part, Selector))
+    guards = Safeguards(acts)
+    if search is not None and not isinstance(selector, Pipeline):
+        guards = replace(safeguards_of(search, X), acts=acts)
+    elif search is not None and search.keep is not None:
+        guards = Safeguards(
+            acts, keep=[name for name in np.ravel(np.array(search.keep, object)) if name in names]
+        )
+    if as_fitted and search is None and vars(selector).get("n_features_in_") == len(names):
+        return replace(guards, named=np.flatnonzero(_choice(selector, names).mask).tolist())
+    return guards
 
 
 def _merit(selector: BaseEstimator, mask: Mask) -> Float[np.ndarray, " d"] | None:

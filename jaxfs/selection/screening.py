@@ -25,12 +25,14 @@ class Screen(NamedTuple):
     relevance: Float[np.ndarray, " d"]
     names: tuple[str, ...]
     costs: Float[np.ndarray, " d"] | None
+    n_screened_out: int = 0  # apart from IDs
 
     @classmethod
     def of(cls, dataset: Dataset, space: Space) -> "Screen":
         table = dataset.cells.sparse
         rows = np.arange(dataset.n_rows) if dataset.rows is None else dataset.rows
-        assert table is not None
+        if table is None:
+            return cls(dataset.candidates, np.zeros(len(dataset.names)), dataset.names, space.costs)
         about = rows, dataset.target.observed().check_varies(), dataset.weights
         relevance = table.relevance(*about)
         if (nominal := np.flatnonzero(dataset.cells.nominal & table.is_sparse)).size:
@@ -45,16 +47,17 @@ class Screen(NamedTuple):
         order = np.argsort(np.where(is_certain, np.inf, -merit), kind="stable")[: np.sum(~is_certain)]
         n_fitting = np.searchsorted(np.bincount(space.units)[order].cumsum(), n_survivors(len(rows)))
         is_certain[order[: max(1 + n_fitting, 2 * (space.fewest - space.kept.sum()))]] = True
-        survives = space.columns(is_certain)
+        survives = space.columns(is_certain) & dataset.candidates
         check_fits_dense(len(rows), int(survives.sum()))
-        return cls(survives, relevance, dataset.names, space.costs)
+        return cls(
+            survives, relevance, dataset.names, space.costs, int(np.sum(~survives & dataset.candidates))
+        )
 
     def over_all_columns(self, result: Result) -> Result:
         """From one over the survivors. The columns that were set aside rank last, by their relevance."""
-        assert result.order is not None
         order = np.argsort(np.lexsort((-self.relevance, ~self.survives)))
-        order[self.survives] = result.order
-        shared = {"feature_names": self.names, "n_screened_out": int(np.sum(~self.survives)), "order": order}
+        order[self.survives] = np.arange(self.survives.sum()) if result.order is None else result.order
+        shared = {"feature_names": self.names, "n_screened_out": self.n_screened_out, "order": order}
         runs = [
             replace(run, mask=self._widened(run.mask), front=self._front(run.front), **shared)  # type: ignore[arg-type]
             for run in result.runs

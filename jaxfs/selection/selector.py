@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,15 @@ from jaxfs._utils.text import warn
 from jaxfs.core.algorithm import Method
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.frames import as_frame, as_typed_frame, check_columns, record_columns, take_columns
+from jaxfs.data.frames import (
+    as_frame,
+    as_typed_frame,
+    check_columns,
+    names_and_length,
+    record_columns,
+    take_columns,
+)
+from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.sparse import is_sparse
 from jaxfs.driver.checkpoint import is_resuming, seed_of, stored_header
 from jaxfs.driver.front import Subset
@@ -29,6 +37,7 @@ from jaxfs.driver.result import Result
 from jaxfs.migrations import defaults
 from jaxfs.objectives.base import Objective, split_notices
 from jaxfs.objectives.registry import as_objective, default_objective
+from jaxfs.selection.choice import Rule, check_rule, chosen, rule_of
 from jaxfs.selection.strategy import Strategy, strategy_for
 
 
@@ -126,6 +135,13 @@ class FeatureSelector(Selector, SearchOptions):
         Share the scoring among these, on all hosts of `jax.distributed`. The result is that of one device.
     checkpoint : path, optional
         A file to keep the scores in. The same call resumes from it, and ends as an unbroken search would.
+    safeguards : bool, default=True
+        Leave out IDs, keep copies and each subject's rows on one side of every split, split a series by time
+        or in blocks, and stop at a copy of the target. With False, the table is taken as it is.
+    choice : "knee", int or dict, optional
+        Keep another subset that the search saw than its best: the knee of the Pareto front, the fittest of at
+        most so many columns, `{"size": n}` for that of n columns, or `{"cost": c}` for the most accurate
+        within that cost. `choose` sets it.
 
     Attributes
     ----------
@@ -152,9 +168,17 @@ class FeatureSelector(Selector, SearchOptions):
 
     algorithm: str | Method = "auto"
     objective: Any = None
+    _: KW_ONLY
+    safeguards: bool = True
+    choice: Rule | None = None
 
     def fit(
-        self, X: TableLike, y: TargetLike, groups: TargetLike = None, sample_weight: TargetLike = None
+        self,
+        X: TableLike,
+        y: TargetLike,
+        groups: TargetLike = None,
+        sample_weight: TargetLike = None,
+        time: TargetLike = None,
     ) -> Self:
         """Search for the best subset.
 
@@ -171,29 +195,37 @@ class FeatureSelector(Selector, SearchOptions):
         sample_weight : array of shape (n_rows,), optional
             Each row's weight in the score, and in the model if that takes weights. Nothing is learnt from a
             row of weight zero.
+        time : array of shape (n_rows,), optional
+            Numbers or dates. Each split then tests on later rows than it trains on. With `groups`, those are
+            the later rows of other groups.
         """
         objective = objective_to_search(self)
         with self._fitting(X):
-            dataset = objective.dataset(X, y, groups, sample_weight)
+            dataset = objective.dataset(X, y, groups, sample_weight, time, safeguards_of(self, X))
             strategy, job = planned_search(self, objective, dataset)
-            warn([*objective.notices(dataset), *split_notices(strategy.evaluator, with_leaks=True)])
-            result = strategy.finish(run_job(job))
-        self.objective_ = copy(objective.given)
+            warn([*objective.notices(dataset), *split_notices(strategy.evaluator)])
+            result = chosen(strategy.finish(run_job(job)), self.choice)
+        self.objective_ = objective.settled(dataset).given
         self._adopt(result)
         warn(strategy.notices)
         return self
 
-    def choose(self, subset: Subset | int) -> Self:
-        """Keep another subset that the search saw, without searching again. The next `fit` undoes it.
+    def choose(self, subset: Subset | Rule) -> Self:
+        """Keep another subset that the search saw, without searching again.
+
+        The rule behind it becomes the option `choice`, which each later `fit` and each outer fold applies.
 
         Parameters
         ----------
-        subset : subset or int
-            One of `result_.front` or `result_.pareto_front`, such as `result_.pareto_front.knee()`, or a
-            number of columns for the best subset of at most so many.
+        subset : subset, "knee", int or dict
+            A value of `choice`, or one of `result_.front` or `result_.pareto_front`. The rule for such a
+            subset is the knee if it is that, and otherwise its cost or its size.
         """
         check_is_fitted(self)
-        return self._adopt(self.result_.with_subset(subset))
+        if not isinstance(subset, Subset):
+            return self._adopt(chosen(self.result_, subset)).set_params(choice=subset)
+        self._adopt(self.result_.with_subset(subset))
+        return self.set_params(choice=rule_of(self.result_))
 
     def _adopt(self, result: Result) -> Self:
         self.result_, self.support_, self.search_score_ = result, result.mask, result.search_score
@@ -234,8 +266,18 @@ def objective_to_search(selector: FeatureSelector) -> Objective:
     return as_objective(selector.objective)
 
 
+def safeguards_of(selector: FeatureSelector, X: TableLike) -> Safeguards:
+    """A column in a feature group is meant as a feature, and so is every one if all must be chosen."""
+    if selector.feature_groups is None and selector.min_features in (0, 1):
+        return Safeguards(selector.safeguards, keep=selector.keep)
+    space = space_of(selector, names_and_length(X)[0])
+    is_named = (np.bincount(space.units)[space.units] > 1) | (space.fewest == space.n_units)
+    return Safeguards(selector.safeguards, keep=selector.keep, named=np.flatnonzero(is_named).tolist())
+
+
 def planned_search(selector: FeatureSelector, objective: Objective, dataset: Dataset) -> tuple[Strategy, Job]:
     """A search that began without screening is resumed without it."""
+    check_rule(selector.choice)
     space, may_screen = space_of(selector, dataset.names), not is_resuming(selector, dataset.names)
     strategy = strategy_for(objective, dataset, space, seed_of(selector), may_screen)
     job = strategy.job(selector.algorithm, selector)

@@ -1,4 +1,4 @@
-"""`Strategy`: what surrounds one search. That is nothing, screening a wide table, or sampling a long one."""
+"""`Strategy`: what surrounds one search. That is nothing, setting columns aside, or sampling a long table."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -57,7 +57,7 @@ class Sampling(Strategy):
 
 
 class Screening(Strategy):
-    """Another strategy sees only the columns that correlate most with the target."""
+    """Another strategy sees no ID, and of a sparse table only the columns that correlate most with y."""
 
     @cached_property
     def _screen(self) -> Screen:
@@ -90,6 +90,7 @@ class Screening(Strategy):
 def strategy_for(
     objective: Objective, dataset: Dataset, space: Space, seed: int, may_screen: bool = True
 ) -> Strategy:
-    if may_screen and objective.allows_screening and dataset.cells.sparse is not None:
+    has_spare_columns = dataset.cells.sparse is not None or not dataset.candidates.all()
+    if may_screen and objective.allows_screening and has_spare_columns:
         return Screening(objective, dataset, space, seed)
     return (Sampling if objective.samples(dataset) else Strategy)(objective, dataset, space, seed)

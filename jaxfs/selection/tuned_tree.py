@@ -13,8 +13,8 @@ from jaxfs.core.checks import check_name
 from jaxfs.data.aliases import CV, Rows, TableLike, TargetLike
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.features import Schema
-from jaxfs.data.leaks import leak_notices
 from jaxfs.data.names import Columns
+from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.driver.minimize import minimize
 from jaxfs.trees.base import Classifier
@@ -159,8 +159,9 @@ class TunedC45Classifier(Classifier):
             raise ValueError(f"y has only one class ({examples.classes[0]}), so there is nothing to tune.")
         labels = examples.classes[examples.labels]
         dataset = Dataset.of(examples.frame, labels, groups, task=CLASSIFICATION)
+        dataset = Safeguards(acts=False, task=CLASSIFICATION).applied(dataset)
         splits = dataset.folds(self.cv, seed)
-        warn([*dataset.notices, *splits.notices, *leak_notices(dataset, splits)], stacklevel=4)
+        warn([*dataset.notices, *splits.notices], stacklevel=4)
         folds = splits.explicit
         return InnerError([InnerFold(self, examples, *fold, CACHE_BYTES // len(folds)) for fold in folds])
 

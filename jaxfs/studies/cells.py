@@ -75,7 +75,7 @@ class Worker:
             return None
         if objective.label not in self._evaluators:
             self._evaluators[objective.label] = cell.evaluator()
-            warn(split_notices(self._evaluators[objective.label], with_leaks=False))
+            warn(split_notices(self._evaluators[objective.label]))
         return self._evaluators[objective.label]
 
     def run(self, cell: Cell) -> list[Row]:

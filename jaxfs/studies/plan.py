@@ -16,7 +16,6 @@ from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.core.function import as_evaluator
 from jaxfs.data.folds import Fold, stratified_sample
-from jaxfs.data.leaks import leak_notices
 from jaxfs.driver.job import SearchOptions, space_of
 from jaxfs.driver.limits import Costs
 from jaxfs.driver.runs import check_batch
@@ -207,7 +206,7 @@ def _folds(study: Study, table: StudyTable) -> Iterator[Fold]:
     for repeat in range(n_repeats):
         splits = sample.folds(cv, _seed(study.seed, 0, repeat))
         if repeat == 0:
-            warn([*splits.notices, *leak_notices(sample, splits)])
+            warn(splits.notices)
         for train, test in splits.pairs:
             yield rows[train], rows[test]
 

@@ -14,6 +14,7 @@ from jaxfs._utils.identity import digest, hash_of_rows
 from jaxfs.core.checks import check_count, listing
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.frames import as_frame
+from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.target import REGRESSION, Target
 from jaxfs.io.costs import read_costs
 from jaxfs.io.formats.catalogues import BUNDLED
@@ -105,7 +106,8 @@ def load_table(entry: TableEntry, folder: Path, objective: Objective) -> StudyTa
     task = options.get("task", objective.task)
     if task == "auto" and "X" not in options and "event" not in options and isinstance(y, pd.DataFrame):
         task = REGRESSION
-    dataset = Dataset.of(X, y, groups, task=task_of(task, scoring, objective.scoring))
+    task = task_of(task, scoring, objective.scoring)
+    dataset = Safeguards(False, task).applied(Dataset.of(X, y, groups, task=task))
     train_rows = options.get("train_rows")
     if train_rows is not None and check_count("train_rows", train_rows) >= len(X):
         raise ValueError(f"train_rows is {train_rows}, which leaves none of the {len(X)} rows to test on.")

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.frames import as_frame, record_columns
-from jaxfs.data.rows import encode_weights, warn_if_misaligned
+from jaxfs.data.rows import check_aligned, encode_weights
 from jaxfs.data.target import encode_labels
 from jaxfs.data.unscaled import UnscaledEstimator
 from jaxfs.trees.flat import FlatTree
@@ -73,7 +73,7 @@ class Classifier(ClassifierMixin, UnscaledEstimator):
         frame = as_frame(X)
         validate_data(BaseEstimator(), X, skip_check_array=True)  # refuses bad column names before the work
         labels, classes = encode_labels(y, len(frame))
-        warn_if_misaligned(X=X, y=y, sample_weight=sample_weight)
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
         weights = encode_weights(1 if sample_weight is None else sample_weight, len(frame))
         if weights.sum() < 1.01 < np.count_nonzero(weights):
             warnings.warn(
