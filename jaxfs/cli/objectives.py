@@ -24,6 +24,8 @@ def objective_of(arguments: argparse.Namespace, target: Target) -> Objective | N
     name = arguments.objective or ("knn" if target.events is None else "linear")
     options, defaults = _options(arguments, target), Linear().get_params() | KNN().get_params()
     options = {option: value for option, value in options.items() if value != defaults[option]}
+    if name == "linear" and "clip_outliers" in options:
+        options["impute_outliers"] = options.pop("clip_outliers")
     for option in options:
         if name not in (takers := [each for each, kind in _KINDS.items() if option in kind.get_params()]):
             raise ValueError(
@@ -51,7 +53,7 @@ def _options(arguments: argparse.Namespace, target: Target) -> dict[str, object]
     as_given = "n_neighbors", "cv", "scoring", "scale_per_fold", "winsorize", "penalty"
     return {option: vars(arguments)[option] for option in as_given} | {
         "scale": None if arguments.scale == "none" else arguments.scale or "minmax",
-        "clip_outliers": bool(arguments.clip_outliers),
+        "clip_outliers": arguments.clip_outliers,
         "memory_budget": arguments.memory_budget and arguments.memory_budget * 2**20,
         "pos_label": {str(label): label for label in target.classes}.get(
             arguments.pos_label, arguments.pos_label

@@ -2,7 +2,8 @@
 
     fitness = alpha error + (1 - alpha) (share of the columns, or of their cost)
 
-That is what a result reports. `auto` also adds
+That is what a result reports. A loss in the target's unit enters it as a share of a constant prediction's.
+`auto` also adds
 
     size_penalty √(that share) + change_penalty (units changed from the initial subset)
 """
@@ -22,10 +23,15 @@ from jaxfs.core.space import Masks, Space
 _ZERO = np.float32(0)
 
 
-def weigh(error: Values, feature_ratio: Values, alpha: Values | float) -> Evaluation:
-    """The scores that an objective gives. The empty mask's are infinite."""
+def weigh(
+    error: Values, feature_ratio: Values, alpha: Values | float, relative: Values | None = None
+) -> Evaluation:
+    """The scores that an objective gives. The empty mask's are infinite.
+
+    An error that has a unit comes with a `relative` one, which has none and takes its place in the fitness.
+    """
     empty = feature_ratio == 0
-    fitness = alpha * error + (1 - alpha) * feature_ratio
+    fitness = alpha * (error if relative is None else relative) + (1 - alpha) * feature_ratio
     xp = np if isinstance(fitness, np.ndarray | np.generic) else jnp
     error, fitness = (xp.where(empty, np.inf, field) for field in (error, fitness))
     return Evaluation(error, feature_ratio, fitness, fitness)

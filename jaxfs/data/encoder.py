@@ -36,9 +36,10 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
     winsorize: Quantiles | None = None
     clip_outliers: bool = False
     for_distances: bool = True
+    impute_outliers: bool = False
 
     def fit(self, X: TableLike | Dataset, y: TargetLike = None) -> Self:
-        scaling = Scaling(self.scale, self.winsorize, self.clip_outliers)
+        scaling = Scaling(self.scale, self.winsorize, self.clip_outliers, self.impute_outliers)
         if not isinstance(X, Dataset):
             self.schema_ = Schema(X, self.nominal, missing_is_category=True)
             self.scaler_ = Scaler.fit(self.schema_.encode(X), self.schema_.nominal, scaling)

@@ -18,6 +18,7 @@ from jaxfs.data.scaling import Scaling
 from jaxfs.data.table import Table
 
 Part = TypeVar("Part")
+LossUnits = Float[np.ndarray, " targets"]
 Sizes = Int[np.ndarray, " sizes"]  # rising
 Merits = Float[np.ndarray, "sizes u"]  # the units of highest merit in a row are the subset of that size
 Priors = Float[np.ndarray, "sets u"] | None
@@ -49,6 +50,7 @@ class Validation(Source):
     scoring: str
     positive: int | None  # the class that the score is about
     alpha: float
+    loss_units: LossUnits | None  # what the fitness divides each target's loss by, if that has a unit
     learner: BaseEstimator  # the model, with no preprocessing
 
 

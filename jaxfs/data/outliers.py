@@ -1,5 +1,6 @@
 """Clipping, so that a few far values do not squeeze the rest of a scaled column into a point."""
 
+import math
 from numbers import Real
 from typing import Self
 
@@ -12,6 +13,8 @@ from jaxfs.migrations import Stored
 
 Numbers = Float[np.ndarray, "n d"]
 Quantiles = tuple[float, float]
+
+_GAP = 4
 
 
 class Winsorizer(Stored, TransformerMixin, BaseEstimator):
@@ -34,21 +37,22 @@ class Winsorizer(Stored, TransformerMixin, BaseEstimator):
         return np.clip(X, *self.limits_)
 
 
-def inlier_range(numbers: Numbers, gap: float = 4) -> Float[np.ndarray, "2 d"]:
+def inlier_range(numbers: Numbers, most_share: float = 1) -> Float[np.ndarray, "2 d"]:
     """Each column's least and greatest value, leaving out its outliers.
 
-    An outlier lies beyond an empty stretch that is `gap` times as wide as the values before it, measured
+    An outlier lies beyond an empty stretch that is four times as wide as the values before it, measured
     from the far quartile. Only the outer fifth on each side can be outliers. Quartiles and fifths are of the
     distinct values, so a code such as 999999 is found however often it occurs, and a mostly zero column
-    keeps its other values. A long tail has no such stretch, and stays.
+    keeps its other values. A long tail has no such stretch, and stays. On each side, at most
+    `most_share` of the rows, rounded up, are outliers.
     """
-    rising = np.sort(numbers, axis=0)
-    return np.stack([-_highest_inlier(-rising[::-1], gap), _highest_inlier(rising, gap)])
+    rising, most = np.sort(numbers, axis=0), math.ceil(most_share * len(numbers))
+    return np.stack([-_highest_inlier(-rising[::-1], most), _highest_inlier(rising, most)])
 
 
-def _highest_inlier(rising: Numbers, gap: float) -> Float[np.ndarray, " d"]:
+def _highest_inlier(rising: Numbers, most: int) -> Float[np.ndarray, " d"]:
     steps = np.diff(rising, axis=0, append=rising[-1:])
     rank = np.cumsum(steps > 0, axis=0, dtype=np.int32) - (steps > 0)  # among the distinct values
     widths = rising - np.take_along_axis(rising, (rank >= rank[-1] // 4).argmax(axis=0)[None], axis=0)
-    is_last = (steps / gap > widths) & (widths > 0) & (rank >= 4 * rank[-1] // 5)
-    return np.where(is_last, rising, rising[-1]).min(axis=0)
+    is_last = (steps / _GAP > widths) & (widths > 0) & (rank >= 4 * rank[-1] // 5)
+    return np.where(is_last, rising, rising[-1])[-1 - most :].min(axis=0)

@@ -1,6 +1,7 @@
 """What each release took where the user named nothing, and the settings that have come or changed since."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 from jaxfs.migrations.classes import find
@@ -21,17 +22,20 @@ _KNN = {
     "pos_label": None,
     "memory_budget": None,
 }
-# By class: the options that release 0.1 lacked, with the values that say what it did.
-ADDED: dict[str, Values] = {
-    "KNN": {"clip_outliers": False},
-    "FeatureSelector": {"feature_costs": None, "max_cost": None, "avoid_repeats": None},
+# By class: the options that a release lacked or had another default for, with values that say what it did.
+_OF_OBJECTIVES: dict[str, Values] = {
+    "KNN": {"clip_outliers": False, "loss_unit": 1.0},
+    "Linear": {"impute_outliers": False, "loss_unit": 1.0},
+    "Wrapper": {"loss_unit": 1.0},
 }
+ADDED = _OF_OBJECTIVES | {"FeatureSelector": {"feature_costs": None, "max_cost": None, "avoid_repeats": None}}
 _RENAMED_SETTINGS = {"auto": {"price": "size_penalty", "toll": "change_penalty"}}
 
 
 def of_release(release: str) -> Values:
     """The defaults of "0.1" or "0.2", as `written_out` gives today's."""
-    return {"objective": {"class": "KNN", "options": _KNN | {"clip_outliers": release != "0.1"}}}
+    options = _KNN | _OF_OBJECTIVES["KNN"] | {"clip_outliers": release != "0.1"}
+    return {"objective": {"class": "KNN", "options": options}, "unset": _OF_OBJECTIVES}
 
 
 def written_out(objective: Any) -> Values:
@@ -41,6 +45,18 @@ def written_out(objective: Any) -> Values:
 
 def objective_of(defaults: Mapping[str, Any]) -> Any:
     return find(defaults["objective"]["class"])(**defaults["objective"]["options"])
+
+
+def as_begun(estimator: Any, defaults: Mapping[str, Any]) -> Any:
+    """With these defaults for the options that it, or any objective within it, leaves at today's."""
+    parts = {"": estimator} | {f"{name}__": part for name, part in estimator.get_params().items()}
+    changes = {
+        prefix + name: value
+        for prefix, part in parts.items()
+        for name, value in defaults.get("unset", {}).get(type(part).__name__, {}).items()
+        if getattr(part, name) == getattr(type(part), name)
+    }
+    return deepcopy(estimator).set_params(**changes) if changes else estimator
 
 
 def renamed(values: Values, names: Mapping[str, str]) -> Values:

@@ -33,8 +33,10 @@ def checkpoint(header: Values) -> Values:
     return header | {"search": search, "defaults": defaults}
 
 
-def study_defaults(cell: Values) -> Values:
+def study_defaults(cell: Values) -> Values | None:
     """Those of a study of format 1, by the release that ran one of its cells."""
+    if cell["version"] > 1:
+        return None
     return of_release("0.1" if str(cell["versions"].get("jaxfs")).startswith("0.1.") else "0.2")
 
 

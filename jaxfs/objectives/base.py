@@ -21,6 +21,7 @@ from jaxfs.data.folds import Folds
 from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.scaling import Scaling
+from jaxfs.objectives.loss_units import loss_units
 from jaxfs.objectives.scorers import resolve_scorer, scorer_notices, task_of
 from jaxfs.objectives.scoring import check_folds, perfect_score, positive_class, score_notices, settled_score
 
@@ -40,6 +41,7 @@ class Objective(Options):
     cv: CV = None
     scoring: Any = None
     alpha: float = 0.99
+    loss_unit: float | None = None
     task: str = "auto"
     nominal: Columns | None = None
     pos_label: Label = None
@@ -196,7 +198,7 @@ class Objective(Options):
     def validation(self, kind: type[Layout], dataset: Dataset, folds: Folds, *own: Any) -> Layout:
         """What an evaluator keeps on the host, once the folds are known to suit the score."""
         target = dataset.target
-        scoring, _ = resolve_scorer(self.scoring, self.pos_label, target)
+        scoring, scorer = resolve_scorer(self.scoring, self.pos_label, target)
         positive = positive_class(scoring, self.pos_label, target.classes)
         check_folds(scoring, positive, folds)
         description = Description(
@@ -210,6 +212,7 @@ class Objective(Options):
             scoring,
             positive,
             float(self.alpha),
+            loss_units(scorer, not callable(self.scoring), self.loss_unit, dataset),
             self.learner(target.task),
             *own,
         )

@@ -33,7 +33,7 @@ class Classes(NamedTuple):
     member: Bool[AnyArray, "classes q"]
     focus: Bool[AnyArray, " classes"]
 
-    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " metrics"]:
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " 2"]:
         logits = jnp.concatenate([jnp.zeros_like(eta), eta]) if len(eta) == 1 else eta
         chosen = logits.argmax(axis=0) == jnp.arange(len(logits))[:, None]
         members, others = jnp.where(self.member, weight, 0), jnp.where(self.member, 0, weight)
@@ -48,37 +48,40 @@ class Classes(NamedTuple):
         names = METRICS[CLASSIFICATION]
         must_sort = jnp.array([name in _OF_RANKS for name in names])[wanted].any()
         scores |= lax.cond(must_sort, of_ranks, lambda: dict.fromkeys(_OF_RANKS, jnp.float32(0)))
-        return jnp.stack([perfect_score(name) - scores[name] for name in names])
+        return jnp.stack([perfect_score(name) - scores[name] for name in names])[wanted]
 
 
 class Numbers(NamedTuple):
-    """As `metrics.in_units` gives them."""
+    """As `metrics.in_units` and `metrics.relative_unit` give them."""
 
     truth: Float[AnyArray, "k q"]
     magnitude: Float[AnyArray, "k q"]
     unit: Float[AnyArray, " k"]
+    relative_unit: Float[AnyArray, " k"]
 
-    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " metrics"]:
-        truth, magnitude, unit = map(jnp.asarray, self)
-        residual = (eta - truth)[..., None]
-        errors = jax.vmap(regression_errors, (0, 0, None, None, 0, 0))(
-            residual, truth, weight, weight > 0, magnitude, unit
-        )
-        return jnp.stack([errors[name].mean() for name in METRICS[REGRESSION]])
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " 2"]:
+        truth, magnitude, *units = map(jnp.asarray, self)
+        of_targets = jax.vmap(regression_errors, (0, 0, None, None, 0, 0))
+        both = [
+            of_targets((eta - truth)[..., None], truth, weight, weight > 0, magnitude, unit) for unit in units
+        ]
+        return jnp.array([[errors[name].mean() for errors in both] for name in METRICS[REGRESSION]])[
+            wanted[0]
+        ]
 
 
 class Times(NamedTuple):
     rank: Int[AnyArray, " q"]  # of the time, which float32 might tie with another
     event: Bool[AnyArray, " q"]
 
-    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " metrics"]:
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " 2"]:
         rows = Survivors(self.rank, self.event, weight, eta[0])
 
         def pairs_of(row: Survivors) -> tuple[AnyArray, AnyArray]:
             return concordant_pairs(Survivors._make(each[None] for each in row), rows)
 
         concordant, comparable = lax.map(pairs_of, rows, batch_size=max(1, _PAIRS_AT_ONCE // len(weight)))
-        return 1 - concordant.sum(keepdims=True) / comparable.sum()
+        return jnp.full(2, 1 - concordant.sum() / comparable.sum())
 
 
 class Tests(NamedTuple):
@@ -102,15 +105,14 @@ def score_predictions(
     weight = jnp.where(tests.is_tested[tests.fold], tests.weight, 0)
 
     def of_group(truth: Classes | Numbers | Times, eta: Float[AnyArray, "p k q"], weight: ByQuery) -> Array:
-        return jax.vmap(partial(truth.errors, weight=weight, wanted=tests.metrics))(jnp.asarray(eta))[
-            :, tests.metrics
-        ]
+        return jax.vmap(partial(truth.errors, weight=weight, wanted=tests.metrics))(jnp.asarray(eta))
 
     with jax.numpy_rank_promotion("allow"):
         errors = jax.vmap(of_group)(tests.truth, predictions, weight)
     error, smooth = errors.mean(axis=0, where=(weight > 0).any(axis=1)[:, None, None]).T
     surrogate = weigh(smooth, feature_ratio, tests.alpha).fitness
-    return jnp.stack(weigh(error, feature_ratio, tests.alpha)._replace(surrogate=surrogate), axis=1)
+    scores = weigh(error, feature_ratio, tests.alpha, smooth if isinstance(tests.truth, Numbers) else None)
+    return jnp.stack(scores._replace(surrogate=surrogate), axis=1)
 
 
 def _levels(logits: Eta, members: Eta, others: Eta) -> tuple[Eta, Eta, Eta]:

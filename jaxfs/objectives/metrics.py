@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 from scipy.stats import rankdata
 
+from jaxfs.data.evaluators import Validation
 from jaxfs.data.features import spread
 
 Counts = Float[np.ndarray | Array, "classes *batch"]
@@ -107,6 +108,14 @@ def in_units(y: Float[np.ndarray, "n *targets"]) -> tuple[np.ndarray, np.ndarray
         magnitude.astype(np.float32),
         np.asarray(unit, np.float32),
     )
+
+
+def relative_unit(validation: Validation) -> Float[np.ndarray, "*targets"]:
+    """The `unit` with which `regression_errors` gives the loss in the validation's `loss_units`."""
+    y, units = validation.dataset.target.values, validation.loss_units
+    power = 2 if validation.scoring == "neg_mean_squared_error" else 1
+    unit = spread(y.reshape(len(y), -1), "standard") / (1 if units is None else units ** (1 / power))
+    return unit.reshape(y.shape[1:]).astype(np.float32)
 
 
 def concordant_pairs(first: Survivors, second: Survivors) -> tuple[Values, Values]:

@@ -17,7 +17,7 @@ from jaxfs.data.evaluators import Validation
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.objectives.batched import BatchedEvaluator
 from jaxfs.objectives.held_out import Classes, Numbers, Predictions, Tests, Times, score_predictions
-from jaxfs.objectives.metrics import in_units
+from jaxfs.objectives.metrics import in_units, relative_unit
 from jaxfs.objectives.scoring import BRIER, METRICS, metric_of
 
 Part = Bool[AnyArray, " folds"]
@@ -69,7 +69,10 @@ class FoldLayout(Validation):
             focus = (classes == self.positive) | (self.positive is None)
             return [Classes(target.values[rows] == classes[:, None], focus) for rows in groups]
         truth, magnitude, unit = in_units(target.values.reshape(len(target.values), -1))
-        return [Numbers(truth[rows].T, magnitude[rows].T, unit) for rows in groups]
+        return [
+            Numbers(truth[rows].T, magnitude[rows].T, unit, relative_unit(self).reshape(-1))
+            for rows in groups
+        ]
 
 
 Layout = TypeVar("Layout", bound=FoldLayout)
@@ -101,7 +104,9 @@ class PredictingEvaluator(BatchedEvaluator[Part, Layout]):
 
     def on_part(self, part: Part) -> Self:
         metrics = self.smoothed().tests.metrics[np.ones(2, np.int32)]
-        return replace(self, tests=self.tests._replace(is_tested=part, metrics=metrics))
+        if isinstance(truth := self.tests.truth, Numbers):
+            truth = truth._replace(unit=truth.relative_unit)
+        return replace(self, tests=self.tests._replace(truth=truth, is_tested=part, metrics=metrics))
 
     @property
     def size_weight(self) -> float:

@@ -19,7 +19,7 @@ OBJECTIVES: dict[str, Any] = {
 
 def default_objective() -> Objective:
     """Wherever the user names none."""
-    return knn.KNN(clip_outliers=True)
+    return knn.KNN()
 
 
 def boosting(target: Target) -> Objective:

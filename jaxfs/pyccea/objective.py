@@ -90,6 +90,7 @@ def make_goal(data: Data, data_config: Config, config: Config) -> Goal:
     positive = 1 if task == CLASSIFICATION and len(labels) == 2 and 1 in labels else None
     alpha = unit * weights[0] / total
     options = {"cv": data.cv, "scoring": scoring, "task": task, "alpha": alpha, "pos_label": positive}
+    options["loss_unit"] = 1.0  # PyCCEA weighs a loss as it is
     scale, quantiles = _preprocessing(data_config)
     if scale == "standard" and model in {naive_bayes.MultinomialNB, naive_bayes.ComplementNB}:
         cause = f"wrapper.model_type = {config('wrapper.model_type')!r} takes no negative values"
@@ -100,7 +101,7 @@ def make_goal(data: Data, data_config: Config, config: Config) -> Goal:
     if model is None:
         options |= {"scale": scale, "winsorize": quantiles, "scale_per_fold": data.cv != "loo"}
         objective: Objective = OBJECTIVES["knn"](
-            1, distance_weights=tuple(weights) if by_distance else None, **options
+            1, clip_outliers=False, distance_weights=tuple(weights) if by_distance else None, **options
         )
     else:
         pipeline = make_pipeline(*_encoding(data, scale, quantiles), model())

@@ -97,7 +97,7 @@ class FeatureSelector(Selector, SearchOptions):
     algorithm : str or algorithm, default="auto"
         One of `jaxfs.algorithms.names()`, or one with settings, such as `algorithms.becsa(beta0=1.5)`.
     objective : objective, estimator or function, optional
-        What scores a subset; by default `KNN(clip_outliers=True)`. An estimator stands for
+        What scores a subset; by default `KNN()`. An estimator stands for
         `Wrapper(estimator)`. A function maps `(masks)` or `(masks, X, y)` to each mask's fitness.
     population_size : int, default=30
         The masks in a generation.
@@ -259,11 +259,11 @@ class FeatureSelector(Selector, SearchOptions):
 
 
 def objective_to_search(selector: FeatureSelector) -> Objective:
-    """A search that is resumed goes on with the default that it began with."""
-    header = stored_header(selector) if selector.objective is None else None
-    if header and header["defaults"]:
-        return defaults.objective_of(header["defaults"])
-    return as_objective(selector.objective)
+    """A search that is resumed goes on with the defaults that it began with."""
+    begun = (stored_header(selector) or {}).get("defaults") or {}
+    if begun and selector.objective is None:
+        return defaults.objective_of(begun)
+    return defaults.as_begun(as_objective(selector.objective), begun)
 
 
 def safeguards_of(selector: FeatureSelector, X: TableLike) -> Safeguards:

@@ -3,14 +3,17 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from jaxfs._utils.seeds import resolve_seed
 from jaxfs.core.checks import check_count, check_name, check_number, unknown_name
 from jaxfs.core.transfer import Transfer
+from jaxfs.migrations.defaults import as_begun
 from jaxfs.studies.entries import as_dict, as_list, check_distinct
 from jaxfs.studies.methods import OWN_TRANSFER, StudyMethod, read_methods
 from jaxfs.studies.models import Model, Objective, read_models, read_objective
@@ -60,6 +63,17 @@ class Study:
     max_rows: int | None
     search: dict[str, Any]  # options of `search`, the same for all
     limits: dict[str, int]  # those that the study sets, which replace an estimator's own
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Study":
+        """Its objectives go on with the defaults that its folder began with."""
+
+        def kept(part: Any) -> Any:
+            if isinstance(part, StudyMethod | Objective | Model):
+                return type(part)(*map(kept, part))
+            return as_begun(part, defaults) if isinstance(part, BaseEstimator) else part
+
+        methods, models = list(map(kept, self.methods)), list(map(kept, self.models))
+        return replace(self, methods=methods, objective=kept(self.objective), models=models)
 
 
 def presets() -> dict[str, Path]:

@@ -83,7 +83,11 @@ class TestScorer:
 
     @property
     def _knn_objective(self) -> Objective:
-        return self.objective if isinstance(self.objective, OBJECTIVES["knn"]) else OBJECTIVES["knn"]()
+        return (
+            self.objective
+            if isinstance(self.objective, OBJECTIVES["knn"])
+            else OBJECTIVES["knn"](clip_outliers=False)
+        )
 
     @cached_property
     def _knn(self) -> Pipeline:

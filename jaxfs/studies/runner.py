@@ -90,7 +90,9 @@ def run(
         with _on_all_hosts(mesh):
             defaults = folder.defaults() or written_out(default_objective())
             cells, manifest = _plan(
-                design, design.home if data is None else Path(data).expanduser(), defaults
+                design.with_defaults(defaults),
+                design.home if data is None else Path(data).expanduser(),
+                defaults,
             )
             if leads:
                 stack.enter_context(folder.locked())

@@ -59,9 +59,7 @@ def test_one_wild_cell_spoils_only_the_scaling_that_was_asked_for(frame, tmp_pat
     frame.to_csv(tmp_path / "t.csv", index=False)
     assert summary_of(tmp_path / "t.csv", capsys)["test_score"] > 0.97
     plain = summary_of(tmp_path / "t.csv", capsys, "--scale", "minmax")
-    main(["select", str(tmp_path / "t.csv"), "--scale", "minmax", "--algorithm", "forward", "--quiet"])
-    assert "--clip-outliers" in capsys.readouterr().err
-    assert plain["all_features_score"] == pytest.approx(assessed(frame, jaxfs.KNN())[1])
+    assert plain["all_features_score"] == pytest.approx(assessed(frame, jaxfs.KNN(clip_outliers=False))[1])
 
 
 def test_rows_of_weight_zero_are_described_and_the_report_keeps_the_task(frame, tmp_path, capsys):

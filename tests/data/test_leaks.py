@@ -62,11 +62,11 @@ def test_wild_cells_do_not_hide_the_useful_column(wild):
     assert selector.search_score_ > 0.98 - len(wild) / N_ROWS
 
 
-def test_a_given_knn_stays_min_max_and_says_what_that_costs():
+@pytest.mark.parametrize("options", [{"clip_outliers": False}, {"winsorize": (0, 1)}])
+def test_a_knn_stays_min_max_on_request(options):
     X, y = classes()
     X[0, 1] = 999_999
-    with pytest.warns(UserWarning, match="x1.*clip_outliers"):
-        table = KNN().prepare(X, y).table
+    table = KNN(**options).prepare(X, y).table
     np.testing.assert_allclose(
         table.values - table.values.min(0), (X - X.min(0)) / np.ptp(X, axis=0), atol=1e-6
     )

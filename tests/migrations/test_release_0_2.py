@@ -22,7 +22,7 @@ X, Y = classes()
 X[0, 1] = 999_999
 FRAME = pd.DataFrame({"kind": np.where(X[:, 2] > 0, "a", "b"), "dose": X[:, 0]})
 AUTO = jaxfs.algorithms.auto(size_penalty=0.3, change_penalty=0.5)
-ITS_DEFAULT = KNN(clip_outliers=True).get_params()
+ITS_DEFAULT = KNN(clip_outliers=True, loss_unit=1.0).get_params()
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -88,10 +88,12 @@ def test_a_checkpoint_resumes_with_its_default_and_knows_its_settings(tmp_path, 
         FeatureSelector(checkpoint=path).fit(X, Y)
     unbroken = FeatureSelector(AUTO, random_state=0, checkpoint=tmp_path / "new").fit(X, Y)
     request.getfixturevalue("another_default")
-    for file in path, tmp_path / "new":
+    for file, default in (path, ITS_DEFAULT), (tmp_path / "new", KNN().get_params()):
         resumed = FeatureSelector(AUTO, checkpoint=file).fit(X, Y)
-        assert resumed.objective_.get_params() == ITS_DEFAULT
+        assert resumed.objective_.get_params() == default
         assert resumed.result_.history == pytest.approx(unbroken.result_.history)
+    named = FeatureSelector(AUTO, KNN(clip_outliers=True), checkpoint=path).fit(X, Y)
+    assert named.objective_.get_params() == ITS_DEFAULT
     old, new = (
         set(sqlite3.connect(file).execute("SELECT key FROM scores"))
         for file in (SAMPLES / "checkpoint.sqlite", tmp_path / "new")
@@ -99,7 +101,6 @@ def test_a_checkpoint_resumes_with_its_default_and_knows_its_settings(tmp_path, 
     assert old & new  # so its scores are looked up
 
 
-@pytest.mark.filterwarnings("ignore:.*Outliers squeeze")
 def test_a_study_opens_and_grows_under_its_own_default(tmp_path, another_default):
     folder = shutil.copytree(SAMPLES / "study", tmp_path / "study")
     before = {path.name: path.read_bytes() for path in folder.glob("cells/*")}

@@ -39,7 +39,7 @@ class Spy(GaussianNB):
 )
 def test_scores_are_scikit_learns(model, table, scoring, n_jobs):
     (X, y), masks = table, some_masks(3)
-    evaluator = Wrapper(model, cv=FOLDS, scoring=scoring, n_jobs=n_jobs, alpha=0.9).prepare(X, y)
+    evaluator = Wrapper(model, cv=FOLDS, scoring=scoring, n_jobs=n_jobs, alpha=0.9, loss_unit=1).prepare(X, y)
     X = X.toarray() if sparse.issparse(X) else X
     expected = np.array([cross_val_score(model, X[:, m], y, cv=FOLDS, scoring=scoring).mean() for m in masks])
     error = (0 if str(scoring).startswith("neg_") else 1) - expected

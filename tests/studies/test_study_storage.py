@@ -153,9 +153,9 @@ def test_pandas_reads_a_cell(finished):
 def test_a_study_of_format_1_opens_whole(tmp_path):
     results = studies.load(shutil.copytree(SAMPLE, tmp_path / "study"))
     rows = [json.loads(line) for path in SAMPLE.glob("cells/*") for line in path.read_text().splitlines()]
-    for row in rows:  # with the option that the release lacked written out
+    for row in rows:  # with the options that the release lacked written out
         for name in "objective", "study's objective":
-            row["inputs"][name]["clip_outliers"] = False
+            row["inputs"][name] |= {"clip_outliers": False, "loss_unit": 1.0}
     expected = pd.DataFrame(rows).query("algorithm == 'ga'").drop(columns=["format", "version", "n_lines"])
     found = results.runs.query("algorithm == 'ga'")[expected.columns]
     assert found.to_dict("records") == expected.to_dict("records")

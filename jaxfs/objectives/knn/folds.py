@@ -29,6 +29,7 @@ class Targets(NamedTuple):
     focus: Bool[Array, " c"]  # classification: the positive class, or all classes; regression: empty
     magnitude: Float[Array, "q *targets"]  # regression: the size of the target, for relative errors
     unit: Float[Array, "*targets"]  # regression: what the target was divided by
+    relative_unit: Float[Array, "*targets"]  # regression: in its place, for the fitness
     metric: Int[Array, ""]  # a position in METRICS[task]
     smooth: Bool[Array, ""]  # whether the Brier score is the surrogate for accuracy
     alpha: Float[Array, ""]
@@ -51,11 +52,12 @@ def score_neighbours(
         rows = jnp.stack([part[:, block].swapaxes(0, 1) for part in parts], axis=2).reshape(k, -1, width)
         if targets.separation is not None:
             rows, distances = jnp.split(rows[:, : len(targets.query_target)], 2)
-        errors = lax.map(partial(_fold_error, targets, rows), targets.fold_queries)
+        errors = lax.map(partial(_fold_error, targets, rows), targets.fold_queries).mean(axis=0)
         # In some programs but not in others, XLA would multiply by a scalar divisor's rounded reciprocal.
         n_features = lax.optimization_barrier(jnp.full(width, targets.n_features))
         feature_ratio = sizes[block].astype(jnp.float32) / n_features
-        error, _, fitness, _ = weigh(errors.mean(axis=0), feature_ratio[None], targets.alpha)
+        relative = errors[1:].repeat(2, axis=0) if targets.task == REGRESSION else None
+        error, _, fitness, _ = weigh(errors, feature_ratio[None], targets.alpha, relative)
         if targets.separation is not None:
             agree = targets.reference_target[rows] == targets.query_target[None, :, None]
             squared = lax.bitcast_convert_type(distances, jnp.float32)
@@ -70,9 +72,9 @@ def score_neighbours(
 def _fold_error(
     targets: Targets, rows: UInt32[Array, "k q width"], queries: Int[Array, " longest"]
 ) -> Float[Array, "2 width"]:
-    """The error, and that of the surrogate score."""
+    """The error, and that of the surrogate score, which in regression is the relative one."""
     if targets.unit.ndim:  # the mean over several targets
-        fields = "reference_target", "query_target", "magnitude", "unit"
+        fields = "reference_target", "query_target", "magnitude", "unit", "relative_unit"
         columns = {name: targets._asdict()[name].T for name in fields}
         return lax.map(lambda one: _fold_error(targets._replace(**one), rows, queries), columns).mean(axis=0)
     # A single fold holds the queries in order. The barriers keep XLA from repeating a look-up in every count.
@@ -89,8 +91,8 @@ def _fold_error(
 
     if targets.task == REGRESSION:
         residual, magnitude = (votes - truth[None, :, None]).mean(axis=0), targets.magnitude[queries]
-        errors = regression_errors(residual, truth, weight, queries >= 0, magnitude, targets.unit)
-        return jnp.stack([chosen(errors, metric)] * 2)
+        errors = partial(regression_errors, residual, truth, weight, queries >= 0, magnitude)
+        return jnp.stack([chosen(errors(unit), metric) for unit in (targets.unit, targets.relative_unit)])
     smooth, decides = targets.smooth & (metric == 0), metric < names.index("roc_auc")
     guide, unused = jnp.where(smooth, names.index(BRIER), metric), jnp.zeros(votes.shape[-1], jnp.float32)
     decided = lax.cond(

@@ -17,7 +17,7 @@ from jaxfs.data.table import column_blocks
 from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.folds import Targets
 from jaxfs.objectives.knn.separation import Separation
-from jaxfs.objectives.metrics import in_units
+from jaxfs.objectives.metrics import in_units, relative_unit
 from jaxfs.objectives.scoring import BRIER, METRICS, metric_of
 
 
@@ -95,6 +95,7 @@ class Layout(Validation):
             labels >= 0 if self.positive is None or self._metric == "accuracy" else labels == self.positive,
             self._padded(magnitude[self._all_queries].astype(np.float32)),
             np.float32(unit),
+            np.float32(unit) if target.classes else relative_unit(self),
             np.int32(METRICS[target.task].index(self._metric)),
             np.False_,
             np.float32(self.alpha),
@@ -117,7 +118,7 @@ class Layout(Validation):
             of_geometry["n_queries"] = np.array(len(needed), np.int32)
             of_targets = _reordered(targets, order, "query_target", "query_weight", "magnitude")
             of_targets["fold_queries"] = np.where(slot < len(own), slot, -1)
-            of_targets["metric"] = np.array(metric, np.int32)
+            of_targets |= {"metric": np.array(metric, np.int32), "unit": np.asarray(targets.relative_unit)}
             of_targets["separation"] = separation and separation._replace(counted=separation.counted[order])
             parts.append((train, Part(of_geometry, of_targets)))
         return parts

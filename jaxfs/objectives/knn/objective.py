@@ -1,26 +1,23 @@
 """`KNN`: the settings of the k-NN objective, and their checks."""
 
-from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from jaxfs.core.checks import check_count, check_number, listing
+from jaxfs.core.checks import check_count, check_number
 from jaxfs.data.aliases import CV, Label
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.folds import MAX_AUTO_ROWS, Folds
 from jaxfs.data.names import Columns
-from jaxfs.data.outliers import Quantiles, inlier_range
+from jaxfs.data.outliers import Quantiles
 from jaxfs.data.scaling import Scaling
-from jaxfs.data.table import column_blocks
 from jaxfs.objectives.base import Sample
 from jaxfs.objectives.batched_objective import BatchedObjective
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
 from jaxfs.objectives.knn.layout import Layout
 from jaxfs.objectives.knn.learner import NeighbourModel
 
-_FLATTENING_GAP = 100
 _FEWEST_GROUPS = 30  # for a hold-out to say more than leaving out each group
 # The samples for a table of at least so many rows. They end there, as a k-NN costs its training rows times
 # its test rows. Every column costs as much as any other, so they have only those that are needed.
@@ -45,13 +42,17 @@ class KNN(BatchedObjective):
         Fitted on the rows given to `prepare`.
     winsorize : (float, float), optional
         Two quantiles, such as (0.01, 0.99), to clip each column of numbers to before it is scaled.
-    clip_outliers : bool, default=False
+    clip_outliers : bool, optional
         Scale each column of numbers without its outliers, such as a 999999 that stands for a missing value,
-        and put those one range beyond its other values. A selector with no objective has this on.
+        and put those one range beyond its other values. By default this is on, unless `winsorize` is
+        given or `scale` is None.
     scale_per_fold : bool, default=False
         Fit the clipping and scaling on each fold's training rows instead.
     alpha : float, default=0.99
         fitness = alpha * error + (1 - alpha) * the share of features selected.
+    loss_unit : float, optional
+        What a regression loss is divided by in the fitness. By default, each target's is divided by the loss
+        of predicting a constant, so that no target's unit decides the subset.
     distance_weights : (float, float, float), optional
         Three weights that sum to 1, for a fitness that rewards well separated classes in place of small
         subsets: w1 * error + w2 * (1 - d_diff / √size) + w3 * d_same / √size. `alpha` then has no effect.
@@ -81,9 +82,10 @@ class KNN(BatchedObjective):
     scoring: str | None = None
     scale: str | None = "minmax"
     winsorize: Quantiles | None = None
-    clip_outliers: bool = False
+    clip_outliers: bool | None = None
     scale_per_fold: bool = False
     alpha: float = 0.99
+    loss_unit: float | None = None
     distance_weights: tuple[float, float, float] | None = None
     task: str = "auto"
     nominal: Columns | None = None
@@ -92,7 +94,10 @@ class KNN(BatchedObjective):
 
     @property
     def scaling(self) -> Scaling:
-        return Scaling(self.scale, self.winsorize, self.clip_outliers)
+        by_default = self.scale is not None and self.winsorize is None
+        return Scaling(
+            self.scale, self.winsorize, by_default if self.clip_outliers is None else self.clip_outliers
+        )
 
     def learner(self, task: str) -> NeighbourModel:
         return NeighbourModel(task, self.n_neighbors)
@@ -125,28 +130,9 @@ class KNN(BatchedObjective):
         has_few_groups = dataset.groups is not None and dataset.groups.max() + 1 < _FEWEST_GROUPS
         return [Sample(dataset.n_rows, self.cv), *larger[: 1 if has_few_groups else None]] if larger else []
 
-    def notices(self, dataset: Dataset) -> Iterator[str]:
-        yield from super().notices(dataset)
-        if self.scale is not None and not self.clip_outliers:
-            yield from _flattened(dataset.columns(~dataset.is_sparse), self.scaling)
-
     @property
     def _samples_rows(self) -> bool:
         return isinstance(self.cv, str) and self.cv == "auto"
-
-
-def _flattened(dataset: Dataset, scaling: Scaling) -> Iterator[str]:
-    if not dataset.names:
-        return
-    values, is_flat = dataset.table(scaling).values, np.zeros(len(dataset.names), bool)
-    for block in column_blocks(*values.shape):
-        inliers = np.ptp(inlier_range(values[:, block], _FLATTENING_GAP), axis=0)
-        is_flat[block] = inliers < np.ptp(values[:, block], axis=0)
-    if names := [dataset.names[j] for j in np.flatnonzero(is_flat & ~dataset.nominal)]:
-        yield (
-            f"Outliers squeeze the other values of {listing(names)} into a point when scaled. Correct those "
-            "cells, or set clip_outliers=True (--clip-outliers)."
-        )
 
 
 def _checked_weights(weights: Any, dataset: Dataset) -> tuple[float, ...] | None:

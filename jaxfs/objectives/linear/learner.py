@@ -47,8 +47,9 @@ class LinearModel(ArrayModel):
             self.coef_, self.intercept_ = np.asarray(fit.coefficients[0, 0]), 0.0
             return
         if self.task == CLASSIFICATION:
-            solver = LogisticRegression(C=1 / self.penalty, solver="newton-cg", tol=1e-6, max_iter=1000)
-            solver.fit(x, y.argmax(axis=1), weight)
+            # The penalty's option differs between versions of scikit-learn, but lighter rows do the same.
+            solver = LogisticRegression(solver="newton-cg", tol=1e-6, max_iter=1000)
+            solver.fit(x, y.argmax(axis=1), weight / self.penalty)
         else:
             solver = Ridge(self.penalty).fit(x, y[:, 0] if y.shape[1] == 1 else y, weight)
         self.coef_, self.intercept_ = solver.coef_, solver.intercept_

@@ -47,8 +47,14 @@ class Linear(BatchedObjective):
         A whole number is that many stratified folds, and a fraction is the share of rows held out.
     scoring : str, optional
         By default "accuracy", "r2" in regression, and Harrell's "concordance" in survival.
+    impute_outliers : bool, default=True
+        Take a number as missing, in training rows and new ones alike, if it lies more than three times the
+        range of the column's other values beyond them.
     alpha : float, default=0.99
         fitness = alpha * error + (1 - alpha) * the share of features selected.
+    loss_unit : float, optional
+        What a regression loss is divided by in the fitness. By default, each target's is divided by the loss
+        of predicting a constant, so that no target's unit decides the subset.
     task : {"auto", "classification", "regression", "survival"}, default="auto"
         By default, as the name of the score or the target's values suggest.
     nominal : names or positions, optional
@@ -73,14 +79,19 @@ class Linear(BatchedObjective):
     _: KW_ONLY
     cv: CV = 5
     scoring: str | None = None
+    impute_outliers: bool = True
     alpha: float = 0.99
+    loss_unit: float | None = None
     task: str = "auto"
     nominal: Columns | None = None
     pos_label: Label = None
     memory_budget: int | None = None
 
     takes_survival, for_distances = True, False
-    scaling = Scaling("standard")
+
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling("standard", impute_outliers=self.impute_outliers)
 
     def learner(self, task: str) -> LinearModel:
         return LinearModel(task, self._checked_penalty())

@@ -12,7 +12,7 @@ from jaxfs.objectives.linear.layout import Layout
 from jaxfs.objectives.linear.losses import Squared
 from jaxfs.objectives.linear.predictions import Design, FoldData, Standardiser
 from jaxfs.objectives.linear.sums import SigmaPoints
-from jaxfs.objectives.metrics import in_units
+from jaxfs.objectives.metrics import in_units, relative_unit
 from jaxfs.objectives.scoring import METRICS, metric_of
 
 SQUARED_METRICS = "r2", "neg_mean_squared_error", "neg_root_mean_squared_error"
@@ -55,10 +55,10 @@ class SummedLayout(Layout):
     def tests(self) -> Tests:
         _, truth, weight = (np.stack(each, dtype=np.float32) for each in zip(*self._tested, strict=True))
         targets = self.table.target.values
-        unit = np.tile(in_units(targets.reshape(len(targets), -1))[2], (len(truth), 1))
+        units = (np.tile(unit, (len(truth), 1)) for unit in (in_units(targets)[2], relative_unit(self)))
         fold, place = np.mgrid[: len(weight), : weight.shape[1]].astype(np.int32)
         return Tests(
-            Numbers(truth, np.ones_like(truth), unit),
+            Numbers(truth, np.ones_like(truth), *units),
             weight,
             fold,
             place,

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from jaxfs.core.evaluator import Evaluation, as_masks
+from jaxfs.core.evaluator import Evaluation, Mask, as_masks
 from jaxfs.core.fitness import weigh
 from jaxfs.core.space import Space
 from jaxfs.data.aliases import CV, Estimator, Label, Rows
@@ -23,9 +23,10 @@ from jaxfs.data.folds import Fold, Folds, fifths
 from jaxfs.objectives.base import Objective
 from jaxfs.objectives.conventions import cloned
 from jaxfs.objectives.fitting import seeded, set_seeds
+from jaxfs.objectives.loss_units import RelativeLoss
 from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.objectives.narrowing import narrowed
-from jaxfs.objectives.scorers import Scorer, task_of
+from jaxfs.objectives.scorers import Scorer, resolve_scorer, task_of
 from jaxfs.objectives.scoring import BRIER, perfect_score
 from jaxfs.objectives.wrapper.elimination import eliminate
 
@@ -50,6 +51,9 @@ class Wrapper(Objective):
         Processes that score masks side by side; -1 for all cores.
     alpha : float, default=0.99
         fitness = alpha * error + (1 - alpha) * the share of features selected.
+    loss_unit : float, optional
+        What a regression loss is divided by in the fitness. By default, each target's is divided by the loss
+        of predicting a constant, so that no target's unit decides the subset.
     task : {"auto", "classification", "regression", "survival"}, default="auto"
         By default the estimator's.
     pos_label : label, optional
@@ -70,6 +74,7 @@ class Wrapper(Objective):
     scoring: str | Scorer | None = None
     n_jobs: int | None = None
     alpha: float = 0.99
+    loss_unit: float | None = None
     task: str = "auto"
     pos_label: Label = None
 
@@ -97,6 +102,9 @@ class Wrapper(Objective):
         smooth = replace(scorer, given_scoring=BRIER) if is_coarse else scorer
         # The user's model may take infinite values.
         source = own.validation(Validation, replace(dataset, allows_infinity=True), folds)
+        if source.loss_units is not None:
+            _, loss = resolve_scorer(self.scoring, None, dataset.target)
+            smooth = replace(scorer, given_scoring=RelativeLoss(loss, source.loss_units))
         return WrapperEvaluator(len(dataset.names), source, scorer, smooth, folds.explicit, self.n_jobs)
 
 
@@ -117,11 +125,13 @@ class WrapperEvaluator(PathEvaluator[list[Fold], Validation]):
     def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
         masks = as_masks(masks, self.n_features)
         filled = masks.any(axis=-1)
-        score, pooled = delayed(self.scorer.fold_scores), self.source.folds.is_pooled
-        jobs = (score(self.folds, mask, pooled) for mask in masks[filled])
-        error, perfect = np.zeros(filled.shape), perfect_score(self.scorer.scoring)
-        error[filled] = [perfect - scores.mean() for scores in Parallel(self.n_jobs)(jobs)]
-        return weigh(error, masks.mean(axis=-1), self.source.alpha)
+        scorers = [self.scorer] if self.source.loss_units is None else [self.scorer, self.smooth_scorer]
+        jobs = (
+            delayed(_errors)(scorers, self.folds, mask, self.source.folds.is_pooled) for mask in masks[filled]
+        )
+        errors = np.zeros((*filled.shape, len(scorers)))
+        errors[filled] = np.reshape(Parallel(self.n_jobs)(jobs), (-1, len(scorers)))
+        return weigh(errors[..., 0], masks.mean(axis=-1), self.source.alpha, relative=errors[..., -1])
 
     def parts(self, seed: int) -> list[tuple[Rows, list[Fold]]]:
         parts, strata = self.source.folds.few(seed), self.source.dataset.target.strata
@@ -160,3 +170,9 @@ class WrapperEvaluator(PathEvaluator[list[Fold], Validation]):
         started, (train, test) = perf_counter(), self.folds[0]
         self.scorer.trial(self.source.dataset.take(train), test, np.ones(self.n_features, dtype=bool))
         return (perf_counter() - started) * len(self.folds) / effective_n_jobs(self.n_jobs)
+
+
+def _errors(scorers: list[ModelScorer], folds: list[Fold], mask: Mask, pooled: bool) -> list[float]:
+    """Each scorer's, of the same fits."""
+    trials = [scorers[0].trial(scorers[0].dataset.take(train), test, mask) for train, test in folds]
+    return [perfect_score(each.scoring) - each.scores(trials, pooled).mean() for each in scorers]
