@@ -28,7 +28,7 @@ _MAX_ROWS, _MAX_QUERIES, _N_NEIGHBOURS = 5000, 200, 32
 _MAX_ENCODED, _PROJECTED_COLUMNS = 20_000, 8
 _CLOSE, _LOOSE = 0.4, 0.75  # the most that a copy's distance may be of the next row's
 # In the nearest neighbour's accuracy, for copies to matter. Loose ones are common in real tables.
-_LEAST_GAIN = {_CLOSE: 0.03, _LOOSE: 0.15}
+_LEAST_GAIN, _LEAST_FURTHER_GAIN = 0.03, 0.1
 _MOST_DISTANCES = 6e6  # between pairs of rows, in one pass of the search for every copy
 _LAG, _FEWEST_VALUES = 8, 12
 
@@ -59,14 +59,13 @@ class _Neighbours(NamedTuple):
         is_jump = (near <= ratio * further) & np.isfinite(further)
         return self.distances <= np.where(is_jump, near, -1).max(axis=1, keepdims=True)
 
-    def gives_away(self, y: Float[np.ndarray, " n"], ratio: float) -> bool:
-        """Whether the nearest row predicts better than the nearest that is no copy."""
+    def gains(self, y: Float[np.ndarray, " n"], ratio: float) -> Float[np.ndarray, " queries"]:
+        """By how much the nearest row predicts better than the nearest that is no copy."""
         queries, copies = np.arange(len(self.rows)), self.copies(ratio)
         beyond = np.where(copies.all(axis=1), len(y) - 1 - queries, self.rows[queries, copies.argmin(axis=1)])
-        gains = np.subtract(
+        return np.subtract(
             *(np.minimum(np.abs(y[each] - y[queries]), 1) for each in (beyond, self.rows[:, 0]))
         )
-        return bool(gains.mean() > max(_LEAST_GAIN[ratio], 3 * gains.std() / np.sqrt(len(gains))))
 
 
 @dataclass(frozen=True)
@@ -117,8 +116,9 @@ class RowChecks:
         real = _Neighbours.of(values, queries, nominal, is_apart)
         # Between the rows of a discrete table, every step in distance is a loose jump.
         is_discrete = np.mean(real.distances[:, 1:] == real.distances[:, :-1]) > 0.25
-        ratios = [_CLOSE] if is_discrete else [_CLOSE, _LOOSE]
-        ratios = [ratio for ratio in ratios if real.gives_away(y, ratio)]
+        close, loose = real.gains(y, _CLOSE), real.gains(y, _LOOSE)
+        ratios = [_CLOSE] * _is_above(close, _LEAST_GAIN)
+        ratios += [_LOOSE] * (not is_discrete and _is_above(loose - close, _LEAST_FURTHER_GAIN))
         on_lines = _share_on_lines(values[:, ~nominal], queries, real.rows[:, :8])
         if not ratios and on_lines < 0.1:
             return None, False
@@ -189,6 +189,10 @@ def joined(unit: Rows, links: Int[np.ndarray, "2 links"]) -> Rows:
     part = connected_components(graph, directed=False)[1][unit]
     part = np.where(np.bincount(part)[part] > len(unit) / 3, size + unit, part)
     return np.unique(part, return_inverse=True)[1]
+
+
+def _is_above(gains: Float[np.ndarray, " queries"], least: float) -> bool:
+    return bool(gains.mean() > max(least, 3 * gains.std() / np.sqrt(len(gains))))
 
 
 def _share_on_lines(numbers: Numbers, queries: Rows, nearest: Int[np.ndarray, "queries k"]) -> float:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from jaxfs.core.checks import check_name
 from jaxfs.data.aliases import Label, TargetLike
-from jaxfs.data.features import as_numbers, holds_numbers, spread
+from jaxfs.data.features import as_numbers, holds_numbers, spread, unified_spellings
 from jaxfs.data.frames import as_array, as_frame, column_names
 
 CLASSIFICATION, REGRESSION, SURVIVAL = TASKS = "classification", "regression", "survival"
@@ -121,7 +121,7 @@ def encode_target(y: TargetLike, n_rows: int, task: str = "auto") -> Target:
             raise ValueError(f"Regression needs a numeric target, but y holds {column.iloc[0]!r}.")
         return Target(column.to_numpy(dtype=np.float64), ()).check_varies()
     # As objects, categories sort by value, which is the order scikit-learn breaks tied votes in.
-    found, distinct = pd.factorize(column)
+    found, distinct = pd.factorize(unified_spellings(column))
     codes, classes = pd.factorize(distinct.astype(object), sort=True)
     return Target(codes[found], tuple(classes)).check_varies()
 

@@ -35,7 +35,7 @@ _RENAMED_SETTINGS = {"auto": {"price": "size_penalty", "toll": "change_penalty"}
 def of_release(release: str) -> Values:
     """The defaults of "0.1" or "0.2", as `written_out` gives today's."""
     options = _KNN | _OF_OBJECTIVES["KNN"] | {"clip_outliers": release != "0.1"}
-    return {"objective": {"class": "KNN", "options": options}, "unset": _OF_OBJECTIVES}
+    return {"objective": {"class": "KNN", "options": options}, "unset": _OF_OBJECTIVES, "safeguards": False}
 
 
 def written_out(objective: Any) -> Values:

@@ -22,7 +22,7 @@ from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.scaling import Scaling
 from jaxfs.objectives.loss_units import loss_units
-from jaxfs.objectives.scorers import resolve_scorer, scorer_notices, task_of
+from jaxfs.objectives.scorers import resolve_scorer, task_of
 from jaxfs.objectives.scoring import check_folds, perfect_score, positive_class, score_notices, settled_score
 
 
@@ -127,7 +127,6 @@ class Objective(Options):
         """All that is to be said of a table before it is split."""
         yield from dataset.notices
         if self.validates:
-            yield from scorer_notices(self.scoring, self.pos_label, dataset.target)
             yield from score_notices(self.scoring, self.pos_label, dataset)
 
     @property

@@ -1,7 +1,7 @@
 """The named scores as scikit-learn scorers, for models fitted on the host."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -101,10 +101,6 @@ def _check_positive_class(scorer: Scorer, pos_label: Label, classes: tuple[Label
             f"pos_label={pos_label!r} cannot reach a scorer of your own, which may score another class. Give "
             "make_scorer the same pos_label, leave pos_label out, or give a score's name."
         )
-
-
-def scorer_notices(scoring: str | Scorer | None, pos_label: Label, target: Target) -> Iterator[str]:
-    yield from ()
 
 
 def _of_one_class(

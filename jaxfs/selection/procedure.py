@@ -37,7 +37,7 @@ from jaxfs.objectives.custom import FunctionObjective
 from jaxfs.objectives.fitting import fit, seeded, settled, steps_of
 from jaxfs.objectives.model_scorer import ModelScorer, output_names
 from jaxfs.objectives.registry import as_objective, with_model
-from jaxfs.objectives.scorers import Scorer, scorer_notices
+from jaxfs.objectives.scorers import Scorer
 from jaxfs.objectives.scoring import score_notices, settled_score
 from jaxfs.selection.choice import chosen
 from jaxfs.selection.selector import FeatureSelector, Selector, planned_search, safeguards_of
@@ -133,7 +133,6 @@ class Procedure:
     def notices(self) -> Iterator[str]:
         """Of the table, and of running the selector on some of its rows."""
         yield from self.objective.notices(self.dataset)
-        yield from scorer_notices(self.scoring, self.objective.pos_label, self.dataset.target)
         yield from score_notices(*self._asked_score, self.dataset)
 
     def outer_folds(self, cv: CV, seed: int) -> Folds:

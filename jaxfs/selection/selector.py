@@ -260,7 +260,7 @@ class FeatureSelector(Selector, SearchOptions):
 
 def objective_to_search(selector: FeatureSelector) -> Objective:
     """A search that is resumed goes on with the defaults that it began with."""
-    begun = (stored_header(selector) or {}).get("defaults") or {}
+    begun = _begun_with(selector)
     if begun and selector.objective is None:
         return defaults.objective_of(begun)
     return defaults.as_begun(as_objective(selector.objective), begun)
@@ -268,11 +268,19 @@ def objective_to_search(selector: FeatureSelector) -> Objective:
 
 def safeguards_of(selector: FeatureSelector, X: TableLike) -> Safeguards:
     """A column in a feature group is meant as a feature, and so is every one if all must be chosen."""
+    guards = Safeguards(
+        selector.safeguards and _begun_with(selector).get("safeguards", True), keep=selector.keep
+    )
     if selector.feature_groups is None and selector.min_features in (0, 1):
-        return Safeguards(selector.safeguards, keep=selector.keep)
+        return guards
     space = space_of(selector, names_and_length(X)[0])
     is_named = (np.bincount(space.units)[space.units] > 1) | (space.fewest == space.n_units)
-    return Safeguards(selector.safeguards, keep=selector.keep, named=np.flatnonzero(is_named).tolist())
+    return replace(guards, named=np.flatnonzero(is_named).tolist())
+
+
+def _begun_with(selector: FeatureSelector) -> dict[str, Any]:
+    """The defaults of a search that is resumed."""
+    return (stored_header(selector) or {}).get("defaults") or {}
 
 
 def planned_search(selector: FeatureSelector, objective: Objective, dataset: Dataset) -> tuple[Strategy, Job]:
