@@ -20,7 +20,7 @@ _MOST_DENSE_CELLS = 2**30
 def as_array(values: TableLike | TargetLike) -> np.ndarray:
     """A list becomes objects, since NumPy would turn its numbers and missing values into text beside text."""
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
-        return values.astype(float if values.dtype.kind in "iuf" else object).filled(np.nan)
+        return np.ma.filled(values.astype(float if values.dtype.kind in "iuf" else object), np.nan)
     return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
 
 

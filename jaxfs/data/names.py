@@ -20,7 +20,7 @@ def resolve_columns(what: str, columns: Columns | None, names: Sequence[str]) ->
     positions, (position_of, n_named) = [], _index(tuple(names))
     is_one = isinstance(columns, str) or (isinstance(columns, tuple) and str(columns) in position_of)
     for given in columns if isinstance(columns, Iterable) and not is_one else [columns]:
-        column = str(given) if isinstance(given, tuple) else given
+        column: object = str(given) if isinstance(given, tuple) else given
         if isinstance(column, str):
             if column not in position_of:
                 raise unknown_name(f"column in {what}:", column, names)

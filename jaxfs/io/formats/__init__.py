@@ -14,7 +14,9 @@ from jaxfs.io.formats.source import Loaded, Source, numbered
 from jaxfs.io.formats.workbooks import WORKBOOKS
 
 # The labels are numbers and the values hold no separator, so "2024-03-31 14:05,7" is no such row.
-_LIBSVM_ROW = re.compile(r"([-+]?[\d.]+([eE][-+]?\d+)?(,|(?=\s)))+(\s+(qid|\d+):[^\s:,;|]+)+\s*(#|$)")
+_LIBSVM_ROW = re.compile(
+    r"(?:[-+]?[\d.]+(?:[eE][-+]?\d+)?(?:,|(?=\s)))++(?:\s+(?:qid|\d+):[^\s:,;|]+)++\s*(#|$)"
+)
 
 
 def load(source: Source) -> Loaded:
@@ -26,7 +28,7 @@ def load(source: Source) -> Loaded:
         reader = attributes.read_arff
     elif meant and meant[0].startswith("!Series_" if source.skip_rows else ("!Series_", "!Sample_")):
         reader = series_matrix.read_series_matrix
-    elif meant and 2 * sum(bool(_LIBSVM_ROW.match(line)) for line in meant) > len(meant):
+    elif meant and 2 * sum(bool(_LIBSVM_ROW.match(line)) for line in meant if ":" in line) > len(meant):
         reader = matrices.read_libsvm
     _check_options(source, reader)
     return reader(source) if reader else delimited.read_delimited(source, lines)

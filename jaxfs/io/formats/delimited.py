@@ -48,6 +48,11 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
     lines = {number: line for number, line in lines.items() if not _EXCEL_HINT.fullmatch(line)}
     if not lines:
         raise source.no_rows()
+    line = sorted(lines.values(), key=len)[len(lines) // 2]
+    if len(line) > MAX_COLUMNS:  # taking such lines apart would fill the memory before they are measured
+        source.check_size(
+            1, max(len(line.split(mark, source.max_columns + 1)) for mark in [*"\t;|,", None]) - 1
+        )
     is_single = source.has_needed_names([lines[min(lines)].strip().strip('"')])
     dialect = Dialect("\t") if is_single else dialect_of(list(lines.values()), one_column, source)
     rows = _first_rows(lines, dialect, source)

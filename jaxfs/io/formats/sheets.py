@@ -11,7 +11,7 @@ import pandas as pd
 from jaxfs._utils.text import warn
 from jaxfs.core.checks import listing, unknown_name
 from jaxfs.io.formats.heading import check_body, names_in
-from jaxfs.io.formats.source import LimitError, Loaded, Source, numbered
+from jaxfs.io.formats.source import Loaded, Source, numbered
 from jaxfs.io.formats.workbooks import WORKBOOKS, Range, Row, Workbook
 
 _HEAD_ROWS = 200
@@ -71,10 +71,9 @@ def _only_table(book: Workbook, sheets: list[str], source: Source) -> str:
 
 def _width(book: Workbook, sheet: str, source: Source) -> int:
     """The cells that two of the first rows have, counted up to 2."""
-    try:
-        lengths = [len(row) for _, row in islice(_rows(book, sheet, source), _HEAD_ROWS)]
-    except LimitError:
+    if sheet in book.large:
         return 2
+    lengths = [len(row) for _, row in islice(_rows(book, sheet, source), _HEAD_ROWS)]
     return min(2, sorted([0, 0, *lengths])[-2])
 
 

@@ -95,7 +95,7 @@ class Source:
         """Of a sparse table, only the stored cells count."""
         if (width := max(n_columns, n_rows * self.transpose)) > self.max_columns:
             raise LimitError(
-                f"{self.name} has {width:,} columns, and the limit is {self.max_columns:,}. "
+                f"{self.name} has at least {width:,} columns, and the limit is {self.max_columns:,}. "
                 "If that is no mistake, raise it with --max-columns."
             )
         if (n_cells := n_rows * n_columns if n_stored is None else n_stored) > self.max_cells:

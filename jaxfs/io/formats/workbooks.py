@@ -8,7 +8,7 @@ import math
 import re
 import zipfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, ClassVar
@@ -52,6 +52,7 @@ def _shared_bytes(source: Source) -> int:
 class Workbook(ABC):
     library: ClassVar[str]
     is_hidden: dict[str, bool]  # of each sheet, by its name
+    large: Collection[str] = ()  # the sheets that would be slow to look into
 
     @abstractmethod
     def __init__(self, source: Source) -> None: ...
@@ -83,10 +84,13 @@ class Xlsx(Workbook):
         reader.read_workbook()
         apply_stylesheet(reader.archive, reader.wb)
         sheets = [
-            (sheet, link) for sheet, link in reader.parser.find_sheets() if "chartsheet" not in link.Type
+            (sheet, link)
+            for sheet, link in reader.parser.find_sheets()
+            if "chartsheet" not in link.Type and link.target in reader.valid_files
         ]
         self.is_hidden = {sheet.name: sheet.state != "visible" for sheet, _ in sheets}
-        self.parts = {sheet.name: link.target for sheet, link in sheets}
+        self.parts = {sheet.name: reader.archive.getinfo(link.target) for sheet, link in sheets}
+        self.large = [name for name, part in self.parts.items() if part.file_size > 2**24]
 
     def close(self) -> None:
         self.reader.archive.close()
@@ -94,9 +98,9 @@ class Xlsx(Workbook):
     def rows(self, name: str) -> Iterator[tuple[int, Row]]:
         from openpyxl.utils import coordinate_to_tuple
 
-        _check_bytes(self.source, self.reader.archive.getinfo(self.parts[name]).file_size)
+        _check_bytes(self.source, self.parts[name].file_size)
         self.source.check_size(self.reader.archive.read(self.parts[name]).count(b"</v>"), 1)
-        self.reader.valid_files = [self.parts[name]]
+        self.reader.valid_files = [self.parts[name].filename]
         self.reader.read_worksheets()
         sheet = self.reader.wb.worksheets[-1]
         sheet.reset_dimensions()  # the stated range may be far larger than the data, or smaller
