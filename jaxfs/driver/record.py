@@ -57,6 +57,7 @@ class SearchRecord:
         self.bar = ProgressBar(job.method.name, self.n_expected, job.verbose)
         self.live = np.ones(n_runs, dtype=bool)
         self.approximate = False  # whether some scores came from a shortcut
+        self._has_surrogate = False  # whether the algorithm was told other values than the fitness
         self._fronts: list[dict[int, PackedSubset]] = [{} for _ in range(n_runs)]
         self._front_fitness = np.full((n_runs, len(job.problem.names) + 1), np.nan)
         self._by_cost: list[list[PackedSubset]] = [[] for _ in range(n_runs)]
@@ -76,6 +77,8 @@ class SearchRecord:
         counted = entries.active & self.live[:, None]
         self._spent += counted.sum(axis=1)
         self._computed += (counted & entries.computed).sum(axis=1)
+        if self._prepared.problem.smooth and not self._has_surrogate:
+            self._has_surrogate = not np.allclose(*entries.scores[counted, 1:].T, equal_nan=True)
         self._note(entries.bits, entries.scores, entries.penalty, counted)
 
     def end_batch(self, ended: Flags, done: Flags, finalists: Bool[np.ndarray, "runs k d"]) -> None:
@@ -222,11 +225,25 @@ class SearchRecord:
             task=task,
             scoring=scoring,
             validation=validation,
+            guide=scoring and self._guide(scoring),
             n_rows=n_rows,
             n_extra_evaluations=self._n_extra,
             seconds=seconds,
             order=self._order,
         )
+
+    def _guide(self, scoring: str) -> str:
+        problem, fitness = self._prepared.problem, self._start.fitness
+        if np.isinf(fitness.change_penalty):
+            return "a ranking of the features, cut at a size that was chosen on validation rows"
+        size = "the number of features" if problem.space.costs is None else "the features' cost"
+        penalties = {
+            f"a penalty on {size}": problem.evaluator.size_weight or fitness.size_penalty,
+            "a penalty on each change from the subset that a ranking gave": fitness.change_penalty,
+        }
+        score = "the Brier score" if self._has_surrogate else scoring
+        added = " and ".join(name for name, weight in penalties.items() if weight)
+        return f"{score}, with {added}" if added else score
 
     @cached_property
     def _order(self) -> Int[np.ndarray, " d"]:

@@ -68,6 +68,8 @@ class Result(Stored):
         As `random_state`, it repeats the search.
     task, scoring, validation : str or None
         The objective's. A plain function has none.
+    guide : str or None
+        In words, what the search went by, which may be a smoother score with penalties.
     n_rows : int or None
         The most rows that the choice drew on: of a long table, maybe a sample.
     n_screened_out : int
@@ -106,6 +108,7 @@ class Result(Stored):
     task: str | None
     scoring: str | None
     validation: str | None
+    guide: str | None = None
     n_rows: int | None = None
     n_screened_out: int = 0
     seconds: float

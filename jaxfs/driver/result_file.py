@@ -29,6 +29,7 @@ def write(path: Path, runs: list[Fields], best: int) -> None:
         **{name: runs[best][name] for name in _SHARED},
         "costs": None if (costs := runs[best]["front"].costs) is None else costs.tolist(),
         "order": None if runs[best]["order"] is None else runs[best]["order"].tolist(),
+        "guide": runs[best]["guide"],
         "best_run": best,
         "runs": [_encode(run) for run in runs],
     }
@@ -41,7 +42,7 @@ def read(path: Path) -> tuple[list[Fields], int]:
     document = parse_versioned(path, path.read_bytes(), FORMAT, VERSION)
     try:
         document = documents.result_file(document)
-        shared = {name: document[name] for name in _SHARED}
+        shared = {name: document[name] for name in _SHARED} | {"guide": document.get("guide")}
         shared["feature_names"] = names = tuple(shared["feature_names"])
         order = document["order"]
         shared["order"] = None if order is None else np.array(order, int).reshape(len(names))

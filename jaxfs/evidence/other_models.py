@@ -12,6 +12,7 @@ from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.objectives.registry import OBJECTIVES, boosting
 
 _MOST_FOLDS, _MOST_CELLS, _MOST_BOOSTED_COLUMNS = 25, 2**25, 5000
+_MOST_BOOSTED_OUTPUTS = 50  # classes or targets, over all folds
 
 
 def with_other_models(folds: OuterFolds, report: Assessment) -> Iterator[tuple[str, Assessment | str]]:
@@ -47,13 +48,14 @@ def _check_size(dataset: Dataset, n_folds: int, is_boosted: bool) -> None:
     """Boosting fits trees for each class, and a linear model has a column for each category."""
     if n_folds > _MOST_FOLDS:
         raise ValueError(f"it would be fitted on each of {n_folds} folds, and the limit is {_MOST_FOLDS}.")
-    n_rows, width = dataset.n_rows, len(dataset.names)
-    if n_rows * width <= _MOST_CELLS:
-        n_classes = len(dataset.target.classes)
-        width = (
-            width * (n_classes if n_classes > 2 else 1)
-            if is_boosted
-            else width + dataset.schema.n_categories.sum()
+    n_rows, width, target = dataset.n_rows, len(dataset.names), dataset.target
+    n_outputs = len(target.classes) if len(target.classes) > 2 else target.values[0].size
+    if is_boosted and n_outputs * n_folds > _MOST_BOOSTED_OUTPUTS:
+        kind = "classes" if target.classes else "targets"
+        raise ValueError(
+            f"growing trees for each of {n_outputs} {kind} in {n_folds} folds would take too long."
         )
+    if n_rows * width <= _MOST_CELLS:
+        width = width * n_outputs if is_boosted else width + dataset.schema.n_categories.sum()
     if n_rows * width > _MOST_CELLS or (is_boosted and width > _MOST_BOOSTED_COLUMNS):
         raise ValueError("on all features of so large a table, it would take too long.")

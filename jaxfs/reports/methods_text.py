@@ -49,11 +49,13 @@ def _selection(selector: Estimator, search: Result | None, folds: OuterFolds) ->
     if search is None:
         yield f"Features were chosen from all rows by {type(selector).__name__}."
         return
-    is_filter = search.scoring == "merit"
-    score = f"{search.scoring} under {search.validation}" if search.validation else search.scoring
-    score = f"the merit of {search.validation}" if is_filter else score
-    guide = f", guided by {score}" if score else ""
-    yield f"Features were chosen from all rows by the algorithm {search.algorithm_run} of jaxfs{guide}."
+    guide = f"the merit of {search.validation}" if search.scoring == "merit" else search.guide
+    chosen = f"Features were chosen from all rows by the algorithm {search.algorithm_run} of jaxfs"
+    yield f"{chosen}, guided by {guide}." if guide else f"{chosen}."
+    if search.validation and search.scoring != "merit":
+        yield f"It validated subsets by {search.validation}."
+    if search.stop_reason in {"interrupted", "max_time", "callback"}:
+        yield f"The search was cut short ({search.stop_reason})."
     if search.n_screened_out:
         yield f"First, {search.n_screened_out:,} columns were set aside by their correlation with the target."
 

@@ -1,5 +1,6 @@
 """A selection's report. tests/browser looks at one in a browser."""
 
+import base64
 import html
 import io
 import json
@@ -42,6 +43,7 @@ def test_select_writes_a_report_and_the_model_that_predict_uses(tmp_path, capsys
         "like row numbers",
         jaxfs.__version__,
         "Boosting",
+        "guided by accuracy, with a penalty on the number of features.",
     ):
         assert expected in text
     assert not re.search("<script|<b>|<i>|https?:", page)
@@ -63,6 +65,15 @@ def test_other_models_are_scored_on_each_folds_own_subset(tmp_path):
     shown = re.search(r"Ridge regression Boosting selected features (-?\d+\.?(\d*))", text)
     assert float(shown[1]) == round(ridge, len(shown[2]))
     assert figures[1:] == ["Score by number of features", "Residuals of the target"]
+
+
+def test_many_classes_with_chinese_names(tmp_path):
+    X, y = classes()[0], np.char.add("类别", (np.arange(120) % 30).astype(str))
+    jaxfs.write_report(tmp_path / "r.html", SelectKBest(k=2), X, y, cv=2)
+    page, text, _ = read(tmp_path / "r.html")
+    assert "Boosting is left out: growing trees for each of 30 classes" in text
+    assert "Glyph" not in text
+    assert ">类别0 (area" in base64.b64decode(re.findall('base64,(.*?)"', page)[-1]).decode()
 
 
 def test_survival_an_empty_choice_and_a_bad_path(tmp_path):
