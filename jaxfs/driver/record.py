@@ -78,7 +78,8 @@ class SearchRecord:
         self._spent += counted.sum(axis=1)
         self._computed += (counted & entries.computed).sum(axis=1)
         if self._prepared.problem.smooth and not self._has_surrogate:
-            self._has_surrogate = not np.allclose(*entries.scores[counted, 1:].T, equal_nan=True)
+            _, fitness, surrogate = entries.scores[counted].T
+            self._has_surrogate = not np.allclose(fitness, surrogate, equal_nan=True)
         self._note(entries.bits, entries.scores, entries.penalty, counted)
 
     def end_batch(self, ended: Flags, done: Flags, finalists: Bool[np.ndarray, "runs k d"]) -> None:

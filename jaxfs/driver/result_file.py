@@ -42,7 +42,8 @@ def read(path: Path) -> tuple[list[Fields], int]:
     document = parse_versioned(path, path.read_bytes(), FORMAT, VERSION)
     try:
         document = documents.result_file(document)
-        shared = {name: document[name] for name in _SHARED} | {"guide": document.get("guide")}
+        shared = {name: document[name] for name in _SHARED}
+        shared["guide"] = document.get("guide")
         shared["feature_names"] = names = tuple(shared["feature_names"])
         order = document["order"]
         shared["order"] = None if order is None else np.array(order, int).reshape(len(names))

@@ -85,11 +85,15 @@ class CustomObjective(Objective):
         return seed
 
     def evaluator(self, dataset: Dataset, folds: int) -> Evaluator:
-        if dataset.given is not None and (self.takes_weights or dataset.kept is None):
+        """The blocks of a series, and any groups that were found, reach it as its groups."""
+        units, is_whole = dataset.units, self.takes_weights or dataset.kept is None
+        if dataset.given is not None and is_whole and dataset.candidates.all():
             objective, (X, y, groups, weights) = self.inner, dataset.given
+            if units is not None and units is not dataset.stated.groups:
+                groups = units if dataset.places is None else units[dataset.places]
         else:
             objective = settled(self.inner, dataset.target)
-            X, y, groups, weights = dataset.X, dataset.target.y, dataset.groups, dataset.weights
+            X, y, groups, weights = dataset.X, dataset.target.y, units, dataset.weights
         if self.takes_weights and weights is not None:
             return objective.prepare(X, y, groups, folds, sample_weight=weights)
         return objective.prepare(X, y, groups, folds)

@@ -5,16 +5,19 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 import jax
+import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 
 import jaxfs
 from jaxfs._utils.text import one_line
-from jaxfs.data.aliases import Estimator
+from jaxfs.core.checks import listing
+from jaxfs.data.aliases import Estimator, Label
 from jaxfs.driver.result import Result
 from jaxfs.evidence.assess import OuterFolds
 from jaxfs.evidence.assessment import Assessment
 from jaxfs.evidence.selection import Selection
+from jaxfs.objectives.model_scorer import ModelScorer
 
 _LIBRARIES = {"JAX": "jax", "scikit-learn": "scikit-learn", "NumPy": "numpy", "pandas": "pandas"}
 
@@ -24,7 +27,7 @@ def methods(selection: Selection) -> Iterator[str]:
     folds, report = selection.folds, selection.assessment
     assert folds is not None
     assert report is not None
-    yield " ".join([*_selection(selector, search, folds), *_assessment(folds, report)])
+    yield " ".join([*_table(folds), *_selection(selector, search), *_assessment(folds, report)])
     versions = ", ".join(f"{name} {version(package)}" for name, package in _LIBRARIES.items())
     seeds = f"The outer folds' seed was {folds.folds.seed}" + (
         f", and the search's {search.seed}." if search else "."
@@ -39,13 +42,36 @@ def methods(selection: Selection) -> Iterator[str]:
         yield f"The selector was {one_line(repr(selector))}."
 
 
-def _selection(selector: Estimator, search: Result | None, folds: OuterFolds) -> Iterator[str]:
-    dataset, groups = folds.procedure.dataset, folds.folds.groups
+def _table(folds: OuterFolds) -> Iterator[str]:
+    dataset, scorer = folds.procedure.dataset, folds.procedure.scorer
     rows = f"{dataset.n_rows:,} {'' if dataset.weights is None else 'weighted '}rows"
-    rows += (
-        "" if groups is None or folds.in_time else f" in {groups.max() + 1:,} groups, which no split divided,"
-    )
     yield f"The table had {rows} and {len(dataset.names):,} features, and the task was {dataset.target.task}."
+    if scorer.pos_label is not None or (
+        len(dataset.target.classes) == 2 and not callable(scorer.given_scoring)
+    ):
+        yield f"The positive class was {positive_label(scorer)!r}."
+    if not dataset.findings.acts:
+        yield "The safeguards were off, so the table was taken as it is."
+    if ids := np.array(dataset.names)[~dataset.candidates].tolist():
+        yield f"Left out, since they name rows or subjects: {listing(ids, 10)}."
+    if (groups := dataset.groups) is not None and not folds.folds.divides(groups):
+        source = (
+            "that were given" if dataset.stated.groups is not None else "of copies or of one subject's rows"
+        )
+        yield f"No split divided any of the {groups.max() + 1:,} groups {source}."
+    if folds.folds.in_time_order and (folds.in_time or dataset.time is not None):
+        yield "Every fold was tested on rows later than its training rows."
+    elif dataset.dependence.is_serial and not folds.folds.divides_neighbours:
+        yield "Since rows resemble their neighbours, contiguous blocks of them were held out."
+
+
+def positive_label(scorer: ModelScorer) -> Label:
+    """That of the score. For a score that treats two classes alike, it is the table's own."""
+    labels = scorer.pos_label, scorer.dataset.findings.pos_label, scorer.dataset.target.classes[-1]
+    return next(label for label in labels if label is not None)
+
+
+def _selection(selector: Estimator, search: Result | None) -> Iterator[str]:
     if search is None:
         yield f"Features were chosen from all rows by {type(selector).__name__}."
         return
@@ -67,8 +93,6 @@ def _assessment(folds: OuterFolds, report: Assessment) -> Iterator[str]:
         f"scaling, and scored on the test rows by {report.scoring}. So the score belongs to this way of "
         "choosing, and not to one subset."
     )
-    if folds.in_time:
-        yield "Every fold was tested on rows later than its training rows."
     source = "over folds" if report.jackknife is None else "from a jackknife of the test rows"
     floor = ", and are no narrower than Wilson's" * bool(report.n_trials)
     yield (

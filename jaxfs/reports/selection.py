@@ -22,7 +22,7 @@ from jaxfs.evidence.other_models import with_other_models
 from jaxfs.evidence.selection import Selection
 from jaxfs.reports import answer_figures as figures
 from jaxfs.reports.figures import picture
-from jaxfs.reports.methods_text import methods
+from jaxfs.reports.methods_text import methods, positive_label
 from jaxfs.reports.page import Page, Part, Section, Text
 from jaxfs.reports.sheets import Sheet
 from jaxfs.selection.procedure import Procedure
@@ -38,6 +38,8 @@ def write_report(
     *,
     groups: TargetLike = None,
     sample_weight: TargetLike = None,
+    time: TargetLike = None,
+    safeguards: bool = True,
     verbose: bool = True,
     **options: Any,
 ) -> Assessment:
@@ -49,7 +51,7 @@ def write_report(
         Of the page, such as "report.html".
     selector : estimator
         A `FeatureSelector`, or any scikit-learn selector. If it is not fitted, a clone is fitted on all rows.
-    X, y, groups, sample_weight, verbose
+    X, y, groups, sample_weight, time, safeguards, verbose
         As for `assess`.
     **options
         The other options of `assess`: `cv`, `scoring`, `final_estimator`, `n_permutations`, `random_state`.
@@ -76,10 +78,9 @@ def write_report(
     except (NotFittedError, TypeError):  # which is no estimator, as `Procedure` will say
         is_fitted = False
     of_model = {name: options.pop(name, None) for name in ("final_estimator", "scoring")}
+    checks = {"as_fitted": is_fitted, "time": time, "safeguards": safeguards, "cv": options.get("cv")}
     with recorded_warnings() as of_libraries:
-        procedure = Procedure.of(
-            selector, own_copy(X), y, groups, sample_weight, **of_model, as_fitted=is_fitted
-        )
+        procedure = Procedure.of(selector, own_copy(X), y, groups, sample_weight, **of_model, **checks)
         selection = Selection.made(OuterFolds(procedure, **options), is_fitted)
         assessment = selection.assess(verbose)
     warn(selection.notices)
@@ -180,9 +181,7 @@ class Report:
         assert frame is not None
         classes, targets = scorer.dataset.target.classes, self.selection.dataset.target_names
         if classes and f"probability_{classes[0]}" in frame and frame.target.nunique() > 1:
-            shown = (
-                classes if len(classes) > 2 else [classes[1 if scorer.positive is None else scorer.positive]]
-            )
+            shown = classes if len(classes) > 2 else [positive_label(scorer)]
             shares = {
                 label: frame[f"probability_{label}"] for label in shown if (frame.target == label).any()
             }

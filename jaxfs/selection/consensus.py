@@ -1,6 +1,5 @@
 """`ConsensusSelector`: the features that most searches agree on."""
 
-from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from itertools import chain
 from typing import Any, Self
@@ -42,6 +41,8 @@ class ConsensusSelector(Selector):
         would be its own neighbour.
     random_state : int, optional
         Seeds the resamples, and the selector on each of them.
+    safeguards : bool, default=True
+        As for `FeatureSelector`, and for any selector. They are settled once, on the whole table.
 
     Attributes
     ----------
@@ -67,9 +68,15 @@ class ConsensusSelector(Selector):
     n_resamples: int = 20
     sample_share: float = 0.8
     random_state: Seed = None
+    safeguards: bool = True
 
     def fit(
-        self, X: TableLike, y: TargetLike, groups: TargetLike = None, sample_weight: TargetLike = None
+        self,
+        X: TableLike,
+        y: TargetLike,
+        groups: TargetLike = None,
+        sample_weight: TargetLike = None,
+        time: TargetLike = None,
     ) -> Self:
         """Run the selector on each resample, and count the votes.
 
@@ -83,14 +90,16 @@ class ConsensusSelector(Selector):
             Rows that share a value are never on both sides of a split.
         sample_weight : array of shape (n_rows,), optional
             For the selector, if it takes weights. No resample holds a row of weight zero.
+        time : array of shape (n_rows,), optional
+            Numbers or dates. Resamples then leave out whole periods, or whole groups if there are any, and a
+            `FeatureSelector` tests on later rows than it trains on.
         """
         threshold = check_number("threshold", self.threshold, 0, 1)
         n_resamples = check_count("n_resamples", self.n_resamples, limit=_MOST_RESAMPLES)
         if check_number("sample_share", self.sample_share, 0, 1) in {0, 1}:
             raise ValueError(f"sample_share must lie between 0 and 1, not {self.sample_share}.")
-        procedure = Procedure.of(
-            FeatureSelector() if self.selector is None else self.selector, X, y, groups, sample_weight
-        )
+        selector = FeatureSelector() if self.selector is None else self.selector
+        procedure = Procedure.of(selector, X, y, groups, sample_weight, time=time, safeguards=self.safeguards)
         dataset, search = procedure.dataset, procedure.search
         space, notices = procedure.space, [*procedure.notices()]
         seed = search.random_state if self.random_state is None and search is not None else self.random_state
@@ -106,8 +115,8 @@ class ConsensusSelector(Selector):
             warn(notice for choice in choices for notice in choice.notices)
         masks = np.array([choice.mask for choice in choices])
         self.frequencies_ = masks.mean(axis=0)
-        self.objective_ = copy(procedure.objective.given) if search else None
-        self.support_ = _most_frequent(self.frequencies_, threshold, space)
+        self.objective_ = procedure.objective.settled(dataset).given if search else None
+        self.support_ = _most_frequent(np.where(dataset.candidates, self.frequencies_, -1), threshold, space)
         if search is not None and search is not procedure.selector:
             self.support_ = _within_limits(self.support_, masks, search)
         if not self.support_.any():

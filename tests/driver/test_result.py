@@ -8,7 +8,7 @@ import pytest
 from helpers import Recorder, classes
 from matplotlib.figure import Figure
 
-from jaxfs import FeatureSelector, Result, search
+from jaxfs import KNN, FeatureSelector, Result, search
 
 X, Y = classes()
 NAMES = ["<b>a</b>", r"$\nonsense$", "größe", *"defghijkl"]
@@ -100,3 +100,10 @@ def test_the_front_is_the_best_of_all_runs(selector):
     result = selector.result_
     each = pd.concat([run.front.to_frame().fitness for run in result.runs], axis=1)
     assert result.front.to_frame().fitness.to_dict() == each.min(axis=1).to_dict()
+
+
+def test_the_guide_is_what_the_search_minimised():
+    evaluator = KNN().prepare(*classes())
+    assert search(evaluator, "forward", max_features=1).guide.startswith("accuracy, with a penalty on")
+    guide = search(evaluator, random_state=0).guide
+    assert guide.startswith("the Brier score, with a penalty on the number of features and a penalty on each")

@@ -130,5 +130,16 @@ def test_a_function_of_masks_alone_is_an_objective_but_cannot_be_assessed_fairly
     wanted = np.arange(12) % 4 == 0
     selector = FeatureSelector(objective=lambda masks: (masks != wanted).sum(axis=1), random_state=0)
     np.testing.assert_array_equal(selector.fit(X, Y).support_, wanted)
-    with pytest.warns(UserWarning, match="no rows can be held out"):
+    with pytest.raises(ValueError, match="no rows can be held out"):
         assess(selector, X, Y, cv=2)
+
+
+def test_a_users_own_objective_gets_the_periods_of_time_as_its_groups():
+    class Own:
+        def prepare(self, X, y, groups, random_state):
+            self.groups = groups
+            return Wrapper(GaussianNB(), cv=2).prepare(X, y, groups)
+
+    time = np.arange(120)[::-1]
+    FeatureSelector("forward", own := Own(), max_features=1).fit(X, Y, time=time)
+    np.testing.assert_array_equal(own.groups, time // 12)

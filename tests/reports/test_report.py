@@ -40,7 +40,7 @@ def test_select_writes_a_report_and_the_model_that_predict_uses(tmp_path, capsys
     for expected in (
         f"{low:.2f} to {high:.2f}",
         "p = 0.25, the least that 3",
-        "like row numbers",
+        "'l' is taken as an ID",
         jaxfs.__version__,
         "Boosting",
         "guided by accuracy, with a penalty on the number of features.",
@@ -65,6 +65,20 @@ def test_other_models_are_scored_on_each_folds_own_subset(tmp_path):
     shown = re.search(r"Ridge regression Boosting selected features (-?\d+\.?(\d*))", text)
     assert float(shown[1]) == round(ridge, len(shown[2]))
     assert figures[1:] == ["Score by number of features", "Residuals of the target"]
+
+
+def test_the_methods_say_what_the_safeguards_did(tmp_path):
+    (X, y), first = classes(), np.arange(120) // 3
+    frame = pd.DataFrame(X[first]).add_prefix("c").assign(id=np.arange(120))
+    labels = np.where(X[first, 0] > 1, "ill", "well")
+    with pytest.warns(UserWarning, match="copies|as an ID"):
+        jaxfs.write_report(tmp_path / "r.html", SelectKBest(k=2), frame, labels, cv=2)
+    warnings, methods = read(tmp_path / "r.html")[1].rsplit("Methods", 1)
+    assert "'id' is taken as an ID" in warnings
+    for expected in "positive class was 'ill'", "rows or subjects: 'id'", "any of the 40 groups of copies":
+        assert expected in methods
+    jaxfs.write_report(tmp_path / "r.html", SelectKBest(k=2), X, y, cv=2, time=first)
+    assert "tested on rows later than" in read(tmp_path / "r.html")[1]
 
 
 def test_many_classes_with_chinese_names(tmp_path):

@@ -53,13 +53,29 @@ def test_resamples_differ_hold_no_row_twice_and_keep_groups_whole():
         return f_classif(X, y)
 
     numbered = np.column_stack([X, np.arange(N_ROWS)])
-    ConsensusSelector(SelectKBest(spy, k=2), n_resamples=4, sample_share=0.5).fit(
+    ConsensusSelector(SelectKBest(spy, k=2), n_resamples=4, sample_share=0.5, safeguards=False).fit(
         numbered, Y, groups=np.arange(N_ROWS) // 6
     )
     assert len({tuple(rows) for rows in seen}) == 4
     for rows in seen:
         assert len(set(rows)) == len(rows) == 60
         assert set(np.bincount(rows // 6)) == {0, 6}
+
+
+@pytest.mark.filterwarnings("ignore:Many rows are copies|Column 'x12' is taken as an ID")
+def test_resamples_keep_copies_and_periods_whole_and_an_id_is_never_kept():
+    seen, first = [], np.arange(N_ROWS) // 3
+
+    def spy(X, y):
+        seen.append(X[:, 0])
+        return np.arange(X.shape[1])
+
+    selector = ConsensusSelector(SelectKBest(spy, k=2), threshold=0, n_resamples=2)
+    selector.fit(np.column_stack([X[first], np.arange(N_ROWS)]), Y[first])
+    assert selector.support_.tolist() == [True] * 12 + [False]
+    assert set(np.unique(seen[0], return_counts=True)[1]) == {3}
+    selector.fit(X, X[:, 0] + X[:, 1], time=np.arange(N_ROWS))
+    assert set(np.isin(X[:, 0], seen[-1]).reshape(10, -1).mean(axis=1)) == {0, 1}
 
 
 @pytest.mark.parametrize("threshold", [0, 1])

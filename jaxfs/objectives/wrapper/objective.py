@@ -158,7 +158,7 @@ class WrapperEvaluator(PathEvaluator[list[Fold], Validation]):
         if self.source.folds.in_time_order:
             return [(rows[: 4 * len(rows) // 5], rows[4 * len(rows) // 5 :])]
         own = self.source.dataset.take(rows)
-        return [(rows[train], rows[test]) for train, test in fifths(own.target, own.groups, 0)]
+        return [(rows[train], rows[test]) for train, test in fifths(own.target, own.units, 0)]
 
     @property
     def size_weight(self) -> float:
