@@ -29,6 +29,7 @@ from jaxfs.data.target import (
     as_rows,
     encode_groups,
     encode_target,
+    respelt_labels,
     target_names,
 )
 
@@ -119,6 +120,7 @@ class Dataset:
             target_names(given.y, target),
             Dependence(encode_groups(groups, len(rows)), None if time is None else time[rows]),
             _unless_ones(weights[rows]),
+            Findings(notices=tuple(respelt_labels(y, target))),
             places=places,
             given=given,
         )
@@ -207,7 +209,7 @@ class Dataset:
 
     @property
     def notices(self) -> tuple[str, ...]:
-        return self.findings.notices
+        return self.cells.notices + self.findings.notices
 
     @property
     def candidates(self) -> Mask:

@@ -94,6 +94,7 @@ class _Review:
                 "perfect. Drop it (--drop). If it will be known for new rows, name it in keep (--keep)."
             )
         self.ids = {j: rises for j, rises in checks.ids().items() if j not in self.named}
+        self.strong = checks.predicting_alone()
 
     def join_copies(self) -> None:
         if (checks := self._row_checks(self.ids)) is None:
@@ -113,6 +114,7 @@ class _Review:
         if self.found.groups is not None:  # among copies, every column would seem to number subjects
             checks = ColumnChecks(self.dataset.take(np.unique(self.found.groups, return_index=True)[1]))
             self.ids |= {j: rises for j, rises in checks.ids().items() if j not in self.named}
+            self.strong = checks.predicting_alone()
         repeated_ids = [j for j in self.ids if checks is not self.checks]
         for j in [*repeated_ids, *(j for j in checks.subjects() if j not in {*self.named, *self.ids})]:
             first = rows.groupby(self.checks.column(j)).transform("first").fillna(rows)
@@ -164,14 +166,14 @@ class _Review:
             )
             self.notices.append(f"{self._columns(ids, 'is taken as an ID', 'are taken as IDs')}, {outcome}")
         known = {*self.ids, *self.subjects, *self.keep}
-        if strong := [j for j in self.checks.predicting_alone() if j not in known]:
+        if strong := [j for j in self.strong if j not in known]:
             self.notices.append(
                 f"{self._columns(strong, 'alone all but gives', 'each all but give')} the target. If that "
                 "is a leak, and will not be known for new rows, drop it (--drop)."
             )
         findings = Findings(
             acts,
-            (*self.notices, *[INTERPOLATED] * self.is_interpolated),
+            (*dataset.findings.notices, *self.notices, *[INTERPOLATED] * self.is_interpolated),
             left_out if left_out.any() else None,
             default_scoring(dataset) if acts else None,
             default_positive(dataset.target) if acts else None,

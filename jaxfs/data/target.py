@@ -1,5 +1,6 @@
 """What to predict: classes, one or several numbers, or survival times. And the rows' groups."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from jaxtyping import Bool, Int, Shaped
 from sklearn.utils.validation import column_or_1d
 
-from jaxfs.core.checks import check_name
+from jaxfs.core.checks import check_name, listing
 from jaxfs.data.aliases import Label, TargetLike
 from jaxfs.data.features import as_numbers, holds_numbers, spread, unified_spellings
 from jaxfs.data.frames import as_array, as_frame, column_names
@@ -171,6 +172,14 @@ def _encode_several(y: pd.DataFrame, n_rows: int, task: str) -> Target:
             f"for the latter. {_SURVIVAL_FORMS}"
         )
     return Target(np.stack(list(map(_numbers, columns)), axis=1), ())
+
+
+def respelt_labels(y: TargetLike, target: Target) -> Iterator[str]:
+    """A notice of those that `encode_target` took for another."""
+    if any(isinstance(label, str) for label in target.classes):
+        labels = as_column("y", "label", y, len(target.values))
+        if len(others := labels[~labels.isin(target.classes)].unique()):
+            yield f"The labels {listing(others)} are taken as other spellings of {listing(target.classes)}."
 
 
 def target_names(y: TargetLike, target: Target) -> tuple[str, ...]:

@@ -28,7 +28,15 @@ _OF_OBJECTIVES: dict[str, Values] = {
     "Linear": {"impute_outliers": False, "loss_unit": 1.0},
     "Wrapper": {"loss_unit": 1.0},
 }
-ADDED = _OF_OBJECTIVES | {"FeatureSelector": {"feature_costs": None, "max_cost": None, "avoid_repeats": None}}
+ADDED = _OF_OBJECTIVES | {
+    "FeatureSelector": {
+        "feature_costs": None,
+        "max_cost": None,
+        "avoid_repeats": None,
+        "safeguards": True,
+        "choice": None,
+    }
+}
 _RENAMED_SETTINGS = {"auto": {"price": "size_penalty", "toll": "change_penalty"}}
 
 

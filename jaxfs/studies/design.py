@@ -40,6 +40,7 @@ _DEFAULTS: dict[str, Any] = {
     "outer_cv": 5,
     "n_repeats": 1,
     "max_rows": None,
+    "safeguards": True,
     **_OF_SEARCH,
     "avoid_repeats": None,
 }
@@ -61,6 +62,7 @@ class Study:
     outer_cv: int | float
     n_repeats: int
     max_rows: int | None
+    safeguards: bool
     search: dict[str, Any]  # options of `search`, the same for all
     limits: dict[str, int]  # those that the study sets, which replace an estimator's own
 
@@ -73,7 +75,10 @@ class Study:
             return as_begun(part, defaults) if isinstance(part, BaseEstimator) else part
 
         methods, models = list(map(kept, self.methods)), list(map(kept, self.models))
-        return replace(self, methods=methods, objective=kept(self.objective), models=models)
+        safeguards = self.safeguards and defaults.get("safeguards", True)
+        return replace(
+            self, methods=methods, objective=kept(self.objective), models=models, safeguards=safeguards
+        )
 
 
 def presets() -> dict[str, Path]:
@@ -132,6 +137,7 @@ def read_study(source: StudySource, quick: bool, changes: Mapping[str, Any]) -> 
         _outer_cv(keys["outer_cv"]),
         count("n_repeats"),
         count("max_rows"),
+        keys["safeguards"],
         options | {"min_features": options["min_features"] or 1},
         {name: value for name, value in options.items() if value is not None} | {"n_runs": 1},
     )

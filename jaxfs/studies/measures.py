@@ -15,6 +15,7 @@ from jaxfs.data.aliases import Estimator, TableLike
 from jaxfs.data.folds import Fold
 from jaxfs.filters import fisher_score
 from jaxfs.objectives.base import Objective
+from jaxfs.objectives.conventions import predict, taking_labels
 from jaxfs.objectives.fitting import seeded
 from jaxfs.objectives.metrics import confidence_scores, count_decisions, count_levels, decision_scores
 from jaxfs.objectives.narrowing import narrowed
@@ -45,13 +46,12 @@ class TestScorer:
             estimator = estimator.model(self.table.dataset.target.task, self.table.dataset.names, mask)
         elif model.takes_raw:
             estimator = narrowed(estimator, self.table.dataset.names, mask)
-        return estimator.fit(
-            self._columns(model, mask, 0), self.table.dataset.target.y[self.fold[0]], **options
-        )
+        y = self.table.dataset.target.y[self.fold[0]]
+        return taking_labels(estimator, y).fit(self._columns(model, mask, 0), y, **options)
 
     def measure(self, model: Model, mask: Mask, fitted: Estimator) -> dict[str, object]:
         target, X = self.table.dataset.target, self._columns(model, mask, 1)
-        y, predicted = target.y[self.fold[1]], fitted.predict(X)
+        y, predicted = target.y[self.fold[1]], predict(fitted, X)
         if target.classes:
             positions = pd.Index(target.labels).get_indexer(predicted)
             has_confidence = hasattr(fitted, "predict_proba") or hasattr(fitted, "decision_function")
@@ -79,7 +79,8 @@ class TestScorer:
     def _scorer(self) -> tuple[str, Scorer]:
         target, positive = self.table.dataset.target, self.table.positive
         scoring = self.table.scoring or self.objective.scoring
-        return resolve_scorer(scoring, None if positive is None else target.classes[positive], target)
+        label = None if positive is None or callable(scoring) else target.classes[positive]
+        return resolve_scorer(scoring, label, target)
 
     @property
     def _knn_objective(self) -> Objective:

@@ -118,7 +118,7 @@ def _plan(study: Study, data: Path, defaults: Document) -> tuple[list[Cell], Doc
     for entry in study.tables:
         with about_table(entry.name):
             try:
-                tables.append(load_table(entry, data, study.objective.objective))
+                tables.append(load_table(entry, data, study.objective.objective, study.safeguards))
                 cells += cells_of(study, tables[-1], defaults)
             except MissingTable as where:
                 missing[entry.name] = str(where)

@@ -16,6 +16,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.frames import as_frame
 from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.target import REGRESSION, Target
+from jaxfs.io.columns import matching
 from jaxfs.io.costs import read_costs
 from jaxfs.io.formats.catalogues import BUNDLED
 from jaxfs.io.formats.source import source_of
@@ -70,6 +71,8 @@ class StudyTable:
         positive = None if self.positive is None else target.labels.tolist()[self.positive]
         settled = {"task": target.task, "scoring": self.scoring, "pos_label": positive}
         own = given.get_params(deep=False) if isinstance(given, BaseEstimator) else {}
+        if callable(self.scoring or own.get("scoring")):  # which has its own positive class
+            del settled["pos_label"]
         options = {name: value for name, value in settled.items() if value is not None and name in own}
         return clone(given).set_params(**options) if options else given
 
@@ -95,7 +98,7 @@ def read_table_entry(entry: object) -> TableEntry:
     return TableEntry(str(name), options)
 
 
-def load_table(entry: TableEntry, folder: Path, objective: Objective) -> StudyTable:
+def load_table(entry: TableEntry, folder: Path, objective: Objective, safeguards: bool) -> StudyTable:
     options = entry.options
     if "X" in options:
         X, y, groups, origin = as_frame(options["X"]), options.get("y"), options.get("groups"), "Python"
@@ -107,12 +110,15 @@ def load_table(entry: TableEntry, folder: Path, objective: Objective) -> StudyTa
     if task == "auto" and "X" not in options and "event" not in options and isinstance(y, pd.DataFrame):
         task = REGRESSION
     task = task_of(task, scoring, objective.scoring)
-    dataset = Safeguards(False, task).applied(Dataset.of(X, y, groups, task=task))
+    named = [name for each in as_names(options.get("nominal", ())) for name in matching(X.columns, each)]
+    dataset = Safeguards(safeguards, task, named=named).applied(Dataset.of(X, y, groups, task=task))
     train_rows = options.get("train_rows")
     if train_rows is not None and check_count("train_rows", train_rows) >= len(X):
         raise ValueError(f"train_rows is {train_rows}, which leaves none of the {len(X)} rows to test on.")
     remarks = {"read from": origin} | {key: str(options[key]) for key in ("source", "note") if key in options}
-    positive = _positive(options.get("pos_label", objective.pos_label), dataset.target)
+    label, findings = options.get("pos_label", objective.pos_label), dataset.findings
+    positive = _positive(findings.pos_label if label is None else label, dataset.target)
+    scoring = scoring or (findings.scoring if objective.scoring is None else None)
     costs = {key: options[key] for key in _OF_COSTS if options.get(key) is not None}
     if isinstance(file := costs.get("feature_costs"), str | Path):
         costs["feature_costs"] = read_costs(folder / file)
@@ -171,7 +177,7 @@ def _where(entry: TableEntry) -> str:
 
 
 def _positive(label: object, target: Target) -> int | None:
-    """By default the larger of two labels. More than two classes are averaged."""
+    """Unless one is named, the larger of two labels. More than two classes are averaged."""
     if label is None or not target.classes:
         return 1 if len(target.classes) == 2 else None
     if label in target.classes:

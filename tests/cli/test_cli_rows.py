@@ -82,7 +82,7 @@ def test_rows_of_weight_zero_are_described_and_the_report_keeps_the_task(frame, 
     )
     out, err = capsys.readouterr()
     assert f"0 ({(frame.target == 0).sum()})" in out
-    assert "'k' looks like row numbers" in err
+    assert "'k' is taken as an ID" in err
     assert "task='classification'" in html.unescape(
         (tmp_path / "out/report.html").read_text(encoding="utf-8")
     )

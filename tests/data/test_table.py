@@ -7,6 +7,7 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from jaxfs import KNN, FeatureSelector
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.dependence import Dependence
 from jaxfs.data.folds import Folds
 from jaxfs.data.scaling import Scaling
 from jaxfs.data.target import encode_groups, encode_target
@@ -28,13 +29,13 @@ def test_dates_of_every_type_are_numbers():
 
 def test_the_sample_of_a_long_table_keeps_enough_of_a_rare_class():
     y = np.arange(30_000) < 60
-    rows = Folds.draw("auto", encode_target(y, len(y)), None, 0).pairs[0][0]
+    rows = Folds.draw("auto", encode_target(y, len(y)), Dependence(), 0).pairs[0][0]
     assert (len(rows), y[rows].sum()) == (1500, 30)
 
 
 def test_a_split_by_time_follows_the_rows_whatever_the_groups_are_called():
     groups = encode_groups([f"day {row // 7}" for row in range(N_ROWS)], N_ROWS)
-    for train, test in Folds.draw(TimeSeriesSplit(3), encode_target(Y, N_ROWS), groups, 0).pairs:
+    for train, test in Folds.draw(TimeSeriesSplit(3), encode_target(Y, N_ROWS), Dependence(groups), 0).pairs:
         assert train.max() < test.min()
 
 

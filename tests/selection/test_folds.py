@@ -55,13 +55,15 @@ def as_on_a_gpu(monkeypatch):
 )
 def test_nothing_is_learnt_from_a_held_out_row(objective):
     frame = (
-        pd.DataFrame(np.where(np.eye(*X.shape), np.nan, X)).add_prefix("x").assign(x5=np.where(Y, "a", "b"))
+        pd.DataFrame(np.where(np.eye(*X.shape), np.nan, X))
+        .add_prefix("x")
+        .assign(x5=np.where(X[:, 0] > 0, "a", "b"))
     )
     held_out = ~np.isin(np.arange(N_ROWS), TRAINS[0])
     changed = frame.copy()
     changed.loc[held_out, frame.columns != "x5"] = 1e6
     changed.loc[held_out, "x5"] = "unseen"
-    selector = FeatureSelector(objective=objective, random_state=0)
+    selector = FeatureSelector(objective=objective, random_state=0, safeguards=False)
     assert choices(selector, TRAINS[:1], frame, Y) == choices(selector, TRAINS[:1], changed, Y + 2 * held_out)
 
 

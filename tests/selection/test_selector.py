@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from jaxfs import KNN, FeatureSelector, algorithms
+from jaxfs import KNN, FeatureSelector, algorithms, assess
 
 X, Y = classes()
 FRAME = pd.DataFrame(X, columns=list("abcdefghijkl"))
@@ -92,5 +92,17 @@ def test_groups_keep_a_rows_twin_from_being_its_neighbour():
     rng = np.random.default_rng(0)
     patient = np.arange(N_ROWS) // 6
     noise, labels = rng.normal(size=(20, 12))[patient], (np.arange(20) % 2)[patient]
-    assert quick(min_features=11).fit(noise, labels).search_score_ == pytest.approx(1)
+    assert quick(min_features=11, safeguards=False).fit(noise, labels).search_score_ == pytest.approx(1)
     assert quick(min_features=11).fit(noise, labels, groups=patient).search_score_ < 0.85
+
+
+def test_a_choice_is_a_rule_that_each_fit_and_each_fold_applies():
+    selector = quick().fit(X, Y)
+    front = selector.result_.pareto_front
+    for subset, rule in (front.knee(), "knee"), (selector.result_.front[9], {"size": 9}), (2, 2):
+        mask = selector.choose(subset).support_
+        assert selector.choice == rule
+        np.testing.assert_array_equal(clone(selector).fit(X, Y).support_, mask)
+    assert assess(selector.choose({"size": 9}), X, Y, cv=2).masks.sum(axis=1).tolist() == [9, 9]
+    with pytest.raises(ValueError, match="choice takes"):
+        quick(choice="elbow").fit(X, Y)

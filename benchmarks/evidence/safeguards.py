@@ -1,49 +1,58 @@
-"""Which real tables get a warning of repeated rows, time order or outliers, and which made-up ones do."""
+"""On which real and made-up tables the safeguards act, with the default's score before and after."""
 
 import warnings
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.datasets import make_classification
 from sklearn.neighbors import NearestNeighbors
 
 import jaxfs
 from benchmarks import common
-from jaxfs.data import leaks
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.safeguards import Safeguards
 
-KINDS = {leaks.REPEATED: "repeated", leaks.INTERPOLATED: "interpolated", leaks.ORDERED: "time order"}
 Rng = np.random.Generator
 Made = tuple[np.ndarray, np.ndarray]
 
 
 def found(X: Any, y: Any) -> str:
-    dataset = Dataset.of(X, y)
-    return "".join(KINDS[each] for each in leaks.leak_notices(dataset, dataset.folds(5, 0)))
-
-
-def of_real_table(path: Path) -> dict[str, Any]:
-    index = pd.read_csv(path.with_name("index.csv"), index_col=0) if path.parent.name == "more" else None
-    target, *others = ["target"] if index is None else index.loc[path.name, "targets"].split()
-    X, y = jaxfs.read_table(path, target=target, drop=others)
-    shuffled = np.random.default_rng(0).permutation(len(y))
-    order = shuffled[np.argsort(pd.factorize(y, sort=True)[0][shuffled], kind="stable")]
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        plain = jaxfs.KNN().prepare(X, y).table
-    clipped = jaxfs.KNN(clip_outliers=True).prepare(X, y).table
-    return {
-        "table": path.name.partition(".")[0],
-        "as it is": found(X, y),
-        "shuffled, then sorted by target": found(X.iloc[order], y.iloc[order]),
-        "% duplicates": 100 * X.duplicated().mean(),
-        "KNN() warns of outliers": any("Outliers" in str(each.message) for each in caught),
-        "columns clipped": int((plain.values != clipped.values).any(axis=0).sum()),
+    """What the safeguards do, in a few words."""
+    plain = Dataset.of(X, y)
+    dataset = Safeguards().applied(plain)
+    actions = {
+        "groups": dataset.groups is not None,
+        "time": dataset.time is not None,
+        "blocks": dataset.dependence.is_serial,
+        "SMOTE": dataset.findings.is_interpolated,
+        "ID": not dataset.candidates.all(),
+        dataset.target.task: dataset.target.task != plain.target.task,
+        "balanced accuracy": dataset.findings.scoring is not None,
     }
+    return ", ".join(filter(actions.get, actions))
+
+
+def of_real_tables(data: Path) -> Iterator[dict[str, Any]]:
+    for path in sorted(data.glob("**/*.csv*")):
+        name = path.name.partition(".")[0]
+        if (
+            name != "index"
+            and path.parent.name != "raw"
+            and (actions := found(*(table := common.load(name, data))))
+        ):
+            before, after = (
+                jaxfs.assess(jaxfs.FeatureSelector(random_state=0), *table, safeguards=on)
+                for on in (False, True)
+            )
+            yield {
+                "table": name,
+                "safeguards": actions,
+                "before": f"{before.scoring} {before.test_score:.3f}",
+                "after": f"{after.scoring} {after.test_score:.3f}",
+            }
 
 
 def noise(rng: Rng, n_rows: int, n_features: int) -> Made:
@@ -103,7 +112,7 @@ MAKERS: dict[str, Callable[[Rng, int, int], Made]] = {
 
 
 def of_made_tables(name: str) -> dict[str, Any]:
-    """The share warned of, among ten tables of each shape."""
+    """The share that a safeguard acts on, among ten tables of each shape."""
     return {"kind": name} | {
         f"{n} x {d}": np.mean([bool(found(*MAKERS[name](np.random.default_rng(i), n, d))) for i in range(10)])
         for n, d in [(120, 5), (360, 8), (360, 100), (3000, 20)]
@@ -112,6 +121,5 @@ def of_made_tables(name: str) -> dict[str, Any]:
 
 def run(arguments: Namespace) -> common.Tables:
     warnings.simplefilter("ignore")
-    paths = sorted(arguments.data.glob("**/*.csv*")) if arguments.data else []
-    real = [of_real_table(path) for path in paths if path.stem != "index" and path.parent.name != "raw"]
+    real = list(of_real_tables(arguments.data)) if arguments.data else []
     return {"real": real, "made": list(map(of_made_tables, MAKERS))}
