@@ -31,7 +31,9 @@ class Cells:
         self.X, self.labels, self._named = indexable(X), labels, nominal_mask(nominal, self.names)
         self.notices: tuple[str, ...] = ()
         if self.frame is not None:
-            self.frame, self.notices = tidied(self.frame.set_axis(labels), self._named)
+            self.frame = self.frame.copy(deep=False)
+            self.frame.index = labels  # for errors, since an array's rows may have been sorted
+            self.frame, self.notices = tidied(self.frame, self._named)
             check_no_totals(self.frame)
             if self.notices:
                 self.X = self.frame if hasattr(self.X, "columns") else self.frame.to_numpy()

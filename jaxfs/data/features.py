@@ -17,7 +17,7 @@ from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike
 from jaxfs.data.frames import as_frame, column_names
 from jaxfs.data.outliers import Numbers
-from jaxfs.data.written_numbers import marks_missing, numbers_in_frame
+from jaxfs.data.written_numbers import is_all_text, marks_missing, numbers_in_frame
 from jaxfs.migrations import Stored
 
 _NUMERIC_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -79,10 +79,10 @@ def tidied(frame: pd.DataFrame, named: Mask | bool = False) -> tuple[pd.DataFram
         elif (unified := unified_spellings(column)) is not column:
             tidy.isetitem(j, unified)
             row = np.argmax(_category_cells(unified).to_numpy() != _category_cells(column).to_numpy())
-            respelt.append(f"{column.iloc[row]!r} as {unified.iloc[row]!r} in {column.name!r}")
+            respelt.append(f"{column.iloc[row]!r} is read as {unified.iloc[row]!r} in {column.name!r}")
     readings = {
         f"Text in {listing(numeric)} is read as numbers, and any blank or mark as a missing value.": numeric,
-        f"Spellings of one word count as one value, such as {listing(respelt, spell=str)}.": respelt,
+        f"Spellings of one word count as one value: {listing(respelt, spell=str)}.": respelt,
     }
     way_back = "Name a column as nominal (--nominal) to keep its cells as they are."
     notices = tuple(f"{reading} {way_back}" for reading in readings if readings[reading])
@@ -96,7 +96,7 @@ def unified_spellings(column: pd.Series) -> pd.Series:
     """
     if not holds_text(column):
         return column
-    which, distinct = pd.factorize(_category_cells(column))
+    which, distinct = pd.factorize(column if is_all_text(column) else _category_cells(column))
     if len(distinct) > _MOST_SPELLINGS or (keys := spelling_keys(distinct.tolist())).is_unique:
         return column
     counts = pd.Series(np.bincount(which[which >= 0]))

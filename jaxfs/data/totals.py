@@ -33,7 +33,7 @@ def _sums(values: Float[np.ndarray, "n d"]) -> list[int]:
     """The rows that are the sum of all others in two columns or more, and in most that they fill."""
     largest = np.abs(values).argmax(axis=0)
     own = values[largest, np.arange(len(largest))]
-    is_sum = np.isclose(own / values.sum(axis=0), 0.5, rtol=1e-3)
+    is_sum = np.isclose(own / values.sum(axis=0), 0.5, rtol=1e-3) & ((values == own).sum(axis=0) == 1)
     is_sum &= np.count_nonzero(values, axis=0) > _FEWEST_TERMS
     rows, counts = np.unique(largest[is_sum], return_counts=True)
     return rows[(counts >= 2) & (2 * counts > np.count_nonzero(values[rows], axis=1))].tolist()

@@ -29,6 +29,10 @@ def looks_numeric(cell: str) -> bool:
     return bool(_PLAIN["."].fullmatch(cell) or _FORMATTED.fullmatch(cell))
 
 
+def is_all_text(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column) == "string"
+
+
 def marks_missing(cell: object) -> bool:
     """In a column of numbers."""
     return isinstance(cell, str) and (
@@ -45,13 +49,13 @@ def equal_code(texts: Collection[str]) -> str | None:
 
 def numbers_in_frame(column: pd.Series) -> np.ndarray | None:
     """As `numbers_in`, but unlike a file a frame has types, and may hold codes as text on purpose."""
-    which, distinct = pd.factorize(column.map(str, na_action="ignore") if column.dtype == object else column)
+    which, distinct = pd.factorize(column if is_all_text(column) else column.map(str, na_action="ignore"))
     texts = [text.strip() for text in distinct.tolist()]
     if (numbers := numbers_in(column, texts, which)) is None or np.isnan(numbers).all():
         return None
     if any(re.match(r"0\d", text) for text in texts) or equal_code(set(texts)):
         return None
-    is_text_by_accident = any(map(marks_missing, texts)) or pd.api.types.infer_dtype(column) != "string"
+    is_text_by_accident = any(map(marks_missing, texts)) or not is_all_text(column)
     return numbers if is_text_by_accident or _are_measurements(texts) else None
 
 

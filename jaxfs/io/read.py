@@ -17,7 +17,15 @@ from jaxfs.data.totals import check_no_totals
 from jaxfs.data.written_numbers import LeavingOut
 from jaxfs.io import formats
 from jaxfs.io.cells import as_fit_reads, dropping, with_tidy_text
-from jaxfs.io.columns import default_target, find_column, find_columns, matching, transposed, with_names
+from jaxfs.io.columns import (
+    TARGET_NAMES,
+    default_target,
+    find_column,
+    find_columns,
+    matching,
+    transposed,
+    with_names,
+)
 from jaxfs.io.formats.source import Loaded, Source, source_of
 from jaxfs.io.labels import Labels
 from jaxfs.io.row_facts import as_events, as_weights
@@ -82,6 +90,9 @@ def read(
     frame = _tidy(_as_codes(frame, codes), [*codes, aside.get("--groups", "")], loaded, source)
     y = frame[name] if y is None else y
     known = np.flatnonzero(y.notna().to_numpy() & frame[others].notna().all(axis=1))
+    is_guess = target is None and name is not None and name not in loaded.targets
+    if is_guess and 0 < 2 * len(known) < len(y) and str(name).casefold() not in TARGET_NAMES:
+        raise ValueError(f"The last column, {name!r}, is empty in most rows. Name the target with --target.")
     for other in [None, *others] if len(known) < len(y) else []:
         has_value = _has_a_target(frame, y if other is None else frame[other])
         frame, y = frame[has_value], y[has_value]
@@ -90,7 +101,7 @@ def read(
     X = frame.drop(columns=[*aside.values(), *others, *filter(None, [name])])
     if not X.shape[1]:
         raise ValueError(f"{source.name} has no column to select from, beside the target {y.name!r}.")
-    check_no_totals(pd.concat([X, y], axis=1), lambda position: leaving_out(known[position]))
+    check_no_totals(pd.concat([y, X.iloc[:, :20]], axis=1), lambda position: leaving_out(known[position]))
     target_codes = [name for each in source.codes for name in matching([y.name], each)]
     X, y = as_fit_reads(X, codes), as_fit_reads(y.to_frame(), target_codes).iloc[:, 0]
     row_groups, row_weights, times = (frame[aside[flag]] if flag in aside else None for flag in flags)

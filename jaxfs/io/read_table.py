@@ -1,16 +1,12 @@
 """`read_table`: a file's features and target, for Python."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 
-from jaxfs._utils.text import warn
 from jaxfs.data.aliases import TargetLike
-from jaxfs.data.column_notices import column_notices
-from jaxfs.data.dataset import Dataset
 from jaxfs.io.cells import as_fit_reads
 from jaxfs.io.columns import find_columns
 from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, RowsToSkip, Source, source_of
@@ -48,7 +44,7 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     max_columns: int = MAX_COLUMNS,
     return_weights: bool | None = None,
 ) -> tuple[pd.DataFrame, TargetLike] | tuple[pd.DataFrame, TargetLike, pd.Series | None]:
-    """Read a table's features and target, and warn of what would spoil a selection.
+    """Read a table's features and target. A file that could be read in several ways is refused.
 
     Rows keep their numbers in the file as their index, or their labels. Those with no target are dropped.
     Messages name options as the command's flags: --skip-rows is `skip_rows`, and --no-header `header=False`.
@@ -60,8 +56,9 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
         "openml:ID"; or a bundled table: "breast_cancer", "wine", "digits", "iris", "diabetes" or "synthetic".
     target : str, list of str or False, default=None
         The column to predict. By default the format's own, else the one named target, label or class, else
-        the last. A list, of names or patterns, gives several regression targets. With False, the table has
-        no target, and y is None. A column that the format itself marks as a target is still no feature.
+        the last; among several labels it must be named. A list, of names or patterns, gives several
+        regression targets. With False, the table has no target, and y is None. A column that the format
+        itself marks as a target is still no feature.
     event : str, default=None
         For survival: the column that is 1 or true where `target` is the time of an event, and 0 or false
         where it is censored. "status=2" names the value that marks an event; any other is then censored.
@@ -118,9 +115,7 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     y: TargetLike = None
     if target is not False:
         X, y, _, weights, _ = read(file, target, as_names(drop), nominal, labels, event=event)
-        warn_of_misreads(X, nominal)
-        with suppress(ValueError):  # a target that cannot be predicted is refused by whatever tries to
-            warn(column_notices(Dataset.of(X, y)))
+        warn_of_misreads(X)
     elif event is None and labels is None:
         X, weights = _without_target(file, as_names(drop), nominal)
     else:

@@ -15,6 +15,7 @@ import jaxfs
 from jaxfs import CFS, KNN, FeatureSelector, Wrapper
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.features import Schema, unified_spellings
+from jaxfs.data.totals import check_no_totals
 
 X, Y = classes()
 MIXED = pd.DataFrame(
@@ -151,7 +152,7 @@ def test_a_frame_is_read_as_its_clean_form_unless_the_user_says_otherwise():
         np.testing.assert_allclose(dataset.schema.encode(table), Dataset.of(clean, Y).values())
         np.testing.assert_allclose(Schema(table).encode(table), Schema(clean).encode(clean))
         assert "as numbers" in dataset.cells.notices[0]
-        assert "'Yes' as 'yes'" in dataset.cells.notices[1]
+        assert "'Yes' is read as 'yes'" in dataset.cells.notices[1]
     for named in Dataset.of(messy, Y, nominal=["a", "b"]), Dataset.of(messy.astype("category"), Y):
         assert (named.schema.n_categories.tolist(), named.cells.notices) == ([N_ROWS, 3], ())
 
@@ -174,6 +175,11 @@ def test_a_word_among_numbers_and_a_row_of_totals_are_refused():
     frame.iloc[7] = frame.drop(7).sum()
     with pytest.raises(ValueError, match="Row 7 holds the totals"):
         Dataset.of(frame.to_numpy(), Y)
+
+
+def test_small_whole_numbers_are_no_totals_by_chance():
+    for values in np.random.default_rng(0).integers(-1, 2, (300, 12, 3)):
+        check_no_totals(pd.DataFrame(values))
 
 
 def test_masked_cells_are_missing():

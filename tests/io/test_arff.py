@@ -79,8 +79,7 @@ def test_a_fault_is_named(tmp_path, text, message):
     ],
 )
 def test_dates_follow_their_pattern(tmp_path, pattern, cell):
-    with pytest.warns(UserWarning, match="looks like dates"):
-        X, _ = read(tmp_path, HEADER.replace("numeric", f"date {pattern}") + f"{cell},sand,no\n?,sand,yes\n")
+    X, _ = read(tmp_path, HEADER.replace("numeric", f"date {pattern}") + f"{cell},sand,no\n?,sand,yes\n")
     assert X.height.tolist() == [pd.Timestamp(2019, 4, 3, 14, 5), pd.NaT]
 
 

@@ -100,6 +100,7 @@ def test_ordinary_variation_reads_as_the_clean_file(tmp_path, content):
         (CLEAN + "23,7,red,Mean\n", "Row 15 holds the totals or means", {"skip_rows": [15]}),
         (CLEAN.replace("\n", "\n301,84,red,ill\n", 1), "Row 2 holds the totals", {"skip_rows": [2]}),
         (CLEAN.replace("colour", "label").replace("outcome", "class"), "'label', 'class' may be", None),
+        ("a,y,notes\n1,0,\n2,1,late\n3,0,\n", "'notes', is empty in most rows", None),
         (BODY, "--no-header", None),
         (bytes(range(128)), "not text", None),
         ("", "no rows", None),
@@ -212,8 +213,7 @@ def test_a_common_word_among_many_numbers_is_a_mistake_but_among_few_a_category(
 def test_codes_are_kept_as_written(tmp_path):
     codes = ["1.1", "1.10", "01", "1", *map(str, range(20)), "V45"]
     content = "Code,y\n" + "".join(f"{code},{i % 2}\n" for i, code in enumerate(codes))
-    with pytest.warns(UserWarning, match="like IDs"):
-        assert read(tmp_path, content, nominal="code").Code.tolist() == codes
+    assert read(tmp_path, content, nominal="code").Code.tolist() == codes
     assert list(read(tmp_path, content.replace(",", ",1.5,"), drop="code")) == ["1.5", "y"]
     with pytest.raises(ValueError, match="--nominal"):
         read(tmp_path, content)
@@ -334,7 +334,7 @@ def test_a_blank_row_changes_no_type(tmp_path, blank):
 
 def test_spellings_are_unified_unless_the_column_is_named(tmp_path):
     content = CLEAN.replace("3.5,red", "3.5,Red").replace("2.5,red,ill", "2.5,red,ILL.")
-    with pytest.warns(UserWarning, match="'Red' as 'red' in 'colour'|'ILL.' as 'ill'"):
+    with pytest.warns(UserWarning, match="'Red' is read as 'red' in 'colour'|'ILL.' is read as 'ill'"):
         assert_clean(tmp_path, read(tmp_path, content))
     (tmp_path / "table.csv").write_bytes(content.encode())
     table, _ = read_table(tmp_path / "table.csv", False, nominal=["colour", "outcome"])
@@ -361,16 +361,9 @@ def test_ordinary_files_that_resemble_faulty_ones(tmp_path):
     assert read(tmp_path, not_libsvm, drop="when").a.tolist() == [5, 7]
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("a,b,y\n1,,0\n2,,1\n", "'b' is empty"),
-        ("a,b,y\n" + "".join(f"1,{20200201 + i % 13},{i % 2}\n" for i in range(30)), "'b' looks like dates"),
-    ],
-)
-def test_a_file_that_may_be_misread_is_warned_of(tmp_path, content, message):
-    with pytest.warns(UserWarning, match=message):
-        read(tmp_path, content)
+def test_an_empty_column_is_named(tmp_path):
+    with pytest.warns(UserWarning, match="'b' is empty"):
+        read(tmp_path, "a,b,y\n1,,0\n2,,1\n")
 
 
 def test_a_bar_within_cells_and_a_mix_of_tabs_and_spaces(tmp_path):

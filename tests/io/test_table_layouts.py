@@ -45,6 +45,7 @@ def test_rs_row_names_are_no_feature(tmp_path, separator, row_names):
         "n;y\n0.3;4.5;a\n0.1;5.5;b\n",
         "n;y\n61;4.5;a\n47;5.5;b\n",
         "n;y\nred;4.5;a\nred;5.5;b\n",
+        "m,n,y\n1,4,5,NA\n2,5,a\n3,6,b\n",
         "m,n,y\n1,4,5,\n2,5,a\n3,6,\n4,7,b\n5,8,a\n",
     ],
 )
@@ -152,7 +153,7 @@ def test_an_event_that_may_be_read_both_ways_needs_its_code(tmp_path, name, cell
 
 def timed(tmp_path, cells, weights=(2, 0, 1.5)):
     rows = zip(cells, weights, "abb", strict=True)
-    return saved(tmp_path, "x,class,day,w\n" + "".join(f"1,{y},{day},{w}\n" for day, w, y in rows))
+    return saved(tmp_path, "x,class,day,w\n" + "".join(f"{ord(y)},{y},{day},{w}\n" for day, w, y in rows))
 
 
 @pytest.mark.parametrize(

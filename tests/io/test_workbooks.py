@@ -127,8 +127,7 @@ def test_dates_and_truth_values_in_an_old_workbook(tmp_path):
         sheet.write(i, 0, day, xlwt.easyxf(num_format_str="yyyy-mm-dd"))
         sheet.write(i, 1, cell)
     book.save(tmp_path / "t.xls")
-    with pytest.warns(UserWarning, match="like dates"):
-        X, y = read_table(tmp_path / "t.xls")
+    X, y = read_table(tmp_path / "t.xls")
     assert (X.sown.dt.day.tolist(), y.astype(str).tolist()) == ([1, 2], ["True", "False"])
 
 

@@ -206,7 +206,8 @@ def _cells(
         names=range(width),
         index_col=False,
         dtype=dict.fromkeys(as_text, str) or None,
-        na_values=missing,
+        # An NA in the spare column is a cell too many. A set for each column would slow a wide table.
+        na_values=missing if width > _WIDE else dict(enumerate([missing] * (width - 1) + [{""}])),
         keep_default_na=False,
         skipinitialspace=True,
         skip_blank_lines=False,
