@@ -43,7 +43,7 @@ def _is_number(cell: object) -> bool:
 def as_numbers(column: pd.Series) -> pd.Series:
     """Decimals and fractions become floats, and marks such as "?" missing values."""
     if holds_text(column):
-        column = column.astype(object).mask(column.map(marks_missing).astype(bool))
+        column = column.astype(object).map(lambda cell: np.nan if marks_missing(cell) else cell)
     if column.dtype.kind == "O" and holds_numbers(column) and pd.api.types.infer_dtype(column) != "integer":
         return column.astype(object).where(column.notna(), np.nan).astype(float)
     return pd.to_numeric(column)
