@@ -1,10 +1,10 @@
 """`jaxfs predict`: a stored model's predictions for a table's rows, as CSV."""
 
 import argparse
+import sys
 import warnings
 
 from jaxfs._utils.text import for_spreadsheets
-from jaxfs.cli.output import show
 from jaxfs.cli.table import file_options
 from jaxfs.deployment.model import Model
 
@@ -19,5 +19,5 @@ def run(arguments: argparse.Namespace) -> int:
             warnings.warn(
                 "Some labels were escaped for spreadsheets. --verbatim prints them as they are.", stacklevel=1
             )
-    show(frame.to_csv(index=False, lineterminator="\n").removesuffix("\n"))
+    frame.to_csv(sys.stdout, index=False, lineterminator="\n")
     return 0

@@ -7,11 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from jaxfs import FeatureSelector, Result, algorithms
-from jaxfs._utils.text import printable, recorded_warnings, warn
+from jaxfs._utils.text import one_line, printable, warn
 from jaxfs.cli import INTERRUPTED, hardware, output, parser, table
 from jaxfs.cli.objectives import by_time, objective_of
 from jaxfs.data.sparse import with_dense
 from jaxfs.data.target import Target
+from jaxfs.deployment.model import Model, model_of
 from jaxfs.evidence.assess import OuterFolds
 from jaxfs.evidence.selection import Selection
 from jaxfs.io.columns import find_columns
@@ -21,12 +22,6 @@ from jaxfs.selection.selector import objective_to_search
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # For the report, which has the warnings of the reader and other libraries too.
-    with recorded_warnings() as shown:
-        return _run(arguments, shown)
-
-
-def _run(arguments: argparse.Namespace, shown: list[str]) -> int:
     device = hardware.use(arguments.device)
     X, y, groups, dataset = table.read(arguments)
     selector = _selector(arguments, X, dataset.target)
@@ -50,34 +45,38 @@ def _run(arguments: argparse.Namespace, shown: list[str]) -> int:
         if not arguments.quiet:
             print("Searching again inside each outer fold, to score on unseen rows", file=sys.stderr)
         selection.assess(not arguments.quiet)
+        model = model_of(selection) if arguments.out else None
     finally:  # the choice is worth having even if its assessment fails or is interrupted
         warn(selection.notices)
         summary = selection.summary() | {"device": device}
-        output.show(output.as_json(summary) if arguments.json else _text(selection, result, device))
+        doubts = selection.assessment.warnings if selection.assessment else ()
+        summary["warnings"] = tuple(dict.fromkeys([*arguments.warnings, *map(one_line, doubts)]))
+        print(output.as_json(summary) if arguments.json else _text(selection, result, device), flush=True)
         if arguments.out:
             reduced = pd.concat([groups, with_dense(X.loc[:, result.mask], result.selected), y], axis=1)
             output.write(arguments.out, summary, reduced, result)
-    if arguments.out:
-        _write_model_and_report(arguments, selection, shown)
+    if model is not None:
+        _write_model_and_report(arguments, selection, model)
     return 0
 
 
-def _write_model_and_report(arguments: argparse.Namespace, selection: Selection, shown: list[str]) -> None:
+def _write_model_and_report(arguments: argparse.Namespace, selection: Selection, model: Model) -> None:
     """After the other files, as these take longer."""
-    from jaxfs.deployment.model import model_of
     from jaxfs.reports.selection import Report  # which imports Matplotlib
 
-    with output.staging(arguments.out) as folder:
-        model_of(selection).save(folder)
-    with output.staging(arguments.out) as folder:
-        Report(selection, shown, Path(arguments.table).name).write(folder / "report.html")
-    if not arguments.quiet:
-        has_rows = selection.procedure.scorer.model_name.endswith("-NN")
-        holds = " It holds every row's chosen columns and target." * has_rows
+    output.check_free(arguments.out, "model.*", "report.html")
+    if is_stored := arguments.store_rows or not model.holds_rows:
+        model.save(arguments.out, store_rows=True)
+    else:
         print(
-            f"Wrote {printable(arguments.out / 'report.html')}, and a model for jaxfs predict.{holds}",
+            "No model is written, since it would hold the rows' chosen columns and targets. Pass "
+            "--store-rows to write it, or --objective linear or boosting for a model that holds no rows.",
             file=sys.stderr,
         )
+    Report(selection, arguments.warnings, Path(arguments.table).name).write(arguments.out / "report.html")
+    if not arguments.quiet:
+        with_model = ", and a model for jaxfs predict" * is_stored
+        print(f"Wrote {printable(arguments.out / 'report.html')}{with_model}.", file=sys.stderr)
 
 
 def _selector(arguments: argparse.Namespace, X: pd.DataFrame, target: Target) -> FeatureSelector:

@@ -8,11 +8,12 @@ from jaxtyping import Float, Int
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from jaxfs.core.checks import listing
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.features import Schema, one_hot
-from jaxfs.data.frames import take_columns
+from jaxfs.data.frames import as_frame, names_and_length, take_columns
 from jaxfs.data.outliers import Numbers, Quantiles
 from jaxfs.data.scaling import Scaler, Scaling
 from jaxfs.data.sparse import as_matrix, sparse_spread
@@ -40,6 +41,7 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
 
     def fit(self, X: TableLike | Dataset, y: TargetLike = None) -> Self:
         scaling = Scaling(self.scale, self.winsorize, self.clip_outliers, self.impute_outliers)
+        self.names_ = X.names if isinstance(X, Dataset) else names_and_length(X)[0]
         if not isinstance(X, Dataset):
             self.schema_ = Schema(X, self.nominal, missing_is_category=True)
             self.scaler_ = Scaler.fit(self.schema_.encode(X), self.schema_.nominal, scaling)
@@ -54,6 +56,7 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: TableLike | Dataset) -> Matrix:
+        X = by_name(X, self.names_)
         if not self.is_sparse_.any():
             return self._encoded(X)
         parts = [self._sparse_columns(X) @ sparse.diags(1 / self.sparse_spread_)]
@@ -97,3 +100,14 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
 def encoded(schema: Schema, X: TableLike | Dataset) -> Numbers:
     """A dataset has been read already, by that schema."""
     return X.values() if isinstance(X, Dataset) else schema.encode(X)
+
+
+def by_name(X: TableLike | Dataset, names: tuple[str, ...]) -> TableLike | Dataset:
+    """A frame's columns of these names, in this order. Where either side has no names, positions decide."""
+    if isinstance(X, Dataset) or not hasattr(X, "columns") or (given := names_and_length(X)[0]) == names:
+        return X
+    if not (lacking := [name for name in names if name not in given]):
+        return as_frame(X).iloc[:, list(map(given.index, names))]
+    if given == tuple(map(str, range(len(names)))) or names == tuple(f"x{j}" for j in range(len(given))):
+        return X
+    raise ValueError(f"The table lacks columns that the model needs: {listing(lacking, 20)}.")

@@ -1,7 +1,6 @@
 """`Model`: an estimator fitted on the chosen columns, with what it must know of them to read new rows."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import gen_batches
 
 from jaxfs._utils.text import warn
 from jaxfs.core.checks import listing
@@ -16,10 +16,10 @@ from jaxfs.data.aliases import Estimator, Label, TableLike, TargetLike
 from jaxfs.data.frames import as_frame, names_and_length, take_columns
 from jaxfs.data.rows import row_labels
 from jaxfs.data.sparse import with_dense
-from jaxfs.deployment import model_file
+from jaxfs.deployment import contents, model_file
 from jaxfs.deployment.inputs import CATEGORY, Input, as_scalar
 from jaxfs.evidence.selection import Selection
-from jaxfs.io.new_rows import last_number, read_new_rows
+from jaxfs.io.new_rows import Layout, last_number, read_new_rows
 from jaxfs.io.read import File, as_names
 from jaxfs.migrations import Stored
 from jaxfs.objectives.array_model import model_name
@@ -27,12 +27,12 @@ from jaxfs.objectives.fitting import fit
 from jaxfs.objectives.predictions import prediction_frame
 from jaxfs.selection.procedure import Procedure
 
+_MOST_CELLS = 2**22  # of the rows that are encoded at once, with a column for each category
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Stored):
     """A model that predicts from the chosen columns alone. Make one with `Model.fit` or `Model.load`.
-
-    A k-NN holds its training rows, so whoever has the model has those rows' chosen columns and targets.
 
     Attributes
     ----------
@@ -40,6 +40,9 @@ class Model(Stored):
         The fitted model with its imputing and scaling, as a scikit-learn estimator.
     features : list of str
         The columns that it needs.
+    holds_rows : bool
+        Whether it keeps training rows, as a k-NN or a support vector machine does. Whoever has such a model
+        has those rows' chosen columns and targets.
 
     Examples
     --------
@@ -57,6 +60,7 @@ class Model(Stored):
     _n_numbered: int  # columns of its file, if that had no header
     _targets: tuple[str, ...]
     _classes: tuple[Label, ...]
+    _n_rows: int = 0  # that it was fitted on, which format 1 did not record
 
     @classmethod
     def fit(
@@ -85,11 +89,16 @@ class Model(Stored):
     def features(self) -> list[str]:
         return [each.name for each in self._inputs]
 
+    @property
+    def holds_rows(self) -> bool:
+        return contents.holds_rows(self.estimator, self._n_rows)
+
     def predict(self, X: TableLike | File, **options: Any) -> pd.DataFrame:
         """For each row, by its label: the `prediction`, and a `probability_...` for each class.
 
-        In survival the prediction is a risk. Several targets have a `prediction_...` each. A category that
-        the model never saw matches none that it did, and a warning counts such cells.
+        In survival the prediction is a risk. Several targets have a `prediction_...` each. If some rows
+        have a category or a missing value that the model never saw, a last column, `warning`, says which.
+        A file's blank row gets an empty prediction.
 
         Parameters
         ----------
@@ -101,24 +110,54 @@ class Model(Stored):
             `encoding`, `decimal` and the limits. `row_labels` names a column that labels the rows.
         """
         if isinstance(X, str | os.PathLike):
-            codes = [each.name for each in self._inputs if each.kind == CATEGORY]
-            X = read_new_rows(X, self.features, codes, self._targets, self._n_numbered, **options)
-        elif options:
+            codes = {each.name: each.categories for each in self._inputs if each.kind == CATEGORY}
+            layout = Layout(self._n_numbered, self._targets, self._classes)
+            rows = read_new_rows(X, self.features, codes, layout, **options)
+            return rows.with_blanks(self._predictions(rows.features))
+        if options:
             raise ValueError(f"The options {listing(options)} are for a file, and X is none.")
-        columns = _conformed(self._inputs, _columns(X, self.features, self._positions(X)))
-        return prediction_frame(self.estimator, columns, self._classes, self._targets).set_axis(row_labels(X))
+        return self._predictions(X)
 
-    def save(self, folder: File) -> None:
+    def _predictions(self, X: TableLike) -> pd.DataFrame:
+        given, columns = _columns(X, self.features, self._positions(X)), {}
+        flags, notices = np.full(len(given), "", object), []
+        for each in self._inputs:
+            values, is_new = each.conformed(given[each.name])
+            columns[each.name] = values.reset_index(drop=True)
+            for doubt, rows in each.doubts(values, is_new).items():
+                flags[rows] += f"; {doubt}"
+                examples = f": {listing(values[rows].unique().tolist())}" if is_new[rows].any() else ""
+                notices.append(f"In {rows.sum()} of {len(rows)} rows, {doubt}{examples}.")
+        table, width = pd.DataFrame(columns), sum(1 + len(each.categories) for each in self._inputs)
+        batches = (table[rows] for rows in gen_batches(len(table), max(1, _MOST_CELLS // width)))
+        found = pd.concat(
+            prediction_frame(self.estimator, each, self._classes, self._targets) for each in batches
+        )
+        if notices:
+            found["warning"] = [flag.removeprefix("; ") for flag in flags]
+        warn(notices, stacklevel=4)
+        return found.set_axis(row_labels(X))
+
+    def save(self, folder: File, *, store_rows: bool = False) -> None:
         """Write model.json and model.skops, which `Model.load` and `jaxfs predict` open.
 
         Parameters
         ----------
         folder : path
-            It is made if need be, and a model that is there is replaced.
+            It is made if need be, and a model that is there is replaced whole or not at all.
+        store_rows : bool, default=False
+            Whether to write a model that `holds_rows`. Without it, that is an error.
         """
+        if not store_rows and self.holds_rows:
+            raise ValueError(
+                "The model holds training rows, so whoever has its files can read those rows. Pass "
+                "store_rows=True to write it all the same, or select for a model that holds none, such as "
+                "that of jaxfs.Linear()."
+            )
         description = {
             "inputs": list(map(asdict, self._inputs)),
             "n_features": self._n_features,
+            "n_rows": self._n_rows,
             "n_numbered": self._n_numbered,
             "targets": list(self._targets),
             "classes": list(self._classes),
@@ -145,6 +184,7 @@ class Model(Stored):
             stored["n_numbered"],
             tuple(stored["targets"]),
             tuple(stored["classes"]),
+            stored.get("n_rows", 0),
         )
 
     def __repr__(self) -> str:
@@ -185,14 +225,18 @@ def model_of(selection: Selection) -> Model:
         map(Input.of, (column for _, column in columns.items()), dataset.features.tolist(), dataset.nominal)
     )
     target = replace(dataset.target, classes=tuple(map(as_scalar, dataset.target.classes)))
-    X = _conformed(inputs, columns) if scorer.objective.takes_table_as_given else dataset
+    X = dataset
+    if scorer.objective.takes_table_as_given:
+        X = pd.concat({each.name: each.conformed(columns[each.name]).values for each in inputs}, axis=1)
     estimator = fit(scorer.model(dataset), X, target.y, weights=dataset.weights)
     if X is dataset and dataset.nominal.any():  # new rows come with their categories as `Input` gives them
         categories = estimator[0].schema_.categories
         for j, known in categories.items():
             categories[j] = pd.Index([each if each is None else as_scalar(each) for each in known], object)
     n_numbered = last_number([*selection.dataset.names, *dataset.target_names])
-    return Model(estimator, inputs, len(mask), n_numbered, dataset.target_names, target.classes)
+    return Model(
+        estimator, inputs, len(mask), n_numbered, dataset.target_names, target.classes, dataset.n_rows
+    )
 
 
 def _columns(X: TableLike, names: list[str], positions: Iterable[int]) -> pd.DataFrame:
@@ -205,23 +249,3 @@ def _columns(X: TableLike, names: list[str], positions: Iterable[int]) -> pd.Dat
             f"Several chosen columns are named {listing(frame.columns[frame.columns.duplicated()])}."
         )
     return with_dense(frame, names)
-
-
-def _conformed(inputs: Iterable[Input], columns: pd.DataFrame) -> pd.DataFrame:
-    conformed = {}
-    for each in inputs:
-        values, new = each.conformed(columns[each.name])
-        conformed[each.name] = values.reset_index(drop=True)
-        if (n_missing := values.isna().sum()) and not each.has_missing:
-            warnings.warn(
-                f"In {n_missing} of {len(columns)} rows, column {each.name!r} is empty, which it never was "
-                "when the model was fitted. Those predictions are less sure than they look.",
-                stacklevel=3,
-            )
-        if new:
-            warnings.warn(
-                f"In {new.total()} of {len(columns)} rows, column {each.name!r} has a category that the "
-                f"model never saw: {listing([value for value, _ in new.most_common()])}.",
-                stacklevel=3,
-            )
-    return pd.DataFrame(conformed).set_axis(columns.index)

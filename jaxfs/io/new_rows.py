@@ -2,14 +2,15 @@
 
 import difflib
 import re
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from jaxfs.core.checks import listing
+from jaxfs.data.aliases import Label
 from jaxfs.io.columns import find_column, find_spellings
 from jaxfs.io.formats.source import Source, source_of, without_flags
 from jaxfs.io.read import File, read_features, read_turned
@@ -17,34 +18,60 @@ from jaxfs.io.read import File, read_features, read_turned
 _NUMBERED = re.compile(r"column (\d+)")
 
 
+class Layout(NamedTuple):
+    """Of the model's own table."""
+
+    width: int  # its numbered columns, if it had no header
+    targets: Sequence[str]
+    classes: Sequence[Label]
+
+
+class NewRows(NamedTuple):
+    features: pd.DataFrame
+    numbers: pd.Index  # of those rows in the file
+    all_numbers: pd.Index  # with those of its blank rows
+
+    def with_blanks(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        """An empty row for each blank one, so that the predictions can be pasted beside the file."""
+        if len(self.numbers) == len(self.all_numbers):
+            return predictions
+        labels = pd.Series(predictions.index, self.numbers, object).reindex(self.all_numbers)
+        exact = {name: object for name, dtype in predictions.dtypes.items() if dtype.kind in "iub"}
+        padded = predictions.astype(exact).set_axis(self.numbers).reindex(self.all_numbers)
+        return padded if predictions.index.equals(self.numbers) else padded.set_axis(pd.Index(labels))
+
+
 def read_new_rows(
     path: File,
     names: list[str],
-    codes: list[str],
-    targets: Sequence[str],
-    width: int,
+    codes: Mapping[str, Sequence[Label]],
+    layout: Layout,
     row_labels: str | None = None,
     **options: Any,
-) -> pd.DataFrame:
-    """Other columns go unchecked. The model's own table had these `targets`, and `width` numbered columns."""
-    source = source_of(path, codes=[*codes, *filter(None, [row_labels])], **options)
-    loaded, _ = read_turned(replace(source, needed=names), [])
-    if loaded.lists_entries:  # and so shows no column that is 0 in every row
-        zeros = {name: 0.0 for name in names if _NUMBERED.fullmatch(name) and name not in loaded.frame}
-        loaded = loaded._replace(frame=loaded.frame.assign(**zeros))
-    elif all(map(_NUMBERED.fullmatch, names)):
-        _check_numbering(loaded.frame.columns, names, targets, width, source)
-    if (numbers := loaded.row_numbers) is not None:
-        blank = pd.RangeIndex(numbers[0], numbers[-1]).difference([*numbers, *source.skip_rows]).tolist()
-        if blank:
-            warnings.warn(f"Blank rows of {source.name} get no prediction: {listing(blank)}.", stacklevel=3)
-    found = _find(loaded.frame.columns, names, source)
+) -> NewRows:
+    """Other columns go unchecked. `codes` has the categories of those that hold any."""
+    wanted = [name.strip() for name in [*codes, *filter(None, [row_labels])]]
+    source = replace(source_of(path, codes=wanted, **options), needed=[name.strip() for name in names])
+    loaded, _ = read_turned(source, [])
     frame = loaded.frame
+    if loaded.lists_entries:  # and so shows no column that is 0 in every row
+        frame = frame.assign(
+            **{name: 0.0 for name in names if _NUMBERED.fullmatch(name) and name not in frame}
+        )
+    elif all(map(_NUMBERED.fullmatch, [*names, *frame.columns])):
+        _check_numbering(frame, names, layout, source)
     if row_labels is not None:
         frame = frame.set_axis(pd.Index(frame[find_column(frame.columns, row_labels, "--row-labels")]))
-    features = loaded._replace(frame=frame[found].set_axis(names, axis=1))
+    cells = frame[_find(frame.columns, list(source.needed), source)].set_axis(names, axis=1)
     with without_flags("--drop", "--nominal"):
-        return read_features(features, codes, source)
+        features = read_features(loaded._replace(frame=cells), list(codes), source)
+    for name, categories in codes.items():  # one may be written like a missing value, as NA is for Namibia
+        is_known = cells[name].isin([each for each in categories if isinstance(each, str)]).to_numpy()
+        features[name] = np.where(is_known, cells[name].astype(object), features[name].astype(object))
+    if loaded.row_numbers is None or source.transpose:
+        return NewRows(features, features.index, features.index)
+    every = pd.RangeIndex(loaded.row_numbers[0], loaded.row_numbers[-1] + 1)
+    return NewRows(features, loaded.row_numbers, every.difference(list(source.skip_rows)))
 
 
 def _find(columns: pd.Index, names: list[str], source: Source) -> list[str]:
@@ -61,18 +88,22 @@ def last_number(names: Iterable[str]) -> int:
     return max((int(found[1]) for name in names if (found := _NUMBERED.fullmatch(name))), default=0)
 
 
-def _check_numbering(
-    columns: pd.Index, names: list[str], targets: Sequence[str], width: int, source: Source
-) -> None:
-    """Without its target, a file with no header gives other columns under the same numbers."""
-    if not 0 < last_number(targets) < last_number(names) or not all(map(_NUMBERED.fullmatch, columns)):
+def _check_numbering(frame: pd.DataFrame, names: list[str], layout: Layout, source: Source) -> None:
+    """With no header, a column that is added or left out moves the numbers of the others."""
+    width, target = last_number(frame.columns), last_number(layout.targets)
+    has_moved = 0 < target < last_number(names)  # if the target is left out
+    if width == layout.width - bool(target) and not has_moved:
         return
-    problem = f"The model's table had no header, and its target was {targets[0]}."
-    remedy = f"give it a header with the names {listing(names, 20)}"
-    if last_number(columns) < width:
-        raise ValueError(
-            f"{problem} {source.name} has fewer columns, so their numbers may have moved: {remedy}."
-        )
-    warnings.warn(
-        f"{problem} If {source.name} lacks that column, the predictions are wrong: {remedy}.", stacklevel=4
+    if width >= layout.width and target:
+        cells = frame.get(f"column {target}", pd.Series()).dropna().astype(str).str.strip()
+        classes = [str(each).removesuffix(".0") for each in layout.classes]
+        if cells.str.removesuffix(".0").isin(classes).all() or (
+            width == layout.width and not (classes or has_moved)
+        ):
+            return
+    its_target = f", with the target in column {target}" * bool(target)
+    raise ValueError(
+        f"The model's table had no header and {layout.width} columns{its_target}. {source.name} has {width}, "
+        f"and their numbers may have moved. Give it a header that names {listing(names, 20)}"
+        + (f", or lay it out as that table, with column {target} empty." if target else ".")
     )

@@ -54,7 +54,8 @@ def _encoder(state: Values) -> Values:
     statistics = np.ones((5, len(schema.names)))
     statistics[:, ~schema.nominal] = [state["median_"], *limits, state["centre_"], state["spread_"]]
     scaler = find("Scaler")(statistics, {j: np.arange(len(each)) for j, each in schema.categories.items()})
-    return options | {"schema_": schema, "scaler_": scaler, "is_sparse_": np.zeros(len(schema.names), bool)}
+    is_sparse = np.zeros(len(schema.names), bool)
+    return options | {"names_": schema.names, "schema_": schema, "scaler_": scaler, "is_sparse_": is_sparse}
 
 
 def _neighbours(state: Values) -> Values:

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 
 from jaxfs.data.aliases import Label, TableLike
 from jaxfs.data.target import Target
+from jaxfs.objectives.conventions import predict
 from jaxfs.objectives.scorers import confidence_by_class
 
 
@@ -15,11 +16,11 @@ def prediction_frame(
     model: BaseEstimator, X: TableLike, classes: Sequence[Label], targets: Sequence[str]
 ) -> pd.DataFrame:
     """The model was fitted on `Target.y`. `targets` name the columns of a target that has several."""
-    predicted = np.asarray(model.predict(X))
+    predicted = predict(model, X)
     if not classes:
         return named_columns("prediction", predicted, targets)
     labels = Target(np.arange(len(classes)), tuple(classes)).labels
-    columns = {"prediction": pd.Index(classes)[pd.Index(labels).get_indexer(predicted.ravel())]}
+    columns = {"prediction": pd.Index(classes)[pd.Index(labels).get_indexer(predicted)]}
     if hasattr(model, "predict_proba"):
         shares = confidence_by_class(model, X, labels).T
         columns |= {f"probability_{label}": each for label, each in zip(classes, shares, strict=True)}

@@ -14,10 +14,9 @@ import jaxfs
 from jaxfs.cli import hardware, main, parser
 from jaxfs.data import features, scaling
 from jaxfs.data.dataset import Dataset
-from jaxfs.evidence import assess
+from jaxfs.data.safeguards import Safeguards
 from jaxfs.evidence.selection import Selection
 from jaxfs.io.formats import catalogues, source
-from jaxfs.objectives import base
 
 QUICK = ["--algorithm", "ga", "--max-evaluations", "300"]
 
@@ -25,7 +24,7 @@ QUICK = ["--algorithm", "ga", "--max-evaluations", "300"]
 @pytest.fixture
 def table(tmp_path):
     X, y = classes()
-    frame = pd.DataFrame(X, columns=["=1+1", "\x1b[31m[bold]", *"cdefghijkl"])
+    frame = pd.DataFrame(X, columns=["=1+1", "\x1b[31m[bold]", *"cdefghijk", "é\x9b"])
     frame.assign(outcome=np.array(["ill", "@well"])[y]).to_csv(tmp_path / "table.csv", index=False)
     return str(tmp_path / "table.csv")
 
@@ -43,6 +42,19 @@ def test_json_is_one_object_with_the_librarys_figures(table, capsys):
         report.test_score,
         report.all_features_score,
     )
+
+
+def test_every_warning_that_is_shown_is_in_the_json_and_the_report(table, tmp_path, capsys):
+    frame = pd.read_csv(table)
+    pd.concat([frame, frame[:1].assign(outcome=None)]).to_csv(table, index=False)
+    (out := tmp_path / "out").mkdir()
+    (out / ".left-by-a-kill.part").touch()
+    assert main(["select", table, *QUICK, "--json", "--store-rows", "--out", str(out)]) == 0
+    output = capsys.readouterr()
+    (shown,) = [line for line in output.err.splitlines() if "with no target" in line]
+    assert shown.partition("jaxfs: warning: ")[2] in json.loads(output.out)["warnings"]
+    assert "with no target" in (out / "report.html").read_text(encoding="utf-8")
+    assert jaxfs.Model.load(out).holds_rows
 
 
 def test_a_filter_can_be_the_objective(capsys):
@@ -104,6 +116,12 @@ def test_a_failed_write_leaves_no_file_and_still_prints_the_choice(table, tmp_pa
     assert "Selected" in capsys.readouterr().out
 
 
+def test_a_folder_that_cannot_be_written_is_refused_before_the_search(table, capsys, monkeypatch):
+    monkeypatch.setattr(Selection, "made", None)
+    assert main(["select", table, "--out", f"{table}/out"]) == 2
+    assert "cannot be written" in capsys.readouterr().err
+
+
 def test_shows_progress_the_device_and_labelled_scores_and_keeps_names_as_text(table, capsys):
     assert main(["select", table, *QUICK]) == 0
     output = capsys.readouterr()
@@ -122,7 +140,8 @@ def test_out_writes_the_reduced_table_and_overwrites_nothing(table, tmp_path, ca
         "3",
         "--keep",
         "=1+1",
-        "L",
+        "é*",
+        "--quiet",
         "--out",
         str(tmp_path / "out"),
     ]
@@ -132,7 +151,12 @@ def test_out_writes_the_reduced_table_and_overwrites_nothing(table, tmp_path, ca
     pd.testing.assert_series_equal(reduced["'=1+1"], original["=1+1"], check_names=False)
     assert set(reduced.outcome) == {"ill", "'@well"}
     assert jaxfs.Result.load(tmp_path / "out" / "result.json").selected[0] == "=1+1"
-    assert not list((tmp_path / "out").glob("*.png"))
+    written = {path.name for path in (tmp_path / "out").iterdir()}
+    assert written == {"front.csv", "report.html", "result.json", "selected.csv", "summary.json"}
+    assert "Pass --store-rows" in capsys.readouterr().err
+    front = (tmp_path / "out" / "front.csv").read_text(encoding="utf-8")
+    assert front.replace("\n", "").isprintable()
+    assert "é\x9b" in json.loads(pd.read_csv(tmp_path / "out" / "front.csv").selected[0])
     assert main(command) == 2
     assert "not empty" in capsys.readouterr().err
 
@@ -171,7 +195,7 @@ def python(*arguments, **variables):
 
 def test_the_command_keeps_what_it_compiled_and_replaces_what_is_damaged(table, tmp_path):
     def run():
-        command = ["-m", "jaxfs", "select", table, *QUICK, "--quiet", "--outer-cv", "0.2"]
+        command = ["-m", "jaxfs", "select", table, *QUICK, "--quiet", "--json", "--outer-cv", "0.2"]
         output = python(*command, HOME=tmp_path, XDG_CACHE_HOME=tmp_path)
         assert (output.returncode, output.stderr) == (0, "")
         return output.stdout, sorted(tmp_path.glob("**/jaxfs/compiled/*-cache"))
@@ -260,6 +284,28 @@ print(statuses, sorted({"jax", "numpy", "pandas", "sklearn"} & set(sys.modules))
     assert ", ".join(jaxfs.studies.presets()) in " ".join(output.split())
 
 
+def test_a_reader_that_leaves_costs_no_file_and_ctrl_c_at_the_start_prints_nothing(tmp_path):
+    code = """import os, pathlib, pkgutil, signal, sys, types
+from jaxfs import cli
+def work(arguments):
+    for stream in sys.stdout, sys.stderr:
+        print("text", file=stream, flush=True)
+    pathlib.Path(file).touch()
+file, sys.argv = sys.argv[1], ["jaxfs", "algorithms"]
+cli.cache = types.SimpleNamespace(enable=lambda: None, handle_warning=None)
+pkgutil.resolve_name = lambda _: work if file else signal.raise_signal(signal.SIGINT)
+cli.command()"""
+    reading, writing = os.pipe()
+    os.close(reading)
+    subprocess.run(
+        [sys.executable, "-c", code, tmp_path / "file"], stdout=writing, stderr=writing, check=True
+    )
+    os.close(writing)
+    assert (tmp_path / "file").exists()
+    interrupted = python("-c", code, "")
+    assert (interrupted.returncode, interrupted.stderr) == (130, "")
+
+
 def test_the_parser_agrees_with_the_reader():
     assert parser.BUNDLED == catalogues.BUNDLED
     assert (parser.MAX_CELLS, parser.MAX_COLUMNS) == (source.MAX_CELLS, source.MAX_COLUMNS)
@@ -304,17 +350,14 @@ def test_the_table_is_checked_and_encoded_once_and_scaled_once_for_each_fold_and
 
     count(Dataset, "of")
     count(features.Schema, "__init__", lambda *_: "encoded")
-    count(base, "column_notices")
-    count(base, "leak_notices")
-    count(assess, "leak_notices")
+    count(Safeguards, "applied")
     count(scaling.Scaler, "fit", lambda values, nominal, options: options)
     assert main(["select", "wine", "--quiet", "--out", str(tmp_path / "out")]) == 0
     assert calls == {
         "of": 1,
         "encoded": 1,
-        "column_notices": 1,
-        "leak_notices": 1,
-        scaling.Scaling("standard", clip_outliers=True): 1,  # within that check for leaks
+        "applied": 1,
+        scaling.Scaling("standard", clip_outliers=True): 2,  # for the task, and for the safeguards
         scaling.Scaling("minmax", clip_outliers=True): 5 + 1,  # for the search and the model alike
-        scaling.Scaling("standard"): 5,  # for the report's linear model
+        scaling.Scaling("standard", impute_outliers=True): 5,  # for the report's linear model
     }

@@ -2,23 +2,39 @@
 
 import io
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import classes
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import (
+    BaggingClassifier,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from sklearn.feature_selection import SelectKBest
+from sklearn.impute import KNNImputer
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
+from sklearn.svm import SVC
 
 import jaxfs
 from jaxfs import KNN, Linear, Model
 from jaxfs.cli import main
 from jaxfs.data.target import encode_target
-from jaxfs.objectives.wrapper.boosting import boosting_model
+from jaxfs.deployment import model_file
+from jaxfs.objectives.tree_sums import TreeSums
+from jaxfs.objectives.wrapper.boosting import BoostedModel, boosting_model
+from jaxfs.trees import C45Classifier
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 X, Y = classes()
@@ -34,10 +50,12 @@ FRAME = pd.DataFrame(
     }
 )
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* all but give")
+
 
 def keeping(*names, objective=None, table=FRAME):
     """A selector with this choice, and no search."""
-    selector = jaxfs.FeatureSelector(objective=objective)
+    selector = jaxfs.FeatureSelector(objective=objective, safeguards=False)
     with selector._fitting(table):
         selector.support_ = table.columns.isin(names)
     return selector
@@ -86,19 +104,20 @@ def test_predicts_as_scikit_learn_does_from_any_form_of_the_columns(objective, r
         (KNN(), pd.DataFrame(X[:, :2], columns=["a", "b"])),
         (Linear(), pd.DataFrame({"event": Y == 1, "time": np.exp(X[:, 0])})),
         (
-            boosting_model(encode_target(Y, 120)).set_params(histgradientboostingclassifier__max_iter=5),
+            boosting_model(encode_target(Y, 120)).set_params(boostedmodel__max_iter=5),
             Y == 1,
         ),
     ],
     ids=["labels that are fractions", "several targets", "survival", "boosting"],
 )
 def test_a_stored_model_predicts_what_it_did(objective, y, tmp_path):
-    (model := model_of(objective, y)).save(tmp_path)
+    (model := model_of(objective, y)).save(tmp_path, store_rows=True)
     pd.testing.assert_frame_equal(Model.load(tmp_path).predict(FRAME), model.predict(FRAME))
 
 
-@pytest.mark.parametrize("kind", ["knn", "linear", "boosting"])
-def test_format_1_opens(kind):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["knn", "linear", "boosting", "boosting-scikit-learn-1.7"])
+def test_format_1_opens_whichever_scikit_learn_wrote_it(kind):
     expected = pd.read_csv(SAMPLES / "model-v1" / f"{kind}.csv")
     pd.testing.assert_frame_equal(Model.load(SAMPLES / "model-v1" / kind).predict(FRAME[:10]), expected)
 
@@ -117,7 +136,7 @@ def test_the_command_reads_the_chosen_columns_in_any_order_and_format(stored, tm
 
 
 def test_one_column_keeps_its_missing_rows_and_a_column_can_label_the_rows(tmp_path, capsys):
-    (model := Model.fit(keeping("dose"), FRAME, LABELS)).save(tmp_path)
+    (model := Model.fit(keeping("dose"), FRAME, LABELS)).save(tmp_path, store_rows=True)
     expected = model.predict(pd.DataFrame({"dose": [-1, None, 2.5]})).probability_ill.tolist()
     (tmp_path / "one.csv").write_text("dose\n-1\n\n2.5\n\n")
     assert predict(capsys, tmp_path, tmp_path / "one.csv")[0].probability_ill.tolist() == expected
@@ -126,22 +145,220 @@ def test_one_column_keeps_its_missing_rows_and_a_column_can_label_the_rows(tmp_p
     assert found.probability_ill.to_dict() == dict(zip(["007", "8", "9"], expected, strict=True))
 
 
-def test_columns_without_names_are_not_confused(tmp_path):
-    table = pd.DataFrame(X[:, :3], columns=["column 3", "column 4", "column 5"])
+def test_with_no_header_only_a_sure_layout_is_taken(tmp_path):
+    def from_file(*columns):
+        pd.DataFrame(dict(enumerate(columns))).to_csv(tmp_path / "new.data", header=False, index=False)
+        return model.predict(tmp_path / "new.data").probability_0.to_numpy()
+
+    table, (a, b, c) = pd.DataFrame(X[:, :2], columns=["column 1", "column 3"]), X[:, :3].T
     model = Model.fit(keeping("column 3", table=table), table, pd.Series(Y, name="column 2"))
-    np.savetxt(tmp_path / "new.data", X[:, :4], delimiter=",")
-    with pytest.raises(ValueError, match="numbers may have moved"):
-        model.predict(tmp_path / "new.data")
+    for target in Y, np.nan:
+        np.testing.assert_allclose(from_file(a, target, b), model.predict(table).probability_0)
+    for moved in (a, b), (a, b, c), (c, a, Y, b):
+        with pytest.raises(ValueError, match="numbers may have moved"):
+            from_file(*moved)
     (tmp_path / "new.svm").write_text("0 1:0.5\n0 2:1\n")  # in which column 3 is 0
     np.testing.assert_array_equal(model.predict(tmp_path / "new.svm"), model.predict(np.zeros((2, 1))))
 
 
-def test_says_what_it_escaped_left_out_or_had_to_guess(stored, tmp_path, capsys):
-    FRAME[:20].assign(smokes=None).reindex([0, -1, *range(1, 20)]).to_csv(tmp_path / "new.csv", index=False)
+def test_each_row_gets_a_line_and_a_doubtful_one_a_flag(stored, tmp_path, capsys):
+    new = FRAME[:20].assign(smokes=FRAME.smokes.where(FRAME.index != 1))
+    new.reindex([0, -1, *range(1, 20)]).to_csv(tmp_path / "new.csv", index=False)
     found, errors = predict(capsys, stored, tmp_path / "new.csv")
-    assert set(found.prediction) == {"ill", "'=well"}
-    for expected in "--verbatim", "get no prediction: 3.", "In 20 of 20 rows, column 'smokes' is empty":
+    assert found.index.tolist() == list(range(2, 23))
+    assert found.loc[3].isna().all()
+    assert set(found.prediction.drop(3)) == {"ill", "'=well"}
+    assert found.warning.dropna().str.contains("'smokes' is empty").to_dict() == {4: True}
+    for expected in "--verbatim", "In 1 of 20 rows, column 'smokes' is empty":
         assert expected in errors
+    (tmp_path / "ids.csv").write_text("id,dose,other\np,-9,0\n\nq,9,0\n")
+    found = Model.fit(keeping("dose"), FRAME, Y).predict(tmp_path / "ids.csv", row_labels="id")
+    assert found.prediction.to_csv(header=False).split() == [f"p,{Y[np.argmin(X[:, 0])]}", ",", "q,1"]
+
+
+@pytest.mark.filterwarnings("ignore:In .* rows")
+def test_a_column_with_no_known_value_stops_20_rows_unless_it_may_be_right():
+    model = model_of(Linear())
+    for wrong in None, ["pink", "grey"] * 10, ["pink", "grey", None, None] * 5:
+        with pytest.raises(ValueError, match="In all 20 rows, column 'colour'"):
+            model.predict(new := FRAME[:20].assign(colour=wrong))
+        assert model.predict(new[:19]).warning.str.contains("'colour'").all()
+    assert model.predict(FRAME[:20].assign(colour="pink")).warning.str.contains("never saw").all()
+    rare = FRAME[["dose"]].where(FRAME.index.to_frame().to_numpy() < 10)
+    assert "warning" not in Model.fit(keeping("dose", table=rare), rare, Y).predict(rare[-20:])
+
+
+@pytest.mark.parametrize(
+    ("codes", "cells", "expected"),
+    [
+        ([" clerk", "Nurse"], ["clerk", "nurse ", "cook"], [0, 1, None]),
+        (["1_12", "1.1"], ["11_2", "1.10", "1.1"], [None, None, 1]),
+        (["0042", "V10"], ["42", "042"], [0, None]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:In .* rows")
+def test_a_category_is_known_by_another_spelling_but_not_by_a_like_one(tmp_path, codes, cells, expected):
+    table = pd.DataFrame({" code": pd.Categorical(np.array(codes)[Y])})
+    model = Model.fit(keeping(" code", table=table), table, Y)
+    (new := pd.DataFrame({" code": cells, "z": 0})).to_csv(tmp_path / "new.csv", index=False)
+    for found in model.predict(new), model.predict(tmp_path / "new.csv"):
+        assert found.prediction.astype(object).where(found.warning == "", None).tolist() == expected
+
+
+def test_cells_with_two_readings_are_refused():
+    table = pd.DataFrame(
+        {"code": np.array(["0042", "042"])[Y], "at": FRAME.seen.dt.tz_localize("Asia/Tokyo")}
+    )
+    model = Model.fit(keeping("code", "at", table=table), table, Y)
+    with pytest.raises(ValueError, match="42 could be any of the categories"):
+        model.predict(table.assign(code=42))
+    with pytest.raises(ValueError, match="lack their time zone"):
+        model.predict(table.assign(at=FRAME.seen))
+    with pytest.raises(ValueError, match="have a time zone"):
+        model_of(Linear()).predict(FRAME.assign(seen=table["at"]))
+    assert model.predict(table.assign(at=table["at"].astype(str))).equals(model.predict(table))
+
+
+def test_a_users_model_gets_the_types_that_it_was_selected_on():
+    table = pd.DataFrame({"ward": np.arange(120) % 4, "smokes": Y == 1, "dummy": Y.astype("uint8")})
+    given = []
+    watching = FunctionTransformer(lambda X: given.append(X) or X)
+    model = Model.fit(keeping(*table, objective=make_pipeline(watching, SVC()), table=table), table, Y)
+    model.predict(table.astype({"ward": float, "smokes": str, "dummy": bool}))
+    for each in given[0], given[-1]:
+        pd.testing.assert_frame_equal(each, table)
+
+
+@pytest.mark.parametrize("kind", ["knn", "linear", "boosting"])
+def test_the_inner_estimator_goes_by_names(kind):
+    model = Model.load(SAMPLES / "model-v1" / kind)
+    for estimator in model.estimator, clone(model.estimator).fit(FRAME[model.features], Y):
+        expected = estimator.predict_proba(FRAME[model.features])
+        np.testing.assert_array_equal(estimator.predict_proba(FRAME.iloc[:, ::-1]), expected)
+        with pytest.raises(ValueError, match="lacks columns that the model needs: 'dose'"):
+            estimator.predict(FRAME.drop(columns="dose"))
+
+
+@pytest.mark.parametrize(("objective", "n_categories"), [(Linear(), 900), (KNN(), 1100)])
+def test_many_categories_are_not_made_dense_for_all_rows_at_once(objective, n_categories, tmp_path):
+    table = pd.DataFrame({"code": [f"c{i % n_categories}" for i in range(25_000)]})
+    some = table[: 2 * n_categories]
+    model = Model.fit(keeping("code", objective=objective, table=some), some, np.arange(len(some)) / 7)
+    model.save(tmp_path, store_rows=True)
+    model = Model.load(tmp_path)
+    tracemalloc.start()
+    found, peak = model.predict(table), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(table) * n_categories
+    np.testing.assert_allclose(found[-5:], model.predict(table[-5:]))
+
+
+class Remembering(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.seen = X
+        return self
+
+
+def with_estimator(estimator):
+    return Model.fit(SelectKBest(k=2).fit(X, Y), X, Y, final_estimator=estimator)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("estimator", "holds_rows"),
+    [
+        (KNeighborsClassifier(), True),
+        (CalibratedClassifierCV(make_pipeline(StandardScaler(), SVC()), cv=2), True),
+        (BaggingClassifier(KNeighborsClassifier(algorithm="brute"), 2, max_samples=0.5), True),
+        (make_pipeline(KNNImputer(), LogisticRegression()), True),
+        (make_pipeline(Nystroem(n_components=5), LogisticRegression()), True),
+        (MLPClassifier([120], max_iter=2), False),
+        (RandomForestClassifier(2), False),
+        (C45Classifier(), False),
+        (CalibratedClassifierCV(C45Classifier(), cv=2), False),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_a_users_model_opens_and_its_rows_are_written_only_on_request(estimator, holds_rows, tmp_path):
+    (model := with_estimator(estimator)).save(tmp_path, store_rows=holds_rows)
+    assert (opened := Model.load(tmp_path)).predict(X).equals(model.predict(X))
+    assert opened.holds_rows == holds_rows
+
+
+def test_a_model_that_holds_rows_is_refused_before_anything_is_written(tmp_path):
+    for model in model_of(), with_estimator(Remembering()), Model.load(SAMPLES / "model-v1" / "knn"):
+        with pytest.raises(ValueError, match="store_rows=True"):
+            model.save(tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("n_steps", range(3))
+def test_saving_over_a_model_leaves_the_old_or_the_new_wherever_it_ends(tmp_path, monkeypatch, n_steps):
+    def rename(path, target):
+        if next(steps) == n_steps:
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    old, new, replace, steps = model_of(Linear()), model_of(Linear(9.0)), Path.replace, iter(range(9))
+    old.save(tmp_path)
+    monkeypatch.setattr(Path, "replace", rename)
+    with pytest.raises(KeyboardInterrupt):
+        new.save(tmp_path)
+    assert Model.load(tmp_path).predict(FRAME).equals((old if n_steps < 2 else new).predict(FRAME))
+    old.save(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.json", "model.skops"]
+
+
+def test_only_a_users_estimator_needs_its_own_scikit_learn(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(model_file, "version", lambda _: "1.2.3")
+        with_estimator(LogisticRegression()).save(tmp_path / "theirs")
+        model_of(Linear()).save(tmp_path / "own")
+    assert len(Model.load(tmp_path / "own").predict(FRAME)) == 120
+    with pytest.raises(ValueError, match=r"pip install scikit-learn==1\.2\.3"):
+        Model.load(tmp_path / "theirs")
+
+
+@pytest.mark.parametrize(
+    ("estimator", "indices", "wrong"),
+    [
+        (RandomForestClassifier(1), lambda each: each[0].tree_.children_left, 0),
+        (RandomForestClassifier(1), lambda each: each[0].tree_.feature, 2),
+        (KNeighborsClassifier(), lambda each: each._tree.get_arrays()[1], 120),
+        (HistGradientBoostingClassifier(max_iter=1), lambda each: each._predictors[0][0].nodes["right"], 999),
+        (BoostedModel("classification", 1), lambda each: each.sums_[0].children, 999),
+        (BoostedModel("classification", 1), lambda each: each.sums_[0].column, -1),
+    ],
+)
+def test_a_tree_with_a_wrong_index_is_refused(estimator, indices, wrong, tmp_path):
+    indices((model := with_estimator(estimator)).estimator)[0] = wrong
+    model.save(tmp_path, store_rows=True)
+    with pytest.raises(ValueError, match="index that is out of range"):
+        Model.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "y", [Y, np.digitize(X[:, 0] + X[:, 1], [-1, 1]), X[:, :2]], ids=["2", "3", "targets"]
+)
+def test_boosting_predicts_as_scikit_learn_does_where_no_value_is_rare(y):
+    table = pd.DataFrame({"dose": FRAME.dose.clip(-1, 1).round(), "ward": FRAME.ward.astype("category")})
+    weights, new = 1 + np.arange(120) % 3, table.assign(dose=table.dose[::-1].to_numpy())
+    model = boosting_model(encode_target(y, 120)).set_params(boostedmodel__max_iter=5)
+    model.fit(table, y, boostedmodel__sample_weight=weights)
+    if y.ndim == 1:
+        theirs = HistGradientBoostingClassifier(max_iter=5).fit(table, y, sample_weight=weights)
+        np.testing.assert_allclose(model.predict_proba(new), theirs.predict_proba(new))
+    else:
+        theirs = HistGradientBoostingRegressor(max_iter=5).fit(table, y[:, 1], sample_weight=weights)
+        np.testing.assert_allclose(model.predict(new)[:, 1], theirs.predict(new))
+
+
+def test_boosting_cuts_a_short_table_coarsely_and_checks_the_trees_that_it_read(monkeypatch):
+    model = BoostedModel("regression", 2).fit(X[:, :1], X[:, 0])
+    assert np.bincount(model.edges_[0].searchsorted(X[:, 0])).tolist() == [10] * 12
+    monkeypatch.setattr(TreeSums, "__call__", lambda self, x: np.zeros((len(x), 1)))
+    with pytest.raises(RuntimeError, match="cannot read the boosted trees"):
+        model.fit(X[:, :1], X[:, 0])
 
 
 def test_accents_and_spaces_may_be_written_in_another_form(tmp_path):
@@ -194,7 +411,7 @@ def test_a_missing_or_changed_column_is_named(stored, tmp_path, change, message)
     ],
 )
 def test_a_damaged_model_is_a_clear_error(tmp_path, capsys, name, damage, message):
-    model_of().save(tmp_path)
+    model_of().save(tmp_path, store_rows=True)
     path = tmp_path / name
     path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
     assert message in predict(capsys, tmp_path, "iris")[0]
@@ -224,7 +441,7 @@ def test_a_linear_model_answers_as_logistic_regression(n_classes, method):
     assert getattr(own, method)(X) == pytest.approx(getattr(theirs, method)(X), abs=1e-3)
 
 
-def test_a_target_in_another_order_is_warned_of():
+def test_a_target_in_another_order_is_refused():
     table, y = pd.DataFrame(X), pd.Series(Y)
-    with pytest.warns(UserWarning, match="another order"):
+    with pytest.raises(ValueError, match="another order"):
         Model.fit(SelectKBest(k=2).fit(table, y), table, y[::-1])

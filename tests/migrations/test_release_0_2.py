@@ -74,7 +74,7 @@ def test_an_assessment_is_whole(sample):
 
 def test_models_predict_what_they_did_and_can_be_fitted_and_saved_again(sample, tmp_path):
     stored, outputs = sample
-    stored["model"].save(tmp_path)
+    stored["model"].save(tmp_path, store_rows=True)
     for model in stored["model"], Model.load(tmp_path):
         assert model.predict(X[:10]).to_dict("list") == outputs["model"]
     for name in "knn", "linear":

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
+from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import shuffle
 
@@ -30,7 +31,8 @@ class NeighbourModel(ArrayModel):
 
     def outputs(self, x: Matrix) -> Outputs:
         search = NearestNeighbors(n_neighbors=self.n_neighbors, algorithm="brute").fit(self.rows_)
-        return np.mean(self.targets_[search.kneighbors(x, return_distance=False)], axis=1)
+        with config_context(working_memory=32):  # MiB of distances at once, in place of 1,024
+            return np.mean(self.targets_[search.kneighbors(x, return_distance=False)], axis=1)
 
     def probabilities(self, x: Matrix) -> Outputs:
         """The mean of the neighbours' indicators is each class's share of the vote."""
