@@ -174,32 +174,36 @@ class ColumnChecks:
             return stats.rankdata(target.values)[:, None]
         return (target.values[:, None] == np.argsort(-np.bincount(target.values))[:10]).astype(float)
 
+    def _has_few_rows_a_value(self, j: int, sizes: Rows) -> bool:
+        """A measurement repeats only some values, and towns or products have many rows, or uneven numbers."""
+        if self._has_id_name(j):
+            return sizes.mean() >= 1.3
+        is_word = self.dataset.nominal[j] and not re.search(r"\d", "".join(map(str, self._categories(j)[:3])))
+        most = 8 if is_word else 30 if sizes.std() < sizes.mean() / 2 else 12
+        return np.average(sizes > 1, weights=sizes) >= 0.75 and np.average(sizes, weights=sizes) <= most
+
     def _numbers_subjects(self, j: int, level: float) -> bool:
         """An analysis of variance, between all values and between each value and the next."""
         known = ~np.isnan(column := self.column(j))
-        by_value = pd.DataFrame(self._outputs[known]).groupby(column[known])
-        sizes, means, n_rows = by_value.size().to_numpy(), by_value.mean().to_numpy(), known.sum()
-        # A word with many rows is more likely a town or a product than a person.
-        is_word = self.dataset.nominal[j] and not re.search(r"\d", "".join(map(str, self._categories(j)[:3])))
-        most = np.inf if self._has_id_name(j) else 8 if is_word else 30
-        if sizes.mean() < 1.3 or np.average(sizes, weights=sizes) > most:
+        outputs, column = self._outputs[known], column[known]
+        by_value = pd.DataFrame(outputs).groupby(column)
+        sizes, means = by_value.size().to_numpy(), by_value.mean().to_numpy()
+        if not self._has_few_rows_a_value(j, sizes):
             return False
-        within = ((self._outputs[known] - by_value.transform("mean").to_numpy()) ** 2).sum() / (
-            n_rows - len(sizes)
-        )
-        total, weights = self._outputs[known].var(axis=0, ddof=1).sum(), 1 / (1 / sizes[1:] + 1 / sizes[:-1])
-        between_near = np.mean(weights * (np.diff(means, axis=0) ** 2).sum(axis=1))
+        total, n_free = outputs.var(axis=0, ddof=1).sum(), len(column) - len(sizes)
+        within = ((outputs - by_value.transform("mean").to_numpy()) ** 2).sum() / n_free
         # Subjects may be numbered class by class, so that near numbers are alike too.
-        is_numbering = (
-            within < _LEAK * total and _counts_rows(pd.unique(column[known])) and _is_sorted(column)
-        )
+        is_numbering = within < _LEAK * total and _counts_rows(np.unique(column)) and _is_sorted(column)
         if is_numbering or (self._has_id_name(j) and within < 0.7 * total):
             return True
-        n_informative = min(
-            len(sizes), n_rows - np.bincount(self.dataset.target.single.strata).max() or n_rows
+        weights = 1 / (1 / sizes[1:] + 1 / sizes[:-1])
+        between_near = np.mean(weights * (np.diff(means, axis=0) ** 2).sum(axis=1))
+        n_rarer = self.dataset.n_rows - np.bincount(self.dataset.target.single.strata).max()
+        is_real = between_near > within * stats.f.isf(
+            level, 2 / 3 * min(len(sizes), n_rarer or np.inf), n_free
         )
-        is_real = between_near > within * stats.f.isf(level, 2 / 3 * n_informative, n_rows - len(sizes))
-        return bool(is_real and (between_near - within) / (2 * weights.mean()) > 0.5 * (total - within))
+        jumps = (between_near - within) / (2 * weights.mean())
+        return bool(is_real and jumps > max(0.5 * (total - within), 0.15 * total))
 
 
 def _parts(target: Target) -> list[Target]:

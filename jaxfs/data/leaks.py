@@ -28,7 +28,7 @@ _MAX_ROWS, _MAX_QUERIES, _N_NEIGHBOURS = 5000, 200, 32
 _MAX_ENCODED, _PROJECTED_COLUMNS = 20_000, 8
 _CLOSE, _LOOSE = 0.4, 0.75  # the most that a copy's distance may be of the next row's
 # In the nearest neighbour's accuracy, for copies to matter. Loose ones are common in real tables.
-_LEAST_GAIN, _LEAST_FURTHER_GAIN = 0.03, 0.1
+_LEAST_GAIN, _LEAST_FURTHER_GAIN = 0.03, 0.17
 _MOST_DISTANCES = 6e6  # between pairs of rows, in one pass of the search for every copy
 _LAG, _FEWEST_VALUES = 8, 12
 

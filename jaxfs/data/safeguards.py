@@ -94,7 +94,6 @@ class _Review:
                 "perfect. Drop it (--drop). If it will be known for new rows, name it in keep (--keep)."
             )
         self.ids = {j: rises for j, rises in checks.ids().items() if j not in self.named}
-        self.strong = checks.predicting_alone()
 
     def join_copies(self) -> None:
         if (checks := self._row_checks(self.ids)) is None:
@@ -112,9 +111,8 @@ class _Review:
             return
         checks, rows = self.checks, pd.Series(range(self.dataset.n_rows))
         if self.found.groups is not None:  # among copies, every column would seem to number subjects
-            checks = ColumnChecks(self.dataset.take(np.unique(self.found.groups, return_index=True)[1]))
+            checks = self._checks_of_units()
             self.ids |= {j: rises for j, rises in checks.ids().items() if j not in self.named}
-            self.strong = checks.predicting_alone()
         repeated_ids = [j for j in self.ids if checks is not self.checks]
         for j in [*repeated_ids, *(j for j in checks.subjects() if j not in {*self.named, *self.ids})]:
             first = rows.groupby(self.checks.column(j)).transform("first").fillna(rows)
@@ -166,10 +164,13 @@ class _Review:
             )
             self.notices.append(f"{self._columns(ids, 'is taken as an ID', 'are taken as IDs')}, {outcome}")
         known = {*self.ids, *self.subjects, *self.keep}
-        if strong := [j for j in self.strong if j not in known]:
+        strong = set(self.checks.predicting_alone()) - known
+        if strong and self._unit.max() + 1 < dataset.n_rows:
+            strong &= set(self._checks_of_units().predicting_alone())
+        if strong:
             self.notices.append(
-                f"{self._columns(strong, 'alone all but gives', 'each all but give')} the target. If that "
-                "is a leak, and will not be known for new rows, drop it (--drop)."
+                f"{self._columns(sorted(strong), 'alone all but gives', 'each all but give')} the target. "
+                "If that is a leak, and will not be known for new rows, drop it (--drop)."
             )
         findings = Findings(
             acts,
@@ -196,6 +197,10 @@ class _Review:
         """Rows with the same are known to belong together."""
         groups = self.found.groups if self.dataset.stated.groups is None else self.dataset.stated.groups
         return np.arange(self.dataset.n_rows) if groups is None else groups
+
+    def _checks_of_units(self) -> ColumnChecks:
+        """Of one row from each group."""
+        return ColumnChecks(self.dataset.take(np.unique(self._unit, return_index=True)[1]))
 
     def _row_checks(self, without: Iterable[int]) -> RowChecks | None:
         others = ~np.isin(self.dataset.features, list(without))

@@ -1,6 +1,7 @@
 """What the user left open about the target: its task, its score and its positive class."""
 
 import warnings
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -26,12 +27,8 @@ def counts_or_codes(dataset: Dataset) -> tuple[Target, str | None]:
     if target.events is not None or target.values.ndim > 1:
         return target, None
     y = pd.Series(target.labels[target.values] if target.classes else target.values)
-    is_number = pd.api.types.infer_dtype(target.classes or [0]) in {
-        "integer",
-        "floating",
-        "mixed-integer-float",
-    }
-    if not is_number or any(label % 1 for label in target.classes) or (y % 1).any():
+    is_text = any(not isinstance(label, Real) or isinstance(label, bool) for label in target.classes)
+    if is_text or any(label % 1 for label in target.classes) or (y % 1).any():
         return target, None
     counts = y.value_counts().sort_index()
     is_dense = len(counts) >= 0.9 * (counts.index[-1] - counts.index[0] + 1)
@@ -40,18 +37,21 @@ def counts_or_codes(dataset: Dataset) -> tuple[Target, str | None]:
     may_be_counts = len(counts) > 10 or (len(counts) >= _FEWEST_COUNTS and has_a_tail)
     if not (may_be_counts if target.classes else may_be_codes):
         return target, None
-    share, task = _share_that_follows_order(dataset, y.to_numpy()), target.task
-    if share < 0.5 if target.classes else share > 0.5:
+    share = _share_that_follows_order(dataset, y.to_numpy())
+    if np.isnan(share):
+        task = target.task if may_be_codes or len(counts) <= 10 else REGRESSION
+        reason = "though the features do not tell"
+    elif target.classes and share > (0.5 if len(counts) > 10 else 0.7):  # few classes line up by chance
+        task, reason = REGRESSION, "since the features follow their order"
+    elif not target.classes and share < 0.3:
+        task, reason = CLASSIFICATION, "since the features do not follow their order"
+    else:
         return target, None
-    if share > 0.7 or share < 0.3:
-        task = REGRESSION if target.classes else CLASSIFICATION
-    reading = "a regression target" if task == REGRESSION else "classes"
-    reason = f", since the features {'follow' if share > 0.7 else 'do not follow'} their order" * (
-        task != target.task
+    reading, other = (
+        ("a regression target", CLASSIFICATION) if task == REGRESSION else ("classes", REGRESSION)
     )
-    other = CLASSIFICATION if task == REGRESSION else REGRESSION
     return encode_target(y.astype(int), len(y), task), (
-        f"The target's {len(counts)} different whole numbers are taken as {reading}{reason}. "
+        f"The target's {len(counts)} different whole numbers are taken as {reading}, {reason}. "
         f"Otherwise set task='{other}' (--task)."
     )
 
