@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import N_ROWS, classes
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from benchmarks.evidence import planted
+from benchmarks.evidence import noise, planted
 from jaxfs import FDRSelector, assess
 from jaxfs.data.basis import Basis
 from jaxfs.data.dataset import Dataset
@@ -16,7 +16,7 @@ from jaxfs.evidence.fdr.distillation import ForwardSelection
 from jaxfs.evidence.fdr.randomisation import Residuals, p_values
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:No feature can be shown", "ignore:Neighbouring", "ignore:No features were"
+    "ignore:No feature can be shown", "ignore:.*all but give", "ignore:No features were"
 )
 
 
@@ -49,7 +49,7 @@ def test_a_linear_trend_has_the_p_value_of_its_correlation():
     x, y = np.random.default_rng(1).normal(size=(2, 1, N_ROWS))
     y += 0.2 * x
     test = Residuals.of(x - x.mean(), y - y.mean(), False)
-    found = p_values([test], np.array([test.statistic(np.ones(N_ROWS))]), 10_000, 0)[0]
+    found = p_values([test], np.array([test.statistic(np.ones(N_ROWS), False)]), 10_000, 0)[0]
     assert found == pytest.approx(stats.pearsonr(x[0], y[0]).pvalue, rel=0.5)
 
 
@@ -92,8 +92,37 @@ def test_says_why_it_found_nothing():
 def test_a_patients_visits_count_once():
     rng, patient = np.random.default_rng(0), np.arange(N_ROWS) // 6
     tables = [rng.normal(size=(20, 12))[patient] + 0.3 * rng.normal(size=(N_ROWS, 12)) for _ in range(8)]
-    assert sum(fitted(X, patient % 2).support_.any() for X in tables) == 8
+    assert all(
+        FDRSelector(safeguards=False, random_state=0).fit(X, patient % 2).support_.any() for X in tables
+    )
     assert sum(fitted(X, patient % 2, groups=patient).support_.any() for X in tables) <= 2
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("make", noise.MAKERS[1:])
+def test_the_safeguards_keep_it_from_finding_things_in_noise(make):
+    tables = [make(np.random.default_rng(seed)) for seed in range(3)]
+    assert sum(fitted(X, y).support_.sum() for X, y in tables) <= 2
+
+
+@pytest.mark.parametrize("rows_a_time", [1, 20])
+def test_a_cause_is_told_from_columns_that_only_drift_with_the_target(rows_a_time):
+    rng, time = np.random.default_rng(0), np.arange(N_ROWS) // rows_a_time
+    X = 3 * rng.normal(size=(N_ROWS, 7)).cumsum(axis=0)[time] + rng.normal(size=(N_ROWS, 7))
+    order, y = rng.permutation(N_ROWS), X[:, 0] + X[:, 6]
+    assert FDRSelector(safeguards=False, random_state=0).fit(X[order, :6], y[order]).support_[1:].any()
+    assert fitted(X[order, :6], y[order], time=time[order]).get_support(indices=True).tolist() == [0]
+
+
+def test_a_column_that_sets_only_the_censoring_is_seldom_chosen():
+    rng, chosen = np.random.default_rng(0), []
+    for _ in range(4):
+        X = rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 600)
+        ends = rng.exponential(np.exp(-X * [1, 1.5]))
+        chosen.append(
+            fitted(X, pd.DataFrame({"event": ends[:, 0] < ends[:, 1], "time": ends.min(1)})).support_
+        )
+    assert np.sum(chosen, axis=0).tolist() in ([4, 0], [4, 1])
 
 
 @pytest.mark.parametrize("kind", ["50 sites", "a threshold"])
@@ -110,10 +139,10 @@ def test_columns_that_only_share_a_confounder_are_seldom_chosen(kind):
     assert n_false <= 4
 
 
-def test_warns_where_its_assumptions_plainly_fail():
+def test_says_where_it_cannot_do_its_job():
     X, y = classes()
-    with pytest.warns(UserWarning, match="Neighbouring rows are alike"):
-        fitted(X[:, 3:6].cumsum(axis=0), X[:, 6].cumsum())
+    with pytest.raises(ValueError, match="20,000 rows and 50,000 columns"):
+        fitted(sparse.eye_array(20_000, 50_000, format="csr"), np.arange(20_000) % 2)
     with pytest.warns(UserWarning, match="Only the 30 commonest categories of 'x0'"):
         FDRSelector(nominal=0).fit(np.c_[np.arange(N_ROWS) // 2, X], y)
     with pytest.raises(ValueError, match="same mean target"):

@@ -25,6 +25,7 @@ _FEWEST_COLUMNS = 8
 _N_SMOOTH, _CHARGE, _ROUGH_CHARGE = 2, 1.5, 5.0
 _TIE_BREAK = 0.001  # or all weak features would have a statistic of 0 and a p-value of 1
 _BATCH_CELLS, _LARGEST_BATCH = 2**20, 1024
+_SERIAL_ERRORS = 2  # standard errors, beyond which the correlation of neighbouring products counts
 _ENOUGH = 50  # permutations that do as well, which give a p-value to within a seventh
 
 
@@ -42,17 +43,25 @@ class Residuals(NamedTuple):
         )
         return cls(padded(standardised(feature), width, feature.shape[1]), standardised(target), charge)
 
-    @property
-    def serial_correlation(self) -> float:
-        """Of neighbouring rows' products under the null. It raises the variance of their sum."""
-        feature, target = (np.mean(each[0, 1:] * each[0, :-1]) for each in self[:2])
-        return float(feature * target)
+    def statistic(self, shrinkage: Float[np.ndarray, " n"], in_order: bool) -> float:
+        """`shrinkage` is what the target's residuals were divided by.
 
-    def statistic(self, shrinkage: Float[np.ndarray, " n"]) -> float:
-        """`shrinkage` is what the target's residuals were divided by."""
+        With `in_order`, the variances allow for neighbouring rows that are alike.
+        """
         feature, target, charge = (np.asarray(each, float) for each in self)
         sums, variance, n_rows = target * shrinkage @ feature.T, target**2 @ feature.T**2, target.shape[1]
+        sums /= np.sqrt(_serial_inflation(feature, target)) if in_order else 1
         return float(_statistic(sums[:, None], variance[:, None], charge, n_rows)[0])
+
+
+def _serial_inflation(
+    feature: Float[np.ndarray, "w n"], target: Float[np.ndarray, "k n"]
+) -> Float[np.ndarray, "k w"]:
+    """Of the variance of the products' sum, if both are autoregressions (Bartlett, 1935). It is mostly 1."""
+    # On rows that are sorted by the target, a useful feature's own effect would pass for a series.
+    noise = standardised(feature - (target.T @ np.linalg.lstsq(target.T, feature.T)[0]).T)
+    product = np.outer(*(np.mean(each[:, 1:] * each[:, :-1], axis=1) for each in (target, noise)))
+    return np.where(product > _SERIAL_ERRORS / target.shape[1] ** 0.5, (1 + product) / (1 - product), 1)
 
 
 def standardised(residuals: Float[np.ndarray, "k n"]) -> Float[np.ndarray, "k n"]:

@@ -1,27 +1,27 @@
 """`FDRSelector`: the features that matter given the others, with a controlled false discovery rate."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, replace
-from itertools import compress
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from scipy import linalg, sparse, stats
+from scipy import linalg, stats
 
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs._utils.text import warn
 from jaxfs.core.checks import check_number, listing
 from jaxfs.data.aliases import Rows, TableLike, TargetLike
 from jaxfs.data.basis import Basis, most_categories
-from jaxfs.data.column_notices import column_notices
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.names import Columns
+from jaxfs.data.names import Columns, nominal_mask
+from jaxfs.data.safeguards import INTERPOLATED, OFF, Safeguards
 from jaxfs.data.scaling import Scaling
 from jaxfs.data.table import Table
-from jaxfs.data.target import Target
+from jaxfs.data.target import SURVIVAL, Target
 from jaxfs.evidence.fdr.distillation import (
+    Controls,
     ForwardSelection,
     Outputs,
     all_controls,
@@ -29,16 +29,14 @@ from jaxfs.evidence.fdr.distillation import (
     unshrunk_residuals,
 )
 from jaxfs.evidence.fdr.randomisation import Residuals, p_values, standardised
+from jaxfs.evidence.fdr.units import Units
+from jaxfs.objectives.registry import OBJECTIVES
 from jaxfs.selection.selector import Selector
 
 _FEWEST_TESTED, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS = 100, 2000, 2_000_000
 _PATIENCE = 10  # forward steps
 _ALIKE = 0.8  # the share of a feature's variance that the others explain
-_SERIAL = 0.2  # at which a statistic's variance is 1.4 times the assumed one
-_ORDERED = (
-    "Neighbouring rows are alike, as in a time series or in runs from one subject, so far more discoveries "
-    "may be false than fdr says. Pass groups, or use the changes from row to row."
-)
+_MOST_SPARSE_CELLS = 2**26  # each becomes several cells of the basis
 
 
 @dataclass(eq=False, repr=False)
@@ -55,10 +53,10 @@ class FDRSelector(Selector):
     3. Measure how far the two residuals agree, and compare that with random permutations of their rows.
 
     It departs from the paper in using forward selection for the lasso, and permuted residuals for draws from
-    a known distribution of the features. So the rate is approximate rather than exact. It assumes that rows
-    (or groups) are independent, and that a sum of smooth effects of a few other features accounts either
-    for the target or for feature j. Where that fails, more discoveries are false. It misses features that
-    matter only together, as in an exclusive or, and near-copies, since neither adds anything to the other.
+    a known distribution of the features. So the rate is approximate rather than exact. It assumes that groups
+    are independent, and that a sum of smooth effects of a few other features accounts either for the target
+    or for feature j. Where that fails, more discoveries are false. It misses features that matter only
+    together, as in an exclusive or, and near-copies, since neither adds anything to the other.
 
     Parameters
     ----------
@@ -68,6 +66,9 @@ class FDRSelector(Selector):
         By default, as the target's values suggest.
     nominal : names or positions, optional
         Columns of numbers that stand for categories. Text and categorical columns always do.
+    safeguards : bool, default=True
+        As for `FeatureSelector`: copies and a subject's rows become groups, rows that resemble their
+        neighbours are a series, and IDs are left out. False takes the table as it is.
     random_state : int, optional
         Seeds the permutations.
 
@@ -97,9 +98,10 @@ class FDRSelector(Selector):
     _: KW_ONLY
     task: str = "auto"
     nominal: Columns | None = None
+    safeguards: bool = True
     random_state: Seed = None
 
-    def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None) -> Self:
+    def fit(self, X: TableLike, y: TargetLike, groups: TargetLike = None, time: TargetLike = None) -> Self:
         """Test each feature.
 
         Parameters
@@ -111,19 +113,22 @@ class FDRSelector(Selector):
         groups : array of shape (n_rows,), optional
             Rows that share a value, such as a patient's visits, are not independent. So each group counts as
             one row, of their means, and what varies only within groups is not seen.
+        time : array of shape (n_rows,), optional
+            Numbers or dates. What the rows owe to a trend and to earlier rows is then taken off, so that
+            drifting with the target is no evidence.
         """
         if (fdr := check_number("fdr", self.fdr, 0, 1)) in {0, 1}:
             raise ValueError(f"fdr must lie between 0 and 1, not {self.fdr}.")
         seed = resolve_seed(self.random_state)
         with self._fitting(X):
-            dataset = Dataset.of(X, y, groups, task=self.task, nominal=self.nominal)
+            dataset = self._checked(Dataset.of(X, y, groups, time=time, task=self.task, nominal=self.nominal))
             table = dataset.table(Scaling("standard"))
-            warn([*dataset.notices, *column_notices(dataset), *_pooled_categories(table)])
-            evidence, notices = _evidence(table, fdr, seed)
+            warn([*dataset.notices, *_pooled_categories(table)])
+            evidence = _evidence(dataset, table, fdr, seed)
         self.scores_, self.pvalues_, self._explained = evidence
         self._names, self.support_ = table.names, stats.false_discovery_control(self.pvalues_) <= fdr
-        self.verdict_ = _verdict(self.evidence_, table, fdr)
-        warn(notices if self.support_.any() else [*notices, self.verdict_])
+        self.verdict_ = _verdict(self.evidence_, table, dataset.groups, fdr)
+        warn([] if self.support_.any() else [self.verdict_])
         return self
 
     @property
@@ -137,6 +142,19 @@ class FDRSelector(Selector):
             "explained_by_others": self._explained,
         }
         return pd.DataFrame(columns, pd.Index(self._names, name="feature"))
+
+    def _checked(self, dataset: Dataset) -> Dataset:
+        if dataset.n_rows * (width := int(dataset.is_sparse.sum())) > _MOST_SPARSE_CELLS:
+            raise ValueError(
+                f"X is sparse, with {dataset.n_rows:,} rows and {width:,} columns. FDRSelector needs it "
+                f"dense, and takes up to {_MOST_SPARSE_CELLS:,} cells. Drop the rarest columns, take a "
+                "sample of the rows, or use FeatureSelector."
+            )
+        named = np.flatnonzero(nominal_mask(self.nominal, dataset.names)).tolist()
+        dataset = Safeguards(self.safeguards, self.task, named=named).applied(dataset)
+        if self.safeguards and dataset.findings.is_interpolated:
+            raise ValueError(f"{INTERPOLATED} To go on all the same, set {OFF}.")
+        return dataset
 
 
 def _pooled_categories(table: Table) -> Iterator[str]:
@@ -157,54 +175,56 @@ def _outputs(target: Target) -> Outputs:
     return linalg.orth(values / np.maximum(abs(values).max(axis=0), 1e-300)).T
 
 
-def _group_means(values: Float[np.ndarray, "k n"], groups: Rows) -> Float[np.ndarray, "k groups"]:
-    """With a mean of 0 and a norm of 1, unless all groups are alike."""
-    shares = sparse.csr_array((1 / np.bincount(groups)[groups], (groups, np.arange(len(groups)))))
-    means = (shares @ values.T).T
-    return standardised(means - means.mean(axis=1, keepdims=True)) / np.float32(np.sqrt(means.shape[1]))
+def _cox_residuals(target: Target, controls: Float[np.ndarray, "c n"]) -> Outputs:
+    """Each row's event less the events that a Cox model expects in its time, with Breslow's baseline.
+
+    What least squares leaves of the events depends on how long a row was watched, and so on its censoring.
+    """
+    risk = np.exp(OBJECTIVES["linear"]().learner(SURVIVAL).fit(controls.T, target.y).predict(controls.T))
+    time = np.unique(target.values, return_inverse=True)[1]
+    hazard = np.bincount(time, target.events) / np.bincount(time, risk)[::-1].cumsum()[::-1]
+    return _outputs(Target(target.events - risk * hazard.cumsum()[time], ()))
 
 
-def _evidence(table: Table, fdr: float, seed: int) -> tuple[Float[np.ndarray, "3 d"], list[str]]:
-    """Each feature's statistic, its p-value and the share of it that its controls explain; and any notice."""
-    basis, outputs = Basis.of(table), _outputs(table.target)
-    if table.groups is not None:
-        basis = replace(basis, columns=_group_means(basis.columns, table.groups))
-        outputs = linalg.orth(_group_means(outputs, table.groups).T).T
-        if not len(outputs):
-            raise ValueError(
-                "All groups have the same mean target, and each group counts as one row, so there is nothing "
-                "to test. For matched sets, give the set as a nominal column instead."
-            )
+def _evidence(dataset: Dataset, table: Table, fdr: float, seed: int) -> Float[np.ndarray, "3 d"]:
+    """Each feature's statistic, its p-value and the share of it that its controls explain."""
+    of_rows, outputs = Basis.of(table), _outputs(table.target)
+    units = Units.of(dataset, of_rows, outputs)
+    basis, outputs = units.reduced(of_rows, outputs)
+
+    def unexplained(controls: Controls) -> tuple[Outputs, Float[np.ndarray, " n"]]:
+        is_cox = table.target.events is not None and len(controls)
+        values = units(_cox_residuals(table.target, of_rows.columns[controls])) if is_cox else outputs
+        return unshrunk_residuals(values, basis.columns[controls])
+
     statistic, explained = np.zeros(basis.n_features), np.full(basis.n_features, np.nan)
-    p_value, notices = np.ones(basis.n_features), []
+    p_value, in_order = np.ones(basis.n_features), dataset.findings.acts or dataset.time is not None
     if len(basis.feature):
         forward, tests = ForwardSelection(basis), []
         of_target = forward.controls(outputs, patience=_PATIENCE)
-        tested = _promising(basis, outputs, of_target, fdr)
         # The feature's controls would change no product, but would spread a rare class over other rows.
-        shared = unshrunk_residuals(outputs, basis.columns[of_target])
+        shared = unexplained(of_target)
+        tested = _promising(basis, np.multiply(*shared), of_target, fdr)
         for j in tested:
             own, controls, (noise, shrinkage) = basis.of_feature(j), of_target, shared
             if j in basis.feature[of_target]:
                 controls = forward.controls(outputs, j, _PATIENCE)
-                noise, shrinkage = unshrunk_residuals(outputs, basis.columns[controls])
+                noise, shrinkage = unexplained(controls)
             left = residuals(own, all_controls(basis, table.nominal, controls, forward.controls(own, j)))
             tests.append(Residuals.of(left, noise, table.nominal[j]))
-            statistic[j] = tests[-1].statistic(shrinkage)
+            statistic[j] = tests[-1].statistic(shrinkage * units.shrinkage, in_order)
             explained[j] = 1 - (left[0] ** 2).sum()
         # Enough for one feature alone to be chosen.
         most = int(np.clip(2 * basis.n_features / fdr, _FEWEST_PERMUTATIONS, _MOST_PERMUTATIONS))
         p_value[tested] = p_values(tests, statistic[tested], most, seed)
-        if any(test.serial_correlation > _SERIAL for test in compress(tests, p_value[tested] < 0.01)):
-            notices.append(_ORDERED)
-    return np.array([statistic, p_value, explained.clip(0)]), notices
+    return np.array([statistic, p_value, explained.clip(0)])
 
 
-def _promising(basis: Basis, outputs: Outputs, controls: Rows, fdr: float) -> Rows:
-    """The target's controls, and the features that agree most with its residuals."""
-    left = standardised(residuals(outputs, basis.columns[controls]))
-    squares: Float[np.ndarray, " d"] = basis.per_feature(((left @ basis.columns.T) ** 2).sum(axis=0))
-    rough = stats.chi2.sf(squares, np.maximum(1, basis.widths) * len(outputs))
+def _promising(basis: Basis, left: Float[np.ndarray, "k n"], controls: Controls, fdr: float) -> Rows:
+    """The target's controls, and the features that agree most with what those leave of it."""
+    agreement = standardised(left) @ basis.columns.T
+    squares: Float[np.ndarray, " d"] = basis.per_feature((agreement**2).sum(axis=0))
+    rough = stats.chi2.sf(squares, np.maximum(1, basis.widths) * len(left))
     rough[basis.feature[controls]] = 0
     passes = stats.false_discovery_control(rough) <= min(0.5, 3 * fdr)
     return np.flatnonzero(
@@ -212,7 +232,7 @@ def _promising(basis: Basis, outputs: Outputs, controls: Rows, fdr: float) -> Ro
     )
 
 
-def _verdict(evidence: pd.DataFrame, table: Table, fdr: float) -> str:
+def _verdict(evidence: pd.DataFrame, table: Table, groups: Rows | None, fdr: float) -> str:
     chosen, rate = evidence.selected.to_numpy(), f"at a false discovery rate of {fdr:g}"
     n_classes, n_rows = len(table.target.classes), len(table.values)
     alone = stats.chi2.sf(n_rows * table.correlations(), max(1, n_classes)) < fdr / len(evidence)
@@ -229,6 +249,6 @@ def _verdict(evidence: pd.DataFrame, table: Table, fdr: float) -> str:
     if evidence.q_value.min() < 1:
         best = evidence.sort_values(["q_value", "p_value"]).iloc[0]
         outcome += f" The nearest, {best.name!r}, needs fdr={best.q_value:.2g}."
-    size = f"{n_rows} rows" if table.groups is None else f"{table.groups.max() + 1} groups"
+    size = f"{n_rows} rows" if groups is None else f"{groups.max() + 1} groups"
     weak = f" Any effects are too weak for {size}, or act only together."
     return outcome + (copies or weak)
