@@ -13,18 +13,25 @@ from jaxtyping import Float
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs._utils.text import warn
 from jaxfs.core.checks import check_count
-from jaxfs.core.evaluator import Masks
-from jaxfs.data.aliases import CV, Estimator, TableLike, TargetLike
+from jaxfs.core.evaluator import Mask, Masks
+from jaxfs.data.aliases import CV, Estimator, Label, TableLike, TargetLike
+from jaxfs.data.folds import Folds, fifths
 from jaxfs.data.frames import own_copy
+from jaxfs.data.target import REGRESSION
 from jaxfs.evidence.assessment import Assessment
-from jaxfs.evidence.intervals import jackknife_blocks, n_trials
-from jaxfs.evidence.permutations import shuffled_rows, with_progress
+from jaxfs.evidence.intervals import independent_units, jackknife_blocks, n_trials
+from jaxfs.evidence.permutations import shuffle_for, with_progress
+from jaxfs.evidence.series import time_steps
 from jaxfs.evidence.size_curve import subsets_by_size
+from jaxfs.evidence.tails import tail_loss
 from jaxfs.objectives.model_scorer import ModelScorer, Trial
 from jaxfs.objectives.predictions import prediction_frame, truth_frame
 from jaxfs.objectives.scorers import Scorer
-from jaxfs.objectives.scoring import check_folds
+from jaxfs.objectives.scoring import OF_CONFIDENCE, OF_POSITIVES, check_folds
 from jaxfs.selection.procedure import Choice, Procedure, finished
+
+_MOST_PERMUTATIONS = 100_000
+_ROWS_OF_A_TAIL = 5000  # so many hold enough of a long tail for their own variance to show it
 
 
 def assess(
@@ -105,7 +112,9 @@ class OuterFolds:
     def __init__(
         self, procedure: Procedure, cv: CV = 5, random_state: Seed = 0, n_permutations: int = 0
     ) -> None:
-        self._n_permutations = check_count("n_permutations", n_permutations, minimum=0)
+        self._n_permutations = check_count(
+            "n_permutations", n_permutations, minimum=0, limit=_MOST_PERMUTATIONS
+        )
         self.procedure, dataset, scorer = procedure, procedure.dataset, procedure.scorer
         self._cv, self._space = list(cv) if isinstance(cv, Iterator) else cv, procedure.space
         self.folds = procedure.outer_folds(self._cv, resolve_seed(random_state))
@@ -113,12 +122,16 @@ class OuterFolds:
         self.trains = [dataset.take(train, pad=True) for train, _ in self.folds.explicit]
         self._tests = [test for _, test in self.folds.explicit]
         self.in_time = len(self.trains) > 1 and self.folds.in_time_order
+        steps = time_steps(dataset, self.in_time)
+        self._units = independent_units(dataset.groups, steps, dataset.n_rows)
+        if self._n_permutations:
+            self._shuffle = shuffle_for(dataset, steps, self.in_time or dataset.time is not None)
         of_search = procedure.check(min(self.trains, key=lambda train: train.n_rows))
         self.notices = list(dict.fromkeys([*procedure.notices(), *self.folds.notices, *of_search]))
 
     def assess(self, choices: Iterable[Choice] | None = None) -> tuple[Assessment, list[str]]:
         """With any further notices. `choices` are those of `trains`, if they are part of a larger batch."""
-        scorer, dataset, tested = self.procedure.scorer, self.procedure.dataset, self.folds.tested
+        scorer, dataset = self.procedure.scorer, self.procedure.dataset
         everything = self._scores(scorer, self._trials(scorer, None))
         if np.isnan(everything[0]).all():
             raise ValueError(f"The score {scorer.scoring} is undefined (NaN) on every outer fold.")
@@ -127,6 +140,8 @@ class OuterFolds:
         search_scores = [choice.search and choice.search.search_score for choice in choices]
         trials = list(self._trials(scorer, masks))
         scores, jackknife = self._scores(scorer, trials)
+        predictions = self._predictions(trials)
+        later = [notice for choice in choices for notice in choice.notices if notice not in self.notices]
         report = Assessment(
             scores,
             everything[0],
@@ -139,15 +154,17 @@ class OuterFolds:
             scorer.model_name,
             first.fallback if first else None,
             float(np.mean([len(test) / len(train) for train, test in self.folds.explicit])),
-            tuple(self.notices),
-            self._predictions(trials),
-            n_trials=n_trials(scorer.scoring, scorer.positive, dataset.target.take(np.unique(tested))),
+            tuple(dict.fromkeys([*self.notices, *later])),
+            predictions,
+            n_trials=self._n_trials(predictions),
             jackknife=None if jackknife is None else np.array([jackknife, everything[1]]),
             is_searchs_model=self.procedure.final_estimator is None,
             size_curve=partial(self._by_size, choices),
+            pos_label=_positive_label(scorer),
+            tail_loss=self._tail_loss(trials, masks[0]),
+            overlap=_overlap(self.folds),
         )
-        later = [notice for choice in choices for notice in choice.notices]
-        return report, [notice for notice in later if notice not in self.notices]
+        return report, later
 
     def with_model(self, report: Assessment, scorer: ModelScorer) -> Assessment:
         """The same folds' subsets, and all features, under another model."""
@@ -164,10 +181,9 @@ class OuterFolds:
 
     def _permutation_scores(self) -> Iterator[float]:
         """Stratified splits depend on the target, so each permutation draws its own."""
-        rng, dataset = np.random.default_rng(self.folds.seed), self.procedure.dataset
+        rng = np.random.default_rng(self.folds.seed)
         for _ in range(self._n_permutations):
-            order, score = shuffled_rows(rng, dataset.n_rows, dataset.groups, self.in_time), np.nan
-            shuffled = self.procedure.with_targets_of(order)
+            shuffled, score = self.procedure.with_targets_of(self._shuffle(rng)), np.nan
             with suppress(ValueError):  # such as a fold that is left with one class
                 rows, tests = zip(*shuffled.dataset.folds(self._cv, self.folds.seed).explicit, strict=True)
                 trains = [shuffled.dataset.take(each, pad=True) for each in rows]
@@ -186,11 +202,36 @@ class OuterFolds:
         """If there is a single score, also that without each block of the test rows."""
         if len(self.trains) > 1 and not self.folds.is_pooled:
             return scorer.scores(trials, pooled=False), None
-        trials, blocks = list(trials), jackknife_blocks(np.concatenate(self._tests), self.folds.groups)
+        trials, blocks = list(trials), jackknife_blocks(self._units[np.concatenate(self._tests)])
         scores, jackknife = scorer.scores(trials, self.folds.is_pooled), np.full(len(blocks), np.nan)
         with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # the rest may lack a class
             jackknife = scorer.partial_scores(trials, blocks)
         return scores, jackknife
+
+    def _n_trials(self, predictions: pd.DataFrame) -> float | None:
+        scorer, (rows, first) = self.procedure.scorer, np.unique(np.sort(self.folds.tested), True)
+        tested = scorer.dataset.target.take(rows)
+        missed = tested.strata > 0  # with no predicted classes, these show how alike a unit's rows are
+        if tested.classes and "prediction" in predictions:
+            missed = (predictions.prediction != predictions.target).to_numpy()[first]
+        return n_trials(scorer.scoring, scorer.positive, tested, self._units[rows], missed)
+
+    def _tail_loss(self, trials: list[Trial], mask: Mask) -> float:
+        """One hold-out sees little of a tail, so its training rows are predicted too, a fifth at a time."""
+        scorer, tested = self.procedure.scorer, np.unique(self.folds.tested)
+        if (
+            scorer.dataset.target.task != REGRESSION
+            or callable(scorer.given_scoring)
+            or len(tested) > _ROWS_OF_A_TAIL
+        ):
+            return 0.0
+        rows, train = self.folds.explicit[0][0], self.trains[0]
+        is_extended = len(trials) == 1 and train.n_rows <= _ROWS_OF_A_TAIL
+        parts = fifths(train.target, train.units, self.folds.seed) if is_extended else []
+        # A fifth fewer rows may be too few for a user's model.
+        with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+            trials = trials + [scorer.trial(train.take(own), rows[other], mask) for own, other in parts]
+        return tail_loss(scorer, trials, tested, self._units)
 
     def _predictions(self, trials: list[Trial]) -> pd.DataFrame:
         tested = self.procedure.dataset.take(rows := np.concatenate(self._tests))
@@ -215,3 +256,18 @@ class OuterFolds:
                 rows[size] = scores.mean(), *report.sampling.interval(scores, jackknife)
         frame = pd.DataFrame.from_dict(rows, "index", columns=["test_score", "low", "high"])
         return frame.sort_index().rename_axis("n_features")
+
+
+def _positive_label(scorer: ModelScorer) -> Label:
+    """Of two classes, a score of the confidence is the same for either."""
+    classes = scorer.dataset.target.classes
+    is_of_one = scorer.scoring in OF_POSITIVES + OF_CONFIDENCE * (len(classes) > 2)
+    return classes[scorer.positive] if is_of_one and scorer.positive is not None else None
+
+
+def _overlap(folds: Folds) -> float:
+    """The share of its training rows that a fold has in common with another, in the mean over all pairs."""
+    trains = [train for train, _ in folds.explicit]
+    sizes = np.array(list(map(len, trains)))
+    shares = np.bincount(np.concatenate(trains), np.repeat(sizes**-0.5, sizes))
+    return float((shares @ shares / len(sizes) - 1) / max(1, len(sizes) - 1))

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
+from scipy import special
 
+from jaxfs.data.aliases import Label
 from jaxfs.driver import plots
 from jaxfs.evidence.intervals import Interval, Sampling, with_interval
 from jaxfs.migrations import Stored
@@ -46,13 +48,15 @@ class Assessment(Stored):
     test_ratio : float or None
         Test rows over training rows, in the mean over the outer folds.
     warnings : tuple of str
-        Reasons to doubt the scores: repeated rows, or rows in time order.
+        Every notice: what the safeguards did, and any reason to doubt the scores.
     predictions : DataFrame
         For each tested row, by its label: its `fold`, its `target`, and the `prediction` of the fold that
         held it out, with a `probability_...` for each class. Repeated splits list a row once for each.
     permutation_scores : float array or None
         The `test_score` with each shuffled target.
-    size_curve, n_trials, jackknife, is_searchs_model
+    pos_label : label or None
+        The positive class, if the score is about one.
+    size_curve, n_trials, jackknife, is_searchs_model, tail_loss, overlap
         What `by_size`, the intervals and the summary are computed from.
 
     Examples
@@ -82,6 +86,9 @@ class Assessment(Stored):
     n_trials: float | None = None
     jackknife: Float[np.ndarray, "2 blocks"] | None = None  # of a single score, and that of all features
     is_searchs_model: bool = True  # whether the model that was scored is the one that guided the search
+    pos_label: Label = None
+    tail_loss: float = 0.0
+    overlap: float = np.nan  # the share of its training rows that a fold has in common with another
 
     @property
     def test_score(self) -> float:
@@ -143,11 +150,25 @@ class Assessment(Stored):
 
     @property
     def stability(self) -> float:
-        """The index of Nogueira, Sechidis and Brown (2018): 1 if all folds agree, about 0 by chance."""
+        """The index of Nogueira, Sechidis and Brown (2018): 1 if all folds agree, 0 for random choices."""
         if len(self.masks) < 2:
             return np.nan
         variance, share = self.masks.var(axis=0, ddof=1).mean(), self.masks.mean()
         return float(1 - variance / (share * (1 - share))) if variance else 1.0
+
+    @property
+    def chance_stability(self) -> float:
+        """What a ranking of the columns gets on pure noise, since folds share rows and with them their luck.
+
+        A column is taken as chosen if a normal statistic is large. In two folds those correlate by `overlap`.
+        """
+        share = self.masks.mean()
+        if len(self.masks) < 2 or not 0 < share < 1:
+            return np.nan
+        angle = np.arccos(np.clip(self.overlap, 0, 1)) / 2
+        slopes = np.tan([angle, np.pi / 2 - angle])
+        in_one_only = 4 * special.owens_t(special.ndtri(share / 2), slopes).sum() - share
+        return float(1 - in_one_only / (share * (1 - share)))
 
     @property
     def verdict(self) -> str:
@@ -187,7 +208,8 @@ class Assessment(Stored):
 
     @property
     def score_name(self) -> str:
-        return f"{self.scoring} of {self.model}" if self.model else self.scoring
+        name = f"{self.scoring} of {self.model}" if self.model else self.scoring
+        return name if self.pos_label is None else f"{name} (positive class {self.pos_label!r})"
 
     @property
     def p_value_text(self) -> str:
@@ -208,7 +230,7 @@ class Assessment(Stored):
     def sampling(self) -> Sampling:
         n_folds = len(self.test_scores) if self.jackknife is None else len(self.masks)
         ratio = self.test_ratio or 1 / max(1, n_folds - 1)
-        return Sampling(1 + n_folds * ratio, self.scoring, self.n_trials)
+        return Sampling(1 + n_folds * ratio, self.scoring, self.n_trials, self.tail_loss)
 
     def _replicates(self, selected: int, everything: int) -> Float[np.ndarray, " blocks"] | None:
         if self.jackknife is None:
@@ -234,7 +256,10 @@ class Assessment(Stored):
                 f" (none in {n_empty} of {len(self.masks)} folds, which predict a constant)"
             )
         if len(self.masks) > 1 and self.masks.any():
-            facts["stability"] = f"{self.stability:.2f} (1: every fold chose the same; 0: chance)"
+            of_noise = (
+                "" if np.isnan(self.chance_stability) else f"; noise: about {self.chance_stability:.2f}"
+            )
+            facts["stability"] = f"{self.stability:.2f} (1: every fold chose the same{of_noise})"
         if self.search_score is not None:
             is_comparable = self.is_searchs_model and self.search_scoring == self.scoring
             doubt = ", so too high" if is_comparable and self.search_score > self.test_score + 1e-6 else ""

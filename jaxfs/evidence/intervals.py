@@ -5,16 +5,17 @@ of Nadeau and Bengio (2003), with Student's t on J - 1 degrees of freedom:
 
     s² (1 / J + test rows / training rows)
 
-Three departures. A hold-out and leave-one-out give a single score, so there the variance comes from a
+Four departures. A hold-out and leave-one-out give a single score, so there the variance comes from a
 delete-a-group jackknife of the test rows (Kott, 2001), and is raised by the same factor. Losses are skewed,
-so the bad end of a loss's interval is found on a log scale. And a few folds may agree by chance,
-so the interval of a score that is a share is never narrower than Wilson's.
+so the bad end of a loss's interval is found on a log scale. In regression that end also allows for a long
+tail (`tails`). And a few folds may agree by chance, so the interval of a score that is a share is never
+narrower than Wilson's.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from scipy import stats
 
 from jaxfs.data.aliases import Rows
@@ -26,6 +27,7 @@ Scores = Float[np.ndarray, " scores"]
 
 _Z = 1.96
 _N_BLOCKS = 20
+_UNSEEN_UNITS = 0.25  # wholly wrong, which `n_trials` adds to those that were tested
 _OF_ALL_CLASSES = ("balanced_accuracy", "precision", "recall", "specificity", "f1", "roc_auc")
 _SHARES = ("accuracy", *_OF_ALL_CLASSES, "average_precision", CONCORDANCE)
 
@@ -35,7 +37,8 @@ class Sampling(NamedTuple):
 
     inflation: float  # of the variance that independent scores would have: 1 + J test rows / training rows
     scoring: str
-    n_trials: float | None = None  # of a score that is a share: the rows that it is in effect a share of
+    n_trials: float | None = None  # of a score that is a share: the independent trials that it is a share of
+    tail_loss: float = 0.0  # the least by which a regression's interval reaches below the score
 
     def interval(self, scores: Scores, jackknife: Scores | None = None) -> Interval:
         """`jackknife` holds a single score without each block of test rows in turn."""
@@ -43,6 +46,7 @@ class Sampling(NamedTuple):
         low, high = mean - margin, mean + margin
         if self._limits[1] == 0 and mean < 0:
             low = mean * np.exp(margin / -mean)
+        low = min(low, mean - self.tail_loss)
         if self.n_trials and not np.isnan(margin):
             pull = _Z**2 / self.n_trials
             reach = np.sqrt(pull * max(0, mean * (1 - mean)) + pull**2 / 4)
@@ -52,7 +56,7 @@ class Sampling(NamedTuple):
         return low, high
 
     def gain_interval(self, gains: Scores, jackknife: Scores | None, models_differ: bool) -> Interval:
-        """Two models that agree on all n rows may still differ on 3 in n."""
+        """Two models that agree on all n trials may still differ on 3 in n."""
         margin = self._margin(gains, jackknife)
         if self.n_trials and models_differ:
             margin = float(np.maximum(margin, 3 / self.n_trials))
@@ -74,10 +78,32 @@ class Sampling(NamedTuple):
         return limits.get(metric, (-np.inf, np.inf))
 
 
-def n_trials(scoring: str, positive: int | None, tested: Target) -> float | None:
-    """A score that weighs classes alike is as uncertain as its rare classes make it."""
+def independent_units(groups: Rows | None, steps: Rows | None, n_rows: int) -> Rows:
+    """Each row's: itself, its group, or in a series a block of about √n rows, as for batch means."""
+    if steps is None:
+        return np.arange(n_rows) if groups is None else groups
+    first_of_group = np.arange(n_rows) if groups is None else np.unique(steps, return_index=True)[1][steps]
+    return first_of_group // int(n_rows**0.5)
+
+
+def n_trials(
+    scoring: str, positive: int | None, tested: Target, units: Rows, missed: Bool[np.ndarray, " n"]
+) -> float | None:
+    """The units, and more only as far as the misses show that the rows of one are unlike (Kish, 1965)."""
     if scoring not in NAMES or (metric := metric_of(scoring)) not in _SHARES:
         return None
+    sizes, deviations = np.bincount(units), missed - missed.mean()
+    size = np.average(sizes, weights=sizes)
+    design_effect = (np.sum(np.bincount(units, deviations) ** 2) + _UNSEEN_UNITS * size**2) / (
+        np.sum(deviations**2) + _UNSEEN_UNITS * size
+    )
+    distinct = tested.take(np.unique([units, tested.strata], axis=1, return_index=True)[1])
+    n_units = min(_count(metric, positive, distinct), float(np.count_nonzero(sizes)))
+    return float(max(n_units, _count(metric, positive, tested) / max(1, design_effect)))
+
+
+def _count(metric: str, positive: int | None, tested: Target) -> float:
+    """A score that weighs classes alike is as uncertain as its rare classes make it."""
     if tested.events is not None:
         return float(tested.events.sum())
     if metric == "accuracy":
@@ -88,9 +114,9 @@ def n_trials(scoring: str, positive: int | None, tested: Target) -> float | None
     return float(len(counts[1]) * stats.hmean(counts[1]))
 
 
-def jackknife_blocks(tested: Rows, groups: Rows | None) -> list[Rows]:
-    """For each of some random blocks of whole groups, the places in `tested` that lie outside it."""
-    units, unit = np.unique(tested if groups is None else groups[tested], return_inverse=True)
+def jackknife_blocks(units: Rows) -> list[Rows]:
+    """For each of some random blocks of whole units, the places that lie outside it."""
+    units, unit = np.unique(units, return_inverse=True)
     block = np.random.default_rng(0).permutation(len(units))[unit] % _N_BLOCKS
     return [np.flatnonzero(block != each) for each in np.unique(block)] if len(units) > 1 else []
 

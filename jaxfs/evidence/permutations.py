@@ -1,29 +1,84 @@
-"""A test against chance: the whole assessment again, on shuffled targets (Ojala and Garriga, 2010)."""
+"""A test against chance: the whole assessment again, on shuffled targets (Ojala and Garriga, 2010).
 
-from collections.abc import Iterable, Iterator
+A shuffle gives, for each row, the row whose target it takes. It keeps what ties rows to each other.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
+from jaxtyping import Float
+from scipy import signal, stats
 
 from jaxfs.data.aliases import Rows
+from jaxfs.data.dataset import Dataset
+from jaxfs.evidence.series import Series, trend, whitening_filter
 
 T = TypeVar("T")
+Rng = np.random.Generator
+
+_DRIFT, _BY_CHANCE = 0.05, 12  # the share of the variance that a trend explains; the second over the rows
+_NO_NULL = (
+    "The target drifts along the rows. With {}, no shuffle keeps that drift, so a test against chance would "
+    "give false alarms. Set n_permutations=0, or test one {} at a time. If the rows are only sorted, put "
+    "them in a random order."
+)
 
 
-def shuffled_rows(rng: np.random.Generator, n_rows: int, groups: Rows | None, in_time: bool) -> Rows:
-    """For each row, the row whose target it takes. The order keeps what ties rows to each other.
+def shuffle_for(dataset: Dataset, steps: Rows | None, in_time: bool) -> Callable[[Rng], Rows]:
+    """`steps` are those of a series. It is rotated only if it is steady, since that would move its drift."""
+    target = dataset.target
+    if steps is None:
+        groups = dataset.groups
+        return lambda rng: (
+            rng.permutation(dataset.n_rows) if groups is None else _exchanged(rng, groups, in_time)
+        )
+    values = (target if target.events is None else target.single).values
+    values = values[:, None] == np.unique(values)[1:] if target.classes else values
+    series = values.reshape(len(values), -1).T.astype(float)
+    # A surrogate leaves half of a rare value's rows as they are, which costs power.
+    is_continuous = len(series) == 1 and len(np.unique(series)) > len(values) / 4
+    if not is_continuous and not _drifts(series):
+        return lambda rng: np.roll(np.arange(len(values)), rng.integers(1, len(values)))
+    if len(series) > 1:
+        words = ("three classes or more", "class") if target.classes else ("several targets", "target")
+        raise ValueError(_NO_NULL.format(*words))
+    return partial(_surrogate, series[0], steps)
 
-    Rows in time order are rotated. Each group takes the shuffled targets of another (Winkler et al., 2015),
-    and if it is the larger, takes some of them twice.
-    """
-    if in_time:
-        return np.roll(np.arange(n_rows), rng.integers(1, n_rows))
-    if groups is None:
-        return rng.permutation(n_rows)
-    sizes, shuffled = np.bincount(groups), np.lexsort((rng.random(n_rows), groups))
+
+def _exchanged(rng: Rng, groups: Rows, in_time: bool) -> Rows:
+    """Each group takes the targets of another (Winkler et al., 2015), and some twice if it is the larger."""
+    rows = np.arange(len(groups))
+    sizes, shuffled = np.bincount(groups), np.lexsort((rows if in_time else rng.random(len(rows)), groups))
     starts, giver = sizes.cumsum() - sizes, rng.permutation(len(sizes))[groups]
-    place = np.argsort(np.argsort(groups, kind="stable")) - starts[groups]
-    return shuffled[starts[giver] + place % sizes[giver]]
+    place = _ranks(groups) - starts[groups]
+    return shuffled[starts[giver] + place * sizes[giver] // sizes[groups]]
+
+
+def _drifts(series: Series) -> bool:
+    """In its level or its spread."""
+    both = stats.rankdata([*series, *abs(series - np.median(series, axis=1, keepdims=True))], axis=1)
+    share = max(_DRIFT, _BY_CHANCE / series.shape[1])
+    return bool((trend(both).var(axis=1) > share * both.var(axis=1) + 1e-6).any())
+
+
+def _surrogate(values: Float[np.ndarray, " n"], steps: Rows, rng: Rng) -> Rows:
+    """The values in the order of a series with their trend and autoregression.
+
+    Its innovations are their own with random signs (a wild bootstrap), so it keeps a drifting variance too.
+    Within a step the rows are shuffled.
+    """
+    levels = np.bincount(steps, values)[None] / np.bincount(steps)
+    whitening = whitening_filter(rest := levels - trend(levels))
+    innovations = signal.lfilter(whitening, 1, rest) * rng.choice([-1, 1], rest.shape)
+    shift = (signal.lfilter([1], whitening, innovations) - rest)[0, steps]
+    within = np.lexsort((rng.random(len(steps)), steps))[_ranks(steps)]
+    return np.argsort(values, kind="stable")[_ranks(values[within] + shift)]
+
+
+def _ranks(values: np.ndarray) -> Rows:
+    return np.argsort(np.argsort(values, kind="stable"))
 
 
 def with_progress(items: Iterable[T], total: int, shown: bool) -> Iterator[T]:

@@ -7,7 +7,7 @@ from sklearn.feature_selection import SelectKBest, SequentialFeatureSelector
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, cross_val_score
+from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit, cross_val_predict, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -32,15 +32,16 @@ def with_masks(masks, test=(0.8, 0.9), everything=(0.8, 0.9)):
 def test_scores_are_those_of_a_pipeline_that_learns_everything_inside_each_fold():
     gaps = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
     gaps[0, :3] = 50  # it would squash the scale if it were seen while in a test fold
-    report = assess(quick(KNN()), gaps, Y, cv=FOLDS)
+    plain = KNN(clip_outliers=False)
+    report = assess(quick(plain), gaps, Y, cv=FOLDS)
     model = [SimpleImputer(strategy="median"), MinMaxScaler(), KNeighborsClassifier()]
     assert report.test_scores == pytest.approx(
-        cross_val_score(make_pipeline(quick(KNN()), *model), gaps, Y, cv=FOLDS)
+        cross_val_score(make_pipeline(quick(plain), *model), gaps, Y, cv=FOLDS)
     )
     assert report.all_features_scores == pytest.approx(
         cross_val_score(make_pipeline(*model), gaps, Y, cv=FOLDS)
     )
-    fits = [quick(KNN()).fit(gaps[train], Y[train]) for train, _ in FOLDS.split(X)]
+    fits = [quick(plain).fit(gaps[train], Y[train]) for train, _ in FOLDS.split(X)]
     assert report.search_score == pytest.approx(np.mean([fit.search_score_ for fit in fits]))
     np.testing.assert_allclose(report.selection_frequency, np.mean([fit.support_ for fit in fits], axis=0))
 
@@ -72,7 +73,7 @@ def test_leave_one_out_pools_predictions():
 def test_groups_are_whole_in_outer_and_inner_splits(selector):
     patient = np.arange(N_ROWS) // 6
     noise, labels = np.random.default_rng(0).normal(size=(20, 12))[patient], patient % 2
-    assert assess(selector, noise, labels).test_score > 0.85
+    assert assess(selector, noise, labels, safeguards=False).test_score > 0.85
     report = assess(selector, noise, labels, groups=patient)
     assert report.test_score < 0.7
     assert report.search_score < 0.95
@@ -81,6 +82,23 @@ def test_groups_are_whole_in_outer_and_inner_splits(selector):
 def test_stability_is_nogueiras_index():
     # Frequencies 1, 2/3, 1/3, 0, 0: 1 - (3/2)(4/9)/5 / (0.4 * 0.6)
     assert with_masks([[1, 1, 0, 0, 0], [1, 1, 0, 0, 0], [1, 0, 1, 0, 0]]).stability == pytest.approx(4 / 9)
+
+
+def test_the_stability_of_noise_is_what_a_filter_gets_on_it():
+    noise = np.random.default_rng(0).normal(size=(N_ROWS, 2000))
+    for cv in 2, 10, TimeSeriesSplit(3):
+        report = assess(SelectKBest(k=200), noise, Y, cv=cv, final_estimator=GaussianNB())
+        assert report.chance_stability == pytest.approx(report.stability, abs=0.05)
+    assert f"noise: about {report.chance_stability:.2f}" in repr(report)
+
+
+def test_the_text_names_the_positive_class_and_holds_every_notice():
+    labels, table = np.where(X[:, 0] > 1.3, "ill", "well"), pd.DataFrame(X[:, 1:]).add_prefix("x")
+    with pytest.warns(UserWarning, match="positive class|taken as an ID") as caught:
+        report = assess(SelectKBest(k=2), table.assign(id=range(N_ROWS)), labels, scoring="recall")
+    assert "recall of 5-NN (positive class 'ill')" in repr(report)
+    assert report.warnings == tuple(str(each.message) for each in caught)
+    assert assess(SelectKBest(k=2), table, labels, scoring="roc_auc").pos_label is None
 
 
 def test_says_plainly_when_selection_did_not_help():
@@ -161,8 +179,7 @@ def test_one_split_is_doubted_and_the_search_score_names_its_metric():
 def test_a_category_keeps_its_meaning_after_a_pipelines_preprocessing():
     table = pd.DataFrame({"soil": np.random.default_rng(0).choice(list("pqr"), N_ROWS), "noise": X[:, 5]})
     imputer = SimpleImputer(strategy="most_frequent").set_output(transform="pandas")
-    with pytest.warns(UserWarning, match="'soil' looks like a leak"):
-        report = assess(make_pipeline(imputer, FeatureSelector("forward")), table, table.soil == "p")
+    report = assess(make_pipeline(imputer, FeatureSelector("forward")), table, table.soil == "p")
     assert report.test_score == 1
 
 

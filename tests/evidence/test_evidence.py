@@ -13,7 +13,9 @@ from sklearn.model_selection import KFold, RepeatedKFold, cross_val_predict, cro
 from sklearn.pipeline import make_pipeline
 
 from jaxfs import CFS, FeatureSelector, assess, stand_ins
-from jaxfs.evidence.permutations import shuffled_rows
+from jaxfs.data.dataset import Dataset
+from jaxfs.evidence.permutations import shuffle_for
+from jaxfs.evidence.series import time_steps
 
 X, Y = classes()
 FOLDS = KFold(5, shuffle=True, random_state=0)
@@ -32,11 +34,31 @@ def test_intervals_are_nadeau_and_bengios():
     assert pickle.loads(pickle.dumps(report)).interval == report.interval
 
 
-def test_folds_that_all_score_perfectly_still_leave_doubt():
-    report = assess(SelectKBest(k=1), np.c_[Y + X[:, 5] / 100, X[:, 4] / 100], Y, **LOGISTIC)
-    wilson = stats.binomtest(N_ROWS, N_ROWS).proportion_ci(method="wilson")
+@pytest.mark.parametrize(("groups", "n_trials"), [(None, N_ROWS), (np.arange(N_ROWS) // 8, 15)])
+def test_folds_that_all_score_perfectly_leave_the_doubt_of_their_rows_or_groups(groups, n_trials):
+    table = np.c_[Y + X[:, 5] / 100, X[:, 4] / 100]
+    with pytest.warns(UserWarning, match="all but gives the target"):
+        report = assess(SelectKBest(k=1), table, Y, groups=groups, **LOGISTIC)
+    wilson = stats.binomtest(n_trials, n_trials).proportion_ci(method="wilson")
     assert report.interval == pytest.approx(wilson, abs=1e-4)
-    assert report.gain_interval == pytest.approx((-3 / N_ROWS, 3 / N_ROWS))
+    assert report.gain_interval == pytest.approx((-3 / n_trials, 3 / n_trials))
+
+
+def test_rows_count_for_more_than_their_groups_only_if_they_are_missed_apart():
+    subject, noise = np.arange(N_ROWS) // 4, X[:, 3:]
+    assert assess(SelectKBest(k=2), noise, Y, groups=subject, **LOGISTIC).n_trials > 80
+    assert assess(
+        SelectKBest(k=2), noise[subject], Y[subject], groups=subject, **LOGISTIC
+    ).n_trials == pytest.approx(30)
+
+
+def test_a_hold_out_that_lacks_the_long_tail_still_covers_its_error():
+    y = 3 * X[:, 3] + np.random.default_rng(1).lognormal(size=N_ROWS)
+    rows = np.argsort(y - 3 * X[:, 3])
+    cv = [(np.setdiff1d(rows, rows[:100:4]), rows[:100:4])]
+    options = {"cv": cv, "scoring": "mse", "final_estimator": LinearRegression()}
+    report = assess(SelectKBest(f_regression, k=1), X, y, **options)
+    assert -report.test_score < 1.5 < stats.lognorm(1).var() < -report.interval[0] < 15
 
 
 @pytest.mark.parametrize(("cv", "n_rows", "inflation"), [(1 / 3, 60, 1.5), ("loo", 20, 1 + 20 / 19)])
@@ -98,16 +120,36 @@ def test_the_p_value_counts_whole_selections_on_shuffled_targets(capsys):
     assert not capsys.readouterr().err
 
 
+def shuffles(y, count=20, **given):
+    dataset, rng = Dataset.of(np.zeros((len(y), 1)), y, **given), np.random.default_rng(0)
+    shuffle = shuffle_for(dataset, time_steps(dataset), "time" in given)
+    return np.array([shuffle(rng) for _ in range(count)])
+
+
 def test_permutations_keep_groups_and_time_whole():
-    rng, groups, seen = np.random.default_rng(0), np.array([3, 0, 3, 1, 1, 0, 2, 0, 2, 2, 2]), set()
-    for _ in range(20):
-        givers = pd.Series(groups[shuffled_rows(rng, 11, groups, False)]).groupby(groups)
-        assert (givers.nunique() == 1).all()
-        assert sorted(givers.first()) == [0, 1, 2, 3]
-        seen.add(givers.first()[2])
-        assert sorted(shuffled_rows(rng, 12, np.arange(12) % 3, False)) == list(range(12))
-        assert (np.diff(shuffled_rows(rng, 12, None, True)) == 1).sum() == 10
-    assert seen == {0, 1, 2, 3}
+    groups, rows = np.array([3, 0, 3, 1, 1, 0, 2, 0, 2, 2, 2]), np.arange(N_ROWS)
+    givers = pd.DataFrame(groups[shuffles(Y[:11], groups=groups)].T).groupby(groups)
+    assert (givers.nunique() == 1).all(axis=None)
+    assert (np.sort(givers.first().T) == range(4)).all()
+    assert set(givers.first().loc[2]) == {0, 1, 2, 3}
+    assert (np.sort(shuffles(Y, groups=rows % 3)) == rows).all()
+    assert ((np.diff(shuffles(Y, time=rows)) == 1).sum(axis=1) == N_ROWS - 2).all()
+    of_panel = shuffles(Y, groups=rows % 10, time=rows // 10)
+    assert (of_panel // 10 == rows // 10).all()
+    assert np.mean(of_panel == rows) < 0.2
+
+
+def test_a_shuffled_series_keeps_its_drift_and_nothing_else():
+    rows, noise = np.arange(N_ROWS), X[:, 5]
+    falling, walk = noise * np.linspace(3, 0.2, N_ROWS), noise.cumsum()
+    shuffled = falling[shuffles(falling, time=rows)]
+    assert (shuffled[:, :40].std(axis=1) > 2 * shuffled[:, -40:].std(axis=1)).all()
+    assert abs(np.corrcoef(falling, shuffled)[0, 1:].mean()) < 0.15
+    changes = np.diff(walk[shuffles(walk, time=rows)])
+    assert changes.std(axis=1).max() < walk.std() * 0.8
+    assert np.corrcoef(noise[1:], changes)[0, 1:].mean() < 0.15
+    with pytest.raises(ValueError, match="With three classes"):
+        assess(SelectKBest(k=2), X, pd.qcut(walk, 3, labels=list("abc")), time=rows, n_permutations=1)
 
 
 def test_an_empty_choice_scores_as_chance_under_leave_one_out():
