@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Shaped
 from scipy import sparse
 
 from jaxfs.data.aliases import TableLike
@@ -53,15 +53,20 @@ class Table:
         return self.correlations(_QUICK_ROWS)
 
     def correlations(self, n_rows: int = _MOST_ROWS) -> Float[np.ndarray, " d"]:
-        """Each feature's squared correlation with the target, summed over its categories and the classes."""
-        target = self.target.single
+        """Each feature's squared correlation with y, summed over categories, classes and targets."""
+        target = self.target
         rows = stratified_sample(target.strata, n_rows, 0)
         values, feature = replace(self, values=self.values[rows]).one_hot(_MOST_CATEGORIES)
-        y = target.values[rows, None]
+        y = target_columns(target)[rows]
         y = (y == np.arange(len(target.classes))).astype(float) if target.classes else y
         y = ((y - y.mean(axis=0)) / spread(y, "standard")).astype(np.float32)
         products = (y.T @ (values - values.mean(axis=0))) / spread(values, "standard") / len(rows)
         return np.bincount(feature, (products**2).sum(axis=0), len(self.names))
+
+
+def target_columns(target: Target) -> Shaped[np.ndarray, "n targets"]:
+    """For heuristics, which count each column alike. Survival has one, of its martingale residuals."""
+    return (target if target.events is None else target.single).values.reshape(len(target.values), -1)
 
 
 def frames_of(X: TableLike, names: tuple[str, ...]) -> Iterator[tuple[slice, pd.DataFrame]]:

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import weka
 from helpers import HIDDEN, Recorder, classes, quantity
+from linear_references import survival
 
-from jaxfs import CFS, KNN, Consistency, search
+from jaxfs import CFS, KNN, Consistency, Linear, search
 from jaxfs.algorithms import ant_system, best_first
 from jaxfs.algorithms.swarm.ant_system import Design, Params, Setup, _draw, edge, move, renewed, set_out
 from jaxfs.driver.limits import resolve_space
@@ -89,6 +90,12 @@ def test_knn_is_searched_too(algorithm, table):
     assert result.mask[:2].all()
     assert result.mask.sum() < 8
     assert result.fitness == evaluator(result.mask).fitness
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ants_find_the_columns_of_a_survival_target_on_a_small_budget(seed):
+    evaluator = Linear().prepare(*survival(seed))
+    assert search(evaluator, ant_system, max_evaluations=100, random_state=0).mask[:3].all()
 
 
 @pytest.mark.parametrize("algorithm", SEARCHES)

@@ -26,8 +26,11 @@ def chosen(X, y, name="auto", objective=None, **options):
 def test_the_loss_is_its_equation():
     scale, group = np.linspace(0, 1, 12), np.arange(N_ROWS) // 3
     affinity = np.exp(-cdist(X, X, "sqeuclidean", w=scale)) * (group[:, None] != group)
-    own_share = (affinity * (Y[:, None] == Y)).sum(axis=1) / affinity.sum(axis=1)
-    padded = Points(np.vstack([X, X[:8]]), np.r_[Y, Y[:8]].astype(float), np.r_[group, [-1] * 8])
+    targets = np.c_[Y, X[:, 5] > 0].astype(float)
+    own_share = np.array([(affinity * (y[:, None] == y)).sum(axis=1) for y in targets.T]) / affinity.sum(
+        axis=1
+    )
+    padded = Points(np.vstack([X, X[:8]]), np.vstack([targets, targets[:8]]), np.r_[group, [-1] * 8])
     loss = soft_neighbour_loss(jax.numpy.asarray(scale), padded)
     assert loss == pytest.approx(-np.log(own_share + 0.05).mean(), rel=1e-5)
 
@@ -80,7 +83,7 @@ def test_a_column_that_only_tells_a_patients_visits_apart_gets_no_credit():
     y, leaky = patient % 2, np.random.default_rng(0).normal(size=(N_ROWS, 12))
     leaky[:, 6:] = leaky[patient, 6:]
     leaky[:, 0] += 1.5 * y
-    selector = FeatureSelector(max_features=3, random_state=0)
+    selector = FeatureSelector(max_features=3, random_state=0, safeguards=False)
     assert not selector.fit(leaky, y).support_[:6].any()
     assert selector.fit(leaky, y, groups=patient).support_[0]
 

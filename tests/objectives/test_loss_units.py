@@ -12,6 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from jaxfs import KNN, FeatureSelector, Linear, Wrapper
+from jaxfs.algorithms.coevolution.by_uncertainty import relevance
+from jaxfs.algorithms.learned.feature_weights import prepare_training, train
+from jaxfs.driver.limits import resolve_space
 
 RIDGE = make_pipeline(StandardScaler(), Ridge())
 MSE, RMSE, MAE = "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error"
@@ -55,3 +58,11 @@ def test_auto_chooses_alike_in_any_unit(objective, costs):
     for unit in 1e-6, 1e6:
         selector = FeatureSelector(objective=objective, feature_costs=costs, random_state=0).fit(X, y * unit)
         assert np.flatnonzero(selector.support_).tolist() == [0, 1, 2]
+
+
+def test_rankings_see_a_target_that_the_others_outnumber():
+    X, _ = quantity()
+    evaluator = KNN().prepare(X, np.c_[1000 * X[:, [0] * 9], X[:, 7]] ** 3)
+    training, (draws,) = prepare_training(evaluator, resolve_space(evaluator.names), [np.arange(N_ROWS)], 0)
+    for merit in train(training, draws), evaluator.table.relevance, relevance(evaluator.table):
+        assert np.argsort(-merit)[:2].tolist() == [0, 7]

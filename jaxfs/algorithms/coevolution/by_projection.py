@@ -30,9 +30,8 @@ from jaxfs.algorithms.coevolution.decomposition import Decomposition, Merit, Uni
 from jaxfs.algorithms.coevolution.settings import Projected
 from jaxfs.algorithms.problem import Problem
 from jaxfs.data.evaluators import ValidatedEvaluator
-from jaxfs.data.features import one_hot
 from jaxfs.data.folds import fifths
-from jaxfs.data.table import Embedded, Table
+from jaxfs.data.table import Embedded, Table, target_columns
 from jaxfs.data.target import Target
 
 _SAMPLE = 10_000  # Ward's tree and silhouettes cost the square of this
@@ -41,7 +40,7 @@ _SAMPLE = 10_000  # Ward's tree and silhouettes cost the square of this
 def projected(settings: Projected, problem: Problem) -> Decomposition:
     table = table_of(problem)
     X, column = table.one_hot()
-    owner, Y = problem.space.units[column], _indicators(table.target.single)
+    owner, Y = problem.space.units[column], _indicators(table.target)
     n_components = settings.n_components
     if n_components is None:
         n_components = 2 + kneedle(validation_curve(X, table, settings.max_components, problem))
@@ -83,7 +82,7 @@ def vip(pls: PLSRegression) -> Float[np.ndarray, " e"]:
 
 def validation_curve(X: Embedded, table: Table, most: int, problem: Problem) -> Float[np.ndarray, " points"]:
     """The score with 2, 3, ... components. Later ones leave earlier ones alone, so one fit serves all."""
-    evaluator, target, y = problem.evaluator, table.target.single, table.target.single.y
+    evaluator, target, y = problem.evaluator, table.target, table.target.y
     if isinstance(evaluator, ValidatedEvaluator):
         folds, model = evaluator.layout.folds.few(problem.seed), evaluator.layout.learner
     else:
@@ -102,8 +101,8 @@ def validation_curve(X: Embedded, table: Table, most: int, problem: Problem) -> 
                 with warnings.catch_warnings(action="ignore"):  # of classes that a fold lacks
                     fold_scores[count - 2] = balanced_accuracy_score(y[test], guess)
             else:
-                guess = tested[:, :count] @ pls.y_loadings_[0, :count] * y[train].std(ddof=1)
-                fold_scores[count - 2] = r2_score(y[test], y[train].mean() + guess)
+                guess = tested[:, :count] @ pls.y_loadings_[:, :count].T * Y[train].std(axis=0, ddof=1)
+                fold_scores[count - 2] = r2_score(Y[test], Y[train].mean(axis=0) + guess)
     return scores.mean(axis=0) if most > 2 else np.zeros(1)
 
 
@@ -125,7 +124,7 @@ def kneedle(curve: Float[np.ndarray, " points"]) -> int:
 
 
 def _indicators(target: Target) -> Float[np.ndarray, "n c"]:
-    return one_hot(target.values[:, None].astype(float), np.array([len(target.classes)]))[0].toarray()
+    return np.eye(len(target.classes))[target.values] if target.classes else target_columns(target)
 
 
 def _filter(merit: Merit, settings: Projected, problem: Problem) -> tuple[Units, int]:

@@ -19,7 +19,7 @@ from jaxfs.algorithms.coevolution import decomposition
 from jaxfs.algorithms.coevolution.decomposition import Decomposition, Merit, Units, table_of
 from jaxfs.algorithms.coevolution.settings import Cut, OptionalCount, Settings
 from jaxfs.algorithms.problem import Problem
-from jaxfs.data.table import Table, column_blocks
+from jaxfs.data.table import Table, column_blocks, target_columns
 from jaxfs.filters.discretisation import Symbols
 from jaxfs.filters.information import Indicators, entropies
 
@@ -62,13 +62,15 @@ def _relevant(problem: Problem, share: float, binned: bool) -> tuple[Int[np.ndar
 
 
 def relevance(table: Table, binned: bool = True) -> Float[np.ndarray, " d"]:
-    """Each column's SU with the target."""
-    target = table.target.single.values[:, None]
+    """Each column's SU with the target, or its mean over several."""
+    target = target_columns(table.target)
     if not table.target.classes:
         target = _symbols(target, np.array([binned]))
     blocks = column_blocks(*table.values.shape)
     columns = (Indicators(_symbols(table.values[:, some], binned & ~table.nominal[some])) for some in blocks)
-    return np.concatenate([entropies(Indicators(target), some).symmetric_uncertainty[0] for some in columns])
+    return np.hstack([entropies(Indicators(target), some).symmetric_uncertainty for some in columns]).mean(
+        axis=0
+    )
 
 
 def symbols_of(table: Table, columns: Int[np.ndarray, " c"]) -> Int[np.ndarray, "n c"]:

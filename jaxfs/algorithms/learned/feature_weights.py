@@ -5,7 +5,8 @@ With one weight for each standardised feature, row i takes row j as its neighbou
     p_ij = softmax_j(-Σ_f w_f² (x_if - x_jf)²),   j not of i's group.
 
 Adam minimises -mean_i log(Σ_j p_ij s_ij + 0.05) + penalty Σ w² / n, where s_ij is 1 within a class and 0
-between classes. In regression s_ij is a Gaussian of the difference between the two targets' ranks.
+between classes. In regression s_ij is a Gaussian of the difference between the two rows' ranks, and
+the losses of several targets are averaged.
 
 Departs from the paper: squared distances, so that a step is two matrix products; the logarithm, which
 attends to rows that are still misjudged; mini-batches; and dropout of features, so that a feature earns
@@ -29,12 +30,13 @@ from jaxfs.core.space import Space
 from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.folds import RARE_CLASS_ROWS, Rows
 from jaxfs.data.outliers import Numbers, inlier_range
-from jaxfs.data.table import column_blocks
+from jaxfs.data.table import column_blocks, target_columns
 
 _FIRST_WEIGHT = 1.5  # over √D
 _FLOOR = 0.05  # bounds the loss of a mislabelled row
 _RANK_WIDTH = 0.12  # of the Gaussian, with ranks from 0 to 1; class codes are too far apart to overlap
 _MAX_CATEGORIES = 32
+_MOST_TARGETS = 8  # in one step; more take turns
 
 
 class Params(NamedTuple):
@@ -52,7 +54,7 @@ class Points(NamedTuple):
     """Rows in a space where the squared distance is the k-NN's, but for the standardising."""
 
     coordinates: Float[ArrayLike, "n e"]
-    target: Float[ArrayLike, " n"]
+    target: Float[ArrayLike, "n targets"]
     unit: Int[ArrayLike, " n"]  # a row's group, or else its number; -1 for padding
     weight: Float[ArrayLike, " n"] | None = None  # with a mean of 1
 
@@ -92,12 +94,13 @@ def prepare_training(
     deviation = np.where(nominal, 2**0.5, values.std(axis=0, dtype=np.float64))
     values = values - np.where(nominal, 0, values.mean(axis=0, dtype=np.float64)).astype(np.float32)
     values /= np.where(deviation > 0, deviation, 1)
-    target = table.target.values if table.target.classes else rankdata(table.target.single.values) / n_rows
+    target = target_columns(table.target)
+    target = target if table.target.classes else rankdata(target, axis=0) / n_rows
     unit = np.arange(n_rows) if table.groups is None else table.groups
     length, width = padded_rows(n_rows), padded_width(n_features)
     points = Points(
         padded(values, length, padded_size(len(feature) + 1)),
-        padded(target.astype(np.float32), length),
+        padded(target.astype(np.float32), length, target.shape[1]),
         padded(unit.astype(np.int32), length),
         None if table.weights is None else padded(table.weights.astype(np.float32), length),
     )
@@ -143,6 +146,9 @@ def train(training: Training, draws: Draws) -> Float[Array, " u"]:
     def descend(carry: tuple[Array, optax.OptState, Array], step: Array) -> tuple[tuple, None]:
         weights, moments, merit = carry
         batch = whole or batch_of(step)
+        if (n_targets := np.shape(batch.target)[1]) > _MOST_TARGETS:
+            turn = (step * _MOST_TARGETS + jnp.arange(_MOST_TARGETS)) % n_targets
+            batch = batch._replace(target=jnp.take(batch.target, turn, axis=1))
         kept = (jnp.asarray(draws.dropout)[step] >= params.dropout) / jnp.float32(1 - params.dropout)
         n_rows = (jnp.asarray(batch.unit) >= 0).sum(dtype=jnp.float32)
         # Differentiating the look-up would give a scatter-add, which a GPU sums in any order.
@@ -167,8 +173,8 @@ def soft_neighbour_loss(scale: Float[Array, " e"], points: Points) -> Float[Arra
     closeness = 2 * products - (x**2 * scale[None]).sum(axis=1)[None]
     allowed: Bool[Array, "n n"] = (unit[:, None] != unit[None]) & (unit[None] >= 0)
     chance = jax.nn.softmax(jnp.where(allowed, closeness, -1e30), axis=1)
-    similarity = jnp.exp(-0.5 * ((target[:, None] - target[None]) / _RANK_WIDTH) ** 2)
-    losses = -jnp.log((chance * similarity).sum(axis=1) + _FLOOR)
+    similarity = jnp.exp(-0.5 * ((target.T[:, :, None] - target.T[:, None]) / _RANK_WIDTH) ** 2)
+    losses = -jnp.log((chance[None] * similarity).sum(axis=2) + _FLOOR).mean(axis=0)
     return (losses if points.weight is None else losses * points.weight).mean(where=unit >= 0)
 
 

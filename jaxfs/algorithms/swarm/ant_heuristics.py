@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 from jaxfs.algorithms.problem import Problem
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.data.evaluators import TableEvaluator
+from jaxfs.data.table import target_columns
 from jaxfs.filters import information_gain
 
 _FLOOR = 1e-9
@@ -55,10 +56,17 @@ def _merits_of_pairs(problem: Problem) -> Float[np.ndarray, "u u"]:
 
 
 def _information_gain(evaluator: TableEvaluator) -> Float[np.ndarray, " d"]:
-    """A regression target is first cut into bins of equal counts."""
+    """A regression target is first cut into bins of equal counts. Several targets' gains are averaged."""
     assert evaluator.source is not None
     dataset, target = evaluator.source.dataset, evaluator.source.dataset.target
     X = dataset.X if evaluator.is_filter else evaluator.source.table.values  # a filter sees missing values
-    y = target.single.values
-    labels = y if target.classes else _N_BINS * (rankdata(y) - 1) // len(y)
-    return information_gain(X, labels.astype(str), nominal=dataset.nominal)
+    y = target_columns(target)
+    labels = y if target.classes else _N_BINS * (rankdata(y, axis=0) - 1) // len(y)
+    gain = np.mean(
+        [information_gain(X, each, nominal=dataset.nominal) for each in labels.T.astype(str)], axis=0
+    )
+    if target.events is None and target.values.ndim == 1:
+        return gain
+    # The discretisation finds no cut in most columns of such targets, and an ant never goes where η is zero.
+    # Two normal variables with a small correlation r share r² / (2 ln 2) bits.
+    return np.maximum(gain, evaluator.source.table.relevance / y.shape[1] / np.log(4))

@@ -76,6 +76,7 @@ class Setup(NamedTuple):
     params: Params  # its numbers alone
     heuristic: Float[Array, "*units u"]  # of each unit, or of each pair
     space: Space
+    n_walking: int = MAX_BUDGET  # of all the colonies' ants, the most that set out
 
 
 class Ants(NamedTuple):
@@ -110,7 +111,8 @@ def set_out(setup: Setup) -> Ants:
     shape = setup.design.n_colonies, setup.design.n_ants
     zeros, kept = jnp.zeros(shape, jnp.int32), jnp.tile(setup.space.kept, (*shape, 1))
     fitness, origin = jnp.full(shape, jnp.inf, jnp.float32), jnp.zeros_like(kept, jnp.int32)
-    return Ants(zeros, origin, kept, kept, fitness, zeros, zeros == 0, jnp.int32(0), jnp.bool_(False))
+    walking = jnp.arange(zeros.size).reshape(shape) < setup.n_walking
+    return Ants(zeros, origin, kept, kept, fitness, zeros, walking, jnp.int32(0), jnp.bool_(False))
 
 
 def edge(one: Int[Array, "*#units"], other: Int[Array, "*#units"], n_units: int) -> Int[Array, "*units"]:
@@ -215,10 +217,12 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     heuristic, n_scored = heuristic_of(problem, params.heuristic, design.on_edges)
     n_generations = params.n_generations or MAX_BUDGET
     numbers = params._replace(heuristic=None, pheromone=None, n_generations=n_generations)
-    setup, phase = Setup(design, numbers, jax.device_put(heuristic), space), Phase(propose, accept)
+    budget = problem.max_evaluations or MAX_BUDGET
+    # All ants move at once, so they would spend a small budget on their first features alone.
+    setup = Setup(design, numbers, jax.device_put(heuristic), space, max(1, budget // _EXPECTED_MOVES))
     return Prepared(
-        Colonies(setup, method.name, init=Phase(propose_first, accept), phases=(phase,)),
-        replace(problem, max_evaluations=problem.max_evaluations or MAX_BUDGET),
+        Colonies(setup, method.name, init=Phase(propose_first, accept), phases=(Phase(propose, accept),)),
+        replace(problem, max_evaluations=budget),
         method.with_params(params),
         n_scored=n_scored,
         n_expected=params.n_colonies * params.n_ants * n_generations * _EXPECTED_MOVES,
