@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_selection import SelectKBest
+from scipy.signal import lfilter
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import accuracy_score, r2_score
 
 import jaxfs
@@ -66,10 +68,32 @@ def null(n_tables: int) -> Iterator[dict[str, Any]]:
         X, y = X[groups] + 0.3 * rng.normal(size=X.shape), rng.permutation(30)[groups] % 2
         for case, given in ("groups", groups), ("groups, not passed", None):
             if given is not None or seed < 20:
-                report = jaxfs.assess(SelectKBest(k=3), X, y, groups=given, random_state=seed, **options)
+                report = jaxfs.assess(
+                    SelectKBest(k=3), X, y, groups=given, random_state=seed, safeguards=False, **options
+                )
                 p_values[case].append(report.p_value)
     for case, each in p_values.items():
         yield {"case": case, "tables": len(each), "below_0.05": np.mean(np.array(each) < 0.05)}
+
+
+def drift(n_tables: int) -> Iterator[dict[str, Any]]:
+    """Six columns and a target of one kind of series, tested forward in time. Only the last has an effect."""
+    time = np.arange(N_ROWS)
+    cases = {
+        "falling variance": (lambda noise: noise * np.linspace(3, 0.3, N_ROWS), 0),
+        "random walks": (lambda noise: noise.cumsum(axis=1), 0),
+        "stationary, with an effect": (lambda noise: lfilter([1], [1, -0.5], noise), 0.6),
+    }
+    options = {"cv": 3, "scoring": "mse", "final_estimator": LinearRegression(), "verbose": False}
+    for case, (series, effect) in cases.items():
+        p_values = []
+        for seed in range(n_tables // (4 if effect else 1)):
+            y, *columns = series(np.random.default_rng(seed).normal(size=(7, N_ROWS)))
+            given = SelectKBest(f_regression, k=2), np.transpose(columns), y + effect * columns[0]
+            p_values.append(
+                jaxfs.assess(*given, time=time, n_permutations=20, random_state=seed, **options).p_value
+            )
+        yield {"case": case, "tables": len(p_values), "below_0.05": np.mean(np.array(p_values) < 0.05)}
 
 
 def stand_ins(n_tables: int) -> Iterator[dict[str, Any]]:
@@ -89,7 +113,7 @@ def stand_ins(n_tables: int) -> Iterator[dict[str, Any]]:
         yield {"case": case.rpartition(",")[0], "tables": n_tables, **pd.DataFrame(rows).mean()}
 
 
-PARTS = {part.__name__: part for part in (coverage, null, stand_ins)}
+PARTS = {part.__name__: part for part in (coverage, null, drift, stand_ins)}
 
 
 def add_flags(parser: ArgumentParser) -> None:

@@ -13,7 +13,7 @@ import pandas as pd
 
 import jaxfs
 from benchmarks import common, timing
-from benchmarks.evidence import planted
+from benchmarks.evidence import noise, planted
 
 SIMULATED = {
     "linear": planted.simulated,
@@ -51,6 +51,16 @@ def on_real_tables(data: Path | None, n_tables: int) -> list[dict[str, Any]]:
                 row | {"empty_if_shuffled": np.mean([not select(X, each, 0).any() for each in shuffled])}
             )
     return [*rows, {"table": "mean", **pd.DataFrame(rows).mean(numeric_only=True)}]
+
+
+def on_noise(make: Callable[[noise.Rng], noise.Made]) -> dict[str, Any]:
+    """The share of tables in which anything is found."""
+    tables = [make(np.random.default_rng(seed)) for seed in range(noise.N_TABLES)]
+    return {
+        "noise with": make.__name__.replace("_", " "),
+        "regression": np.mean([select(X, y, seed).any() for seed, (X, y) in enumerate(tables)]),
+        "classes": np.mean([select(X, y > 0, seed).any() for seed, (X, y) in enumerate(tables)]),
+    }
 
 
 def ipss_with_boosting(X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -105,6 +115,7 @@ def add_flags(parser: ArgumentParser) -> None:
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--speed", action="store_true", help="time it instead")
     instead.add_argument("--peers", action="store_true", help="score IPSS and Boruta instead")
+    instead.add_argument("--noise", action="store_true", help="run it on noise with dependent rows instead")
 
 
 def run(arguments: Namespace) -> common.Tables:
@@ -113,6 +124,8 @@ def run(arguments: Namespace) -> common.Tables:
         return {"speed": speed()}
     if arguments.peers:
         return {"peers": of_peers(arguments.tables)}
+    if arguments.noise:
+        return {"noise": list(map(on_noise, noise.MAKERS))}
     simulated = [
         {"kind": kind, **trials(make, arguments.tables // (2 if "5,000" in kind else 1))}
         for kind, make in SIMULATED.items()
