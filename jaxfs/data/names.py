@@ -33,7 +33,7 @@ def resolve_columns(what: str, columns: Columns | None, names: Sequence[str]) ->
             raise ValueError(
                 f"In {what}, {column} is a column's name, not its position. Give names as text: '{column}'."
             )
-        elif not 0 <= column < len(names):
+        elif not 0 <= int(column) < len(names):
             raise ValueError(f"{what} holds position {column}, but the columns are 0 to {len(names) - 1}.")
         else:
             positions.append(int(column))
