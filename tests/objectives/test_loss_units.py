@@ -66,3 +66,10 @@ def test_rankings_see_a_target_that_the_others_outnumber():
     training, (draws,) = prepare_training(evaluator, resolve_space(evaluator.names), [np.arange(N_ROWS)], 0)
     for merit in train(training, draws), evaluator.table.relevance, relevance(evaluator.table):
         assert np.argsort(-merit)[:2].tolist() == [0, 7]
+
+
+def test_a_wrapped_models_coefficients_count_alike_for_each_target():
+    X, _ = quantity()
+    Y = (X[:, :2] + np.random.default_rng(1).normal(0, 0.3, (N_ROWS, 2))) * [1000, 1]
+    selector = FeatureSelector(objective=Wrapper(Ridge(), scoring="mse"), random_state=0).fit(X, Y)
+    assert np.flatnonzero(selector.support_).tolist() == [0, 1]

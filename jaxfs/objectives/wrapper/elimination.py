@@ -13,12 +13,14 @@ from jaxfs.core.space import Space
 from jaxfs.data.aliases import Estimator, TableLike
 from jaxfs.data.encoder import Encoder
 from jaxfs.data.evaluators import Merits, Sizes
+from jaxfs.data.features import spread
 from jaxfs.data.folds import Fold, Rows
 from jaxfs.data.frames import as_frame
 from jaxfs.objectives.conventions import ClassCodes
 from jaxfs.objectives.model_scorer import ModelScorer
 
 Importances = Float[np.ndarray, " columns"]
+TargetUnits = Float[np.ndarray, "targets 1"] | float  # by which several targets count alike
 
 _LEAST_KEPT = 0.5  # the share of the units that one step keeps
 _MOST_PERMUTED, _MOST_PERMUTED_ROWS = 64, 500
@@ -41,6 +43,7 @@ def eliminate(
     unit, train = space.units, scorer.dataset.take(rows)
     merit, size = np.argsort(np.argsort(prior)).astype(float), space.n_units
     merits, scores = np.empty((len(sizes), len(merit))), np.full(len(sizes), np.nan)
+    target_units = spread(y, "standard")[:, None] if (y := train.target.values).ndim > 1 else 1.0
     while True:
         chosen = np.isin(np.arange(len(merit)), np.lexsort((-merit, ~space.kept))[:size])
         merits[sizes == size], mask = merit, chosen[unit]
@@ -51,7 +54,7 @@ def eliminate(
             scores[sizes == size] = scorer.score(trial)
         if size == sizes.min():
             return merits, scores
-        importances = own_importances(trial.model, train.columns(mask).X)
+        importances = own_importances(trial.model, train.columns(mask).X, target_units)
         if importances is None and mask.sum() <= _MOST_PERMUTED:
             importances = permutation_importances(scorer, inner_folds, mask)
         if importances is not None:
@@ -60,7 +63,7 @@ def eliminate(
         size = max(sizes[sizes < size].max(), int(_LEAST_KEPT * size))
 
 
-def own_importances(model: Estimator, X: TableLike) -> Importances | None:
+def own_importances(model: Estimator, X: TableLike, target_units: TargetUnits = 1.0) -> Importances | None:
     """Of the columns of X, on which the model was fitted. None if it has none, or hides their origin."""
     model = model.estimator if isinstance(model, ClassCodes) else model
     last = model[-1] if isinstance(model, Pipeline) else model
@@ -77,7 +80,7 @@ def own_importances(model: Estimator, X: TableLike) -> Importances | None:
     elif hasattr(last, "coef_"):
         with suppress(TypeError, ValueError):  # a model that encodes text itself
             inputs = as_frame(X if steps is None else steps.transform(X)).to_numpy(float)
-            by_input = np.nanvar(inputs, axis=0) * _squared_coefficients(last)
+            by_input = np.nanvar(inputs, axis=0) * _squared_coefficients(last, target_units)
     else:
         with suppress(AttributeError, NotImplementedError):
             by_input = np.asarray(last.feature_importances_)
@@ -89,11 +92,11 @@ def own_importances(model: Estimator, X: TableLike) -> Importances | None:
     return np.bincount(origin, by_input, np.shape(X)[1])
 
 
-def _squared_coefficients(model: Estimator) -> Float[np.ndarray, " inputs"]:
+def _squared_coefficients(model: Estimator, target_units: TargetUnits) -> Float[np.ndarray, " inputs"]:
     """Summed over targets or classes. Coxnet has a column for each penalty, and predicts with the last."""
     coefficients = model.coef_.toarray() if sparse.issparse(model.coef_) else np.asarray(model.coef_)
     is_path = hasattr(model, "deviance_ratio_")
-    return (np.atleast_2d(coefficients[:, -1] if is_path else coefficients) ** 2).sum(axis=0)
+    return ((np.atleast_2d(coefficients[:, -1] if is_path else coefficients) / target_units) ** 2).sum(axis=0)
 
 
 def _origins(steps: Pipeline, X: TableLike) -> Int[np.ndarray, " outputs"] | None:
