@@ -27,7 +27,7 @@ def methods(selection: Selection) -> Iterator[str]:
     folds, report = selection.folds, selection.assessment
     assert folds is not None
     assert report is not None
-    yield " ".join([*_table(folds), *_selection(selector, search), *_assessment(folds, report)])
+    yield " ".join([*_table(folds), *_selection(selector, search), *_assessment(report)])
     versions = ", ".join(f"{name} {version(package)}" for name, package in _LIBRARIES.items())
     seeds = f"The outer folds' seed was {folds.folds.seed}" + (
         f", and the search's {search.seed}." if search else "."
@@ -86,7 +86,7 @@ def _selection(selector: Estimator, search: Result | None) -> Iterator[str]:
         yield f"First, {search.n_screened_out:,} columns were set aside by their correlation with the target."
 
 
-def _assessment(folds: OuterFolds, report: Assessment) -> Iterator[str]:
+def _assessment(report: Assessment) -> Iterator[str]:
     yield (
         f"To estimate the score on unseen rows, the whole selection was repeated on the training rows of "
         f"{report.validation}. There {report.model} was fitted on the chosen features, with any imputing and "
@@ -95,10 +95,10 @@ def _assessment(folds: OuterFolds, report: Assessment) -> Iterator[str]:
     )
     source = "over folds" if report.jackknife is None else "from a jackknife of the test rows"
     floor = ", and are no narrower than Wilson's" * bool(report.n_trials)
+    floor += ", and allow for a long tail of errors" * bool(report.tail_loss)
     yield (
         f"The 95% intervals use the variance {source}, corrected for shared training rows as by Nadeau and "
         f"Bengio (2003){floor}."
     )
     if report.permutation_scores is not None:
-        kind = "rotated" if folds.in_time else "shuffled"
-        yield f"The p-value is from repeating this on {len(report.permutation_scores)} {kind} targets."
+        yield f"The p-value is from repeating this on {len(report.permutation_scores)} shuffled targets."

@@ -232,7 +232,7 @@ def test_another_subset_is_taken_without_a_search(everything, tmp_path):
     assert selector.choose(1).transform(FRAME).shape[1] == 1
     selector.result_.save(tmp_path / "result.json")
     assert Result.load(tmp_path / "result.json").selected == selector.result_.selected
-    assert clone(selector).fit(FRAME, Y).support_.sum() > 1
+    assert clone(selector).fit(FRAME, Y).support_.sum() == 1
     with pytest.raises(ValueError, match="not of this result's front"):
         selector.choose(everything.pareto_front[0])
 
