@@ -31,6 +31,7 @@ def test_select_writes_a_report_and_the_model_that_predict_uses(tmp_path, capsys
     frame = pd.DataFrame(X, columns=["<script>", *"bcdefghijkl"]).assign(k=X[:, 0] + X[:, 10] / 50)
     frame.assign(l=np.arange(120), outcome=np.array(["<b>", "$a$"])[y]).to_csv(table, index=False)
     flags = "--algorithm ga --max-evaluations 60 --keep <script> b --max-features 2 --outer-cv 2 --json"
+    flags += " --store-rows"
     assert main(["select", str(table), *flags.split(), "--n-permutations", "3", "--out", str(out)]) == 0
     summary, (page, text, figures) = json.loads(capsys.readouterr().out), read(out / "report.html")
     low, high = summary["test_score_interval"]

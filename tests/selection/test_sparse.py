@@ -126,7 +126,7 @@ def test_screening_learns_nothing_from_held_out_rows():
     np.testing.assert_array_equal(weighted.ranking_, first.ranking)
 
 
-@pytest.mark.parametrize("objective", [KNN(scoring="brier"), Linear(scoring="brier")])
+@pytest.mark.parametrize("objective", [KNN(scoring="brier", clip_outliers=False), Linear(scoring="brier")])
 def test_all_features_score_in_sparse_form_as_in_dense(objective):
     kinds = np.where(np.arange(N_ROWS) % 3, "a", "b")
     dense, mask = pd.DataFrame(CELLS, columns=NAMES).assign(x0=kinds), np.ones(N_COLUMNS, bool)
