@@ -39,7 +39,7 @@ def selectors(seed: int, genes: bool) -> dict[str, Any]:
         "forest ranking": rivals.Rival(rivals.forest_ranking, seed),
         "L1 logistic": rivals.Rival(rivals.l1_logistic, seed),
         "forward": rivals.Rival(rivals.forward, seed),
-        "hold-out GA": jaxfs.FeatureSelector("ga", jaxfs.KNN(cv=0.2), random_state=seed),
+        "hold-out GA": jaxfs.FeatureSelector("ga", jaxfs.KNN(cv=0.2, clip_outliers=False), random_state=seed),
     } | (capped if genes else {})
 
 

@@ -90,4 +90,6 @@ def _cut(merit: Float[np.ndarray, " d"], X: Any, y: Any, seed: int) -> Mask:
     """The best of 40 sizes on a log scale, by the leave-one-out accuracy of 5-NN."""
     sizes = np.unique(np.geomspace(1, len(merit), 40).round())
     masks = np.argsort(np.argsort(-merit, kind="stable")) < sizes[:, None]
-    return masks[np.argmin(jaxfs.KNN(cv="loo").prepare(X, y, random_state=seed)(masks).error)]
+    return masks[
+        np.argmin(jaxfs.KNN(cv="loo", clip_outliers=False).prepare(X, y, random_state=seed)(masks).error)
+    ]

@@ -32,7 +32,7 @@ def runs_of(evaluator: Any, name: str, budget: int, n_runs: int = N_RUNS) -> tup
 def evaluators(names: list[str], data: Path | None, cv: Any) -> Any:
     for name in names:
         if table := common.load(name, data):
-            yield name, jaxfs.KNN(cv=cv, task="classification").prepare(*table)
+            yield name, jaxfs.KNN(cv=cv, task="classification", clip_outliers=False).prepare(*table)
 
 
 def wide(data: Path | None) -> Rows:

@@ -19,7 +19,7 @@ MAX_ROWS = {"ann_thyroid": 300}  # or its two million subsets would take long
 
 
 def gaps(X: Any, y: Any) -> list[dict[str, Any]]:
-    evaluator = jaxfs.KNN(cv=0.2, task="classification").prepare(X, y)
+    evaluator = jaxfs.KNN(cv=0.2, task="classification", clip_outliers=False).prepare(X, y)
     optimum = jaxfs.search(evaluator, "exhaustive").fitness
     options: dict[str, Any] = {"max_evaluations": BUDGET, "n_runs": N_RUNS, "random_state": 0}
     searches = [(name, None) for name in (*common.population_algorithms(), "forward", "backward", "floating")]

@@ -43,7 +43,9 @@ def forward(X: Any, y: Any) -> dict[str, Any]:
     theirs = SequentialFeatureSelector(
         KNeighborsClassifier(algorithm="brute"), n_features_to_select=15, cv=folds
     )
-    ours = jaxfs.FeatureSelector("forward", jaxfs.KNN(cv=folds), min_features=15, max_features=15)
+    ours = jaxfs.FeatureSelector(
+        "forward", jaxfs.KNN(cv=folds, clip_outliers=False), min_features=15, max_features=15
+    )
     ours.fit(X, y)
     seconds = timing.compare(
         {"ours": lambda: ours.fit(X, y), "theirs": lambda: theirs.fit(scaled, y)}, rounds=3
@@ -74,5 +76,7 @@ def run(arguments: Namespace) -> common.Tables:
     tables = {"special": [forward(X, y), exhaustive(X, y)]}
     tables["overhead"] = [overhead(name, evaluator) for name in common.population_algorithms()]
     if wide := common.load("prostate_ge", arguments.data):
-        tables["wide"] = [on_a_wide_table(name, jaxfs.KNN().prepare(*wide)) for name in ("sfe", "bpso")]
+        tables["wide"] = [
+            on_a_wide_table(name, jaxfs.KNN(clip_outliers=False).prepare(*wide)) for name in ("sfe", "bpso")
+        ]
     return tables

@@ -85,7 +85,9 @@ def large(name: str, data: Path | None) -> list[dict[str, Any]]:
         table = sparse.random_array((1150, 100_000), density=0.009, rng=rng).ceil(), rng.random(1150) < 0.1
     elif not (table := common.load(name, data)):
         return []
-    objective = jaxfs.KNN(1, cv=10, scoring="balanced_accuracy", scale_per_fold=True, alpha=0.8)
+    objective = jaxfs.KNN(
+        1, cv=10, scoring="balanced_accuracy", scale_per_fold=True, alpha=0.8, clip_outliers=False
+    )
     selector = jaxfs.FeatureSelector(jaxfs.algorithms.ccfsrfg1(max_generations=2), objective, random_state=0)
     result, seconds = timing.timed(lambda: selector.fit(*table).result_)
     return [
