@@ -69,6 +69,7 @@ class Model(Stored):
         X: TableLike,
         y: TargetLike,
         *,
+        groups: TargetLike = None,
         sample_weight: TargetLike = None,
         final_estimator: Estimator = None,
     ) -> "Model":
@@ -78,10 +79,10 @@ class Model(Stored):
         ----------
         selector : estimator
             A fitted `FeatureSelector`, or any fitted scikit-learn selector.
-        X, y, sample_weight, final_estimator
+        X, y, groups, sample_weight, final_estimator
             As for `assess`. X has all the columns that the selector saw.
         """
-        procedure = Procedure.of(selector, X, y, None, sample_weight, final_estimator, as_fitted=True)
+        procedure = Procedure.of(selector, X, y, groups, sample_weight, final_estimator, as_fitted=True)
         warn(procedure.dataset.notices)
         return model_of(Selection(procedure, procedure.fitted_choice()))
 
@@ -228,7 +229,7 @@ def model_of(selection: Selection) -> Model:
     X = dataset
     if scorer.objective.takes_table_as_given:
         X = pd.concat({each.name: each.conformed(columns[each.name]).values for each in inputs}, axis=1)
-    estimator = fit(scorer.model(dataset), X, target.y, weights=dataset.weights)
+    estimator = fit(scorer.model(dataset), X, target.y, dataset.groups, dataset.weights)
     if X is dataset and dataset.nominal.any():  # new rows come with their categories as `Input` gives them
         categories = estimator[0].schema_.categories
         for j, known in categories.items():

@@ -1,5 +1,6 @@
 """The ways of choosing columns that a study compares."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from jaxfs import algorithms
 from jaxfs._utils.identity import describe
 from jaxfs.algorithms import is_registered
 from jaxfs.core.algorithm import Method
+from jaxfs.core.checks import check_count
 from jaxfs.driver.minimize import is_real_valued
 from jaxfs.selection.tuned_tree import TunedC45Classifier
 from jaxfs.studies.entries import as_dict, as_entry, as_list, check_distinct, configured, find, label_of
@@ -20,6 +22,7 @@ from jaxfs.studies.models import CLASSIFIERS, Objective, read_objective
 ALL_FEATURES, OPTIMUM = "all features", "proven optimum"
 OWN_TRANSFER = "own"
 
+_LARGEST_GRID = 10_000
 _ALGORITHMS = {name: algorithms.get(name) for name in algorithms.names()}
 _KNOWN = _ALGORITHMS | CLASSIFIERS | {"tuned_c45": TunedC45Classifier()}
 
@@ -69,6 +72,7 @@ def _read_entry(given: object, common: Objective, transfer: str, home: Path) -> 
         found, fixed = default, changed | fixed
     grid = {key: as_list(f"grid.{key}", each) for key, each in as_dict("grid", entry.get("grid", {})).items()}
     objective = read_objective(entry["objective"], home) if "objective" in entry else common
+    check_count("The size of a grid", math.prod(map(len, grid.values())), limit=_LARGEST_GRID)
     for varied in ParameterGrid(grid):
         settings = fixed | varied
         if "label" in entry:

@@ -300,6 +300,9 @@ def test_the_presets_are_whole(name, n_tables, n_methods, quick):
         ("n_runs = 0", "n_runs must be a whole number"),
         ("n_runs = 1000000000", "limit of 10,000"),
         ("n_repeats = 1000000000", "limit of 100,000"),
+        pytest.param(
+            f'algorithms = [{{ name = "ga", grid = {{ a = {[0] * 10001} }} }}]', "10,000", id="grid"
+        ),
         ("n_runs = ", "cannot be read as TOML"),
         ("outer_cv = 1.5", "outer_cv must be"),
         ('outer_cv = "loo"', "outer_cv is a number"),
