@@ -70,6 +70,9 @@ def _run(arguments: argparse.Namespace, handle_warning: Callable[[str], bool] = 
     try:
         with warnings.catch_warnings():
             warnings.showwarning = warn_once
+            warnings.filterwarnings(
+                "always", category=UserWarning, module="jaxfs"
+            )  # they belong to the result
             return pkgutil.resolve_name(arguments.run)(arguments)
     except (ValueError, OSError) as error:
         print(f"jaxfs: error: {one_line(error)}", file=sys.stderr)

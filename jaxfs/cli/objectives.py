@@ -3,7 +3,6 @@
 import argparse
 
 from sklearn.base import clone
-from sklearn.model_selection import TimeSeriesSplit
 
 from jaxfs import CFS, KNN, Consistency, Linear, Wrapper
 from jaxfs.data.target import Target
@@ -41,12 +40,6 @@ def objective_of(arguments: argparse.Namespace, target: Target) -> Objective | N
         options["clip_outliers"] = arguments.scale is None and arguments.winsorize is None
     objective = registry.boosting(target) if name == "boosting" else clone(_KINDS[name])
     return objective.set_params(**options)
-
-
-def by_time(cv: int | float | str, flag: str) -> TimeSeriesSplit:
-    if cv != "auto" and not (isinstance(cv, int) and cv >= 2):
-        raise ValueError(f"With --time, {flag} takes a number of folds, at least 2, not {cv}.")
-    return TimeSeriesSplit(5 if cv == "auto" else cv)
 
 
 def _options(arguments: argparse.Namespace, target: Target) -> dict[str, object]:

@@ -71,7 +71,7 @@ def _select(parser: _Parser) -> None:
     add(
         "--event",
         metavar="NAME",
-        help="for survival: 1 where --target is the time of an event, 0 if censored",
+        help="for survival: 1 where --target is the time of an event, 0 if censored; NAME=2 names the code",
     )
     add("--task", default="auto", choices=["auto", "classification", "regression", "survival"])
     add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows are never split")

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxfs import FeatureSelector, Result, algorithms
 from jaxfs._utils.text import one_line, printable, warn
 from jaxfs.cli import INTERRUPTED, hardware, output, parser, table
-from jaxfs.cli.objectives import by_time, objective_of
+from jaxfs.cli.objectives import objective_of
 from jaxfs.data.sparse import with_dense
 from jaxfs.data.target import Target
 from jaxfs.deployment.model import Model, model_of
@@ -25,9 +25,8 @@ def run(arguments: argparse.Namespace) -> int:
     device = hardware.use(arguments.device)
     X, y, groups, dataset = table.read(arguments)
     selector = _selector(arguments, X, dataset.target)
-    cv = arguments.outer_cv if dataset.time is None else by_time(arguments.outer_cv, "--outer-cv")
     procedure = Procedure(selector, objective_to_search(selector), dataset)
-    folds = OuterFolds(procedure, cv, arguments.seed, arguments.n_permutations)
+    folds = OuterFolds(procedure, arguments.outer_cv, arguments.seed, arguments.n_permutations)
     warn(folds.notices)
     output.claim(arguments.out)
     if not (arguments.json and arguments.quiet):

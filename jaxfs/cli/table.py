@@ -14,6 +14,8 @@ from jaxfs.data.features import nominal_columns
 from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.sparse import is_sparse, sparse_columns
 from jaxfs.data.target import REGRESSION, encode_target
+from jaxfs.driver.checkpoint import begun_with
+from jaxfs.driver.job import SearchOptions
 from jaxfs.io import read as reading
 from jaxfs.io.columns import find_columns, matching
 from jaxfs.io.formats.source import Source, source_of
@@ -49,11 +51,14 @@ def read(arguments: argparse.Namespace) -> Table:
     if len(target.classes) > max(10, len(y) / 2):
         cause = f"The target {name_of(y)!r} has {len(target.classes)} different labels in {len(y)} rows"
         raise ValueError(f"{cause}, so it cannot be predicted. Name another with --target.")
-    warn_of_misreads(X, arguments.nominal)
+    warn_of_misreads(X)
     keep = find_columns(X.columns, arguments.keep, "--keep")
     names = [*arguments.nominal, *chain(*arguments.feature_group)]
     named = [name for each in names for name in matching(X.columns, each)]
-    return Table(X, y, groups, Safeguards(arguments.safeguards, task, keep, named).applied(dataset))
+    acts = arguments.safeguards and begun_with(SearchOptions(checkpoint=arguments.checkpoint)).get(
+        "safeguards", True
+    )
+    return Table(X, y, groups, Safeguards(acts, task, keep, named).applied(dataset))
 
 
 def file_options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -124,6 +124,10 @@ class ColumnChecks:
                 return j, pd.factorize(dates)[0]
         return None
 
+    def text_dates(self) -> list[int]:
+        texts = self._features[self.dataset.nominal[self._features] & (self._n_values >= _FEWEST)].tolist()
+        return [j for j in texts if _DATE.fullmatch(str(self._categories(j)[0]))]
+
     def _categories(self, j: int) -> pd.Index:
         return self.dataset.cells.schema(np.array([j])).categories[0]
 

@@ -102,7 +102,7 @@ class _Review:
         if ratio and (groups := checks.with_copies(ratio)).max() < checks.unit.max():
             self.found = Dependence(groups)
             self._tell(
-                "Many rows are copies of others, exactly or nearly, so the splits keep copies together, "
+                "Many rows are copies of others, exactly or nearly, so each is kept with its copies, "
                 f"in {groups.max() + 1} groups."
             )
 
@@ -152,8 +152,8 @@ class _Review:
             )
         if self.subjects:
             self._tell(
-                f"{self._columns(self.subjects, 'seems', 'seem')} to number subjects, so the splits keep "
-                "each subject's rows together" + ", and the number is no feature" * bool(self._numbers) + ". "
+                f"{self._columns(self.subjects, 'seems', 'seem')} to number subjects, so each subject's "
+                "rows are kept together" + ", and the number is no feature" * bool(self._numbers) + ". "
                 "If it is a measurement or a category, name it in keep (--keep) or nominal (--nominal)."
             )
         if ids:
@@ -164,6 +164,11 @@ class _Review:
             )
             self.notices.append(f"{self._columns(ids, 'is taken as an ID', 'are taken as IDs')}, {outcome}")
         known = {*self.ids, *self.subjects, *self.keep}
+        if dates := [j for j in self.checks.text_dates() if j not in {*known, *self.named}]:
+            self.notices.append(
+                f"{self._columns(dates, 'holds', 'hold')} dates as text, which count as categories. "
+                "To split by them, pass them as time (--time)."
+            )
         strong = set(self.checks.predicting_alone()) - known
         if strong and self._unit.max() + 1 < dataset.n_rows:
             strong &= set(self._checks_of_units().predicting_alone())

@@ -36,6 +36,11 @@ def stored_header(options: SearchOptions) -> dict[str, Any] | None:
         return header
 
 
+def begun_with(options: SearchOptions) -> dict[str, Any]:
+    """The defaults of the search that these options resume."""
+    return (stored_header(options) or {}).get("defaults") or {}
+
+
 def seed_of(options: SearchOptions) -> int:
     """The same on all hosts. One that was drawn for a checkpoint is not drawn again."""
     seed = options.random_state

@@ -42,9 +42,10 @@ class Columns(NamedTuple):
     times: pd.Series | None
 
 
-def warn_of_unused_weights(weights: pd.Series | None, source: Source) -> None:
+def check_unweighted(weights: pd.Series | None, source: Source, remedy: str) -> None:
+    """For a caller that cannot use the weights that a file gives its rows."""
     if weights is not None and weights.nunique() > 1:
-        warn([f"{source.name} gives its rows unequal weights, which only jaxfs select would use."])
+        raise ValueError(f"{source.name} gives its rows unequal weights. {remedy}")
 
 
 def read(

@@ -11,7 +11,7 @@ from jaxfs.io.cells import as_fit_reads
 from jaxfs.io.columns import find_columns
 from jaxfs.io.formats.source import MAX_CELLS, MAX_COLUMNS, RowsToSkip, Source, source_of
 from jaxfs.io.misreads import warn_of_misreads
-from jaxfs.io.read import File, Names, as_names, read, read_features, read_turned
+from jaxfs.io.read import File, Names, as_names, check_unweighted, read, read_features, read_turned
 
 Targets = Names | Literal[False] | None
 
@@ -124,11 +124,9 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
         y = np.asarray(y.to_records(index=False))
     if return_weights:
         return X, y, weights
-    if return_weights is None and weights is not None and weights.nunique() > 1:
-        raise ValueError(
-            f"{file.name} gives its rows unequal weights. Pass return_weights=True to get them, for fit's "
-            "sample_weight, or return_weights=False to count every row alike."
-        )
+    if return_weights is None:
+        remedy = "Pass return_weights=True to get them, or return_weights=False to count every row alike."
+        check_unweighted(weights, file, remedy)
     return X, y
 
 

@@ -21,15 +21,24 @@ WEIGHT = "sample_weight"
 
 
 def fit(
-    estimator: Estimator, X: TableLike, y: TargetLike, groups: TargetLike = None, weights: TargetLike = None
+    estimator: Estimator,
+    X: TableLike,
+    y: TargetLike,
+    groups: TargetLike = None,
+    weights: TargetLike = None,
+    time: TargetLike = None,
 ) -> Estimator:
-    """The weights go to a Pipeline's model and selectors, and the groups to each step that takes them.
+    """The weights go to a Pipeline's model and selectors, and groups and time to each step that takes them.
 
     Where the user has routed the weights to some step, scikit-learn's routing decides. The model to predict
     with is the one that is returned.
     """
     model = taking_labels(estimator, y)
-    given = {name: each for name, each in {"groups": groups, WEIGHT: weights}.items() if each is not None}
+    given = {
+        name: each
+        for name, each in {"groups": groups, "time": time, WEIGHT: weights}.items()
+        if each is not None
+    }
     if not given:
         return model.fit(X, y)
     if get_config()["enable_metadata_routing"] and WEIGHT in given and not _is_unrouted(estimator):
@@ -37,6 +46,8 @@ def fit(
         return model.fit(X, y, **{name: given[name] for name in asked})
     options: dict[str, np.ndarray] = {}
     for prefix, step in steps_of(estimator):
+        if time is not None and has_fit_parameter(step, "time"):
+            options[f"{prefix}time"] = time
         if groups is not None and has_fit_parameter(step, "groups"):
             options[f"{prefix}groups"] = groups
         elif groups is not None and _splits_by_groups(step):

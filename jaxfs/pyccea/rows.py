@@ -18,7 +18,7 @@ from jaxfs.io.cells import with_tidy_text
 from jaxfs.io.columns import default_target, find_column
 from jaxfs.io.formats.catalogues import BUNDLED
 from jaxfs.io.formats.source import source_of, without_flags
-from jaxfs.io.read import read_frame, target_name, warn_of_unused_weights
+from jaxfs.io.read import check_unweighted, read_frame, target_name
 from jaxfs.pyccea.config import Config
 
 TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -66,7 +66,7 @@ def _read(path: str | os.PathLike[str], target: str | None, encoding: str) -> tu
         loaded = read_frame(source)
         target = target_name(loaded, target, [], source) if loaded.targets else target
         frame = loaded.frame.drop(columns=[name for name in loaded.not_features if name != target])
-        warn_of_unused_weights(loaded.weights, source)
+        check_unweighted(loaded.weights, source, "PyCCEA has none, so save it without them.")
         return with_tidy_text(frame, (), loaded.decimal), target
 
 

@@ -264,10 +264,13 @@ def _fit(dataset: Dataset, selector: BaseEstimator) -> Choice:
     for _, step in steps_of(selector):
         if dataset.units is not None and hasattr(step, "cv"):
             step.set_params(cv=dataset.folds(step.cv or 5, 0).pairs)  # true to groups and time
+    # jaxfs's selectors find a series themselves, unless they are given groups.
+    is_ours = any(isinstance(part, Selector) for part in _parts(selector))
+    groups = None if is_ours and dataset.groups is None else dataset.units
     with warnings.catch_warnings():
         if not dataset.candidates.all():  # IDs read as zeros
             warnings.filterwarnings("ignore", "Features .* are constant|invalid value encountered in divide")
-        fit(selector, dataset.X, dataset.target.y, dataset.units, dataset.weights)
+        fit(selector, dataset.X, dataset.target.y, groups, dataset.weights, dataset.time)
     if any(result.stop_reason == "interrupted" for result in _results(selector)):
         raise KeyboardInterrupt
     choice = _choice(selector, dataset.names)

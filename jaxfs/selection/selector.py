@@ -29,7 +29,7 @@ from jaxfs.data.frames import (
 )
 from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.sparse import is_sparse
-from jaxfs.driver.checkpoint import is_resuming, seed_of, stored_header
+from jaxfs.driver.checkpoint import begun_with, is_resuming, seed_of
 from jaxfs.driver.front import Subset
 from jaxfs.driver.job import Job, SearchOptions, space_of
 from jaxfs.driver.loops import run_job
@@ -201,7 +201,9 @@ class FeatureSelector(Selector, SearchOptions):
         """
         objective = objective_to_search(self)
         with self._fitting(X):
-            dataset = objective.dataset(X, y, groups, sample_weight, time, safeguards_of(self, X))
+            acts = self.safeguards and begun_with(self).get("safeguards", True)
+            guards = replace(safeguards_of(self, X), acts=acts)
+            dataset = objective.dataset(X, y, groups, sample_weight, time, guards)
             strategy, job = planned_search(self, objective, dataset)
             warn([*objective.notices(dataset), *split_notices(strategy.evaluator)])
             result = chosen(strategy.finish(run_job(job)), self.choice)
@@ -260,7 +262,7 @@ class FeatureSelector(Selector, SearchOptions):
 
 def objective_to_search(selector: FeatureSelector) -> Objective:
     """A search that is resumed goes on with the defaults that it began with."""
-    begun = _begun_with(selector)
+    begun = begun_with(selector)
     if begun and selector.objective is None:
         return defaults.objective_of(begun)
     return defaults.as_begun(as_objective(selector.objective), begun)
@@ -268,19 +270,12 @@ def objective_to_search(selector: FeatureSelector) -> Objective:
 
 def safeguards_of(selector: FeatureSelector, X: TableLike) -> Safeguards:
     """A column in a feature group is meant as a feature, and so is every one if all must be chosen."""
-    guards = Safeguards(
-        selector.safeguards and _begun_with(selector).get("safeguards", True), keep=selector.keep
-    )
+    guards = Safeguards(selector.safeguards, keep=selector.keep)
     if selector.feature_groups is None and selector.min_features in (0, 1):
         return guards
     space = space_of(selector, names_and_length(X)[0])
     is_named = (np.bincount(space.units)[space.units] > 1) | (space.fewest == space.n_units)
     return replace(guards, named=np.flatnonzero(is_named).tolist())
-
-
-def _begun_with(selector: FeatureSelector) -> dict[str, Any]:
-    """The defaults of a search that is resumed."""
-    return (stored_header(selector) or {}).get("defaults") or {}
 
 
 def planned_search(selector: FeatureSelector, objective: Objective, dataset: Dataset) -> tuple[Strategy, Job]:

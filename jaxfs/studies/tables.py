@@ -21,13 +21,13 @@ from jaxfs.io.costs import read_costs
 from jaxfs.io.formats.catalogues import BUNDLED
 from jaxfs.io.formats.source import source_of
 from jaxfs.io.misreads import warn_of_misreads
-from jaxfs.io.read import as_names, read, warn_of_unused_weights
+from jaxfs.io.read import as_names, check_unweighted, read
 from jaxfs.objectives.base import Objective
 from jaxfs.objectives.scorers import task_of
 from jaxfs.studies.entries import as_entry
 
 _OF_FILE = ("transpose", "header", "skip_rows", "sheet", "encoding", "decimal", "max_cells", "max_columns")
-_OF_READING = ("file", "openml", "target", "event", "drop", "nominal", "labels", *_OF_FILE)
+_OF_READING = ("file", "openml", "target", "event", "drop", "nominal", "labels", "weights", *_OF_FILE)
 _OF_USE = ("task", "scoring", "pos_label", "train_rows")
 _OF_COSTS = ("feature_costs", "max_cost")
 _NAMING, _NAMING_MANY = ("event", "groups", "encoding"), ("target", "drop", "nominal")
@@ -102,7 +102,7 @@ def load_table(entry: TableEntry, folder: Path, objective: Objective, safeguards
     options = entry.options
     if "X" in options:
         X, y, groups, origin = as_frame(options["X"]), options.get("y"), options.get("groups"), "Python"
-        warn_of_misreads(X, ())
+        warn_of_misreads(X)
     else:
         X, y, groups, origin = _read(entry, folder)
     scoring = options.get("scoring")
@@ -146,8 +146,11 @@ def _read(
         if isinstance(error.__cause__, OSError) and str(path).startswith("openml:"):
             raise MissingTable(f"{_where(entry)} OpenML did not answer: {error.__cause__}") from error
         raise
-    warn_of_misreads(table.X, nominal)
-    warn_of_unused_weights(table.weights, source)
+    warn_of_misreads(table.X)
+    if options.get("weights") is not False:
+        check_unweighted(
+            table.weights, source, "A study cannot use them. Set weights = false for this table."
+        )
     return table.X, table.y, table.groups, source.name
 
 

@@ -376,3 +376,17 @@ def test_a_header_of_new_rows_is_known_by_any_spelling_that_finds_its_column(tmp
     path = tmp_path / "new.csv"
     path.write_text("CAFE\N{COMBINING ACUTE ACCENT}\nau lait\n", encoding="utf-8")
     assert read_new_rows(path, ["café"], ["café"], ["y"], 0).to_dict("list") == {"café": ["au lait"]}
+
+
+def test_rows_with_no_target_are_dropped_and_counted(tmp_path):
+    (tmp_path / "t.csv").write_text("a,target\n1,\n2,\n3,0\n5,1\n")
+    with pytest.warns(UserWarning, match="Dropped 2 rows with no target in 'target': 2, 3"):
+        table, y = read_table(tmp_path / "t.csv")
+    assert (len(table), y.tolist(), y.dtype.kind) == (2, [0, 1], "i")
+
+
+def test_duplicate_names_are_numbered(tmp_path):
+    (tmp_path / "t.csv").write_text("a,a,a (2),y\n1,2,3,0\n4,5,6,1\n")
+    with pytest.warns(UserWarning, match="several columns are named 'a'"):
+        table, _ = read_table(tmp_path / "t.csv")
+    assert table.iloc[0].to_dict() == {"a": 1, "a (3)": 2, "a (2)": 3}
