@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from jaxfs import KNN, FeatureSelector, Linear, Wrapper
+from jaxfs import KNN, FeatureSelector, Kernel, Linear, Wrapper
 
 RIDGE = make_pipeline(StandardScaler(), Ridge())
 MSE, RMSE, MAE = "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error"
@@ -47,7 +47,7 @@ def test_a_wrappers_other_losses_have_no_unit_either(scorer):
     assert small.fitness == pytest.approx(large.fitness)
 
 
-@pytest.mark.parametrize("objective", [KNN(scoring="mse"), Linear(scoring="mae")])
+@pytest.mark.parametrize("objective", [KNN(scoring="mse"), Linear(scoring="mae"), Kernel("mse")])
 @pytest.mark.parametrize("costs", [None, np.arange(1, 1 + N_FEATURES)])
 def test_auto_chooses_alike_in_any_unit(objective, costs):
     X, _ = quantity()
