@@ -106,8 +106,12 @@ def _select(parser: _Parser) -> None:
     add("--seed", **_COUNT, default=0, help="default: 0")
 
     add = parser.add_argument_group("the score").add_argument
-    objectives = ["knn", "linear", "boosting", "cfs", "consistency"]
-    add("--objective", choices=objectives, help="what scores a subset; default: knn, or linear with --event")
+    objectives = ["kernel", "knn", "linear", "boosting", "cfs", "consistency"]
+    add(
+        "--objective",
+        choices=objectives,
+        help="what scores a subset; default: kernel under auto, else knn; linear with --event",
+    )
     add(
         "--scoring",
         metavar="NAME",
@@ -116,8 +120,8 @@ def _select(parser: _Parser) -> None:
     )
     add("--pos-label", metavar="LABEL", help="the positive class of scores such as precision and recall")
     add("--alpha", type=float, help="the error's weight against the size (default: 0.99; 1 for a filter)")
-    add("--penalty", type=float, default=1.0, help="the linear model's ridge penalty (default: 1)")
-    add("--n-neighbors", **_COUNT, default=5)
+    add("--penalty", type=float, help="the ridge penalty of linear or kernel")
+    add("--n-neighbors", **_COUNT, help="default: 5")
     add("--scale", choices=["minmax", "standard", "none"], help="default: minmax, with outliers clipped")
     add("--scale-per-fold", action="store_true", help="fit the scaling on each training fold of the search")
     add("--winsorize", type=float, nargs=2, metavar=("LOW", "HIGH"), help="quantiles to clip numbers to")
@@ -132,7 +136,7 @@ def _select(parser: _Parser) -> None:
 
     add = parser.add_argument_group("the machine").add_argument
     add("--device", default="auto", choices=_DEVICES, help="default: a GPU if JAX finds one")
-    add("--memory-budget", type=int, metavar="MIB", help="working memory, for knn and linear")
+    add("--memory-budget", type=int, metavar="MIB", help="working memory, for kernel, knn and linear")
     _output(parser, model=True)
 
 

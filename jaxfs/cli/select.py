@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     device = hardware.use(arguments.device)
     X, y, groups, dataset = table.read(arguments)
     selector = _selector(arguments, X, dataset.target)
-    procedure = Procedure(selector, objective_to_search(selector), dataset)
+    procedure = Procedure(selector, objective_to_search(selector, dataset.target.task), dataset)
     folds = OuterFolds(procedure, arguments.outer_cv, arguments.seed, arguments.n_permutations)
     warn(folds.notices)
     output.claim(arguments.out)
@@ -69,7 +69,7 @@ def _write_model_and_report(arguments: argparse.Namespace, selection: Selection,
     else:
         print(
             "No model is written, since it would hold the rows' chosen columns and targets. Pass "
-            "--store-rows to write it, or --objective linear or boosting for a model that holds no rows.",
+            "--store-rows to write it. The default, linear and boosted models hold no rows.",
             file=sys.stderr,
         )
     Report(selection, arguments.warnings, Path(arguments.table).name).write(arguments.out / "report.html")

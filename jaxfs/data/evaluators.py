@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -55,6 +55,11 @@ class Validation(Source):
 
 
 Layout = TypeVar("Layout", bound=Validation)
+
+
+class Ranking(NamedTuple):
+    merit: Float[np.ndarray, " u"]
+    size: int  # of the subset that it recommends
 
 
 class TableEvaluator(Evaluator):
@@ -110,4 +115,12 @@ class PathEvaluator(ValidatedEvaluator[Part, Layout]):
 
     def quick_path(self, space: Space, sizes: Sizes) -> Merits:
         """A path that may be rough, but takes all rows in one pass."""
+        raise NotImplementedError
+
+
+class RankingEvaluator(ValidatedEvaluator[Part, Layout]):
+    """Its own model ranks the features, and says how many to keep."""
+
+    def ranking(self, space: Space, leniency: float) -> Ranking:
+        """A `leniency` above 1 asks for fewer."""
         raise NotImplementedError

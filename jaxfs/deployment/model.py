@@ -229,7 +229,7 @@ def model_of(selection: Selection) -> Model:
     X = dataset
     if scorer.objective.takes_table_as_given:
         X = pd.concat({each.name: each.conformed(columns[each.name]).values for each in inputs}, axis=1)
-    estimator = fit(scorer.model(dataset), X, target.y, dataset.groups, dataset.weights)
+    estimator = fit(scorer.model(dataset), X, target.y, dataset.units, dataset.weights)
     if X is dataset and dataset.nominal.any():  # new rows come with their categories as `Input` gives them
         categories = estimator[0].schema_.categories
         for j, known in categories.items():

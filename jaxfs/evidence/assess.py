@@ -132,16 +132,21 @@ class OuterFolds:
     def assess(self, choices: Iterable[Choice] | None = None) -> tuple[Assessment, list[str]]:
         """With any further notices. `choices` are those of `trains`, if they are part of a larger batch."""
         scorer, dataset = self.procedure.scorer, self.procedure.dataset
-        everything = self._scores(scorer, self._trials(scorer, None))
-        if np.isnan(everything[0]).all():
+        too_large = scorer.objective.too_large(dataset)
+        whole = [] if too_large else list(self._trials(scorer, None))
+        everything = self._scores(scorer, whole) if whole else None
+        if everything and np.isnan(everything[0]).all():
             raise ValueError(f"The score {scorer.scoring} is undefined (NaN) on every outer fold.")
         choices = list(finished(choices or self.procedure.select(self.trains)))
+        self._choices = choices
         masks, first = np.array([choice.mask for choice in choices]), choices[0].search
         search_scores = [choice.search and choice.search.search_score for choice in choices]
         trials = list(self._trials(scorer, masks))
         scores, jackknife = self._scores(scorer, trials)
+        everything = everything or (np.nan * scores, None if jackknife is None else np.nan * jackknife)
         predictions = self._predictions(trials)
         later = [notice for choice in choices for notice in choice.notices if notice not in self.notices]
+        later += [f"There is no score with all features, since {too_large}."] * bool(too_large)
         report = Assessment(
             scores,
             everything[0],
@@ -158,11 +163,12 @@ class OuterFolds:
             predictions,
             n_trials=self._n_trials(predictions),
             jackknife=None if jackknife is None else np.array([jackknife, everything[1]]),
-            is_searchs_model=self.procedure.final_estimator is None,
-            size_curve=partial(self._by_size, choices),
+            is_searchs_model=self.procedure.final_estimator is None and not scorer.objective.is_ensemble,
+            size_curve=partial(self.by_size, scorer),
             pos_label=_positive_label(scorer),
             tail_loss=self._tail_loss(trials, masks[0]),
             overlap=_overlap(self.folds),
+            boosting_scores=self._boosting_scores(whole),
         )
         return report, later
 
@@ -170,7 +176,9 @@ class OuterFolds:
         """The same folds' subsets, and all features, under another model."""
         everything, own = (self._scores(scorer, self._trials(scorer, each)) for each in (None, report.masks))
         jackknife = None if own[1] is None else np.array([own[1], everything[1]])
-        return replace(report, test_scores=own[0], all_features_scores=everything[0], jackknife=jackknife)
+        scores = {"test_scores": own[0], "all_features_scores": everything[0], "boosting_scores": None}
+        curve = partial(self.by_size, scorer)
+        return replace(report, **scores, jackknife=jackknife, model=scorer.model_name, size_curve=curve)  # type: ignore[arg-type]
 
     def with_permutations(self, report: Assessment, verbose: bool) -> Assessment:
         if not self._n_permutations:
@@ -207,6 +215,16 @@ class OuterFolds:
         with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # the rest may lack a class
             jackknife = scorer.partial_scores(trials, blocks)
         return scores, jackknife
+
+    def _boosting_scores(self, whole: list[Trial]) -> Float[np.ndarray, " scores"] | None:
+        """Of the boosted trees within the models of all features."""
+        scorer = self.procedure.scorer
+        trials = [each._replace(model=scorer.objective.boosting_within(each.model)) for each in whole]
+        return (
+            self._scores(scorer, trials)[0]
+            if trials and all(each.model is not None for each in trials)
+            else None
+        )
 
     def _n_trials(self, predictions: pd.DataFrame) -> float | None:
         scorer, (rows, first) = self.procedure.scorer, np.unique(np.sort(self.folds.tested), True)
@@ -246,16 +264,16 @@ class OuterFolds:
             frame = frame.join(pd.concat(answers, ignore_index=True))
         return frame.set_axis(tested.labels).iloc[np.argsort(rows, kind="stable")]
 
-    def _by_size(self, choices: list[Choice], report: Assessment) -> pd.DataFrame:
-        scorer = self.procedure.scorer
+    def by_size(self, scorer: ModelScorer, report: Assessment) -> pd.DataFrame:
+        """`report` is that of this scorer's model."""
         rows = {len(report.feature_names): (report.all_features_score, *report.all_features_interval)}
-        for size, masks in subsets_by_size(choices, self._space):
+        for size, masks in subsets_by_size(self._choices, self._space):
             # A user's model may not take a subset that is smaller than the selector's.
             with warnings.catch_warnings(action="ignore"), suppress(ValueError, IndexError):
                 scores, jackknife = self._scores(scorer, self._trials(scorer, masks))
                 rows[size] = scores.mean(), *report.sampling.interval(scores, jackknife)
         frame = pd.DataFrame.from_dict(rows, "index", columns=["test_score", "low", "high"])
-        return frame.sort_index().rename_axis("n_features")
+        return frame.dropna(subset="test_score").sort_index().rename_axis("n_features")
 
 
 def _positive_label(scorer: ModelScorer) -> Label:

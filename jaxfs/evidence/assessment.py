@@ -31,6 +31,8 @@ class Assessment(Stored):
         Of the model on the chosen features, on each fold's test rows.
     all_features_scores : float array
         The same with no selection.
+    boosting_scores : float array or None
+        Under the default model, those of boosted trees alone with no selection, on up to 500 features.
     search_scores : float array or None
         What each fold's search scored on its own rows. None if the selector has no search.
     masks : bool[folds, D]
@@ -89,6 +91,7 @@ class Assessment(Stored):
     pos_label: Label = None
     tail_loss: float = 0.0
     overlap: float = np.nan  # the share of its training rows that a fold has in common with another
+    boosting_scores: Float[np.ndarray, " scores"] | None = None
 
     @property
     def test_score(self) -> float:
@@ -102,6 +105,10 @@ class Assessment(Stored):
     @property
     def all_features_score(self) -> float:
         return float(self.all_features_scores.mean())
+
+    @property
+    def boosting_score(self) -> float | None:
+        return None if self.boosting_scores is None else float(self.boosting_scores.mean())
 
     @property
     def all_features_score_std(self) -> float:
@@ -174,6 +181,8 @@ class Assessment(Stored):
     def verdict(self) -> str:
         """Whether selection helped, in a sentence. A gain is within the noise if its interval holds 0."""
         gain, (low, high) = (self.test_scores - self.all_features_scores).mean(), self.gain_interval
+        if np.isnan(self.all_features_scores).all():
+            return "There is no score with all features to compare with."
         if np.isnan(gain):
             return "The score is undefined on some folds, so nothing can be said of the selection."
         if abs(gain) < 1e-12:
@@ -245,6 +254,11 @@ class Assessment(Stored):
             "all features": with_interval(self.all_features_score, self.all_features_interval),
             "gain": with_interval(self.test_score - self.all_features_score, self.gain_interval, "+"),
         }
+        if np.isnan(self.all_features_scores).all():
+            del facts["all features"], facts["gain"]
+        if self.boosting_scores is not None:
+            interval = self.sampling.interval(self.boosting_scores, None)
+            facts["boosting on all"] = with_interval(self.boosting_scores.mean(), interval)
         if self.permutation_scores is not None:
             chance = pd.Series(self.permutation_scores)
             facts["against chance"] = f"{self.p_value_text} (shuffled targets average {chance.mean():.3g})"

@@ -66,6 +66,7 @@ class Selection:
             "test_score_std": report and report.test_score_std,
             "all_features_score": report and report.all_features_score,
             "all_features_score_std": report and report.all_features_score_std,
+            "boosting_score": report and report.boosting_score,
             "pos_label": report and report.pos_label,
             "stability": report and report.stability,
             "chance_stability": report and report.chance_stability,

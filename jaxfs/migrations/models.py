@@ -52,7 +52,7 @@ def steps(pipeline: SimpleNamespace) -> list[tuple[str, Any]]:
             model.penalty = 1 / state["C"] if "C" in state else state["alpha"]
         else:
             by_target = state.get("estimators_", [SimpleNamespace(**state)])
-            model.edges_, model.sums_ = {}, list(map(find("TreeSums").of, by_target))
+            model.edges_, model.codes_, model.sums_ = {}, {}, list(map(find("TreeSums").of, by_target))
     for _, scaler in scalers:
         model.mean_, model.scale_ = scaler.mean_, scaler.scale_
     return [first, (name, model)]

@@ -49,6 +49,7 @@ class Objective(Options):
     has_model = False  # whether it gives `model`, for which its subsets are meant
     validates = False  # whether it scores that model on the splits of `cv`
     takes_table_as_given = False  # whether the model gets the user's own columns, rather than a `Dataset`
+    is_ensemble = False  # whether that model adds others to the one that it scores, unless `ensemble` is off
     takes_survival = False
     takes_several_targets = False
     takes_weights = False
@@ -118,6 +119,14 @@ class Objective(Options):
     def learner(self, task: str) -> Any:
         """The last step of `model`, which takes a matrix of numbers."""
         raise NotImplementedError
+
+    def boosting_within(self, model: BaseEstimator) -> BaseEstimator | None:
+        """The boosted trees of its fitted `model`, if that is an ensemble."""
+        return None
+
+    def too_large(self, dataset: Dataset) -> str | None:
+        """Why its model cannot be fitted on all these columns."""
+        return None
 
     def samples(self, dataset: Dataset) -> list[Sample]:
         """For a long table: the search's sample, and larger ones on which its best subsets are compared."""

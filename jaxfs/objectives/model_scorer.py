@@ -70,7 +70,7 @@ class ModelScorer:
         if model is None or drops_every_column(model, X):
             return Trial(_constant(train, tested), tested.X, test)
         try:
-            model = fit(model, X, y, train.groups, weights)
+            model = fit(model, X, y, train.units, weights)
         except Exception as error:  # each library has its own kind
             if not _varies(train):  # a model may refuse empty or constant columns
                 return Trial(_constant(train, tested), tested.X, test)

@@ -1,5 +1,6 @@
 """The objectives by name, the defaults, and what a user's `objective` stands for."""
 
+from collections.abc import Collection
 from typing import Any
 
 from jaxfs.core.evaluator import Evaluator
@@ -18,9 +19,17 @@ OBJECTIVES: dict[str, Any] = {
 }
 
 
-def default_objective() -> Objective:
-    """Wherever the user names none."""
-    return knn.KNN()
+def default_objective(for_auto: bool = False, task: str = "auto") -> Objective:
+    """Wherever the user names none. Any other algorithm than `auto` keeps the k-NN of its paper."""
+    if task == SURVIVAL:
+        return linear.Linear()
+    return kernel.Kernel() if for_auto else knn.KNN()
+
+
+def objective_with(options: Collection[str], for_auto: bool) -> Objective:
+    """The default, for a user who sets these options of it. One that only the k-NN has implies that."""
+    default = default_objective(for_auto)
+    return default if set(options) <= set(default.get_params()) else default_objective()
 
 
 def boosting(target: Target) -> Objective:
@@ -31,7 +40,7 @@ def with_model(objective: Objective, task: str) -> Objective:
     """The objective, or if it predicts nothing, the one whose model scores its choice on unseen rows."""
     if objective.has_model:
         return objective
-    return linear.Linear() if task == SURVIVAL else default_objective()
+    return default_objective(task=task)
 
 
 def as_objective(given: Any) -> Objective:

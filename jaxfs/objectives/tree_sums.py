@@ -86,6 +86,14 @@ class TreeSums(Stored):
         return nodes.reshape(len(x), *self.roots.shape)
 
 
+def gains(boosting: Any, sums: TreeSums) -> Float[np.ndarray, " d"]:
+    """By how much the splits on each column lowered the training loss."""
+    of_nodes = np.concatenate(
+        [tree.nodes["gain"] for each_round in boosting._predictors for tree in each_round]
+    )
+    return np.bincount(sums.column, of_nodes * (sums.children[:, 0] != 0), sums.n_columns)
+
+
 def check_forks(
     children: Int[np.ndarray, "nodes 2"],
     is_fork: Bool[np.ndarray, " nodes"],

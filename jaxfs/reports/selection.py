@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -125,9 +127,12 @@ class Report:
             "better than" if low > 0 else "worse than" if high < 0 else "not measurably different from"
         )
         against = f"against {everything}" if np.isnan(low) else f"{comparison} the {everything}"
+        against = f", {against} with all features" if np.isfinite(report.all_features_score) else ""
+        if report.boosting_score is not None:
+            against += f"; boosting on all features gets {report.boosting_score:.3g}"
         chance = "" if report.p_value is None else f"; against chance, {report.p_value_text}"
         chosen = f"{size} of the {total} features {'was' if size == 1 else 'were'} chosen"
-        return f"{chosen}, and with such a choice the {score}, {against} with all features{chance}."
+        return f"{chosen}, and with such a choice the {score}{against}{chance}."
 
     def _features(self) -> Iterator[Part]:
         report, mask = self.assessment, self.selection.choice.mask
@@ -162,16 +167,23 @@ class Report:
             "selected features": (report.test_score, *report.interval),
             "all features": (report.all_features_score, *report.all_features_interval),
         }
+        if (boosting := report.boosting_scores) is not None and len(boosting) > 1:
+            rows["boosting on all"] = boosting.mean(), *report.sampling.interval(boosting, None)
         frame = pd.DataFrame.from_dict(rows, "index", columns=["score", "low", "high"])
         if frame.notna().all(axis=None):
             yield picture("The scores and their 95% intervals", figures.scores, frame, report.scoring)
 
     def _by_size(self) -> Iterator[Part]:
-        report, curve = self.assessment, self.assessment.by_size
-        if curve is not None and len(curve) > 2 and curve.test_score.nunique() > 1:
+        report, scorer = self.assessment, self.selection.procedure.scorer
+        if scorer.objective.is_ensemble:  # which would take too long at every size
+            if scorer.objective.too_large(scorer.dataset):
+                return
+            plain = clone(scorer.objective).set_params(ensemble=False)
+            report = self.folds.with_model(report, replace(scorer, objective=plain))
+        if (curve := report.by_size) is not None and len(curve) > 2 and curve.test_score.nunique() > 1:
             yield Text(
-                "Each outer fold's best subset of each size, scored on its test rows. If you pick a size "
-                "from this curve, its score here is a little too high."
+                f"Each outer fold's best subset of each size, scored by {report.model} on its test rows. If you "
+                "pick a size from this curve, its score here is a little too high."
             )
             own = report.masks.sum(axis=1).mean(), report.test_score
             yield picture("Score by number of features", figures.by_size, curve, *own, report.scoring)
@@ -197,6 +209,8 @@ class Report:
                 yield picture(f"Residuals of {name}", figures.residuals, *columns, name)
 
     def _other_models(self) -> Iterator[Part]:
+        if self.selection.procedure.scorer.objective.is_ensemble:  # which holds them
+            return
         rows, notes = {}, ["Each outer fold's subset under another model, beside all features."]
         for name, outcome in with_other_models(self.folds, self.assessment):
             if isinstance(outcome, str):

@@ -40,7 +40,7 @@ from jaxfs.objectives.registry import as_objective, with_model
 from jaxfs.objectives.scorers import Scorer
 from jaxfs.objectives.scoring import score_notices, settled_score
 from jaxfs.selection.choice import chosen
-from jaxfs.selection.selector import FeatureSelector, Selector, planned_search, safeguards_of
+from jaxfs.selection.selector import FeatureSelector, Selector, objective_of, planned_search, safeguards_of
 from jaxfs.selection.strategy import Strategy
 
 _SEES_NO_ROWS = (
@@ -100,7 +100,13 @@ class Procedure:
         guards = replace(_safeguards_in(selector, X, as_fitted), by_time=isinstance(cv, TimeSeriesSplit))
         guards = guards if safeguards is True else replace(guards, acts=safeguards)
         dataset = objective.dataset(X, y, groups, sample_weight, time, guards, (final_estimator, scoring))
-        return cls(selector, objective, dataset, final_estimator, scoring)
+        return cls(
+            selector,
+            objective_in(selector, as_fitted, dataset.target.task),
+            dataset,
+            final_estimator,
+            scoring,
+        )
 
     @cached_property
     def scorer(self) -> ModelScorer:
@@ -238,14 +244,14 @@ class Procedure:
             )
 
 
-def objective_in(selector: Estimator, as_fitted: bool = False) -> Objective:
+def objective_in(selector: Estimator, as_fitted: bool = False, task: str = "auto") -> Objective:
     if isinstance(selector, type) or not hasattr(selector, "get_feature_names_out"):
         raise ValueError(f"Expected a selector, such as jaxfs.FeatureSelector(), not {selector!r}.")
     search = next(_searches(selector), None)
     if as_fitted and (used := vars(selector).get("objective_") or vars(search or selector).get("objective_")):
         return as_objective(used)
     if search is not None:
-        return as_objective(search.objective)
+        return objective_of(search, task)
     blank = Objective()
     if isinstance(selector, Selector):  # which may say what the task and the nominal columns are
         blank.task, blank.nominal = vars(selector).get("task", "auto"), vars(selector).get("nominal")

@@ -36,7 +36,7 @@ from jaxfs.driver.loops import run_job
 from jaxfs.driver.result import Result
 from jaxfs.migrations import defaults
 from jaxfs.objectives.base import Objective, split_notices
-from jaxfs.objectives.registry import as_objective, default_objective
+from jaxfs.objectives.registry import as_objective, default_objective, objective_with
 from jaxfs.selection.choice import Rule, check_rule, chosen, rule_of
 from jaxfs.selection.strategy import Strategy, strategy_for
 
@@ -97,8 +97,9 @@ class FeatureSelector(Selector, SearchOptions):
     algorithm : str or algorithm, default="auto"
         One of `jaxfs.algorithms.names()`, or one with settings, such as `algorithms.becsa(beta0=1.5)`.
     objective : objective, estimator or function, optional
-        What scores a subset; by default `KNN()`. An estimator stands for
-        `Wrapper(estimator)`. A function maps `(masks)` or `(masks, X, y)` to each mask's fitness.
+        What scores a subset. By default `Kernel()` under "auto", `KNN()` under any other
+        algorithm, and `Linear()` in survival. An estimator stands for `Wrapper(estimator)`.
+        A function maps `(masks)` or `(masks, X, y)` to each mask's fitness.
     population_size : int, default=30
         The masks in a generation.
     max_evaluations : int, optional
@@ -199,11 +200,11 @@ class FeatureSelector(Selector, SearchOptions):
             Numbers or dates. Each split then tests on later rows than it trains on. With `groups`, those are
             the later rows of other groups.
         """
-        objective = objective_to_search(self)
         with self._fitting(X):
             acts = self.safeguards and begun_with(self).get("safeguards", True)
             guards = replace(safeguards_of(self, X), acts=acts)
-            dataset = objective.dataset(X, y, groups, sample_weight, time, guards)
+            dataset = objective_to_search(self).dataset(X, y, groups, sample_weight, time, guards)
+            objective = objective_to_search(self, dataset.target.task)
             strategy, job = planned_search(self, objective, dataset)
             warn([*objective.notices(dataset), *split_notices(strategy.evaluator)])
             result = chosen(strategy.finish(run_job(job)), self.choice)
@@ -251,8 +252,9 @@ class FeatureSelector(Selector, SearchOptions):
         **params
             As in scikit-learn.
         """
-        if self.objective is None and any(name.startswith("objective__") for name in params):
-            self.objective = default_objective()
+        options = [name.removeprefix("objective__") for name in params if name.startswith("objective__")]
+        if self.objective is None and options:
+            self.objective = objective_with(options, is_auto(params.get("algorithm", self.algorithm)))
         return super().set_params(**params)
 
     @property
@@ -260,12 +262,22 @@ class FeatureSelector(Selector, SearchOptions):
         return self.result_.ranking
 
 
-def objective_to_search(selector: FeatureSelector) -> Objective:
+def is_auto(algorithm: str | Method) -> bool:
+    return (algorithm.name if isinstance(algorithm, Method) else algorithm) == "auto"
+
+
+def objective_of(selector: FeatureSelector, task: str = "auto") -> Objective:
+    if selector.objective is None:
+        return default_objective(is_auto(selector.algorithm), task)
+    return as_objective(selector.objective)
+
+
+def objective_to_search(selector: FeatureSelector, task: str = "auto") -> Objective:
     """A search that is resumed goes on with the defaults that it began with."""
     begun = begun_with(selector)
     if begun and selector.objective is None:
         return defaults.objective_of(begun)
-    return defaults.as_begun(as_objective(selector.objective), begun)
+    return defaults.as_begun(objective_of(selector, task), begun)
 
 
 def safeguards_of(selector: FeatureSelector, X: TableLike) -> Safeguards:

@@ -11,11 +11,10 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from jaxfs import KNN, FeatureSelector, Linear, Wrapper
+from jaxfs import KNN, FeatureSelector, Kernel, Linear, Wrapper
 from jaxfs.algorithms.coevolution.by_uncertainty import relevance
 from jaxfs.algorithms.learned.feature_weights import prepare_training, train
 from jaxfs.driver.limits import resolve_space
-from jaxfs import KNN, FeatureSelector, Kernel, Linear, Wrapper
 
 RIDGE = make_pipeline(StandardScaler(), Ridge())
 MSE, RMSE, MAE = "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error"

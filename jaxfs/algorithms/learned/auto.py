@@ -36,7 +36,7 @@ from jaxfs.algorithms.sequential.best_first import best_first
 from jaxfs.core.algorithm import AnyArray, Method, NonNegative
 from jaxfs.core.fitness import Fitness
 from jaxfs.core.space import Space
-from jaxfs.data.evaluators import PathEvaluator, TableEvaluator, ValidatedEvaluator
+from jaxfs.data.evaluators import PathEvaluator, RankingEvaluator, TableEvaluator, ValidatedEvaluator
 
 _N_SIZES = 31
 _CHANGE_WITH_COSTS = 0.25  # of the usual penalty, since the initial subset was ranked without regard to them
@@ -66,7 +66,7 @@ def set_up(method: Method, problem: Problem) -> Prepared:
     n_rows = len(np.unique(evaluator.layout.folds.tested)) / (1 if weights is None else np.mean(weights**2))
     size_penalty, change_penalty = method.params.size_penalty, method.params.change_penalty / np.sqrt(n_rows)
     change_penalty *= 1 if problem.space.costs is None else _CHANGE_WITH_COSTS
-    if isinstance(evaluator, PathEvaluator):
+    if isinstance(evaluator, PathEvaluator | RankingEvaluator):
         leniency = size_penalty / Params().size_penalty
         return by_model.set_up(problem, evaluator, leniency, size_penalty, change_penalty)
     row_sets, parts = zip(*evaluator.parts(problem.seed), strict=True)

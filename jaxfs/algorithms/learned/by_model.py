@@ -1,4 +1,4 @@
-"""`auto` for an objective whose own model ranks the features: `Linear`, and `Wrapper`.
+"""`auto` for an objective whose own model ranks the features: `Linear`, `Wrapper` and `Kernel`.
 
 1. Without each part of the validation rows, follow each of the model's paths, which give a subset of every
    size. Score those subsets on the part that they never saw.
@@ -7,12 +7,14 @@
    Only with `max_evaluations`, or with costs, which the paths ignore, does `refinement` follow. Its
    penalties have the largest error of step 1 as their unit, and only costs have a size penalty.
 
+`Kernel` ranks the features and chooses a size in its own way, in place of steps 1 and 2.
 A slow model gets few sizes. A k-NN's ranking is one more path for it, tried at the sizes where it could win.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -24,22 +26,70 @@ from jaxfs.algorithms.learned.size_choice import choose
 from jaxfs.algorithms.problem import Prepared, Problem, Start
 from jaxfs.core.fitness import Fitness
 from jaxfs.data.aliases import Rows
-from jaxfs.data.evaluators import Merits, PathEvaluator, Paths, Priors, Sizes
+from jaxfs.data.evaluators import Merits, PathEvaluator, Paths, Priors, RankingEvaluator, Sizes
 
+Kind = TypeVar("Kind")
+Merit = Float[np.ndarray, " u"]
 Errors = Float[np.ndarray, "parts sizes"]
 
 _KNN = "k-NN"
 _N_SIZES, _SLOW_SIZE_RATIO, _N_KNN_SIZES = 31, 1.3, 2
+_N_RANKED_SIZES = 11
 _N_SLOW_FIRST, _N_SLOW_GENERATIONS, _N_DEAREST = 3, 3, 5
 
 
 @dataclass(frozen=True)
-class _SetUp:
+class _SetUp(Generic[Kind]):
     problem: Problem
-    evaluator: PathEvaluator
+    evaluator: Kind
     leniency: float  # 1 by default; more gives smaller subsets
     params: Params
     fitness: Fitness  # with the penalties still to be put in the unit of the errors
+
+    def start(
+        self, masks: Bool[np.ndarray, "p u"], merit: Merit, whole_merit: Merit, largest_error: float
+    ) -> Start:
+        """The first mask is the initial subset. `merit` is for its size, and `whole_merit` for the largest."""
+        if self.problem.space.costs is not None:
+            masks = np.vstack([masks[0], *self.without_dearest(whole_merit, masks[0]), *masks[1:]])
+        place = np.argsort(np.lexsort((-merit, ~masks[0])))
+        first = padded(masks[: self.problem.population_size], *self.params.first.shape)
+        return Start(
+            self.params._replace(first=first),
+            self.fitness.in_unit_of(np.asarray(largest_error, np.float32))._replace(initial=first[0]),
+            padded(-place.astype(np.float32), first.shape[1]),
+        )
+
+    def without_dearest(
+        self, merit: Float[np.ndarray, " u"], initial: Bool[np.ndarray, " u"]
+    ) -> Iterator[np.ndarray]:
+        """The path without each of the dearest units of the subset, which may make room for two others."""
+        units = np.flatnonzero(initial)
+        shares = np.asarray(self.fitness.unit_share)[units]
+        for unit in units[np.argsort(-shares, kind="stable")][:_N_DEAREST]:
+            demoted = np.where(np.arange(len(merit)) == unit, -np.inf, merit)
+            yield from self.problem.space.prefixes(demoted, len(units) + np.arange(2))
+
+
+class _FromRanking(_SetUp[RankingEvaluator]):
+    n_scored = 2
+
+    def __call__(self) -> Start:
+        problem, space = self.problem, self.problem.space
+        merit, size = self.evaluator.ranking(space, self.leniency)
+        masks = space.prefixes(merit, [size, *np.setdiff1d(space.log_sizes(_N_RANKED_SIZES), size)])
+        largest_error = 1.0  # which counts only if a search follows
+        if np.isfinite(self.fitness.change_penalty):
+            ends = np.vstack([masks[0], space.prefixes(merit, [1])])
+            largest_error = problem.score(space.columns(ends))[:, 2].max()
+        return self.start(masks, merit, merit, largest_error)
+
+
+class _FromPaths(_SetUp[PathEvaluator]):
+    @property
+    def n_scored(self) -> int:
+        n_sizes = len(self.sizes) * len(self.evaluator.path_kinds) + _N_KNN_SIZES * self.evaluator.is_slow
+        return len(self.parts) * n_sizes
 
     @cached_property
     def parts(self) -> list[tuple[Rows, object]]:
@@ -111,48 +161,34 @@ class _SetUp:
         else:
             merits = self.paths(kind, [np.arange(self.evaluator.layout.dataset.n_rows)], priors)[0][0]
         means = np.ma.masked_invalid(np.hstack(list(errors.values()))).mean(axis=0)
-        return self.start(merits, chosen, largest_error=abs(means).filled(0).max())
-
-    def start(self, merits: Merits, chosen: int, largest_error: float) -> Start:
-        problem = self.problem
         if self.evaluator.is_slow:
             others = chosen * np.arange(1, _N_SLOW_FIRST) // _N_SLOW_FIRST
         else:
-            others = np.linspace(0, len(self.sizes) - 1, problem.population_size).astype(int)
+            others = np.linspace(0, len(self.sizes) - 1, self.problem.population_size).astype(int)
         masks = self.subsets(merits, np.append(chosen, np.setdiff1d(others, chosen)))
-        if problem.space.costs is not None:
-            masks = np.vstack([masks[0], *self.without_dearest(merits[-1], masks[0]), *masks[1:]])
-        place = np.argsort(np.lexsort((-merits[chosen], ~masks[0])))
-        first = padded(masks[: problem.population_size], *self.params.first.shape)
-        return Start(
-            self.params._replace(first=first),
-            self.fitness.in_unit_of(np.asarray(largest_error, np.float32))._replace(initial=first[0]),
-            padded(-place.astype(np.float32), first.shape[1]),
-        )
-
-    def without_dearest(
-        self, merit: Float[np.ndarray, " u"], initial: Bool[np.ndarray, " u"]
-    ) -> Iterator[np.ndarray]:
-        """The path without each of the dearest units of the subset, which may make room for two others."""
-        units = np.flatnonzero(initial)
-        shares = np.asarray(self.fitness.unit_share)[units]
-        for unit in units[np.argsort(-shares, kind="stable")][:_N_DEAREST]:
-            demoted = np.where(np.arange(len(merit)) == unit, -np.inf, merit)
-            yield from self.problem.space.prefixes(demoted, len(units) + np.arange(2))
+        return self.start(masks, merits[chosen], merits[-1], largest_error=abs(means).filled(0).max())
 
 
 def set_up(
-    problem: Problem, evaluator: PathEvaluator, leniency: float, size_penalty: float, change_penalty: float
+    problem: Problem,
+    evaluator: PathEvaluator | RankingEvaluator,
+    leniency: float,
+    size_penalty: float,
+    change_penalty: float,
 ) -> Prepared:
     width, has_costs = padded_width(len(problem.names)), problem.space.costs is not None
     searches, blank = has_costs or problem.max_evaluations is not None, Params.blank(problem, width)
     penalties = size_penalty * has_costs, change_penalty if searches else np.inf
     fitness = problem.fitness.with_penalties(problem.space, width, *penalties)
-    start = _SetUp(problem, evaluator, leniency, blank, fitness)
-    n_candidates = len(start.sizes) * len(evaluator.path_kinds) + _N_KNN_SIZES * evaluator.is_slow
+    given = leniency, blank, fitness
+    start = (
+        _FromPaths(problem, evaluator, *given)
+        if isinstance(evaluator, PathEvaluator)
+        else _FromRanking(problem, evaluator, *given)
+    )
     n_first, n_generations = (
         (_N_SLOW_FIRST, _N_SLOW_GENERATIONS)
-        if evaluator.is_slow
+        if isinstance(evaluator, PathEvaluator) and evaluator.is_slow
         else (problem.population_size, N_GENERATIONS)
     )
     budget = problem.max_evaluations or n_first + searches * n_generations * problem.population_size
@@ -160,4 +196,4 @@ def set_up(
         problem, space=problem.space.padded(width), fitness=fitness, max_evaluations=budget, smooth=True
     )
     algorithm = refinement(blank) if searches else initial_subset(blank)
-    return Prepared(algorithm, problem, n_scored=len(start.parts) * n_candidates, start=start)
+    return Prepared(algorithm, problem, n_scored=start.n_scored, start=start)

@@ -16,9 +16,12 @@ from jaxfs._utils.devices import DEFAULT_BUDGET, share_masks
 from jaxfs._utils.sizes import padded_width, power_of_two_from
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.evaluator import Masks, as_pytree
+from jaxfs.core.space import Space
 from jaxfs.data.aliases import Rows
+from jaxfs.data.evaluators import Ranking, RankingEvaluator
 from jaxfs.objectives.batched import Fields, score
 from jaxfs.objectives.held_out import Classes, Predictions
+from jaxfs.objectives.kernel import elimination
 from jaxfs.objectives.kernel.layout import Layout
 from jaxfs.objectives.kernel.predictions import FoldData, predict
 from jaxfs.objectives.predicting import Part, PredictingEvaluator
@@ -28,7 +31,7 @@ _LARGEST_BLOCK = {"cpu": 4, "gpu": 256}
 
 @as_pytree("design", "tests", static=("n_features", "memory_budget", "batch_size"))
 @dataclass(frozen=True, eq=False, repr=False)
-class KernelEvaluator(PredictingEvaluator[Layout]):
+class KernelEvaluator(PredictingEvaluator[Layout], RankingEvaluator[Part, Layout]):
     """Made by `Kernel.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
 
     design: FoldData
@@ -42,6 +45,9 @@ class KernelEvaluator(PredictingEvaluator[Layout]):
             return super().parts(seed)
         rows = np.arange(self.layout.n_queries)
         return [(train, np.isin(rows, test)) for train, test in self.layout.folds.few(seed)]
+
+    def ranking(self, space: Space, leniency: float) -> Ranking:
+        return elimination.ranking(self.layout.whole, space, leniency, self.layout.folds.seed)
 
     def compile_ahead(self) -> None:
         """Both programs at once, with no work to do."""

@@ -5,19 +5,22 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import jax
 import numpy as np
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from jaxfs.core.checks import check_count, check_number
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import CV, Label
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.folds import Folds
-from jaxfs.data.names import Columns
+from jaxfs.data.names import Columns, nominal_mask
 from jaxfs.data.scaling import Scaling
 from jaxfs.objectives.batched_objective import BatchedObjective
+from jaxfs.objectives.kernel.ensemble import AveragedModel
 from jaxfs.objectives.kernel.evaluator import KernelEvaluator
 from jaxfs.objectives.kernel.layout import Layout
 from jaxfs.objectives.kernel.learner import GAMMA, KernelModel
+from jaxfs.objectives.wrapper.boosting import Categories
 
 _MOST_AUTO_ROWS = 3000
 _N_FOLDS = 5
@@ -52,6 +55,10 @@ class Kernel(BatchedObjective):
     n_landmarks : int, optional
         With more training rows than this, only so many get a coefficient (Nyström's method). By default
         the model is exact up to 800 training rows, and has 320 landmarks beyond.
+    ensemble : bool, optional
+        Whether the model that `assess` scores and `Model` stores is an average of a kernel ridge, boosted
+        trees and a linear model, which holds no training row. It is, unless `gamma` or `penalty` is given.
+        Otherwise the model is this very kernel ridge.
     loss_unit : float, optional
         What a regression loss is divided by in the fitness. By default, each target's is divided by the loss
         of predicting a constant, so that no target's unit decides the subset.
@@ -83,6 +90,7 @@ class Kernel(BatchedObjective):
     penalty: float | None = None
     cv: CV = "auto"
     n_landmarks: int | None = None
+    ensemble: bool | None = None
     loss_unit: float | None = None
     task: str = "auto"
     nominal: Columns | None = None
@@ -101,7 +109,25 @@ class Kernel(BatchedObjective):
         return KernelModel(task, gamma or GAMMA, penalty, n_landmarks)
 
     def model(self, task: str, names: Sequence[str], mask: Mask) -> Pipeline:
+        if self.is_ensemble:
+            nominal = nominal_mask(self.nominal, names)[np.flatnonzero(mask)]
+            return make_pipeline(Categories(nominal), AveragedModel(task))
         return super().model(task, names, mask).set_params(kernelmodel__n_features=np.count_nonzero(mask))
+
+    @property
+    def is_ensemble(self) -> bool:  # type: ignore[override]
+        return self.gamma is None and self.penalty is None if self.ensemble is None else self.ensemble
+
+    def boosting_within(self, model: BaseEstimator) -> BaseEstimator | None:
+        boosting = model[-1].boosting_alone if isinstance(model, Pipeline) and self.is_ensemble else None
+        return None if boosting is None else make_pipeline(model[0], boosting)
+
+    def too_large(self, dataset: Dataset) -> str | None:
+        return (
+            "the table is too large to be made dense"
+            if self.is_ensemble and dataset.is_sparse.any()
+            else None
+        )
 
     def folds(self, dataset: Dataset, seed: int) -> Folds:
         if not self._is_automatic:

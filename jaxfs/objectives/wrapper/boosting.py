@@ -1,7 +1,7 @@
 """Histogram boosting for a table as it was read, with native categories and missing values."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from jaxfs.core.algorithm import AnyArray
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike, TargetLike
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.encoder import Matrix, by_name, encoded
@@ -19,9 +20,10 @@ from jaxfs.data.outliers import Numbers
 from jaxfs.data.target import CLASSIFICATION, Target
 from jaxfs.migrations import Stored
 from jaxfs.objectives.array_model import ArrayModel, Outputs
-from jaxfs.objectives.tree_sums import TreeSums
+from jaxfs.objectives.tree_sums import TreeSums, gains
 
 _MOST_BINS, _ROWS_PER_BIN, _COMPARED_ROWS = 255, 10, 100
+Examples = tuple[Numbers, np.ndarray, np.ndarray | None]  # x, y and the weights
 
 
 def boosting_model(target: Target) -> Pipeline:
@@ -37,6 +39,7 @@ class BoostedModel(ArrayModel):
     """
 
     max_iter: int = 100
+    settings: dict[str, Any] | None = None  # others of scikit-learn's
 
     @property
     def label(self) -> str:
@@ -49,40 +52,70 @@ class BoostedModel(ArrayModel):
         return super().fit(X, y, sample_weight)
 
     def train(self, x: Matrix, y: Outputs, weight: Float[AnyArray, " n"]) -> None:
-        x, y = np.asarray(x, float), np.asarray(y)
+        self.grow(np.asarray(x, float), np.asarray(y), np.asarray(weight), self.nominal_)
+
+    def grow(
+        self, x: Numbers, y: Numbers, weight: np.ndarray, nominal: Mask, held_out: Examples | None = None
+    ) -> None:
+        """As `train`. Any `held_out` x, y and weight serve for early stopping."""
+        self.nominal_ = nominal & ~np.isnan(x).all(axis=0)
         # With few values, scikit-learn would cut between every two, which gives them all away.
         edges = {j: _edges(x[:, j]) for j in np.flatnonzero(~self.nominal_).tolist()}
         self.edges_ = {j: each for j, each in edges.items() if len(each) < _MOST_BINS}
-        x, targets = self._binned(x), [y.argmax(axis=1)] if self.task == CLASSIFICATION else y.T
-        self.sums_ = [self._grown(x, target, weight if np.any(weight != 1) else None) for target in targets]
+        self.codes_ = {j: _commonest(x[:, j]) for j in np.flatnonzero(self.nominal_).tolist()}
+        sets = [self._fit_arguments(*each) for each in ((x, y, weight), held_out) if each is not None]
+        grown = [self._grown(*each) for each in zip(*sets, strict=True)]
+        self.sums_, self.gains_ = [sums for sums, _ in grown], sum(gains for _, gains in grown)
+
+    @property
+    def n_rounds(self) -> int:
+        return max(len(sums.roots) for sums in self.sums_)
 
     def outputs(self, x: Matrix) -> Outputs:
         x = self._binned(x)
         outputs = np.hstack([sums(x) for sums in self.sums_])
-        is_binary = self.task == CLASSIFICATION and len(self.classes_) == 2
+        is_binary = self.task == CLASSIFICATION and outputs.shape[1] == 1
         return np.hstack([np.zeros_like(outputs), outputs]) if is_binary else outputs
 
     def _binned(self, x: Matrix) -> Numbers:
         binned = np.array(x, float, order="C")
         for j, edges in self.edges_.items():
             binned[:, j] = np.where(np.isnan(binned[:, j]), np.nan, edges.searchsorted(binned[:, j]))
+        for j, codes in self.codes_.items():
+            places = pd.Index(codes).get_indexer(binned[:, j])
+            binned[:, j] = np.where(places < 0, np.nan, places)
         return binned
 
-    def _grown(self, x: Numbers, target: np.ndarray, weight: TargetLike) -> TreeSums:
+    def _fit_arguments(self, x: Numbers, y: np.ndarray, weight: np.ndarray | None) -> list[Examples]:
+        """For each model that scikit-learn is to fit."""
+        x, targets = self._binned(x), [y.argmax(axis=1)] if self.task == CLASSIFICATION else y.T
+        return [(x, target, weight if np.any(weight != 1) else None) for target in targets]
+
+    def _grown(
+        self, rows: Examples, held_out: Examples | None = None
+    ) -> tuple[TreeSums, Float[np.ndarray, " d"]]:
+        """The trees, and each column's gain."""
         # These are slow to import.
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+        x, target, weight = rows
+        x = np.where(np.isnan(x).all(axis=0), 0, x)  # which scikit-learn cannot bin
         is_classifier, some = self.task == CLASSIFICATION, x[:: len(x) // _COMPARED_ROWS + 1]
         kind = HistGradientBoostingClassifier if is_classifier else HistGradientBoostingRegressor
         boosting = kind(max_iter=self.max_iter, categorical_features=self.nominal_, random_state=0)
-        sums = TreeSums.of(boosting.fit(x, target, sample_weight=weight))
+        stopping = dict(zip(("X_val", "y_val", "sample_weight_val"), held_out or (), strict=False))
+        sums = TreeSums.of(boosting.set_params(**self.settings or {}).fit(x, target, weight, **stopping))
         expected = boosting.decision_function(some) if is_classifier else boosting.predict(some)
         if not np.allclose(sums(some).ravel(), expected.ravel(), rtol=0, atol=1e-9 * abs(expected).max()):
             raise RuntimeError(
                 f"jaxfs cannot read the boosted trees of scikit-learn {sklearn.__version__}. "
                 "Upgrade jaxfs, or install an earlier scikit-learn."
             )
-        return sums
+        return sums, gains(boosting, sums)
+
+
+def _commonest(codes: Float[np.ndarray, " n"]) -> Float[np.ndarray, " some"]:
+    return np.sort(pd.Series(codes).value_counts().index.to_numpy()[:_MOST_BINS])
 
 
 def _edges(column: Float[np.ndarray, " n"]) -> Float[np.ndarray, " edges"]:
@@ -96,8 +129,10 @@ def _edges(column: Float[np.ndarray, " n"]) -> Float[np.ndarray, " edges"]:
 class Categories(Stored, TransformerMixin, BaseEstimator):
     """Numbers and categorical columns. A category that is unknown, or not among the commonest, is missing."""
 
+    nominal: Mask | bool = False  # columns of numbers that are codes
+
     def fit(self, X: TableLike | Dataset, y: TargetLike = None) -> Self:
-        self.schema_ = X.schema if isinstance(X, Dataset) else Schema(X)
+        self.schema_ = X.schema if isinstance(X, Dataset) else Schema(X, self.nominal)
         values = pd.DataFrame(encoded(self.schema_, X))
         self.kept_ = {
             j: values[j].value_counts().index.to_numpy()[:_MOST_BINS] for j in self.schema_.categories
