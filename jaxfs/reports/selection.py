@@ -182,8 +182,8 @@ class Report:
             report = self.folds.with_model(report, replace(scorer, objective=plain))
         if (curve := report.by_size) is not None and len(curve) > 2 and curve.test_score.nunique() > 1:
             yield Text(
-                f"Each outer fold's best subset of each size, scored by {report.model} on its test rows. If you "
-                "pick a size from this curve, its score here is a little too high."
+                f"Each outer fold's best subset of each size, scored by {report.model} on its test rows. "
+                "If you pick a size from this curve, its score here is a little too high."
             )
             own = report.masks.sum(axis=1).mean(), report.test_score
             yield picture("Score by number of features", figures.by_size, curve, *own, report.scoring)

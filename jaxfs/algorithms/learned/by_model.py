@@ -49,7 +49,7 @@ class _SetUp(Generic[Kind]):
     def start(
         self, masks: Bool[np.ndarray, "p u"], merit: Merit, whole_merit: Merit, largest_error: float
     ) -> Start:
-        """The first mask is the initial subset. `merit` is for its size, and `whole_merit` for the largest."""
+        """The first mask is the initial subset. `merit` is for its size, `whole_merit` for the largest."""
         if self.problem.space.costs is not None:
             masks = np.vstack([masks[0], *self.without_dearest(whole_merit, masks[0]), *masks[1:]])
         place = np.argsort(np.lexsort((-merit, ~masks[0])))

@@ -87,10 +87,10 @@ class Relevance:
 
     def learnt(self, parameters: Parameters, n_steps: int, rate: float, penalty: float) -> Parameters:
         width = power_of_two_from(max(128, len(parameters)))
+        batch = min(_BATCH, int(_BATCH_SHARE * len(self.y)) + 1)
         state = _first_state(np.zeros(width, np.float32))
         for _ in range(n_steps):
-            gradient = self._gradient(parameters, self.drawn(min(_BATCH, int(_BATCH_SHARE * len(self.y)) + 1)))
-            )
+            gradient = self._gradient(parameters, self.drawn(batch))
             gradient[:-2] -= penalty / 2 * np.exp(parameters[:-2] / 2)
             step, state = _update(padded(gradient.astype(np.float32), width), state)
             parameters = parameters + rate * np.asarray(step)[: len(parameters)]
