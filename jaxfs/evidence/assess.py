@@ -228,10 +228,11 @@ class OuterFolds:
         rows, train = self.folds.explicit[0][0], self.trains[0]
         is_extended = len(trials) == 1 and train.n_rows <= _ROWS_OF_A_TAIL
         parts = fifths(train.target, train.units, self.folds.seed) if is_extended else []
-        # A fifth fewer rows may be too few for a user's model.
+        # A user's model or score may refuse those rows.
         with warnings.catch_warnings(action="ignore"), suppress(ValueError):
-            trials = trials + [scorer.trial(train.take(own), rows[other], mask) for own, other in parts]
-        return tail_loss(scorer, trials, tested, self._units)
+            more = [scorer.trial(train.take(own), rows[other], mask) for own, other in parts]
+            return tail_loss(scorer, trials + more, tested, self._units)
+        return 0.0
 
     def _predictions(self, trials: list[Trial]) -> pd.DataFrame:
         tested = self.procedure.dataset.take(rows := np.concatenate(self._tests))

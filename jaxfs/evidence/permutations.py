@@ -13,16 +13,16 @@ from scipy import signal, stats
 
 from jaxfs.data.aliases import Rows
 from jaxfs.data.dataset import Dataset
-from jaxfs.evidence.series import Series, trend, whitening_filter
+from jaxfs.evidence.series import TREND_DEGREE, Series, trend, whitening_filter
 
 T = TypeVar("T")
 Rng = np.random.Generator
 
 _DRIFT, _BY_CHANCE = 0.05, 12  # the share of the variance that a trend explains; the second over the rows
 _NO_NULL = (
-    "The target drifts along the rows. With {}, no shuffle keeps that drift, so a test against chance would "
-    "give false alarms. Set n_permutations=0, or test one {} at a time. If the rows are only sorted, put "
-    "them in a random order."
+    "The {} drift along the rows in a way that no shuffle keeps, so a test against chance would give false "
+    "alarms. Set n_permutations=0, or test a single numeric target, or a stretch of rows without drift. If the "
+    "rows are only sorted, put them in a random order."
 )
 
 
@@ -41,9 +41,9 @@ def shuffle_for(dataset: Dataset, steps: Rows | None, in_time: bool) -> Callable
     is_continuous = len(series) == 1 and len(np.unique(series)) > len(values) / 4
     if not is_continuous and not _drifts(series):
         return lambda rng: np.roll(np.arange(len(values)), rng.integers(1, len(values)))
-    if len(series) > 1:
-        words = ("three classes or more", "class") if target.classes else ("several targets", "target")
-        raise ValueError(_NO_NULL.format(*words))
+    # A surrogate of classes would sharpen their trend.
+    if len(series) > 1 or (target.classes and _drifts(series, _persistence(series))):
+        raise ValueError(_NO_NULL.format("classes" if target.classes else "targets"))
     return partial(_surrogate, series[0], steps)
 
 
@@ -56,11 +56,17 @@ def _exchanged(rng: Rng, groups: Rows, in_time: bool) -> Rows:
     return shuffled[starts[giver] + place * sizes[giver] // sizes[groups]]
 
 
-def _drifts(series: Series) -> bool:
+def _drifts(series: Series, persistence: float = 1.0) -> bool:
     """In its level or its spread."""
     both = stats.rankdata([*series, *abs(series - np.median(series, axis=1, keepdims=True))], axis=1)
-    share = max(_DRIFT, _BY_CHANCE / series.shape[1])
+    share = max(_DRIFT, _BY_CHANCE * persistence / series.shape[1])
     return bool((trend(both).var(axis=1) > share * both.var(axis=1) + 1e-6).any())
+
+
+def _persistence(series: Series) -> float:
+    """How many rows are worth one independent row, from the correlation of neighbours."""
+    rest = series - trend(series)
+    return float(4 * rest.var() / np.diff(rest).var() - 1)
 
 
 def _surrogate(values: Float[np.ndarray, " n"], steps: Rows, rng: Rng) -> Rows:
@@ -70,9 +76,16 @@ def _surrogate(values: Float[np.ndarray, " n"], steps: Rows, rng: Rng) -> Rows:
     Within a step the rows are shuffled.
     """
     levels = np.bincount(steps, values)[None] / np.bincount(steps)
-    whitening = whitening_filter(rest := levels - trend(levels))
+    sizes = abs(levels - trend(levels))
+    # Without these weights, the wildest stretch would set the fits.
+    precision = np.exp(-trend(np.log(sizes + sizes.mean() / 10 + 1e-100)))
+    rest = levels - trend(levels, precision)
+    whitening = whitening_filter(rest * precision)
+    # Taking off a trend makes a series seem less persistent, by about this much.
+    whitening[1] -= min(whitening.sum(), (TREND_DEGREE + 2) * (2 - whitening.sum()) / rest.size)
     innovations = signal.lfilter(whitening, 1, rest) * rng.choice([-1, 1], rest.shape)
-    shift = (signal.lfilter([1], whitening, innovations) - rest)[0, steps]
+    other = signal.lfilter([1], whitening, innovations)
+    shift = (other - trend(other, precision) - rest)[0, steps]
     within = np.lexsort((rng.random(len(steps)), steps))[_ranks(steps)]
     return np.argsort(values, kind="stable")[_ranks(values[within] + shift)]
 

@@ -28,10 +28,10 @@ def time_steps(dataset: Dataset, is_in_order: bool = False) -> Rows | None:
     return None if is_panel else pd.factorize(groups)[0]
 
 
-def trend(series: Series) -> Series:
-    """A cubic in time, by least squares."""
-    powers = np.linalg.qr(legendre.legvander(np.linspace(-1, 1, series.shape[1]), TREND_DEGREE)).Q
-    return series @ powers @ powers.T
+def trend(series: Series, precision: Float[np.ndarray, "1 n"] | float = 1.0) -> Series:
+    """A cubic in time, by least squares. `precision` is one over the noise's deviation."""
+    powers = legendre.legvander(np.linspace(-1, 1, series.shape[1]), TREND_DEGREE).T
+    return series * precision @ np.linalg.pinv(powers * precision) @ powers
 
 
 def whitening_filter(series: Series) -> Float[np.ndarray, " lags"]:

@@ -1,11 +1,12 @@
 """What a regression's score would lose to the largest errors, which a sample of a long tail mostly lacks.
 
 The sample's own variance cannot show that: it is small in just those samples whose score is too good. So the
-worst row or group is counted several times. The further it stands out from the others, the longer the tail,
-and the more often it is counted.
+worst row, or the worst group, is counted several times. The further it stands out from the others, the longer
+the tail, and the more often it is counted.
 """
 
 import numpy as np
+from jaxtyping import Float
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from jaxfs.data.aliases import Rows
@@ -30,11 +31,17 @@ def tail_loss(scorer: ModelScorer, trials: list[Trial], tested: Rows, units: Row
         predicted[rows] = np.reshape(model.predict(X), y[rows].shape)
     rows = np.unique(np.concatenate([trial.rows for trial in trials]))
     squares = (((y - predicted) / spread(y, "standard")) ** 2).reshape(len(y), -1).sum(axis=1)
-    losses = np.bincount(units[rows], squares[rows])
-    prominence = losses.max() / losses[losses > 0].mean() if losses.any() else 0
     most = _MOST_COPIES if scorer.scoring in _OF_SQUARES else _MOST_OF_OTHER_SCORES
-    copies = np.repeat(rows[units[rows] == losses.argmax()], min(round(prominence), most))
-    own, with_tail = (
-        scorer.score(Trial(_Predicted(), predicted[each], each)) for each in (tested, np.r_[rows, copies])
+    copies = (_copies(rows, squares[rows], each, most) for each in (rows, units[rows]))
+    own, *with_tails = (
+        scorer.score(Trial(_Predicted(), predicted[each], each))
+        for each in (tested, *(np.r_[rows, more] for more in copies))
     )
-    return max(0.0, own - with_tail)
+    return max(0.0, own - min(with_tails))
+
+
+def _copies(rows: Rows, squares: Float[np.ndarray, " n"], units: Rows, most: int) -> Rows:
+    """Of the rows of the worst unit."""
+    losses = np.bincount(units, squares)
+    prominence = losses.max() / losses[losses > 0].mean() if losses.any() else 0
+    return np.repeat(rows[units == losses.argmax()], round(min(most, prominence)))

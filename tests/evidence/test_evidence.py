@@ -148,8 +148,9 @@ def test_a_shuffled_series_keeps_its_drift_and_nothing_else():
     changes = np.diff(walk[shuffles(walk, time=rows)])
     assert changes.std(axis=1).max() < walk.std() * 0.8
     assert np.corrcoef(noise[1:], changes)[0, 1:].mean() < 0.15
-    with pytest.raises(ValueError, match="With three classes"):
-        assess(SelectKBest(k=2), X, pd.qcut(walk, 3, labels=list("abc")), time=rows, n_permutations=1)
+    for labels in pd.qcut(walk, 3, labels=list("abc")), noise > np.linspace(-1.5, 1.5, N_ROWS):
+        with pytest.raises(ValueError, match="classes drift along the rows"):
+            assess(SelectKBest(k=2), X, labels, time=rows, n_permutations=1)
 
 
 def test_an_empty_choice_scores_as_chance_under_leave_one_out():
