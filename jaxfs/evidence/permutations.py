@@ -21,8 +21,8 @@ Rng = np.random.Generator
 _DRIFT, _BY_CHANCE = 0.05, 12  # the share of the variance that a trend explains; the second over the rows
 _NO_NULL = (
     "The {} drift along the rows in a way that no shuffle keeps, so a test against chance would give false "
-    "alarms. Set n_permutations=0, or test a single numeric target, or a stretch of rows without drift. If the "
-    "rows are only sorted, put them in a random order."
+    "alarms. Set n_permutations=0, or test a single numeric target, or a stretch of rows without drift. If "
+    "the rows are only sorted, put them in a random order."
 )
 
 

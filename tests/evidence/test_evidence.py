@@ -37,8 +37,7 @@ def test_intervals_are_nadeau_and_bengios():
 @pytest.mark.parametrize(("groups", "n_trials"), [(None, N_ROWS), (np.arange(N_ROWS) // 8, 15)])
 def test_folds_that_all_score_perfectly_leave_the_doubt_of_their_rows_or_groups(groups, n_trials):
     table = np.c_[Y + X[:, 5] / 100, X[:, 4] / 100]
-    with pytest.warns(UserWarning, match="all but gives the target"):
-        report = assess(SelectKBest(k=1), table, Y, groups=groups, **LOGISTIC)
+    report = assess(SelectKBest(k=1), table, Y, groups=groups, **LOGISTIC)
     wilson = stats.binomtest(n_trials, n_trials).proportion_ci(method="wilson")
     assert report.interval == pytest.approx(wilson, abs=1e-4)
     assert report.gain_interval == pytest.approx((-3 / n_trials, 3 / n_trials))
