@@ -17,6 +17,7 @@ _NAMES = {
     "driver.sweep": ["sweep"],
     "io.read_table": ["read_table"],
     "objectives.filters": ["CFS", "Consistency"],
+    "objectives.kernel": ["Kernel"],
     "objectives.knn": ["KNN"],
     "objectives.linear": ["Linear"],
     "objectives.wrapper": ["Wrapper"],

@@ -18,6 +18,7 @@ from jaxfs.evidence.fdr.selector import FDRSelector as FDRSelector
 from jaxfs.io.read_table import read_table as read_table
 from jaxfs.objectives.filters import CFS as CFS
 from jaxfs.objectives.filters import Consistency as Consistency
+from jaxfs.objectives.kernel import Kernel as Kernel
 from jaxfs.objectives.knn import KNN as KNN
 from jaxfs.objectives.linear import Linear as Linear
 from jaxfs.objectives.wrapper import Wrapper as Wrapper

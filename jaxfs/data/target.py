@@ -54,7 +54,9 @@ class Target:
         """For what takes one column of classes or numbers, and nothing else."""
         self.check_uncensored(who)
         if self.values.ndim > 1:
-            raise ValueError(f"{who} takes one target, not several. KNN, Linear and Wrapper take several.")
+            raise ValueError(
+                f"{who} takes one target, not several. Kernel, KNN, Linear and Wrapper take several."
+            )
 
     def check_uncensored(self, who: str) -> None:
         if self.events is not None:

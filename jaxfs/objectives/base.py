@@ -181,7 +181,7 @@ class Objective(Options):
             dataset = dataset.with_target(dataset.target.observed().check_varies())
             self.check_target(dataset)
         if not self.takes_weights and dataset.weights is not None and np.ptp(dataset.weights):
-            raise ValueError(f"{self.label} cannot use sample_weight. KNN, Linear and Wrapper can.")
+            raise ValueError(f"{self.label} cannot use sample_weight. Kernel, KNN, Linear and Wrapper can.")
         own, dataset = self.settled(dataset), dataset.under(self.cv)
         return own.evaluator(dataset, own.folds(dataset, seed))
 

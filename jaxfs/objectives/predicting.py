@@ -14,6 +14,7 @@ from jaxfs._utils.devices import replicate
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.data.aliases import Rows
 from jaxfs.data.evaluators import Validation
+from jaxfs.data.folds import Fold
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.objectives.batched import BatchedEvaluator
 from jaxfs.objectives.held_out import Classes, Numbers, Predictions, Tests, Times, score_predictions
@@ -32,13 +33,18 @@ class FoldLayout(Validation):
     def weights(self) -> Float[np.ndarray, " n"]:
         return np.ones(self.dataset.n_rows) if self.table.weights is None else self.table.weights
 
+    @property
+    def pairs(self) -> list[Fold]:
+        """The training and test rows of each model that is fitted."""
+        return self.folds.explicit
+
     @cached_property
     def n_queries(self) -> int:
-        longest = max(len(test) for _, test in self.folds.explicit)
+        longest = max(len(test) for _, test in self.pairs)
         return 1 if longest == 1 else self.padded_rows(longest)
 
     def tests(self) -> Tests:
-        tests = [test for _, test in self.folds.explicit]
+        tests = [test for _, test in self.pairs]
         groups, lengths = [np.concatenate(tests)] if self.folds.is_pooled else tests, list(map(len, tests))
         width = self.padded_rows(len(groups[0])) if len(groups) < len(lengths) else self.n_queries
         is_real = np.arange(width) < np.array([len(rows) for rows in groups])[:, None]

@@ -4,12 +4,13 @@ from typing import Any
 
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.target import SURVIVAL, Target
-from jaxfs.objectives import filters, knn, linear, wrapper
+from jaxfs.objectives import filters, kernel, knn, linear, wrapper
 from jaxfs.objectives.base import Objective
 from jaxfs.objectives.custom import CustomObjective, FunctionObjective
 from jaxfs.objectives.wrapper.boosting import boosting_model
 
 OBJECTIVES: dict[str, Any] = {
+    "kernel": kernel.Kernel,
     "knn": knn.KNN,
     "linear": linear.Linear,
     "cfs": filters.CFS,

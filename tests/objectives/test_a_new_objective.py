@@ -93,6 +93,7 @@ def test_its_model_serves_assess_a_consensus_the_report_and_a_stored_model(tmp_p
 def test_no_objective_is_named_outside_its_folder_the_registry_and_the_command():
     """import-linter holds the imports of their folders. This holds those through `jaxfs` itself too."""
     folders = {
+        "Kernel": "kernel",
         "KNN": "knn",
         "Linear": "linear",
         "Wrapper": "wrapper",

@@ -1,0 +1,82 @@
+"""The kernel evaluator: a pytree that maps masks to scores, eagerly or under jit and vmap.
+
+Masks are scored in blocks of a fixed size. So a score does not depend on the batch, and no batch size
+compiles anew.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from jaxfs._utils import threads
+from jaxfs._utils.devices import DEFAULT_BUDGET, share_masks
+from jaxfs._utils.sizes import padded_width, power_of_two_from
+from jaxfs.core.algorithm import AnyArray
+from jaxfs.core.evaluator import Masks, as_pytree
+from jaxfs.data.aliases import Rows
+from jaxfs.objectives.batched import Fields, score
+from jaxfs.objectives.held_out import Classes
+from jaxfs.objectives.kernel.layout import Layout
+from jaxfs.objectives.kernel.predictions import FoldData, predict
+from jaxfs.objectives.predicting import Part, PredictingEvaluator
+
+_LARGEST_BLOCK = {"cpu": 4, "gpu": 256}
+
+
+@as_pytree("design", "tests", static=("n_features", "memory_budget", "batch_size"))
+@dataclass(frozen=True, eq=False, repr=False)
+class KernelEvaluator(PredictingEvaluator[Layout]):
+    """Made by `Kernel.prepare`. Call it with bool[P, D] masks to get their `Scores`."""
+
+    design: FoldData
+    memory_budget: int | None = None
+
+    def __repr__(self) -> str:
+        return f"<kernel evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
+
+    def parts(self, seed: int) -> list[tuple[Rows, Part]]:
+        if not self.layout.is_closed_form:
+            return super().parts(seed)
+        rows = np.arange(self.layout.n_queries)
+        return [(train, np.isin(rows, test)) for train, test in self.layout.folds.few(seed)]
+
+    def _masks_that_fit(self, platform: str) -> int:
+        """Within the budget at once, but never none."""
+        design, (n_rows, width) = self.design, self.design.x.shape[2:]
+        n_references = n_rows if design.landmarks is None else design.landmarks.shape[1]
+        n_rows = max(n_rows, n_references, 0 if design.tests is None else design.tests.shape[2])
+        n_cells = n_rows * (6 * n_references + 2 * width) + 12 * design.mean.size
+        return max(1, (self.memory_budget or DEFAULT_BUDGET[platform]) // (4 * n_cells))
+
+    def _block_size(self, platform: str) -> int:
+        size = min(_LARGEST_BLOCK[platform], power_of_two_from(self._masks_that_fit(platform) + 1) // 2)
+        return min(size, power_of_two_from(self.batch_size or size))
+
+    def _score_block(self, platform: str, masks: Bool[AnyArray, "block padded"]) -> Float[Array, "block 4"]:
+        classes = isinstance(self.tests.truth, Classes)
+        predictions = predict(self.design, self.tests.is_tested, masks, classes=classes, platform=platform)
+        return self.scores_of(predictions, masks)
+
+    def _blocks(self, platform: str, masks: Bool[AnyArray, "p d"]) -> Bool[AnyArray, "blocks size padded"]:
+        size, width = self._block_size(platform), padded_width(self.n_features)
+        room = (0, -len(masks) % size), (0, width - self.n_features)
+        return masks.__array_namespace__().pad(masks, room).reshape(-1, size, width)
+
+    def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
+        scores = lax.map(partial(self._score_block, platform), self._blocks(platform, masks))
+        return scores.reshape(-1, scores.shape[-1])[: len(masks)]
+
+    def _score_from_host(self, masks: Masks) -> Fields:
+        if self.mesh is not None:
+            return share_masks(score, self, masks, self.mesh)
+
+        def in_turn(blocks: Bool[np.ndarray, "blocks size padded"]) -> Fields:
+            return np.concatenate([np.asarray(self._score_block("cpu", block)) for block in blocks])
+
+        blocks = self._blocks("cpu", masks)
+        shares = np.array_split(blocks, min(len(blocks), threads.n_cores(), self._masks_that_fit("cpu")))
+        started = [threads.submit(in_turn, share) for share in shares]
+        return np.concatenate([each.result() for each in started])[: len(masks)]
