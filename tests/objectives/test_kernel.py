@@ -113,7 +113,7 @@ def test_its_own_model_scores_alike_with_text_gaps_and_a_wild_cell(table, scorin
     frame.loc[3, "0"], frame.loc[::5, "1"] = "rare", np.nan
     kernel = Kernel(scoring, cv=FOLDS, n_landmarks=n_landmarks)
     tame = float(kernel.prepare(frame, y)(ALL).error)
-    frame.loc[1, "1"] = 999_999
+    frame.loc[5, "1"] = 999_999
     evaluator = kernel.prepare(frame, y)
     expected = cross_val_score(kernel.model(evaluator.task, NAMES, ALL), frame, y, cv=FOLDS, scoring=scoring)
     assert evaluator.perfect_score - evaluator(ALL).error == pytest.approx(expected.mean(), rel=1e-4)

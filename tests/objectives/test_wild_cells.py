@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from jaxfs import KNN, Linear
+from jaxfs import KNN, Kernel, Linear
 
 ALL = np.ones(N_FEATURES, bool)
 RIDGE = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), Ridge())
@@ -44,7 +44,7 @@ def test_a_linear_model_follows_a_trend_and_a_common_high_dose():
     assert model_of(Linear()).fit(X, y).predict(later) == pytest.approx(RIDGE.fit(X, y).predict(later))
 
 
-@pytest.mark.parametrize("objective", [KNN(), KNN(scale="standard", clip_outliers=False), Linear()])
+@pytest.mark.parametrize("objective", [KNN(), KNN(scale="standard", clip_outliers=False), Linear(), Kernel()])
 def test_a_column_that_is_constant_but_for_rounding_is_constant(objective):
     X, y = quantity()
     rounded = X.copy()

@@ -18,7 +18,7 @@ from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.evaluator import Masks, as_pytree
 from jaxfs.data.aliases import Rows
 from jaxfs.objectives.batched import Fields, score
-from jaxfs.objectives.held_out import Classes
+from jaxfs.objectives.held_out import Classes, Predictions
 from jaxfs.objectives.kernel.layout import Layout
 from jaxfs.objectives.kernel.predictions import FoldData, predict
 from jaxfs.objectives.predicting import Part, PredictingEvaluator
@@ -43,6 +43,16 @@ class KernelEvaluator(PredictingEvaluator[Layout]):
         rows = np.arange(self.layout.n_queries)
         return [(train, np.isin(rows, test)) for train, test in self.layout.folds.few(seed)]
 
+    def compile_ahead(self) -> None:
+        """Both programs at once, with no work to do."""
+        if self.traceable and not self.scannable:
+            masks = np.zeros((self._block_size("cpu"), padded_width(self.n_features)), bool)
+            n_folds, n_queries, n_outputs = self.design.mean.shape
+            threads.submit(self._predict, "cpu", masks)
+            threads.submit(
+                self.scores_of, np.zeros((n_folds, len(masks), n_outputs, n_queries), np.float32), masks
+            )
+
     def _masks_that_fit(self, platform: str) -> int:
         """Within the budget at once, but never none."""
         design, (n_rows, width) = self.design, self.design.x.shape[2:]
@@ -55,10 +65,12 @@ class KernelEvaluator(PredictingEvaluator[Layout]):
         size = min(_LARGEST_BLOCK[platform], power_of_two_from(self._masks_that_fit(platform) + 1) // 2)
         return min(size, power_of_two_from(self.batch_size or size))
 
-    def _score_block(self, platform: str, masks: Bool[AnyArray, "block padded"]) -> Float[Array, "block 4"]:
+    def _predict(self, platform: str, masks: Bool[AnyArray, "block padded"]) -> Predictions:
         classes = isinstance(self.tests.truth, Classes)
-        predictions = predict(self.design, self.tests.is_tested, masks, classes=classes, platform=platform)
-        return self.scores_of(predictions, masks)
+        return predict(self.design, self.tests.is_tested, masks, classes=classes, platform=platform)
+
+    def _score_block(self, platform: str, masks: Bool[AnyArray, "block padded"]) -> Float[Array, "block 4"]:
+        return self.scores_of(self._predict(platform, masks), masks)
 
     def _blocks(self, platform: str, masks: Bool[AnyArray, "p d"]) -> Bool[AnyArray, "blocks size padded"]:
         size, width = self._block_size(platform), padded_width(self.n_features)

@@ -17,7 +17,7 @@ GAMMA = 0.5
 JITTER = 1e-3  # on the landmarks' diagonal, so that float32 can factor their kernel even if some are equal
 
 _PENALTY, _LEAST_PENALTY = 0.1, 2e-7  # as shares of the mean weight and of the total weight
-_MOST_EXACT_ROWS, _N_LANDMARKS = 800, 256
+_MOST_EXACT_ROWS, _N_LANDMARKS = 800, 320
 _ROWS_AT_ONCE = 4096
 
 

@@ -51,7 +51,7 @@ class Kernel(BatchedObjective):
         and a fraction is the share of rows held out.
     n_landmarks : int, optional
         With more training rows than this, only so many get a coefficient (Nyström's method). By default
-        the model is exact up to 800 training rows, and has 256 landmarks beyond.
+        the model is exact up to 800 training rows, and has 320 landmarks beyond.
     loss_unit : float, optional
         What a regression loss is divided by in the fitness. By default, each target's is divided by the loss
         of predicting a constant, so that no target's unit decides the subset.
