@@ -25,7 +25,9 @@ from benchmarks import common, timing
 from benchmarks.speed import baselines, throughput
 
 N_MASKS = {"wdbc": 16_384, "digits": 1024, "prostate_ge": 2048}  # the baselines hold all distances at once
-CONTRACTS = [f"tests/objectives/test_{name}.py" for name in ("knn_contract", "knn_scores", "linear")]
+CONTRACTS = [
+    f"tests/objectives/test_{name}.py" for name in ("knn_contract", "knn_scores", "linear", "kernel")
+]
 OBJECTIVES = {"KNN": jaxfs.KNN(clip_outliers=True), "Linear": jaxfs.Linear()}
 SECONDS_FOR_TESTS, LAST_START = 270, 400  # so that all ends within 8 minutes
 

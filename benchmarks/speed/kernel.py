@@ -66,8 +66,11 @@ def speed(n_rows: int) -> dict[str, Any]:
 
 def agreement(name: str, X: np.ndarray, y: np.ndarray) -> dict[str, Any]:
     """The largest difference in score: on the loop's folds, and under the default validation."""
-    masks, options = masks_of(X)[:N_LOOPED], {"gamma": GAMMA, "penalty": PENALTY}
-    evaluators = [jaxfs.Kernel(cv=cv, **options).prepare(X, y, safeguards=False) for cv in (FOLDS, "auto")]
+    masks = masks_of(X)[:N_LOOPED]
+    evaluators = [
+        jaxfs.Kernel(gamma=GAMMA, penalty=PENALTY, cv=cv).prepare(X, y, safeguards=False)
+        for cv in (FOLDS, "auto")
+    ]
     theirs = loop(X, y, masks, evaluators[0].task)
     same, default = (abs(1 - np.asarray(each(masks).error) - theirs).max() for each in evaluators)
     return {

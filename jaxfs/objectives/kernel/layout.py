@@ -42,10 +42,9 @@ class Layout(FoldLayout):
 
     def padded_rows(self, n_rows: int, limit: float = np.inf) -> int:
         """Folds of groups or times vary in size, so they are rounded to eighths of the table."""
-        size = super().padded_rows(n_rows, limit)
         if self.table.groups is None:
-            return size
-        return round_up(size, max(8, super().padded_rows(self.dataset.n_rows) // 8))
+            return super().padded_rows(n_rows, limit)
+        return round_up(round(n_rows * self.dataset.growth), super().padded_rows(self.dataset.n_rows) // 8)
 
     def tests(self) -> Tests:
         """In closed form, a part is a mask of rows."""
@@ -56,32 +55,30 @@ class Layout(FoldLayout):
         return tests._replace(fold=rows[None], is_tested=rows >= 0)
 
     def design(self) -> FoldData:
-        """The folds, stacked."""
+        """The folds, stacked. They have as many rows and landmarks as the longest needs."""
         longest = max(len(train) for train, _ in self.pairs)
         n_rows, n_landmarks = self.padded_rows(longest), len(self.learner.landmarks(longest))
         width = padded_size(int(self.dataset.schema.n_categories.clip(1, n_rows).sum()))
-        folds = [
-            self._fold(each, n_rows, width, n_landmarks * (n_landmarks < longest)) for each in self.pairs
-        ]
+        is_exact = n_landmarks == longest
+        folds = [self._fold(pair, n_rows, width, None if is_exact else n_landmarks) for pair in self.pairs]
         return jax.tree.map(lambda *each: np.stack(each), *folds)
 
-    def _fold(self, pair: Fold, n_rows: int, width: int, n_landmarks: int) -> FoldData:
+    def _fold(self, pair: Fold, n_rows: int, width: int, n_landmarks: int | None) -> FoldData:
         train, test = map(self.dataset.take, pair)
-        encoder, weight = (
-            self.encoder.fit(train),
-            np.ones(train.n_rows) if train.weights is None else train.weights,
-        )
+        encoder = self.encoder.fit(train)
 
         def encoded(rows: Dataset) -> Float[np.ndarray, "n e"]:
             x = sparse.csr_matrix(encoder.transform(rows)).toarray().clip(-_FARTHEST, _FARTHEST)
             return padded(x.astype(np.float32), len(x), width)
 
-        x, y = encoded(train), self._truth[pair[0]]
-        own = weight[:, None] * self.is_closed_form
-        mean = (weight @ y - own * y) / (weight.sum() - own)
-        columns = x, np.c_[y, np.ones(len(y))], np.sqrt(weight / weight.mean())[:, None]
+        x, y, tile = encoded(train), self._truth[pair[0]], _TILE if n_landmarks else n_rows
+        weight = np.ones(len(y)) if train.weights is None else train.weights
+        left_out = weight[:, None] if self.is_closed_form else 0
+        mean = (weight @ y - left_out * y) / (weight.sum() - left_out)
         return FoldData(
-            *(_tiled(each, n_rows, _TILE if n_landmarks else n_rows) for each in columns),
+            _tiled(x, n_rows, tile),
+            _tiled(np.c_[y, np.ones(len(y))], n_rows, tile),
+            _tiled(np.sqrt(weight / weight.mean())[:, None], n_rows, tile),
             x[np.resize(self.learner.landmarks(len(x)), n_landmarks)] if n_landmarks else None,
             None if self.is_closed_form else _tiled(encoded(test), self.n_queries, _TILE),
             np.resize(mean, (self.n_queries, y.shape[1])).astype(np.float32),

@@ -65,7 +65,7 @@ class Kernel(BatchedObjective):
     memory_budget : int, optional
         Bytes of working memory, beside each fold's copy of the table. By default 256 MiB on a CPU, and on a
         GPU a quarter of the free memory, up to 4 GiB, or up to 1 GiB if JAX does not preallocate. The least
-        that it can do is one mask at a time, which takes about 16 MiB on 800 rows.
+        that it can do is one mask at a time, which takes up to 16 MiB on 800 rows.
 
     Examples
     --------

@@ -42,18 +42,22 @@ def predict(
 ) -> Predictions:
     """A CPU takes the masks in turn, since batched LAPACK calls in several threads may hang JAX."""
 
-    def fit(fold: FoldData, mask: Bool[Array, " d"]) -> Float[Array, "k q"]:
-        scales = mask[fold.feature] * fold.gamma / mask.sum(dtype=jnp.float32)
-        fitted = (_exactly if fold.landmarks is None else _by_landmarks)(fold, scales)
+    def fit(fold: FoldData, mask: Bool[Array, " d"]) -> Float[AnyArray, "k q"]:
+        scales = mask[fold.feature] * fold.gamma / jnp.maximum(mask.sum(dtype=jnp.float32), 1)
+        fitted = (
+            _exactly(fold, scales) if fold.landmarks is None else _by_landmarks(fold, scales, fold.landmarks)
+        )
         fitted = fitted.reshape(-1, fitted.shape[-1])[: len(fold.mean)]
         outputs = fitted[:, :-1] + fold.mean * (1 - fitted[:, -1:])
         return (log_probabilities(outputs) if classes else outputs).T
 
-    def of_fold(fold: FoldData, is_wanted: Bool[Array, ""]) -> Float[Array, "p k q"]:
-        def of_mask(mask: Array) -> Array:
-            return lax.cond(is_wanted & mask.any(), fit, lambda fold, _: fold.mean.T, fold, mask)
+    def skip(fold: FoldData, mask: Bool[Array, " d"]) -> Float[AnyArray, "k q"]:
+        return fold.mean.T
 
-        return lax.map(of_mask, masks) if platform == "cpu" else jax.vmap(of_mask)(masks)
+    def of_fold(fold: FoldData, is_wanted: Bool[Array, ""]) -> Float[Array, "p k q"]:
+        if platform != "cpu":
+            return lax.cond(is_wanted, *(jax.vmap(each, (None, 0)) for each in (fit, skip)), fold, masks)
+        return lax.map(lambda mask: lax.cond(is_wanted & mask.any(), fit, skip, fold, mask), masks)
 
     wanted = is_tested.reshape(len(folds.x), -1).any(axis=1)  # leave-one-out's parts are rows of one fold
     with jax.numpy_rank_promotion("allow"), jax.default_matmul_precision("highest"):
@@ -72,12 +76,12 @@ def _exactly(fold: FoldData, scales: Scales) -> Fitted:
     return y - ((root * y).T @ inverse.T @ inverse).T / jnp.where(root > 0, root * diagonal, 1)
 
 
-def _by_landmarks(fold: FoldData, scales: Scales) -> Fitted:
+def _by_landmarks(fold: FoldData, scales: Scales, landmarks: AnyArray) -> Fitted:
     """A ridge on Nyström's features. Unwhitened, its normal equations would be too much for float32."""
-    kernel = partial(_kernel, scales, fold.landmarks)
-    whitening = _inverse(_cholesky(kernel(fold.landmarks), JITTER))
+    kernel = partial(_kernel, scales, landmarks)
+    whitening = _inverse(_cholesky(kernel(landmarks), JITTER))
 
-    def add_tile(sums: tuple[Array, Array], tile: tuple[Array, ...]) -> tuple[tuple[Array, Array], None]:
+    def add_tile(sums: tuple[Array, Array], tile: tuple[AnyArray, ...]) -> tuple[tuple[Array, Array], None]:
         x, y, root = tile
         features = whitening @ (root * kernel(x)).T
         return (sums[0] + features @ features.T, sums[1] + features @ (root * y)), None
@@ -97,7 +101,7 @@ def _by_landmarks(fold: FoldData, scales: Scales) -> Fitted:
     return lax.map(lambda tile: left_out(*tile), (fold.x, fold.y, fold.root))
 
 
-def _kernel(scales: Scales, references: Array, x: Float[Array, "n e"]) -> Float[Array, "n m"]:
+def _kernel(scales: Scales, references: AnyArray, x: Float[AnyArray, "n e"]) -> Float[Array, "n m"]:
     products = x @ (2 * scales * references).T
     return jnp.exp(jnp.minimum(products - (x**2 @ scales)[:, None] - references**2 @ scales, 0))
 
