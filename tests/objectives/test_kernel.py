@@ -153,6 +153,14 @@ def test_a_mask_scores_the_same_in_any_batch_and_under_jit():
     assert all("HIGHEST" in line for line in lowered.splitlines() if "dot_general" in line)
 
 
+def test_a_cards_block_of_masks_stays_under_the_budget():
+    evaluator = Kernel(memory_budget=2**21).prepare(*quantity())
+    program = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks))
+    compiled = program.lower(evaluator, masks := some_masks(64)).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 2**21
+    np.testing.assert_allclose(compiled(evaluator, masks)[:, 0], evaluator(masks).error, rtol=1e-4)
+
+
 def test_new_data_an_outer_fold_and_a_long_tables_sample_compile_nothing(compilations, monkeypatch):
     scores(*quantity())
     compilations.clear()
@@ -170,10 +178,9 @@ def test_new_data_an_outer_fold_and_a_long_tables_sample_compile_nothing(compila
     assert not compilations
 
 
-@pytest.mark.parametrize("algorithm", ["auto", "gates"])
-def test_a_search_finds_the_columns_and_the_model_admits_to_its_rows(algorithm):
+def test_gates_finds_the_columns_and_the_model_admits_to_its_rows():
     X, y = quantity()
-    selector = FeatureSelector(algorithm, objective=Kernel(), random_state=0).fit(X, y)
+    selector = FeatureSelector("gates", objective=Kernel(), random_state=0).fit(X, y)
     assert np.flatnonzero(selector.support_).tolist() == [0, 1]
     assert Model.fit(selector, X, y).holds_rows
 

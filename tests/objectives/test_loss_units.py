@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from jaxfs import KNN, FeatureSelector, Linear, Wrapper
+from jaxfs import KNN, FeatureSelector, Kernel, Linear, Wrapper
 from jaxfs.algorithms.coevolution.by_uncertainty import relevance
 from jaxfs.algorithms.learned.feature_weights import prepare_training, train
 from jaxfs.driver.limits import resolve_space
@@ -50,7 +50,7 @@ def test_a_wrappers_other_losses_have_no_unit_either(scorer):
     assert small.fitness == pytest.approx(large.fitness)
 
 
-@pytest.mark.parametrize("objective", [KNN(scoring="mse"), Linear(scoring="mae")])
+@pytest.mark.parametrize("objective", [KNN(scoring="mse"), Linear(scoring="mae"), Kernel("mse")])
 @pytest.mark.parametrize("costs", [None, np.arange(1, 1 + N_FEATURES)])
 def test_auto_chooses_alike_in_any_unit(objective, costs):
     X, _ = quantity()
