@@ -1,18 +1,23 @@
 """One thread for each core. XLA runs a cache-sized program on a single core, and frees the GIL meanwhile."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
 import jax
 from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 R = TypeVar("R")
 POOL_NAME = "jaxfs"
 
 n_cores = cache(cpu_count)
+_libraries = cache(ThreadpoolController)
+_blas_lock = threading.RLock()  # or one thread would put back the limit that another had set
 
 
 def submit(function: Callable[..., R], *arguments: object) -> Future[R]:
@@ -24,6 +29,13 @@ def submit(function: Callable[..., R], *arguments: object) -> Future[R]:
             return jax.block_until_ready(function(*arguments))
 
     return _pool(os.getpid()).submit(run)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For work that is already shared among the cores, where BLAS's own threads would wait for each other."""
+    with _blas_lock, _libraries().limit(limits=1, user_api="blas"):
+        yield
 
 
 @cache

@@ -90,5 +90,6 @@ class KernelEvaluator(PredictingEvaluator[Layout]):
 
         blocks = self._blocks("cpu", masks)
         shares = np.array_split(blocks, min(len(blocks), threads.n_cores(), self._masks_that_fit("cpu")))
-        started = [threads.submit(in_turn, share) for share in shares]
-        return np.concatenate([each.result() for each in started])[: len(masks)]
+        with threads.one_blas_thread():
+            started = [threads.submit(in_turn, share) for share in shares]
+            return np.concatenate([each.result() for each in started])[: len(masks)]
