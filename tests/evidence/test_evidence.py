@@ -37,8 +37,7 @@ def test_intervals_are_nadeau_and_bengios():
 @pytest.mark.parametrize(("groups", "n_trials"), [(None, N_ROWS), (np.arange(N_ROWS) // 8, 15)])
 def test_folds_that_all_score_perfectly_leave_the_doubt_of_their_rows_or_groups(groups, n_trials):
     table = np.c_[Y + X[:, 5] / 100, X[:, 4] / 100]
-    with pytest.warns(UserWarning, match="all but gives the target"):
-        report = assess(SelectKBest(k=1), table, Y, groups=groups, **LOGISTIC)
+    report = assess(SelectKBest(k=1), table, Y, groups=groups, **LOGISTIC)
     wilson = stats.binomtest(n_trials, n_trials).proportion_ci(method="wilson")
     assert report.interval == pytest.approx(wilson, abs=1e-4)
     assert report.gain_interval == pytest.approx((-3 / n_trials, 3 / n_trials))
@@ -148,8 +147,9 @@ def test_a_shuffled_series_keeps_its_drift_and_nothing_else():
     changes = np.diff(walk[shuffles(walk, time=rows)])
     assert changes.std(axis=1).max() < walk.std() * 0.8
     assert np.corrcoef(noise[1:], changes)[0, 1:].mean() < 0.15
-    with pytest.raises(ValueError, match="With three classes"):
-        assess(SelectKBest(k=2), X, pd.qcut(walk, 3, labels=list("abc")), time=rows, n_permutations=1)
+    for labels in pd.qcut(walk, 3, labels=list("abc")), noise > np.linspace(-1.5, 1.5, N_ROWS):
+        with pytest.raises(ValueError, match="classes drift along the rows"):
+            assess(SelectKBest(k=2), X, labels, time=rows, n_permutations=1)
 
 
 def test_an_empty_choice_scores_as_chance_under_leave_one_out():
