@@ -176,7 +176,9 @@ def test_every_algorithm_selects_and_keeps_the_constraints(name, tmp_path):
 def test_a_decomposition_takes_a_quantity_one_feature_and_a_constant_table(name):
     X, y = quantity()
     for table, needed in ((X, 0), (X[:, :1], 0), (X[:, [0] * 12], None), (0 * X, None)):
-        selector = clone(FeatureSelector(name, max_evaluations=600, random_state=0)).fit(table, y)
+        selector = clone(FeatureSelector(name, max_evaluations=600, random_state=0, safeguards=False)).fit(
+            table, y
+        )
         assert selector.support_.any() if needed is None else selector.support_[needed]
 
 

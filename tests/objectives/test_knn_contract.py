@@ -148,7 +148,8 @@ def test_equal_distances_go_to_the_earlier_row(n_rows, k):
 def test_ties_do_not_favour_the_class_that_a_table_lists_first():
     X, y = np.zeros((N_ROWS, N_FEATURES)), np.repeat([0, 1], N_ROWS // 2)
     mask = np.ones(N_FEATURES, bool)
-    missed = [KNN(scoring="recall").prepare(X, y, random_state=seed)(mask).error for seed in range(20)]
+    objective = KNN(scoring="recall")
+    missed = [objective.prepare(X, y, random_state=seed, safeguards=False)(mask).error for seed in range(20)]
     assert 0.2 < np.mean(missed) < 0.8
 
 

@@ -60,7 +60,7 @@ def test_the_distance_fitness_against_numpy(cv, grouped):
 def test_any_algorithm_takes_the_distance_fitness_and_so_does_jit():
     X, y = classes()
     X[:, 0] = y  # no neighbour is of another class, or at any distance: the best there is
-    evaluator = KNN(cv="loo", distance_weights=(0.5, 0.3, 0.2)).prepare(X, y)
+    evaluator = KNN(cv="loo", distance_weights=(0.5, 0.3, 0.2)).prepare(X, y, safeguards=False)
     for name in ("ga", "forward"):
         result = search(evaluator, name, random_state=0)
         assert (result.selected, result.fitness) == (["x0"], 0)

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, minmax_scale
 
 from jaxfs import KNN, search
+from jaxfs.data.dependence import Dependence
 from jaxfs.data.folds import MAX_AUTO_ROWS, Folds
 from jaxfs.data.target import encode_target
 from jaxfs.objectives.scorers import resolve_scorer
@@ -125,7 +126,7 @@ def test_scaling_per_fold(scale, scaler):
 @pytest.mark.parametrize("cv", [3, 0.25, ms.KFold(3, shuffle=True), ms.StratifiedKFold(3), ms.GroupKFold(3)])
 def test_groups_are_never_split(cv):
     groups = np.random.default_rng(0).permutation(GROUPS)
-    folds = Folds.draw(cv, encode_target(classes()[1], N_ROWS), groups, 0).pairs
+    folds = Folds.draw(cv, encode_target(classes()[1], N_ROWS), Dependence(groups), 0).pairs
     assert folds
     for train, test in folds:
         assert len(train) + len(test) == N_ROWS
@@ -134,7 +135,7 @@ def test_groups_are_never_split(cv):
 
 def test_auto_samples_a_long_table_in_proportion():
     y = np.repeat([0, 1, 2], [9000, 999, 1])
-    splits = Folds.draw("auto", encode_target(y, len(y)), None, 0)
+    splits = Folds.draw("auto", encode_target(y, len(y)), Dependence(), 0)
     counts = np.bincount(y[splits.pairs[0][0]])
     np.testing.assert_allclose(counts, [0.9 * MAX_AUTO_ROWS, 0.1 * MAX_AUTO_ROWS, 1], atol=1)
     assert f"sample of {MAX_AUTO_ROWS}" in splits.description
@@ -186,9 +187,9 @@ def test_whole_numbers_can_be_a_regression_target():
     assert KNN().prepare(X, y.round().astype(int) % 4).task == "classification"
 
 
-def test_warns_when_accuracy_scores_very_uneven_classes():
-    with pytest.warns(UserWarning, match="uneven"):
-        KNN().prepare(classes()[0], np.arange(N_ROWS) < 12)
+def test_very_uneven_classes_get_a_score_that_sees_the_rare_one():
+    with pytest.warns(UserWarning, match="90% of the rows"):
+        assert KNN().prepare(classes()[0], np.arange(N_ROWS) < 12).scoring == "balanced_accuracy"
 
 
 @pytest.mark.parametrize("scoring", [*METRICS["classification"], *METRICS["regression"]])

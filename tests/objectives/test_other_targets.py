@@ -78,7 +78,7 @@ def test_a_target_that_does_not_suit_is_refused_by_name(objective, table, messag
 
 def test_events_in_codes_are_not_silently_taken_for_a_regression_target():
     X, y = survival()
-    with pytest.warns(UserWarning, match="looks like survival"):
+    with pytest.raises(ValueError, match="may be survival times"):
         Linear().prepare(X, pd.DataFrame({"time": y["time"] + 0.5, "status": y["event"] + 1}))
 
 

@@ -109,22 +109,22 @@ def test_weights_that_cannot_be_used_are_refused(objective, weights, message):
 
 
 @pytest.mark.parametrize("name", ["y", "groups", "sample_weight"])
-def test_an_index_in_another_order_gets_a_warning(name):
+def test_an_index_in_another_order_is_refused(name):
     given = {
         "y": pd.Series(Y),
         "groups": pd.Series(np.arange(N_ROWS) // 2),
         "sample_weight": pd.Series(WEIGHTS),
     }
     given[name] = given[name].iloc[::-1]
-    with pytest.warns(UserWarning, match=f"index of {name} holds the labels of X"):
+    with pytest.raises(ValueError, match=f"index of {name} holds the labels of X"):
         jaxfs.assess(SelectKBest(k=2), pd.DataFrame(X), **given, cv=2)
-    with pytest.warns(UserWarning, match=f"index of {name} holds the labels of X"):
+    with pytest.raises(ValueError, match=f"index of {name} holds the labels of X"):
         Wrapper(Ridge()).prepare(pd.DataFrame(X), **given)
 
 
 @pytest.mark.parametrize("use", [CFS().prepare, jaxfs.filters.fisher_score, jaxfs.trees.C45Classifier().fit])
-def test_filters_and_trees_warn_of_an_index_in_another_order(use):
-    with pytest.warns(UserWarning, match="index of y"):
+def test_filters_and_trees_refuse_an_index_in_another_order(use):
+    with pytest.raises(ValueError, match="index of y"):
         use(pd.DataFrame(X), pd.Series(Y).iloc[::-1])
 
 
