@@ -13,7 +13,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from jaxfs import KNN, FeatureSelector, Linear, Result, assess, search
-from jaxfs.data.leaks import REPEATED
 from jaxfs.objectives.base import Sample
 from jaxfs.objectives.knn import objective as knn
 from jaxfs.objectives.linear.summed_layout import SummedLayout
@@ -155,5 +154,5 @@ def test_assess_tests_on_every_held_out_row(parity):
 
 def test_repeated_rows_are_noticed_in_a_long_table():
     X, signal, rng = weak_features(15_000, 0)
-    with pytest.warns(UserWarning, match=REPEATED[:20]):
+    with pytest.warns(UserWarning, match="copies of others"):
         Linear().prepare(np.tile(X, (2, 1)), np.tile(signal + rng.normal(size=len(X)), 2))
