@@ -20,6 +20,7 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.utils import gen_batches
 
+from jaxfs._utils.threads import one_blas_thread
 from jaxfs.data.aliases import Rows, TargetLike
 from jaxfs.data.dependence import Dependence
 from jaxfs.data.encoder import Matrix
@@ -75,7 +76,8 @@ class AveragedModel(ArrayModel):
         if isinstance(X, pd.DataFrame):
             self.nominal_ = (X.dtypes == "category").to_numpy()
         self._groups = None if groups is None else pd.factorize(np.ravel(groups))[0]
-        super().fit(X, y, sample_weight)
+        with one_blas_thread():
+            super().fit(X, y, sample_weight)
         del self._groups
         return self
 
@@ -202,7 +204,7 @@ class AveragedModel(ArrayModel):
             "min_samples_leaf": 5 if len(y) < 600 else 10,
             "max_features": 0.5,
             "l2_regularization": 1.0,
-            "tol": 5e-4,
+            "tol": 5e-5,
         }
         first = BoostedModel(self.task, 80 if has_many else 200, settings | {"early_stopping": True})
         first.grow(x[train], y[train], weight[train], nominal, (x[test], y[test], weight[test]))

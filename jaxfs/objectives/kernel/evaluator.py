@@ -47,6 +47,7 @@ class KernelEvaluator(PredictingEvaluator[Layout], RankingEvaluator[Part, Layout
         return [(train, np.isin(rows, test)) for train, test in self.layout.folds.few(seed)]
 
     def ranking(self, space: Space, leniency: float) -> Ranking:
+        self.compile_ahead()
         return elimination.ranking(self.layout.whole, space, leniency, self.layout.folds.seed)
 
     def compile_ahead(self) -> None:
