@@ -45,7 +45,8 @@ def reference(kind, penalty=1.0):
     if kind == "cox":
         # A GPU machine may lack it.
         return pytest.importorskip("sksurv.linear_model").CoxPHSurvivalAnalysis(penalty, n_iter=1000)
-    return LogisticRegression(C=1 / penalty, solver="newton-cg", tol=1e-10, max_iter=10_000)
+    strength = {"alpha": penalty} if "alpha" in LogisticRegression().get_params() else {"C": 1 / penalty}
+    return LogisticRegression(**strength, solver="newton-cg", tol=1e-10, max_iter=10_000)
 
 
 def _pipeline(kind, penalty=1.0):

@@ -51,7 +51,9 @@ def read_new_rows(
 ) -> NewRows:
     """Other columns go unchecked. `codes` has the categories of those that hold any."""
     wanted = [name.strip() for name in [*codes, *filter(None, [row_labels])]]
-    source = replace(source_of(path, codes=wanted, **options), needed=[name.strip() for name in names])
+    known = {each for categories in codes.values() for each in categories} - {""}
+    source = source_of(path, codes=wanted, categories=known, **options)
+    source = replace(source, needed=[name.strip() for name in names])
     loaded, _ = read_turned(source, [])
     frame = loaded.frame
     if loaded.lists_entries:  # and so shows no column that is 0 in every row
@@ -68,10 +70,9 @@ def read_new_rows(
     for name, categories in codes.items():  # one may be written like a missing value, as NA is for Namibia
         is_known = cells[name].isin([each for each in categories if isinstance(each, str)]).to_numpy()
         features[name] = np.where(is_known, cells[name].astype(object), features[name].astype(object))
-    if loaded.row_numbers is None or source.transpose:
+    if loaded.all_numbers is None or source.transpose:
         return NewRows(features, features.index, features.index)
-    every = pd.RangeIndex(loaded.row_numbers[0], loaded.row_numbers[-1] + 1)
-    return NewRows(features, loaded.row_numbers, every.difference(list(source.skip_rows)))
+    return NewRows(features, loaded.row_numbers, loaded.all_numbers.difference(list(source.skip_rows)))
 
 
 def _find(columns: pd.Index, names: list[str], source: Source) -> list[str]:

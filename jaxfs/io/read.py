@@ -166,8 +166,10 @@ def read_frame(source: Source) -> Loaded:
     """With distinct names, and no blank rows. Its text is not yet tidy, nor is it transposed."""
     loaded = formats.load(source)
     frame = loaded.frame
-    if not frame.empty and frame.iloc[:, frame.shape[1] // 2].isna().any():  # else no row can be blank
-        frame = frame.dropna(how="all") if frame.shape[1] > 1 or not source.needed else _up_to_last(frame)
+    # A model gets a row of missing values from a single column, and from a format that has no blank rows.
+    keeps_all = source.needed and not source.transpose and (frame.shape[1] == 1 or loaded.row_numbers is None)
+    if not (frame.empty or keeps_all) and frame.iloc[:, frame.shape[1] // 2].isna().any():
+        frame = frame.dropna(how="all")
     if frame.empty:
         raise source.no_rows()
     numbers = None if loaded.row_numbers is None else frame.index
@@ -179,12 +181,8 @@ def read_frame(source: Source) -> Loaded:
         labels = labels.astype(str) if source.names_samples or source.needed else labels
         frame = frame.set_axis(labels.rename(None)) if labels.dtype.kind == "O" else frame
     decimal = source.decimal or loaded.decimal
-    return loaded._replace(frame=with_names(frame), decimal=decimal, weights=weights, row_numbers=numbers)
-
-
-def _up_to_last(column: pd.DataFrame) -> pd.DataFrame:
-    """In a single column, a blank row is a missing value."""
-    return column.iloc[: np.flatnonzero(column.notna()).max(initial=-1) + 1]
+    loaded = loaded._replace(row_numbers=numbers, all_numbers=loaded.row_numbers)
+    return loaded._replace(frame=with_names(frame), decimal=decimal, weights=weights)
 
 
 def target_name(loaded: Loaded, wanted: str | None, taken: list[str], source: Source) -> str:

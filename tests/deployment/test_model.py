@@ -176,6 +176,24 @@ def test_each_row_gets_a_line_and_a_doubtful_one_a_flag(stored, tmp_path, capsys
     assert found.prediction.to_csv(header=False).split() == [f"p,{Y[np.argmin(X[:, 0])]}", ",", "q,1"]
 
 
+@pytest.mark.parametrize(("form", "blank"), [("csv", [0, 2, 4]), ("excel", [0, 2]), ("parquet", [])])
+def test_blank_rows_at_either_end_keep_their_places(tmp_path, form, blank):
+    new = pd.DataFrame({"dose": [None, -1, None, 2, None], "other": [None, 0, None, 0, None]})
+    getattr(new, f"to_{form}")(path := tmp_path / f"new.{form.replace('excel', 'xlsx')}", index=False)
+    if form == "csv":
+        path.write_text(path.read_text() + "\n\n")
+    found = Model.fit(keeping("dose"), FRAME, Y).predict(path).prediction
+    assert (len(found), np.flatnonzero(found.isna()).tolist()) == (4 if form == "excel" else 5, blank)
+
+
+def test_one_new_row_does_not_settle_a_thousands_point(tmp_path):
+    model = Model.fit(keeping("dose"), FRAME, Y)
+    (path := tmp_path / "new.csv").write_text("dose;other\n1.250;0\n")
+    with pytest.raises(ValueError, match="thousands separator"):
+        model.predict(path)
+    assert len(model.predict(path, decimal=".")) == 1
+
+
 @pytest.mark.filterwarnings("ignore:In .* rows")
 def test_a_column_with_no_known_value_stops_20_rows_unless_it_may_be_right():
     model = model_of(Linear())
@@ -193,6 +211,7 @@ def test_a_column_with_no_known_value_stops_20_rows_unless_it_may_be_right():
     [
         ([" clerk", "Nurse"], ["clerk", "nurse ", "cook"], [0, 1, None]),
         (["1_12", "1.1"], ["11_2", "1.10", "1.1"], [None, None, 1]),
+        (["EU", "NA"], ["NA", "EU", "AS"], [1, 0, None]),
         (["0042", "V10"], ["42", "042"], [0, None]),
     ],
 )

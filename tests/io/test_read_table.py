@@ -8,7 +8,7 @@ import pytest
 
 from jaxfs import read_table
 from jaxfs.data.dataset import Dataset
-from jaxfs.io.new_rows import read_new_rows
+from jaxfs.io.new_rows import Layout, read_new_rows
 
 ROWS = [
     f"{20 + i % 7},{1.5 + i},{'red' if i % 3 else 'grün'},{'ill' if i % 2 else 'None'}" for i in range(12)
@@ -375,7 +375,8 @@ def test_a_bar_within_cells_and_a_mix_of_tabs_and_spaces(tmp_path):
 def test_a_header_of_new_rows_is_known_by_any_spelling_that_finds_its_column(tmp_path):
     path = tmp_path / "new.csv"
     path.write_text("CAFE\N{COMBINING ACUTE ACCENT}\nau lait\n", encoding="utf-8")
-    assert read_new_rows(path, ["café"], ["café"], ["y"], 0).to_dict("list") == {"café": ["au lait"]}
+    rows = read_new_rows(path, ["café"], {"café": []}, Layout(0, ["y"], []))
+    assert rows.features.to_dict("list") == {"café": ["au lait"]}
 
 
 def test_rows_with_no_target_are_dropped_and_counted(tmp_path):

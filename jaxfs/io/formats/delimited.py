@@ -63,8 +63,10 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
         del rows[top]
         names = _aligned(header, rows, dialect, lines[min(rows)].startswith(dialect.quotechar), source)
     start, decimal = min(rows), source.decimal or decimal_mark(rows, dialect.delimiter, source)
+    if source.needed and header:  # blank rows just below it get their lines too
+        start = max(number for number in lines if number < start) + 1
     n_lines = source.measure(lambda part: part.count("\n"), len(names), 1 - start)
-    missing = {""} if one_column else MISSING  # a missing label is no blank row
+    missing = {""} if one_column else MISSING.difference(source.categories)  # a missing label is no blank row
     too_long = partial(_too_long, source, top, len(names))
     as_text = _text_columns(names, rows, source)
     # One more column is room for a trailing separator.
@@ -75,6 +77,8 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
     blank = frame[frame[0].isna()].isna().all(axis=1)
     if blank.any() and not (one_column or source.needed):  # pandas has made floats of whole numbers
         frame = read({*source.skip_rows, *blank.index[blank]})
+    if source.needed and blank.any():
+        frame = frame.iloc[: len(frame) - _count_final_empty_lines(source)]
     if frame.iloc[:, -1].notna().any():
         raise too_long(frame.iloc[:, -1].first_valid_index())
     n_needed = max((j + 1 for j, name in enumerate(names) if name), default=1)
@@ -85,6 +89,15 @@ def read_delimited(source: Source, lines: dict[int, str], one_column: bool = Fal
     if header:
         check_body(frame, top, source)
     return Loaded(frame, decimal=decimal, row_numbers=frame.index)
+
+
+def _count_final_empty_lines(source: Source) -> int:
+    """Unlike a last line of separators, they are no rows."""
+    count = 0
+    with source.text() as file:
+        for number, line in enumerate(file, 1):
+            count = 0 if line.strip(" \n") else count + (number not in source.skip_rows)
+    return count
 
 
 def _aligned(

@@ -13,6 +13,7 @@ _QUOTED = re.compile(rf""""[^"]*"|(?<![^{SEPARATORS}])'(\\.|''|[^'\\])*'(?![^{SE
 _BETWEEN_NAMES = re.compile(r",\D")
 _WITH_POINT = re.compile(r"[-+]?\d*\.\d+([eE][-+]?\d+)?")
 _WITH_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_FEW_ROWS = 20
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _BELOW_A_THOUSAND = re.compile(r"[-+]?[1-9]\d{0,2}")
 
@@ -74,6 +75,10 @@ def decimal_mark(rows: Rows, separator: str, source: Source) -> str:
         return "."
     cells = {cell for row in rows.values() for cell in row}
     commas = [cell for cell in cells if _WITH_COMMA.fullmatch(cell)]
+    # A few new rows may lack the number below a thousand that would raise the doubt, so they are lent one.
+    marked = [cell for cell in cells if _WITH_COMMA.fullmatch(cell) or _WITH_POINT.fullmatch(cell)]
+    if source.needed and len(rows) < _FEW_ROWS and all(map(_MAYBE_THOUSANDS.fullmatch, marked)):
+        rows = rows | {0: ["1"] * max(map(len, rows.values()))}
     if separator != ";":
         commas = [cell for cell in commas if not _MAYBE_THOUSANDS.fullmatch(cell)]
     elif doubtful := next(filter(None, map(_with_thousands, zip(*rows.values(), strict=False))), None):

@@ -41,7 +41,7 @@ def read_workbook(source: Source) -> Loaded:
     data = data.set_axis(names or numbered(data.shape[1]), axis=1)
     if names:
         check_body(data, kept[0], source)
-    return Loaded(data, row_numbers=data.index)
+    return Loaded(data, row_numbers=pd.RangeIndex(kept[0] + bool(names), kept[-1] + 1))
 
 
 def _chosen(book: Workbook, source: Source) -> str:

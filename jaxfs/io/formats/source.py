@@ -41,6 +41,7 @@ class Loaded(NamedTuple):
     not_features: Sequence[str] = ()  # by the format's word, such as a file's other labels
     weights: pd.Series | None = None
     row_numbers: pd.Index | None = None  # where --skip-rows applies
+    all_numbers: pd.Index | None = None  # with those of blank rows, once these are dropped
     is_turned: bool = False  # whether the reader has seen to --transpose
     lacks_target: str = ""  # why the last column is no candidate, should `targets` be empty
     lists_entries: bool = False  # whether the file has only the cells that are not 0, and no list of columns
@@ -71,6 +72,7 @@ class Source:
     max_columns: int = MAX_COLUMNS
     names_samples: bool = False  # whether its first column is the key to a file of labels
     needed: Collection[str] = ()  # a model's columns, whose names show which row is the header
+    categories: Collection[object] = ()  # a model's, which are no missing values even if one is NA
 
     @property
     def name(self) -> str:
