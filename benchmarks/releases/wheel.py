@@ -49,6 +49,7 @@ def run(arguments: Namespace) -> common.Tables:
                     kind,
                     "--keep",
                     "points",
+                    "--store-rows",
                     "--out",
                     kind,
                     "--quiet",
