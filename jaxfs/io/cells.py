@@ -45,7 +45,9 @@ def with_tidy_text(
     if not changed:
         return frame
     others = np.setdiff1d(np.arange(frame.shape[1]), list(changed))
-    joined = pd.concat([frame.iloc[:, others], pd.DataFrame(changed, frame.index)], axis=1)
+    joined = pd.concat(
+        [frame.iloc[:, others], pd.DataFrame(changed, frame.index).rename(columns=str)], axis=1
+    )
     return joined.iloc[:, np.argsort([*others, *changed])].set_axis(frame.columns, axis=1)
 
 
