@@ -16,6 +16,7 @@ from jaxfs.evidence.fdr.randomisation import standardised
 from jaxfs.evidence.series import TREND_DEGREE, time_steps, trend, whitening_filter
 
 _FEWEST_STEPS = 50  # of a series whose steps have several rows, for their means to be the units
+_ESTIMATED = 0.95  # shrinks the evidence of groups or a filter that were found, and so may be a little off
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Units:
     groups: Rows | None
     whitening: Float[np.ndarray, " lags"] | None = None
     periods: Rows | None = None  # whose means are taken off first
-    shrinkage: float = 1.0  # of the units' noise, by the degrees of freedom that all this takes
+    shrinkage: float = 1.0  # of a statistic's sums, for the degrees of freedom that all this takes
 
     @classmethod
     def of(cls, dataset: Dataset, basis: Basis, outputs: Outputs) -> Self:
@@ -41,11 +42,13 @@ class Units:
             )
         is_sorted = time is None and np.count_nonzero(np.diff(target.values.T)) < len(target.classes)
         if steps is None or is_sorted:  # the filter would leave nothing of classes that come one by one
-            return cls(groups)
+            return cls(groups, shrinkage=1 if groups is dataset.stated.groups else _ESTIMATED)
         changes, left = cls(steps, np.array([1, -1])).reduced(basis, outputs)
         noise = residuals(left, changes.columns[ForwardSelection(changes).controls(left)]).cumsum(axis=1)
         whitening = whitening_filter(noise - trend(noise))
-        return cls(steps, whitening, None, (1 + (len(whitening) + TREND_DEGREE) / noise.shape[1]) ** -0.5)
+        return cls(
+            steps, whitening, None, _ESTIMATED / np.sqrt(1 + (len(whitening) + TREND_DEGREE) / noise.shape[1])
+        )
 
     def reduced(self, basis: Basis, outputs: Outputs) -> tuple[Basis, Outputs]:
         if not len(outputs := linalg.orth(self(outputs).T).T):
