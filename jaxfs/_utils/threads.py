@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 
 R = TypeVar("R")
 POOL_NAME = "jaxfs"
+_CELLS_FOR_THREADS = 1_000_000
 
 n_cores = cache(cpu_count)
 _libraries = cache(ThreadpoolController)
@@ -36,6 +37,11 @@ def one_blas_thread() -> Iterator[None]:
     """For work that is already shared among the cores, where BLAS's own threads would wait for each other."""
     with _blas_lock, _libraries().limit(limits=1, user_api="blas"):
         yield
+
+
+def openmp_threads_for(n_cells: int) -> AbstractContextManager[object]:
+    """scikit-learn's threads gain nothing on a small table, and crawl if the cores are busy."""
+    return _libraries().limit(limits=1 if n_cells < _CELLS_FOR_THREADS else None, user_api="openmp")
 
 
 @cache

@@ -20,7 +20,7 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.utils import gen_batches
 
-from jaxfs._utils.threads import one_blas_thread
+from jaxfs._utils.threads import one_blas_thread, openmp_threads_for
 from jaxfs.data.aliases import Rows, TargetLike
 from jaxfs.data.dependence import Dependence
 from jaxfs.data.encoder import Matrix
@@ -141,7 +141,8 @@ class AveragedModel(ArrayModel):
         self.scales_, self.noise_ = np.exp(parameters[relevance.feature] / 2), np.exp(parameters[-2]) + 1e-3
         points = relevance.points(parameters, relevance.drawn(10 * _MOST_CENTRES))
         count = int(np.clip(len(points) // _ROWS_A_CENTRE, 1, _MOST_CENTRES))
-        with warnings.catch_warnings(action="ignore"):  # of a table with few distinct rows
+        # It warns of a table with few distinct rows.
+        with warnings.catch_warnings(action="ignore"), openmp_threads_for(points.size):
             means = KMeans(count, init="random", n_init=1, max_iter=5, random_state=0).fit(points)
         sizes = np.bincount(means.labels_, minlength=count)
         centres = means.cluster_centers_[sizes >= min(_FEWEST_OF_A_CENTRE, sizes.max())]

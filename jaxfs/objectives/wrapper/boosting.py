@@ -10,6 +10,7 @@ from jaxtyping import Float
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline, make_pipeline
 
+from jaxfs._utils.threads import openmp_threads_for
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import TableLike, TargetLike
@@ -64,7 +65,8 @@ class BoostedModel(ArrayModel):
         self.edges_ = {j: each for j, each in edges.items() if len(each) < _MOST_BINS}
         self.codes_ = {j: _commonest(x[:, j]) for j in np.flatnonzero(self.nominal_).tolist()}
         sets = [self._fit_arguments(*each) for each in ((x, y, weight), held_out) if each is not None]
-        grown = [self._grown(*each) for each in zip(*sets, strict=True)]
+        with openmp_threads_for(x.size):
+            grown = [self._grown(*each) for each in zip(*sets, strict=True)]
         self.sums_, self.gains_ = [sums for sums, _ in grown], sum(gains for _, gains in grown)
 
     @property
