@@ -161,12 +161,16 @@ def renumbered(cv: CV, places: Rows) -> list[Fold]:
     return [(places[train][places[train] >= 0], places[test][places[test] >= 0]) for train, test in pairs]
 
 
-def fifths(target: Target, groups: Rows | None, seed: int, n_folds: int = 5) -> list[Fold]:
+def fold_of_rows(target: Target, groups: Rows | None, seed: int, n_folds: int = 5) -> Rows:
     """Stratified folds, filled in turn, which works however few or many the rows and groups."""
     unit_of_row = np.arange(len(target.values)) if groups is None else groups
     strata = per_unit(target.strata, unit_of_row)
     turn = np.argsort(np.lexsort((np.random.default_rng(seed).random(len(strata)), strata)))
-    return _leaving_out_each(turn[unit_of_row] % n_folds)
+    return turn[unit_of_row] % n_folds
+
+
+def fifths(target: Target, groups: Rows | None, seed: int) -> list[Fold]:
+    return _leaving_out_each(fold_of_rows(target, groups, seed))
 
 
 def stratified_sample(strata: Rows, size: int, seed: int, fewest: int = 1) -> Rows:
@@ -207,7 +211,7 @@ def _k_fold(n_folds: int, target: Target, dependence: Dependence, seed: int) -> 
     if dependence.is_serial:
         return _leaving_out_each(dependence.blocks(target, n_folds))
     if groups is not None and n_units > _MANY_GROUPS:
-        return fifths(target, groups, seed, n_folds)
+        return _leaving_out_each(fold_of_rows(target, groups, seed, n_folds))
     stratify = strata.any() and np.bincount(strata).max() >= n_folds
     if groups is None:
         splitter = model_selection.StratifiedKFold if stratify else model_selection.KFold

@@ -19,18 +19,19 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse, special, stats
 
 from jaxfs._utils.threads import one_blas_thread
+from jaxfs.core.evaluator import Mask
 from jaxfs.core.space import Space
 from jaxfs.data.aliases import Rows
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.evaluators import Ranking
 from jaxfs.data.features import spread
-from jaxfs.data.folds import Fold, fifths
+from jaxfs.data.folds import fold_of_rows
 from jaxfs.data.outliers import Numbers
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.objectives.array_model import truth_of
 from jaxfs.objectives.kernel import pairs
 from jaxfs.objectives.kernel.coordinates import Coordinates, correlations
-from jaxfs.objectives.kernel.ensemble import MOST_BOOSTED_OUTPUTS, MOST_COLUMNS, with_every_class
+from jaxfs.objectives.kernel.ensemble import MOST_BOOSTED_OUTPUTS, MOST_COLUMNS, held_out_rows
 from jaxfs.objectives.kernel.relevance import Parameters, Relevance
 from jaxfs.objectives.wrapper.boosting import BoostedModel
 
@@ -198,12 +199,12 @@ class Elimination:
         return np.append(chosen, others[:n_added])
 
     @cached_property
-    def _folds(self) -> list[Fold]:
+    def _held_out(self) -> list[Mask]:
+        """Of three folds, or of one of them on a long table."""
         target = self.dataset.target
-        folds = fifths(target, self._units, self.seed, 3)[
-            : 1 if len(target.values) > _ROWS_FOR_A_HOLD_OUT else 3
-        ]
-        return [with_every_class(fold, target.strata) for fold in folds]
+        fold = fold_of_rows(target, self._units, self.seed, n_folds=3)
+        numbers = range(1 if len(fold) > _ROWS_FOR_A_HOLD_OUT else 3)
+        return [rows for each in numbers if (rows := held_out_rows(fold == each, target.strata)).any()]
 
     def _boosted(self, units: Units) -> tuple[Float[np.ndarray, " u"], Losses]:
         """Each unit's gain, and each held-out row's squared error as a share of the target's variance."""
@@ -214,9 +215,9 @@ class Elimination:
             "max_leaf_nodes": int(np.clip(len(y) / 100, 4, 12)),
             "min_samples_leaf": 5 if len(y) < 600 else 20,
         }
-        for train, test in self._folds:
+        for test in self._held_out:
             model = BoostedModel(task, 50 if len(y) > 600 else 25, settings)
-            model.grow(x[train], y[train], weight[train], self.dataset.nominal[columns])
+            model.grow(x[~test], y[~test], weight[~test], self.dataset.nominal[columns])
             outputs = model.outputs(x[test])
             outputs = special.softmax(outputs, axis=1) if task == CLASSIFICATION else outputs
             losses.append(weight[test] * ((outputs - y[test]) ** 2).sum(axis=1) / y.var(axis=0).sum())
