@@ -20,8 +20,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 import jaxfs
 from benchmarks import common
 from benchmarks.accuracy import default_rivals as rivals
-from jaxfs.objectives.kernel import pairs
-from jaxfs.objectives.kernel.elimination import Elimination
+from jaxfs.objectives.kernel import gains, pairs
 
 # None of these shaped the default.
 OF_CLASSES = """breast_wisconsin cleveland congress dermatology hepatitis ilpd parkinsons pima_diabetes
@@ -30,9 +29,7 @@ OF_NUMBERS = "hitters car_prices concrete meats_fat itt_f itt_m deliveries hotel
 MOST_ROWS = {"satimage": 3000, "deliveries": 4000, "hotel_rates": 4000, "chicago": 3000}
 SEEDS, N_FOLDS, DEFAULT = (0, 1), 3, "jaxfs"
 WITHOUT = {
-    "without boosting's gains": patch.object(
-        Elimination, "_with_boosting", lambda self, chosen, others: chosen
-    ),
+    "without boosting's gains": patch.object(gains, "completed", lambda chosen, *_: chosen),
     "without the screen of pairs": patch.object(pairs, "interacting", lambda *_: np.zeros(0, int)),
 }
 SHARES = {

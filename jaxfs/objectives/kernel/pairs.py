@@ -13,7 +13,7 @@ from sklearn.utils import gen_batches
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.outliers import Numbers
 
-MOST_FEATURES = 2000
+MOST_FEATURES, MOST_ROWS = 2000, 5000
 _LEVELS, _MOST_PAIRS, _MOST_OUTPUTS, _LEVEL = 3, 5, 3, 0.05
 _FEWEST_ROWS, _MOST_PRODUCTS, _FEATURES_AT_ONCE = 100, 3e10, 128
 
@@ -23,7 +23,7 @@ def interacting(values: Numbers, nominal: Mask, y: Float[np.ndarray, "n k"]) -> 
     width = values.shape[1]
     if len(values) < _FEWEST_ROWS or width < 3:
         return np.zeros(0, int)
-    n_rows = int(min(5000, _MOST_PRODUCTS / (_LEVELS * width) ** 2))
+    n_rows = int(min(MOST_ROWS, _MOST_PRODUCTS / (_LEVELS * width) ** 2))
     y = y[:n_rows] - y[:n_rows].mean(axis=0)
     outputs = (
         np.sqrt(len(y), dtype=np.float32)
