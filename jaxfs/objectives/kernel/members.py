@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 from scipy import linalg, optimize, special
-from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from jaxfs._utils.threads import openmp_threads_for
@@ -120,6 +119,8 @@ def fit_boosting(rows: Examples, task: str, nominal: Mask, is_held_out: Mask) ->
 
 def _centres(points: Points, rng: np.random.Generator) -> Float[np.ndarray, "m e"]:
     """Each is the mean of several rows."""
+    from sklearn.cluster import KMeans  # which is slow to import
+
     if not points.size:
         return np.zeros((1, 0))
     count = int(np.clip(len(points) // _ROWS_A_CENTRE, 1, _MOST_CENTRES))

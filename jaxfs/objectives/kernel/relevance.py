@@ -19,11 +19,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import optax
 from jaxtyping import Float, Int
 from scipy.linalg import lapack
 
 from jaxfs._utils.sizes import padded, power_of_two_from
+from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.programs import jit
 from jaxfs.data.aliases import Rows
 from jaxfs.data.dependence import Dependence
@@ -38,7 +38,6 @@ _N_BLOCKS, _LONGEST_BLOCK = 4, 500
 _RARE_CLASS_SHARE = 0.1  # of a batch
 _LEAST_NOISE = 1e-3  # which float32 needs
 _MEMORY = 0.05  # of a series, as a share of its length
-_ADAM = optax.scale_by_adam()
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,7 @@ class Relevance:
     def learnt(self, parameters: Parameters, n_steps: int, rate: float, penalty: float) -> Parameters:
         width = power_of_two_from(max(128, len(parameters)))
         batch = min(_BATCH, int(_BATCH_SHARE * len(self.y)) + 1)
-        state = _first_state(np.zeros(width, np.float32))
+        state = (np.zeros((), np.int32), *np.zeros((2, width), np.float32))
         for _ in range(n_steps):
             gradient = self._gradient(parameters, self.drawn(batch))
             gradient[:-2] -= penalty / 2 * np.exp(parameters[:-2] / 2)
@@ -175,10 +174,9 @@ def gaussian(a: Points, b: Float[np.ndarray, "m e"]) -> Float[np.ndarray, "n m"]
 
 
 @jit
-def _first_state(parameters: Parameters) -> optax.OptState:
-    return _ADAM.init(parameters)
+def _update(gradient: Parameters, state: tuple[AnyArray, ...]) -> tuple[Parameters, tuple[AnyArray, ...]]:
+    """Adam's direction. The state is the count of steps and the two moments."""
+    import optax  # which is slow to import
 
-
-@jit
-def _update(gradient: Parameters, state: optax.OptState) -> tuple[Parameters, optax.OptState]:
-    return _ADAM.update(gradient, state)
+    direction, state = optax.scale_by_adam().update(gradient, optax.ScaleByAdamState(*state))
+    return direction, tuple(state)
