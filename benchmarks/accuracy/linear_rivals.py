@@ -27,11 +27,13 @@ def lasso(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
         return last_within(lars_path(X, y - y.mean(), method="lasso", max_iter=4 * k)[2].T != 0, k)
     low, high, supports = 1e-4, 1e2, []
     for _ in range(12):
-        model = LogisticRegression(C=np.sqrt(low * high), l1_ratio=1, solver="liblinear", random_state=0)
+        c = np.sqrt(low * high)
+        strength = {"alpha": 1 / c} if "alpha" in LogisticRegression().get_params() else {"C": c}
+        model = LogisticRegression(**strength, l1_ratio=1, solver="liblinear", random_state=0)
         supports.append(
             np.any([each.coef_[0] for each in OneVsRestClassifier(model).fit(X, y).estimators_], 0)
         )
-        low, high = (model.C, high) if supports[-1].sum() <= k else (low, model.C)
+        low, high = (c, high) if supports[-1].sum() <= k else (low, c)
     return last_within(np.array(supports), k)
 
 

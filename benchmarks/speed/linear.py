@@ -63,7 +63,7 @@ def masks_of(X: np.ndarray) -> np.ndarray:
 
 def speed(kind: str) -> dict[str, Any]:
     (X, y), model = random_table(kind), MODELS[kind][0]
-    evaluator, masks = jaxfs.Linear(cv=FOLDS).prepare(X, y), masks_of(X)
+    evaluator, masks = jaxfs.Linear(1.0, cv=FOLDS).prepare(X, y), masks_of(X)
     first = timing.seconds(lambda: evaluator(masks))
     steps = [StandardScaler(), model]
     times = timing.compare(
@@ -80,7 +80,7 @@ def speed(kind: str) -> dict[str, Any]:
 
 def agreement(kind: str, name: str, X: np.ndarray, y: np.ndarray) -> dict[str, Any]:
     (_, model, scoring), masks = MODELS[kind], masks_of(X)[:6]
-    evaluator = jaxfs.Linear(cv=FOLDS, scoring=scoring).prepare(X, y)
+    evaluator = jaxfs.Linear(1.0, cv=FOLDS, scoring=scoring).prepare(X, y)
     theirs = loop([SimpleImputer(strategy="median"), StandardScaler(), model], X, y, masks, scoring)
     ours = evaluator.perfect_score - np.asarray(evaluator(masks).error)
     return {

@@ -25,7 +25,7 @@ _KNN = {
 # By class: the options that a release lacked or had another default for, with values that say what it did.
 _OF_OBJECTIVES: dict[str, Values] = {
     "KNN": {"clip_outliers": False, "loss_unit": 1.0},
-    "Linear": {"impute_outliers": False, "loss_unit": 1.0},
+    "Linear": {"penalty": 1.0, "impute_outliers": False, "loss_unit": 1.0},
     "Wrapper": {"loss_unit": 1.0},
 }
 ADDED = _OF_OBJECTIVES | {

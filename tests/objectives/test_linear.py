@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 from helpers import N_FEATURES, N_ROWS, classes, quantity, some_masks
 from linear_references import FOLDS, TABLES, reference, reference_scores, scores_of_one_fit, survival
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import RidgeCV
 from sklearn.metrics import get_scorer, log_loss, r2_score
 from sklearn.model_selection import (
     GroupKFold,
@@ -24,6 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from jaxfs import Linear
+from jaxfs.migrations.defaults import as_begun, of_release
 from jaxfs.objectives.linear.learner import LinearModel
 
 MASKS = np.vstack([some_masks(3), np.ones(N_FEATURES, bool), np.arange(N_FEATURES) == 1])
@@ -46,7 +49,9 @@ SCORINGS = {
 
 
 def scores(X, y, masks=MASKS, groups=None, sample_weight=None, **options):
-    evaluator = Linear(**{"cv": FOLDS} | options).prepare(X, y, groups, sample_weight=sample_weight)
+    evaluator = Linear(**{"penalty": 1.0, "cv": FOLDS} | options).prepare(
+        X, y, groups, sample_weight=sample_weight
+    )
     return evaluator.perfect_score - np.asarray(evaluator(masks).error)
 
 
@@ -117,7 +122,7 @@ def test_a_column_of_categories_is_one_feature(kind):
     frame.loc[3, "0"], frame.loc[::5, "1"] = "rare", np.nan
     categories = OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["0"]
     encoder = make_column_transformer(categories, remainder=SimpleImputer(strategy="median"))
-    own, theirs = Linear().model(Linear().prepare(frame, y).task, list(frame), MASKS[3]), reference(kind)
+    own, theirs = Linear(1.0).model(Linear().prepare(frame, y).task, list(frame), MASKS[3]), reference(kind)
     score = scores(frame, y, MASKS[3], scoring=SMOOTH[kind])
     for model in (make_pipeline(encoder, StandardScaler(), theirs), own):
         expected = cross_val_score(model, frame, y, cv=FOLDS, scoring=SMOOTH[kind]).mean()
@@ -149,6 +154,51 @@ def test_a_weight_in_cox_regression_is_as_many_copies():
     theirs = reference("cox", 2.0).fit(*copies)
     np.testing.assert_allclose(ours.coef_ / ours.scale_, theirs.coef_, atol=1e-6)
     assert ours.score(X, y, weights) == pytest.approx(theirs.score(*copies))
+
+
+def test_a_ridge_of_spectra_tunes_a_small_penalty_for_the_search_and_the_model():
+    X, y = quantity()
+    X = X[:, -1:] + X / 1000
+    tuned, fixed = (
+        cross_val_score(make_pipeline(StandardScaler(), model), X, y, cv=FOLDS).mean()
+        for model in (RidgeCV(np.logspace(-6, 4, 11)), reference("ridge"))
+    )
+    assert tuned > fixed + 0.5
+    assert scores(X, y, MASKS[3], penalty="auto") == pytest.approx(tuned, abs=0.01)
+    own = cross_val_score(Linear().learner("regression"), X, y, cv=FOLDS)
+    assert own.mean() == pytest.approx(tuned, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("kind", "task"), [("several", "regression"), ("multinomial", "classification"), ("cox", "survival")]
+)
+def test_a_model_of_much_noise_tunes_a_large_penalty_in_the_unit_of_the_weights(kind, task):
+    X, y = TABLES[kind]()
+    X = np.c_[X, np.random.default_rng(3).normal(size=(N_ROWS, 40))]
+    model = Linear().learner(task).fit(X, y)
+    assert model.penalty_ >= 10
+    np.testing.assert_allclose(model.coef_, LinearModel(task, model.penalty_).fit(X, y).coef_)
+    assert clone(model).fit(X, y, np.full(N_ROWS, 7.0)).penalty_ == 7 * model.penalty_
+
+
+def test_the_search_takes_no_penalty_above_one():
+    X, y = quantity()
+    y = np.random.default_rng(3).permutation(y)
+    assert Linear().learner("regression").fit(X, y).penalty_ > 1
+    np.testing.assert_array_equal(scores(X, y, penalty="auto"), scores(X, y))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_tuning_does_not_reward_a_model_for_knowing_the_groups(form):
+    rng, groups = np.random.default_rng(0), np.arange(120) // 4
+    X, y = form(rng.normal(size=(30, 150))[groups]), rng.normal(size=30)[groups]
+    model = Linear().learner("regression")
+    assert model.fit(X, y).penalty_ <= 1
+    assert model.fit(X, y, groups=groups).penalty_ >= 100
+
+
+def test_what_a_release_began_keeps_the_penalty_of_one():
+    assert [as_begun(each, of_release("0.2")).penalty for each in (Linear(), Linear(3.0))] == [1, 3]
 
 
 def test_groups_times_and_leave_one_out():
@@ -187,6 +237,7 @@ def test_new_data_and_settings_compile_nothing(compilations):
     ("options", "y", "message"),
     [
         ({"penalty": 0}, classes()[1], "above 0"),
+        ({"penalty": "best"}, classes()[1], "auto"),
         ({"scoring": "concordance"}, classes()[1], "an event and a time"),
         ({"scoring": "r2"}, survival()[1], "survival target"),
         ({"cv": [(np.arange(9), np.arange(9, 99))]}, np.arange(N_ROWS) > 60, "all of class False"),

@@ -1,6 +1,5 @@
 """A table and its splits as the arrays of the linear evaluator. Sizes are padded, so programs are shared."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import jax
@@ -13,17 +12,27 @@ from jaxfs.data.features import medians
 from jaxfs.objectives.linear.losses import Loss, loss_of
 from jaxfs.objectives.linear.predictions import Design, FoldData, Standardiser
 from jaxfs.objectives.linear.sums import RowSums
+from jaxfs.objectives.linear.tuning import tuned_penalty
 from jaxfs.objectives.metrics import in_units
 from jaxfs.objectives.predicting import FoldLayout
 
 _MOST_GRAM_CELLS = 2**23
 
 
-@dataclass(eq=False)
 class Layout(FoldLayout):
     """Stays on the host. Rows are numbered as in the table, but stored in the order that the loss needs."""
 
-    penalty: float  # for the table's weights, whose mean is 1
+    @cached_property
+    def penalty(self) -> float:
+        """For the table's weights, whose mean is 1.
+
+        All columns together may want a penalty that would flatten the model of a few, and so reward copies.
+        """
+        if self.learner.penalty == "auto":
+            return tuned_penalty(
+                self.sums.encoded[0], self.table.target, self.weights, self.table.groups, most=1
+            )
+        return self.learner.penalty / (1 if self.dataset.weights is None else self.dataset.weights.mean())
 
     @cached_property
     def sums(self) -> RowSums:

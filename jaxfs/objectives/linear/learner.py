@@ -1,6 +1,7 @@
 """The linear model that `assess` and `Model` predict with: a scale and a coefficient for each column."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from jaxtyping import Float
@@ -10,11 +11,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.metaestimators import available_if
 
 from jaxfs.core.algorithm import AnyArray
+from jaxfs.data.aliases import TargetLike
 from jaxfs.data.encoder import Matrix
-from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target
+from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target, encode_groups
 from jaxfs.objectives.array_model import ArrayModel, Outputs
 from jaxfs.objectives.linear.losses import loss_of
 from jaxfs.objectives.linear.newton import minimise
+from jaxfs.objectives.linear.tuning import tuned_penalty
 
 _LABELS = {CLASSIFICATION: "LogisticRegression", REGRESSION: "Ridge", SURVIVAL: "CoxRegression"}
 
@@ -24,10 +27,10 @@ class LinearModel(ArrayModel):
     """`coef_` is for standardised columns, and has scikit-learn's shape. In survival it predicts log risks.
 
     scikit-learn's solvers find a ridge's and a logistic regression's coefficients, as they take a table of
-    any shape and sparse ones too.
+    any shape and sparse ones too. `penalty_` is the penalty that it took: `penalty`, unless that is "auto".
     """
 
-    penalty: float = 1.0
+    penalty: float | str = 1.0
 
     takes_sparse = True
 
@@ -35,23 +38,35 @@ class LinearModel(ArrayModel):
     def label(self) -> str:
         return _LABELS[self.task]
 
+    def fit(
+        self, X: Matrix, y: TargetLike, sample_weight: TargetLike = None, groups: TargetLike = None
+    ) -> Self:
+        """The splits that tune the penalty keep each of the `groups` whole."""
+        self._groups = encode_groups(groups, np.shape(X)[0])
+        super().fit(X, y, sample_weight)
+        del self._groups
+        return self
+
     def train(self, x: Matrix, y: Outputs, weight: Float[AnyArray, " n"]) -> None:
         scaler = StandardScaler(with_mean=not sparse.issparse(x)).fit(x)
         self.mean_, self.scale_ = scaler.mean_ * scaler.with_mean, scaler.scale_
         x, y, weight = self._standardised(x), np.asarray(y), np.asarray(weight)
+        target, self.penalty_ = self._target(y), self.penalty
+        if self.penalty == "auto":
+            self.penalty_ = float(weight.mean()) * tuned_penalty(x, target, weight, self._groups)
         if self.task == SURVIVAL:
-            order, n_columns = np.argsort(-y[:, 1]), x.shape[1]
-            loss = loss_of(Target(y[order, 1], (), y[order, 0] > 0), weight[order])
-            penalties, start = np.full(n_columns, float(self.penalty)), np.zeros((1, 1, n_columns))
+            order, n_columns = np.argsort(-target.values), x.shape[1]
+            loss = loss_of(target.take(order), weight[order])
+            penalties, start = np.full(n_columns, float(self.penalty_)), np.zeros((1, 1, n_columns))
             fit = minimise(loss, x[order].T[None], penalties, start, tolerance=1e-12)
             self.coef_, self.intercept_ = np.asarray(fit.coefficients[0, 0]), 0.0
             return
         if self.task == CLASSIFICATION:
             # The penalty's option differs between versions of scikit-learn, but lighter rows do the same.
             solver = LogisticRegression(solver="newton-cg", tol=1e-6, max_iter=1000)
-            solver.fit(x, y.argmax(axis=1), weight / self.penalty)
+            solver.fit(x, target.values, weight / self.penalty_)
         else:
-            solver = Ridge(self.penalty).fit(x, y[:, 0] if y.shape[1] == 1 else y, weight)
+            solver = Ridge(self.penalty_).fit(x, y[:, 0] if y.shape[1] == 1 else y, weight)
         self.coef_, self.intercept_ = solver.coef_, solver.intercept_
 
     def outputs(self, x: Matrix) -> Outputs:
@@ -71,6 +86,11 @@ class LinearModel(ArrayModel):
     @available_if(lambda self: self.task == CLASSIFICATION)
     def predict_log_proba(self, X: Matrix) -> Outputs:
         return special.log_softmax(self.outputs(self._matrix(X)), axis=1)
+
+    def _target(self, y: Float[np.ndarray, "n k"]) -> Target:
+        if self.task == CLASSIFICATION:
+            return Target(y.argmax(axis=1), tuple(self.classes_))
+        return Target(y[:, 1], (), y[:, 0] > 0) if self.task == SURVIVAL else Target(y, ())
 
     def _standardised(self, x: Matrix) -> Matrix:
         return x @ sparse.diags(1 / self.scale_) if sparse.issparse(x) else (x - self.mean_) / self.scale_

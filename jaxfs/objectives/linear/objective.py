@@ -7,7 +7,7 @@ from numbers import Real
 import jax
 import numpy as np
 
-from jaxfs.core.checks import check_number, listing
+from jaxfs.core.checks import check_name, check_number, listing
 from jaxfs.data.aliases import CV, Label
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.folds import Fold, Folds
@@ -40,9 +40,10 @@ class Linear(BatchedObjective):
 
     Parameters
     ----------
-    penalty : float, default=1.0
+    penalty : "auto" or float, default="auto"
         Above zero: `alpha` of `Ridge`, 1 / `C` of `LogisticRegression`, or `alpha` of scikit-survival's
-        `CoxPHSurvivalAnalysis`.
+        `CoxPHSurvivalAnalysis`. With "auto", each model cross-validates it on its own rows and columns, and
+        keeps it as `penalty_`. A search tunes one for all subsets, which is at most 1.
     cv : int, float, "loo", splitter or iterable of (train, test), default=5
         A whole number is that many stratified folds, and a fraction is the share of rows held out.
     scoring : str, optional
@@ -75,7 +76,7 @@ class Linear(BatchedObjective):
     True
     """
 
-    penalty: float = 1.0
+    penalty: float | str = "auto"
     _: KW_ONLY
     cv: CV = 5
     scoring: str | None = None
@@ -101,8 +102,7 @@ class Linear(BatchedObjective):
 
     def evaluator(self, dataset: Dataset, folds: Folds) -> LinearEvaluator:
         _check_training_rows(dataset.target, folds.explicit)
-        penalty = self._checked_penalty() / (1 if dataset.weights is None else dataset.weights.mean())
-        layout = self.validation(Layout, dataset, folds, penalty)
+        layout = self.validation(Layout, dataset, folds)
         _check_categories(layout.table)
         if layout.scoring in SQUARED_METRICS and not folds.is_pooled and layout.sums.is_worthwhile:
             layout = SummedLayout.of(layout)
@@ -123,7 +123,10 @@ class Linear(BatchedObjective):
     def _cv(self) -> CV:
         return 5 if isinstance(self.cv, str) and self.cv == "auto" else self.cv
 
-    def _checked_penalty(self) -> float:
+    def _checked_penalty(self) -> float | str:
+        if isinstance(self.penalty, str):
+            check_name("penalty", self.penalty, ("auto",))
+            return self.penalty
         if not (penalty := check_number("penalty", self.penalty, 0, 1e30)):
             raise ValueError(
                 "penalty must be above 0, or collinear columns and separable classes have no fit."
