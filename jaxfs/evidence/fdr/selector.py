@@ -180,7 +180,7 @@ def _cox_residuals(target: Target, controls: Float[np.ndarray, "c n"]) -> Output
 
     What least squares leaves of the events depends on how long a row was watched, and so on its censoring.
     """
-    risk = np.exp(OBJECTIVES["linear"]().learner(SURVIVAL).fit(controls.T, target.y).predict(controls.T))
+    risk = np.exp(OBJECTIVES["linear"](1.0).learner(SURVIVAL).fit(controls.T, target.y).predict(controls.T))
     time = np.unique(target.values, return_inverse=True)[1]
     hazard = np.bincount(time, target.events) / np.bincount(time, risk)[::-1].cumsum()[::-1]
     return _outputs(Target(target.events - risk * hazard.cumsum()[time], ()))

@@ -95,9 +95,10 @@ def _first(
 
 def _is_as_good(step: Step, larger: Step, candidates: Candidates, leniency: float) -> bool:
     excess, loss = step.losses - larger.losses, larger.losses.mean()
-    noise = min(stats.sem(excess), _MOST_LOSS * loss)
-    luck = _luck(step.units, np.setdiff1d(larger.units, step.units), candidates) * loss / len(excess)
-    return bool(excess.mean() <= leniency * max(noise, luck, _NEGLIGIBLE))
+    error, luck = stats.sem(excess), _luck(step.units, np.setdiff1d(larger.units, step.units), candidates)
+    # The two agree if errors are normal. A few mislabelled rows give more room for luck.
+    by_luck = max(luck * loss / len(excess), np.sqrt(luck) / 2 * error)
+    return bool(excess.mean() <= leniency * max(min(error, _MOST_LOSS * loss), by_luck, _NEGLIGIBLE))
 
 
 def _luck(units: Units, added: Units, candidates: Candidates) -> float:
