@@ -1,7 +1,8 @@
 """The default's score on pure noise whose rows are not independent, with and without the safeguards."""
 
+import sys
 import warnings
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
@@ -65,26 +66,28 @@ MAKERS: list[Callable[[Rng], Made]] = [
 ]
 
 
-def above_chance(make: Callable[[Rng], Made], seed: int, classes: bool, safeguards: bool) -> float:
+def above_chance(make: Callable[[Rng], Made], seed: int, classes: bool, **options: Any) -> float:
     """Chance is an accuracy of a half, or an R² of zero."""
     X, y = make(np.random.default_rng(seed))
-    selector = jaxfs.FeatureSelector(random_state=seed, safeguards=safeguards)
+    selector = jaxfs.FeatureSelector(random_state=seed, **options)
     return jaxfs.assess(selector, X, y > 0 if classes else y, random_state=seed).test_score - classes / 2
 
 
-def of_kind(make: Callable[[Rng], Made]) -> dict[str, Any]:
-    def mean(classes: bool, safeguards: bool, n_tables: int) -> float:
-        return float(np.mean([above_chance(make, seed, classes, safeguards) for seed in range(n_tables)]))
+def of_kind(make: Callable[[Rng], Made], objective: Any) -> dict[str, Any]:
+    row: dict[str, Any] = {"noise with": make.__name__.replace("_", " ")}
+    for name, classes in {"accuracy above chance": True, "R²": False}.items():
+        for safeguards, n_tables in (True, N_TABLES), (False, N_TABLES // 10):
+            options = {"objective": objective, "safeguards": safeguards}
+            scores = [above_chance(make, seed, classes, **options) for seed in range(n_tables)]
+            row[name + " without safeguards" * (not safeguards)] = np.mean(scores)
+    print(row, file=sys.stderr)
+    return row
 
-    return {
-        "noise with": make.__name__.replace("_", " "),
-        "accuracy above chance": mean(True, True, N_TABLES),
-        "the same without safeguards": mean(True, False, N_TABLES // 10),
-        "R²": mean(False, True, N_TABLES),
-        "R² without safeguards": mean(False, False, N_TABLES // 10),
-    }
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--knn", action="store_true", help="in place of the default objective")
 
 
 def run(arguments: Namespace) -> common.Tables:
     warnings.simplefilter("ignore")
-    return {"noise": list(map(of_kind, MAKERS))}
+    return {"noise": [of_kind(make, jaxfs.KNN() if arguments.knn else None) for make in MAKERS[1:]]}

@@ -1,4 +1,4 @@
-"""On which real and made-up tables the safeguards act, with the default's score before and after."""
+"""On which real and made-up tables the safeguards act, with the k-NN's score before and after."""
 
 import warnings
 from argparse import Namespace
@@ -44,7 +44,9 @@ def of_real_tables(data: Path) -> Iterator[dict[str, Any]]:
             and (actions := found(*(table := common.load(name, data))))
         ):
             before, after = (
-                jaxfs.assess(jaxfs.FeatureSelector(random_state=0), *table, safeguards=on)
+                jaxfs.assess(
+                    jaxfs.FeatureSelector(objective=jaxfs.KNN(), random_state=0), *table, safeguards=on
+                )
                 for on in (False, True)
             )
             yield {

@@ -121,7 +121,7 @@ def _select(parser: _Parser) -> None:
     add("--scale", choices=["minmax", "standard", "none"], help="default: minmax, with outliers clipped")
     add("--scale-per-fold", action="store_true", help="fit the scaling on each training fold of the search")
     add("--winsorize", type=float, nargs=2, metavar=("LOW", "HIGH"), help="quantiles to clip numbers to")
-    clipping = "whether to clip extreme numbers before scaling"
+    clipping = "whether knn clips extreme numbers, and linear takes them as missing"
     add("--clip-outliers", action=argparse.BooleanOptionalAction, help=clipping)
     cv: dict = {"type": _splits, "metavar": "CV"}
     add("--cv", **cv, default="auto", help="the search's splits: auto, loo, folds, or a share to hold out")

@@ -22,6 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     output.claim(arguments.out)
     result, X, y = experiment.run(), experiment.data.X, experiment.data.y
     summary = {
+        "warnings": tuple(arguments.warnings),
         "selected": result.selected,
         **{name: vars(result)[name] for name in _REPORTED},
         "convergence_curve": result.convergence_curve.tolist(),

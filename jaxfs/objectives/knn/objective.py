@@ -61,8 +61,8 @@ class KNN(BatchedObjective):
     nominal : names or positions, optional
         Columns of numbers that stand for categories. Text and categorical columns always do.
     pos_label : label, optional
-        The class that precision, recall and their kin are about. By default it is the larger of two
-        labels; more than two classes are averaged.
+        The class that precision, recall and their kin are about. Of two it is by default 1, True or
+        else the rarer; more than two classes are averaged.
     memory_budget : int, optional
         Bytes of working memory, beside the table itself. By default 256 MiB on a CPU, and on a GPU a quarter
         of the free memory, up to 4 GiB, or up to 1 GiB if JAX does not preallocate.

@@ -57,7 +57,7 @@ class Wrapper(Objective):
     task : {"auto", "classification", "regression", "survival"}, default="auto"
         By default the estimator's.
     pos_label : label, optional
-        The class that precision, recall and their kin are about. By default the larger of two labels.
+        The class that precision, recall and their kin are about. By default 1, True or the rarer.
 
     Examples
     --------
