@@ -25,7 +25,7 @@ def outcome(result):
 def searches(devices):
     X, y = classes()
     options = {"devices": devices, "max_evaluations": 200, "n_runs": 2, "random_state": 0}
-    yield clone(FeatureSelector(**options)).fit(X.round(), y).result_  # shares the rows
+    yield clone(FeatureSelector(objective=KNN(), **options)).fit(X.round(), y).result_  # shares the rows
     yield search(KNN(cv=0.05).prepare(X, y), "ga", **options)  # too few rows, so it shares the masks
     yield search(Consistency().prepare(X, y), "ga", **options)
     yield search(wrong_bits, "ga", n_features=50, checkpoint=devices and f"{folder}/checkpoint", **options)

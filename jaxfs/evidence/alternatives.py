@@ -66,8 +66,8 @@ def stand_ins(
     >>> import jaxfs
     >>> X, y = jaxfs.read_table("iris")
     >>> X["petal width (mm)"] = 10 * X["petal width (cm)"]
-    >>> selector = jaxfs.FeatureSelector(keep="petal width (cm)", max_features=1).fit(X, y)
-    >>> jaxfs.stand_ins(selector, X, y).stand_in[0]
+    >>> selector = jaxfs.FeatureSelector(objective=jaxfs.KNN(), keep="petal width (cm)", max_features=1)
+    >>> jaxfs.stand_ins(selector.fit(X, y), X, y).stand_in[0]
     'petal width (mm)'
     """
     procedure = Procedure.of(selector, X, y, groups, sample_weight, as_fitted=True)

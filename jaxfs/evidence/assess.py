@@ -93,7 +93,8 @@ def assess(
     Examples
     --------
     >>> import jaxfs
-    >>> report = jaxfs.assess(jaxfs.FeatureSelector(random_state=0), *jaxfs.read_table("iris"))
+    >>> selector = jaxfs.FeatureSelector(objective=jaxfs.KNN(), random_state=0)
+    >>> report = jaxfs.assess(selector, *jaxfs.read_table("iris"))
     >>> report.test_score > 0.9, report.masks.shape
     (True, (5, 4))
     """

@@ -67,8 +67,9 @@ def write_report(
     --------
     >>> import tempfile, jaxfs
     >>> X, y = jaxfs.read_table("iris")
+    >>> selector = jaxfs.FeatureSelector(objective=jaxfs.KNN(), random_state=0)
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     report = jaxfs.write_report(f"{folder}/report.html", jaxfs.FeatureSelector(random_state=0), X, y)
+    ...     report = jaxfs.write_report(f"{folder}/report.html", selector, X, y)
     >>> report.test_score > 0.9
     True
     """

@@ -1,4 +1,4 @@
-"""`auto` and `gates`, which look at the table."""
+"""`auto` and `gates` on the k-NN. Both look at the table."""
 
 import jax
 import numpy as np
@@ -20,7 +20,8 @@ seeds = pytest.mark.parametrize("seed", range(3))
 
 
 def chosen(X, y, name="auto", objective=None, **options):
-    return set(np.flatnonzero(FeatureSelector(name, objective, random_state=0, **options).fit(X, y).support_))
+    selector = FeatureSelector(name, objective or KNN(), random_state=0, **options)
+    return set(np.flatnonzero(selector.fit(X, y).support_))
 
 
 def test_the_loss_is_its_equation():
@@ -61,7 +62,7 @@ def test_finds_the_terms_of_a_non_linear_regression(seed):
 
 def test_pure_noise_is_assessed_as_chance_though_the_search_scores_well():
     tables = [np.random.default_rng(seed).normal(size=(60, 500)) for seed in range(3)]
-    reports = [assess(FeatureSelector(random_state=0), X, np.arange(60) % 2, cv=3) for X in tables]
+    reports = [assess(FeatureSelector(objective=KNN(), random_state=0), X, np.arange(60) % 2, cv=3) for X in tables]
     assert np.mean([report.test_score for report in reports]) == pytest.approx(0.5, abs=0.1)
     assert np.mean([report.search_score for report in reports]) > 0.7
 
@@ -83,7 +84,7 @@ def test_a_column_that_only_tells_a_patients_visits_apart_gets_no_credit():
     y, leaky = patient % 2, np.random.default_rng(0).normal(size=(N_ROWS, 12))
     leaky[:, 6:] = leaky[patient, 6:]
     leaky[:, 0] += 1.5 * y
-    selector = FeatureSelector(max_features=3, random_state=0, safeguards=False)
+    selector = FeatureSelector(objective=KNN(), max_features=3, random_state=0, safeguards=False)
     assert not selector.fit(leaky, y).support_[:6].any()
     assert selector.fit(leaky, y, groups=patient).support_[0]
 

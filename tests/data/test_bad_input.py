@@ -24,7 +24,7 @@ def changed(values, position, value):
         ((X, changed(Y, 4, np.nan)), {}, "missing label.*row 4"),
         ((X, [None, *"ab" * (N_ROWS // 2)][:N_ROWS]), {}, "missing label"),
         ((X, np.ones(N_ROWS)), {}, "one class"),
-        ((X[:4], [0, 1, 0, 1]), {}, "Too few rows for n_neighbors=5"),
+        ((X[:4], [0, 1, 0, 1]), {"objective": KNN()}, "Too few rows for n_neighbors=5"),
         ((X, Y[:-1]), {}, "120 rows but y has 119"),
         ((X, Y, np.arange(7)), {}, "120 rows but groups has 7"),
         ((X, Y, np.ones(N_ROWS)), {}, "one group"),

@@ -11,7 +11,7 @@ def test_wild_cells_do_not_hide_the_useful_column(wild):
     X, _ = classes()
     y = X[:, 7] > 0
     X[: len(wild), 7] = wild
-    selector = jaxfs.FeatureSelector(random_state=0).fit(X, y)
+    selector = jaxfs.FeatureSelector(objective=KNN(), random_state=0).fit(X, y)
     assert selector.support_[7]
     assert selector.search_score_ > 0.98 - len(wild) / N_ROWS
 

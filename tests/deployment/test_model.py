@@ -55,7 +55,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.* all but give")
 
 def keeping(*names, objective=None, table=FRAME):
     """A selector with this choice, and no search."""
-    selector = jaxfs.FeatureSelector(objective=objective, safeguards=False)
+    selector = jaxfs.FeatureSelector(objective=objective or KNN(), safeguards=False)
     with selector._fitting(table):
         selector.support_ = table.columns.isin(names)
     return selector
@@ -80,7 +80,7 @@ def predict(capsys, *arguments):
     ("objective", "reference"),
     [
         (KNN(), (MinMaxScaler(), KNeighborsClassifier())),
-        (Linear(), (StandardScaler(), LogisticRegression(tol=1e-8))),
+        (Linear(1.0), (StandardScaler(), LogisticRegression(tol=1e-8))),
     ],
 )
 def test_predicts_as_scikit_learn_does_from_any_form_of_the_columns(objective, reference):
@@ -455,7 +455,7 @@ def test_read_table_reads_a_table_with_no_target(tmp_path):
 @pytest.mark.parametrize("method", ["decision_function", "predict_log_proba"])
 def test_a_linear_model_answers_as_logistic_regression(n_classes, method):
     X, y = classes(n_classes)
-    own = Linear().model("classification", list("abcdefghijkl"), np.ones(12, bool)).fit(X, y)
+    own = Linear(1.0).model("classification", list("abcdefghijkl"), np.ones(12, bool)).fit(X, y)
     theirs = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-8)).fit(X, y)
     assert getattr(own, method)(X) == pytest.approx(getattr(theirs, method)(X), abs=1e-3)
 

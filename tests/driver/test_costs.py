@@ -100,7 +100,7 @@ def test_every_kind_of_search_keeps_within_max_cost(evaluator, name):
         )
 
 
-@pytest.mark.parametrize("objective", [None, Linear(), Wrapper(GaussianNB(), cv=2)])
+@pytest.mark.parametrize("objective", [KNN(), Linear(), Wrapper(GaussianNB(), cv=2)])
 def test_auto_takes_a_cheap_copy_and_two_columns_over_one_that_blocks_them(objective):
     copied = FRAME.assign(x11=FRAME.x0 + 0.01 * FRAME.x11)
     for dear, cheap in [("x0", "x11"), ("x11", "x0")]:
@@ -267,6 +267,8 @@ def test_the_command_takes_costs(tmp_path, capsys):
     FRAME.assign(target=Y).to_csv(tmp_path / "table.csv", index=False)
     pd.Series(COSTS, NAMES).to_csv(tmp_path / "costs.csv", header=["cost"], index_label="feature")
     flags = [
+        "--objective",
+        "knn",
         "--feature-costs",
         tmp_path / "costs.csv",
         "--max-cost",

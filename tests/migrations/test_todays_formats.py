@@ -69,7 +69,7 @@ def test_a_pickle_of_a_later_format_is_refused():
 
 
 def test_a_fitted_selectors_model_is_that_of_its_search():
-    selector = FeatureSelector(random_state=0).fit(X, Y).set_params(objective=Linear())
+    selector = FeatureSelector(objective=KNN(), random_state=0).fit(X, Y).set_params(objective=Linear())
     assert "5-NN" in repr(Model.fit(selector, X, Y))
 
 

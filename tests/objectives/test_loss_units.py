@@ -27,7 +27,7 @@ MASK = some_masks(1)[0]
     ("objective", "model"),
     [
         (KNN(scale_per_fold=True), make_pipeline(MinMaxScaler(), KNeighborsRegressor())),
-        (Linear(), RIDGE),
+        (Linear(1.0), RIDGE),
         (Wrapper(RIDGE), RIDGE),
     ],
 )

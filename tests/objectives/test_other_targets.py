@@ -46,7 +46,7 @@ def test_a_knn_scores_several_targets_as_scikit_learn_does(scoring):
 
 @pytest.mark.parametrize(("kind", "table"), [("several", several), ("cox", survival)])
 def test_an_assessment_is_that_of_a_pipeline(kind, table):
-    (X, y), selector = table(), FeatureSelector(objective=Linear(), max_features=3, random_state=0)
+    (X, y), selector = table(), FeatureSelector(objective=Linear(1.0), max_features=3, random_state=0)
     report, model = assess(selector, X, y, cv=FOLDS), [StandardScaler(), reference(kind)]
     assert report.test_scores == pytest.approx(
         cross_val_score(make_pipeline(selector, *model), X, y, cv=FOLDS)
@@ -63,7 +63,7 @@ def test_a_survival_model_is_wrapped():
 @pytest.mark.parametrize(
     ("objective", "table", "message"),
     [
-        (None, survival, "KNN cannot take a survival target"),
+        (KNN(), survival, "KNN cannot take a survival target"),
         (reference("cox"), classes, "an event and a time"),
         (SVR(), several, "SVR was being fitted .* several targets"),
         (CFS(), survival, "CFS cannot take a survival"),

@@ -57,10 +57,11 @@ def test_the_model_at_the_end_of_a_pipeline_gets_the_weights():
 
 
 @pytest.mark.parametrize("heavy", [4, 5])
-def test_the_default_follows_the_heavy_rows(heavy):
+def test_auto_follows_the_heavy_rows(heavy):
     follows = np.resize([4, 5], N_ROWS)
     y, weights = X[np.arange(N_ROWS), follows] > 0, np.where(follows == heavy, 1, 0.01)
-    selector = FeatureSelector(max_features=1, random_state=0).fit(X, y, sample_weight=weights)
+    selector = FeatureSelector(objective=KNN(), max_features=1, random_state=0)
+    selector.fit(X, y, sample_weight=weights)
     assert selector.get_support(indices=True).tolist() == [heavy]
 
 

@@ -31,9 +31,9 @@ def test_a_linear_model_takes_a_wild_cell_as_missing(wild):
     X, y = quantity()
     spoilt, missing = with_cell(X, wild), with_cell(X, np.nan)
     expected = cross_val_score(RIDGE, missing, y, cv=FOLDS)
-    assert cross_val_score(model_of(Linear()), spoilt, y, cv=FOLDS) == pytest.approx(expected, abs=1e-3)
-    assert 1 - Linear(cv=FOLDS).prepare(spoilt, y)(ALL).error == pytest.approx(expected.mean(), abs=1e-3)
-    as_given = model_of(Linear(impute_outliers=False)).fit(spoilt, y)
+    assert cross_val_score(model_of(Linear(1.0)), spoilt, y, cv=FOLDS) == pytest.approx(expected, abs=1e-3)
+    assert 1 - Linear(1.0, cv=FOLDS).prepare(spoilt, y)(ALL).error == pytest.approx(expected.mean(), abs=1e-3)
+    as_given = model_of(Linear(1.0, impute_outliers=False)).fit(spoilt, y)
     assert as_given.predict(X) == pytest.approx(RIDGE.fit(spoilt, y).predict(X))
 
 
@@ -41,7 +41,7 @@ def test_a_linear_model_follows_a_trend_and_a_common_high_dose():
     X, y = quantity()
     X[:, 0], X[:, 1] = np.linspace(0, 1, N_ROWS), np.resize([0, 1, 100], N_ROWS)
     y, later = y + 50 * X[:, 0] + X[:, 1], X + 2.9 * (np.arange(N_FEATURES) == 0)
-    assert model_of(Linear()).fit(X, y).predict(later) == pytest.approx(RIDGE.fit(X, y).predict(later))
+    assert model_of(Linear(1.0)).fit(X, y).predict(later) == pytest.approx(RIDGE.fit(X, y).predict(later))
 
 
 @pytest.mark.parametrize("objective", [KNN(), KNN(scale="standard", clip_outliers=False), Linear(), Kernel()])

@@ -76,13 +76,13 @@ def test_linear_folds_choose_in_one_batch_what_they_choose_in_turn(request):
 
 
 def test_a_fold_chooses_what_a_fit_on_its_rows_chooses():
-    selector = FeatureSelector(random_state=0)
+    selector = FeatureSelector(objective=KNN(), random_state=0)
     masks = [mask for mask, *_ in choices(selector, TRAINS[:2])]
     assert masks == [selector.fit(X[train], Y[train]).support_.tolist() for train in TRAINS[:2]]
 
 
 def test_folds_resamples_and_similar_tables_share_the_programs_of_one_fit(compilations):
-    selector = FeatureSelector(random_state=0)
+    selector = FeatureSelector(objective=KNN(), random_state=0)
     selector.fit(X, Y)
     compilations.clear()
     assess(selector, X, Y)
@@ -92,8 +92,8 @@ def test_folds_resamples_and_similar_tables_share_the_programs_of_one_fit(compil
     assert not compilations
 
 
-def test_the_default_runs_its_folds_as_one_batch_that_lowers_for_cuda(as_on_a_gpu, monkeypatch):
-    selector, row_sets = FeatureSelector(random_state=0, max_features=6), [np.arange(N_ROWS), *TRAINS[:2]]
+def test_a_knn_runs_its_folds_as_one_batch_that_lowers_for_cuda(as_on_a_gpu, monkeypatch):
+    selector, row_sets = FeatureSelector(objective=KNN(), random_state=0, max_features=6), [np.arange(N_ROWS), *TRAINS[:2]]
     together = choices(selector, row_sets)
     assert [function.__name__ for function, *_ in as_on_a_gpu[:4]] == [
         "start_all",
@@ -155,7 +155,8 @@ def test_no_program_keeps_a_table_alive():
 
 def test_the_command_puts_its_final_fit_in_the_batch_of_its_folds(monkeypatch, tmp_path, capsys):
     pd.DataFrame(X).add_prefix("x").assign(target=Y).to_csv(tmp_path / "table.csv", index=False)
-    command, printed = ["select", str(tmp_path / "table.csv"), "--json", "--quiet", "--outer-cv", "3"], []
+    flags = "--objective", "knn", "--json", "--quiet", "--outer-cv", "3"
+    command, printed = ["select", str(tmp_path / "table.csv"), *flags], []
     for batches in (False, True):
         monkeypatch.setattr(loops, "takes_batches", lambda: batches)  # noqa: B023
         assert main(command) == 0
