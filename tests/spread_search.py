@@ -27,18 +27,19 @@ def searches(devices):
     options = {"devices": devices, "max_evaluations": 200, "n_runs": 2, "random_state": 0}
     yield clone(FeatureSelector(objective=KNN(), **options)).fit(X.round(), y).result_  # shares the rows
     yield search(KNN(cv=0.05).prepare(X, y), "ga", **options)  # too few rows, so it shares the masks
-    yield search(Consistency().prepare(X, y), "ga", **options)
     yield search(wrong_bits, "ga", n_features=50, checkpoint=devices and f"{folder}/checkpoint", **options)
+    if not cluster:  # it shares the masks, as the second does
+        yield search(Consistency().prepare(X, y), "ga", **options)
 
 
 cells_run, run_cell = [], Worker.run
 Worker.run = lambda worker, cell: cells_run.append(worker.device) or run_cell(worker, cell)
-unseeded = FeatureSelector("ga", devices="all", callback=lambda result: jax.process_index() == 0)
+unseeded = FeatureSelector("ga", KNN(cv=0.05), devices="all", callback=lambda _: jax.process_index() == 0)
 report = {
     "n_devices": jax.device_count(),
     "spread": [outcome(result) for result in searches(jax.devices())],
     "alone": None if cluster else [outcome(result) for result in searches(None)],
-    "unseeded": outcome(unseeded.set_params(n_runs=2).fit(*classes()).result_),
+    "unseeded": cluster and outcome(unseeded.set_params(n_runs=2).fit(*classes()).result_),
     "study": small_study.numbers(small_study.run(f"{folder}/study")).to_json(),
     "cells and their devices": [len(cells_run), len(set(cells_run))],
 }

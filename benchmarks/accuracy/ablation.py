@@ -15,7 +15,7 @@ from scipy.stats import wilcoxon
 
 from benchmarks import common
 from benchmarks.accuracy import quality, rivals
-from jaxfs import ConsensusSelector, FeatureSelector, Linear, algorithms
+from jaxfs import KNN, ConsensusSelector, FeatureSelector, Linear, algorithms
 from jaxfs.objectives.linear.evaluator import LinearEvaluator
 
 AUTO, NEVER = "auto", 1e9
@@ -24,7 +24,7 @@ Variants = Iterator[tuple[str, Any, AbstractContextManager]]
 
 def of_knn(seed: int) -> Variants:
     def selector(algorithm: Any = AUTO, **options: Any) -> FeatureSelector:
-        return FeatureSelector(algorithm, random_state=seed, **options)
+        return FeatureSelector(algorithm, KNN(), random_state=seed, **options)
 
     yield AUTO, selector(), nullcontext()
     yield "no search", selector(algorithms.auto(change_penalty=NEVER), max_evaluations=1), nullcontext()

@@ -35,7 +35,7 @@ MAX_ROWS = 1000
 
 
 def auto(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
-    objective = jaxfs.Linear(task="regression" if rivals.is_regression(y) else "auto")
+    objective = jaxfs.Linear(1.0, task="regression" if rivals.is_regression(y) else "auto")
     return jaxfs.FeatureSelector(objective=objective, max_features=k, random_state=0).fit(X, y).support_
 
 

@@ -31,9 +31,9 @@ CAPPED = "auto, at most 50"
 
 
 def selectors(seed: int, genes: bool) -> dict[str, Any]:
-    capped = {CAPPED: jaxfs.FeatureSelector(max_features=50, random_state=seed)}
+    capped = {CAPPED: jaxfs.FeatureSelector(objective=jaxfs.KNN(), max_features=50, random_state=seed)}
     return {
-        "auto": jaxfs.FeatureSelector(random_state=seed),
+        "auto": jaxfs.FeatureSelector(objective=jaxfs.KNN(), random_state=seed),
         "all features": rivals.Rival(rivals.all_features, seed),
         "F ranking": rivals.Rival(rivals.f_ranking, seed),
         "forest ranking": rivals.Rival(rivals.forest_ranking, seed),

@@ -83,7 +83,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> common.Tables:
     compile_for_h100, rows, totals = runpy.run_path(str(arguments.compiler))["compile_for_h100"], [], []
-    for name, objective in {"KNN": None, "Linear": jaxfs.Linear()}.items():
+    for name, objective in {"KNN": jaxfs.KNN(), "Linear": jaxfs.Linear()}.items():
         calls = calls_of(objective)
         n_calls = Counter(program for _, program, _, _ in calls)
         for program, (function, given) in {call[1]: (call[0], call[2]) for call in calls}.items():

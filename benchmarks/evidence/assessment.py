@@ -16,14 +16,13 @@ from sklearn.metrics import accuracy_score, r2_score
 import jaxfs
 from benchmarks import common
 from benchmarks.evidence import planted
-from jaxfs.objectives.registry import as_objective
 
 N_ROWS, N_COLUMNS, N_FRESH = 120, 20, 4000
 COEFFICIENTS = np.pad([1.0, 0, 0, -1, 0, 0, 0.7, 0, 0, 0.4], (0, N_COLUMNS - 10))
 CASES = {  # the objective, whether the target is classes, and the outer splits
-    "default, classes, 5 folds": (None, True, 5),
+    "KNN, classes, 5 folds": (jaxfs.KNN(), True, 5),
     "Linear, regression, 5 folds": (jaxfs.Linear(), False, 5),
-    "default, classes, hold-out": (None, True, 0.3),
+    "KNN, classes, hold-out": (jaxfs.KNN(), True, 0.3),
 }
 
 
@@ -43,7 +42,7 @@ def coverage(n_tables: int) -> Iterator[dict[str, Any]]:
             report = jaxfs.assess(selector.set_params(random_state=seed), X, y, cv=cv, random_state=seed)
             own = metric(truth, jaxfs.Model.fit(selector.fit(X, y), X, y).predict(fresh).prediction)
             task, names = selector.result_.task, report.feature_names
-            whole = as_objective(objective).model(task, names, np.ones(N_COLUMNS, bool))
+            whole = selector.objective_.model(task, names, np.ones(N_COLUMNS, bool))
             of_all = whole.fit(X, y).score(fresh, truth)
             rows.append([own, *report.interval, own - of_all, *report.gain_interval])
         score, low, high, gain, gain_low, gain_high = np.transpose(rows)

@@ -32,11 +32,11 @@ from benchmarks import common, timing
 WARM_CALLS = {  # the function, the algorithm or objective, and the table
     "search, ga": ("search", "ga", "wdbc"),
     "search, auto": ("search", "auto", "wdbc"),
-    "fit, default": ("fit", "k-NN", "wdbc"),
+    "fit, k-NN": ("fit", "k-NN", "wdbc"),
     "fit, Linear": ("fit", "Linear", "wdbc"),
     "fit, a wrapped tree": ("fit", "tree", "wdbc"),
-    "fit, default, 100 x 5,000": ("fit", "k-NN", "wide"),
-    "assess, default": ("assess", "k-NN", "wdbc"),
+    "fit, k-NN, 100 x 5,000": ("fit", "k-NN", "wide"),
+    "assess, k-NN": ("assess", "k-NN", "wdbc"),
     "assess, Linear": ("assess", "Linear", "wdbc"),
 }
 COMMANDS = {"select wine": [], "select wine --out": ["--out", "out"]}
@@ -68,7 +68,7 @@ def algorithm_names() -> list[str]:
 
 
 def selector_for(model: str, seed: int = 0) -> Any:
-    objective = None
+    objective = jaxfs.KNN()
     if model == "Linear":
         objective = jaxfs.Linear()
     elif model == "tree":

@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> common.Tables:
         call([pip, "install", "--no-compile", *folder.glob("*.whl")])
         new, (X, y) = write_tables(folder), jaxfs.read_table(folder / "old.csv")
         boosting = boosting_model(encode_target(y, len(y)))
-        for kind, objective in ("knn", None), ("linear", jaxfs.Linear()), ("boosting", boosting):
+        for kind, objective in ("knn", jaxfs.KNN()), ("linear", jaxfs.Linear()), ("boosting", boosting):
             call(
                 [
                     command,

@@ -16,6 +16,10 @@ from jaxfs.studies.stopwatch import Stopwatch
 N_PLANTED = 10
 
 
+def knn_selector(**options: Any) -> jaxfs.FeatureSelector:
+    return jaxfs.FeatureSelector(objective=jaxfs.KNN(), **options)
+
+
 def timed_fit(selector: jaxfs.FeatureSelector, X: Any, y: Any) -> dict[str, Any]:
     """The first fit of a process. The planted columns come first."""
     with warnings.catch_warnings(action="ignore"), Stopwatch() as watch:
@@ -56,21 +60,18 @@ def sparse_table(task: str, seed: int) -> dict[str, Any]:
         y = 3 * signal + rng.normal(size=len(signal))
     else:
         y = rng.random(len(signal)) < np.where(signal > 0, 0.95, 0.1)
-    return {
-        "table": f"sparse, {task}",
-        **timed_fit(jaxfs.FeatureSelector(max_features=20, random_state=0), X, y),
-    }
+    return {"table": f"sparse, {task}", **timed_fit(knn_selector(max_features=20, random_state=0), X, y)}
 
 
 def dense_table(seed: int) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(1500, 1000))
     y = X[:, :N_PLANTED].sum(axis=1) + rng.normal(size=len(X)) > 0
-    return {"table": "dense", **timed_fit(jaxfs.FeatureSelector(max_features=20, random_state=0), X, y)}
+    return {"table": "dense", **timed_fit(knn_selector(max_features=20, random_state=0), X, y)}
 
 
 def race_gain(seed: int) -> dict[str, Any]:
-    """The default on 30,000 x 20 with ever weaker columns. A 5-NN on those rows is tested on 10,000 more."""
+    """The k-NN on 30,000 x 20 with ever weaker columns. A 5-NN on those rows is tested on 10,000 more."""
     rng = np.random.default_rng(seed)
     X = rng.uniform(-1, 1, (40_000, 20))
     y = X[:, :N_PLANTED] @ 0.7 ** np.arange(N_PLANTED) + 0.1 * rng.normal(size=len(X)) > 0
@@ -78,7 +79,7 @@ def race_gain(seed: int) -> dict[str, Any]:
     evaluator = jaxfs.KNN(clip_outliers=True).prepare(X[train], y[train], random_state=seed)
     results = {
         "sample alone": jaxfs.search(evaluator, random_state=seed),
-        "with the race": jaxfs.FeatureSelector(random_state=seed).fit(X[train], y[train]).result_,
+        "with the race": knn_selector(random_state=seed).fit(X[train], y[train]).result_,
     }
     row: dict[str, Any] = {"seed": seed}
     for name, result in results.items():

@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> common.Tables:
     """Both have five outer and five inner folds, and one process. jaxfs's time includes compiling."""
     X, y = jaxfs.read_table("breast_cancer")
     sizes = {"min_features": N_FEATURES, "max_features": N_FEATURES}
-    selector = jaxfs.FeatureSelector(objective=jaxfs.Linear(), **sizes, random_state=0)
+    selector = jaxfs.FeatureSelector(objective=jaxfs.Linear(1.0), **sizes, random_state=0)
     forward = SequentialFeatureSelector(LogisticRegression(), n_features_to_select=N_FEATURES)
     pipeline = make_pipeline(StandardScaler(), forward, LogisticRegression())
 

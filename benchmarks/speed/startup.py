@@ -1,4 +1,4 @@
-"""What starting costs: the command in units of its imports, first fits, and new shapes of table."""
+"""What starting costs with the k-NN: the command in units of its imports, first fits, and new shapes."""
 
 import statistics
 from argparse import ArgumentParser, Namespace
@@ -16,7 +16,7 @@ from sklearn.preprocessing import minmax_scale
 import jaxfs
 from benchmarks import common, timing
 
-SELECT = ["-m", "jaxfs", "select", "breast_cancer"]
+SELECT = ["-m", "jaxfs", "select", "breast_cancer", "--objective", "knn"]
 COMMANDS = {  # in this order, so that the second select finds the first one's programs
     "unit": ["-c", "import jax, pandas, sklearn.feature_selection"],
     "select, empty caches": SELECT,
@@ -26,6 +26,10 @@ COMMANDS = {  # in this order, so that the second select finds the first one's p
 SHAPES = (None, (100_000, 50), (100, 20_000))  # of the first fits: None is wdbc
 N_FIRST_FITS = 3
 Rows = list[dict[str, Any]]
+
+
+def selector() -> jaxfs.FeatureSelector:
+    return jaxfs.FeatureSelector(objective=jaxfs.KNN(), random_state=0)
 
 
 def one_round() -> list[float]:
@@ -45,7 +49,7 @@ def command(n_rounds: int) -> Rows:
 
 def warm_fit(n_rounds: int) -> Rows:
     X, y = jaxfs.read_table("breast_cancer")
-    models = {"default": jaxfs.FeatureSelector(random_state=0), "forest": RandomForestClassifier(200)}
+    models = {"k-NN": selector(), "forest": RandomForestClassifier(200)}
     fits = {name: partial(model.fit(X, y).fit, X, y) for name, model in models.items()}
     times = timing.compare(fits, n_rounds)
     return [
@@ -73,7 +77,7 @@ def first_fit(shape: tuple[int, int] | None) -> tuple[float, int]:
     else:
         X = np.random.default_rng(0).normal(size=shape)
         y = X[:, :3].sum(axis=1) > 0
-    return timing.seconds(lambda: jaxfs.FeatureSelector(random_state=0).fit(X, y)), timing.peak_memory()
+    return timing.seconds(lambda: selector().fit(X, y)), timing.peak_memory()
 
 
 def first_fits(shape: tuple[int, int] | None) -> dict[str, Any]:
@@ -90,7 +94,7 @@ def first_fits(shape: tuple[int, int] | None) -> dict[str, Any]:
 def fit(n_rows: int, n_features: int) -> None:
     X = np.random.default_rng([n_rows, n_features]).normal(size=(n_rows, n_features))
     signal = X[:, :3].sum(axis=1)
-    jaxfs.FeatureSelector(random_state=0).fit(X, signal > np.median(signal))
+    selector().fit(X, signal > np.median(signal))
 
 
 def fits_after_the_first(shapes: list[tuple[int, int]]) -> Rows:

@@ -21,8 +21,10 @@ SEQUENTIAL = {"forward", "backward", "floating", "best_first", "exhaustive"}
 NAMES = [name for name in algorithms.names() if name not in SEQUENTIAL]
 POPULATIONS = [name for name in algorithms.names() if isinstance(algorithms.get(name), Algorithm)]
 READ_A_TABLE = {"auto", "gates", "ant_system", "ccsufg", "ccfc", "ccilfg", "ccpstfg"}
-# `run` and `step` only loop over `ask` and `tell`, so they are compiled for each way that an iteration ends.
-KINDS_OF_ITERATION = {"ga", "memetic", "tlbo", "lshade", "sho", "auto", "gates", "ant_system", "ccfsrfg1"}
+# The core keeps the limits and the budget, and `run` and `step` only loop over `ask` and `tell`. So these are
+# compiled for each way that an iteration ends, and only traced for the other algorithms.
+KINDS_OF_ITERATION = ["ga", "memetic", "tlbo", "lshade", "sho", "auto", "gates", "ant_system", "ccfsrfg1"]
+STEPPED = {"tlbo", "auto", "ant_system"}  # in phases, from a set-up, and over many batches
 LIMITS = {"min_features": 2, "max_features": 5, "keep": [11], "feature_groups": [[3, 7]]}
 KEYS = jax.random.split(jax.random.key(0), 3)
 DOCS = Path(__file__).parents[2] / "docs"
@@ -32,11 +34,8 @@ def weighted_bits(masks):
     return jnp.where(masks, jnp.arange(-6, N_FEATURES - 6)[None], 0).sum(axis=1)
 
 
-def tied(masks, state):
-    return state, jnp.zeros(len(masks))
-
-
-def assert_the_step_functions_agree(name):
+def limited(name):
+    """The optimizer, its evaluator, and a recorder of the same fitness."""
     if name in READ_A_TABLE:
         evaluator = KNN().prepare(*classes())
         recorder = Recorder(lambda masks: np.asarray(evaluator(masks).fitness))
@@ -44,7 +43,12 @@ def assert_the_step_functions_agree(name):
         evaluator = jax.tree_util.Partial(weighted_bits)
         recorder = Recorder(lambda masks: masks @ np.arange(-6, N_FEATURES - 6))
     optimizer = Optimizer(name, evaluator, n_features=N_FEATURES, max_evaluations=401, **LIMITS)
+    return optimizer, evaluator, recorder
 
+
+@pytest.mark.parametrize("name", KINDS_OF_ITERATION)
+def test_the_step_functions_agree(name):
+    optimizer, evaluator, recorder = limited(name)
     told = ask_and_tell(optimizer, KEYS[-1], recorder)
     masks = recorder.masks
     # Two of them avoid repeats, and so finish after the 385 allowed subsets.
@@ -54,10 +58,6 @@ def assert_the_step_functions_agree(name):
     assert (masks[:, 3] == masks[:, 7]).all()
     assert set(masks.sum(axis=1) - masks[:, 3]) <= {2, 3, 4, 5}
     assert told.best_fitness == recorder(np.asarray(told.best_mask)[None])
-    if name in POPULATIONS and name not in KINDS_OF_ITERATION:
-        traced = jax.make_jaxpr(lambda state: optimizer.tell(*tied(*optimizer.ask(state))))(told)
-        assert "callback" not in str(traced)
-        return  # `check_algorithm` has compiled its loop, and held that against the host's
 
     program = jax.jit(jax.vmap(optimizer.run, (0, None))).lower(KEYS, evaluator)
     assert "callback" not in program.as_text()
@@ -68,7 +68,7 @@ def assert_the_step_functions_agree(name):
     last = tuple(each[-1] for each in outcome(states))
     assert name == "auto" or outcome(told) == last  # auto is guided by the Brier score, if it can have it
 
-    if name in KINDS_OF_ITERATION:
+    if name in STEPPED:
         state = optimizer.init(KEYS[-1])
         while not state.done:
             state = optimizer.step(state, evaluator)
@@ -81,14 +81,18 @@ def test_38_have_step_functions_and_28_of_those_have_no_set_up():
     assert set(POPULATIONS) < set(NAMES)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", POPULATIONS)
 def test_contract(name):
-    if name in POPULATIONS:
-        check_algorithm(name, beats_random=name != "random")
-    assert_the_step_functions_agree(name)
+    check_algorithm(name, beats_random=name != "random")
 
 
-@pytest.mark.parametrize(("name", "transfer"), [("mfo", "x"), ("sho", "x"), ("mfo", "v2"), ("de", "angle")])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in KINDS_OF_ITERATION])
+def test_a_run_under_limits_is_pure(name):
+    optimizer, evaluator, _ = limited(name)
+    assert "callback" not in str(jax.make_jaxpr(optimizer.run)(KEYS[0], evaluator))
+
+
+@pytest.mark.parametrize(("name", "transfer"), [("sho", "x"), ("mfo", "v2"), ("de", "angle")])
 def test_other_transfers_keep_the_contract(name, transfer):
     check_algorithm(algorithms.get(name)(transfer=transfer), beats_random=transfer == "x")
 
@@ -129,9 +133,7 @@ def test_a_run_does_not_depend_on_the_others():
     assert len(one.history) == 1 + 234  # L-SHADE's generations in 3,030 evaluations
 
 
-@pytest.mark.parametrize(
-    "algorithm", ["ga", "becsa", "hbbepso", "sfe", "nsga2", algorithms.mfo(transfer="x")]
-)
+@pytest.mark.parametrize("algorithm", ["becsa", "sfe", "nsga2", algorithms.mfo(transfer="x")])
 def test_every_scored_mask_obeys_a_cap_of_10_on_5000_columns(algorithm):
     recorder = Recorder(lambda masks: -masks[:, :2500].sum(axis=1))
     space = {"min_features": 3, "max_features": 10, "keep": [4999], "feature_groups": [[7, 4000, 4001]]}

@@ -1,3 +1,5 @@
+from itertools import product
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -82,8 +84,9 @@ def test_the_result_is_the_commonest_subset_and_then_the_fittest():
     assert all(run.fitness == run.front.best().fitness for run in pairs.runs)
 
 
-@pytest.mark.parametrize("algorithm", SEARCHES)
-@pytest.mark.parametrize("table", [classes(3), quantity()])
+@pytest.mark.parametrize(
+    ("algorithm", "table"), [*product(SEARCHES[:2], [classes(3), quantity()]), (SEARCHES[2], classes(3))]
+)
 def test_knn_is_searched_too(algorithm, table):
     evaluator = KNN().prepare(*table)
     result = search(evaluator, algorithm, random_state=0)

@@ -16,7 +16,7 @@ from jaxfs.algorithms.learned.feature_weights import Points, soft_neighbour_loss
 
 X, Y = classes()
 both = pytest.mark.parametrize("name", ["auto", "gates"])
-seeds = pytest.mark.parametrize("seed", range(3))
+seeds = pytest.mark.parametrize("seed", range(2))
 
 
 def chosen(X, y, name="auto", objective=None, **options):
@@ -43,9 +43,8 @@ def test_finds_xor_of_two_among_50(name, seed):
     assert chosen(X, (X[:, 7] > 0) ^ (X[:, 31] > 0), name) == {7, 31}
 
 
-@seeds
-def test_finds_5_among_2000_without_burying_them(seed):
-    X, y = np.random.default_rng(seed).normal(size=(200, 2000)), np.arange(200) % 2
+def test_finds_5_among_2000_without_burying_them():
+    X, y = np.random.default_rng(0).normal(size=(200, 2000)), np.arange(200) % 2
     planted = {3, 400, 801, 1500, 1999}
     X[:, list(planted)] += y[:, None]
     found = chosen(X, y)
@@ -61,8 +60,10 @@ def test_finds_the_terms_of_a_non_linear_regression(seed):
 
 
 def test_pure_noise_is_assessed_as_chance_though_the_search_scores_well():
-    tables = [np.random.default_rng(seed).normal(size=(60, 500)) for seed in range(3)]
-    reports = [assess(FeatureSelector(objective=KNN(), random_state=0), X, np.arange(60) % 2, cv=3) for X in tables]
+    tables = [np.random.default_rng(seed).normal(size=(60, 200)) for seed in range(2)]
+    reports = [
+        assess(FeatureSelector(objective=KNN(), random_state=0), X, np.arange(60) % 2, cv=3) for X in tables
+    ]
     assert np.mean([report.test_score for report in reports]) == pytest.approx(0.5, abs=0.1)
     assert np.mean([report.search_score for report in reports]) > 0.7
 

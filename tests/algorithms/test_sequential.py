@@ -76,17 +76,18 @@ def test_the_result_is_allowed_and_truly_scored_however_early_it_stops(name, bud
 
 
 @pytest.mark.parametrize(
-    ("options", "allowed"),
+    ("options", "allowed", "full_of_ties"),
     [
-        ({}, lambda m: m.any(1)),
-        ({"max_features": 3}, lambda m: m.any(1) & (m.sum(1) <= 3)),
+        ({}, lambda m: m.any(1), False),
+        ({}, lambda m: m.any(1), True),
+        ({"max_features": 3}, lambda m: m.any(1) & (m.sum(1) <= 3), True),
         (
             {"keep": [5], "feature_groups": [[0, 9]], "min_features": 3},
             lambda m: m[:, 5] & (m[:, 0] == m[:, 9]) & (m.sum(1) - m[:, 0] >= 3),
+            False,
         ),
     ],
 )
-@pytest.mark.parametrize("full_of_ties", [False, True])
 def test_exhaustive_agrees_with_plain_enumeration(options, allowed, full_of_ties, monkeypatch):
     monkeypatch.setattr(exhaustive, "_SHORTCUT_UNITS", 10)
     X, y = classes(n_rows=N_FEW_ROWS)

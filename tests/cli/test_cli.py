@@ -63,7 +63,7 @@ def test_a_filter_can_be_the_objective(capsys):
     assert summary["selected"] == ["petal length (cm)", "petal width (cm)"]
     assert (summary["search_scoring"], summary["scoring"]) == ("merit", "accuracy")
     assert main(["select", "iris", "--objective", "consistency", "--cv", "5"]) == 2
-    assert "--cv is for --objective kernel" in capsys.readouterr().err
+    assert "--cv is for --objective kernel or knn" in capsys.readouterr().err
 
 
 def test_says_what_was_read_before_it_searches(tmp_path, capsys, monkeypatch):

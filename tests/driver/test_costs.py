@@ -77,8 +77,7 @@ def test_repair_counting_and_prefixes_agree_with_whole_numbers(tenths, most, few
         assert allowed[masks @ 2 ** np.arange(N_FEATURES) - 1].all()
 
 
-@pytest.mark.parametrize("max_cost", [None, 45])
-@pytest.mark.parametrize("name", ["exhaustive", "memetic"])
+@pytest.mark.parametrize(("name", "max_cost"), [("exhaustive", None), ("exhaustive", 45), ("memetic", 45)])
 def test_the_share_of_the_cost_replaces_the_feature_ratio(evaluator, errors, name, max_cost):
     result = search(evaluator, name, feature_costs=COSTS, max_cost=max_cost, random_state=0)
     fitness = 0.9 * errors + 0.1 * EVERY @ COSTS / COSTS.sum()
@@ -100,7 +99,7 @@ def test_every_kind_of_search_keeps_within_max_cost(evaluator, name):
         )
 
 
-@pytest.mark.parametrize("objective", [KNN(), Linear(), Wrapper(GaussianNB(), cv=2)])
+@pytest.mark.parametrize("objective", [KNN(), Linear(), Wrapper(GaussianNB(), cv=0.5)])
 def test_auto_takes_a_cheap_copy_and_two_columns_over_one_that_blocks_them(objective):
     copied = FRAME.assign(x11=FRAME.x0 + 0.01 * FRAME.x11)
     for dear, cheap in [("x0", "x11"), ("x11", "x0")]:

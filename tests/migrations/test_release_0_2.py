@@ -14,7 +14,7 @@ from helpers import classes
 from sklearn.base import clone
 
 import jaxfs
-from jaxfs import KNN, FeatureSelector, Linear, Model, Result
+from jaxfs import KNN, FeatureSelector, Kernel, Linear, Model, Result
 from jaxfs.objectives import registry
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "9ef02f0"
@@ -36,8 +36,8 @@ def sample(request):
 @pytest.fixture
 def another_default(monkeypatch):
     """As a later release may have."""
-    for module in registry, jaxfs.studies.runner:
-        monkeypatch.setattr(module, "default_objective", Linear)
+    for module in registry, jaxfs.selection.selector, jaxfs.studies.runner:
+        monkeypatch.setattr(module, "default_objective", lambda *given, **named: Linear())
 
 
 def test_selectors_keep_their_releases_default(sample, another_default):
@@ -86,9 +86,10 @@ def test_a_checkpoint_resumes_with_its_default_and_knows_its_settings(tmp_path, 
     path = shutil.copy(SAMPLES / "checkpoint.sqlite", tmp_path)
     with pytest.raises(ValueError, match=r"size_penalty was 0\.3 and is now 0\.2"):
         FeatureSelector(checkpoint=path).fit(X, Y)
-    unbroken = FeatureSelector(AUTO, random_state=0, checkpoint=tmp_path / "new").fit(X, Y)
+    knn = FeatureSelector(AUTO, KNN(), random_state=0, checkpoint=tmp_path / "new").fit(X, Y)
+    today = FeatureSelector(AUTO, random_state=0, checkpoint=tmp_path / "today").fit(X, Y)
     request.getfixturevalue("another_default")
-    for file, default in (path, ITS_DEFAULT), (tmp_path / "new", KNN().get_params()):
+    for file, default, unbroken in (path, ITS_DEFAULT, knn), (today.checkpoint, Kernel().get_params(), today):
         resumed = FeatureSelector(AUTO, checkpoint=file).fit(X, Y)
         assert resumed.objective_.get_params() == default
         assert resumed.result_.history == pytest.approx(unbroken.result_.history)

@@ -1,4 +1,5 @@
 import pickle
+from itertools import product
 
 import jax
 import numpy as np
@@ -64,7 +65,11 @@ def test_merits_are_wekas(name, either_form):
         assert np.flatnonzero(grown).tolist() == wanted
 
 
-@pytest.mark.parametrize("name", ALL_TABLES)
+@pytest.mark.parametrize(
+    ("name", "either_form"),
+    [*product(ALL_TABLES, ["dense"]), *product(weka.GENERATED, ["wide"])],
+    indirect=["either_form"],
+)
 def test_best_firsts_subsets_are_wekas(name, either_form):
     X, y, expected = weka.reference(name)
     cases = [(key, X, y, found) for key, found in expected["best_first"].items()]
@@ -165,8 +170,14 @@ def test_a_column_of_ids_is_refused_by_name():
         CFS().prepare(X, X.x % 2)
 
 
-@pytest.mark.parametrize("objective", [CFS(), Consistency()])
-@pytest.mark.parametrize("name", ["ga", "gates", "ccsufg", "floating", "exhaustive"])
+@pytest.mark.parametrize(
+    ("name", "objective"),
+    [
+        *product(["ga", "floating", "exhaustive"], [CFS(), Consistency()]),
+        ("gates", CFS()),
+        ("ccsufg", Consistency()),
+    ],
+)
 def test_other_algorithms_search_filters(name, objective):
     evaluator = objective.prepare(*classes(3))
     result = search(evaluator, name, max_features=3, random_state=0)

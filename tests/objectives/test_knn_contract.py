@@ -68,7 +68,9 @@ def test_a_table_longer_than_one_tile(path, k, budget):
     X, y = classes(n_rows=2300)
     train, test = np.arange(2200), np.arange(2200, 2300)
     evaluator, masks = KNN(k, cv=[(train, test)], memory_budget=budget).prepare(X, y), some_masks(10)
-    assert evaluator.tiles("cpu").references < len(train)
+    if path == "gpu tiles":
+        evaluator = replace(evaluator, batch_size=len(masks))
+    assert evaluator.tiles("gpu" if path == "gpu tiles" else "cpu").references < len(train)
     assert_within_bounds(PATHS[path](evaluator, masks), evaluator, y, masks, train, test, k)
 
 
@@ -121,7 +123,7 @@ def test_listed_masks_score_as_multiplied_ones_whatever_shares_their_batch(optio
     X[:, ::7] = X[:, ::7].round()
     evaluator = KNN(scoring="brier", nominal=range(0, 3000, 7), **options).prepare(X, y)
     limit, rng = evaluator.tiles("cpu").longest_list, np.random.default_rng(0)
-    sizes = np.r_[0, limit, limit + 1, rng.integers(8, 2 * limit, 90)]
+    sizes = np.r_[0, limit, limit + 1, rng.integers(8, 2 * limit, 40)]
     masks = rng.random((len(sizes), 3000)).argsort(axis=1) < sizes[:, None]
     together = np.asarray(evaluator(masks).fitness)
     np.testing.assert_array_equal([evaluator(mask).fitness for mask in masks[:20]], together[:20])

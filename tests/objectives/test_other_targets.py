@@ -143,7 +143,9 @@ def test_a_study_takes_both(file, tmp_path):
         {"name": "times", "file": str(file), "target": "days", "event": "died", "drop": "y*"},
         {"name": "numbers", "file": str(file), "target": ["y1", "y2"], "drop": ["days", "died"]},
     ]
-    runs = small_study.run(tmp_path / "out", tables=tables, objective="linear", report=True).runs
+    runs = small_study.run(
+        tmp_path / "out", tables=tables, objective="linear", algorithms=["forward"], report=True
+    ).runs
     times, numbers = (runs[runs.table == name] for name in ("times", "numbers"))
     assert times.test_concordance.between(0.6, 0.9).all()
     assert times.test_score.equals(times.test_concordance)

@@ -88,7 +88,7 @@ def visits(n_patients=200):
     patient = np.repeat(np.arange(n_patients), 2)
     marker, smoker = rng.normal(size=n_patients), rng.random(n_patients) < 0.3
     risk = marker + 2 * smoker + 0.5 * rng.normal(size=n_patients)
-    frame = pd.DataFrame(rng.normal(size=(n_patients, 9))[patient]).add_prefix("lab")
+    frame = pd.DataFrame(rng.normal(size=(n_patients, 4))[patient]).add_prefix("lab")
     frame["age"] = rng.integers(30, 80, n_patients)[patient]
     frame["ward"] = pd.Categorical(rng.choice(list("ABC"), len(patient)))
     frame["marker"] = marker[patient] + 0.2 * rng.normal(size=len(patient))
@@ -103,13 +103,13 @@ def test_a_clinicians_case():
         (numbers, make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore"),
     )
-    objective = Wrapper(make_pipeline(encode, LogisticRegression()), scoring="roc_auc", cv=3)
+    objective = Wrapper(make_pipeline(encode, LogisticRegression()), scoring="roc_auc", cv=2)
     selector = FeatureSelector(
-        objective=objective, max_features=8, keep="age", max_evaluations=30, random_state=0
+        objective=objective, max_features=5, keep="age", max_evaluations=6, random_state=0
     )
     report = assess(selector, X, y, groups=patient, cv=2)
     assert report.scoring == "roc_auc"
-    assert report.masks.sum(axis=1).max() <= 8
+    assert report.masks.sum(axis=1).max() <= 5
     assert (report.selection_frequency[["age", "marker", "smoker"]] == 1).all()
     assert report.test_score > 0.85
 

@@ -25,7 +25,7 @@ class Size:
 
 
 @parametrize_with_checks(
-    [ConsensusSelector(FeatureSelector(objective=Size(), max_evaluations=1), n_resamples=2)],
+    [ConsensusSelector(FeatureSelector("forward", Size(), max_evaluations=1), n_resamples=2)],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{form}_data": "a function as the objective refuses weights"
         for form in ("dense", "sparse")

@@ -93,7 +93,10 @@ def test_folds_resamples_and_similar_tables_share_the_programs_of_one_fit(compil
 
 
 def test_a_knn_runs_its_folds_as_one_batch_that_lowers_for_cuda(as_on_a_gpu, monkeypatch):
-    selector, row_sets = FeatureSelector(objective=KNN(), random_state=0, max_features=6), [np.arange(N_ROWS), *TRAINS[:2]]
+    selector, row_sets = (
+        FeatureSelector(objective=KNN(), random_state=0, max_features=6),
+        [np.arange(N_ROWS), *TRAINS[:2]],
+    )
     together = choices(selector, row_sets)
     assert [function.__name__ for function, *_ in as_on_a_gpu[:4]] == [
         "start_all",

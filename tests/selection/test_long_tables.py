@@ -92,7 +92,9 @@ def test_a_ridge_finds_features_that_only_every_row_shows(tmp_path):
 def test_a_logistic_regression_is_compared_on_up_to_every_row():
     X, signal, rng = weak_features(80_000, 0.04, seed=1)
     y = signal + rng.logistic(size=len(X)) > 0
-    selector = FeatureSelector(objective=Linear(1.0, cv=0.5, scoring="log_loss"), max_features=5, random_state=0)
+    selector = FeatureSelector(
+        objective=Linear(1.0, cv=0.5, scoring="log_loss"), max_features=5, random_state=0
+    )
     result = selector.set_params(objective__alpha=1.0).fit(X, y).result_
     assert (result.selected, result.n_rows) == (["x0", "x1", "x2", "x3", "x4"], len(X))
     assert not result.front.best().mask[:5].all()  # which the sample could not show

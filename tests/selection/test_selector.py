@@ -27,7 +27,7 @@ NOT_AS_COPIES = {
 
 
 @parametrize_with_checks(
-    [FeatureSelector("random", KNN(3), max_evaluations=30)], expected_failed_checks=lambda _: NOT_AS_COPIES
+    [FeatureSelector("forward", KNN(3), max_evaluations=30)], expected_failed_checks=lambda _: NOT_AS_COPIES
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
