@@ -91,7 +91,7 @@ def cold_and_warm(function: Any) -> dict[str, float]:
 def linear(n_masks: int) -> list[dict[str, Any]]:
     rows = []
     for model, table in {"logistic": "breast_cancer", "ridge": "diabetes"}.items():
-        evaluator = jaxfs.Linear().prepare(*jaxfs.read_table(table))
+        evaluator = jaxfs.Linear(1.0).prepare(*jaxfs.read_table(table))
         times = cold_and_warm(partial(evaluator, common.half_full(n_masks, evaluator.n_features)))
         rows.append({"model": model, **times, "masks a second": n_masks / times["seconds"]})
     return rows

@@ -8,12 +8,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import get_scorer
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
 
 import jaxfs
 from benchmarks import common
@@ -50,18 +48,28 @@ CASES: dict[str, tuple[Callable[..., Made], str, float]] = {
 }
 
 
-def coverage(make: Callable[..., Made], scoring: str, cv: float, n_tables: int) -> dict[str, Any]:
+OF_THE_DEFAULT = "16 subjects, classes that overlap", f"lognormal noise, {MSE}, 5 folds"
+
+
+def coverage(
+    make: Callable[..., Made], scoring: str, cv: float, n_tables: int, default: bool
+) -> dict[str, Any]:
     """The truth is the score, on fresh rows, of the same steps fitted on the whole table."""
     rows, (fresh, fresh_y, _) = [], make(np.random.default_rng(n_tables), True)
     selector, model = (
         SelectKBest(f_regression, k=2),
         GaussianNB() if scoring == "accuracy" else LinearRegression(),
     )
+    if default:
+        selector, model = jaxfs.FeatureSelector(random_state=0), None
+        fresh, fresh_y = fresh[: N_FRESH // 5], fresh_y[: N_FRESH // 5]  # since its model is slower
     for seed in range(n_tables):
         X, y, groups = make(np.random.default_rng(seed), False)
         options = {"groups": groups, "cv": cv, "scoring": scoring, "random_state": seed}
         report = jaxfs.assess(selector, X, y, final_estimator=model, **options)
-        truth = get_scorer(scoring)(clone(make_pipeline(selector, model)).fit(X, y), fresh, fresh_y)
+        selector.fit(X, y, **({"groups": groups} if default else {}))
+        fitted = jaxfs.Model.fit(selector, X, y, groups=groups, final_estimator=model).estimator
+        truth = get_scorer(scoring)(fitted, selector.transform(fresh), fresh_y)
         rows.append([truth, report.test_score, *report.interval])
     truth, estimate, low, high = np.transpose(rows)
     return {
@@ -75,12 +83,13 @@ def coverage(make: Callable[..., Made], scoring: str, cv: float, n_tables: int) 
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--tables", type=int, default=200)
+    parser.add_argument("--default", action="store_true", help="two cases, with jaxfs's selector and model")
 
 
 def run(arguments: Namespace) -> common.Tables:
     warnings.simplefilter("ignore")
     rows = []
-    for case, settings in CASES.items():
-        rows.append({"case": case, **coverage(*settings, arguments.tables)})
+    for case in OF_THE_DEFAULT if arguments.default else CASES:
+        rows.append({"case": case, **coverage(*CASES[case], arguments.tables, arguments.default)})
         print(rows[-1], file=sys.stderr)
     return {"intervals": rows}

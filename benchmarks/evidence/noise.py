@@ -15,7 +15,7 @@ from benchmarks import common
 Rng = np.random.Generator
 Made = tuple[pd.DataFrame, np.ndarray]  # the target is standard normal, and its sign gives the classes
 
-N_TABLES, N_ROWS, N_COLUMNS = 50, 240, 10
+N_TABLES, N_ROWS, N_COLUMNS = 50, 240, 10  # half of the tables have classes
 
 
 def _frame(values: np.ndarray) -> pd.DataFrame:
@@ -76,9 +76,11 @@ def above_chance(make: Callable[[Rng], Made], seed: int, classes: bool, **option
 def of_kind(make: Callable[[Rng], Made], objective: Any) -> dict[str, Any]:
     row: dict[str, Any] = {"noise with": make.__name__.replace("_", " ")}
     for name, classes in {"accuracy above chance": True, "R²": False}.items():
-        for safeguards, n_tables in (True, N_TABLES), (False, N_TABLES // 10):
+        for safeguards, n_tables in (True, N_TABLES // 2), (False, 3):
             options = {"objective": objective, "safeguards": safeguards}
-            scores = [above_chance(make, seed, classes, **options) for seed in range(n_tables)]
+            scores = [
+                above_chance(make, seed, classes, **options) for seed in range(classes, 2 * n_tables, 2)
+            ]
             row[name + " without safeguards" * (not safeguards)] = np.mean(scores)
     print(row, file=sys.stderr)
     return row

@@ -70,7 +70,7 @@ def algorithm_names() -> list[str]:
 def selector_for(model: str, seed: int = 0) -> Any:
     objective = jaxfs.KNN()
     if model == "Linear":
-        objective = jaxfs.Linear()
+        objective = jaxfs.Linear(1.0)
     elif model == "tree":
         objective = jaxfs.Wrapper(DecisionTreeClassifier(max_depth=3, random_state=0), cv=3)
     elif model == "boosting":

@@ -34,6 +34,11 @@ def timed_fit(selector: jaxfs.FeatureSelector, X: Any, y: Any) -> dict[str, Any]
     }
 
 
+def at_most_twenty(objective: str, X: Any, y: Any) -> dict[str, Any]:
+    selector = jaxfs.FeatureSelector(objective=getattr(jaxfs, objective)(), max_features=20, random_state=0)
+    return {"objective": objective, **timed_fit(selector, X, y)}
+
+
 def long_table(n_rows: int, model: str) -> dict[str, Any]:
     """Two strong columns and eight weak ones, of 60."""
     rng = np.random.default_rng(0)
@@ -41,6 +46,8 @@ def long_table(n_rows: int, model: str) -> dict[str, Any]:
     signal = X[:, :2].sum(axis=1) + 0.03 * X[:, 2:N_PLANTED].sum(axis=1)
     y = signal + rng.normal(size=n_rows) if model == "ridge" else signal + rng.logistic(size=n_rows) > 0
     selector = jaxfs.FeatureSelector(objective=jaxfs.Linear(alpha=1.0), max_features=10, random_state=0)
+    if model == "default":
+        selector = jaxfs.FeatureSelector(random_state=0)
     row = {"rows": n_rows, "model": model, **timed_fit(selector, X, y)}
     if model != "ridge":
         return row
@@ -50,7 +57,7 @@ def long_table(n_rows: int, model: str) -> dict[str, Any]:
     return row | {"warm seconds": times["jaxfs"], "x one Ridge fit": times.ratio("jaxfs", "Ridge")}
 
 
-def sparse_table(task: str, seed: int) -> dict[str, Any]:
+def sparse_table(task: str, objective: str, seed: int = 0) -> dict[str, Any]:
     """A planted column is as sparse as any other: about 20 of its 20,000 cells are not zero."""
     rng = np.random.default_rng(seed)
     X = sparse.random_array((20_000, 100_000), density=0.001, format="csr", rng=rng)
@@ -60,14 +67,14 @@ def sparse_table(task: str, seed: int) -> dict[str, Any]:
         y = 3 * signal + rng.normal(size=len(signal))
     else:
         y = rng.random(len(signal)) < np.where(signal > 0, 0.95, 0.1)
-    return {"table": f"sparse, {task}", **timed_fit(knn_selector(max_features=20, random_state=0), X, y)}
+    return {"table": f"sparse, {task}", **at_most_twenty(objective, X, y)}
 
 
-def dense_table(seed: int) -> dict[str, Any]:
+def dense_table(objective: str, seed: int = 0) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(1500, 1000))
     y = X[:, :N_PLANTED].sum(axis=1) + rng.normal(size=len(X)) > 0
-    return {"table": "dense", **timed_fit(knn_selector(max_features=20, random_state=0), X, y)}
+    return {"table": "dense", **at_most_twenty(objective, X, y)}
 
 
 def race_gain(seed: int) -> dict[str, Any]:
@@ -94,9 +101,12 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> common.Tables:
-    cases = (50_000, "ridge"), (500_000, "ridge"), (500_000, "logistic")
-    long = [timing.in_new_process(long_table, *case) for case in cases]
-    wide = [timing.in_new_process(dense_table, 0)]
-    wide += [timing.in_new_process(sparse_table, task, 0) for task in ("classification", "regression")]
-    wide = [row | {"x dense": row["seconds"] / wide[0]["seconds"]} for row in wide]
+    cases = (50_000, "ridge"), (500_000, "ridge"), (500_000, "logistic"), (500_000, "default")
+    long, wide = [timing.in_new_process(long_table, *case) for case in cases], []
+    for objective in "Kernel", "KNN":
+        rows = [timing.in_new_process(dense_table, objective)]
+        rows += [
+            timing.in_new_process(sparse_table, task, objective) for task in ("classification", "regression")
+        ]
+        wide += [row | {"x dense": row["seconds"] / rows[0]["seconds"]} for row in rows]
     return {"long": long, "sparse": wide, "race": list(map(race_gain, range(arguments.seeds)))}

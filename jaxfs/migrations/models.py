@@ -49,7 +49,7 @@ def steps(pipeline: SimpleNamespace) -> list[tuple[str, Any]]:
         )
         vars(model).update({key: state[key] for key in _KEPT if key in state})
         if scalers:
-            model.penalty = 1 / state["C"] if "C" in state else state["alpha"]
+            model.penalty = model.penalty_ = 1 / state["C"] if "C" in state else state["alpha"]
         else:
             by_target = state.get("estimators_", [SimpleNamespace(**state)])
             model.edges_, model.codes_, model.sums_ = {}, {}, list(map(find("TreeSums").of, by_target))

@@ -76,7 +76,7 @@ def _cox_regression(state: Values) -> Values:
     options = {"task": "survival", "penalty": state["alpha"]}
     if (coefficients := state.get("coef_")) is None:
         return options
-    zeros = 0 * coefficients
+    zeros, options["penalty_"] = 0 * coefficients, state["alpha"]
     return options | {"coef_": coefficients, "intercept_": 0.0, "mean_": zeros, "scale_": zeros + 1}
 
 

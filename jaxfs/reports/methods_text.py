@@ -28,6 +28,11 @@ def methods(selection: Selection) -> Iterator[str]:
     assert folds is not None
     assert report is not None
     yield " ".join([*_table(folds), *_selection(selector, search), *_assessment(report)])
+    if selection.procedure.scorer.objective.is_ensemble:
+        yield (
+            "The ensemble is a weighted average of a kernel ridge, boosted trees and a linear model. A quarter "
+            "of its training rows gave the weights, and calibrated any probabilities."
+        )
     versions = ", ".join(f"{name} {version(package)}" for name, package in _LIBRARIES.items())
     seeds = f"The outer folds' seed was {folds.folds.seed}" + (
         f", and the search's {search.seed}." if search else "."

@@ -73,9 +73,9 @@ def test_a_fitted_selectors_model_is_that_of_its_search():
     assert "5-NN" in repr(Model.fit(selector, X, Y))
 
 
-@pytest.mark.parametrize("objective", [KNN(), Linear(), BOOSTING])
+@pytest.mark.parametrize("objective", [None, KNN(), Linear(), BOOSTING])
 def test_an_objectives_own_model_is_stored_as_values_alone(objective, tmp_path):
-    selector = FeatureSelector("forward", objective, max_features=1).fit(X[:, :2], Y)
+    selector = FeatureSelector("forward" if objective else "auto", objective, max_features=1).fit(X[:, :2], Y)
     Model.fit(selector, X[:, :2], Y).save(tmp_path, store_rows=True)
     schema = zipfile.ZipFile(tmp_path / "model.skops").read("schema.json").decode()
     assert '"__module__": "numpy"' in schema
@@ -90,7 +90,7 @@ def test_format_2_opens(tmp_path):
         assert result.ranking.tolist() == outputs["ranking"]
     assert repr(stored["assessment"]) == outputs["assessment"]
     frame = pd.DataFrame(X).add_prefix("x").assign(x1=np.where(X[:, 1] > 0, "a", None))
-    for name in "knn", "linear", "boosting":
+    for name in "default", "knn", "linear", "boosting":
         np.testing.assert_allclose(Model.load(folder / name).predict(frame[:10]), outputs[name])
     resumed = FeatureSelector(checkpoint=folder / "checkpoint.sqlite").fit(X, Y)
     assert resumed.support_.tolist() == stored["selector"].support_.tolist()
