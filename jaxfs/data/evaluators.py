@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -120,6 +120,8 @@ class PathEvaluator(ValidatedEvaluator[Part, Layout]):
 
 class RankingEvaluator(ValidatedEvaluator[Part, Layout]):
     """Its own model ranks the features, and says how many to keep."""
+
+    ranking_text: ClassVar[str]  # for a report
 
     def ranking(self, space: Space, leniency: float) -> Ranking:
         """A `leniency` above 1 asks for fewer."""

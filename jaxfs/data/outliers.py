@@ -14,7 +14,7 @@ from jaxfs.migrations import Stored
 Numbers = Float[np.ndarray, "n d"]
 Quantiles = tuple[float, float]
 
-_GAP = 4
+_GAP, _MOST_WILD = 4, 0.02
 
 
 class Winsorizer(Stored, TransformerMixin, BaseEstimator):
@@ -48,6 +48,12 @@ def inlier_range(numbers: Numbers, most_share: float = 1) -> Float[np.ndarray, "
     """
     rising, most = np.sort(numbers, axis=0), math.ceil(most_share * len(numbers))
     return np.stack([-_highest_inlier(-rising[::-1], most), _highest_inlier(rising, most)])
+
+
+def without_wild_targets(y: Numbers) -> Numbers:
+    """A rare outlier is put one range beyond the other values, or its square would decide every fit."""
+    low, high = inlier_range(y, _MOST_WILD)
+    return y.clip(2 * low - high, 2 * high - low)
 
 
 def _highest_inlier(rising: Numbers, most: int) -> Float[np.ndarray, " d"]:

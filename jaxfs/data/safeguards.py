@@ -17,6 +17,8 @@ from jaxfs.data.dataset import Dataset, Findings
 from jaxfs.data.dependence import Dependence
 from jaxfs.data.leaks import MAX_COLUMNS, RowChecks, joined
 from jaxfs.data.names import Columns, resolve_columns
+from jaxfs.data.outliers import without_wild_targets
+from jaxfs.data.target import REGRESSION
 from jaxfs.data.task import counts_or_codes, default_positive, default_scoring
 
 INTERPOLATED = (
@@ -177,6 +179,7 @@ class _Review:
                 f"{self._columns(sorted(strong), 'alone all but gives', 'each all but give')} the target. "
                 "If that is a leak, and will not be known for new rows, drop it (--drop)."
             )
+        self.notices += _wild_targets(dataset)
         findings = Findings(
             acts,
             (*dataset.findings.notices, *self.notices, *[INTERPOLATED] * self.is_interpolated),
@@ -219,3 +222,15 @@ class _Review:
     def _columns(self, columns: list[int], one: str, several: str) -> str:
         names = listing([self.dataset.names[j] for j in columns])
         return f"Column {names} {one}" if len(columns) == 1 else f"Columns {names} {several}"
+
+
+def _wild_targets(dataset: Dataset) -> list[str]:
+    if dataset.target.task != REGRESSION:
+        return []
+    y = dataset.target.values.reshape(dataset.n_rows, -1)
+    if not (is_wild := y != without_wild_targets(y)).any():
+        return []
+    return [
+        f"The target has values far beyond all its others: {listing(np.unique(y[is_wild]).tolist())}. They "
+        "dominate a squared error. Correct them if they are mistakes, or score by 'mae'."
+    ]

@@ -70,6 +70,7 @@ class Model(Stored):
         y: TargetLike,
         *,
         groups: TargetLike = None,
+        time: TargetLike = None,
         sample_weight: TargetLike = None,
         final_estimator: Estimator = None,
     ) -> "Model":
@@ -79,10 +80,12 @@ class Model(Stored):
         ----------
         selector : estimator
             A fitted `FeatureSelector`, or any fitted scikit-learn selector.
-        X, y, groups, sample_weight, final_estimator
+        X, y, groups, time, sample_weight, final_estimator
             As for `assess`. X has all the columns that the selector saw.
         """
-        procedure = Procedure.of(selector, X, y, groups, sample_weight, final_estimator, as_fitted=True)
+        procedure = Procedure.of(
+            selector, X, y, groups, sample_weight, final_estimator, as_fitted=True, time=time
+        )
         warn(procedure.dataset.notices)
         return model_of(Selection(procedure, procedure.fitted_choice()))
 

@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, Int, UInt8
 from jaxfs._utils.devices import on_any_host
 from jaxfs.algorithms.problem import Prepared, Start, Step
 from jaxfs.core.evaluator import Mask, Masks
+from jaxfs.data.evaluators import RankingEvaluator
 from jaxfs.driver.front import Front, PackedSubset
 from jaxfs.driver.job import Job, Outcome
 from jaxfs.driver.pareto import cheapest_front, non_dominated
@@ -236,6 +237,8 @@ class SearchRecord:
     def _guide(self, scoring: str) -> str:
         problem, fitness = self._prepared.problem, self._start.fitness
         if np.isinf(fitness.change_penalty):
+            if isinstance(problem.evaluator, RankingEvaluator):
+                return problem.evaluator.ranking_text
             return "a ranking of the features, cut at a size that was chosen on validation rows"
         size = "the number of features" if problem.space.costs is None else "the features' cost"
         penalties = {

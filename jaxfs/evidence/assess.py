@@ -170,6 +170,7 @@ class OuterFolds:
             tail_loss=self._tail_loss(trials, masks[0]),
             overlap=_overlap(self.folds),
             boosting_scores=self._boosting_scores(whole),
+            auroc_scores=self._auroc_scores(trials),
         )
         return report, later
 
@@ -226,6 +227,18 @@ class OuterFolds:
             if trials and all(each.model is not None for each in trials)
             else None
         )
+
+    def _auroc_scores(self, trials: list[Trial]) -> Float[np.ndarray, " scores"] | None:
+        """A calibrated model seldom predicts a rare class, so balanced accuracy alone may hide its skill."""
+        scorer = self.procedure.scorer
+        if scorer.scoring != "balanced_accuracy" or not all(
+            hasattr(each.model, "predict_proba") for each in trials
+        ):
+            return None
+        with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # a fold may lack a class
+            scores = replace(scorer, given_scoring="roc_auc").scores(trials, self.folds.is_pooled)
+            return scores if np.isfinite(scores).all() else None
+        return None
 
     def _n_trials(self, predictions: pd.DataFrame) -> float | None:
         scorer, (rows, first) = self.procedure.scorer, np.unique(np.sort(self.folds.tested), True)

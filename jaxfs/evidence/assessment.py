@@ -33,6 +33,8 @@ class Assessment(Stored):
         The same with no selection.
     boosting_scores : float array or None
         Under the default model, those of boosted trees alone with no selection, on up to 500 features.
+    auroc_scores : float array or None
+        If the score is balanced accuracy, the AUROC of the same models, which depends on no threshold.
     search_scores : float array or None
         What each fold's search scored on its own rows. None if the selector has no search.
     masks : bool[folds, D]
@@ -92,6 +94,7 @@ class Assessment(Stored):
     tail_loss: float = 0.0
     overlap: float = np.nan  # the share of its training rows that a fold has in common with another
     boosting_scores: Float[np.ndarray, " scores"] | None = None
+    auroc_scores: Float[np.ndarray, " scores"] | None = None
 
     @property
     def test_score(self) -> float:
@@ -259,6 +262,8 @@ class Assessment(Stored):
         if self.boosting_scores is not None:
             interval = self.sampling.interval(self.boosting_scores, None)
             facts["boosting on all"] = with_interval(self.boosting_scores.mean(), interval)
+        if self.auroc_scores is not None:
+            facts["AUROC"] = f"{self.auroc_scores.mean():.3f} (of the selected features, over all thresholds)"
         if self.permutation_scores is not None:
             chance = pd.Series(self.permutation_scores)
             facts["against chance"] = f"{self.p_value_text} (shuffled targets average {chance.mean():.3g})"

@@ -30,8 +30,8 @@ def methods(selection: Selection) -> Iterator[str]:
     yield " ".join([*_table(folds), *_selection(selector, search), *_assessment(report)])
     if selection.procedure.scorer.objective.is_ensemble:
         yield (
-            "The ensemble is a weighted average of a kernel ridge, boosted trees and a linear model. A quarter "
-            "of its training rows gave the weights, and calibrated any probabilities."
+            "The ensemble is a weighted average of a kernel ridge, boosted trees and a linear model. A "
+            "quarter of its training rows gave the weights, and calibrated any probabilities."
         )
     versions = ", ".join(f"{name} {version(package)}" for name, package in _LIBRARIES.items())
     seeds = f"The outer folds' seed was {folds.folds.seed}" + (
@@ -84,7 +84,7 @@ def _selection(selector: Estimator, search: Result | None) -> Iterator[str]:
     chosen = f"Features were chosen from all rows by the algorithm {search.algorithm_run} of jaxfs"
     yield f"{chosen}, guided by {guide}." if guide else f"{chosen}."
     if search.validation and search.scoring != "merit":
-        yield f"It validated subsets by {search.validation}."
+        yield f"The search score is from {search.validation}."
     if search.stop_reason in {"interrupted", "max_time", "callback"}:
         yield f"The search was cut short ({search.stop_reason})."
     if search.n_screened_out:

@@ -141,7 +141,7 @@ class FeatureSelector(Selector, SearchOptions):
         or in blocks, and stop at a copy of the target. With False, the table is taken as it is.
     choice : "knee", int or dict, optional
         Keep another subset that the search saw than its best: the knee of the Pareto front, the fittest of at
-        most so many columns, `{"size": n}` for that of n columns, or `{"cost": c}` for the most accurate
+        most so many columns, `{"size": n}` for the largest of those, or `{"cost": c}` for the most accurate
         within that cost. `choose` sets it.
 
     Attributes

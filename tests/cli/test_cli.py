@@ -352,7 +352,7 @@ def test_the_table_is_checked_and_encoded_once_and_scaled_once_for_each_fold_and
     count(features.Schema, "__init__", lambda *_: "encoded")
     count(Safeguards, "applied")
     count(scaling.Scaler, "fit", lambda values, nominal, options: options)
-    assert main(["select", "wine", "--quiet", "--out", str(tmp_path / "out")]) == 0
+    assert main(["select", "wine", "--objective", "knn", "--quiet", "--out", str(tmp_path / "out")]) == 0
     assert calls == {
         "of": 1,
         "encoded": 1,

@@ -89,7 +89,10 @@ def test_a_checkpoint_resumes_with_its_default_and_knows_its_settings(tmp_path, 
     knn = FeatureSelector(AUTO, KNN(), random_state=0, checkpoint=tmp_path / "new").fit(X, Y)
     today = FeatureSelector(AUTO, random_state=0, checkpoint=tmp_path / "today").fit(X, Y)
     request.getfixturevalue("another_default")
-    for file, default, unbroken in (path, ITS_DEFAULT, knn), (today.checkpoint, Kernel().get_params(), today):
+    for file, default, unbroken in (
+        (path, ITS_DEFAULT, knn),
+        (today.checkpoint, Kernel(task="classification").get_params(), today),
+    ):
         resumed = FeatureSelector(AUTO, checkpoint=file).fit(X, Y)
         assert resumed.objective_.get_params() == default
         assert resumed.result_.history == pytest.approx(unbroken.result_.history)

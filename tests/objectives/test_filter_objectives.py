@@ -167,7 +167,7 @@ def test_on_a_wide_table_cfs_computes_few_correlations(table, monkeypatch):
 def test_a_column_of_ids_is_refused_by_name():
     X = pd.DataFrame({"x": np.arange(9000.0), "patient": np.arange(9000).astype(str)})
     with pytest.raises(ValueError, match="'patient' has about 9000 categories"):
-        CFS().prepare(X, X.x % 2)
+        CFS().prepare(X, X.x % 2, safeguards=False)
 
 
 @pytest.mark.parametrize(

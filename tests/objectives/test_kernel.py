@@ -111,7 +111,7 @@ def test_its_own_model_scores_alike_with_text_gaps_and_a_wild_cell(table, scorin
     frame = pd.DataFrame(X, columns=NAMES)
     frame["0"] = np.where(X[:, 0] > 0.5, "high", np.where(X[:, 0] < -1, None, "low"))
     frame.loc[3, "0"], frame.loc[::5, "1"] = "rare", np.nan
-    kernel = Kernel(scoring, cv=FOLDS, n_landmarks=n_landmarks)
+    kernel = Kernel(scoring, cv=FOLDS, n_landmarks=n_landmarks, ensemble=False)
     tame = float(kernel.prepare(frame, y)(ALL).error)
     frame.loc[5, "1"] = 999_999
     evaluator = kernel.prepare(frame, y)
@@ -180,7 +180,7 @@ def test_new_data_an_outer_fold_and_a_long_tables_sample_compile_nothing(compila
 
 def test_gates_finds_the_columns_and_the_model_admits_to_its_rows():
     X, y = quantity()
-    selector = FeatureSelector("gates", objective=Kernel(), random_state=0).fit(X, y)
+    selector = FeatureSelector("gates", objective=Kernel(ensemble=False), random_state=0).fit(X, y)
     assert np.flatnonzero(selector.support_).tolist() == [0, 1]
     assert Model.fit(selector, X, y).holds_rows
 

@@ -62,7 +62,7 @@ def test_the_reference_leaves_no_room_on_a_table_without_ties():
 
 
 @pytest.mark.parametrize(
-    ("path", "k", "budget"), [("eager", 5, None), ("eager", 70, 2**20), ("gpu tiles", 5, 2**22)]
+    ("path", "k", "budget"), [("eager", 5, None), ("eager", 70, 2**20), ("gpu tiles", 5, 2**20)]
 )
 def test_a_table_longer_than_one_tile(path, k, budget):
     X, y = classes(n_rows=2300)

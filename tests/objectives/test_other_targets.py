@@ -122,7 +122,7 @@ def test_the_command_takes_survival_and_several_targets(file, capsys, tmp_path):
     summary = summary_of(capsys, file, *flags, "--max-features", 2)
     assert (summary["selected"], summary["target"], summary["model"]) == (["a", "c"], ["y1", "y2"], "Ridge")
     assert main(["select", str(file), "--objective", "boosting", "--penalty", "3"]) != 0
-    assert "--penalty is for --objective linear, not boosting" in capsys.readouterr().err
+    assert "--penalty is for --objective kernel or linear, not boosting" in capsys.readouterr().err
 
 
 def test_the_commands_boosting_takes_text_and_gaps(tmp_path, capsys):

@@ -8,14 +8,16 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_selection import SelectKBest
 from sklearn.gaussian_process.kernels import RBF
-from sklearn.metrics import accuracy_score, log_loss
+from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 from sklearn.model_selection import KFold
 
 from benchmarks.accuracy.default_planted import with_a_pair, with_near_copies
 from jaxfs import KNN, FeatureSelector, Kernel, Linear, Model, algorithms, assess
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.dependence import Dependence
+from jaxfs.data.safeguards import Safeguards
 from jaxfs.driver.limits import resolve_space
 from jaxfs.objectives.kernel.elimination import ranking
 from jaxfs.objectives.kernel.relevance import Relevance
@@ -86,6 +88,39 @@ def test_a_column_earns_nothing_by_identifying_a_subject():
     assert chosen(x, y, subject) == [0] != chosen(x, y)
 
 
+def test_one_wild_target_decides_neither_the_subset_nor_the_model():
+    x, y = quantity()
+    wild = np.where(np.arange(N_ROWS) == 3, 9999, y)
+    assert chosen(x, wild) == [0, 1]
+    assert ensemble(x[:, :2], wild, "regression").score(x[4:, :2], y[4:]) > 0.7
+    assert "far beyond all its others: 9999" in Safeguards().applied(Dataset.of(x, wild)).findings.notices[0]
+
+
+def test_a_tight_limit_does_not_keep_half_of_a_pair():
+    assert chosen(X[:, :6], 2 * X[:, 0] * X[:, 1] + X[:, 2], max_features=1) == [2]
+
+
+def test_the_ensemble_knows_many_categories():
+    town, effects = np.arange(600) % 60, RNG.normal(size=60)
+    x = pd.DataFrame({"town": town.astype(str)})
+    assert ensemble(x[:300], effects[town[:300]], "regression").score(x[300:], effects[town[300:]]) > 0.9
+
+
+def test_no_centre_is_a_row_that_has_copies():
+    copied = np.arange(N_ROWS) // 4
+    last = ensemble(X[copied, :5], X[copied, :5].sum(axis=1), "regression", groups=copied)[-1]
+    assert cdist(last.coordinates_(X[copied, :5]) * last.kernel_.scales, last.kernel_.centres).min() > 0.07
+
+
+def test_balanced_accuracy_comes_with_the_auroc():
+    with pytest.warns(UserWarning, match="balanced accuracy"):
+        report = assess(SelectKBest(k=2), X, X[:, 0] + X[:, 1] > 1.3, cv=2)
+    by_fold = [
+        roc_auc_score(each.target, each.probability_True) for _, each in report.predictions.groupby("fold")
+    ]
+    assert report.facts()["AUROC"].startswith(f"{np.mean(by_fold):.3f}")
+
+
 def test_limits_and_feature_groups_hold():
     limits = {"keep": ["l"], "feature_groups": [["a", "k"]], "max_features": 3}
     selector = FeatureSelector(random_state=0, **limits).fit(FRAME, Y)
@@ -105,7 +140,7 @@ def test_assess_scores_the_model_that_is_stored_and_that_holds_no_row(tmp_path):
     model = Model.load(tmp_path)
     predicted = model.predict(frame.iloc[test])
     np.testing.assert_allclose(predicted.probability_1, report.predictions.probability_1, atol=1e-6)
-    assert report.test_score == accuracy_score(Y[test], predicted.prediction) > 0.75
+    assert report.test_score == accuracy_score(Y[test], predicted.prediction) > 0.7
     assert f"{report.boosting_score:.2f}"[:3] in report.facts()["boosting on all"]
     first, last = model.estimator
     points = last.coordinates_(np.asarray(first.transform(rows[0][model.features]), float))

@@ -31,7 +31,7 @@ def design(**keys):
 
 
 def datasets_of(study):
-    return [load_table(listed, study.home, study.objective.objective) for listed in study.tables]
+    return [load_table(listed, study.home, study.objective.objective, True) for listed in study.tables]
 
 
 def folds(**keys):
@@ -346,6 +346,6 @@ def test_the_command_runs_the_demo(tmp_path, capsys):
 
 @pytest.mark.parametrize("entry", [{"name": "pso", "objective": "knn"}, {"name": jaxfs.FeatureSelector()}])
 def test_a_table_gets_the_notices_of_every_objective_that_searches_it(entry):
-    uneven = table() | {"y": np.arange(len(table()["y"])) % 12 == 0}
+    uneven = table() | {"y": np.arange(len(table()["y"])) % 15 == 0}
     with pytest.warns(UserWarning, match="classes are very uneven"):
         folds(tables=[uneven], objective="cfs", algorithms=[entry])

@@ -34,7 +34,7 @@ Errors = Float[np.ndarray, "parts sizes"]
 
 _KNN = "k-NN"
 _N_SIZES, _SLOW_SIZE_RATIO, _N_KNN_SIZES = 31, 1.3, 2
-_N_RANKED_SIZES = 11
+_N_RANKED_SIZES, _EVERY_SIZE_UP_TO = 11, 16
 _N_SLOW_FIRST, _N_SLOW_GENERATIONS, _N_DEAREST = 3, 3, 5
 
 
@@ -77,7 +77,8 @@ class _FromRanking(_SetUp[RankingEvaluator]):
     def __call__(self) -> Start:
         problem, space = self.problem, self.problem.space
         merit, size = self.evaluator.ranking(space, self.leniency)
-        masks = space.prefixes(merit, [size, *np.setdiff1d(space.log_sizes(_N_RANKED_SIZES), size)])
+        sizes = [*space.log_sizes(_N_RANKED_SIZES), *range(space.fewest, min(space.most, _EVERY_SIZE_UP_TO))]
+        masks = space.prefixes(merit, [size, *np.setdiff1d(sizes, size)])
         largest_error = 1.0  # which counts only if a search follows
         if np.isfinite(self.fitness.change_penalty):
             ends = np.vstack([masks[0], space.prefixes(merit, [1])])

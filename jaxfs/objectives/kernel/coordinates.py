@@ -14,7 +14,8 @@ from jaxfs.migrations import Stored
 
 Points = Float[np.ndarray, "n e"]
 
-_MOST_CATEGORIES, _FEWEST_ROWS = 32, 3  # that get an indicator
+_MOST_INDICATORS, _OF_A_COLUMN = 1000, (32, 255)  # of categories
+_FEWEST_ROWS = 3  # with a missing value, for an indicator of that
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,9 +34,10 @@ class Coordinates(Stored):
         scaler = Scaler.fit(values[:, numeric], nominal[numeric], Scaling("standard", clip_outliers=True))
         tamed = np.arcsinh(scaler(values[:, numeric]))
         pairs = [(j, np.nan) for j in np.flatnonzero(np.isnan(values).sum(axis=0) >= _FEWEST_ROWS)]
+        most = np.clip(_MOST_INDICATORS // max(1, nominal.sum()), *_OF_A_COLUMN)
         for j in np.flatnonzero(nominal):
             codes, counts = np.unique(values[~np.isnan(values[:, j]), j], return_counts=True)
-            commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+            commonest = np.argsort(-counts, kind="stable")[:most]
             pairs += [(j, code) for code in codes[commonest[counts[commonest] > 1]]]
         indicated, codes = np.array(pairs, float).reshape(-1, 2).T
         moments = np.stack([tamed.mean(axis=0), spread(tamed, "standard")])

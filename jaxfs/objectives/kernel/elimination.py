@@ -26,10 +26,17 @@ from jaxfs.objectives.kernel.relevance import Parameters
 
 Losses = Float[np.ndarray, " rows"]
 
+TEXT = (
+    "backward elimination on the feature weights of a Gaussian process, down to the smallest subset whose "
+    "cross-validated loss is about as low as any larger one's. Columns were added if a screen of all pairs "
+    "or boosted trees showed a need for them"
+)
+
 _PENALTY, _ROWS_OF_FULL_PENALTY = 4, 570
-_PAIR_WEIGHT, _SHARE_KEPT, _FEW = 0.3, 0.75, 10
+_PAIR_WEIGHT, _SHARE_KEPT, _FEW, _N_SWAPS = 0.3, 0.75, 10, 5
 _MOST_LOSS, _NEGLIGIBLE = 0.02, 0.003  # as shares of the larger subset's loss, and of the target's variance
 _SHARES_OF_NOISE = 0.3, 0.75  # between which the allowance for luck comes in
+_PRIOR_NOISE = 4  # imagined useless features, since a few p-values cannot tell the share
 _LUCK_MARGIN = 3  # since a kernel makes more of luck than a linear model does
 
 
@@ -57,14 +64,15 @@ def ranking(dataset: Dataset, space: Space, leniency: float, seed: int) -> Ranki
 
 def _path(candidates: Candidates, fewest: int, most: int) -> Iterator[Step]:
     """Ever smaller subsets, of which one has `most` units."""
-    model, units, held_out = candidates.relevance, np.arange(len(candidates)), candidates.dataset.units
+    model = whole = candidates.relevance
+    units, held_out = np.arange(len(candidates)), candidates.dataset.units
     parameters, blocks = model.start(len(units)), model.blocks()
     penalty = _PENALTY * min(1, np.sqrt(len(model.y) / _ROWS_OF_FULL_PENALTY))
     parameters[:-2] = np.where(candidates.paired, np.log(_PAIR_WEIGHT), parameters[:-2])
     parameters = model.learnt(parameters, 25, 0.25, penalty)
 
     def losses(units: Units, parameters: Parameters, n_blocks: int | None = None) -> Losses:
-        some = model.among(units)
+        some = whole.among(units)
         return np.concatenate([some.losses(parameters, rows, held_out) for rows in blocks[:n_blocks]])
 
     while True:
@@ -74,12 +82,16 @@ def _path(candidates: Candidates, fewest: int, most: int) -> Iterator[Step]:
             return
         size = len(units) - 1 if len(units) <= _FEW else max(_FEW, int(_SHARE_KEPT * len(units)))
         size = max(size, most if len(units) > most else fewest)
-        best = _first(size, units, parameters, candidates)
+        options = [_first(size, units, parameters, candidates)]
         # Two copies share their weight, so both may outlast a lighter feature that has no substitute.
         if (is_copy := candidates.copies_earlier(units))[:size].any():
-            other = _first(size, units[np.argsort(is_copy, kind="stable")], parameters, candidates)
-            best = min(best, other, key=lambda each: losses(*each, n_blocks=2).mean())
-        units, model = best[0], model.among(best[0])
+            options.append(_first(size, units[np.argsort(is_copy, kind="stable")], parameters, candidates))
+        if size == most and not candidates.kept[units[size - 1]]:  # which may leave half of a pair
+            options += _swaps(*options[0], len(candidates))
+        best = (
+            min(options, key=lambda each: losses(each[0], each[1], 2).mean()) if options[1:] else options[0]
+        )
+        units, model = best[0], whole.among(best[0])
         parameters = model.learnt(best[1], 7, 0.08, penalty)
 
 
@@ -91,6 +103,13 @@ def _first(
     weights, copies = np.exp(parameters), candidates.is_like[np.ix_(first, later)]
     np.add.at(weights, first[copies.argmax(axis=0)], weights[later] * copies.any(axis=0))
     return first, np.log(weights)
+
+
+def _swaps(units: Units, parameters: Parameters, n_candidates: int) -> Iterator[tuple[Units, Parameters]]:
+    """The last unit, with its weight, gives way to one of those that correlate most with the target."""
+    for other in np.setdiff1d(np.arange(n_candidates), units)[:_N_SWAPS]:
+        swapped = np.where(np.arange(len(parameters)) == other, parameters[units[-1]], parameters)
+        yield np.append(units[:-1], other), swapped
 
 
 def _is_as_good(step: Step, larger: Step, candidates: Candidates, leniency: float) -> bool:
@@ -110,4 +129,5 @@ def _luck(units: Units, added: Units, candidates: Candidates) -> float:
     p_values, is_copy = candidates.p_values, candidates.is_like[np.ix_(units, added)].any(axis=0)
     n_suspects = np.sum((p_values[added] > 0.01 / len(p_values)) | is_copy)
     luck = 2 * np.log((len(p_values) - len(units)) / np.arange(1, n_suspects + 1)).sum()
-    return luck * np.interp(2 * np.mean(p_values > 0.5), _SHARES_OF_NOISE, [0, _LUCK_MARGIN])
+    share_of_noise = (2 * np.sum(p_values > 0.5) + _PRIOR_NOISE) / (len(p_values) + _PRIOR_NOISE)
+    return luck * np.interp(share_of_noise, _SHARES_OF_NOISE, [0, _LUCK_MARGIN])

@@ -25,6 +25,7 @@ from jaxfs.data.dependence import Dependence
 from jaxfs.data.encoder import Matrix
 from jaxfs.data.features import spread
 from jaxfs.data.folds import RARE_CLASS_ROWS, fold_of_rows, stratified_sample
+from jaxfs.data.outliers import without_wild_targets
 from jaxfs.data.target import CLASSIFICATION, Target
 from jaxfs.objectives.array_model import ArrayModel
 from jaxfs.objectives.kernel.coordinates import Coordinates, correlations
@@ -69,6 +70,7 @@ class AveragedModel(ArrayModel):
 
     def train(self, x: Matrix, y: AnyArray, weight: AnyArray) -> None:
         y, are_classes = np.asarray(y), self.task == CLASSIFICATION
+        y = y if are_classes else without_wild_targets(y)
         target = Target(y.argmax(axis=1), tuple(range(y.shape[1]))) if are_classes else Target(y, ())
         self.units_ = np.array([[0.0], [1]] if are_classes else [y.mean(axis=0), spread(y, "standard")])
         whole = Examples(
@@ -123,11 +125,8 @@ class AveragedModel(ArrayModel):
             if self.task == CLASSIFICATION:
                 of_rows = -rows.weight @ (rows.y * special.log_softmax(outputs, axis=1)).sum(axis=1)
             else:
-                of_rows = (
-                    rows.weight.sum()
-                    / 2
-                    * np.log(rows.weight @ ((outputs - rows.y) ** 2).sum(axis=1) + 1e-12)
-                )
+                squares = rows.weight @ ((outputs - rows.y) ** 2).sum(axis=1)
+                of_rows = rows.weight.sum() / 2 * np.log(squares + 1e-12)
             of_shares = -_PRIOR_ROWS * _PRIOR @ special.log_softmax(numbers[:3])
             return of_rows + of_shares + (numbers[3] / _TEMPERATURE_SPREAD) ** 2 / 2
 

@@ -37,6 +37,8 @@ class KernelEvaluator(PredictingEvaluator[Layout], RankingEvaluator[Part, Layout
     design: FoldData
     memory_budget: int | None = None
 
+    ranking_text = elimination.TEXT
+
     def __repr__(self) -> str:
         return f"<kernel evaluator of {self.n_features} features: {self.scoring} by {self.validation}>"
 

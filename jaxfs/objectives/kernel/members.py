@@ -24,7 +24,7 @@ from jaxfs.objectives.wrapper.boosting import BoostedModel
 Outputs = Float[np.ndarray, "n k"]
 
 _MOST_CENTRES, _ROWS_A_CENTRE, _FEWEST_OF_A_CENTRE = 400, 4, 3
-_BLUR = 0.02  # since the mean of a row's copies would be that row
+_BLUR = 0.02  # since rows of discrete values may be equal
 _PENALTIES = np.array([0.1, 0.3, 1, 3])  # as multiples of the noise
 
 
@@ -74,7 +74,9 @@ def fit_kernel(rows: Examples, task: str, relevance: Relevance, fold: Rows) -> t
     """A ridge on k-means centres (Nyström's method), and each row's outputs when its `fold` is left out."""
     parameters = relevance.learnt(relevance.start(relevance.feature.max(initial=0) + 1), 25, 0.25, penalty=1)
     scales, noise = np.exp(parameters[relevance.feature] / 2), np.exp(parameters[-2]) + 1e-3
-    centres = _centres(relevance.points(parameters, relevance.drawn(10 * _MOST_CENTRES)), relevance.rng)
+    drawn, groups = relevance.drawn(10 * _MOST_CENTRES), relevance.dependence.groups
+    centres = _centres(relevance.points(parameters, drawn), drawn if groups is None else groups[drawn])
+    centres += relevance.rng.normal(0, _BLUR, centres.shape)
     values, vectors = linalg.eigh(gaussian(centres, centres))
     whitening = (vectors / np.sqrt(values.clip(1e-300)))[:, values > 1e-7 * values[-1]]
     mean = np.average(rows.y, axis=0, weights=rows.weight)
@@ -114,22 +116,23 @@ def fit_boosting(rows: Examples, task: str, nominal: Mask, is_held_out: Mask) ->
     first.grow(*rows.take(~is_held_out), nominal, rows.take(is_held_out))
     model = BoostedModel(task, first.n_rounds, settings | {"early_stopping": False})
     model.grow(*rows, nominal)
-    return model, first.outputs(rows.x[is_held_out])
+    return model, np.asarray(first.outputs(rows.x[is_held_out]))
 
 
-def _centres(points: Points, rng: np.random.Generator) -> Float[np.ndarray, "m e"]:
-    """Each is the mean of several rows."""
+def _centres(points: Points, units: Rows) -> Float[np.ndarray, "m e"]:
+    """Each is the mean of rows from several units, since that of a row's copies would be the row."""
     from sklearn.cluster import KMeans  # which is slow to import
 
-    if not points.size:
-        return np.zeros((1, 0))
-    count = int(np.clip(len(points) // _ROWS_A_CENTRE, 1, _MOST_CENTRES))
-    # It warns of a table with few distinct rows.
-    with warnings.catch_warnings(action="ignore"), openmp_threads_for(points.size):
-        means = KMeans(count, init="random", n_init=1, max_iter=5, random_state=0).fit(points)
-    sizes = np.bincount(means.labels_, minlength=count)
-    centres = means.cluster_centers_[sizes >= min(_FEWEST_OF_A_CENTRE, sizes.max())]
-    return centres + rng.normal(0, _BLUR, centres.shape)
+    count = min(len(points) // _ROWS_A_CENTRE, _MOST_CENTRES) if points.size else 0
+    while count > 1:
+        # It warns of a table with few distinct rows.
+        with warnings.catch_warnings(action="ignore"), openmp_threads_for(points.size):
+            means = KMeans(count, init="random", n_init=1, max_iter=5, random_state=0).fit(points)
+        n_units = np.bincount(np.unique([means.labels_, units], axis=1)[0], minlength=count)
+        if (is_mixed := n_units >= _FEWEST_OF_A_CENTRE)[means.labels_].mean() > 0.5:
+            return means.cluster_centers_[is_mixed].astype(float)
+        count //= 2
+    return points.mean(axis=0, keepdims=True, dtype=float)
 
 
 def _log_odds(rows: Examples) -> tuple[float, Float[np.ndarray, " k"]]:

@@ -28,6 +28,7 @@ from jaxfs.core.programs import jit
 from jaxfs.data.aliases import Rows
 from jaxfs.data.dependence import Dependence
 from jaxfs.data.features import spread
+from jaxfs.data.outliers import without_wild_targets
 from jaxfs.objectives.kernel.coordinates import Points
 
 Parameters = Float[np.ndarray, " d+2"]  # the logarithms of the weights, the noise and the shared variance
@@ -36,7 +37,7 @@ Square = Float[np.ndarray, "b b"]
 _BATCH, _BATCH_SHARE = 400, 0.7  # the most rows of a step
 _N_BLOCKS, _LONGEST_BLOCK = 4, 500
 _RARE_CLASS_SHARE = 0.1  # of a batch
-_LEAST_NOISE = 1e-3  # which float32 needs
+_LEAST_NOISE, _LEAST_WEIGHT = 1e-3, 1e-9  # which float32 needs
 _MEMORY = 0.05  # of a series, as a share of its length
 
 
@@ -66,16 +67,16 @@ class Relevance:
         if are_classes:
             least = min(_RARE_CLASS_SHARE, 1 / y.shape[1])
             chance, y = np.maximum(1, least / (y @ y.mean(axis=0))), y[:, int(y.shape[1] == 2) :]
+        else:
+            y = without_wild_targets(y)
         y = y - np.average(y, axis=0, weights=chance * weight)
-        y = (
-            y / np.sqrt(np.average(y**2, axis=0, weights=chance).mean() or 1)
+        y /= (
+            np.sqrt(np.average(y**2, axis=0, weights=chance).mean() or 1)
             if are_classes
-            else y / spread(y, "standard")
+            else spread(y, "standard")
         )
-        rng = np.random.default_rng(seed)
-        return cls(
-            x, feature, y.astype(np.float32), weight / weight.mean(), chance / chance.sum(), dependence, rng
-        )
+        weight, rng = np.maximum(weight / weight.mean(), _LEAST_WEIGHT), np.random.default_rng(seed)
+        return cls(x, feature, y.astype(np.float32), weight, chance / chance.sum(), dependence, rng)
 
     def start(self, width: int) -> Parameters:
         return np.log([*np.full(width, 0.5 / max(1, len(np.unique(self.feature)))), 0.3, 0.3])
@@ -130,19 +131,17 @@ class Relevance:
         groups, time, is_serial = self.dependence
         parts = [] if groups is None else [groups[rows, None] == groups[rows]]
         if time is not None or is_serial:
-            moment = (rows / len(self.y) if time is None else time[rows] / (np.ptp(time) + 1)).astype(
-                np.float32
-            )
-            parts.append(np.exp(-np.abs(moment[:, None] - moment) / np.float32(_MEMORY)))
+            moment = rows / len(self.y) if time is None else time[rows] / (np.ptp(time) + 1)
+            moment = (moment / _MEMORY).astype(np.float32)
+            parts.append(np.exp(-np.abs(moment[:, None] - moment)))
         return np.array(parts, np.float32).mean(axis=0) if parts else None
 
     def _inverse(self, parameters: Parameters, rows: Rows, kernel: Square) -> Square:
         noise, shared = np.exp(parameters[-2:]).astype(np.float32)
         covariance = kernel.copy() if (among := self._shared(rows)) is None else kernel + shared * among
         covariance.flat[:: len(rows) + 1] += noise / self.weight[rows] + _LEAST_NOISE * (1 + shared)
-        lower = lapack.spotri(lapack.spotrf(covariance.T, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[
-            0
-        ]
+        factor = lapack.spotrf(covariance.T, lower=1, overwrite_a=1)[0]
+        lower = lapack.spotri(factor, lower=1, overwrite_c=1)[0]
         inverse = lower + lower.T
         inverse.flat[:: len(rows) + 1] /= 2
         return inverse
@@ -158,9 +157,8 @@ class Relevance:
             0 if shared is None else np.vdot(by_covariance, shared),
         ]
         by_covariance *= kernel
-        by_coordinate = (points * (by_covariance @ points)).sum(axis=0) - by_covariance.sum(
-            axis=1
-        ) @ points**2
+        by_row = by_covariance.sum(axis=1)
+        by_coordinate = (points * (by_covariance @ points)).sum(axis=0) - by_row @ points**2
         by_weight = np.bincount(self.feature, by_coordinate, len(parameters) - 2)
         return np.nan_to_num(np.append(by_weight, np.exp(parameters[-2:]) * by_variances) / 2)
 
