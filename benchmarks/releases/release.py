@@ -23,6 +23,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import pandas as pd
+from sklearn.datasets import make_friedman1
 from sklearn.model_selection import StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 
@@ -195,6 +196,24 @@ def command(trees: Trees, arguments: Namespace) -> common.Tables:
     return {"command": rows}
 
 
+def default(trees: Trees, arguments: Namespace) -> common.Tables:
+    """`select --out` with each tree's own default, on 20 columns of which five are useful."""
+
+    def seconds(tree: Tree, file: Path) -> float:
+        return timing.python("-m", "jaxfs", "select", file, "--out", "out", tree=tree.folder)[1]
+
+    with TemporaryDirectory() as folder:
+        short, long = Path(folder, "short.csv"), Path(folder, "long.csv")
+        for file, n_rows in (short, 5000), (long, 50_000):
+            X, y = make_friedman1(n_rows, 20, noise=1, random_state=0)
+            pd.DataFrame(X).add_prefix("x").assign(target=y > np.median(y)).to_csv(file, index=False)
+        measures = {label: partial(seconds, tree, short) for label, tree in trees.items()}
+        measures["ten times the rows"] = partial(seconds, trees["now"], long)
+        times = timing.in_turns(measures, arguments.rounds, SECONDS_A_COMMAND)
+    longer = {"ten times the rows over now": times.ratio("ten times the rows", "now")}
+    return {"default": [row_of("select --out, 5,000 x 20", times) | longer]}
+
+
 def accuracy(trees: Trees, arguments: Namespace) -> common.Tables:
     """Both trees get the same numbers and the same outer folds, which are made here."""
     rows, models = [], [model for model in MODELS if both_have(trees, model)]
@@ -281,7 +300,7 @@ def suites(trees: Trees, arguments: Namespace) -> common.Tables:
     return {"suites": rows}
 
 
-PARTS = {part.__name__: part for part in (warm, command, accuracy, evaluator, algorithms, suites)}
+PARTS = {part.__name__: part for part in (warm, command, default, accuracy, evaluator, algorithms, suites)}
 
 
 def copy_package(source: str | Path, folder: Path) -> None:

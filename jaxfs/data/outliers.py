@@ -51,9 +51,8 @@ def inlier_range(numbers: Numbers, most_share: float = 1) -> Float[np.ndarray, "
 
 
 def without_wild_targets(y: Numbers) -> Numbers:
-    """A rare outlier is put one range beyond the other values, or its square would decide every fit."""
-    low, high = inlier_range(y, _MOST_WILD)
-    return y.clip(2 * low - high, 2 * high - low)
+    """A rare outlier takes the nearest other value, or its square would decide every fit."""
+    return y.clip(*inlier_range(y, _MOST_WILD))
 
 
 def _highest_inlier(rising: Numbers, most: int) -> Float[np.ndarray, " d"]:

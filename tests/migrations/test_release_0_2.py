@@ -91,13 +91,13 @@ def test_a_checkpoint_resumes_with_its_default_and_knows_its_settings(tmp_path, 
     request.getfixturevalue("another_default")
     for file, default, unbroken in (
         (path, ITS_DEFAULT, knn),
-        (today.checkpoint, Kernel(task="classification").get_params(), today),
+        (today.checkpoint, Kernel().get_params(), today),
     ):
         resumed = FeatureSelector(AUTO, checkpoint=file).fit(X, Y)
-        assert resumed.objective_.get_params() == default
+        assert resumed.objective_.get_params() == default | {"task": "classification"}
         assert resumed.result_.history == pytest.approx(unbroken.result_.history)
     named = FeatureSelector(AUTO, KNN(clip_outliers=True), checkpoint=path).fit(X, Y)
-    assert named.objective_.get_params() == ITS_DEFAULT
+    assert named.objective_.get_params() == ITS_DEFAULT | {"task": "classification"}
     old, new = (
         set(sqlite3.connect(file).execute("SELECT key FROM scores"))
         for file in (SAMPLES / "checkpoint.sqlite", tmp_path / "new")

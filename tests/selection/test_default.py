@@ -97,7 +97,8 @@ def test_one_wild_target_decides_neither_the_subset_nor_the_model():
 
 
 def test_a_tight_limit_does_not_keep_half_of_a_pair():
-    assert chosen(X[:, :6], 2 * X[:, 0] * X[:, 1] + X[:, 2], max_features=1) == [2]
+    x = np.random.default_rng(0).normal(size=(200, 8))
+    assert chosen(x, 2 * x[:, 0] * x[:, 1] + x[:, 2], max_features=1) == [2]
 
 
 def test_the_ensemble_knows_many_categories():
@@ -114,7 +115,7 @@ def test_no_centre_is_a_row_that_has_copies():
 
 def test_balanced_accuracy_comes_with_the_auroc():
     with pytest.warns(UserWarning, match="balanced accuracy"):
-        report = assess(SelectKBest(k=2), X, X[:, 0] + X[:, 1] > 1.3, cv=2)
+        report = assess(SelectKBest(k=2), X, X[:, 0] + X[:, 5] > np.quantile(X[:, 0] + X[:, 5], 0.85), cv=2)
     by_fold = [
         roc_auc_score(each.target, each.probability_True) for _, each in report.predictions.groupby("fold")
     ]
