@@ -1,5 +1,6 @@
 """Parts that several algorithms share. A population is a `Scored`, and so is one member of it."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,11 +9,13 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxfs.core.algorithm import Key, Scored, Tree
+from jaxfs.core.algorithm import Key, Progress, Scored, Tree
 from jaxfs.core.transfer import Transfer
 
 Positions = Float[Array, "n d"]
 Bits = Bool[Array, "n d"]
+
+_FEW = 256
 
 
 class Box(NamedTuple):
@@ -21,6 +24,11 @@ class Box(NamedTuple):
     low: float = -1.0
     high: float = 1.0
     transfer: Transfer = Transfer("threshold")
+
+
+def width(rows: Array, progress: Progress) -> ArrayLike:
+    """Without the padding, whose bits and positions are zero."""
+    return rows.shape[-1] if progress.n_real is None else progress.n_real
 
 
 def take(population: Tree, rows: Array | slice) -> Tree:
@@ -131,6 +139,14 @@ def linear(first: ArrayLike, last: ArrayLike, share: ArrayLike) -> Array:
     return first + share * (last - first)  # type: ignore[operator, return-value]
 
 
+def cos_turns(turns: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """cos(2π turns) within 1e-7, by a sine's Taylor series. On a CPU, XLA's own is not vectorised."""
+    angle, series = 2 * math.pi * (0.25 - jnp.abs(turns - jnp.floor(turns + 0.5))), 1.0
+    for power in range(11, 1, -2):
+        series = 1 - series * angle**2 * (1 / (power * (power - 1)))
+    return angle * series
+
+
 def round_half_up(value: ArrayLike) -> Int[Array, "*shape"]:
     return jnp.floor(value + 0.5).astype(jnp.int32)
 
@@ -168,7 +184,9 @@ def others(key: Key, n: int, limits: Sequence[ArrayLike]) -> list[Int[Array, " n
 
 def draw(key: Key, weights: Float[Array, " n"], shape: tuple[int, ...]) -> Int[Array, "*shape"]:
     """Rows, with chances in proportion to the weights."""
-    return jr.choice(key, len(weights), shape, p=weights)
+    total = jnp.cumsum(weights)
+    method = "compare_all" if len(weights) <= _FEW else "scan"  # which is one kernel, and no loop
+    return jnp.searchsorted(total, total[-1] * (1 - jr.uniform(key, shape, total.dtype)), method=method)
 
 
 def roulette(key: Key, fitness: Float[Array, " n"], shape: tuple[int, ...]) -> Int[Array, "*shape"]:

@@ -46,6 +46,8 @@ class Progress(NamedTuple):
         The iterations that the budget is expected to pay for.
     spent : float
         The share of the budget used so far.
+    n_real : int, optional
+        The columns of a mask that are not padding. Only jaxfs's own algorithms are padded.
 
     Examples
     --------
@@ -57,6 +59,7 @@ class Progress(NamedTuple):
     iteration: Scalar
     n_iterations: Scalar
     spent: Scalar
+    n_real: Int[ArrayLike, ""] | None = None
 
     @property
     def elapsed(self) -> Scalar:

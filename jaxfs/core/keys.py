@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jax.extend.random import define_prng_impl
-from jaxtyping import Array, PRNGKeyArray, UInt32
+from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray, UInt32
 
 Words = UInt32[Array, " 2"]
 
-# Arbitrary, and different, so that splitting, folding and drawing from one key are unrelated.
-_SPLIT, _FOLD, _SECOND_WORD = np.uint32(0x9E3779B9), np.uint32(0x7F4A7C15), np.uint32(0x2545F491)
+# Odd and otherwise arbitrary: a multiplier, and the steps between the keys of a split and of a fold.
+_MULTIPLIER, _SPLIT, _FOLD = np.uint32(0x2545F491), np.uint32(0x9E3779B9), np.uint32(0x7F4A7C15)
 
 
 def run_key(seed: UInt32[Array, ""], run: Array) -> PRNGKeyArray:
@@ -42,35 +42,37 @@ def wrap(words: Words) -> PRNGKeyArray:
     return jax.random.wrap_key_data(words, impl=_COUNTER_HASH)
 
 
+def below(key: PRNGKeyArray, shape: tuple[int, ...], limit: ArrayLike) -> Int[Array, "*shape"]:
+    """Whole numbers from 0. `jax.random.randint` is exact for larger limits, but takes four more kernels."""
+    return (jax.random.bits(key, shape, np.uint32) % jnp.maximum(limit, 1).astype(np.uint32)).astype(np.int32)
+
+
 # The hash is written in `lax`, which traces and lowers several times faster than NumPy's operators do.
-def _mix(x: Array) -> Array:
-    """The finaliser of MurmurHash3 (Appleby, 2011): each input bit flips about half of the output."""
-
-    def xorshift(x: Array, bits: int) -> Array:
-        return lax.bitwise_xor(x, lax.shift_right_logical(x, np.uint32(bits)))
-
-    x = lax.mul(xorshift(x, 16), np.uint32(0x85EBCA6B))
-    return xorshift(lax.mul(xorshift(x, 13), np.uint32(0xC2B2AE35)), 16)
+def _xorshift(x: Array, bits: int) -> Array:
+    return lax.bitwise_xor(x, lax.shift_right_logical(x, np.uint32(bits)))
 
 
 def _hash(key: Words, counter: Array) -> Array:
+    """Three rounds, with the constants of MurmurHash3's finaliser (Appleby, 2011)."""
     low, high = jnp.unstack(key)
-    return _mix(lax.bitwise_xor(_mix(lax.add(counter, low)), high))
+    x = _xorshift(lax.mul(lax.bitwise_xor(counter, low), _SPLIT), 16)
+    x = _xorshift(lax.mul(lax.add(x, high), np.uint32(0x85EBCA6B)), 13)
+    return _xorshift(lax.mul(x, np.uint32(0xC2B2AE35)), 16)
 
 
 def _counters(shape: tuple[int, ...]) -> Array:
     return lax.reshape(lax.iota(np.uint32, math.prod(shape)), shape)
 
 
-def _derive(key: Words, purpose: np.uint32, counter: Array) -> UInt32[Array, "*shape 2"]:
-    (low, high), first = jnp.unstack(key), _hash(lax.bitwise_xor(key, purpose), counter)
-    return jnp.stack(
-        [first, lax.add(_mix(lax.add(lax.bitwise_xor(first, _SECOND_WORD), high)), low)], axis=-1
-    )
+def _derive(key: Words, step: np.uint32, counter: Array) -> UInt32[Array, "*shape 2"]:
+    """Word by word, so that XLA needs no kernel for it. Each draw hashes the two words well enough."""
+    shape, mixed = (*counter.shape, 2), lax.mul(_xorshift(key, 15), _MULTIPLIER)
+    offsets = lax.broadcast_in_dim(lax.mul(lax.add(counter, np.uint32(1)), step), shape, range(counter.ndim))
+    return lax.add(lax.broadcast(mixed, counter.shape), offsets)
 
 
 def _seed(seed: Array) -> Words:
-    return _derive(jnp.zeros(2, jnp.uint32), _SECOND_WORD, seed.astype(jnp.uint32))
+    return _hash(jnp.stack([seed.astype(jnp.uint32), _FOLD]), lax.mul(_counters((2,)), _MULTIPLIER))
 
 
 def _split(key: Words, shape: tuple[int, ...]) -> UInt32[Array, "*shape 2"]:

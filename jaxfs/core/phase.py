@@ -43,11 +43,15 @@ def propose(
         position = proposal.position.astype(float)
         if params.transfer.name != "write_back":
             position = jnp.clip(position, params.low, params.high)
+        if params.transfer.name != "angle":  # so that the padding adds nothing to a distance
+            position = jnp.where(jnp.arange(len(best))[None] < progress.n_real, position, 0)
+        position = jax.lax.optimization_barrier(position)  # or XLA computes it again for the bits
         previous = best[None] if proposal.previous is None else proposal.previous.mask
         bits = params.transfer(transfer_key, position, previous, (params.low + params.high) / 2)
     active = jnp.ones(len(bits), bool) if proposal.active is None else proposal.active
     groups = jnp.zeros_like(best) if proposal.groups is None else proposal.groups
-    decoded = Decoded(position, bits if proposal.mask is None else proposal.mask, active)
+    bits = jax.lax.optimization_barrier(bits if proposal.mask is None else proposal.mask)
+    decoded = Decoded(position, bits, active)
     return (key, repair_key), decoded, groups.astype(jnp.int32), inner
 
 
@@ -95,7 +99,7 @@ def _shapes(structure: PyTreeDef, kinds: tuple[Any, ...], n_units: int, size: in
         key, zero = keys.wrap(jnp.zeros(2, jnp.uint32)), jnp.float32(0)
         proposals, states, inner = [], [], None
         for phase in range(1 + len(algorithm.phases)):
-            clock = key, jnp.zeros(n_units, bool), Progress(zero, zero, zero)
+            clock = key, jnp.zeros(n_units, bool), Progress(zero, zero, zero, jnp.int32(0))
             _, proposal, _, proposed = propose(algorithm, inner, *clock, phase=phase, size=size)
             fitness = jnp.zeros(len(proposal.mask), jnp.float32)
             scored = as_scored(algorithm, proposal, fitness, fitness)

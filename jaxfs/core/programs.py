@@ -15,22 +15,40 @@ import numpy as np
 MAX_PROGRAMS = 96
 
 R = TypeVar("R")
+Options = Mapping[str, object]
 Items = tuple[tuple[str, object], ...]
 
 _lock = threading.Lock()  # or two threads would each make the function, and each compile it
 
 
-def jit(function: Callable[..., R], compiler_options: Mapping[str, str] | None = None) -> Callable[..., R]:
-    """Positional arguments are traced, and keyword arguments are static."""
-    options = tuple((compiler_options or {}).items())
+def jit(
+    function: Callable[..., R], compiler_options: Options | Callable[..., Options] | None = None
+) -> Callable[..., R]:
+    """Positional arguments are traced, and keyword arguments are static.
+
+    The options may be a function of the positional arguments. With any, it cannot be called under `jax.jit`.
+    """
 
     @wraps(function)
     def call(*arguments: object, **static: Hashable) -> R:
+        options = compiler_options(*arguments) if callable(compiler_options) else compiler_options or {}
         with _lock:
-            program = _program(function, signature(arguments), tuple(static.items()), options)
+            program = _program(function, signature(arguments), tuple(static.items()), tuple(options.items()))
         return program(*arguments)
 
     return call
+
+
+def quick_to_compile(optimised: bool = True) -> dict[str, object]:
+    """Options for a CPU's program of many small kernels, each of which costs LLVM milliseconds.
+
+    XLA's older emitters take half the time, as long as JAX has them. Without optimising, it takes a fifth,
+    but runs three times slower, and rounds a product and a sum apart where it would have fused them.
+    """
+    if jax.default_backend() != "cpu":
+        return {}
+    older = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+    return {**older, **({} if optimised else {"xla_backend_optimization_level": 0})}
 
 
 def signature(tree: object) -> Hashable:

@@ -19,6 +19,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from jaxfs.core.algorithm import AnyArray, Key
 from jaxfs.core.costs import CostLimit
+from jaxfs.core.keys import below
 
 Masks = TypeVar("Masks", np.ndarray, Array)
 
@@ -199,7 +200,7 @@ class Space:
         """
         start_key, spare_key, order_key = jr.split(key, 3)
         unit = jnp.arange(self.n_units)[None]
-        turn = unit + jr.randint(start_key, (len(masks), 1), 0, self.n_real)
+        turn = unit + below(start_key, (len(masks), 1), self.n_real)
         turn, is_real = jnp.where(turn < self.n_real, turn, turn - self.n_real), unit < self.n_real
         masks &= is_real
         if not self.binding:

@@ -78,7 +78,9 @@ def ask(plan: Plan, state: State, started: bool | None = None) -> State:
     algorithm, space, shapes = plan.algorithm, plan.space, plan.shapes
     iteration = jnp.minimum(state.iteration + (state.phase == 1), plan.n_iterations)
     spent = jnp.float32(state.n_evaluations) / jnp.float32(plan.budget)
-    progress = Progress(jnp.float32(iteration), jnp.float32(plan.n_iterations), spent)
+    progress = Progress(
+        jnp.float32(iteration), jnp.float32(plan.n_iterations), spent, jnp.int32(space.n_real)
+    )
     given, size = (keys.wrap(state.key), state.best.mask, progress), shapes.population_size
 
     def propose(number: int) -> tuple[tuple[Key, Key], phase.Decoded, Array, tuple[Any, ...]]:

@@ -14,6 +14,7 @@ from jaxfs import algorithms
 from jaxfs.algorithms.x_shaped import with_x_shape
 from jaxfs.core.algorithm import Algorithm, Method
 from jaxfs.core.steps import make_plan
+from jaxfs.driver.job import padded_for
 from jaxfs.driver.limits import resolve_space
 from jaxfs.driver.result import Result
 from jaxfs.driver.runs import Runs, advance, begin
@@ -90,7 +91,7 @@ def _search(function: Callable[..., ArrayLike], method: Method, random_state: in
 
 def _stays_finite(method: Algorithm, n_features: int) -> bool:
     """Positions are watched directly, since a NaN would pass for a cleared bit."""
-    space = resolve_space(list(map(str, range(n_features))))
+    space = padded_for(method, resolve_space(list(map(str, range(n_features)))))
     runs = Runs.of([make_plan(with_x_shape(method), space, 30, _BUDGET)], [0], _N_RUNS)
     state = begin(runs)
     equal = np.ones((*state.batch.active.shape, 3), np.float32)

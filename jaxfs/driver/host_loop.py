@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
+from jaxfs._utils import threads
 from jaxfs.algorithms.problem import HostScores, Problem
 from jaxfs.core.evaluator import SharedParts
 from jaxfs.core.function import FunctionEvaluator
@@ -16,6 +17,7 @@ _BYTES_PER_ENTRY = 200  # beside the mask itself
 
 def run_on_host(problem: Problem, runs: Runs, record: SearchRecord) -> None:
     cache, state, shortcuts, magnifier = ScoreCache(problem), begin(runs), problem.shortcuts, Magnifier()
+    threads.submit(advance, runs, state, np.zeros((*state.active.shape, 3), np.float32))  # to compile it now
     while record.live.any():
         batch = state.batch
         masks = np.asarray(batch.columns)[..., : len(problem.names)]

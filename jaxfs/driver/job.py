@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ from jax.sharding import Mesh
 
 from jaxfs._utils.devices import Devices, on_any_host, resolve_devices
 from jaxfs._utils.seeds import Seed
-from jaxfs.algorithms import get
+from jaxfs._utils.sizes import padded_size, power_of_two_from
+from jaxfs.algorithms import get, is_registered
 from jaxfs.algorithms.problem import AlgorithmWithSetUp, Prepared, Problem, SequentialSearch, Start
 from jaxfs.algorithms.x_shaped import with_x_shape
 from jaxfs.core.algorithm import Algorithm, Method
@@ -142,9 +143,21 @@ def space_of(options: SearchOptions, names: Sequence[str]) -> Space:
 
 def prepare(method: Method, problem: Problem) -> Prepared:
     if isinstance(method, AlgorithmWithSetUp):
-        return method.set_up(method, problem)
-    assert isinstance(method, Algorithm | SequentialSearch)
-    return Prepared(method, problem)
+        prepared = method.set_up(method, problem)
+    else:
+        assert isinstance(method, Algorithm | SequentialSearch)
+        prepared = Prepared(method, problem)
+    space = padded_for(prepared.algorithm, prepared.problem.space)
+    return prepared._replace(problem=replace(prepared.problem, space=space))
+
+
+def padded_for(method: Method, space: Space) -> Space:
+    """So that tables share the steps of jaxfs's own algorithms. "angle" spreads its bits over the width."""
+    is_own = isinstance(method, Algorithm) and is_registered(method)
+    if not is_own or space.unit_of_column is not None or method.settings.get("transfer") == "angle":
+        return space
+    width = int(space.n_real)
+    return space.padded(max(16, power_of_two_from(width)) if width <= 128 else padded_size(width))
 
 
 def start_of(prepared: Prepared) -> Start:

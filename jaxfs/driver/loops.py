@@ -67,7 +67,7 @@ def _run_alone(job: Job, prepared: Prepared) -> Outcome:
 def compile_job(job: Job) -> None:
     """The steps that `run_job` will need, if they are known without a set-up and run from the host."""
     if isinstance(job.method, Algorithm) and not job.problem.evaluator.scannable:
-        compile_steps(Runs.of([plan_of(Prepared(job.method, job.problem))], [0], job.n_runs))
+        compile_steps(Runs.of([plan_of(prepare(job.method, job.problem))], [0], job.n_runs))
 
 
 def run_jobs(jobs: Iterable[Job]) -> Iterator[Outcome]:

@@ -15,10 +15,11 @@ from jaxfs.core.algorithm import Tree
 from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Evaluation
 from jaxfs.core.keys import run_key
-from jaxfs.core.programs import jit
+from jaxfs.core.programs import jit, quick_to_compile
 from jaxfs.core.state import Plan, State
 
 MOST_RUNS, _LARGEST_POPULATION, _MOST_MEMBERS, _MOST_CELLS = 10_000, 100_000, 10**6, 10**9
+_FEW_CELLS = 8192  # whose steps take less time in all than optimising them would
 # All runs are in the same phase, so the program takes one branch rather than computing all.
 _AXES = State(**{each.name: 0 for each in fields(State) if not each.metadata} | {"phase": None})  # type: ignore[arg-type]
 
@@ -71,7 +72,14 @@ def _along(function: Callable[[jax.Array], jax.Array], axes: object, tree: Tree)
     return jax.tree.map(apply, axes, tree, is_leaf=lambda axis: axis is None)
 
 
-@jit
+def _options(runs: Runs, *state: object) -> dict[str, object]:
+    """Real positions are always optimised, since another rounding would soon lead them elsewhere."""
+    plans = runs.plans
+    n_cells = np.shape(runs.seeds)[0] * plans.shapes.population_size * plans.shapes.n_coordinates
+    return quick_to_compile(plans.algorithm.real_valued or (bool(state) and n_cells > _FEW_CELLS))
+
+
+@partial(jit, compiler_options=_options)
 def begin(runs: Runs) -> State:
     """With the first populations asked for."""
 
@@ -92,7 +100,7 @@ def tell_and_ask(runs: Runs, state: State, scores: Float[ArrayLike, "runs n 3"])
     return runs.each(advance_run, (_AXES, 0), state, scores)
 
 
-advance = jit(tell_and_ask)
+advance = jit(tell_and_ask, _options)
 
 
 def compile_steps(runs: Runs) -> State:

@@ -166,7 +166,7 @@ def test_selfish_herd_kills_and_rebuilds():
 
 
 def test_de_takes_one_cyclic_run_and_angles_give_bits():
-    run = np.asarray(de.exponential_run(KEY, (9000, 6), 0.5))
+    run = np.asarray(de.exponential_run(KEY, (9000, 6), 6, 0.5))
     assert (run != np.roll(run, 1, axis=1)).sum(axis=1).max() == 2
     close([(run.sum(axis=1) > length).mean() for length in range(4)], [1, 0.5, 0.25, 0.125], atol=0.02)
     bits = Transfer("angle")(KEY, jnp.array([[0.1, 0.7, 0.3, 0.2]]), jnp.zeros((1, 12), bool))
@@ -175,10 +175,10 @@ def test_de_takes_one_cyclic_run_and_angles_give_bits():
 
 def test_sfe_draws_with_replacement_and_adds_only_when_nothing_is_left():
     mask = jnp.arange(40) % 4 == 1
-    thinned = jax.jit(jax.vmap(sfe.thinned, (0, None, None)))
-    close(thinned(jr.split(KEY, 9000), mask, 5).mean(axis=0), mask * 0.9**5, atol=0.02)
+    thinned = jax.jit(jax.vmap(sfe.thinned, (0, None, None, None)))
+    close(thinned(jr.split(KEY, 9000), mask, 40, 5).mean(axis=0), mask * 0.9**5, atol=0.02)
     single = jnp.arange(40) == 7
-    close(thinned(jr.split(KEY, 9000), single, 1).mean(axis=0), np.where(single, 1, 1 / 39), atol=0.01)
+    close(thinned(jr.split(KEY, 9000), single, 40, 1).mean(axis=0), np.where(single, 1, 1 / 39), atol=0.01)
 
 
 def test_cso_moves_the_loser_towards_the_winner():

@@ -13,8 +13,9 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxfs.algorithms.operators import greedy_or_tied, others, population_only
+from jaxfs.algorithms.operators import greedy_or_tied, others, population_only, width
 from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.keys import below
 from jaxfs.core.transfer import Transfer
 
 
@@ -26,10 +27,10 @@ class Params(NamedTuple):
     transfer: Transfer = Transfer("threshold")
 
 
-def exponential_run(key: Key, shape: tuple[int, ...], rate: float) -> Bool[Array, "n d"]:
+def exponential_run(key: Key, shape: tuple[int, ...], d: ArrayLike, rate: float) -> Bool[Array, "n d"]:
     start_key, length_key = jr.split(key)
-    n, d = shape
-    place = (jnp.arange(d)[None] - jr.randint(start_key, (n, 1), 0, d)) % d
+    n = shape[0]
+    place = (jnp.arange(shape[1])[None] - below(start_key, (n, 1), d)) % d
     return in_run(place, jr.uniform(length_key, (n, 1)), rate)
 
 
@@ -42,7 +43,7 @@ def vary(key: Key, population: Scored, params: Params, progress: Progress) -> tu
     donor_key, run_key = jr.split(key)
     x = population.position
     r1, r2, r3 = others(donor_key, len(x), [len(x)] * 3)
-    from_mutant = exponential_run(run_key, x.shape, params.crossover_rate)
+    from_mutant = exponential_run(run_key, x.shape, width(x, progress), params.crossover_rate)
     mutants = x[r1] + params.scaling * (x[r2] - x[r3])
     return Proposal(jnp.where(from_mutant, mutants, x), population), population
 

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Bool, Int
 
-from jaxfs.algorithms.operators import keep_survivors, mutate, population_only, roulette
+from jaxfs.algorithms.operators import keep_survivors, mutate, population_only, roulette, width
 from jaxfs.core.algorithm import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.keys import below
 
 
 class Params(NamedTuple):
@@ -27,11 +28,11 @@ def exchange_tails(parents: Bool[Array, "2 pairs d"], cut: Int[Array, "pairs 1"]
 
 def breed(key: Key, population: Scored, params: Params, progress: Progress) -> tuple[Proposal, Scored]:
     parent_key, cross_key, cut_key, mutation_key = jr.split(key, 4)
-    n, d = population.mask.shape
+    n, d = len(population.mask), width(population.mask, progress)
     n_pairs = (n + 1) // 2
     parents = population.mask[roulette(parent_key, population.fitness, (2, n_pairs))]
     crosses = jr.bernoulli(cross_key, params.crossover_rate, (n_pairs, 1))
-    children = exchange_tails(parents, jnp.where(crosses, jr.randint(cut_key, (n_pairs, 1), 1, d), d))[:n]
+    children = exchange_tails(parents, jnp.where(crosses, 1 + below(cut_key, (n_pairs, 1), d - 1), d))[:n]
     return Proposal(mutate(mutation_key, children, params.mutation_rate)), population
 
 

@@ -16,8 +16,9 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Float, Int
 
-from jaxfs.algorithms.operators import Positions, linear, no_worse_of, others, ranked, round_half_up
+from jaxfs.algorithms.operators import Positions, linear, no_worse_of, others, ranked, round_half_up, width
 from jaxfs.core.algorithm import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.keys import below
 from jaxfs.core.transfer import Transfer
 
 MEMORY_CELLS, ARCHIVE_RATE, FEWEST = 6, 2.6, 4
@@ -50,7 +51,7 @@ def init(key: Key, scored: Scored, params: Params) -> State:
 def draw_controls(key: Key, memory: Float[Array, "2 cells"], n: int) -> Float[Array, "2 n"]:
     """F is Cauchy, drawn from the positive part of its distribution so that no draw is rejected."""
     cell_key, scaling_key, rate_key = jr.split(key, 3)
-    scaling, rate = memory[:, jr.randint(cell_key, (n,), 0, MEMORY_CELLS)]
+    scaling, rate = memory[:, below(cell_key, (n,), MEMORY_CELLS)]
     angle = jr.uniform(scaling_key, (n,), minval=-jnp.arctan(10 * scaling), maxval=1.5707)
     drawn_rate = jnp.where(rate == TERMINAL, 0, rate + 0.1 * jr.normal(rate_key, (n,)))
     return jnp.clip(jnp.stack([scaling + 0.1 * jnp.tan(angle), drawn_rate]), 0, 1)
@@ -75,11 +76,11 @@ def vary(key: Key, state: State, params: Params, progress: Progress) -> tuple[Pr
     n_live = round_half_up(linear(n, FEWEST, progress.spent))
     n_archived = jnp.minimum(state.n_archived, round_half_up(ARCHIVE_RATE * n_live))
     scaling, rate = tried = draw_controls(control_key, state.memory, n)
-    best = jr.randint(best_key, (n,), 0, jnp.maximum(2, round_half_up(params.best_share * n_live)))
+    best = below(best_key, (n,), jnp.maximum(2, round_half_up(params.best_share * n_live)))
     r1, r2 = others(donor_key, n, [n_live, n_live + n_archived])
     z = jnp.where((r2 < n_live)[:, None], x[r2], state.archive[r2 - n_live])
     v = into_box(x + scaling[:, None] * (x[best] - x + x[r1] - z), x, params)
-    forced = jnp.arange(d)[None] == jr.randint(forced_key, (n, 1), 0, d)
+    forced = jnp.arange(d)[None] == below(forced_key, (n, 1), width(x, progress))
     trials = jnp.where(forced | (jr.uniform(cross_key, (n, d)) < rate[:, None]), v, x)
     state = state._replace(tried=tried, n_live=n_live, n_archived=n_archived)
     return Proposal(trials, state.population, active=jnp.arange(n) < n_live), state

@@ -19,10 +19,10 @@ from typing import Annotated, NamedTuple
 import jax
 import jax.numpy as jnp
 import jax.random as jr
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxfs.algorithms.evolutionary.nsga2 import spread_sizes
-from jaxfs.algorithms.operators import Bits, draw, joined, linear, take, uniform_crossover
+from jaxfs.algorithms.operators import Bits, draw, joined, linear, take, uniform_crossover, width
 from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
 
 _N_POPULATIONS = 6  # in the archive
@@ -71,13 +71,13 @@ def chances(archive: Archive, params: Params, spent: Array) -> Float[Array, " me
     return linear(by_rank / by_rank.sum(), (on_front + 1e-20) / (on_front + 1e-20).sum(), params.front_share)
 
 
-def mutated(key: Key, masks: Bits, appeal: Float[Array, " d"], params: Params) -> Bits:
+def mutated(key: Key, masks: Bits, d: ArrayLike, appeal: Float[Array, " d"], params: Params) -> Bits:
     shrink_key, flip_key = jr.split(key)
     size = jnp.maximum(masks.sum(axis=1, keepdims=True, dtype=jnp.float32), 2)
     coin, power = jr.uniform(shrink_key, (2, *size.shape), jnp.float32)
     drop = jnp.where(coin < params.shrink_share, 0.5 * size**-power, params.flips / size)
     outside = jnp.where(masks, 0, appeal[None]).sum(axis=1, keepdims=True)
-    add = appeal[None] / jnp.maximum(outside, 1e-9) + 1 / jnp.maximum(len(appeal) - size, 1)
+    add = appeal[None] / jnp.maximum(outside, 1e-9) + 1 / jnp.maximum(d - size, 1)
     return masks ^ (
         jr.uniform(flip_key, masks.shape, jnp.float32) < jnp.where(masks, drop, params.flips / 2 * add)
     )
@@ -89,7 +89,7 @@ def breed(key: Key, archive: Archive, params: Params, progress: Progress) -> tup
     mothers, fathers = masks[draw(parent_key, chance, (2, len(masks) // _N_POPULATIONS))]
     children, _ = uniform_crossover(cross_key, mothers, fathers)
     appeal = jnp.sqrt(jnp.where(masks, chance[:, None], 0).sum(axis=0))
-    return Proposal(mutated(mutation_key, children, appeal, params)), archive
+    return Proposal(mutated(mutation_key, children, width(masks, progress), appeal, params)), archive
 
 
 def accept(key: Key, archive: Archive, params: object, scored: Scored) -> Archive:

@@ -16,8 +16,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxfs.algorithms.operators import joined, mutate, take, uniform_crossover
+from jaxfs.algorithms.operators import joined, mutate, take, uniform_crossover, width
 from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scored
+from jaxfs.core.keys import below
 
 
 class Params(NamedTuple):
@@ -63,8 +64,8 @@ def in_order(key: Key, members: Scored, params: Params) -> Scored:
 
 def breed(key: Key, members: Scored, params: Params, progress: Progress) -> tuple[Proposal, Scored]:
     parent_key, cross_key, mutation_key = jr.split(key, 3)
-    n, d = members.mask.shape
-    mothers, fathers = members.mask[jr.randint(parent_key, (2, 2, n), 0, n).min(axis=0)]
+    n, d = len(members.mask), width(members.mask, progress)
+    mothers, fathers = members.mask[below(parent_key, (2, 2, n), n).min(axis=0)]
     children, _ = uniform_crossover(cross_key, mothers, fathers)
     return Proposal(mutate(mutation_key, children, params.flips / d)), members
 

@@ -13,10 +13,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import jax.random as jr
-from jaxtyping import Array, Bool
+from jaxtyping import Array, ArrayLike, Bool
 
-from jaxfs.algorithms.operators import linear, no_worse_of, take
+from jaxfs.algorithms.operators import linear, no_worse_of, take, width
 from jaxfs.core.algorithm import Algorithm, Key, Phase, Probability, Progress, Proposal, Scored
+from jaxfs.core.keys import below
 
 
 class Params(NamedTuple):
@@ -24,13 +25,13 @@ class Params(NamedTuple):
     last_rate: Probability = 0.001
 
 
-def thinned(key: Key, mask: Bool[Array, " d"], n_draws: Array) -> Bool[Array, " d"]:
+def thinned(key: Key, mask: Bool[Array, " d"], n_real: ArrayLike, n_draws: Array) -> Bool[Array, " d"]:
     drop_key, add_key = jr.split(key)
     d, n_on, n_on_so_far = len(mask), mask.sum(), jnp.cumsum(mask)
     # Draws are of places among the features that are on. Those beyond `n_draws` fall off the end.
     places = jnp.where(jnp.arange(d) < n_draws, (jr.uniform(drop_key, (d,)) * n_on).astype(int), d)
     left = mask & ~jnp.zeros(d, bool).at[places].set(True, mode="drop")[n_on_so_far - 1]
-    newcomer = jnp.arange(d) - n_on_so_far == jr.randint(add_key, (), 0, d - n_on)
+    newcomer = jnp.arange(d) - n_on_so_far == below(add_key, (), n_real - n_on)
     return jnp.where(left.any(), left, mask | newcomer)
 
 
@@ -40,9 +41,11 @@ def init(key: Key, scored: Scored, params: Params) -> Scored:
 
 
 def vary(key: Key, current: Scored, params: Params, progress: Progress) -> tuple[Proposal, Scored]:
-    n, d = current.mask.shape
+    n, d = len(current.mask), width(current.mask, progress)
     n_draws = jnp.ceil(linear(params.first_rate, params.last_rate, progress.spent) * d)
-    return Proposal(jax.vmap(thinned, (0, None, None))(jr.split(key, n), current.mask[0], n_draws)), current
+    return Proposal(
+        jax.vmap(thinned, (0, None, None, None))(jr.split(key, n), current.mask[0], d, n_draws)
+    ), current
 
 
 def accept(key: Key, current: Scored, params: Params, scored: Scored) -> Scored:

@@ -25,6 +25,7 @@ from jaxtyping import Array, Float
 
 from jaxfs.algorithms.operators import Bests, Positions, anywhere, remember
 from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scalar, Scored
+from jaxfs.core.keys import below
 from jaxfs.core.transfer import Transfer
 
 GRAVITY = 9.81
@@ -105,7 +106,7 @@ def forage(
         leaders = jnp.where(choice <= limit, move, leaders)
 
     r1, r2, r3, r4 = jr.uniform(spread_key, (4, n - n_leaders, 1))
-    peers = personal[jr.randint(peer_key, (n - n_leaders,), 0, n)]
+    peers = personal[below(peer_key, (n - n_leaders,), n)]
     targets = g + 2 * (r1 + 2 * r2 - 3 * r3) / (1 + r4) * (peers - personal[n_leaders:])
     followers = follow(leaders[-1], targets)
     return jnp.concatenate([leaders, followers]), troop._replace(velocity=velocity, pulls=pulls)

@@ -17,6 +17,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxfs.algorithms.operators import Box, Positions, Roaming, anywhere, remember, roaming
 from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scalar
+from jaxfs.core.keys import below
 
 
 def perception_and_tracking(elapsed: Scalar) -> tuple[Scalar, Scalar]:
@@ -35,7 +36,7 @@ def search(key: Key, band: Roaming, params: Box, progress: Progress) -> tuple[Pr
     perception, tracking = perception_and_tracking(progress.elapsed)
     coin, wit = jr.uniform(choice_key, (2, n, 1))
     r = jr.uniform(step_key, (3, n, d))
-    peers = jr.randint(peer_key, (n,), 0, n)
+    peers = below(peer_key, (n,), n)
     near_best = tracked(band, peers, jnp.where(coin[None] < 0.5, r, r[..., :1]), tracking)
     misled, astray = (coin >= 0.5) & (wit <= perception), tracking * anywhere(place_key, (n, d), params)
     return Proposal(jnp.where(misled, astray, near_best), band.now), band

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Float
 
-from jaxfs.algorithms.operators import Positions, fittest, greedy, population_only
+from jaxfs.algorithms.operators import Positions, cos_turns, fittest, greedy, population_only
 from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scalar, Scored
 from jaxfs.core.transfer import Transfer
 
@@ -35,7 +35,7 @@ def dig_and_honey(
     strength = ((x - jnp.roll(x, -1, axis=0)) ** 2).sum(axis=1, keepdims=True)
     intensity = smell * strength / (4 * jnp.pi * (((x - g) ** 2).sum(axis=1, keepdims=True) + 1e-12))
     honey = r[0] * params.density * jnp.exp(-elapsed) * (g - x)
-    cardioid = jnp.abs(jnp.cos(2 * jnp.pi * r[1]) * (1 - jnp.cos(2 * jnp.pi * r[2])))
+    cardioid = jnp.abs(cos_turns(r[1]) * (1 - cos_turns(r[2])))
     return params.beta * intensity * g + honey * cardioid, honey
 
 

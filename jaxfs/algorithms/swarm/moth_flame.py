@@ -13,7 +13,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import jax.random as jr
 
-from jaxfs.algorithms.operators import Box, Positions, linear, ranked, round_half_up, survivors
+from jaxfs.algorithms.operators import Box, Positions, cos_turns, linear, ranked, round_half_up, survivors
 from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scored
 
 
@@ -25,7 +25,7 @@ class Night(NamedTuple):
 def spiral(x: Positions, flames: Positions, t: Positions, progress: Progress) -> Positions:
     n_flames = round_half_up(linear(len(x), 1, progress.elapsed))
     centres = flames[jnp.minimum(jnp.arange(len(x)), n_flames - 1)]
-    return jnp.abs(flames - x) * jnp.exp(t) * jnp.cos(2 * jnp.pi * t) + centres
+    return jnp.abs(flames - x) * jnp.exp(t) * cos_turns(t) + centres
 
 
 def init(key: Key, scored: Scored, params: Box) -> Night:

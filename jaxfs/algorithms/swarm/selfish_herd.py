@@ -29,6 +29,7 @@ from jaxfs.algorithms.operators import (
     round_half_up,
     squared_distances,
     take,
+    width,
 )
 from jaxfs.core.algorithm import Algorithm, Key, Phase, Progress, Proposal, Scalar, Scored
 from jaxfs.core.transfer import Transfer
@@ -49,6 +50,7 @@ class Field(NamedTuple):
     best: Scored
     worst: Scalar
     victims: Int[Array, " hunters"]  # for each row that may be a predator: its kill, or N for none
+    d: Scalar  # the coordinates that are not padding
 
     @property
     def survival(self) -> Float[Array, " n"]:
@@ -64,12 +66,12 @@ def init(key: Key, scored: Scored, params: Params) -> Field:
     n = len(scored.fitness)
     n_prey = jnp.minimum(round_half_up(n * jr.uniform(key, minval=0.7, maxval=0.9)), n - 1)
     nobody = jnp.full(n - 7 * n // 10, n, jnp.int32)
-    return Field(scored, jnp.arange(n) < n_prey, fittest(scored), jnp.float32(-jnp.inf), nobody).seen(scored)
+    worst, d = jnp.float32(-jnp.inf), jnp.float32(scored.position.shape[1])
+    return Field(scored, jnp.arange(n) < n_prey, fittest(scored), worst, nobody, d).seen(scored)
 
 
 def reach(field: Field, params: Params) -> Scalar:
-    d = field.animals.position.shape[1]
-    return (params.high - params.low) * jnp.where(params.scaled, (d / 6) ** 0.5, 1)
+    return (params.high - params.low) * jnp.where(params.scaled, (field.d / 6) ** 0.5, 1)
 
 
 def herd_steps(
@@ -107,7 +109,9 @@ def herd_steps(
 def roam(key: Key, field: Field, params: Params, progress: Progress) -> tuple[Proposal, Field]:
     step_key, resolve_key, astray_key, target_key = jr.split(key, 4)
     x = field.animals.position
+    field = field._replace(d=jnp.minimum(jnp.float32(width(x, progress)), x.shape[1]))  # "angle" has four
     r, astray = jr.uniform(step_key, (2, *x.shape)), jr.normal(astray_key, x.shape)
+    astray = jnp.where(jnp.arange(x.shape[1])[None] < field.d, astray, 0)
     astray /= jnp.linalg.norm(astray, axis=1, keepdims=True) + _TINY
     moved = x + herd_steps(field, r, jr.uniform(resolve_key, (len(x),)), astray, params)
     targets = draw(target_key, field.is_prey * (1 - field.survival + _TINY), (len(x),))
@@ -119,7 +123,7 @@ def hunt(key: Key, field: Field, params: Params, scored: Scored) -> Field:
     field = field._replace(animals=scored).seen(scored)
     x, value, prey = scored.position, field.survival, field.is_prey
     n, squares = len(x), squared_distances(x)
-    herd_range = jnp.ptp(jnp.where(prey[:, None], x, x[:1]), axis=0).mean()
+    herd_range = jnp.ptp(jnp.where(prey[:, None], x, x[:1]), axis=0).sum() / field.d
     radius = jnp.where(params.scaled, reach(field, params), herd_range) / 2
     exposed = ~prey[:, None] & prey[None] & (squares <= radius**2) & (value[None] < value[:, None])
     # The largest of log weights plus Gumbel noise is a draw by those weights.
