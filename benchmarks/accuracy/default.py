@@ -22,7 +22,7 @@ from benchmarks import common
 from benchmarks.accuracy import default_rivals as rivals
 from jaxfs.objectives.kernel import gains, pairs
 
-# None of these shaped the default.
+# No setting of the default was tuned on these.
 OF_CLASSES = """breast_wisconsin cleveland congress dermatology hepatitis ilpd parkinsons pima_diabetes
     retinopathy sonar spectf wdbc satimage credit lending_club""".split()
 OF_NUMBERS = "hitters car_prices concrete meats_fat itt_f itt_m deliveries hotel_rates chicago".split()

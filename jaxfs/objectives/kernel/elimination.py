@@ -35,9 +35,9 @@ TEXT = (
 _PENALTY, _ROWS_OF_FULL_PENALTY = 4, 570
 _PAIR_WEIGHT, _SHARE_KEPT, _FEW, _N_SWAPS = 0.3, 0.75, 10, 5
 _MOST_LOSS, _NEGLIGIBLE = 0.02, 0.003  # as shares of the larger subset's loss, and of the target's variance
-_SHARES_OF_NOISE = 0.3, 0.75  # between which the allowance for luck comes in
+_SHARES_OF_NOISE = 0.5, 0.8  # between which the allowance for luck comes in
 _PRIOR_NOISE = 4  # imagined useless features, since a few p-values cannot tell the share
-_LUCK_MARGIN = 3  # since a kernel makes more of luck than a linear model does
+_LUCK_MARGIN = 4  # since a kernel makes more of luck than a linear model does
 
 
 class Step(NamedTuple):
