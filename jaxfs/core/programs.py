@@ -44,11 +44,13 @@ def quick_to_compile(optimised: bool = True) -> dict[str, object]:
 
     XLA's older emitters take half the time, as long as JAX has them. Without optimising, it takes a fifth,
     but runs three times slower, and rounds a product and a sum apart where it would have fused them.
+    The two passes would drop the barriers that keep XLA from computing an array twice, and split each sum.
     """
     if jax.default_backend() != "cpu":
         return {}
     older = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-    return {**older, **({} if optimised else {"xla_backend_optimization_level": 0})}
+    passes = {"xla_disable_hlo_passes": "cse_barrier_expander,tree_reduction_rewriter"}
+    return {**older, **passes, **({} if optimised else {"xla_backend_optimization_level": 0})}
 
 
 def signature(tree: object) -> Hashable:
