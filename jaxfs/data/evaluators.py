@@ -1,11 +1,12 @@
 """The abilities of an evaluator that was prepared from a table, for algorithms that look at the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from sklearn.base import BaseEstimator
 
 from jaxfs._utils.sizes import padded_size
@@ -23,6 +24,7 @@ Sizes = Int[np.ndarray, " sizes"]  # rising
 Merits = Float[np.ndarray, "sizes u"]  # the units of highest merit in a row are the subset of that size
 Priors = Float[np.ndarray, "sets u"] | None
 Paths = tuple[Float[np.ndarray, "sets sizes u"], Float[np.ndarray, "sets sizes"]]
+Orders = Int[np.ndarray, "p n"]  # for each row, the row whose features it takes
 
 
 @dataclass(eq=False)
@@ -100,6 +102,16 @@ class ValidatedEvaluator(TableEvaluator, Generic[Part, Layout]):
         raise NotImplementedError
 
 
+class Reordered(Protocol):
+    """A path evaluator's table with the features' rows in several orders. The targets and the folds stay."""
+
+    def paths(self, kind: str, rows: Rows, which: Int[np.ndarray, " some"]) -> Float[Merits, " some"]:
+        """In these of the orders. The merits give each size's subset, but need not rank the other units."""
+
+    def errors(self, rows: Rows, part: Any, masks: Bool[np.ndarray, "p m d"]) -> Float[np.ndarray, "p m"]:
+        """Of each order's own masks, as `on_part` gives them."""
+
+
 class PathEvaluator(ValidatedEvaluator[Part, Layout]):
     """Its own model can give a subset of every size."""
 
@@ -116,6 +128,10 @@ class PathEvaluator(ValidatedEvaluator[Part, Layout]):
     def quick_path(self, space: Space, sizes: Sizes) -> Merits:
         """A path that may be rough, but takes all rows in one pass."""
         raise NotImplementedError
+
+    def reordered(self, space: Space, sizes: Sizes) -> Callable[[Orders], Reordered] | None:
+        """For a permutation test, if a batch of orders is faster than an evaluator for each."""
+        return None
 
 
 class RankingEvaluator(ValidatedEvaluator[Part, Layout]):

@@ -173,6 +173,17 @@ def fifths(target: Target, groups: Rows | None, seed: int) -> list[Fold]:
     return _leaving_out_each(fold_of_rows(target, groups, seed))
 
 
+def blocks_of(folds: list[Fold], n_rows: int) -> Rows:
+    """A number for each row, which it shares with the rows that no fold parts from it."""
+    block = np.zeros(n_rows, int)
+    for train, test in folds:
+        block *= 4
+        block[train] += 1
+        block[test] += 2
+        block = pd.factorize(block)[0]
+    return block
+
+
 def stratified_sample(strata: Rows, size: int, seed: int, fewest: int = 1) -> Rows:
     """At most `size` rows in order, with strata in proportion, but `fewest` of each where there is room."""
     if size >= len(strata):

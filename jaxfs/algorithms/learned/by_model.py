@@ -11,7 +11,7 @@
 A slow model gets few sizes. A k-NN's ranking is one more path for it, tried at the sizes where it could win.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -26,7 +26,7 @@ from jaxfs.algorithms.learned.size_choice import choose
 from jaxfs.algorithms.problem import Prepared, Problem, Start
 from jaxfs.core.fitness import Fitness
 from jaxfs.data.aliases import Rows
-from jaxfs.data.evaluators import Merits, PathEvaluator, Paths, Priors, RankingEvaluator, Sizes
+from jaxfs.data.evaluators import Merits, Orders, PathEvaluator, Paths, Priors, RankingEvaluator, Sizes
 
 Kind = TypeVar("Kind")
 Merit = Float[np.ndarray, " u"]
@@ -137,6 +137,30 @@ class _FromPaths(_SetUp[PathEvaluator]):
                 own[unknown] = on_part.score(masks)[:, 0]
         return errors
 
+    def for_orders(self) -> Callable[[Orders], Bool[np.ndarray, "p d"]] | None:
+        """The results alone, with the features' rows in each of a batch of orders, if no search follows."""
+        space, kinds = self.problem.space, self.evaluator.path_kinds
+        reordered = self.evaluator.reordered(space, self.sizes)
+        if reordered is None or np.isfinite(self.fitness.change_penalty):
+            return None
+
+        def masks_of(orders: Orders) -> Bool[np.ndarray, "p d"]:
+            table, which, errors = reordered(orders), np.arange(len(orders)), []
+            for rows, part in self.parts:
+                merits = np.hstack([table.paths(kind, rows, which) for kind in kinds])
+                masks = np.stack([self.subsets(each, np.arange(len(each))) for each in merits])
+                errors.append(table.errors(rows, part, space.columns(masks)))
+            by_path = np.stack(errors, axis=1).reshape(len(orders), len(errors), len(kinds), -1)
+            path, size = np.transpose([choose(each, space.limits_size, self.leniency) for each in by_path])
+            rows, chosen = np.arange(orders.shape[1]), np.empty((len(orders), space.n_units), bool)
+            for number in np.unique(path):
+                some = which[path == number]
+                for i, merits in zip(some, table.paths(kinds[number], rows, some), strict=True):
+                    chosen[i] = self.subsets(merits, size[[i]])
+            return space.columns(chosen)
+
+        return masks_of
+
     def choose(self, errors: dict[str, Errors]) -> tuple[str, int]:
         """A path, and a position among the sizes."""
         by_path = np.stack(list(errors.values()), axis=1)
@@ -198,3 +222,8 @@ def set_up(
     )
     algorithm = refinement(blank) if searches else initial_subset(blank)
     return Prepared(algorithm, problem, n_scored=start.n_scored, start=start)
+
+
+def for_orders(prepared: Prepared) -> Callable[[Orders], Bool[np.ndarray, "p d"]] | None:
+    """What a permutation test may run in place of the whole search."""
+    return prepared.start.for_orders() if isinstance(prepared.start, _FromPaths) else None
