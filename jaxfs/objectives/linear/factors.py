@@ -1,15 +1,17 @@
 """Factors of batches of small matrices.
 
 On a CPU, JAX shares a batched LAPACK call among XLA's threads and waits for them. Programs that run side by
-side may then wait for each other for ever. So LAPACK gets one matrix at a time here.
+side may then wait for each other for ever. So there LAPACK gets one matrix at a time. A GPU factors a
+whole batch with its own Cholesky.
 """
 
 from collections.abc import Callable
-from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.custom_batching import sequential_vmap
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float
 
@@ -17,17 +19,23 @@ from jaxfs.core.algorithm import AnyArray
 
 Matrices = Float[AnyArray, "*batch s s"]
 
+JITTER = 1e-12  # enough in float64
 _MOST_ROWS = 64  # up to here, a loop over the rows beats a call for each matrix
 
 
+def jittered(matrices: Matrices, jitter: float) -> Matrices:
+    """`jitter` is added to the diagonal, as a share of it."""
+    xp = matrices.__array_namespace__()
+    return matrices + xp.eye(matrices.shape[-1], dtype=matrices.dtype) * (jitter * matrices + 1e-20)
+
+
 def inverse_factor(matrices: Matrices, jitter: float = 0) -> Matrices:
-    """The inverse W of the Cholesky factor. `jitter` is added to the diagonal, as a share of it."""
-    xp, size = matrices.__array_namespace__(), matrices.shape[-1]
-    shifted = matrices + xp.eye(size, dtype=matrices.dtype) * (jitter * matrices + 1e-20)
-    if xp is np:
+    """The inverse W of the Cholesky factor."""
+    shifted, size = jittered(matrices, jitter), matrices.shape[-1]
+    if isinstance(shifted, np.ndarray):
         return np.linalg.inv(np.linalg.cholesky(shifted))
-    flat = shifted.reshape(-1, size, size)
-    factors = _by_rows(flat) if size <= _MOST_ROWS else _of_each(_by_lapack, flat)
+    on_cpu = _by_rows if size <= _MOST_ROWS else _in_turn(_by_lapack)
+    factors = lax.platform_dependent(shifted.reshape(-1, size, size), cpu=on_cpu, default=_by_lapack)
     return factors.reshape(matrices.shape)
 
 
@@ -38,7 +46,11 @@ def solve(factor: Matrices, values: Float[AnyArray, "*batch s"]) -> Float[AnyArr
 
 def qr_factor(matrices: Float[Array, "p rows columns"]) -> Float[Array, "p fewer columns"]:
     """R."""
-    return _of_each(lambda matrix: jnp.linalg.qr(matrix, mode="r"), matrices)
+
+    def factor(matrices: Array) -> Array:
+        return jnp.linalg.qr(matrices, mode="r")
+
+    return lax.platform_dependent(matrices, cpu=_in_turn(factor), default=factor)
 
 
 def _by_rows(matrices: Float[Array, "p s s"]) -> Float[Array, "p s s"]:
@@ -59,5 +71,6 @@ def _by_lapack(matrices: Float[Array, "*batch s s"]) -> Float[Array, "*batch s s
     return solve_triangular(factor, identity, lower=True)
 
 
-def _of_each(function: Callable[[Array], Array], matrices: Array) -> Array:
-    return lax.platform_dependent(matrices, cpu=partial(lax.map, function), default=function)
+def _in_turn(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Also under a further `vmap`."""
+    return jax.vmap(sequential_vmap(function))

@@ -52,7 +52,10 @@ class RidgeFlips:
         self, fold: Fold, is_in: Bool[np.ndarray, " e"], targets: Float[np.ndarray, "k n"]
     ) -> Float[np.ndarray, "e k q"]:
         layout, (train, test) = self.layout, fold
-        values, root = np.asarray(layout.standardiser(train)(layout.values)), np.sqrt(layout.weights[train])
+        values, root = (
+            np.asarray(layout.standardised(train)[1](layout.values)),
+            np.sqrt(layout.weights[train]),
+        )
         x, tests = values[:, train] * root, values[:, test]
         truth = targets[:, train] * root
         products = x[is_in] @ x.T

@@ -24,15 +24,22 @@ class Layout(FoldLayout):
 
     @cached_property
     def penalty(self) -> float:
-        """For the table's weights, whose mean is 1.
+        return self.penalty_for(slice(None))
+
+    def penalty_for(self, order: Rows | slice) -> float:
+        """With the features' rows in this order, and for the table's weights, whose mean is 1.
 
         All columns together may want a penalty that would flatten the model of a few, and so reward copies.
         """
         if self.learner.penalty == "auto":
-            return tuned_penalty(
-                self.sums.encoded[0], self.table.target, self.weights, self.table.groups, most=1
-            )
+            x = self.sums.encoded[0][order]
+            return tuned_penalty(x, self.table.target, self.weights, self.table.groups, most=1)
         return self.learner.penalty / (1 if self.dataset.weights is None else self.dataset.weights.mean())
+
+    def penalty_factor(self, train: Rows) -> int:
+        """Twice the penalty makes a multinomial model of two classes the binary one of scikit-learn."""
+        target = self.table.target
+        return 1 + (len(target.classes) > 2 and len(np.unique(target.values[train])) == 2)
 
     @cached_property
     def sums(self) -> RowSums:
@@ -63,14 +70,28 @@ class Layout(FoldLayout):
         """Of these rows alone, in float64."""
         return loss_of(self.table.target.take(ordered), self.weights[ordered])
 
-    def standardiser(self, train: Rows) -> Standardiser:
-        values, median = self.values[:, train].astype(float), np.zeros(len(self.values))
+    def standardised(
+        self, train: Int[np.ndarray, "*p n"]
+    ) -> tuple[Float[np.ndarray, "*p e n"], Standardiser]:
+        """The columns of each set of rows, and what was learnt from it."""
+        x = np.empty((*train.shape[:-1], len(self.values), train.shape[-1]))
+        x[:] = np.moveaxis(self.values.take(train, axis=1), 0, -2)
+        median = np.zeros(x.shape[:-1])
         if (has_gaps := np.isnan(self.values).any(axis=1)).any():
-            median[has_gaps] = medians(values[has_gaps].T)
-            values = np.where(np.isnan(values), median[:, None], values)
-        mean, factor = values.mean(axis=1), 1 / np.where(np.ptp(values, axis=1), values.std(axis=1), np.inf)
-        mean[0], factor[0] = 0, self.table.target.events is None
-        return Standardiser(median, mean, factor)
+            gapped = x[..., has_gaps, :]
+            found = medians(gapped.reshape(-1, x.shape[-1]).T).reshape(gapped.shape[:-1])
+            median[..., has_gaps], x[..., has_gaps, :] = (
+                found,
+                np.where(np.isnan(gapped), found[..., None], gapped),
+            )
+        mean = x.mean(axis=-1)  # which is exact for a constant column, as that came from float32
+        x -= mean[..., None]
+        deviation = np.sqrt(np.vecdot(x, x) / x.shape[-1])
+        factor = 1 / np.where(deviation > 0, deviation, np.inf)
+        x *= factor[..., None]
+        mean[..., 0] = 0
+        x[..., 0, :] = factor[..., 0] = self.table.target.events is None
+        return x, Standardiser(median, mean, factor)
 
     def design(self) -> Design:
         order = self.in_order(np.arange(len(self.table.values)))
@@ -81,12 +102,10 @@ class Layout(FoldLayout):
         return Design(padded(self.values[:, order], *shape), self.feature_of_columns(shape[0]), loss, stacked)
 
     def _fold_data(self, train: Rows, test: Rows, order: Rows, n_columns: int, n_rows: int) -> FoldData:
-        target, scaling, penalty = self.table.target, self.standardiser(train), self.penalty
-        if len(target.classes) > 2 and len(np.unique(target.values[train])) == 2:
-            penalty *= 2  # which makes the multinomial model the binary one that scikit-learn would fit
+        target, (x, scaling) = self.table.target, self.standardised(train)
         gram = moments = None
         if target.task == "regression" and len(self.folds.explicit) * n_columns**2 <= _MOST_GRAM_CELLS:
-            x, truth = scaling(self.values[:, train]), in_units(target.values)[0].reshape(len(order), -1)
+            truth = in_units(target.values)[0].reshape(len(order), -1)
             weighted = x * self.weights[train]
             gram = padded(weighted @ x.T, n_columns, n_columns)
             moments = padded(weighted @ truth[train], n_columns, truth.shape[1])
@@ -94,7 +113,7 @@ class Layout(FoldLayout):
             padded(np.where(np.isin(order, train), self.weights[order], 0), n_rows),
             Standardiser._make(padded(np.asarray(each), n_columns) for each in scaling),
             padded(np.asarray(scaling(self.values[:, test]), np.float32), n_columns, self.n_queries),
-            np.asarray(penalty),
+            np.asarray(self.penalty * self.penalty_factor(train)),
             gram,
             moments,
         )

@@ -8,6 +8,7 @@ from jaxtyping import Float
 from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import assert_all_finite
 from sklearn.utils.metaestimators import available_if
 
 from jaxfs.core.algorithm import AnyArray
@@ -17,8 +18,10 @@ from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target, enco
 from jaxfs.objectives.array_model import ArrayModel, Outputs
 from jaxfs.objectives.linear.losses import loss_of
 from jaxfs.objectives.linear.newton import minimise
+from jaxfs.objectives.linear.predictions import penalties
 from jaxfs.objectives.linear.tuning import tuned_penalty
 
+_MOST_FOR_NEWTON = 32  # columns, up to which scikit-learn's set-up takes longer than the fit
 _LABELS = {CLASSIFICATION: "LogisticRegression", REGRESSION: "Ridge", SURVIVAL: "CoxRegression"}
 
 
@@ -26,8 +29,8 @@ _LABELS = {CLASSIFICATION: "LogisticRegression", REGRESSION: "Ridge", SURVIVAL: 
 class LinearModel(ArrayModel):
     """`coef_` is for standardised columns, and has scikit-learn's shape. In survival it predicts log risks.
 
-    scikit-learn's solvers find a ridge's and a logistic regression's coefficients, as they take a table of
-    any shape and sparse ones too. `penalty_` is the penalty that it took: `penalty`, unless that is "auto".
+    scikit-learn's solvers fit a ridge and a wide logistic regression, as they take a table of any shape and
+    sparse ones too. `penalty_` is the penalty that it took: `penalty`, unless that is "auto".
     """
 
     penalty: float | str = 1.0
@@ -48,18 +51,21 @@ class LinearModel(ArrayModel):
         return self
 
     def train(self, x: Matrix, y: Outputs, weight: Float[AnyArray, " n"]) -> None:
-        scaler = StandardScaler(with_mean=not sparse.issparse(x)).fit(x)
-        self.mean_, self.scale_ = scaler.mean_ * scaler.with_mean, scaler.scale_
+        self.mean_, self.scale_ = _moments(x)
         x, y, weight = self._standardised(x), np.asarray(y), np.asarray(weight)
         target, self.penalty_ = self._target(y), self.penalty
         if self.penalty == "auto":
             self.penalty_ = float(weight.mean()) * tuned_penalty(x, target, weight, self._groups)
-        if self.task == SURVIVAL:
-            order, n_columns = np.argsort(-target.values), x.shape[1]
+        is_small = not sparse.issparse(x) and x.shape[1] <= _MOST_FOR_NEWTON and weight.all()
+        if self.task == SURVIVAL or (is_small and len(target.classes) > 1):
+            order = np.argsort(-target.values) if self.task == SURVIVAL else np.arange(len(y))
             loss = loss_of(target.take(order), weight[order])
-            penalties, start = np.full(n_columns, float(self.penalty_)), np.zeros((1, 1, n_columns))
-            fit = minimise(loss, x[order].T[None], penalties, start, tolerance=1e-12)
-            self.coef_, self.intercept_ = np.asarray(fit.coefficients[0, 0]), 0.0
+            columns = np.vstack([np.full(len(y), self.task != SURVIVAL), x[order].T])
+            penalty = penalties(loss, np.asarray(self.penalty_, float), len(columns))
+            found = np.asarray(minimise(loss, columns[None], penalty, tolerance=1e-10).coefficients[0])
+            self.coef_, self.intercept_ = found[:, 1:], found[:, 0]
+            if self.task == SURVIVAL:
+                self.coef_, self.intercept_ = found[0, 1:], 0.0  # type: ignore[assignment]
             return
         if self.task == CLASSIFICATION:
             # The penalty's option differs between versions of scikit-learn, but lighter rows do the same.
@@ -94,3 +100,12 @@ class LinearModel(ArrayModel):
 
     def _standardised(self, x: Matrix) -> Matrix:
         return x @ sparse.diags(1 / self.scale_) if sparse.issparse(x) else (x - self.mean_) / self.scale_
+
+
+def _moments(x: Matrix) -> tuple[Float[np.ndarray, " e"], Float[np.ndarray, " e"]]:
+    """The mean and the scale of a `StandardScaler`. A sparse matrix is not centred."""
+    if sparse.issparse(x):
+        return np.zeros(x.shape[1]), StandardScaler(with_mean=False).fit(x).scale_
+    assert_all_finite(x)
+    mean, deviation = x.mean(axis=0, dtype=float), x.std(axis=0, dtype=float)
+    return mean, np.where(deviation > len(x) * np.finfo(float).eps * abs(mean), deviation, 1)

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.data.target import Target
-from jaxfs.objectives.linear.loops import while_loop
+from jaxfs.objectives.linear.loops import fori_loop
 from jaxfs.objectives.metrics import in_units
 
 Predictors = Float[AnyArray, "p k n"]
@@ -50,14 +50,16 @@ class Logistic(NamedTuple):
 
     def value(self, eta: Predictors) -> Totals:
         xp = eta.__array_namespace__()
-        losses = xp.maximum(-self.truth * eta, 0) + xp.log1p(xp.exp(-xp.abs(eta)))
+        size = xp.abs(eta)
+        losses = (size - self.truth * eta) / 2 + xp.log1p(xp.exp(-size))
         return (self.weight * losses).sum(axis=(1, 2))
 
     def derivatives(self, eta: Predictors) -> Derivatives:
         xp = eta.__array_namespace__()
         odds = xp.exp(-xp.abs(eta))
-        missed = xp.where(self.truth * eta > 0, odds, 1) / (1 + odds)
-        curvature = self.weight * odds / (1 + odds) ** 2
+        likelier = 1 / (1 + odds)
+        missed = xp.maximum(odds, self.truth * eta < 0) * likelier  # NumPy's `where` is far slower
+        curvature = self.weight * odds * likelier**2
         return Derivatives(-self.weight * self.truth * missed, curvature, lambda change: curvature * change)
 
 
@@ -168,9 +170,8 @@ def _running(combine: Callable[[Predictors, Predictors, int], Predictors], value
     """A scan along the rows in log n steps (Hillis and Steele, 1986)."""
     xp, n_rows = values.__array_namespace__(), values.shape[-1]
 
-    def double(state: tuple[Predictors, int]) -> tuple[Predictors, int]:
-        values, shift = state
-        combined = combine(values, xp.roll(values, shift, axis=-1), shift)
-        return xp.where(xp.arange(n_rows) >= shift, combined, values), 2 * shift
+    def double(turn: int, values: Predictors) -> Predictors:
+        combined = combine(values, xp.roll(values, shift := 1 << turn, axis=-1), shift)
+        return xp.where(xp.arange(n_rows) >= shift, combined, values)
 
-    return while_loop(lambda state: np.True_ & (state[1] < n_rows), double, (values, 1))[0]
+    return fori_loop((n_rows - 1).bit_length(), double, values)

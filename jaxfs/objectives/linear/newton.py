@@ -5,27 +5,38 @@ gradients (Nocedal and Wright, 2006, algorithm 7.1), preconditioned by each clas
 and logistic loss that is the whole Hessian, so one product is enough. A step is halved until it lowers the
 objective enough (Armijo's rule). A model is done when its Newton decrement is small, and then no longer
 changes, so that it does not depend on the others in its batch.
+
+A GPU would wait for the host at each test of convergence. So `in_chunks` has one test for a chunk of steps,
+a fixed count of products in a step, and all lengths of a step tried at once. It runs under a `vmap` over
+`FOLDS`, which take that test together.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float
+from jax import lax
+from jaxtyping import Array, Bool, Float
 
 from jaxfs.core.algorithm import AnyArray
-from jaxfs.objectives.linear.factors import inverse_factor, solve
-from jaxfs.objectives.linear.loops import while_loop
-from jaxfs.objectives.linear.losses import Derivatives, Loss, Predictors, Softmax, Totals
+from jaxfs.objectives.linear.factors import JITTER, inverse_factor, jittered, solve
+from jaxfs.objectives.linear.loops import fori_loop, while_loop
+from jaxfs.objectives.linear.losses import Derivatives, Logistic, Loss, Predictors, Softmax, Squared, Totals
 
 Columns = Float[AnyArray, "p s n"]
 Coefficients = Float[AnyArray, "p k s"]
-Penalty = Float[AnyArray, " s"]
+Penalty = Float[AnyArray, "#p 1 s"]
 Flags = Bool[AnyArray, " p"]
+Length = Float[AnyArray, ""]
 
+FOLDS = "folds"
 TOLERANCE = 1e-5  # of the decrement over the objective. The step that follows gains three digits more.
 _MOST_STEPS, _MOST_PRODUCTS, _SHORTEST_STEP = 100, 50, 2**-20
 _ENOUGH_DECREASE = 0.01
+_STEPS_IN_A_CHUNK, _FIXED_PRODUCTS, _FIXED_LOGISTIC_PRODUCTS = 5, 8, 2
+_FIXED_LENGTHS = 0.5 ** np.array([0, 1, 2, 3, 5, 8, 13, 20], np.float32)
 
 
 class Fit(NamedTuple):
@@ -38,6 +49,7 @@ class _Model(NamedTuple):
     loss: Loss
     x: Columns
     penalty: Penalty
+    in_chunks: bool
 
     def at(self, coefficients: Coefficients, eta: Predictors) -> Fit:
         shrinkage = _dot(self.penalty * coefficients, coefficients) / 2
@@ -52,12 +64,13 @@ def minimise(
     loss: Loss,
     x: Columns,
     penalty: Penalty,
-    start: Coefficients,
+    start: Coefficients | None = None,
     done: Flags | None = None,
     tolerance: float = TOLERANCE,
+    in_chunks: bool = False,
 ) -> Fit:
     """From `start`, or from zero where that is better. A model that is `done` keeps its start."""
-    xp, model = x.__array_namespace__(), _Model(loss, x, penalty)
+    xp, model = x.__array_namespace__(), _Model(loss, x, penalty, in_chunks)
     done = xp.zeros(len(x), bool) if done is None else done
 
     def step(state: tuple[Fit, Flags, int]) -> tuple[Fit, Flags, int]:
@@ -67,24 +80,46 @@ def minimise(
         direction, change = _direction(model, derivatives, gradient, fit.objective, done)
         decrement = -_dot(gradient, direction)
         done |= ~(decrement > tolerance * fit.objective)
-        fit, moved = _backtrack(model, fit, direction, change, decrement, done)
+        fit, moved = _line_search(model, fit, direction, change, decrement, done)
         return fit, done | ~moved, n_steps + 1
 
-    warm = model.at(_centred(loss, start), _centred(loss, start) @ x)
-    cold = model.at(xp.zeros_like(start), xp.zeros_like(warm.eta))
-    fit = _choose(done | (warm.objective < cold.objective), warm, cold)
-    return while_loop(lambda state: ~state[1].all() & (state[2] < _MOST_STEPS), step, (fit, done, 0))[0]
+    def chunk(state: tuple[Fit, Flags, int]) -> tuple[Fit, Flags, int]:
+        return fori_loop(_STEPS_IN_A_CHUNK, lambda _, state: step(state), state)
+
+    def goes_on(state: tuple[Fit, Flags, int]) -> np.bool_ | Array:
+        return any_in_folds(~state[1], in_chunks) & (state[2] < _MOST_STEPS)
+
+    shape = len(x), len(loss.truth)
+    eta = xp.zeros((*shape, x.shape[2]), x.dtype)
+    fit = Fit(xp.zeros((*shape, x.shape[1]), x.dtype), eta, loss.value(eta[:1]).repeat(len(x)))
+    if start is not None:
+        warm = model.at(start := _centred(loss, start), start @ x)
+        fit = _choose(done | (warm.objective < fit.objective), warm, fit)
+    return while_loop(goes_on, chunk if in_chunks else step, (fit, done, 0))[0]
 
 
-def _preconditioner(model: _Model, derivatives: Derivatives) -> Callable[[Coefficients], Coefficients]:
+def any_in_folds(flags: Flags, are_mapped: bool) -> np.bool_ | Array:
+    """One answer for all mapped folds, or a `cond` on it would run both its branches."""
+    return lax.psum(flags.sum(), FOLDS) > 0 if are_mapped else flags.any()
+
+
+def _hessians(model: _Model, derivatives: Derivatives) -> Float[AnyArray, "p #k s s"]:
+    """Each class's own."""
     xp, (n_models, n_slots, n_rows) = model.x.__array_namespace__(), model.x.shape
     weighted = (model.x[:, None] * derivatives.curvature[:, :, None]).reshape(n_models, -1, n_rows)
-    hessian = (weighted @ model.x.mT).reshape(n_models, -1, n_slots, n_slots) + xp.diag(model.penalty)
+    products = (weighted @ model.x.mT).reshape(n_models, -1, n_slots, n_slots)
+    return products + xp.eye(n_slots, dtype=products.dtype) * model.penalty[..., None]
+
+
+def _preconditioner(
+    loss: Loss, hessian: Float[AnyArray, "p #k s s"]
+) -> Callable[[Coefficients], Coefficients]:
+    xp, n_slots = hessian.__array_namespace__(), hessian.shape[-1]
     # The jitter outweighs rounding, which could make the Hessian of collinear columns indefinite.
-    factor = inverse_factor(hessian, max(1e-12, 8 * n_slots**0.5 * float(np.finfo(hessian.dtype).eps)))
-    diagonal = xp.eye(n_slots, dtype=hessian.dtype) / xp.sqrt(abs(hessian) + 1e-20)
+    factor = inverse_factor(hessian, max(JITTER, 8 * n_slots**0.5 * float(np.finfo(hessian.dtype).eps)))
+    diagonal = xp.eye(n_slots, dtype=hessian.dtype) / xp.sqrt(xp.abs(hessian) + 1e-20)
     factor = xp.where(xp.isfinite(factor[..., -1:, -1:]), factor, diagonal)
-    return lambda values: _centred(model.loss, solve(factor, _centred(model.loss, values)))
+    return lambda values: _centred(loss, solve(factor, _centred(loss, values)))
 
 
 def _centred(loss: Loss, coefficients: Coefficients) -> Coefficients:
@@ -109,7 +144,11 @@ class _Gradients(NamedTuple):
 def _direction(
     model: _Model, derivatives: Derivatives, gradient: Coefficients, objective: Totals, done: Flags
 ) -> tuple[Coefficients, Predictors]:
-    xp, precondition = gradient.__array_namespace__(), _preconditioner(model, derivatives)
+    xp, hessian = gradient.__array_namespace__(), _hessians(model, derivatives)
+    if xp is np and isinstance(model.loss, Squared | Logistic):  # float64 leaves nothing to improve
+        solved = np.linalg.solve(jittered(hessian, JITTER), -gradient[..., None])[..., 0]
+        return (direction := solved * ~done[:, None, None]), direction @ model.x
+    precondition = _preconditioner(model.loss, hessian)
     conjugate = precondition(-gradient)
     norm = xp.where(done, 0, -_dot(gradient, conjugate))
     small_enough = norm * xp.clip(xp.sqrt(_ratio(norm, objective)), 1e-3, 0.1)
@@ -129,22 +168,35 @@ def _direction(
     state = _Gradients(
         xp.zeros_like(gradient), xp.zeros_like(derivatives.gradient), -gradient, conjugate, norm, 0
     )
-    state = while_loop(
+    if model.in_chunks:
+        count = _FIXED_LOGISTIC_PRODUCTS if isinstance(model.loss, Logistic) else _FIXED_PRODUCTS
+        return fori_loop(count, lambda _, state: improve(state), state)[:2]
+    return while_loop(
         lambda state: (state.norm > 0).any() & (state.n_products < _MOST_PRODUCTS), improve, state
-    )
-    return state.direction, state.change
+    )[:2]
 
 
-def _backtrack(
+def _line_search(
     model: _Model, fit: Fit, direction: Coefficients, change: Predictors, decrement: Totals, is_last: Flags
 ) -> tuple[Fit, Flags]:
     """A last step is taken whole, since rounding would hide its gain."""
 
-    def halve(state: tuple[Fit, Flags, Totals]) -> tuple[Fit, Flags, Totals]:
-        best, moved, length = state
+    def tried(length: Length) -> tuple[Fit, Flags]:
         trial = model.at(fit.coefficients + length * direction, fit.eta + length * change)
         is_good = trial.objective <= fit.objective - _ENOUGH_DECREASE * length * decrement
-        is_good |= is_last & (trial.objective <= fit.objective * (1 + TOLERANCE))
+        return trial, is_good | is_last & (trial.objective <= fit.objective * (1 + TOLERANCE))
+
+    if model.in_chunks:
+        trials, is_good = jax.vmap(tried)(_FIXED_LENGTHS)
+        lengths = jnp.where(is_good, _FIXED_LENGTHS[:, None], 0)
+        objective = jnp.where(lengths == (length := lengths.max(axis=0)), trials.objective, 0).sum(axis=0)
+        moved, length = length > 0, length[:, None, None]
+        trial = Fit(fit.coefficients + length * direction, fit.eta + length * change, objective)
+        return _choose(moved, trial, fit), moved
+
+    def halve(state: tuple[Fit, Flags, Length]) -> tuple[Fit, Flags, Length]:
+        best, moved, length = state
+        trial, is_good = tried(length)
         return _choose(is_good & ~moved, trial, best), moved | is_good, length / 2
 
     xp = direction.__array_namespace__()
@@ -154,6 +206,8 @@ def _backtrack(
 
 def _choose(condition: Flags, one: Fit, other: Fit) -> Fit:
     xp, each = condition.__array_namespace__(), condition[:, None, None]
+    if xp is np and condition.all():
+        return one
     return Fit._make(map(xp.where, (each, each, condition), one, other))
 
 

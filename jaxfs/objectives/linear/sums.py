@@ -10,12 +10,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Float, Int
 from sklearn.utils import gen_batches
 
 from jaxfs.data.features import medians
-from jaxfs.data.folds import Fold, Rows
+from jaxfs.data.folds import Fold, Rows, blocks_of
 from jaxfs.data.table import Table
 from jaxfs.objectives.metrics import in_units
 
@@ -127,10 +126,4 @@ class RowSums:
 
     @cached_property
     def _block(self) -> Int[np.ndarray, " n"]:
-        block = np.zeros(len(self.table.values), int)
-        for train, test in self.folds:
-            block *= 4
-            block[train] += 1
-            block[test] += 2
-            block = pd.factorize(block)[0]
-        return block
+        return blocks_of(self.folds, len(self.table.values))
