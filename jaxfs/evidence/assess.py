@@ -20,7 +20,7 @@ from jaxfs.data.frames import own_copy
 from jaxfs.data.target import REGRESSION
 from jaxfs.evidence.assessment import Assessment
 from jaxfs.evidence.intervals import independent_units, jackknife_blocks, n_trials
-from jaxfs.evidence.permutations import shuffle_for, with_progress
+from jaxfs.evidence.permutations import Permutations
 from jaxfs.evidence.series import time_steps
 from jaxfs.evidence.size_curve import subsets_by_size
 from jaxfs.evidence.tails import tail_loss
@@ -75,7 +75,7 @@ def assess(
     final_estimator : estimator, optional
         The model to fit on the chosen columns. By default the objective's, or else 5-NN.
     n_permutations : int, default=0
-        For `p_value`: how often to redo all that on a shuffled target. Each takes about as long as the
+        For `p_value`: how often to redo all that on shuffled rows. Each takes up to as long as the
         assessment itself, and a p-value below 0.05 needs at least 20.
     random_state : int, default=0
         Seeds the outer splits and the permutations. The selector keeps its own seed.
@@ -126,7 +126,8 @@ class OuterFolds:
         steps = time_steps(dataset, self.in_time)
         self._units = independent_units(dataset.groups, steps, dataset.n_rows)
         if self._n_permutations:
-            self._shuffle = shuffle_for(dataset, steps, self.in_time or dataset.time is not None)
+            in_time = self.in_time or dataset.time is not None
+            self._permutations = Permutations.of(procedure, self.folds, self._cv, steps, in_time)
         of_search = procedure.check(min(self.trains, key=lambda train: train.n_rows))
         self.notices = list(dict.fromkeys([*procedure.notices(), *self.folds.notices, *of_search]))
 
@@ -185,22 +186,8 @@ class OuterFolds:
     def with_permutations(self, report: Assessment, verbose: bool) -> Assessment:
         if not self._n_permutations:
             return report
-        with warnings.catch_warnings(action="ignore"):  # of a user's estimators, on targets that mean nothing
-            scores = list(with_progress(self._permutation_scores(), self._n_permutations, verbose))
-        return replace(report, permutation_scores=np.array(scores))
-
-    def _permutation_scores(self) -> Iterator[float]:
-        """Stratified splits depend on the target, so each permutation draws its own."""
-        rng = np.random.default_rng(self.folds.seed)
-        for _ in range(self._n_permutations):
-            shuffled, score = self.procedure.with_targets_of(self._shuffle(rng)), np.nan
-            with suppress(ValueError):  # such as a fold that is left with one class
-                rows, tests = zip(*shuffled.dataset.folds(self._cv, self.folds.seed).explicit, strict=True)
-                trains = [shuffled.dataset.take(each, pad=True) for each in rows]
-                masks = [choice.mask for choice in finished(shuffled.select(trains))]
-                trials = map(shuffled.scorer.trial, trains, tests, masks)
-                score = shuffled.scorer.scores(trials, self.folds.is_pooled).mean()
-            yield score
+        scores = self._permutations.scores(self._n_permutations, self._choices, verbose)
+        return replace(report, permutation_scores=scores)
 
     def _trials(self, scorer: ModelScorer, masks: Masks | None) -> Iterator[Trial]:
         everything = np.ones((len(self.trains), len(scorer.dataset.names)), bool)

@@ -1,97 +1,103 @@
-"""A test against chance: the whole assessment again, on shuffled targets (Ojala and Garriga, 2010).
+"""A test against chance: the whole assessment again, on shuffled rows (Ojala and Garriga, 2010).
 
-A shuffle gives, for each row, the row whose target it takes. It keeps what ties rows to each other.
+Outer and inner folds are stratified by the target, so a shuffled target needs new ones. Where rows are
+independent, the features' rows are shuffled instead, and the folds stay. A shuffle within each fold's test
+rows also leaves every fold its rows' features, and so their encoding. Such shuffles are a group that does not
+depend on the features, which makes the test exact.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from typing import TypeVar
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self, TypeVar
 
 import numpy as np
 from jaxtyping import Float
-from scipy import signal, stats
 
-from jaxfs.data.aliases import Rows
-from jaxfs.data.dataset import Dataset
-from jaxfs.evidence.series import TREND_DEGREE, Series, trend, whitening_filter
+from jaxfs._utils.threads import one_blas_thread
+from jaxfs.data.aliases import CV, Rows
+from jaxfs.data.evaluators import Orders
+from jaxfs.data.folds import Fold, Folds
+from jaxfs.evidence.shuffles import Shuffle, shuffle_for, shuffle_within
+from jaxfs.objectives.model_scorer import Trial
+from jaxfs.selection.procedure import Choice, Procedure, finished
 
 T = TypeVar("T")
-Rng = np.random.Generator
 
-_DRIFT, _BY_CHANCE = 0.05, 12  # the share of the variance that a trend explains; the second over the rows
-_NO_NULL = (
-    "The {} drift along the rows in a way that no shuffle keeps, so a test against chance would give false "
-    "alarms. Set n_permutations=0, or test a single numeric target, or a stretch of rows without drift. If "
-    "the rows are only sorted, put them in a random order."
-)
+_BLOCK = 25  # permutations, if they are a batch
 
 
-def shuffle_for(dataset: Dataset, steps: Rows | None, in_time: bool) -> Callable[[Rng], Rows]:
-    """`steps` are those of a series. It is rotated only if it is steady, since that would move its drift."""
-    target = dataset.target
-    if steps is None:
-        groups = dataset.groups
-        return lambda rng: (
-            rng.permutation(dataset.n_rows) if groups is None else _exchanged(rng, groups, in_time)
-        )
-    values = (target if target.events is None else target.single).values
-    values = values[:, None] == np.unique(values)[1:] if target.classes else values
-    series = values.reshape(len(values), -1).T.astype(float)
-    # A surrogate leaves half of a rare value's rows as they are, which costs power.
-    is_continuous = len(series) == 1 and len(np.unique(series)) > len(values) / 4
-    if not is_continuous and not _drifts(series):
-        return lambda rng: np.roll(np.arange(len(values)), rng.integers(1, len(values)))
-    # A surrogate of classes would sharpen their trend.
-    if len(series) > 1 or (target.classes and _drifts(series, _persistence(series))):
-        raise ValueError(_NO_NULL.format("classes" if target.classes else "targets"))
-    return partial(_surrogate, series[0], steps)
+@dataclass(frozen=True, eq=False)
+class Permutations:
+    """Called with the numbers of some permutations, it gives their scores. It can be pickled."""
 
+    procedure: Procedure
+    folds: Folds
+    cv: CV
+    shuffle: Shuffle
+    keeps_folds: bool  # then the features are shuffled, and otherwise the targets
+    seeds: tuple[int, ...] = ()  # of each fold's search, if permutations are a batch
 
-def _exchanged(rng: Rng, groups: Rows, in_time: bool) -> Rows:
-    """Each group takes the targets of another (Winkler et al., 2015), and some twice if it is the larger."""
-    rows = np.arange(len(groups))
-    sizes, shuffled = np.bincount(groups), np.lexsort((rows if in_time else rng.random(len(rows)), groups))
-    starts, giver = sizes.cumsum() - sizes, rng.permutation(len(sizes))[groups]
-    place = _ranks(groups) - starts[groups]
-    return shuffled[starts[giver] + place * sizes[giver] // sizes[groups]]
+    @classmethod
+    def of(cls, procedure: Procedure, folds: Folds, cv: CV, steps: Rows | None, in_time: bool) -> Self:
+        """`steps` are those of a series."""
+        dataset = procedure.dataset
+        within = shuffle_within(folds, cv) if steps is None and dataset.groups is None else None
+        return cls(procedure, folds, cv, within or shuffle_for(dataset, steps, in_time), within is not None)
 
+    def scores(self, count: int, observed: Sequence[Choice], verbose: bool) -> Float[np.ndarray, " count"]:
+        """`observed` are the folds' choices on the table as it is."""
+        score_block = replace(self, seeds=self._seeds_of_a_batch(observed))
+        size = _BLOCK if score_block.seeds else 1
+        blocks = [range(first, min(first + size, count)) for first in range(0, count, size)]
+        found = map(score_block, blocks)
+        return np.array(list(with_progress(chain.from_iterable(found), count, verbose)))
 
-def _drifts(series: Series, persistence: float = 1.0) -> bool:
-    """In its level or its spread."""
-    both = stats.rankdata([*series, *abs(series - np.median(series, axis=1, keepdims=True))], axis=1)
-    share = max(_DRIFT, _BY_CHANCE * persistence / series.shape[1])
-    return bool((trend(both).var(axis=1) > share * both.var(axis=1) + 1e-6).any())
+    def __call__(self, numbers: range) -> list[float]:
+        orders = np.stack([self.shuffle(np.random.default_rng([self.folds.seed, i])) for i in numbers])
+        with warnings.catch_warnings(action="ignore"):  # of a user's estimators, on targets that mean nothing
+            if not self.seeds:
+                return list(map(self._score_alone, orders))
+            with one_blas_thread():
+                folds = zip(self.folds.explicit, self.seeds, strict=True)
+                scores = np.transpose([list(self._scores_in(fold, seed, orders)) for fold, seed in folds])
+            return [each.mean() for each in scores]
 
+    def _score_alone(self, order: Rows) -> float:
+        procedure, folds = self.procedure, self.folds
+        shuffled = procedure.with_features_of(order) if self.keeps_folds else procedure.with_targets_of(order)
+        with suppress(ValueError):  # such as a fold that is left with one class
+            folds = folds if self.keeps_folds else shuffled.dataset.folds(self.cv, folds.seed)
+            rows, tests = zip(*folds.explicit, strict=True)
+            trains = [shuffled.dataset.take(each, pad=True) for each in rows]
+            masks = [choice.mask for choice in finished(shuffled.select(trains))]
+            trials = map(shuffled.scorer.trial, trains, tests, masks)
+            return shuffled.scorer.scores(trials, self.folds.is_pooled).mean()
+        return np.nan
 
-def _persistence(series: Series) -> float:
-    """How many rows are worth one independent row, from the correlation of neighbours."""
-    rest = series - trend(series)
-    return float(4 * rest.var() / np.diff(rest).var() - 1)
+    def _seeds_of_a_batch(self, observed: Sequence[Choice]) -> tuple[int, ...]:
+        """Empty if there is no batch. A user's model or scorer reads the table as it was given."""
+        procedure, scorer = self.procedure, self.procedure.scorer
+        is_own = procedure.final_estimator is None and not scorer.objective.takes_table_as_given
+        seeds = tuple(choice.search.seed for choice in observed if choice.search)
+        if not self.keeps_folds or not is_own or callable(scorer.given_scoring) or not seeds:
+            return ()
+        trains = (procedure.dataset.take(train, pad=True) for train, _ in self.folds.explicit)
+        return seeds if all(map(procedure.for_orders, trains, seeds)) else ()
 
-
-def _surrogate(values: Float[np.ndarray, " n"], steps: Rows, rng: Rng) -> Rows:
-    """The values in the order of a series with their trend and autoregression.
-
-    Its innovations are their own with random signs (a wild bootstrap), so it keeps a drifting variance too.
-    Within a step the rows are shuffled.
-    """
-    levels = np.bincount(steps, values)[None] / np.bincount(steps)
-    sizes = abs(levels - trend(levels))
-    # Without these weights, the wildest stretch would set the fits.
-    precision = np.exp(-trend(np.log(sizes + sizes.mean() / 10 + 1e-100)))
-    rest = levels - trend(levels, precision)
-    whitening = whitening_filter(rest * precision)
-    # Taking off a trend makes a series seem less persistent, by about this much.
-    whitening[1] -= min(whitening.sum(), (TREND_DEGREE + 2) * (2 - whitening.sum()) / rest.size)
-    innovations = signal.lfilter(whitening, 1, rest) * rng.choice([-1, 1], rest.shape)
-    other = signal.lfilter([1], whitening, innovations)
-    shift = (other - trend(other, precision) - rest)[0, steps]
-    within = np.lexsort((rng.random(len(steps)), steps))[_ranks(steps)]
-    return np.argsort(values, kind="stable")[_ranks(values[within] + shift)]
-
-
-def _ranks(values: np.ndarray) -> Rows:
-    return np.argsort(np.argsort(values, kind="stable"))
+    def _scores_in(self, fold: Fold, seed: int, orders: Orders) -> Iterator[float]:
+        """The model's encoder is fitted once for all orders."""
+        (rows, test), dataset, scorer = fold, self.procedure.dataset, self.procedure.scorer
+        train, place = dataset.take(rows, pad=True), np.zeros(dataset.n_rows, int)
+        place[rows] = np.arange(len(rows))
+        masks_of, (encoder, learner) = self.procedure.for_orders(train, seed), scorer.model(train)
+        assert masks_of is not None
+        x, feature, y = encoder.fit(train).transform(dataset), encoder.feature_of_column_, train.target.y
+        for order, mask in zip(orders, masks_of(place[orders[:, rows]]), strict=True):
+            own = x[:, mask[feature]][order]
+            yield scorer.score(Trial(learner.fit(own[rows], y, train.weights), own[test], test))
 
 
 def with_progress(items: Iterable[T], total: int, shown: bool) -> Iterator[T]:

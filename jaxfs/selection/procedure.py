@@ -7,7 +7,7 @@ So all folds and the final fit share their programs, and an accelerator runs the
 
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
@@ -22,14 +22,16 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from jaxfs.core.evaluator import Mask
+from jaxfs.algorithms.learned import by_model
+from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.core.space import Space
 from jaxfs.data.aliases import CV, Estimator, Label, Rows, TableLike, TargetLike
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.evaluators import Orders
 from jaxfs.data.folds import OVERLAP, Folds, is_fixed
 from jaxfs.data.frames import names_and_length
 from jaxfs.data.safeguards import INTERPOLATED, OFF, Safeguards
-from jaxfs.driver.job import Job, SearchOptions, space_of
+from jaxfs.driver.job import Job, SearchOptions, prepare, space_of
 from jaxfs.driver.loops import run_jobs
 from jaxfs.driver.result import Result
 from jaxfs.objectives.base import Objective, split_notices
@@ -188,17 +190,40 @@ class Procedure:
         except ValueError as error:
             raise ValueError(f"Inside an outer fold of {fold.n_rows} rows: {error}") from error
 
+    def for_orders(self, fold: Dataset, seed: int) -> Callable[[Orders], Masks] | None:
+        """The selector's masks with the fold's features in each of several orders, if it can batch those."""
+        if not self._is_one_search or self.selector.choice is not None:
+            return None
+        if fold.cells.sparse is not None or self.objective.samples(
+            fold
+        ):  # then the order decides what is seen
+            return None
+        selector = seeded(self._for_other_rows, seed, only_unset=False)
+        strategy, job = planned_search(selector, self.objective, fold)
+        if (masks_of := by_model.for_orders(prepare(job.method, job.problem))) is None:
+            return None
+
+        def over_all_columns(orders: Orders) -> Masks:
+            masks = np.zeros((len(orders), len(fold.names)), bool)
+            masks[:, strategy.columns] = masks_of(orders)
+            return masks
+
+        return over_all_columns
+
     def with_targets_of(self, rows: Rows) -> Self:
-        """Each row takes the target and the weight of another. Searches show no progress."""
-        selector, dataset = clone(self.selector), self.dataset
+        """Each row takes the target and the weight of another."""
+        weights = None if self.dataset.weights is None else self.dataset.weights[rows]
+        return self._quietly_on(replace(self.dataset, target=self.dataset.target.take(rows), weights=weights))
+
+    def with_features_of(self, rows: Rows) -> Self:
+        """Each row takes the features of another."""
+        return self._quietly_on(replace(self.dataset, rows=self.dataset.take(rows).rows, given=None))
+
+    def _quietly_on(self, dataset: Dataset) -> Self:
+        selector = clone(self.selector)
         for search in _searches(selector):
             search.verbose = False
-        weights = None if dataset.weights is None else dataset.weights[rows]
-        return replace(
-            self,
-            selector=selector,
-            dataset=replace(dataset, target=dataset.target.take(rows), weights=weights),
-        )
+        return replace(self, selector=selector, dataset=dataset)
 
     @property
     def _is_one_search(self) -> bool:

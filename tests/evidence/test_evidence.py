@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 
 from jaxfs import CFS, FeatureSelector, assess, stand_ins
 from jaxfs.data.dataset import Dataset
-from jaxfs.evidence.permutations import shuffle_for
 from jaxfs.evidence.series import time_steps
+from jaxfs.evidence.shuffles import shuffle_for
 
 X, Y = classes()
 FOLDS = KFold(5, shuffle=True, random_state=0)
@@ -107,14 +107,21 @@ def test_the_score_by_size_obeys_a_searchs_constraints():
     )
 
 
-def test_the_p_value_counts_whole_selections_on_shuffled_targets(capsys):
+def test_the_p_value_counts_whole_selections_on_shuffled_rows(capsys):
     options = {"cv": 2, "n_permutations": 9, **LOGISTIC}
     report = assess(SelectKBest(k=2), X, Y, **options)
     assert (report.p_value, assess(SelectKBest(k=2), X, Y, cv=2).p_value) == (0.1, None)
     assert "9/9" in capsys.readouterr().err
-    rng = np.random.default_rng(0)
-    again = [assess(SelectKBest(k=2), X, Y[rng.permutation(N_ROWS)], cv=2, **LOGISTIC) for _ in range(2)]
-    assert report.permutation_scores[:2].tolist() == [each.test_score for each in again]
+    # Each fold's test rows swap their features. With splits that may not be random, the targets are shuffled.
+    fold = report.predictions.fold.to_numpy()
+    for cv, block in (2, fold), (KFold(2), 0 * fold):
+        order = np.empty(N_ROWS, int)
+        order[np.argsort(block, kind="stable")] = np.lexsort(
+            (np.random.default_rng([0, 1]).random(N_ROWS), block)
+        )
+        again = assess(SelectKBest(k=2), *((X[order], Y) if cv == 2 else (X, Y[order])), cv=cv, **LOGISTIC)
+        shuffled = assess(SelectKBest(k=2), X, Y, cv=cv, n_permutations=2, verbose=False, **LOGISTIC)
+        assert shuffled.permutation_scores[1] == again.test_score
     assert assess(SelectKBest(k=2), X[:, 3:], Y, **options, verbose=False).p_value > 0.1
     assert not capsys.readouterr().err
 

@@ -1,5 +1,7 @@
 """`Linear` beside converged scikit-learn and scikit-survival."""
 
+import pickle
+from dataclasses import replace
 from functools import cache
 
 import jax
@@ -11,6 +13,7 @@ from linear_references import FOLDS, TABLES, reference, reference_scores, scores
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_breast_cancer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import get_scorer, log_loss, r2_score
@@ -25,9 +28,12 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from jaxfs import Linear
+from jaxfs import FeatureSelector, Linear, assess
+from jaxfs.driver.limits import resolve_space
+from jaxfs.evidence.assess import OuterFolds
 from jaxfs.migrations.defaults import as_begun, of_release
 from jaxfs.objectives.linear.learner import LinearModel
+from jaxfs.selection.procedure import Procedure
 
 MASKS = np.vstack([some_masks(3), np.ones(N_FEATURES, bool), np.arange(N_FEATURES) == 1])
 SMOOTH = {
@@ -224,6 +230,84 @@ def test_a_mask_scores_the_same_in_any_batch_and_under_jit(kind):
     lowered = program.trace(evaluator, masks.reshape(2, 35, -1)).lower(lowering_platforms=("cuda",)).as_text()
     assert "callback" not in lowered
     assert all("HIGHEST" in line for line in lowered.splitlines() if "dot_general" in line)
+
+
+@pytest.mark.parametrize("kind", ["ridge", "logistic", "multinomial", "cox"])
+def test_a_gpu_maps_the_folds_and_tests_convergence_once_a_chunk(kind):
+    X, y = TABLES[kind]()
+    X[:, 3], X[:, 7], X[::7, 2] = X[:, 0], np.arange(N_ROWS) == 5, np.nan
+    if kind != "ridge":  # which takes over one chunk of steps, and shortens some
+        X[:, 1] = -np.log(y["time"]) if kind == "cox" else y + X[:, 1] / 100
+    penalty = 1e-4 if kind == "ridge" else 0.01
+    evaluator = Linear(penalty, cv=FOLDS, scoring=SMOOTH[kind]).prepare(X, y)
+    # Too little memory for all folds makes the ridge's last block of them a padded one.
+    evaluator = replace(evaluator, batch_size=4, memory_budget=170_000 if kind == "ridge" else None)
+    assert evaluator._n_mapped(16) == (3 if kind == "ridge" else 5)
+    program = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks)[:, 0])
+    errors = program(evaluator, MASKS)
+    expected = reference_scores(kind, X, y, MASKS, scoring=SMOOTH[kind], penalty=penalty)
+    np.testing.assert_allclose(evaluator.perfect_score - errors, expected, rtol=1e-3, atol=1e-6)
+    np.testing.assert_array_equal(program(evaluator, MASKS[::-1]), errors[::-1])
+    traced = program.trace(evaluator, MASKS)
+    assert str(traced.jaxpr).count("while[") == 1
+    assert "potrf" in traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+def test_forward_steps_take_the_best_fit_of_the_score_tests_shortlist():
+    X, y = load_breast_cancer(return_X_y=True)
+    evaluator, rows = Linear(1.0, impute_outliers=False).prepare(X, y), np.arange(len(y))
+    x, space, chosen = StandardScaler().fit_transform(X), resolve_space(evaluator.names), []
+
+    def objective(column):
+        model = reference("logistic").fit(own := x[:, [*chosen, column]], y)
+        return log_loss(y, model.predict_proba(own), normalize=False) + (model.coef_**2).sum() / 2
+
+    for size in 1, 2:
+        chosen.append(min(set(range(30)) - set(chosen), key=objective))
+        sizes = np.array([size])
+        whole = evaluator.paths("forward", [rows], space, sizes, None)[0]
+        cut_short = evaluator.reordered(space, sizes)(rows[None]).paths("forward", rows, [0])
+        for merits in whole, cut_short:
+            assert set(np.flatnonzero(merits[0, 0] >= np.sort(merits[0, 0])[-size])) == set(chosen)
+
+
+@pytest.mark.filterwarnings("ignore:Rare classes")
+@pytest.mark.parametrize("kind", TABLES)
+def test_reordered_rows_have_the_held_out_errors_of_their_own_evaluator(kind):
+    (X, y), weights = TABLES[kind](), np.arange(N_ROWS) % 3 + 1.0
+    X[::7, 2], orders = np.nan, np.stack([np.arange(N_ROWS), np.random.default_rng(0).permutation(N_ROWS)])
+    if kind == "multinomial":  # the first fold never trains on the third class
+        y[next(FOLDS.split(X))[0]] %= 2
+    evaluators = [Linear(cv=FOLDS).prepare(X[order], y, sample_weight=weights) for order in orders]
+    table = evaluators[0].reordered(resolve_space(evaluators[0].names), np.array([N_FEATURES]))(orders)
+    for rows, part in evaluators[0].parts(0)[:2]:
+        expected = [each.on_part(part)(MASKS).error for each in evaluators]
+        np.testing.assert_allclose(table.errors(rows, part, np.stack([MASKS, MASKS])), expected, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Column 'id'")
+@pytest.mark.parametrize("kind", ["ridge", "logistic"])
+def test_a_batch_of_permutations_scores_as_whole_assessments_of_the_shuffled_rows(kind):
+    (X, y), weights = TABLES[kind](), np.arange(N_ROWS) % 3 + 1.0 if kind == "logistic" else None
+    X, options = pd.DataFrame(X).rename(columns=str), {"max_features": 4}
+    X.loc[::9, "1"], X["4"] = np.nan, pd.cut(X["4"], [-9, -0.5, 0.5, 9]).astype(str)
+    if kind == "logistic":
+        X, options = X.rename(columns={"5": "id"}).assign(id=np.arange(N_ROWS)), {"keep": "7"}
+    selector = FeatureSelector(
+        objective=Linear("auto" if kind == "ridge" else 2.0), random_state=0, **options
+    )
+    folds = OuterFolds(Procedure.of(selector, X, y, sample_weight=weights), 3, n_permutations=3)
+    test = replace(folds._permutations, seeds=(0, 0, 0))
+    orders = [test.shuffle(np.random.default_rng([0, number])) for number in range(3)]
+    assert all(set(order[rows]) == set(rows) for order in orders for _, rows in folds.folds.pairs)
+    alone = [
+        assess(selector, X.iloc[order].reset_index(drop=True), y, sample_weight=weights, cv=3)
+        for order in orders[1:]
+    ]
+    together = folds.with_permutations(folds.assess()[0], verbose=False).permutation_scores
+    assert test._seeds_of_a_batch(folds._choices) == test.seeds
+    np.testing.assert_allclose(together[1:], [each.test_score for each in alone], rtol=1e-6)
+    assert pickle.loads(pickle.dumps(test))(range(2, 3)) == [together[2]]
 
 
 def test_new_data_and_settings_compile_nothing(compilations):
