@@ -90,14 +90,18 @@ class Permutations:
     def _scores_in(self, fold: Fold, seed: int, orders: Orders) -> Iterator[float]:
         """The model's encoder is fitted once for all orders."""
         (rows, test), dataset, scorer = fold, self.procedure.dataset, self.procedure.scorer
-        train, place = dataset.take(rows, pad=True), np.zeros(dataset.n_rows, int)
+        train, tested, place = dataset.take(rows, pad=True), dataset.take(test), np.zeros(dataset.n_rows, int)
         place[rows] = np.arange(len(rows))
         masks_of, (encoder, learner) = self.procedure.for_orders(train, seed), scorer.model(train)
         assert masks_of is not None
         x, feature, y = encoder.fit(train).transform(dataset), encoder.feature_of_column_, train.target.y
         for order, mask in zip(orders, masks_of(place[orders[:, rows]]), strict=True):
             own = x[:, mask[feature]][order]
-            yield scorer.score(Trial(learner.fit(own[rows], y, train.weights), own[test], test))
+            model = learner.fit(own[rows], y, train.weights)
+            if scorer.scoring == "accuracy":  # for which scikit-learn's checks take as long as the fit
+                yield np.average(model.predict(own[test]) == tested.target.y, weights=tested.weights)
+            else:
+                yield scorer.score(Trial(model, own[test], test))
 
 
 def with_progress(items: Iterable[T], total: int, shown: bool) -> Iterator[T]:

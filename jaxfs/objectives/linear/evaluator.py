@@ -75,7 +75,7 @@ class LinearEvaluator(PredictingEvaluator[Layout], PathEvaluator[Part, Layout]):
     ) -> Float[np.ndarray, " p"]:
         """In the evaluator's own blocks, whose program is there already."""
         n_folds, n_masks, *shape = predictions.shape
-        tests, size = self.on_part(part).tests, self._block_size("cpu", self._slot_counts("cpu")[0])
+        tests, size = self.on_part(part).tests, self._first_block_size
         blocks = (padded(predictions[:, some], n_folds, size, *shape) for some in gen_batches(n_masks, size))
         scores = [score_predictions(tests, block, np.ones(size, np.float32)) for block in blocks]
         return np.concatenate(scores)[:n_masks, 0]
@@ -86,6 +86,19 @@ class LinearEvaluator(PredictingEvaluator[Layout], PathEvaluator[Part, Layout]):
         applies = self.task == REGRESSION and self.platform == "cpu" and self.mesh is None
         applies &= not isinstance(self.source, SummedLayout)
         return RidgeFlips(self.layout, self.tests, self) if applies else None
+
+    def compile_ahead(self) -> None:
+        """The scoring, beside the first fits."""
+        if self.traceable and not self.scannable:
+            n_folds, _, n_queries = self.design.folds.tests.shape
+            shape = n_folds, self._first_block_size, len(self.design.loss.truth), n_queries
+            threads.submit(
+                score_predictions, self.tests, *(np.zeros(each, np.float32) for each in (shape, shape[1]))
+            )
+
+    @property
+    def _first_block_size(self) -> int:
+        return self._block_size("cpu", self._slot_counts("cpu")[0])
 
     def _slot_counts(self, platform: str) -> list[int]:
         n_columns = len(self.design.feature)
