@@ -12,6 +12,8 @@ from typing import TypeVar
 import jax
 import numpy as np
 
+from jaxfs.core.evaluator import is_traced
+
 MAX_PROGRAMS = 96
 
 R = TypeVar("R")
@@ -26,12 +28,13 @@ def jit(
 ) -> Callable[..., R]:
     """Positional arguments are traced, and keyword arguments are static.
 
-    The options may be a function of the positional arguments. With any, it cannot be called under `jax.jit`.
+    The options may be a function of the positional arguments. Within another program they do not apply.
     """
 
     @wraps(function)
     def call(*arguments: object, **static: Hashable) -> R:
         options = compiler_options(*arguments) if callable(compiler_options) else compiler_options or {}
+        options = {} if options and is_traced(arguments) else options
         with _lock:
             program = _program(function, signature(arguments), tuple(static.items()), tuple(options.items()))
         return program(*arguments)

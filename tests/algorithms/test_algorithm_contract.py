@@ -14,8 +14,11 @@ import pytest
 from helpers import N_FEATURES, Recorder, ask_and_tell, classes, outcome
 
 from jaxfs import KNN, Optimizer, algorithms, check_algorithm, search
-from jaxfs.algorithms import Algorithm, Phase, Proposal
+from jaxfs.algorithms import Algorithm, Phase, Progress, Proposal, Scored
 from jaxfs.cli import main
+from jaxfs.core.steps import make_plan
+from jaxfs.driver.limits import resolve_space
+from jaxfs.driver.runs import Runs, begin, tell_and_ask
 
 SEQUENTIAL = {"forward", "backward", "floating", "best_first", "exhaustive"}
 NAMES = [name for name in algorithms.names() if name not in SEQUENTIAL]
@@ -125,6 +128,44 @@ def test_too_small_a_population_is_refused_with_the_minimum(name):
     fewest = algorithms.get(name).min_population
     with pytest.raises(ValueError, match=f"at least {fewest}"):
         search(Recorder(), name, n_features=50, population_size=fewest - 1)
+
+
+def test_tables_share_the_steps_of_our_algorithms_but_a_users_sees_the_true_width(compilations):
+    def propose(key, population, params, progress):
+        widths.add(population.mask.shape[1])
+        return Proposal(~population.mask), population
+
+    def best(algorithm, width):
+        return search(
+            Recorder(lambda masks: masks.sum(axis=1)), algorithm, n_features=width, max_evaluations=60
+        )
+
+    widths = set()
+    best(replace(algorithms.ga, phases=(algorithms.ga.phases[0]._replace(propose=propose),)), 9)
+    assert widths == {9}
+    best("ga", 9)
+    compilations.clear()
+    assert len(best("ga", 16).mask) == 16
+    assert not compilations
+
+
+def test_padding_takes_no_share_of_the_mutations():
+    """One of three bits changes in a child of identical parents, and not one of 16."""
+    parents = Scored(*[jnp.zeros((9000, 16), bool)] * 2, jnp.zeros(9000))
+    clock = Progress(1, 1, 0, n_real=3)
+    children = (
+        algorithms.nsga2.phases[0].propose(KEYS[0], parents, algorithms.nsga2.params, clock)[0].position
+    )
+    assert children[:, :3].sum(axis=1).mean() == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize(("name", "most"), [("ga", 900), ("becsa", 1500), ("memetic", 2000)])
+def test_a_step_stays_small(name, most):
+    """Compiling takes time in proportion to the operations."""
+    plan = make_plan(algorithms.get(name), resolve_space(list("abcdefghijklmnop")), 30, None)
+    runs = Runs.of([plan], [0], 2)
+    program = jax.jit(tell_and_ask).lower(runs, jax.eval_shape(begin, runs), np.zeros((2, 30, 3), np.float32))
+    assert program.as_text().count(" = stablehlo.") <= most
 
 
 def test_a_run_does_not_depend_on_the_others():

@@ -12,7 +12,7 @@ from worked_checks import KEY, at, scored
 from jaxfs import algorithms, search
 from jaxfs.algorithms import Scored, Transfer, operators
 from jaxfs.algorithms.evolutionary import bbo, de, lshade, nsga2, sfe, tlbo
-from jaxfs.algorithms.operators import Bests, Roaming
+from jaxfs.algorithms.operators import Bests, Roaming, cos_turns
 from jaxfs.algorithms.swarm import (
     competitive,
     continuous_ants,
@@ -171,6 +171,11 @@ def test_de_takes_one_cyclic_run_and_angles_give_bits():
     close([(run.sum(axis=1) > length).mean() for length in range(4)], [1, 0.5, 0.25, 0.125], atol=0.02)
     bits = Transfer("angle")(KEY, jnp.array([[0.1, 0.7, 0.3, 0.2]]), jnp.zeros((1, 12), bool))
     close(bits, [1, 1, 0, 1, 0, 0, 1, 1, 1, 1, 0, 0])
+
+
+def test_the_cosine_of_turns():
+    turns = np.linspace(-3, 2, 2001, dtype=np.float32)
+    close(cos_turns(turns), np.cos(2 * np.pi * turns.astype(float)), atol=5e-7)
 
 
 def test_sfe_draws_with_replacement_and_adds_only_when_nothing_is_left():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxfs.core.keys import run_key
+from jaxfs.core.keys import below, run_key
 
 N = 512
 KEY = run_key(np.uint32(0), 0)
@@ -14,6 +14,7 @@ NEIGHBOURING_KEYS = {
     "seeds": lambda: jax.vmap(run_key, (0, None))(np.arange(N, dtype=np.uint32), 0),
     "runs": lambda: jax.vmap(run_key, (None, 0))(np.uint32(0), np.arange(N)),
     "split": lambda: jr.split(KEY, N),
+    "tree": lambda: jax.vmap(lambda key: jr.split(key, 32))(jr.split(KEY, 16)).ravel(),
     "chain": lambda: jax.lax.scan(lambda key, _: tuple(jr.split(key)), KEY, length=N)[1],
 }
 
@@ -36,3 +37,4 @@ def test_draws_are_uniform_and_unrelated_within_and_between_keys(family):
 def test_serves_the_other_distributions_of_jax():
     assert stats.kstest(jr.normal(KEY, (20_000,)), "norm").pvalue > 1e-4
     assert stats.chisquare(np.bincount(jr.randint(KEY, (20_000,), 0, 7))).pvalue > 1e-4
+    assert stats.chisquare(np.bincount(below(KEY, (20_000,), 7)), np.full(7, 20_000 / 7)).pvalue > 1e-4

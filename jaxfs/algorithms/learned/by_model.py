@@ -77,7 +77,10 @@ class _FromRanking(_SetUp[RankingEvaluator]):
     def __call__(self) -> Start:
         problem, space = self.problem, self.problem.space
         merit, size = self.evaluator.ranking(space, self.leniency)
-        sizes = [*space.log_sizes(_N_RANKED_SIZES), *range(space.fewest, min(space.most, _EVERY_SIZE_UP_TO))]
+        sizes = [
+            *space.log_sizes(_N_RANKED_SIZES),
+            *range(space.fewest, min(int(space.most), _EVERY_SIZE_UP_TO)),
+        ]
         masks = space.prefixes(merit, [size, *np.setdiff1d(sizes, size)])
         largest_error = 1.0  # which counts only if a search follows
         if np.isfinite(self.fitness.change_penalty):

@@ -15,7 +15,7 @@ runs on the host, where the shrinking number of features compiles nothing.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from scipy.linalg import lapack
 
 from jaxfs._utils.sizes import padded, power_of_two_from
 from jaxfs.core.algorithm import AnyArray
-from jaxfs.core.programs import jit
+from jaxfs.core.programs import jit, quick_to_compile
 from jaxfs.data.aliases import Rows
 from jaxfs.data.dependence import Dependence
 from jaxfs.data.features import spread
@@ -171,7 +171,7 @@ def gaussian(a: Points, b: Float[np.ndarray, "m e"]) -> Float[np.ndarray, "n m"]
     return np.exp(exponent.clip(-20, 0, out=exponent), out=exponent)
 
 
-@jit
+@partial(jit, compiler_options=lambda *_: quick_to_compile(optimised=False))
 def _update(gradient: Parameters, state: tuple[AnyArray, ...]) -> tuple[Parameters, tuple[AnyArray, ...]]:
     """Adam's direction. The state is the count of steps and the two moments."""
     import optax  # which is slow to import
