@@ -137,6 +137,8 @@ def _select(parser: _Parser) -> None:
     add = parser.add_argument_group("the machine").add_argument
     add("--device", default="auto", choices=_DEVICES, help="default: a GPU if JAX finds one")
     add("--memory-budget", type=int, metavar="MIB", help="working memory, for kernel, knn and linear")
+    add("--n-jobs", **_COUNT, help="processes for boosting's fits; default: one a core, up to 8")
+    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster, for permutations and boosting's fits")
     _output(parser, model=True)
 
 
@@ -184,7 +186,7 @@ def _study(parser: _Parser) -> None:
     add("--set", **_SETTINGS, help="keys of the study, such as n_runs=5")
     add("--redo", action="store_true", help="set aside results of other tables, settings or code")
     add("--device", default="all", choices=_DEVICES, help="default: all, each with a cell at a time")
-    add("--distributed", action="store_true", help="join other hosts by jax.distributed.initialize()")
+    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster, whose workers then run the cells")
     add("--quiet", action="store_true", help="show no progress")
 
 

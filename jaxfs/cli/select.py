@@ -7,7 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from jaxfs import FeatureSelector, Result, algorithms
+from jaxfs._utils import cluster
 from jaxfs._utils.text import one_line, printable, warn
+from jaxfs._utils.threads import n_cores
 from jaxfs.cli import INTERRUPTED, hardware, output, parser, table
 from jaxfs.cli.objectives import objective_of
 from jaxfs.data.sparse import with_dense
@@ -20,8 +22,17 @@ from jaxfs.io.costs import read_costs
 from jaxfs.selection.procedure import Procedure
 from jaxfs.selection.selector import objective_to_search
 
+_MOST_JOBS = 8  # each process imports the libraries again, and `auto` has few fits at a time
+
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.scheduler and not arguments.n_permutations and arguments.objective != "boosting":
+        warn(["Only --n-permutations and --objective boosting give the cluster any work."])
+    with cluster.using(arguments.scheduler):
+        return _select(arguments)
+
+
+def _select(arguments: argparse.Namespace) -> int:
     device = hardware.use(arguments.device)
     X, y, groups, dataset = table.read(arguments)
     selector = _selector(arguments, X, dataset.target)
@@ -84,10 +95,15 @@ def _selector(arguments: argparse.Namespace, X: pd.DataFrame, target: Target) ->
     costs = arguments.feature_costs and read_costs(arguments.feature_costs, arguments.encoding)
     if costs and arguments.drop:  # one file of costs serves whatever is dropped
         costs = {name: cost for name, cost in costs.items() if name in X.columns}
+    objective, n_jobs = objective_of(arguments, target), arguments.n_jobs
+    if objective is not None and arguments.objective == "boosting":
+        objective.set_params(n_jobs=min(n_cores(), _MOST_JOBS) if n_jobs is None else n_jobs)
+    elif n_jobs is not None:
+        raise ValueError("--n-jobs is for --objective boosting. The others use every core as it is.")
     same_named = vars(arguments).keys() & FeatureSelector().get_params()
     return FeatureSelector(**{name: vars(arguments)[name] for name in same_named}).set_params(
         algorithm=algorithms.get(arguments.algorithm)(**parser.settings(arguments.set)),
-        objective=objective_of(arguments, target),
+        objective=objective,
         keep=keep,
         feature_groups=groups,
         feature_costs=costs,

@@ -4,8 +4,6 @@ import argparse
 import sys
 from pathlib import Path
 
-import jax
-
 from jaxfs import studies
 from jaxfs._utils.text import printable
 from jaxfs.cli import hardware, parser
@@ -16,8 +14,6 @@ SOME_CELLS_FAILED = 1
 
 def run(arguments: argparse.Namespace) -> int:
     changes = check_keys(parser.settings(arguments.set))
-    if arguments.distributed:
-        jax.distributed.initialize()
     hardware.use(arguments.device)
     try:
         results = studies.run(
@@ -26,15 +22,15 @@ def run(arguments: argparse.Namespace) -> int:
             data=arguments.data,
             quick=arguments.quick,
             redo=arguments.redo,
-            devices="all" if arguments.device == "all" or arguments.distributed else None,
+            devices="all" if arguments.device == "all" else None,
+            scheduler=arguments.scheduler,
             verbose=not arguments.quiet,
             **changes,
         )
     except KeyboardInterrupt:
         print("Finished cells are stored. The same command goes on from here.", file=sys.stderr)
         raise
-    if jax.process_index() == 0:
-        _show(results, results.folder / "report.html")
+    _show(results, results.folder / "report.html")
     return SOME_CELLS_FAILED if len(results.failures) else 0
 
 

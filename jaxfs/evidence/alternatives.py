@@ -14,7 +14,7 @@ from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.core.space import Space
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.basis import Basis
-from jaxfs.data.evaluators import ValidatedEvaluator
+from jaxfs.data.evaluators import PathEvaluator, ValidatedEvaluator
 from jaxfs.data.folds import stratified_sample
 from jaxfs.data.table import Table
 from jaxfs.objectives.base import Objective
@@ -104,7 +104,7 @@ def _swaps(
     evaluator: ValidatedEvaluator, mask: Mask, seed: int
 ) -> Iterator[tuple[int, int, float, float, float]]:
     assert evaluator.table is not None
-    is_slow = evaluator.seconds_per_mask is not None
+    is_slow = isinstance(evaluator, PathEvaluator) and evaluator.is_slow
     most = _MOST_TRIED_SLOWLY if is_slow else int(np.clip(_MOST_SWAPS // mask.sum(), 1, _MOST_TRIED))
     if not (pairs := list(_similar_pairs(evaluator.table, mask, most))):
         return

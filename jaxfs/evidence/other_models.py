@@ -26,8 +26,9 @@ def with_other_models(folds: OuterFolds, report: Assessment) -> Iterator[tuple[s
         try:
             _check_size(scorer.dataset, len(folds.trains), is_boosted)
             other = replace(scorer, objective=_objective(scorer, is_boosted))
+            is_fitted = repr(other.model(scorer.dataset)) == repr(scorer.model(scorer.dataset))
             with warnings.catch_warnings(action="ignore"):  # of models that the user did not choose
-                outcome: Assessment | str = folds.with_model(report, other)
+                outcome: Assessment | str = report if is_fitted else folds.with_model(report, other)
         except (ValueError, AttributeError) as error:  # a user's scorer may ask for what only its model has
             outcome = str(error)
         yield name, outcome

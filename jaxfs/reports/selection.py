@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from jaxfs._utils import cluster
 from jaxfs._utils.text import one_line, recorded_warnings, warn
 from jaxfs.core.checks import listing
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
@@ -42,6 +43,7 @@ def write_report(
     sample_weight: TargetLike = None,
     time: TargetLike = None,
     safeguards: bool = True,
+    scheduler: cluster.Scheduler = None,
     verbose: bool = True,
     **options: Any,
 ) -> Assessment:
@@ -53,7 +55,7 @@ def write_report(
         Of the page, such as "report.html".
     selector : estimator
         A `FeatureSelector`, or any scikit-learn selector. If it is not fitted, a clone is fitted on all rows.
-    X, y, groups, sample_weight, time, safeguards, verbose
+    X, y, groups, sample_weight, time, safeguards, scheduler, verbose
         As for `assess`.
     **options
         The other options of `assess`: `cv`, `scoring`, `final_estimator`, `n_permutations`, `random_state`.
@@ -82,12 +84,13 @@ def write_report(
         is_fitted = False
     of_model = {name: options.pop(name, None) for name in ("final_estimator", "scoring")}
     checks = {"as_fitted": is_fitted, "time": time, "safeguards": safeguards, "cv": options.get("cv")}
-    with recorded_warnings() as of_libraries:
-        procedure = Procedure.of(selector, own_copy(X), y, groups, sample_weight, **of_model, **checks)
-        selection = Selection.made(OuterFolds(procedure, **options), is_fitted)
-        assessment = selection.assess(verbose)
-    warn(selection.notices)
-    Report(selection, of_libraries).write(path)
+    with cluster.using(scheduler):
+        with recorded_warnings() as of_libraries:
+            procedure = Procedure.of(selector, own_copy(X), y, groups, sample_weight, **of_model, **checks)
+            selection = Selection.made(OuterFolds(procedure, **options), is_fitted)
+            assessment = selection.assess(verbose)
+        warn(selection.notices)
+        Report(selection, of_libraries).write(path)
     return assessment
 
 

@@ -18,8 +18,6 @@ _FEATURES_A_UNIT, _PRODUCTS_A_UNIT, _COMPILING = 500, 2e7, 1e5
 
 
 class Progress:
-    """It reads the folder, so it counts the cells of every host."""
-
     def __init__(self, cells: list[Cell], folder: Folder, shown: bool) -> None:
         self._folder, self._shown, self._n_cells = folder, shown, len(cells)
         finished = folder.finished()
@@ -33,10 +31,9 @@ class Progress:
         """On a terminal, progress shows as a bar inside this block."""
         return self._bar if self._shown and sys.stderr.isatty() else nullcontext()
 
-    def update(self, starting: Cell | None = None) -> bool:
-        """Say whether any cell is left."""
-        if starting and not self._shown:
-            return True
+    def update(self, current: Cell | None = None) -> None:
+        if not self._shown:
+            return
         failed, now = self._folder.failed(), perf_counter()
         left = self._costs.keys() - self._folder.finished() - failed
         n_done = self._n_cells - len(left)
@@ -47,14 +44,13 @@ class Progress:
             to_do, total = sum(self._costs[name] for name in left), sum(self._costs.values())
             seconds_left = (now - self._started) * to_do / (total - to_do)
             line += f", about {timedelta(seconds=round(seconds_left))} left"
-        if starting:
-            line += printable(f": {starting.method.label} on {starting.table.name}")
+        if current:
+            line += printable(f": {current.method.label} on {current.table.name}")
         if self._bar.live.is_started:
             self._bar.update(self._task, completed=n_done, description=line)
-        elif self._shown and (not left or now - self._last_line >= _SECONDS_BETWEEN_LINES):
+        elif not left or now - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = now
             print(line, file=sys.stderr, flush=True)
-        return bool(left)
 
 
 def _cost(cell: Cell) -> float:

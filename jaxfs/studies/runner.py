@@ -2,14 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import jax
-
-from jaxfs._utils.devices import Devices, on_any_host, resolve_devices
+from jaxfs._utils import cluster
+from jaxfs._utils.devices import Devices, resolve_devices
 from jaxfs._utils.identity import differences
 from jaxfs.core.checks import listing
 from jaxfs.migrations.defaults import written_out
@@ -35,6 +33,7 @@ def run(
     quick: bool = False,
     redo: bool = False,
     devices: Devices = "all",
+    scheduler: cluster.Scheduler = None,
     report: bool = True,
     verbose: bool = False,
     **changes: Any,
@@ -55,7 +54,9 @@ def run(
         If the folder holds results of other tables, settings or code, set them aside rather than refuse.
     devices : "all", int, list of jax.Device or None, default="all"
         Each runs one cell, which is all runs of one algorithm on one split, at a time. None is JAX's default
-        device. Under `jax.distributed`, every host makes this call, on a shared `out`.
+        device.
+    scheduler : str or dask Client, optional
+        A Dask cluster, by its address or a client. Its workers then run the cells, in place of `devices`.
     report : bool, default=True
         Write the report at the end.
     verbose : bool, default=False
@@ -72,6 +73,8 @@ def run(
     ------
     ValueError
         If the study is invalid, or the folder is in use or holds another study's results.
+    OSError
+        If the cluster cannot be reached, or is lost. Finished cells are stored.
 
     Examples
     --------
@@ -85,29 +88,22 @@ def run(
     """
     design, folder = read_study(study, quick, changes), Folder(Path(out).expanduser())
     mesh = resolve_devices(devices)
-    leads = mesh is None or not mesh.is_multi_process or jax.process_index() == 0
-    with naming_tables(), ExitStack() as stack:
-        with _on_all_hosts(mesh):
-            defaults = folder.defaults() or written_out(default_objective())
-            cells, manifest = _plan(
-                design.with_defaults(defaults),
-                design.home if data is None else Path(data).expanduser(),
-                defaults,
-            )
-            if leads:
-                stack.enter_context(folder.locked())
-                _check_stored_cells(folder, cells, manifest["missing"], redo)
-                folder.begin(manifest)
-        with _on_all_hosts(mesh):
-            if not leads and folder.manifest()["cells"] != manifest["cells"]:
-                raise ValueError("The hosts must share one folder, and see the same tables.")
-        run_cells(cells, folder, mesh, verbose and leads)
-        results = load(folder.path)
-        if len(failures := results.failures):
-            first = "the first being {algorithm} on {table}: {error}".format_map(failures.iloc[0])
-            warnings.warn(f"{len(failures)} of {len(cells)} cells failed, {first}", stacklevel=2)
-        if report and leads:
-            results.write_report()
+    if mesh is not None and mesh.is_multi_process:
+        raise ValueError("A study's devices must be this host's own. For many hosts, give a Dask scheduler.")
+    with cluster.using(scheduler), naming_tables():
+        defaults = folder.defaults() or written_out(default_objective())
+        home = design.home if data is None else Path(data).expanduser()
+        cells, manifest = _plan(design.with_defaults(defaults), home, defaults)
+        with folder.locked():
+            _check_stored_cells(folder, cells, manifest["missing"], redo)
+            folder.begin(manifest)
+            run_cells(cells, folder, mesh, scheduler is not None, verbose)
+            results = load(folder.path)
+            if len(failures := results.failures):
+                first = "the first being {algorithm} on {table}: {error}".format_map(failures.iloc[0])
+                warnings.warn(f"{len(failures)} of {len(cells)} cells failed, {first}", stacklevel=2)
+            if report:
+                results.write_report()
     return results
 
 
@@ -158,15 +154,3 @@ def _change(stored: Document, planned: Document) -> str | None:
         limits = ", ".join(planned[NOW_ENFORCED])
         return next(differences(stored, planned), f"an earlier jaxfs ran it without the study's {limits}")
     return next(differences(_WHEN_UNSET | stored, _WHEN_UNSET | planned), None)
-
-
-@contextmanager
-def _on_all_hosts(mesh: jax.sharding.Mesh | None) -> Iterator[None]:
-    """Hosts leave this block at one time, and if one fails, none is left waiting for it."""
-    try:
-        yield
-    except Exception:
-        on_any_host(True, mesh)
-        raise
-    if on_any_host(False, mesh):
-        raise ValueError("The study could not start on another host. Its error says why.")

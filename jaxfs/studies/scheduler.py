@@ -1,58 +1,94 @@
-"""Cells shared out among hosts and devices, and stored as they finish."""
+"""Cells shared out among a machine's devices or a cluster's workers, and stored as they finish."""
 
-import time
 import traceback
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
 from queue import SimpleQueue
 
 import jax
 from jax.sharding import Mesh
 
-from jaxfs.studies.cells import Worker
+from jaxfs._utils import cluster
+from jaxfs.studies.cells import Row, Worker
 from jaxfs.studies.folder import Folder
 from jaxfs.studies.plan import Cell
 from jaxfs.studies.progress import Progress
 from jaxfs.studies.table_warnings import about_table
 
-_POLL_SECONDS = 0.5
 
-
-def run_cells(cells: list[Cell], folder: Folder, mesh: Mesh | None, verbose: bool) -> None:
-    """Return once every cell has finished or failed, on whichever host."""
-    devices = [None] if mesh is None else mesh.local_devices
-    n_hosts, host = (jax.process_count(), jax.process_index()) if mesh and mesh.is_multi_process else (1, 0)
+def run_cells(cells: list[Cell], folder: Folder, mesh: Mesh | None, on_cluster: bool, verbose: bool) -> None:
+    """Return once every cell has finished or failed."""
+    progress, finished = Progress(cells, folder, verbose), folder.finished()
     # Tables of one width share the algorithms' compiled steps.
-    cells, finished = sorted(cells, key=lambda cell: cell.table.dataset.features.size), folder.finished()
-    mine = [cell for cell in cells[host::n_hosts] if cell.name not in finished]
-    first_of_width = {cell.table.dataset.features.size: cell for cell in reversed(mine)}
+    left = sorted((cell for cell in cells if cell.name not in finished), key=_width)
+    with progress.bar():
+        if left and on_cluster:
+            _on_cluster(left, folder, progress)
+        else:
+            _on_devices(left, folder, progress, [_default_device()] if mesh is None else mesh.local_devices)
+        progress.update()
+
+
+def _on_devices(cells: list[Cell], folder: Folder, progress: Progress, devices: list[jax.Device]) -> None:
+    first_of_width = {_width(cell): cell for cell in reversed(cells)}
     idle: SimpleQueue[Worker] = SimpleQueue()
     for device in devices:
-        idle.put(Worker(device or jax.default_device.value or jax.local_devices()[0]))
-    progress = Progress(cells, folder, verbose)
+        idle.put(Worker(device))
 
     def work(cell: Cell) -> None:
         worker = idle.get()
         try:
             progress.update(cell)
-            if len(devices) == 1 and cell is first_of_width[cell.table.dataset.features.size]:
+            if len(devices) == 1 and cell is first_of_width[_width(cell)]:
                 with about_table(cell.table.name):
-                    worker.compile_ahead([each for each in mine if each.fold is cell.fold])
-            _run_and_store(worker, cell, folder)
+                    worker.compile_ahead([each for each in cells if each.fold is cell.fold])
+            _store(cell, partial(worker.run, cell), folder)
         finally:
             idle.put(worker)
 
-    with progress.bar(), ThreadPoolExecutor(len(devices)) as pool:
+    with ThreadPoolExecutor(len(devices)) as pool:
         # One device works in this thread, where Ctrl-C stops it at once. Several finish their cells first:
         # an error or Ctrl-C cancels those not yet started.
-        list(map(work, mine) if len(devices) == 1 else pool.map(work, mine))
-        while progress.update() and n_hosts > 1:
-            time.sleep(_POLL_SECONDS)
+        list(map(work, cells) if len(devices) == 1 else pool.map(work, cells))
 
 
-def _run_and_store(worker: Worker, cell: Cell, folder: Folder) -> None:
+def _on_cluster(cells: list[Cell], folder: Folder, progress: Progress) -> None:
+    """Only this process writes, so the workers need not see the folder."""
+    for number, rows in cluster.as_completed(_Remote(cells), list(range(len(cells))), cells[0].study.home):
+        progress.update(cells[number])
+        _store(cells[number], rows, folder)
+
+
+@dataclass
+class _Remote:
+    """Runs cells by their numbers, on the device of the process that it is sent to."""
+
+    cells: list[Cell]
+
+    @cached_property
+    def _worker(self) -> Worker:
+        return Worker(_default_device())
+
+    def __call__(self, number: int) -> list[Row]:
+        return self._worker.run(self.cells[number])
+
+
+def _width(cell: Cell) -> int:
+    return cell.table.dataset.features.size
+
+
+def _default_device() -> jax.Device:
+    return jax.default_device.value or jax.local_devices()[0]
+
+
+def _store(cell: Cell, outcome: Callable[[], list[Row]], folder: Folder) -> None:
     try:
         with about_table(cell.table.name):
-            rows = worker.run(cell)
+            rows = outcome()
+    except cluster.ClusterError:
+        raise
     except Exception as error:
         if isinstance(error.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from None

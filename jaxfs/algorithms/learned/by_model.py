@@ -8,12 +8,14 @@
    penalties have the largest error of step 1 as their unit, and only costs have a size penalty.
 
 `Kernel` ranks the features and chooses a size in its own way, in place of steps 1 and 2.
-A slow model gets few sizes. A k-NN's ranking is one more path for it, tried at the sizes where it could win.
+A slow model's path halves the size, and the sizes between are tried only around the one that is chosen. A
+k-NN's ranking is one more path for it, tried at the sizes where it could win.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -30,9 +32,10 @@ from jaxfs.data.evaluators import Merits, PathEvaluator, Paths, Priors, RankingE
 
 Kind = TypeVar("Kind")
 Merit = Float[np.ndarray, " u"]
+Rankings = Float[np.ndarray, "parts u"]
 Errors = Float[np.ndarray, "parts sizes"]
 
-_KNN = "k-NN"
+_KNN, _AS_RANKED = "k-NN", "as ranked"
 _N_SIZES, _SLOW_SIZE_RATIO, _N_KNN_SIZES = 31, 1.3, 2
 _N_RANKED_SIZES, _EVERY_SIZE_UP_TO = 11, 16
 _N_SLOW_FIRST, _N_SLOW_GENERATIONS, _N_DEAREST = 3, 3, 5
@@ -89,8 +92,7 @@ class _FromRanking(_SetUp[RankingEvaluator]):
 class _FromPaths(_SetUp[PathEvaluator]):
     @property
     def n_scored(self) -> int:
-        n_sizes = len(self.sizes) * len(self.evaluator.path_kinds) + _N_KNN_SIZES * self.evaluator.is_slow
-        return len(self.parts) * n_sizes
+        return len(self.parts) * len(self.sizes) * len(self.evaluator.path_kinds)
 
     @cached_property
     def parts(self) -> list[tuple[Rows, object]]:
@@ -99,28 +101,11 @@ class _FromPaths(_SetUp[PathEvaluator]):
     @cached_property
     def sizes(self) -> Sizes:
         space = self.problem.space
-        if self.evaluator.is_slow:
-            count = np.log(space.most / space.fewest) / np.log(_SLOW_SIZE_RATIO)
-            return space.log_sizes(1 + int(np.ceil(count)))
         # Few wide subsets can win, and each doubling of the size compiles a program.
         return np.union1d(space.log_sizes(_N_SIZES, max(15, len(self.parts[0][0]) // 2)), space.most)
 
-    @cached_property
-    def knn_merits(self) -> Float[np.ndarray, "parts u"]:
-        problem, row_sets = self.problem, [rows for rows, _ in self.parts]
-        training, draws = prepare_training(self.evaluator, problem.space, row_sets, problem.seed)
-        return np.stack([train(training, each) for each in draws])[:, : problem.space.n_units]
-
     def paths(self, kind: str, row_sets: list[Rows], priors: Priors) -> Paths:
-        """A checkpoint keeps a slow model's, as one array."""
-
-        def follow(sizes: Sizes) -> Float[np.ndarray, "sets sizes u+1"]:
-            return np.dstack(self.evaluator.paths(kind, row_sets, self.problem.space, sizes, priors))
-
-        found = (
-            self.problem.log.shortcut(follow, self.sizes) if self.evaluator.is_slow else follow(self.sizes)
-        )
-        return found[..., :-1], found[..., -1]
+        return self.evaluator.paths(kind, row_sets, self.problem.space, self.sizes, priors)
 
     def subsets(self, merits: Merits, positions: Int[np.ndarray, " p"]) -> Bool[np.ndarray, "p u"]:
         """The merits may be those of several paths, one after another."""
@@ -144,30 +129,87 @@ class _FromPaths(_SetUp[PathEvaluator]):
         return list(errors)[path], size
 
     def __call__(self) -> Start:
-        row_sets, n_sizes = [rows for rows, _ in self.parts], len(self.sizes)
-        priors = self.knn_merits if self.evaluator.is_slow else None
-        kinds = self.evaluator.path_kinds
-        paths = zip(*(self.paths(kind, row_sets, priors) for kind in kinds), strict=True)
+        row_sets, kinds = [rows for rows, _ in self.parts], self.evaluator.path_kinds
+        paths = zip(*(self.paths(kind, row_sets, None) for kind in kinds), strict=True)
         together = self.held_out_errors(*map(np.hstack, paths))  # which fills the evaluator's blocks better
         errors = dict(zip(kinds, np.hsplit(together, len(kinds)), strict=True))
         kind, chosen = self.choose(errors)
-        if priors is not None:
-            known = np.full((len(row_sets), n_sizes), np.inf)
-            known[:, max(0, chosen + 1 - _N_KNN_SIZES) : chosen + 1] = np.nan
-            errors[_KNN] = self.held_out_errors(priors[:, None].repeat(n_sizes, axis=1), known)
-            kind, chosen = self.choose(errors)
-            priors = priors.mean(axis=0, keepdims=True)
-        if priors is not None and kind == _KNN:
-            merits = priors.repeat(n_sizes, axis=0)
-        else:
-            merits = self.paths(kind, [np.arange(self.evaluator.layout.dataset.n_rows)], priors)[0][0]
+        merits = self.paths(kind, [np.arange(self.evaluator.layout.dataset.n_rows)], None)[0][0]
+        others = np.linspace(0, len(self.sizes) - 1, self.problem.population_size).astype(int)
+        return self.start_at(merits, chosen, others, errors)
+
+    def start_at(
+        self, merits: Merits, chosen: int, others: Int[np.ndarray, " p"], errors: dict[str, Errors]
+    ) -> Start:
         means = np.ma.masked_invalid(np.hstack(list(errors.values()))).mean(axis=0)
-        if self.evaluator.is_slow:
-            others = chosen * np.arange(1, _N_SLOW_FIRST) // _N_SLOW_FIRST
-        else:
-            others = np.linspace(0, len(self.sizes) - 1, self.problem.population_size).astype(int)
         masks = self.subsets(merits, np.append(chosen, np.setdiff1d(others, chosen)))
         return self.start(masks, merits[chosen], merits[-1], largest_error=abs(means).filled(0).max())
+
+
+class _FromSlowPaths(_FromPaths):
+    """Its subsets are nested, so a path is one ranking. A size that was not tried has an infinite error."""
+
+    @property
+    def n_scored(self) -> int:
+        """About: the sizes that are tried depend on the errors."""
+        return len(self.parts) * min(len(self.sizes) + _N_KNN_SIZES, len(self.coarse) + 2 * _N_KNN_SIZES)
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        space = self.problem.space
+        count = np.log(space.most / space.fewest) / np.log(_SLOW_SIZE_RATIO)
+        return space.log_sizes(1 + int(np.ceil(count)))
+
+    @cached_property
+    def coarse(self) -> list[int]:
+        """Positions of sizes, each of which is at least half of the next, if there is such a one."""
+        found = [len(self.sizes) - 1]
+        while found[0]:
+            found.insert(0, min(int(self.sizes.searchsorted(self.sizes[found[0]] // 2)), found[0] - 1))
+        return found
+
+    def knn_merits(self) -> Rankings:
+        problem, row_sets = self.problem, [rows for rows, _ in self.parts]
+        training, draws = prepare_training(self.evaluator, problem.space, row_sets, problem.seed)
+        return np.stack([train(training, each) for each in draws])[:, : problem.space.n_units]
+
+    def follow(self, kind: str, row_sets: list[Rows], sizes: Sizes, priors: Rankings) -> Paths:
+        """A checkpoint keeps it, as one array."""
+
+        def follow(sizes: Sizes) -> Float[np.ndarray, "sets sizes u+1"]:
+            return np.dstack(self.evaluator.paths(kind, row_sets, self.problem.space, sizes, priors))
+
+        found = self.problem.log.shortcut(follow, sizes)
+        return found[..., :-1], found[..., -1]
+
+    def try_sizes(self, kind: str, priors: Rankings, positions: list[int], errors: Errors) -> Rankings:
+        """Fills in the errors there."""
+        row_sets = [rows for rows, _ in self.parts]
+        merits, errors[:, positions] = self.follow(kind, row_sets, self.sizes[positions], priors)
+        errors[:] = self.held_out_errors(merits[:, :1].repeat(len(self.sizes), axis=1), errors)
+        return merits[:, 0]
+
+    def __call__(self) -> Start:
+        (kind,), priors, n_sizes = self.evaluator.path_kinds, self.knn_merits(), len(self.sizes)
+        errors = {each: np.full((len(priors), n_sizes), np.inf) for each in (kind, _KNN)}
+        rankings, tried = self.try_sizes(kind, priors, self.coarse, errors[kind]), self.coarse
+        while between := _halfway(tried, chosen := self.choose({kind: errors[kind]})[1]):
+            self.try_sizes(_AS_RANKED, rankings, between, errors[kind])
+            tried = sorted(tried + between)
+        near = list(range(chosen + 1))[-_N_KNN_SIZES:]
+        self.try_sizes(_AS_RANKED, priors, near, errors[_KNN])
+        (kind, chosen), merit = self.choose(errors), priors.mean(axis=0)
+        if kind != _KNN:  # in small steps near the chosen size, and one more, which ranks that subset
+            sizes = self.sizes[max(0, chosen - 1) :]
+            every_row = [np.arange(self.evaluator.layout.dataset.n_rows)]
+            merit = self.follow(kind, every_row, sizes[sizes <= 2 * self.sizes[chosen]], merit[None])[0][0, 0]
+        others = chosen * np.arange(1, _N_SLOW_FIRST) // _N_SLOW_FIRST
+        return self.start_at(np.tile(merit, (n_sizes, 1)), chosen, others, errors)
+
+
+def _halfway(tried: list[int], chosen: int) -> list[int]:
+    """From the chosen position to the nearest on either side that was tried."""
+    return [(low + high) // 2 for low, high in pairwise(tried) if chosen in (low, high) and high > low + 1]
 
 
 def set_up(
@@ -182,16 +224,15 @@ def set_up(
     penalties = size_penalty * has_costs, change_penalty if searches else np.inf
     fitness = problem.fitness.with_penalties(problem.space, width, *penalties)
     given = leniency, blank, fitness
-    start = (
-        _FromPaths(problem, evaluator, *given)
-        if isinstance(evaluator, PathEvaluator)
-        else _FromRanking(problem, evaluator, *given)
-    )
-    n_first, n_generations = (
-        (_N_SLOW_FIRST, _N_SLOW_GENERATIONS)
-        if isinstance(evaluator, PathEvaluator) and evaluator.is_slow
-        else (problem.population_size, N_GENERATIONS)
-    )
+    start: _FromPaths | _FromRanking
+    n_first, n_generations = problem.population_size, N_GENERATIONS
+    if not isinstance(evaluator, PathEvaluator):
+        start = _FromRanking(problem, evaluator, *given)
+    elif evaluator.is_slow:
+        start = _FromSlowPaths(problem, evaluator, *given)
+        n_first, n_generations = _N_SLOW_FIRST, _N_SLOW_GENERATIONS
+    else:
+        start = _FromPaths(problem, evaluator, *given)
     budget = problem.max_evaluations or n_first + searches * n_generations * problem.population_size
     problem = replace(
         problem, space=problem.space.padded(width), fitness=fitness, max_evaluations=budget, smooth=True

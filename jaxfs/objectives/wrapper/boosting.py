@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from jaxfs._utils.threads import openmp_threads_for
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.evaluator import Mask
-from jaxfs.data.aliases import TableLike, TargetLike
+from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.encoder import Matrix, by_name, encoded
 from jaxfs.data.features import Schema
@@ -24,12 +24,24 @@ from jaxfs.objectives.array_model import ArrayModel, Outputs
 from jaxfs.objectives.tree_sums import TreeSums, gains
 
 _MOST_BINS, _ROWS_PER_BIN, _COMPARED_ROWS = 255, 10, 100
+_DRAFT_ROUNDS, _DRAFT_RATE, _DRAFT_LEAVES, _ROWS_PER_DRAFT_LEAF = 25, 0.3, (8, 31), 64
 Examples = tuple[Numbers, np.ndarray, np.ndarray | None]  # x, y and the weights
 
 
 def boosting_model(target: Target) -> Pipeline:
     target.check_uncensored("Boosting")
     return make_pipeline(Categories(), BoostedModel(target.task))
+
+
+def is_boosting_model(model: Estimator) -> bool:
+    return isinstance(model, Pipeline) and isinstance(model[-1], BoostedModel)
+
+
+def draft_of(model: Pipeline, n_rows: int) -> Pipeline:
+    """With fewer and smaller trees, in longer steps. It is enough for comparing subsets."""
+    n_leaves = int(np.clip(n_rows // _ROWS_PER_DRAFT_LEAF, *_DRAFT_LEAVES))
+    settings = {"learning_rate": _DRAFT_RATE, "max_leaf_nodes": n_leaves}
+    return make_pipeline(model[0], BoostedModel(model[-1].task, _DRAFT_ROUNDS, settings))
 
 
 @dataclass(eq=False, repr=False)
@@ -72,6 +84,10 @@ class BoostedModel(ArrayModel):
     @property
     def n_rounds(self) -> int:
         return max(len(sums.roots) for sums in self.sums_)
+
+    @property
+    def feature_importances_(self) -> Float[np.ndarray, " d"]:
+        return np.asarray(self.gains_)
 
     def outputs(self, x: Matrix) -> Outputs:
         x = self._binned(x)

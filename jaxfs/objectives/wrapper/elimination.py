@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -18,6 +19,7 @@ from jaxfs.data.folds import Fold, Rows
 from jaxfs.data.frames import as_frame
 from jaxfs.objectives.conventions import ClassCodes
 from jaxfs.objectives.model_scorer import ModelScorer
+from jaxfs.objectives.wrapper.boosting import Categories
 
 Importances = Float[np.ndarray, " columns"]
 TargetUnits = Float[np.ndarray, "targets 1"] | float  # by which several targets count alike
@@ -26,32 +28,33 @@ _LEAST_KEPT = 0.5  # the share of the units that one step keeps
 _MOST_PERMUTED, _MOST_PERMUTED_ROWS = 64, 500
 
 
-def eliminate(
-    scorer: ModelScorer,
-    rows: Rows,
-    test: Rows | None,
-    inner_folds: list[Fold],
-    space: Space,
-    sizes: Sizes,
-    prior: Float[np.ndarray, " u"],
-) -> tuple[Merits, Float[np.ndarray, " sizes"]]:
-    """The merits at each size, and the score there on the `test` rows, which take no other part.
+class Part(NamedTuple):
+    rows: Rows
+    test: Rows | None
+    inner_folds: list[Fold]  # of `rows`, for permutation importance
+    prior: Float[np.ndarray, " u"]  # breaks ties, and stands in for that while it would take too long
 
-    `prior` breaks ties, and stands in for permutation importance while that would take too long.
-    `inner_folds` are splits of `rows` for it.
+
+def eliminate(
+    scorers: list[ModelScorer], space: Space, sizes: Sizes, part: Part
+) -> tuple[Merits, Float[np.ndarray, "sizes scorers"]]:
+    """The merits at each size, and the scores there on the test rows, which take no other part.
+
+    The subsets are nested, so the first merits hold for every size.
     """
+    (rows, test, inner_folds, prior), scorer = part, scorers[0]
     unit, train = space.units, scorer.dataset.take(rows)
     merit, size = np.argsort(np.argsort(prior)).astype(float), space.n_units
-    merits, scores = np.empty((len(sizes), len(merit))), np.full(len(sizes), np.nan)
+    merits, scores = np.empty((len(sizes), len(merit))), np.full((len(sizes), len(scorers)), np.nan)
     target_units = spread(y, "standard")[:, None] if (y := train.target.values).ndim > 1 else 1.0
     while True:
-        chosen = np.isin(np.arange(len(merit)), np.lexsort((-merit, ~space.kept))[:size])
+        chosen = best_units(space, merit, size)
         merits[sizes == size], mask = merit, chosen[unit]
         if size == sizes.min() and test is None:
             return merits, scores
         trial = scorer.trial(train, rows[:1] if test is None else test, mask)
         if test is not None and size in sizes:
-            scores[sizes == size] = scorer.score(trial)
+            scores[sizes == size] = [each.score(trial) for each in scorers]
         if size == sizes.min():
             return merits, scores
         importances = own_importances(trial.model, train.columns(mask).X, target_units)
@@ -61,6 +64,11 @@ def eliminate(
             totals = np.bincount(unit[mask], np.nan_to_num(importances), len(merit))
             merit[np.lexsort((merit, totals, chosen))[-size:]] = merit.max() + 1 + np.arange(size)
         size = max(sizes[sizes < size].max(), int(_LEAST_KEPT * size))
+
+
+def best_units(space: Space, merit: Float[np.ndarray, " u"], size: int) -> Mask:
+    """Whatever they cost, and however many a subset may hold."""
+    return np.argsort(np.lexsort((-merit, ~space.kept))) < size
 
 
 def own_importances(model: Estimator, X: TableLike, target_units: TargetUnits = 1.0) -> Importances | None:
@@ -101,6 +109,8 @@ def _squared_coefficients(model: Estimator, target_units: TargetUnits) -> Float[
 
 def _origins(steps: Pipeline, X: TableLike) -> Int[np.ndarray, " outputs"] | None:
     """The column that each output of a Pipeline's transformers comes from, as far as its name tells."""
+    if len(steps) == 1 and isinstance(steps[0], Categories):
+        return np.arange(np.shape(X)[1])
     if len(steps) == 1 and isinstance(steps[0], Encoder):
         return steps[0].feature_of_column_
     try:

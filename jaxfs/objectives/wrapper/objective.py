@@ -1,18 +1,19 @@
 """`Wrapper`: any scikit-learn estimator as the objective."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial
 from time import perf_counter
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from jaxtyping import ArrayLike, Bool
-from joblib import effective_n_jobs
+from jaxtyping import ArrayLike, Bool, Float
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.parallel import Parallel, delayed
 
+from jaxfs._utils import cluster
+from jaxfs._utils.identity import digest
 from jaxfs.core.evaluator import Evaluation, Mask, as_masks
 from jaxfs.core.fitness import weigh
 from jaxfs.core.space import Space
@@ -28,7 +29,12 @@ from jaxfs.objectives.model_scorer import ModelScorer
 from jaxfs.objectives.narrowing import narrowed
 from jaxfs.objectives.scorers import Scorer, resolve_scorer, task_of
 from jaxfs.objectives.scoring import BRIER, perfect_score
-from jaxfs.objectives.wrapper.elimination import eliminate
+from jaxfs.objectives.wrapper.boosting import draft_of, is_boosting_model
+from jaxfs.objectives.wrapper.elimination import Part, best_units, eliminate
+
+T = TypeVar("T")
+R = TypeVar("R")
+Fit = tuple[list[Fold], Mask]  # folds that are scored as one
 
 
 @dataclass(eq=False, repr=False)
@@ -48,7 +54,9 @@ class Wrapper(Objective):
         One of `KNN`'s names or scikit-learn's, or a function of (model, X, y) for which higher is better.
         By default "accuracy", "r2" in regression, and Harrell's "concordance" in survival.
     n_jobs : int, optional
-        Processes that score masks side by side; -1 for all cores.
+        Processes that fit side by side; -1 for all cores.
+    scheduler : str or dask Client, optional
+        A Dask cluster, by its address or a client, whose workers do the fits. A copy keeps the address.
     alpha : float, default=0.99
         fitness = alpha * error + (1 - alpha) * the share of features selected.
     loss_unit : float, optional
@@ -73,6 +81,7 @@ class Wrapper(Objective):
     cv: CV = 5
     scoring: str | Scorer | None = None
     n_jobs: int | None = None
+    scheduler: cluster.Scheduler = None
     alpha: float = 0.99
     loss_unit: float | None = None
     task: str = "auto"
@@ -105,7 +114,23 @@ class Wrapper(Objective):
         if source.loss_units is not None:
             _, loss = resolve_scorer(self.scoring, None, dataset.target)
             smooth = replace(scorer, given_scoring=RelativeLoss(loss, source.loss_units))
-        return WrapperEvaluator(len(dataset.names), source, scorer, smooth, folds.explicit, self.n_jobs)
+        scorers = [scorer] if smooth is scorer else [scorer, smooth]
+        guides = scorers
+        if is_boosting_model(own.estimator):
+            draft = copy(own).set_params(estimator=draft_of(own.estimator, dataset.n_rows))
+            guides = [replace(smooth, objective=draft)]
+        return WrapperEvaluator(len(dataset.names), source, own, scorers, guides, folds.explicit)
+
+    def map(self, function: Callable[[T], R], tasks: Iterable[T]) -> Iterable[R]:
+        """Side by side, on its cluster or in its processes."""
+        with cluster.using(self.scheduler):
+            return list(cluster.mapped(function, tasks, self.n_jobs))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"scheduler": cluster.address_of(self.scheduler)}
+
+    def __sklearn_clone__(self) -> Self:
+        return BaseEstimator.__sklearn_clone__(copy(self))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,10 +139,11 @@ class WrapperEvaluator(PathEvaluator[list[Fold], Validation]):
 
     n_features: int
     source: Validation
-    scorer: ModelScorer
-    smooth_scorer: ModelScorer
+    objective: Wrapper
+    scorers: list[ModelScorer]  # of one model: the user's, and then any smoother one
+    guides: list[ModelScorer]  # for paths and parts: the same, or the smoother one of a quicker model
     folds: list[Fold]
-    n_jobs: int | None
+    known: dict[tuple[ModelScorer, str], float] = field(default_factory=dict)  # scores that paths found
 
     path_kinds = ("elimination",)
     is_slow = True
@@ -125,13 +151,22 @@ class WrapperEvaluator(PathEvaluator[list[Fold], Validation]):
     def evaluate(self, masks: Bool[ArrayLike, "*batch d"]) -> Evaluation:
         masks = as_masks(masks, self.n_features)
         filled = masks.any(axis=-1)
-        scorers = [self.scorer] if self.source.loss_units is None else [self.scorer, self.smooth_scorer]
-        jobs = (
-            delayed(_errors)(scorers, self.folds, mask, self.source.folds.is_pooled) for mask in masks[filled]
-        )
+        scorers = self.scorers[:1] if self.source.loss_units is None else self.scorers
+        splits = [self.folds] if self.source.folds.is_pooled else [[fold] for fold in self.folds]
+        scores = self._scores(scorers, [(folds, mask) for mask in masks[filled] for folds in splits])
         errors = np.zeros((*filled.shape, len(scorers)))
-        errors[filled] = np.reshape(Parallel(self.n_jobs)(jobs), (-1, len(scorers)))
+        perfect = np.array([perfect_score(each.scoring) for each in scorers])
+        errors[filled] = perfect - scores.reshape(-1, len(splits), len(scorers)).mean(axis=1)
         return weigh(errors[..., 0], masks.mean(axis=-1), self.source.alpha, relative=errors[..., -1])
+
+    def _scores(self, scorers: list[ModelScorer], fits: list[Fit]) -> Float[np.ndarray, "fits scorers"]:
+        """What a path has fitted is not fitted again."""
+        known = [self.known.get((each, name), np.nan) for name in map(_name, fits) for each in scorers]
+        scores = np.reshape(known, (-1, len(scorers)))
+        if len(new := np.flatnonzero(np.isnan(scores).any(axis=1))):
+            score = partial(_fitted_scores, scorers, self.source.folds.is_pooled)
+            scores[new] = list(self.objective.map(score, [fits[i] for i in new]))
+        return scores
 
     def parts(self, seed: int) -> list[tuple[Rows, list[Fold]]]:
         parts, strata = self.source.folds.few(seed), self.source.dataset.target.strata
@@ -142,16 +177,35 @@ class WrapperEvaluator(PathEvaluator[list[Fold], Validation]):
         return [(train, [fold for fold in self.folds if fold[1][0] in test]) for train, test in parts]
 
     def on_part(self, part: list[Fold]) -> Self:
-        return replace(self, folds=part, scorer=self.smooth_scorer)
+        return replace(self, folds=part, scorers=self.guides[-1:])
 
     def paths(self, kind: str, row_sets: list[Rows], space: Space, sizes: Sizes, priors: Priors) -> Paths:
+        """Any other kind than elimination takes the priors' own order."""
         assert priors is not None
-        scorer, folds = self.smooth_scorer, [] if self.source.folds.is_pooled else self.folds
-        tests = (next((test for train, test in folds if train is rows), None) for rows in row_sets)
-        each = zip(row_sets, tests, map(self._inner_folds, row_sets), priors, strict=True)
-        jobs = (delayed(eliminate)(scorer, *rows, space, sizes, prior) for *rows, prior in each)
-        merits, scores = zip(*Parallel(self.n_jobs)(jobs), strict=True)
-        return np.stack(merits), perfect_score(scorer.scoring) - np.stack(scores)
+        guides, folds = self.guides, [] if self.source.folds.is_pooled else self.folds
+        tested = [next(([fold] for fold in folds if fold[0] is rows), []) for rows in row_sets]
+
+        def fits(merits: Float[np.ndarray, "sets sizes u"]) -> list[Fit]:
+            return [
+                (fold, best_units(space, merit, size)[space.units])
+                for fold, own in zip(tested, merits, strict=True)
+                for merit, size in zip(own, sizes, strict=True)
+            ]
+
+        if kind in self.path_kinds:
+            tests = (fold[0][1] if fold else None for fold in tested)
+            parts = map(Part, row_sets, tests, map(self._inner_folds, row_sets), priors)
+            found = self.objective.map(partial(eliminate, guides, space, sizes), parts)
+            merits, scores = map(np.stack, zip(*found, strict=True))
+        else:
+            merits = priors[:, None].repeat(len(sizes), axis=1)
+            scores = np.full((*merits.shape[:2], len(guides)), np.nan)
+            if all(tested):
+                scores = self._scores(guides, fits(merits)).reshape(scores.shape)
+        if all(tested):
+            keys = ((each, name) for name in map(_name, fits(merits)) for each in guides)
+            self.known.update(zip(keys, scores.flat, strict=True))
+        return merits, perfect_score(guides[-1].scoring) - scores[..., -1]
 
     def _inner_folds(self, rows: Rows) -> list[Fold]:
         """They keep groups whole, and test on later rows if the evaluator's own folds do."""
@@ -168,11 +222,18 @@ class WrapperEvaluator(PathEvaluator[list[Fold], Validation]):
     def seconds_per_mask(self) -> float:
         """From one fit, on all features, so usually too high."""
         started, (train, test) = perf_counter(), self.folds[0]
-        self.scorer.trial(self.source.dataset.take(train), test, np.ones(self.n_features, dtype=bool))
-        return (perf_counter() - started) * len(self.folds) / effective_n_jobs(self.n_jobs)
+        self.scorers[0].trial(self.source.dataset.take(train), test, np.ones(self.n_features, dtype=bool))
+        seconds = (perf_counter() - started) * len(self.folds)
+        with cluster.using(self.objective.scheduler):
+            return seconds / cluster.n_workers(self.objective.n_jobs)
 
 
-def _errors(scorers: list[ModelScorer], folds: list[Fold], mask: Mask, pooled: bool) -> list[float]:
-    """Each scorer's, of the same fits."""
+def _name(fit: Fit) -> str:
+    return digest(*fit[0][0], fit[1])
+
+
+def _fitted_scores(scorers: list[ModelScorer], pooled: bool, fit: Fit) -> list[float]:
+    """Each scorer's, of the same models."""
+    folds, mask = fit
     trials = [scorers[0].trial(scorers[0].dataset.take(train), test, mask) for train, test in folds]
-    return [perfect_score(each.scoring) - each.scores(trials, pooled).mean() for each in scorers]
+    return [each.scores(trials, pooled).mean() for each in scorers]
