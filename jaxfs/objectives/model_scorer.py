@@ -1,6 +1,7 @@
 """Scores of subsets on test rows, by a model that is fitted, scaling and all, on training rows alone."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -53,6 +54,17 @@ class ModelScorer:
         """Unfitted, for its columns."""
         return self.objective.model(dataset.target.task, dataset.cells.names, dataset.mask)
 
+    def _fresh_model(self, dataset: Dataset) -> BaseEstimator:
+        """A user's model is narrowed and seeded once for all the folds of a subset."""
+        if not self.objective.takes_table_as_given:
+            return self.model(dataset)
+        key, last = (dataset.cells.names, dataset.features.tobytes()), vars(self).get("_last_model")
+        if last is None or last[0] != key:
+            last = self._last_model = key, self.model(dataset)
+        with suppress(RuntimeError):  # CatBoost's, if narrowing has left it a dict
+            return clone(last[1])
+        return self.model(dataset)
+
     def trial(self, train: Dataset, test: Rows, mask: Mask) -> Trial:
         """`train` has all the columns."""
         tested, y = self.dataset.take(test), train.target.y
@@ -66,7 +78,7 @@ class ModelScorer:
         train, tested, weights = train.columns(mask), tested.columns(mask), train.weights
         # After preprocessing, the two sides are tables of their own, whose categories have other codes.
         X = train.X if self.objective.takes_table_as_given or self.preprocessing is not None else train
-        model = self.model(train) if mask.any() else None
+        model = self._fresh_model(train) if mask.any() else None
         if model is None or drops_every_column(model, X):
             return Trial(_constant(train, tested), tested.X, test)
         try:

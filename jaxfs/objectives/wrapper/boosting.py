@@ -85,10 +85,6 @@ class BoostedModel(ArrayModel):
     def n_rounds(self) -> int:
         return max(len(sums.roots) for sums in self.sums_)
 
-    @property
-    def feature_importances_(self) -> Float[np.ndarray, " d"]:
-        return np.asarray(self.gains_)
-
     def outputs(self, x: Matrix) -> Outputs:
         x = self._binned(x)
         outputs = np.hstack([sums(x) for sums in self.sums_])

@@ -5,9 +5,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float, Int
 from scipy import sparse
 from sklearn.pipeline import Pipeline
+from sklearn.utils import gen_batches
 
 from jaxfs.core.evaluator import Mask
 from jaxfs.core.space import Space
@@ -18,8 +20,7 @@ from jaxfs.data.features import spread
 from jaxfs.data.folds import Fold, Rows
 from jaxfs.data.frames import as_frame
 from jaxfs.objectives.conventions import ClassCodes
-from jaxfs.objectives.model_scorer import ModelScorer
-from jaxfs.objectives.wrapper.boosting import Categories
+from jaxfs.objectives.model_scorer import ModelScorer, Trial
 
 Importances = Float[np.ndarray, " columns"]
 TargetUnits = Float[np.ndarray, "targets 1"] | float  # by which several targets count alike
@@ -47,17 +48,19 @@ def eliminate(
     merit, size = np.argsort(np.argsort(prior)).astype(float), space.n_units
     merits, scores = np.empty((len(sizes), len(merit))), np.full((len(sizes), len(scorers)), np.nan)
     target_units = spread(y, "standard")[:, None] if (y := train.target.values).ndim > 1 else 1.0
+    has_own = True  # importances, until a fit shows otherwise
     while True:
         chosen = best_units(space, merit, size)
         merits[sizes == size], mask = merit, chosen[unit]
-        if size == sizes.min() and test is None:
-            return merits, scores
-        trial = scorer.trial(train, rows[:1] if test is None else test, mask)
-        if test is not None and size in sizes:
+        is_scored, is_last = test is not None and size in sizes, size == sizes.min()
+        if is_scored or (has_own and not is_last):
+            trial = scorer.trial(train, rows[:1] if test is None else test, mask)
+        if is_scored:
             scores[sizes == size] = [each.score(trial) for each in scorers]
-        if size == sizes.min():
+        if is_last:
             return merits, scores
-        importances = own_importances(trial.model, train.columns(mask).X, target_units)
+        importances = own_importances(trial.model, train.columns(mask).X, target_units) if has_own else None
+        has_own = importances is not None
         if importances is None and mask.sum() <= _MOST_PERMUTED:
             importances = permutation_importances(scorer, inner_folds, mask)
         if importances is not None:
@@ -109,8 +112,6 @@ def _squared_coefficients(model: Estimator, target_units: TargetUnits) -> Float[
 
 def _origins(steps: Pipeline, X: TableLike) -> Int[np.ndarray, " outputs"] | None:
     """The column that each output of a Pipeline's transformers comes from, as far as its name tells."""
-    if len(steps) == 1 and isinstance(steps[0], Categories):
-        return np.arange(np.shape(X)[1])
     if len(steps) == 1 and isinstance(steps[0], Encoder):
         return steps[0].feature_of_column_
     try:
@@ -147,15 +148,20 @@ def permutation_importances(scorer: ModelScorer, folds: list[Fold], mask: Mask) 
         except ValueError:  # the user's own folds are larger, and a fault on those is raised
             continue
         if np.isfinite(whole):
-            X, order = trial.X.toarray() if sparse.issparse(trial.X) else trial.X, rng.permutation(len(held))
-            shuffled = (_with_column_shuffled(X, j, order) for j in range(mask.sum()))
-            return whole - np.array([scorer.score(trial._replace(X=each)) for each in shuffled])
+            X = trial.X.toarray() if sparse.issparse(trial.X) else trial.X
+            # One call predicts them all, since a call costs more than a few hundred rows.
+            copies = Trial(trial.model, _shuffled(X, rng.permutation(len(held))), np.tile(held, mask.sum()))
+            return whole - scorer.partial_scores([copies], gen_batches(len(copies.rows), len(held)))
     return None
 
 
-def _with_column_shuffled(X: TableLike, j: int, order: Rows) -> TableLike:
+def _shuffled(X: TableLike, order: Rows) -> TableLike:
+    """A copy of the table for each column, one below the other, with that column in the other order."""
+    n_rows, n_columns = np.shape(X)
+    is_shuffled = np.eye(n_columns, dtype=bool).repeat(n_rows, axis=0)
+    rows = np.where(is_shuffled, np.tile(order, n_columns)[:, None], np.tile(range(n_rows), n_columns)[:, None])
     if isinstance(X, np.ndarray):
-        return np.where(np.arange(X.shape[1]) == j, X[order], X)
-    X = as_frame(X).copy(deep=False)
-    X.isetitem(j, X.iloc[order, j].array)
-    return X
+        return np.take_along_axis(X, rows, axis=0)
+    X = as_frame(X)
+    columns = (X.iloc[own, j].reset_index(drop=True) for j, own in enumerate(rows.T))
+    return pd.concat(columns, axis=1).set_axis(X.columns, axis=1)
