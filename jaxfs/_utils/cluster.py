@@ -4,6 +4,7 @@ The function is sent once and the tasks one by one, so the function should hold 
 again if its worker dies.
 """
 
+import gc
 import pickle
 import socket
 import sys
@@ -14,6 +15,7 @@ from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -22,6 +24,8 @@ from weakref import WeakValueDictionary
 from joblib import effective_n_jobs
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
+
+from jaxfs._utils import threads
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -78,6 +82,17 @@ def mapped(function: Callable[[T], R], tasks: Iterable[T], n_jobs: int | None = 
         yield from map(function, tasks)
     else:
         yield from Parallel(n_jobs)(map(delayed(function), tasks))
+
+
+def start_processes(n_jobs: int | None, module: str) -> None:
+    """Those of `mapped` import the module while the caller goes on."""
+    if _client.get() is None and n_workers(n_jobs) > 1:
+        threads.submit(list, mapped(_import_for_good, [module] * n_workers(n_jobs), n_jobs))
+
+
+def _import_for_good(module: str) -> None:
+    import_module(module)
+    gc.freeze()  # or the process would take seconds to end, in which its parent waits
 
 
 def as_completed(

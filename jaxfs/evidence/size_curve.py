@@ -9,14 +9,16 @@ from jaxfs.core.evaluator import Masks
 from jaxfs.core.space import Space
 from jaxfs.selection.procedure import Choice
 
-_N_SIZES = 9
+_N_SIZES, _N_SLOW_SIZES = 9, 6
 
 
-def subsets_by_size(choices: Sequence[Choice], space: Space) -> Iterator[tuple[int, Masks]]:
+def subsets_by_size(
+    choices: Sequence[Choice], space: Space, is_slow: bool = False
+) -> Iterator[tuple[int, Masks]]:
     """A few allowed sizes below that of the table, on a log scale. None, if the selector ranks nothing."""
     if any(choice.merit is None for choice in choices):
         return
-    sizes = space.log_sizes(_N_SIZES)
+    sizes = space.log_sizes(_N_SLOW_SIZES if is_slow else _N_SIZES)
     by_size = np.stack([_subsets(choice, space, sizes) for choice in choices], axis=1)
     seen = {0, by_size.shape[2]}
     for masks in by_size:

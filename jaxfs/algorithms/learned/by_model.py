@@ -21,6 +21,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxfs._utils import threads
 from jaxfs._utils.sizes import padded, padded_width
 from jaxfs.algorithms.learned.feature_weights import prepare_training, train
 from jaxfs.algorithms.learned.refinement import N_GENERATIONS, Params, initial_subset, refinement
@@ -171,7 +172,8 @@ class _FromSlowPaths(_FromPaths):
     def knn_merits(self) -> Rankings:
         problem, row_sets = self.problem, [rows for rows, _ in self.parts]
         training, draws = prepare_training(self.evaluator, problem.space, row_sets, problem.seed)
-        return np.stack([train(training, each) for each in draws])[:, : problem.space.n_units]
+        trainings = [threads.submit(train, training, each) for each in draws]
+        return np.stack([each.result() for each in trainings])[:, : problem.space.n_units]
 
     def follow(self, kind: str, row_sets: list[Rows], sizes: Sizes, priors: Rankings) -> Paths:
         """A checkpoint keeps it, as one array."""

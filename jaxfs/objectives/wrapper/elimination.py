@@ -159,7 +159,9 @@ def _shuffled(X: TableLike, order: Rows) -> TableLike:
     """A copy of the table for each column, one below the other, with that column in the other order."""
     n_rows, n_columns = np.shape(X)
     is_shuffled = np.eye(n_columns, dtype=bool).repeat(n_rows, axis=0)
-    rows = np.where(is_shuffled, np.tile(order, n_columns)[:, None], np.tile(range(n_rows), n_columns)[:, None])
+    rows = np.where(
+        is_shuffled, np.tile(order, n_columns)[:, None], np.tile(range(n_rows), n_columns)[:, None]
+    )
     if isinstance(X, np.ndarray):
         return np.take_along_axis(X, rows, axis=0)
     X = as_frame(X)

@@ -168,6 +168,10 @@ class WrapperEvaluator(PathEvaluator[list[Fold], Validation]):
             scores[new] = list(self.objective.map(score, [fits[i] for i in new]))
         return scores
 
+    def compile_ahead(self) -> None:
+        if self.objective.scheduler is None:
+            cluster.start_processes(self.objective.n_jobs, __name__)
+
     def parts(self, seed: int) -> list[tuple[Rows, list[Fold]]]:
         parts, strata = self.source.folds.few(seed), self.source.dataset.target.strata
         if not self.source.folds.is_pooled:
