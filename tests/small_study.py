@@ -40,6 +40,13 @@ class Moody(GaussianNB):
         if os.environ.get("MOOD") == "hang":
             print("hanging", flush=True)
             time.sleep(200)
+        if log := os.environ.get("FITS"):  # the second of which kills its process
+            with open(log, "a+") as file:
+                print(os.getpid(), file=file)
+                file.seek(0)
+                is_second = len(file.readlines()) == 2
+            if is_second:
+                os.kill(os.getpid(), 9)
         return super().fit(prepared(X), y)
 """
 

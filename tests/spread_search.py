@@ -40,7 +40,7 @@ report = {
     "spread": [outcome(result) for result in searches(jax.devices())],
     "alone": None if cluster else [outcome(result) for result in searches(None)],
     "unseeded": cluster and outcome(unseeded.set_params(n_runs=2).fit(*classes()).result_),
-    "study": small_study.numbers(small_study.run(f"{folder}/study")).to_json(),
+    "study": None if cluster else small_study.numbers(small_study.run(f"{folder}/study")).to_json(),
     "cells and their devices": [len(cells_run), len(set(cells_run))],
 }
 print(json.dumps(report))

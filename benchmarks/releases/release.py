@@ -5,6 +5,7 @@ Each tree has its own process, and only public names are used. A ratio above 1 m
 
 import compileall
 import io
+import json
 import shutil
 import statistics
 import subprocess
@@ -196,6 +197,11 @@ def command(trees: Trees, arguments: Namespace) -> common.Tables:
     return {"command": rows}
 
 
+def write_two_classes(file: Path, n_rows: int, n_columns: int) -> None:
+    X, y = make_friedman1(n_rows, n_columns, noise=1, random_state=0)
+    pd.DataFrame(X).add_prefix("x").assign(target=y > np.median(y)).to_csv(file, index=False)
+
+
 def default(trees: Trees, arguments: Namespace) -> common.Tables:
     """`select --out` with each tree's own default, on 20 columns of which five are useful."""
 
@@ -205,13 +211,26 @@ def default(trees: Trees, arguments: Namespace) -> common.Tables:
     with TemporaryDirectory() as folder:
         short, long = Path(folder, "short.csv"), Path(folder, "long.csv")
         for file, n_rows in (short, 5000), (long, 50_000):
-            X, y = make_friedman1(n_rows, 20, noise=1, random_state=0)
-            pd.DataFrame(X).add_prefix("x").assign(target=y > np.median(y)).to_csv(file, index=False)
+            write_two_classes(file, n_rows, 20)
         measures = {label: partial(seconds, tree, short) for label, tree in trees.items()}
         measures["ten times the rows"] = partial(seconds, trees["now"], long)
         times = timing.in_turns(measures, arguments.rounds, SECONDS_A_COMMAND)
     longer = {"ten times the rows over now": times.ratio("ten times the rows", "now")}
     return {"default": [row_of("select --out, 5,000 x 20", times) | longer]}
+
+
+def boosting(trees: Trees, arguments: Namespace) -> common.Tables:
+    """`select --objective boosting --out` on 1,000 x 19. Each runs once, since a release takes minutes."""
+    rows = []
+    with TemporaryDirectory() as folder:
+        write_two_classes(file := Path(folder, "table.csv"), 1000, 19)
+        flags = "--objective", "boosting", "--out", "out", "--json"
+        for label, tree in trees.items():
+            output, seconds = timing.python("-m", "jaxfs", "select", file, *flags, tree=tree.folder)
+            summary = json.loads(output)
+            scores = {name: summary[name] for name in ("test_score", "test_score_std", "all_features_score")}
+            rows.append({"tree": label, "seconds": seconds, "features": len(summary["selected"]), **scores})
+    return {"boosting": [row | {"times as fast": rows[0]["seconds"] / row["seconds"]} for row in rows]}
 
 
 def accuracy(trees: Trees, arguments: Namespace) -> common.Tables:
@@ -300,7 +319,10 @@ def suites(trees: Trees, arguments: Namespace) -> common.Tables:
     return {"suites": rows}
 
 
-PARTS = {part.__name__: part for part in (warm, command, default, accuracy, evaluator, algorithms, suites)}
+PARTS = {
+    part.__name__: part
+    for part in (warm, command, default, boosting, accuracy, evaluator, algorithms, suites)
+}
 
 
 def copy_package(source: str | Path, folder: Path) -> None:

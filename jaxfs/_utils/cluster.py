@@ -10,8 +10,8 @@ import socket
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -22,6 +22,7 @@ from uuid import uuid4
 from weakref import WeakValueDictionary
 
 from joblib import effective_n_jobs
+from joblib.parallel import LokyBackend, get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -34,6 +35,7 @@ Scheduler = Any  # an address, a `distributed.Client`, or None
 _SECONDS_TO_CONNECT = 10
 _client: ContextVar[Any] = ContextVar("client", default=None)
 _users_clients: WeakValueDictionary[str, Any] = WeakValueDictionary()  # by address
+_starting: list[Future] = []  # this machine's processes
 _worker = threading.local()  # on a worker's thread, the function that it last ran
 
 
@@ -81,13 +83,16 @@ def mapped(function: Callable[[T], R], tasks: Iterable[T], n_jobs: int | None = 
     elif effective_n_jobs(n_jobs) == 1:
         yield from map(function, tasks)
     else:
+        wait(_starting)
         yield from Parallel(n_jobs)(map(delayed(function), tasks))
 
 
 def start_processes(n_jobs: int | None, module: str) -> None:
     """Those of `mapped` import the module while the caller goes on."""
-    if _client.get() is None and n_workers(n_jobs) > 1:
-        threads.submit(list, mapped(_import_for_good, [module] * n_workers(n_jobs), n_jobs))
+    count = effective_n_jobs(n_jobs)
+    if _client.get() is None and count > 1 and isinstance(get_active_backend()[0], LokyBackend):
+        wait(_starting)
+        _starting[:] = [threads.submit(Parallel(count), [delayed(_import_for_good)(module)] * count)]
 
 
 def _import_for_good(module: str) -> None:
@@ -97,7 +102,7 @@ def _import_for_good(module: str) -> None:
 
 def as_completed(
     function: Callable[[T], R], tasks: list[T], imports_from: Path
-) -> Iterator[tuple[T, Callable[[], R]]]:
+) -> Generator[tuple[T, Callable[[], R]], None, None]:
     """Each task as the cluster ends it, with a call that returns its result or raises its error."""
     with _submitted(function, tasks, str(imports_from)) as futures:
         task_of = dict(zip(futures, tasks, strict=True))
@@ -165,7 +170,11 @@ def _run(name: str, folders: tuple[str, ...], task: bytes, pickled: bytes) -> tu
                 "process, and your own modules."
             ) from error
     with config_context(**_worker.config), warnings.catch_warnings(record=True) as caught:
-        return _worker.function(pickle.loads(task)), [each.message for each in caught]
+        result = _worker.function(pickle.loads(task))
+    # One that was made from keywords could not be unpickled.
+    return result, [
+        each.message if getattr(each.message, "args", 0) else str(each.message) for each in caught
+    ]
 
 
 def _result(future: Any) -> Any:

@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from queue import SimpleQueue
@@ -56,9 +57,11 @@ def _on_devices(cells: list[Cell], folder: Folder, progress: Progress, devices: 
 
 def _on_cluster(cells: list[Cell], folder: Folder, progress: Progress) -> None:
     """Only this process writes, so the workers need not see the folder."""
-    for number, rows in cluster.as_completed(_Remote(cells), list(range(len(cells))), cells[0].study.home):
-        progress.update(cells[number])
-        _store(cells[number], rows, folder)
+    ended = cluster.as_completed(_Remote(cells), list(range(len(cells))), cells[0].study.home)
+    with closing(ended):  # which cancels the rest after an error or Ctrl-C
+        for number, rows in ended:
+            progress.update(cells[number])
+            _store(cells[number], rows, folder)
 
 
 @dataclass

@@ -9,6 +9,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from linear_references import TABLES, survival
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -19,8 +20,10 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from jaxfs import KNN, FeatureSelector, Linear, Optimizer, Result, Wrapper, search
 from jaxfs.algorithms.learned.size_choice import choose
+from jaxfs.data.target import encode_target
 from jaxfs.driver.limits import resolve_space
-from jaxfs.objectives.wrapper.elimination import own_importances
+from jaxfs.objectives.wrapper.boosting import boosting_model
+from jaxfs.objectives.wrapper.elimination import own_importances, permutation_importances
 
 TREES = {"n_estimators": 10, "learning_rate": 0.3, "n_jobs": 1}
 
@@ -146,6 +149,37 @@ def test_permutation_importance_keeps_groups_whole():
     for train, test in evaluator._inner_folds(np.arange(20, N_ROWS)):
         assert not set(groups[train]) & set(groups[test])
         assert min(*train, *test) == 20
+
+
+def test_a_slow_model_is_fitted_near_the_chosen_size_and_never_twice(monkeypatch):
+    X, y = quantity()
+    fits, fit = [], Ridge.fit
+    monkeypatch.setattr(Ridge, "fit", lambda model, X, y: fits.append(X) or fit(model, X, y))
+    assert chosen(Wrapper(Ridge(), cv=2), X, X[:, :4].sum(axis=1) + y / 100) == [0, 1, 2, 3]
+    assert len({each.tobytes() for each in fits}) == len(fits) - 1  # one is timed, for the estimate
+    sizes = {each.shape[1] for each in fits}
+    assert {3, 4, 5, N_FEATURES} <= sizes
+    assert len(sizes) <= 8  # of the 11 that may be chosen
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda X: pd.DataFrame(X).astype({2: "float32"})])
+def test_permutation_importance_is_the_loss_from_shuffling_each_column(form):
+    (X, y), train, test = quantity(), np.arange(80), np.arange(80, N_ROWS)
+    scorer = Wrapper(KNeighborsRegressor()).prepare(form(X[:, :3]), y).scorers[0]
+    found = permutation_importances(scorer, [(train, test)], np.ones(3, bool))
+    rng, model = np.random.default_rng(0), KNeighborsRegressor().fit(X[train, :3], y[train])
+    held = np.tile(rng.permutation(test), 4)
+    order, x = rng.permutation(len(held)), X[held, :3]
+    shuffled = [model.score(np.where(each, x[order], x), y[held]) for each in np.eye(3, dtype=bool)]
+    np.testing.assert_allclose(found, model.score(x, y[held]) - np.array(shuffled))
+
+
+def test_boosting_ranks_with_a_draft_but_scores_the_result_with_its_own_model():
+    X, y = classes()
+    model, folds = boosting_model(encode_target(y, len(y))), KFold(2, shuffle=True, random_state=0)
+    result = search(Wrapper(model, cv=folds).prepare(X, y), max_features=2, random_state=0)
+    assert not result.mask[3:].any()
+    assert result.search_score == pytest.approx(cross_val_score(model, X[:, result.mask], y, cv=folds).mean())
 
 
 def test_a_checkpoint_spares_a_slow_model_its_fits(tmp_path, monkeypatch):

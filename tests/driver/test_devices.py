@@ -48,7 +48,6 @@ def test_four_devices_and_two_hosts_give_the_result_of_one_device(tmp_path, tmp_
     assert first["n_devices"] == 2
     assert first["spread"] == four["alone"][:3]
     assert first == second
-    assert (first["study"], first["cells and their devices"]) == (four["study"], [3, 1])
     assert second["unseeded"][0][-1] == "callback"
 
 

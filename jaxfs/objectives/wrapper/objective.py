@@ -114,8 +114,7 @@ class Wrapper(Objective):
         if source.loss_units is not None:
             _, loss = resolve_scorer(self.scoring, None, dataset.target)
             smooth = replace(scorer, given_scoring=RelativeLoss(loss, source.loss_units))
-        scorers = [scorer] if smooth is scorer else [scorer, smooth]
-        guides = scorers
+        guides = scorers = [scorer] if smooth is scorer else [scorer, smooth]
         if is_boosting_model(own.estimator):
             draft = copy(own).set_params(estimator=draft_of(own.estimator, dataset.n_rows))
             guides = [replace(smooth, objective=draft)]
