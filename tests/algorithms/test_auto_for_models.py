@@ -157,7 +157,7 @@ def test_a_slow_model_is_fitted_near_the_chosen_size_and_never_twice(monkeypatch
     monkeypatch.setattr(Ridge, "fit", lambda model, X, y: fits.append(X) or fit(model, X, y))
     assert chosen(Wrapper(Ridge(), cv=2), X, X[:, :4].sum(axis=1) + y / 100) == [0, 1, 2, 3]
     assert len({each.tobytes() for each in fits}) == len(fits) - 1  # one is timed, for the estimate
-    sizes = {each.shape[1] for each in fits}
+    sizes = {each.shape[1] for each in fits if len(each) < N_ROWS}
     assert {3, 4, 5, N_FEATURES} <= sizes
     assert len(sizes) <= 8  # of the 11 that may be chosen
 

@@ -132,7 +132,7 @@ def test_the_commands_boosting_takes_text_and_gaps(tmp_path, capsys):
     )
     frame.assign(noise=frame.noise.mask(np.arange(N_ROWS) % 9 == 0)).to_csv(tmp_path / "t.csv", index=False)
     summary = summary_of(
-        capsys, tmp_path / "t.csv", "--objective", "boosting", "--cv", 0.3, "--outer-cv", 0.3
+        capsys, tmp_path / "t.csv", "--objective", "boosting", "--cv", 0.3, "--outer-cv", 0.3, "--n-jobs", 1
     )
     assert (summary["selected"], summary["test_score"]) == (["kind"], 1)
     assert summary["model"] == "HistGradientBoostingClassifier"
