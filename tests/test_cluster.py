@@ -66,9 +66,12 @@ def test_a_cluster_gives_the_numbers_of_one_process_though_a_worker_is_killed(tm
             list(cluster.mapped(Unloadable(), [0]))
 
 
-def test_a_wrong_address_is_refused_before_any_work(tmp_path, capsys):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"tcp://127.0.0.1:{free.getsockname()[1]}"
+def test_a_wrong_address_is_refused_before_any_work(tmp_path, capsys, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent, monkeypatch.context() as patch:
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        patch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.1)
+        with pytest.raises(OSError, match=r"No Dask scheduler answers.*timed out"):
+            studies.run("demo", tmp_path / "out", scheduler=address)
     for command in ["study", "demo"], ["select", "iris", "--objective", "boosting"]:
         assert main([*command, "--out", str(tmp_path / "out"), "--scheduler", address]) == 2
         assert f"No Dask scheduler answers at {address!r}" in capsys.readouterr().err

@@ -126,8 +126,11 @@ def _connected(address: Any) -> Iterator[Any]:
         yield client
         return
     try:
-        # Dask would go on trying a closed port until its time is up.
-        socket.create_connection(distributed.comm.get_address_host_port(address), _SECONDS_TO_CONNECT).close()
+        # Dask would go on trying a closed port, and wait for ever on another kind of server.
+        place = distributed.comm.get_address_host_port(address)
+        with socket.create_connection(place, _SECONDS_TO_CONNECT) as probe:
+            if distributed.comm.parse_address(address)[0] == "tcp":
+                probe.recv(1)  # a scheduler speaks first
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except Exception as error:  # another kind of server may answer in any way
         raise ClusterError(
@@ -183,6 +186,8 @@ def _result(future: Any) -> Any:
         result, messages = future.result()
     except CancelledError as error:
         raise ClusterError("The Dask cluster was lost, or the work was cancelled there.") from error
+    except _distributed().KilledWorker as error:
+        raise OSError("Each Dask worker that took this task died. It may need more memory.") from error
     for message in messages:
         warnings.warn(message, stacklevel=1)
     return result
