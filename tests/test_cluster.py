@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 from small_study import numbers, write_study
 
-from jaxfs import FeatureSelector, Wrapper, studies
+from jaxfs import FeatureSelector, Wrapper, assess, studies
 from jaxfs._utils import cluster
 from jaxfs.cli import main
 
@@ -57,6 +57,15 @@ def test_a_cluster_gives_the_numbers_of_one_process_though_a_worker_is_killed(tm
         assert pickle.loads(pickle.dumps(selector)).objective.scheduler == local.scheduler_address
         here = selector.set_params(objective=Wrapper(GaussianNB(), cv=2)).fit(*classes()).result_
         assert (there.ranking.tolist(), there.fitness) == (here.ranking.tolist(), here.fitness)
+
+        options = {"cv": 2, "n_permutations": 3, "verbose": False}
+        alone = assess(selector, *classes(), **options)
+        selector.set_params(objective__estimator=Elsewhere())
+        with pytest.warns(UserWarning, match="fitted in") as caught:
+            shared = assess(selector, *classes(), scheduler=client, **options)
+        assert sum(str(each.message) == f"fitted in {os.getpid()}" for each in caught) == 2  # one a fold
+        assert shared.permutation_scores.tolist() == alone.permutation_scores.tolist()
+        assert shared.test_scores.tolist() == alone.test_scores.tolist()
 
         class Unloadable:
             def __reduce__(self):

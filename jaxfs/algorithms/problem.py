@@ -46,6 +46,7 @@ class Problem:
     log: ScoreLog = field(default_factory=ScoreLog)
     smooth: bool = False  # whether the algorithm is guided by the evaluator's smoothed score
     avoid_repeats: bool | None = None  # None leaves it to the algorithm
+    needs_front: bool = True  # or else only the best subset will be read
 
     @property
     def shortcuts(self) -> OneFeatureChanges | None:
@@ -110,6 +111,7 @@ class Start(NamedTuple):
     params: object  # the algorithm's
     fitness: Fitness
     merit: Float[AnyArray, " u"] | None = None  # its ranking of the units
+    n_scored: int | None = None  # masks, if `Prepared` could only estimate them
 
 
 class Prepared(NamedTuple):

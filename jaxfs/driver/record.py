@@ -53,7 +53,8 @@ class SearchRecord:
         nearest_allowed: Callable[[], Mask] | None = None,
     ) -> None:
         self._job, self._prepared, self._start, self._nearest_allowed = job, prepared, start, nearest_allowed
-        self._budget, self._n_extra, n_runs = budget or np.inf, prepared.n_scored, job.n_all_runs
+        self._budget, n_runs = budget or np.inf, job.n_all_runs
+        self._n_extra = start.n_scored or prepared.n_scored
         self.n_expected = min(filter(None, (budget, n_expected)), default=1)
         self.bar = ProgressBar(job.method.name, self.n_expected, job.verbose)
         self.live = np.ones(n_runs, dtype=bool)

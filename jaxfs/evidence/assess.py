@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from jaxfs._utils import cluster
 from jaxfs._utils.seeds import Seed, resolve_seed
 from jaxfs._utils.text import warn
 from jaxfs.core.checks import check_count
@@ -48,6 +49,7 @@ def assess(
     n_permutations: int = 0,
     random_state: Seed = 0,
     safeguards: bool = True,
+    scheduler: cluster.Scheduler = None,
     verbose: bool = True,
 ) -> Assessment:
     """Redo the whole selection inside each outer fold, and score it on that fold's test rows.
@@ -82,6 +84,8 @@ def assess(
     safeguards : bool, default=True
         As for `FeatureSelector`, and for any selector. They are settled once, on the whole table. They also
         stop an assessment whose test rows cannot be kept unseen.
+    scheduler : str or dask Client, optional
+        A Dask cluster, by its address or a client, for the permutations and a `Wrapper`'s fits.
     verbose : bool, default=True
         Whether the permutations show a progress bar on standard error.
 
@@ -102,9 +106,10 @@ def assess(
     procedure = Procedure.of(selector, *given, time=time, safeguards=safeguards, cv=cv)
     folds = OuterFolds(procedure, cv, random_state, n_permutations)
     warn(folds.notices)
-    report, notices = folds.assess()
-    warn(notices)
-    return folds.with_permutations(report, verbose)
+    with cluster.using(scheduler):
+        report, notices = folds.assess()
+        warn(notices)
+        return folds.with_permutations(report, verbose)
 
 
 class OuterFolds:
@@ -189,9 +194,10 @@ class OuterFolds:
         scores = self._permutations.scores(self._n_permutations, self._choices, verbose)
         return replace(report, permutation_scores=scores)
 
-    def _trials(self, scorer: ModelScorer, masks: Masks | None) -> Iterator[Trial]:
+    def _trials(self, scorer: ModelScorer, masks: Masks | None) -> Iterable[Trial]:
         everything = np.ones((len(self.trains), len(scorer.dataset.names)), bool)
-        return map(scorer.trial, self.trains, self._tests, everything if masks is None else masks)
+        tasks = zip(self.trains, self._tests, everything if masks is None else masks, strict=True)
+        return scorer.objective.map(partial(_trial, scorer), tasks)
 
     def _scores(
         self, scorer: ModelScorer, trials: Iterable[Trial]
@@ -269,13 +275,17 @@ class OuterFolds:
     def by_size(self, scorer: ModelScorer, report: Assessment) -> pd.DataFrame:
         """`report` is that of this scorer's model."""
         rows = {len(report.feature_names): (report.all_features_score, *report.all_features_interval)}
-        for size, masks in subsets_by_size(self._choices, self._space):
+        for size, masks in subsets_by_size(self._choices, self._space, scorer.objective.takes_table_as_given):
             # A user's model may not take a subset that is smaller than the selector's.
             with warnings.catch_warnings(action="ignore"), suppress(ValueError, IndexError):
                 scores, jackknife = self._scores(scorer, self._trials(scorer, masks))
                 rows[size] = scores.mean(), *report.sampling.interval(scores, jackknife)
         frame = pd.DataFrame.from_dict(rows, "index", columns=["test_score", "low", "high"])
         return frame.dropna(subset="test_score").sort_index().rename_axis("n_features")
+
+
+def _trial(scorer: ModelScorer, task: tuple) -> Trial:
+    return scorer.trial(*task)
 
 
 def _positive_label(scorer: ModelScorer) -> Label:

@@ -16,6 +16,7 @@ from typing import Self, TypeVar
 import numpy as np
 from jaxtyping import Float
 
+from jaxfs._utils import cluster
 from jaxfs._utils.threads import one_blas_thread
 from jaxfs.data.aliases import CV, Rows
 from jaxfs.data.evaluators import Orders
@@ -52,7 +53,7 @@ class Permutations:
         score_block = replace(self, seeds=self._seeds_of_a_batch(observed))
         size = _BLOCK if score_block.seeds else 1
         blocks = [range(first, min(first + size, count)) for first in range(0, count, size)]
-        found = map(score_block, blocks)
+        found = cluster.mapped(score_block, blocks)
         return np.array(list(with_progress(chain.from_iterable(found), count, verbose)))
 
     def __call__(self, numbers: range) -> list[float]:

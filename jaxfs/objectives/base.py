@@ -1,6 +1,6 @@
 """`Objective`: what every way of scoring a subset declares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -123,6 +123,10 @@ class Objective(Options):
     def boosting_within(self, model: BaseEstimator) -> BaseEstimator | None:
         """The boosted trees of its fitted `model`, if that is an ensemble."""
         return None
+
+    def map(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterable[Any]:
+        """Over tasks that fit its model."""
+        return map(function, tasks)
 
     def too_large(self, dataset: Dataset) -> str | None:
         """Why its model cannot be fitted on all these columns."""

@@ -257,7 +257,8 @@ class Procedure:
                 self.selector if dataset is self.dataset else selector, self.objective, dataset
             )
             waiting.append(strategy)
-            return job
+            needs_front = dataset is self.dataset or selector.choice is not None
+            return replace(job, problem=replace(job.problem, needs_front=needs_front))
 
         for outcome in run_jobs(map(job_of, datasets, selectors)):
             strategy = waiting.popleft()

@@ -233,7 +233,8 @@ class _FromSlowPaths(_FromPaths):
             every_row = [np.arange(self.evaluator.layout.dataset.n_rows)]
             merit = self.follow(kind, every_row, sizes[sizes <= 2 * self.sizes[chosen]], merit[None])[0][0, 0]
         others = chosen * np.arange(1, _N_SLOW_FIRST) // _N_SLOW_FIRST
-        return self.start_at(np.tile(merit, (n_sizes, 1)), chosen, others, errors)
+        start = self.start_at(np.tile(merit, (n_sizes, 1)), chosen, others, errors)
+        return start._replace(n_scored=len(priors) * (len(tried) + len(near)))
 
 
 def _halfway(tried: list[int], chosen: int) -> list[int]:
@@ -259,7 +260,7 @@ def set_up(
         start = _FromRanking(problem, evaluator, *given)
     elif evaluator.is_slow:
         start = _FromSlowPaths(problem, evaluator, *given)
-        n_first, n_generations = _N_SLOW_FIRST, _N_SLOW_GENERATIONS
+        n_first, n_generations = _N_SLOW_FIRST if searches or problem.needs_front else 1, _N_SLOW_GENERATIONS
     else:
         start = _FromPaths(problem, evaluator, *given)
     budget = problem.max_evaluations or n_first + searches * n_generations * problem.population_size
