@@ -71,31 +71,31 @@ def confidence_scores(counts: Iterable[Levels], focus: Chosen, undefined: float 
 
 
 def regression_errors(
-    residual: Float[Array, "q p"],
-    truth: Float[Array, " q"],
-    weight: Float[Array, " q"] | None,
-    real: Bool[Array, " q"],
-    magnitude: Float[Array, " q"],
-    unit: Float[Array, ""],
-) -> dict[str, Float[Array, " p"]]:
+    residual: Float[Values, "q *folds p"],
+    truth: Float[Values, "q *folds"],
+    weight: Float[Values, "q *folds"] | None,
+    real: Bool[Values, "q *folds"],
+    magnitude: Float[Values, "q *folds"],
+    unit: Values,
+) -> dict[str, Float[Values, "*folds p"]]:
     """`truth` is centred, and `magnitude` is the target's absolute value. All are in `unit`s."""
     xp = residual.__array_namespace__()
-    total = (real if weight is None else xp.where(real, weight, 0)).sum(dtype=np.float32)
+    total = (real if weight is None else xp.where(real, weight, 0)).sum(axis=0, dtype=residual.dtype)
 
-    def mean(values: Array) -> Array:
-        values = values if weight is None else values * weight[:, None]
-        return xp.where(real[:, None], values, 0).sum(axis=0) / total
+    def mean(values: Values) -> Values:
+        values = values if weight is None else values * weight[..., None]
+        return xp.where(real[..., None], values, 0).sum(axis=0) / total[..., None]
 
     squared = mean(residual**2)
     # Measured from the fold's first value, a constant target has a variance of exactly zero.
-    shifted = (truth - truth[real.argmax()])[:, None]
+    shifted = (truth - xp.take_along_axis(truth, real.argmax(axis=0)[None], axis=0))[..., None]
     variance = mean((shifted - mean(shifted)[None]) ** 2)
     return {
         "r2": xp.where(variance > 0, squared / variance, squared > 0),
         "neg_mean_absolute_error": mean(abs(residual)) * unit,
         "neg_mean_squared_error": squared * unit**2,
         "neg_root_mean_squared_error": xp.sqrt(squared) * unit,
-        "neg_mean_absolute_percentage_error": mean(abs(residual) / magnitude[:, None]),
+        "neg_mean_absolute_percentage_error": mean(abs(residual) / magnitude[..., None]),
     }
 
 

@@ -8,24 +8,21 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxfs._utils import threads
-from jaxfs._utils.sizes import ceil_div, padded
+from jaxfs._utils.sizes import ceil_div, padded, round_up
 from jaxfs.core.evaluator import Evaluation, Masks
+from jaxfs.core.programs import jit
 from jaxfs.objectives.knn.distances import CHUNK, Geometry, Listed
-from jaxfs.objectives.knn.folds import Targets, score_neighbours
-from jaxfs.objectives.knn.neighbours import (
-    MaskBlocks,
-    find_neighbours,
-    find_on_devices,
-    find_one_query_at_a_time,
-)
+from jaxfs.objectives.knn.folds import Neighbours, Targets, score_neighbours
+from jaxfs.objectives.knn.neighbours import MaskBlocks, find_from_host, find_on_devices
 from jaxfs.objectives.knn.tiles import Tiles
 
 Rows = Int[np.ndarray, " batch"]  # of the scores
@@ -34,6 +31,8 @@ Fields = Float[np.ndarray, "p 4"]  # those of `Evaluation`
 
 _SQUARES_IN_A_CALL = 2**33
 _MOST_CALLS = 16  # for each core
+
+_score_on_device = jit(score_neighbours)
 
 
 class Batch(NamedTuple):
@@ -67,7 +66,7 @@ class BatchScorer:
 
     def score(self, batches: Iterable[Batch], sizes: Sizes) -> Fields:
         scores = np.empty((len(sizes), len(Evaluation._fields)), np.float32)
-        started: deque[tuple[Batch, Callable[[], list[Array]]]] = deque()
+        started: deque[tuple[Batch, Callable[[], list[Neighbours]]]] = deque()
 
         def finish_oldest() -> None:
             batch, wait = started.popleft()
@@ -81,14 +80,8 @@ class BatchScorer:
         return scores
 
     def compile_ahead(self) -> None:
-        """Start compiling on other threads, with no work to do."""
-        tiles = self.tiles
-        n_parts, n_tiles = self._n_parts(tiles), ceil_div(len(self.geometry.query_row), tiles.queries)
-        threads.submit(self._finder(self._padded(np.zeros((0, 1), dtype=bool)), 0, tiles), n_tiles)
-        n_found = tiles.k * (1 + tiles.with_distances)
-        shape = (ceil_div(n_tiles, n_parts), tiles.blocks, n_found, tiles.queries, tiles.width)
-        parts = [jax.device_put(np.zeros(shape, np.uint32))] * n_parts
-        threads.submit(self._score_neighbours, np.zeros(0), parts, tiles)
+        """Start compiling on another thread, with no work to do."""
+        threads.submit(self._finder(self._padded(np.zeros((0, 1), dtype=bool)), 0, self.tiles), 0)
 
     def _padded(self, masks: Masks) -> Bool[np.ndarray, "blocks width columns"]:
         tiles, n_columns = self.tiles, self.geometry.references.shape[1]
@@ -102,21 +95,19 @@ class BatchScorer:
         chunks = columns.swapaxes(1, 2).reshape(tiles.blocks, -1, CHUNK, tiles.width)
         return Listed(chunks, ceil_div(sizes.max(axis=1), CHUNK))
 
-    def _start(self, batch: Batch) -> Callable[[], list[Array]]:
+    def _start(self, batch: Batch) -> Callable[[], list[Neighbours]]:
         """Set the search for neighbours going. The function that it returns waits for the parts."""
         n_blocks = ceil_div(len(batch.rows), batch.tiles.width)
         if self.mesh is not None:
             found = find_on_devices(self.geometry, batch.masks, n_blocks, mesh=self.mesh, tiles=batch.tiles)
-            return lambda: list(np.asarray(found))
+            return lambda: jax.tree.transpose(jax.tree.structure(found), None, jax.tree.map(list, jax.device_get(found)))
         find = self._finder(batch.masks, n_blocks, batch.tiles)
         parts = [threads.submit(find, part) for part in range(self._n_parts(batch.tiles))]
         return lambda: [part.result() for part in parts]
 
-    def _finder(self, masks: MaskBlocks, n_blocks: int, tiles: Tiles) -> Callable[[int], Array]:
+    def _finder(self, masks: MaskBlocks, n_blocks: int, tiles: Tiles) -> Callable[[int], Neighbours]:
         """Of a part's neighbours."""
-        is_dense = not isinstance(masks, tuple)
-        find = find_one_query_at_a_time if tiles.one_query and is_dense else find_neighbours
-        return partial(find, self.geometry, masks, n_blocks, n_parts=self._n_parts(tiles), tiles=tiles)
+        return partial(find_from_host, self.geometry, masks, n_blocks, n_parts=self._n_parts(tiles), tiles=tiles)
 
     def _n_parts(self, tiles: Tiles) -> int:
         """XLA holds a few kilobytes for each product until its call ends, so long work takes many calls."""
@@ -124,10 +115,20 @@ class BatchScorer:
         n_calls = min(_MOST_CALLS, ceil_div(n_queries * self.geometry.references.size, _SQUARES_IN_A_CALL))
         return min(n_calls * threads.n_cores(), ceil_div(n_queries, tiles.queries))
 
-    def _score_neighbours(self, sizes: Sizes, parts: list[Array], tiles: Tiles) -> Fields:
-        n_blocks = ceil_div(len(sizes), tiles.width)
-        scores = score_neighbours(self.targets, _in_blocks(sizes, tiles), n_blocks, parts)
-        return np.asarray(scores).swapaxes(-1, -2).reshape(-1, len(Evaluation._fields))[: len(sizes)]
+    def _score_neighbours(self, sizes: Sizes, parts: list[Neighbours], tiles: Tiles) -> Fields:
+        """In whole blocks, since NumPy would add up a single mask's rows in another order."""
+        n_masks = round_up(len(sizes), tiles.width)
+
+        def joined(*parts: np.ndarray) -> np.ndarray:
+            by_turn = [np.asarray(part)[..., :n_masks].reshape(tiles.k, -1, tiles.queries, n_masks) for part in parts]
+            return np.stack(by_turn, axis=2).reshape(tiles.k, -1, n_masks)
+
+        found, filled = jax.tree.map(joined, *parts), padded(sizes, n_masks)
+        if tiles.on_cpu:
+            return np.asarray(score_neighbours(jax.tree.map(np.asarray, self.targets), filled, found))[: len(sizes)]
+        starts = np.arange(0, n_masks, tiles.width)
+        blocks = (jax.tree.map(itemgetter(np.s_[..., i : i + tiles.width]), (filled, found)) for i in starts)
+        return np.concatenate([_score_on_device(self.targets, *block) for block in blocks])[: len(sizes)]
 
 
 def _in_blocks(sizes: Sizes, tiles: Tiles) -> Int[np.ndarray, "blocks width"]:

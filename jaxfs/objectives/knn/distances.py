@@ -13,7 +13,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, Integer
 
 CHUNK = 8  # listed columns that are added in one pass
 
@@ -22,9 +22,10 @@ BlockDistances = Callable[[Array], Float[Array, "references queries width"]]
 
 
 class Geometry(NamedTuple):
-    """The rows to measure between. The last column is spare: it carries the bar on a pair of rows."""
+    """The rows to measure between. A wide table's last column is zeros, with which lists are padded."""
 
     references: Float[Array, "n d"]  # every row that some fold trains on, shuffled
+    label: Integer[Array, " n"]  # what is reported of a neighbour: its class, or in regression its number
     reference_unit: Int[Array, " n"]  # rows of one unit are never each other's neighbours
     trains: Bool[Array, "folds n"]
     values: Float[Array, "rows d"]  # every row that some fold tests on
@@ -41,10 +42,14 @@ class Geometry(NamedTuple):
 class Pairs(NamedTuple):
     """A tile."""
 
-    references: Int[Array, " references"]
+    start: Int[Array, ""]  # the first of the references
     rows: Int[Array, " queries"]  # of `Geometry.values`
     folds: Int[Array, " queries"]
-    bar: Float[Array, "references queries"]  # infinity where a reference may not be a query's neighbour, or 0
+    allowed: Bool[Array, "queries references"]  # whether a reference may be a query's neighbour
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.allowed.shape[::-1]
 
 
 class Dense(NamedTuple):
@@ -58,17 +63,16 @@ class Dense(NamedTuple):
 
     def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
         """All blocks share the tile's squared differences."""
-        squares, bar, factors = _all_squares(geometry, pairs), pairs.bar, self.factors
+        squares, factors = _all_squares(geometry, pairs), self.factors
         terms = bfloat16_terms(squares) if factors[0].dtype == jnp.bfloat16 else squares
+        terms = terms.reshape(-1, terms.shape[-1])
         # A GPU's default for float32 is TF32, whose 10 bits would pick other neighbours.
-        product = partial(
-            jnp.inner, terms.reshape(bar.size, -1), precision="highest", preferred_element_type=jnp.float32
-        )
+        product = partial(jnp.inner, terms, precision="highest", preferred_element_type=jnp.float32)
 
         def distances(block: Array) -> Array:
             if isinstance(factors, tuple):
-                return lax.switch(block, [partial(product, each) for each in factors]).reshape(*bar.shape, -1)
-            return product(factors[block]).reshape(*bar.shape, -1)
+                return lax.switch(block, [partial(product, each) for each in factors]).reshape(*pairs.shape, -1)
+            return product(at(factors, block, 1)[0]).reshape(*pairs.shape, -1)
 
         return distances
 
@@ -88,7 +92,7 @@ class Listed(NamedTuple):
                     total += squares_of(*column)
                 return total
 
-            start = jnp.broadcast_to(pairs.bar[:, :, None], (*pairs.bar.shape, columns.shape[-1]))
+            start = jnp.zeros((*pairs.shape, columns.shape[-1]), jnp.float32)
             return lax.fori_loop(0, n_chunks[block], add_chunk, start)
 
         return distances
@@ -102,7 +106,7 @@ class Flips(NamedTuple):
 
     def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
         """Subtracting a column cancels digits only if it is most of the total. That rest is summed apart."""
-        mask, width = jnp.asarray(self.mask).at[-1].set(True), np.shape(self.columns)[1]
+        mask, width = jnp.asarray(self.mask), np.shape(self.columns)[1]
         squares = _all_squares(geometry, pairs)
         total = jnp.inner(squares, mask.astype(jnp.float32), precision="highest")[..., None]
         minor = jnp.where(2 * squares > total, 0, squares)
@@ -127,25 +131,32 @@ class Unions(NamedTuple):
 
     def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
         squares, parts = _all_squares(geometry, pairs), jnp.asarray(self.parts)
-        contexts, parts = as_factors(jnp.stack([jnp.resize(self.contexts, parts.shape), parts]), False)
+        contexts, parts = (as_factors(each, False) for each in (jnp.resize(self.contexts, parts.shape), parts))
         of_contexts, of_parts = (jnp.inner(squares, each, precision="highest") for each in (contexts, parts))
         return lambda block: lax.dynamic_index_in_dim(of_contexts, block, axis=-1) + of_parts
 
 
-def pair_up(geometry: Geometry, queries: Int[Array, " queries"], wanted: Int[Array, " references"]) -> Pairs:
-    n_references = len(geometry.references)
-    rows, folds = jnp.minimum(wanted, n_references - 1), geometry.query_fold[queries]
+def at(values: Array, start: Int[Array, ""], size: int, axis: int = 0) -> Array:
+    """A slice. JAX's own would check the start, which is more to compile."""
+    return lax.dynamic_slice_in_dim(values, start, size, axis, allow_negative_indices=False)
+
+
+def take(values: Array, rows: Integer[Array, "..."]) -> Array:
+    return values.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def pair_up(geometry: Geometry, queries: Int[Array, " queries"], first: Int[Array, ""], size: int) -> Pairs:
+    """With up to `size` references from the `first` on. The last tile may reach back, for its size."""
+    start, folds = lax.min(first, np.int32(len(geometry.references) - size)), take(geometry.query_fold, queries)
     allowed = (
-        (wanted < n_references)[:, None]
-        & geometry.trains[folds[None, :], rows[:, None]]
-        & (geometry.reference_unit[rows][:, None] != geometry.query_unit[queries][None, :])
+        (start + jnp.arange(size, dtype=np.int32) >= first)[None]
+        & take(at(geometry.trains, start, size, axis=1), folds)
+        & (at(geometry.reference_unit, start, size)[None] != take(geometry.query_unit, queries)[:, None])
     )
-    bar = jnp.where(allowed, jnp.float32(0), jnp.float32(jnp.inf))
-    return Pairs(rows, geometry.query_row[queries], folds, bar)
+    return Pairs(start, take(geometry.query_row, queries), folds, allowed)
 
 
-def as_factors(masks: Bool[Array, "blocks width d"], in_bfloat16: bool) -> Float[Array, "blocks width terms"]:
-    masks = masks.at[:, :, -1].set(True)
+def as_factors(masks: Bool[Array, "*masks d"], in_bfloat16: bool) -> Float[Array, "*masks terms"]:
     return jnp.tile(masks, 3).astype(jnp.bfloat16) if in_bfloat16 else masks.astype(jnp.float32)
 
 
@@ -160,20 +171,17 @@ def bfloat16_terms(values: Float[Array, "*pairs d"]) -> Float[Array, "*pairs 3*d
 
 
 def _all_squares(geometry: Geometry, pairs: Pairs) -> Float[Array, "references queries d"]:
-    n_references, n_columns = geometry.references.shape
-    whole = len(pairs.references) == n_references
-    references = geometry.references if whole else geometry.references[pairs.references]
-    points = geometry.values[pairs.rows]
-    scaling = [field[pairs.folds] for field in (geometry.weight, *geometry.limits)]
+    references = at(geometry.references, pairs.start, pairs.shape[0])
+    scaling = [take(field, pairs.folds) for field in (geometry.weight, *geometry.limits)]
     # Without the barrier XLA repeats these look-ups for every pair, and stops vectorising.
-    bar, *looked_up = lax.optimization_barrier((pairs.bar, references, points, *scaling))
-    is_spare = jnp.arange(n_columns)[None, None] == n_columns - 1
-    return jnp.where(is_spare, bar[:, :, None], squares_of(geometry.cap, *looked_up))
+    references, by_query = lax.optimization_barrier((references, jnp.stack([take(geometry.values, pairs.rows), *scaling])))
+    return squares_of(geometry.cap, references, *by_query)
 
 
 def look_up(geometry: Geometry, pairs: Pairs, columns: Int[Array, "c width"]) -> tuple[Array, ...]:
     """The arguments of `squares_of`, for each row of `columns`."""
-    cap, references = geometry.cap[columns], _cells(geometry.references, pairs.references, columns)
+    rows = pairs.start + jnp.arange(pairs.shape[0], dtype=np.int32)
+    cap, references = geometry.cap[columns], _cells(geometry.references, rows, columns)
     points = _cells(geometry.values, pairs.rows, columns)
     scaling = [_cells(field, pairs.folds, columns) for field in (geometry.weight, *geometry.limits)]
     return lax.optimization_barrier((cap, references, points, *scaling))
@@ -182,15 +190,10 @@ def look_up(geometry: Geometry, pairs: Pairs, columns: Int[Array, "c width"]) ->
 def squares_of(
     cap: Float[Array, " c"], rows: Float[Array, "n c"], points: ByQuery, weight: ByQuery, *limits: ByQuery
 ) -> Float[Array, "n q c"]:
-    by_query = (each[None] for each in (points, weight, *limits))
-    return squared_differences(cap[None, None], rows[:, None], *by_query)
-
-
-def squared_differences(cap: Array, first: Array, second: Array, weight: Array, *limits: Array) -> Array:
-    """Of arrays that broadcast together."""
-    first, second = (jnp.clip(end, *limits) if limits else end for end in (first, second))
-    squares = (first - second) ** 2 * weight
-    return jnp.where(squares < cap, squares, cap)  # `minimum` would also check for NaN
+    ends = rows[:, None], points[None]
+    first, second = (jnp.clip(end, *(each[None] for each in limits)) if limits else end for end in ends)
+    squares = (first - second) ** 2 * weight[None]
+    return jnp.where(squares < cap[None, None], squares, cap[None, None])  # `minimum` would also check for NaN
 
 
 def _cells(table: Array, rows: Int[Array, " n"], columns: Int[Array, "c width"]) -> Float[Array, "c n width"]:

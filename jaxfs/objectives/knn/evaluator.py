@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -15,7 +16,7 @@ from jaxfs.core.evaluator import Evaluation, Masks, as_pytree
 from jaxfs.data.folds import Rows
 from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
 from jaxfs.objectives.knn.batches import BatchScorer
-from jaxfs.objectives.knn.distances import Geometry
+from jaxfs.objectives.knn.distances import Geometry, at
 from jaxfs.objectives.knn.folds import Targets, score_neighbours
 from jaxfs.objectives.knn.layout import Layout, Part
 from jaxfs.objectives.knn.neighbours import find_neighbours
@@ -83,10 +84,16 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
 
         def score_batch(batch: Array) -> Array:
             found = find_neighbours(self.geometry, batch, None, 0, n_parts=1, tiles=tiles)
-            return score_neighbours(self.targets, batch.sum(axis=-1), None, [found])
+
+            def score_block(block: Array) -> Array:
+                """A block at a time, since the order of XLA's sums depends on their shape."""
+                own = jax.tree.map(lambda each: at(each, block * tiles.width, tiles.width, axis=2), found)
+                return score_neighbours(self.targets, batch[block].sum(axis=-1), own)
+
+            return lax.map(score_block, jnp.arange(len(batch)))
 
         scores = lax.map(score_batch, jnp.pad(masks, padding).reshape(shape))
-        return scores.swapaxes(-1, -2).reshape(-1, len(Evaluation._fields))[: len(masks)]
+        return scores.reshape(-1, len(Evaluation._fields))[: len(masks)]
 
     def _score_from_host(self, masks: Masks) -> Fields:
         n_queries = len(self.geometry.query_row)

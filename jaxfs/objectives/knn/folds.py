@@ -1,39 +1,46 @@
-"""Neighbours to scores: the chosen metric, averaged over folds and weighed against the subset's size."""
+"""Neighbours to scores: the chosen metric, averaged over folds and weighed against the subset's size.
 
-from functools import partial
+A CPU scores in NumPy, which has nothing to compile. The same code is traced for a GPU and under jit.
+"""
+
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
-from jax import lax
-from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
+import numpy as np
+from jaxtyping import Bool, Float, Int, Integer, Shaped, UInt32
 
-from jaxfs.core.evaluator import Evaluation
-from jaxfs.core.fitness import weigh
-from jaxfs.core.programs import jit
+from jaxfs.core.algorithm import AnyArray
 from jaxfs.data.target import CLASSIFICATION, REGRESSION
-from jaxfs.objectives.knn.metrics import Errors, confidence_errors, decision_errors
-from jaxfs.objectives.knn.neighbours import Neighbours
+from jaxfs.objectives.knn.metrics import ByFold, Votes, for_each
 from jaxfs.objectives.knn.separation import Separation
 from jaxfs.objectives.metrics import regression_errors
 from jaxfs.objectives.scoring import BRIER, METRICS
+
+Labels = Integer[AnyArray, "k q p"]  # of `Geometry.label`
+Slots = tuple[Int[AnyArray, "longest folds"]] | tuple[slice, None]  # an index that lays the queries out by fold
+BySlot = Shaped[AnyArray, "longest folds"]
+
+
+class Neighbours(NamedTuple):
+    labels: Labels
+    distances: UInt32[AnyArray, "k q p"] | None  # squared, as float32 bit patterns, for `Separation`
 
 
 class Targets(NamedTuple):
     """The true targets of each fold, and the settings that say how to score against them."""
 
-    reference_target: Shaped[Array, "n *targets"]
-    query_target: Shaped[Array, "q *targets"]
-    fold_queries: Int[Array, "folds longest"]  # padded with -1
-    query_weight: Float[Array, " q"] | None
-    focus: Bool[Array, " c"]  # classification: the positive class, or all classes; regression: empty
-    magnitude: Float[Array, "q *targets"]  # regression: the size of the target, for relative errors
-    unit: Float[Array, "*targets"]  # regression: what the target was divided by
-    relative_unit: Float[Array, "*targets"]  # regression: in its place, for the fitness
-    metric: Int[Array, ""]  # a position in METRICS[task]
-    smooth: Bool[Array, ""]  # whether the Brier score is the surrogate for accuracy
-    alpha: Float[Array, ""]
-    n_features: Float[Array, ""]
+    reference_target: Float[AnyArray, "n *targets"] | None  # in regression, where a label is a row's number
+    query_target: Shaped[AnyArray, "q *targets"]
+    fold_queries: Int[AnyArray, "folds longest"]  # padded with -1
+    query_weight: Float[AnyArray, " q"] | None
+    focus: Bool[AnyArray, " c"]  # classification: the positive class, or all classes; regression: empty
+    magnitude: Float[AnyArray, "q *targets"]  # regression: the size of the target, for relative errors
+    unit: Float[AnyArray, "*targets"]  # regression: what the target was divided by
+    relative_unit: Float[AnyArray, "*targets"]  # regression: in its place, for the fitness
+    metric: Int[AnyArray, ""]  # a position in METRICS[task]
+    smooth: Bool[AnyArray, ""]  # whether the Brier score is the surrogate for accuracy
+    alpha: Float[AnyArray, ""]
+    n_features: Float[AnyArray, ""]
     separation: Separation | None  # in place of the penalty on size
 
     @property
@@ -41,66 +48,62 @@ class Targets(NamedTuple):
         return CLASSIFICATION if self.focus.size else REGRESSION
 
 
-@jit
-def score_neighbours(
-    targets: Targets, sizes: Int[Array, "blocks width"], n_blocks: int | None, parts: list[Neighbours]
-) -> Float[Array, "blocks 4 width"]:
-    """The fields of `Evaluation` for the first `n_blocks` blocks of masks of these `sizes` (None: all)."""
-    _, _, k, _, width = parts[0].shape
-
-    def score_block(block: Array, scores: Array) -> Array:
-        rows = jnp.stack([part[:, block].swapaxes(0, 1) for part in parts], axis=2).reshape(k, -1, width)
-        if targets.separation is not None:
-            rows, distances = jnp.split(rows[:, : len(targets.query_target)], 2)
-        errors = lax.map(partial(_fold_error, targets, rows), targets.fold_queries).mean(axis=0)
-        # In some programs but not in others, XLA would multiply by a scalar divisor's rounded reciprocal.
-        n_features = lax.optimization_barrier(jnp.full(width, targets.n_features))
-        feature_ratio = sizes[block].astype(jnp.float32) / n_features
-        relative = errors[1:].repeat(2, axis=0) if targets.task == REGRESSION else None
-        error, _, fitness, _ = weigh(errors, feature_ratio[None], targets.alpha, relative)
-        if targets.separation is not None:
-            agree = targets.reference_target[rows] == targets.query_target[None, :, None]
-            squared = lax.bitcast_convert_type(distances, jnp.float32)
-            rewarded = jax.vmap(targets.separation.fitness, (0, None, None, None))
-            fitness = rewarded(jnp.asarray(error), sizes[block], squared, agree)
-        return scores.at[block].set(jnp.stack([error[0], feature_ratio, *fitness]))
-
-    blank = jnp.zeros((len(sizes), len(Evaluation._fields), width), jnp.float32)
-    return lax.fori_loop(0, len(sizes) if n_blocks is None else n_blocks, score_block, blank)
+@np.errstate(all="ignore")
+@jax.numpy_rank_promotion("allow")
+def score_neighbours(targets: Targets, sizes: Int[AnyArray, " p"], found: Neighbours) -> Float[AnyArray, "p 4"]:
+    """The fields of `Evaluation` for masks of these sizes."""
+    xp, queries = found.labels.__array_namespace__(), targets.fold_queries.T
+    # A single fold holds the queries in order.
+    slots = np.s_[: len(queries), None] if queries.shape[1] == 1 else (queries,)
+    labels = found.labels[:, *slots]
+    weight = None if targets.query_weight is None else targets.query_weight[slots]
+    errors_of = _regression_errors if targets.task == REGRESSION else _class_errors
+    errors = errors_of(targets, labels, slots, weight, queries >= 0)
+    errors = errors.sum(axis=1).astype(np.float32) * np.float32(1 / queries.shape[1])
+    guides = errors[np.ones(2, int)] if targets.task == REGRESSION else errors
+    sizes = sizes.astype(np.float32)
+    # As `weigh`, but so that XLA rounds as NumPy does: it would take a scalar divisor's reciprocal, and
+    # without `abs` fuse a product with the sum.
+    feature_ratio = sizes / (targets.n_features + 0 * sizes)
+    fitness = abs(targets.alpha * guides) + abs((1 - targets.alpha) * feature_ratio)
+    if targets.separation is not None and found.distances is not None:
+        labels, distances = (each[:, : len(targets.query_target)] for each in (found.labels, found.distances))
+        agree = labels == targets.query_target[:, None]
+        fitness = targets.separation.fitness(errors, sizes, distances.view(np.float32), agree)
+    error, *fitness = (xp.where(sizes > 0, each, np.inf) for each in (errors[0], *fitness))
+    return xp.stack([error, feature_ratio, *fitness], axis=1)
 
 
-def _fold_error(
-    targets: Targets, rows: UInt32[Array, "k q width"], queries: Int[Array, " longest"]
-) -> Float[Array, "2 width"]:
-    """The error, and that of the surrogate score, which in regression is the relative one."""
-    if targets.unit.ndim:  # the mean over several targets
-        fields = "reference_target", "query_target", "magnitude", "unit", "relative_unit"
-        columns = {name: targets._asdict()[name].T for name in fields}
-        return lax.map(lambda one: _fold_error(targets._replace(**one), rows, queries), columns).mean(axis=0)
-    # A single fold holds the queries in order. The barriers keep XLA from repeating a look-up in every count.
-    rows = rows[:, : len(queries)] if len(targets.fold_queries) == 1 else rows[:, queries]
-    votes = targets.reference_target.at[lax.optimization_barrier(rows)].get(mode="promise_in_bounds")
-    truth = jnp.where(queries >= 0, targets.query_target[queries], -1)
-    votes, truth = lax.optimization_barrier((votes, truth))
-    weight = None if targets.query_weight is None else targets.query_weight[queries]
-    names, metric, focus = METRICS[targets.task], targets.metric, targets.focus
+def _class_errors(
+    targets: Targets, labels: Labels, slots: Slots, weight: BySlot | None, real: BySlot
+) -> Float[ByFold, " 2"]:
+    """The error, and that of the surrogate score."""
+    truth, weight = targets.query_target[slots][..., None], None if weight is None else weight[..., None]
+    votes, names = Votes(labels, truth, real[..., None], weight, targets.focus), METRICS[CLASSIFICATION]
+    xp, metric = labels.__array_namespace__(), targets.metric
+    wanted = xp.stack([metric, xp.where(targets.smooth & (metric == 0), names.index(BRIER), metric)])
+    if isinstance(labels, np.ndarray):
+        errors = {i: votes.error(names[i]) for i in set(wanted.tolist())}
+        return np.stack([errors[i] for i in wanted.tolist()])
+    # All metrics, so that the choice compiles nothing. At a branch, a GPU would wait for the host.
+    return xp.stack([votes.error(name) for name in names])[wanted]
 
-    def chosen(errors: Errors, metric: Array) -> Float[Array, " width"]:
-        first = names.index(next(iter(errors)))
-        return jnp.stack([errors[name] for name in names[first : first + len(errors)]])[metric - first]
 
-    if targets.task == REGRESSION:
-        residual, magnitude = (votes - truth[None, :, None]).mean(axis=0), targets.magnitude[queries]
-        errors = partial(regression_errors, residual, truth, weight, queries >= 0, magnitude)
-        return jnp.stack([chosen(errors(unit), metric) for unit in (targets.unit, targets.relative_unit)])
-    smooth, decides = targets.smooth & (metric == 0), metric < names.index("roc_auc")
-    guide, unused = jnp.where(smooth, names.index(BRIER), metric), jnp.zeros(votes.shape[-1], jnp.float32)
-    decided = lax.cond(
-        decides, lambda: chosen(decision_errors(votes, truth, weight, focus), metric), lambda: unused
-    )
-    surrogate = lax.cond(
-        smooth | ~decides,
-        lambda: chosen(confidence_errors(votes, truth, weight, focus), guide),
-        lambda: decided,
-    )
-    return jnp.stack([jnp.where(decides, decided, surrogate), surrogate])
+def _regression_errors(
+    targets: Targets, rows: Labels, slots: Slots, weight: BySlot | None, real: BySlot
+) -> Float[ByFold, " 2"]:
+    """The error, and the same in the relative unit. Both are means over the targets."""
+    assert targets.reference_target is not None
+    xp = rows.__array_namespace__()
+    fields = targets.reference_target, targets.query_target, targets.magnitude
+    values, truths, magnitudes = (field.reshape(len(field), -1).T for field in fields)
+    units = xp.stack([targets.unit, targets.relative_unit]).reshape(2, 1, 1, -1)
+
+    def of_target(i: int | AnyArray) -> AnyArray:
+        truth, magnitude = truths[i][slots], magnitudes[i][slots]
+        # NumPy adds the rows in turn, which in float32 would lose digits on a long table.
+        residual = (values[i].take(rows) - truth[..., None]).mean(axis=0).astype(float if xp is np else "f")
+        errors = regression_errors(residual, truth, weight, real, magnitude, units[..., i])
+        return xp.stack(xp.broadcast_arrays(*map(errors.get, METRICS[REGRESSION])))[targets.metric]
+
+    return for_each(of_target, len(values), rows).mean(axis=0)

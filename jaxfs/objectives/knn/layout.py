@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Shaped
+from jaxtyping import Array, Float, Integer, Shaped
 
-from jaxfs._utils.sizes import padded, padded_width
+from jaxfs._utils.sizes import padded
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Rows
 from jaxfs.data.evaluators import Validation
@@ -17,6 +17,7 @@ from jaxfs.data.table import column_blocks
 from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.folds import Targets
 from jaxfs.objectives.knn.separation import Separation
+from jaxfs.objectives.knn.tiles import n_columns_for
 from jaxfs.objectives.metrics import in_units, relative_unit
 from jaxfs.objectives.scoring import BRIER, METRICS, metric_of
 
@@ -37,6 +38,7 @@ class Layout(Validation):
 
     distance_weights: tuple[float, ...] | None
     most_rows: float
+    n_neighbors: int
 
     def __post_init__(self) -> None:
         self._metric = metric_of(self.scoring)
@@ -54,11 +56,12 @@ class Layout(Validation):
 
     def geometry(self, values: Numbers, scale: str | None, winsorize: Quantiles | None) -> Geometry:
         """On the device. `scale` and `winsorize` are fitted again on each fold's training rows."""
-        table, queries, n_columns = self.table, self._all_queries, padded_width(values.shape[1])
+        table, queries, n_columns = self.table, self._all_queries, n_columns_for(values.shape[1])
         tested, query_row = np.unique(queries, return_inverse=True)
         unit = (np.arange(len(values)) if table.groups is None else table.groups).astype(np.int32)
         leaves_one_out = self.folds.leave_one_out | (self._query_fold == len(self.folds.pairs))
         query_unit = np.where(leaves_one_out, unit[queries], -1)
+        numbers = np.arange(len(self.references), dtype=np.int32)
         trains = [self._padded(np.isin(self.references, train)) for train, _ in self._folds]
         scalings = [_scaling(values, table.nominal, train, scale, winsorize) for train, _ in self._folds]
         weight, *limits = (padded(field, len(field), n_columns) for field in np.stack(scalings, axis=1))
@@ -68,6 +71,7 @@ class Layout(Validation):
 
         fields = [
             of_rows(self.references),
+            self._padded(self._classes[self.references] if table.target.classes else numbers),
             self._padded(unit[self.references]),
             np.stack(trains),
             of_rows(tested),
@@ -83,12 +87,12 @@ class Layout(Validation):
     def targets(self) -> Targets:
         target, weights = self.table.target, self.table.weights
         if target.classes:
-            y, magnitude, unit = target.values.astype(np.int32), np.ones(len(target.values)), np.ones(())
+            y, magnitude, unit = self._classes, np.ones(len(target.values)), np.ones(())
         else:
             y, magnitude, unit = in_units(target.values)
         labels = np.arange(len(target.classes))
         fields = [
-            self._padded(y[self.references]),
+            None if target.classes else self._padded(y[self.references]),
             self._padded(y[self._all_queries]),
             self._fold_queries(),
             None if weights is None else self._padded(weights[self._all_queries].astype(np.float32)),
@@ -122,6 +126,12 @@ class Layout(Validation):
             of_targets["separation"] = separation and separation._replace(counted=separation.counted[order])
             parts.append((train, Part(of_geometry, of_targets)))
         return parts
+
+    @property
+    def _classes(self) -> Integer[np.ndarray, " n"]:
+        """In bytes if `Votes` can count in those, which NumPy does several times as fast."""
+        target = self.table.target
+        return target.values.astype(np.uint8 if max(2 * len(target.classes), self.n_neighbors) < 256 else np.int32)
 
     def _fold_queries(self) -> Shaped[np.ndarray, "folds longest"]:
         sizes = np.array([len(rows) for rows in self.folds.scored_together])[:, None]

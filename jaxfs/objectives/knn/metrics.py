@@ -1,60 +1,110 @@
-"""One fold's errors from the neighbours' targets, as scikit-learn defines them.
+"""Each fold's errors from the neighbours' classes, as scikit-learn defines them, in NumPy and JAX alike.
 
-Each function gives a whole family of metrics, which costs little more than one and lets the choice change
-without compiling. Class scores come from counts, which without row weights carry no rounding noise;
-`objectives.metrics` has their formulas. Padding rows have the truth -1.
+Class scores come from counts, which without row weights carry no rounding noise; `objectives.metrics` has
+their formulas. Accuracy and the Brier score are one division of two counts, which all programs round alike.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Shaped
+from jaxtyping import Bool, Float, Integer
 
+from jaxfs.core.algorithm import AnyArray
 from jaxfs.objectives.metrics import confidence_scores, decision_scores
-from jaxfs.objectives.scoring import perfect_score
+from jaxfs.objectives.scoring import BRIER, OF_CONFIDENCE, perfect_score
 
-Votes = Shaped[Array, "k q p"]  # the neighbours' targets
-ByQuery = Shaped[Array, " q"]
-Weights = Float[Array, " q"] | None
-Errors = dict[str, Float[Array, " p"]]
+ByQuery = Integer[AnyArray, "q folds #p"]
+ByFold = Float[AnyArray, "folds p"]
 
-
-def decision_errors(votes: Votes, truth: ByQuery, weight: Weights, focus: Bool[Array, " c"]) -> Errors:
-    """Metrics of the predicted class."""
-    support = lax.scan(lambda n, vote: (n + (votes == vote[None]), None), 0 * votes, votes, unroll=8)[0]
-    # The most supported label wins, and the smallest among equals.
-    label_bits = len(focus).bit_length()
-    winner = (votes - (support << label_bits)).min(axis=0) & (2**label_bits - 1)
-    prediction = lax.optimization_barrier(jnp.where(truth[:, None] >= 0, winner, -1))
-
-    def count(label: Array) -> tuple[Array, Array, Array]:
-        chosen, member = prediction == label, truth[:, None] == label
-        return _count(chosen & member, weight), _count(chosen, weight), _count(member, weight)
-
-    hits, predicted, actual = lax.map(count, jnp.arange(len(focus), dtype=jnp.int32))
-    total = actual.sum()
-    scores = decision_scores((hits, predicted, actual), total, focus[:, None])
-    errors = {name: jnp.subtract(1, score) for name, score in scores.items()}
-    return errors | {"accuracy": (total - hits.sum(axis=0)) / total}  # 1 - score would round twice
+_CELLS_AT_ONCE = 2**23
 
 
-def confidence_errors(votes: Votes, truth: ByQuery, weight: Weights, focus: Bool[Array, " c"]) -> Errors:
-    """Metrics of the share of votes that a class gets."""
-    levels = jnp.arange(len(votes), -1, -1, dtype=jnp.int32)[None, :, None]
+@dataclass(frozen=True)
+class Votes:
+    """What a metric does not need is never worked out."""
 
-    def count(label: Array) -> tuple[Array, Array]:
-        """The class's own rows, and the others, with k, k - 1, ..., 0 votes for it."""
-        n_votes = lax.optimization_barrier((votes == label).sum(axis=0, dtype=jnp.int32))
-        at_level, row = n_votes[:, None] == levels, truth[:, None, None]
-        return _count(at_level & (row == label), weight), _count(
-            at_level & (row != label) & (row >= 0), weight
-        )
+    votes: Integer[AnyArray, "k q folds p"]  # of a type that holds k, and twice the number of classes
+    truth: ByQuery
+    real: Bool[AnyArray, "q folds 1"]  # false for padding
+    weight: Float[AnyArray, "q folds 1"] | None
+    focus: Bool[AnyArray, " classes"]  # one or all
 
-    members, others = lax.map(count, jnp.arange(len(focus), dtype=jnp.int32))
-    scores = confidence_scores((members, others, levels.astype(jnp.float32) / len(votes)), focus[:, None])
-    return {name: jnp.subtract(perfect_score(name), score) for name, score in scores.items()}
+    def error(self, metric: str) -> ByFold:
+        if metric == "accuracy":
+            return self._mean(self._prediction != self.truth, 1)
+        if metric == BRIER:
+            return self._mean(self._squared_errors, len(self.votes) ** 2)
+        scores = self._confidence_scores if metric in OF_CONFIDENCE else self._decision_scores
+        return perfect_score(metric) - scores[metric]
+
+    @cached_property
+    def _support(self) -> Integer[AnyArray, "k q folds p"]:
+        """For each vote, how many are for its class."""
+        votes = self.votes
+        if isinstance(votes, np.ndarray):
+            return sum(((votes == vote).view(np.uint8) for vote in votes), np.zeros_like(votes))
+        return lax.scan(lambda n, vote: (n + (votes == vote), None), 0 * votes, votes, unroll=8)[0]
+
+    @cached_property
+    def _prediction(self) -> ByQuery:
+        """The most supported class, and the smallest among equals."""
+        loses = (self._support < self._support.max(axis=0)).astype(self.votes.dtype)
+        return (self.votes + loses * len(self.focus)).min(axis=0)
+
+    @property
+    def _squared_errors(self) -> ByQuery:
+        """Σ (its votes - k if it is the true one)² over the classes in focus."""
+        k, positive, is_all = len(self.votes), self.focus.argmax().astype(self.votes.dtype), self.focus.all()
+        counts = (self.votes == positive) | is_all
+        squares = (counts * self._support).sum(axis=0, dtype=np.int32)
+        own = (self.votes == self.truth).sum(axis=0, dtype=np.int32)
+        return squares + ((self.truth == positive) | is_all) * (k * (k - 2 * own))
+
+    @cached_property
+    def _decision_scores(self) -> dict[str, ByFold]:
+        n_classes, is_right = len(self.focus), (self._prediction == self.truth).astype(self.votes.dtype)
+        counts = self._histogram(self._prediction + is_right * n_classes, 2 * n_classes)
+        hits, actual = counts[n_classes:], self._histogram(self.truth, n_classes)
+        counts = hits, hits + counts[:n_classes], actual
+        return decision_scores(counts, actual.sum(axis=0), self.focus[:, None, None])
+
+    @cached_property
+    def _confidence_scores(self) -> dict[str, ByFold]:
+        n_levels = len(self.votes) + 1
+
+        def count(label: int | AnyArray) -> Float[AnyArray, "levels folds p"]:
+            """The class's own rows, and then the others, with k, k - 1, ..., 0 votes for it."""
+            against = (self.votes != label).sum(axis=0, dtype=np.int32)
+            return self._histogram(against + (self.truth != label) * np.int32(n_levels), 2 * n_levels)
+
+        counts = for_each(count, len(self.focus), self.votes, 2 * self.votes.size)
+        shares = np.linspace(1, 0, n_levels, dtype=np.float32)[:, None, None]
+        return confidence_scores((counts[:, :n_levels], counts[:, n_levels:], shares), self.focus[:, None, None])
+
+    def _mean(self, values: ByQuery, most: int) -> ByFold:
+        """As a share of `most`."""
+        weight = self.real if self.weight is None else self.real * self.weight
+        total = (weight * values).sum(axis=0, dtype=np.float32)
+        # With a zero for each mask, since XLA may multiply by a shared divisor's rounded reciprocal.
+        return total / (weight.sum(axis=0, dtype=np.float32) * most + 0 * total)
+
+    def _histogram(self, codes: ByQuery, n_codes: int) -> Float[AnyArray, "codes folds p"]:
+        weight = self.real if self.weight is None else self.real * self.weight
+        if not isinstance(codes, np.ndarray):  # a scatter's sums would come in any order on a GPU
+            return for_each(lambda code: jnp.sum(weight * (codes == code), 0, np.float32), n_codes, codes)
+        size = codes[0].size
+        bins = codes * np.intp(size) + np.arange(size).reshape(codes.shape[1:])
+        counts = np.bincount(bins.ravel(), np.broadcast_to(weight, bins.shape).ravel(), n_codes * size)
+        return counts.astype(np.float32).reshape(-1, *codes.shape[1:])
 
 
-def _count(rows: Bool[Array, "q *rest"], weight: Weights) -> Float[Array, "*rest"]:
-    if weight is not None:
-        return jnp.where(rows, jnp.expand_dims(weight, range(1, rows.ndim)), 0).sum(axis=0)
-    return rows.sum(axis=0, dtype=jnp.int32).astype(jnp.float32)
+def for_each(function: Callable[..., AnyArray], count: int, like: AnyArray, n_cells: int = 0) -> AnyArray:
+    """The function of 0, 1, ..., stacked. JAX takes as many at once as fit, if each needs so many cells."""
+    if isinstance(like, np.ndarray):
+        return np.stack([function(i) for i in range(count)])
+    at_once = max(1, _CELLS_AT_ONCE // (n_cells or like.size))
+    return lax.map(function, jnp.arange(count, dtype=np.int32), batch_size=min(count, at_once))

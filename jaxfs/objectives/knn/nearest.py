@@ -1,99 +1,110 @@
 """The k smallest entries in every column of a distance matrix, ties going to the earlier row.
 
-Non-negative floats order as their bit patterns do. With a candidate's place in the lowest 9 bits, a plain
-integer minimum finds a distance and its row at once, for all columns in vector lanes. That costs
-6e-5 of a distance, within the evaluator's margin of 1e-4.
+Non-negative floats order as their bit patterns do. With the sign shifted out and a row's number in the lowest
+10 bits, a plain integer minimum finds a distance and its row at once, for all columns in vector lanes. That
+costs 6e-5 of a distance, within the evaluator's margin of 1e-4.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from functools import reduce
 
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Integer, Shaped, UInt32
+from jaxtyping import Array, Bool, Shaped, UInt32
 
+MAX_ROWS = 2**10
 GROUP = 8
-_N_PLACES = 2**9
-MAX_ROWS = GROUP * _N_PLACES
-_PLACE_BITS = np.uint32(_N_PLACES - 1)
-MAX_PASSES = _N_PLACES // GROUP  # for a larger k, sorting is faster
-_UNROLLED_PASSES = 8
+_ROW_BITS, _LAST = np.uint32(MAX_ROWS - 1), ~np.uint32(0)
+_MOST_IN_REGISTERS, _MOST_PASSES = 8, 64  # of k: beyond the second, sorting is faster
+# A CPU's compiler vectorises a reduction across its lanes only if it can unroll it whole. It does that for up
+# to about 100 minima and maxima, and beyond them the reduction takes ten times as long.
+_MOST_UNROLLED = 80
 
-Nearest = tuple[UInt32[Array, "k lanes"], UInt32[Array, "k lanes"]]
-BlockNearest = Callable[[Array], Nearest]  # under the masks of the block with this number
+Keys = UInt32[Array, "rows queries width"]
+Nearest = tuple[UInt32[Array, "k queries width"], UInt32[Array, "k queries width"]]
+Sorted = Sequence[Array]  # the least, the second least, and so on
 
 
-def nearest(distances: UInt32[Array, "rows lanes"], k: int) -> Nearest:
+def row_tags(allowed: Bool[Array, "queries rows"]) -> UInt32[Array, "queries rows"]:
+    """For `nearest`: each row's number, and bits that put it last where it is not allowed."""
+    rows = lax.broadcasted_iota(np.uint32, allowed.shape, 1) & _ROW_BITS
+    return lax.select(allowed, rows, rows | ~_ROW_BITS)
+
+
+def nearest(distances: Keys, tags: UInt32[Array, "#queries rows"], k: int, on_cpu: bool) -> Nearest:
     """The k smallest distances (float32 bit patterns) and their rows, nearest first."""
-    n_rows, n_lanes = distances.shape
-    if k > MAX_PASSES:
-        inverted, rows = lax.top_k(~distances.T, k)
-        return ~inverted.T, rows.T.astype(jnp.uint32)
-    assert n_rows <= MAX_ROWS
-    if n_rows <= min(2 * GROUP * k, _N_PLACES):
-        return _rank(_keys(distances, _row_numbers(n_rows)), k)
-    # The k nearest rows lie in the k groups with the smallest minima, so only those are ranked.
-    grouped = distances.reshape(-1, GROUP, n_lanes)
-    _, groups = _rank(_keys(grouped, _row_numbers(len(grouped))[:, None]).min(axis=1), k)
-    if n_rows > _N_PLACES:
-        groups = _rising(groups)
-    rows = (groups[:, None] * GROUP + _row_numbers(GROUP)[None]).reshape(-1, n_lanes)
-    if n_rows <= _N_PLACES:
-        return _rank(_keys(pick(distances, rows), rows), k)
-    closest, places = _rank(_keys(pick(distances, rows), _row_numbers(len(rows))), k)
-    return closest, _rows_at(places, groups)
+    tags = tags.T[:, :, None]
+    if k > _MOST_PASSES:
+        inverted, rows = lax.top_k(~(distances | (tags & ~_ROW_BITS)), k, axis=0)
+        return ~inverted, rows.astype(np.uint32)
+    assert len(distances) <= MAX_ROWS
+    keys = ((distances << 1) & ~_ROW_BITS) | tags
+    least = _by_merging(keys, k, on_cpu) if k <= _MOST_IN_REGISTERS else _by_passes(keys, k)
+    return (least & ~_ROW_BITS) >> 1, least & _ROW_BITS
 
 
-def interleaved(rows: Shaped[Array, "n *columns"]) -> Shaped[Array, "n *columns"]:
-    """The first row of every group, then the second of every group, and so on."""
-    return rows.reshape(-1, GROUP, *rows.shape[1:]).swapaxes(0, 1).reshape(rows.shape)
+def pick(
+    values: Shaped[Array, "rows queries width"], rows: UInt32[Array, "picked queries width"]
+) -> Shaped[Array, "picked queries width"]:
+    """`take_along_axis`, as the flat gather that XLA compiles best."""
+    lanes = jnp.arange(values[0].size, dtype=np.uint32).reshape(1, *values.shape[1:])
+    return values.ravel().at[rows * lanes.size + lanes].get(mode="promise_in_bounds")
 
 
-def nearest_of_interleaved(distances: UInt32[Array, "lanes rows"], k: int) -> Nearest:
-    """`nearest`, with each lane's `interleaved` rows next to each other in memory."""
-    n_lanes, n_rows = distances.shape
-    n_groups = n_rows // GROUP
-    minima = distances.reshape(n_lanes, GROUP, n_groups).min(axis=1)
-    groups = _rising(_rank(_keys(minima.T, _row_numbers(n_groups)), k)[1])
-    cells = (groups[:, None] + _row_numbers(GROUP)[None] * n_groups).reshape(-1, n_lanes)
-    candidates = distances.ravel().at[cells + _row_numbers(n_lanes).T * n_rows].get(mode="promise_in_bounds")
-    closest, places = _rank(_keys(candidates, _row_numbers(len(cells))), k)
-    return closest, _rows_at(places, groups)
+def _by_merging(keys: Keys, k: int, on_cpu: bool) -> Keys:
+    """A reduction whose state is the k least keys so far, which reads each key once."""
+    lists: Sorted = [keys, *[lax.full_like(keys, _LAST)] * (k - 1)]
+    merge, n_operations = _insert, 2 * k - 1
+    while (n_lists := len(lists[0])) > 1:
+        most = min(GROUP, _MOST_UNROLLED // n_operations) if on_cpu else n_lists
+        together = _even_factor(n_lists, most)
+        padding = (0, -n_lists % together, 0), (0, 0, 0), (0, 0, 0)
+        lists = [lax.pad(each, _LAST, padding).reshape(-1, together, *keys.shape[1:]) for each in lists]
+        lists = lax.reduce(lists, [_LAST] * k, merge, (1,))
+        merge, n_operations = _merge, k + 2 * len(_bitonic_pairs(k))
+    return lax.concatenate(lists, 0)
 
 
-def pick(values: Array, rows: Integer[Array, "picked lanes"]) -> Array:
-    """`values[rows[i, lane], lane]`, as the flat gather that XLA compiles best."""
-    n_lanes = values.shape[1]
-    return values.ravel().at[rows * n_lanes + _row_numbers(n_lanes).T].get(mode="promise_in_bounds")
+def _even_factor(total: int, most: int) -> int:
+    """How many to merge at once, so that few are padding."""
+    return -(-total // -(-total // most))
 
 
-def _row_numbers(n_rows: int) -> UInt32[Array, "rows 1"]:
-    return jnp.arange(n_rows, dtype=jnp.uint32)[:, None]
+def _insert(first: Sorted, second: Sorted) -> Sorted:
+    """`_merge` in a form that shrinks to 2k - 1 operations if the compiler sees that a list has one key."""
+    return [
+        reduce(lax.min, [first[i], second[i], *map(lax.max, first[:i], reversed(second[:i]))])
+        for i in range(len(first))
+    ]
 
 
-def _rising(groups: UInt32[Array, "k lanes"]) -> UInt32[Array, "k lanes"]:
-    """Sorted in each lane, by counting, which unlike XLA's sort is vectorised."""
-    places = (groups[:, None] > groups[None]).sum(axis=1, dtype=jnp.uint32)
-    return jnp.where(places[None] == _row_numbers(len(groups))[:, None], groups[None], 0).max(axis=1)
+def _merge(first: Sorted, second: Sorted) -> Sorted:
+    """The lesser half of two lists is a rise and a fall, which Batcher's bitonic network sorts."""
+    least = list(map(lax.min, first, reversed(second)))
+    for i, j in _bitonic_pairs(len(least)):
+        least[i], least[j] = lax.min(least[i], least[j]), lax.max(least[i], least[j])
+    return least
 
 
-def _rows_at(places: UInt32[Array, "k lanes"], groups: UInt32[Array, "k lanes"]) -> UInt32[Array, "k lanes"]:
-    """The places count through these groups' rows."""
-    return pick(groups, places // GROUP) * GROUP + places % GROUP
+def _bitonic_pairs(k: int) -> list[tuple[int, int]]:
+    """The network for a power of two, less the places before the list, which would never move."""
+    gaps = [2**power for power in reversed(range((k - 1).bit_length()))]
+    return [(j - gap, j) for gap in gaps for j in range(gap, k) if not (k - 1 - j) & gap]
 
 
-def _keys(distances: UInt32[Array, "*rows lanes"], places: UInt32[Array, "*rows #lanes"]) -> Array:
-    return (distances & ~_PLACE_BITS) | places
-
-
-def _rank(keys: UInt32[Array, "rows lanes"], k: int) -> Nearest:
+def _by_passes(keys: Keys, k: int) -> Keys:
+    """One pass for each of the k least keys."""
     # The barriers keep XLA from working the keys and the earlier passes out again in every pass.
-    keys = lax.optimization_barrier(keys)
+    keys, lanes = lax.optimization_barrier(keys), keys.shape[1:]
+    if len(keys) > 2 * GROUP * k:  # the k least lie in the k groups with the least minima
+        firsts = _by_passes(keys.reshape(-1, GROUP, *lanes).min(axis=1), k) & np.uint32(MAX_ROWS - GROUP)
+        rows = firsts[:, None] + jnp.arange(GROUP, dtype=np.uint32)[None, :, None, None]
+        keys = lax.optimization_barrier(pick(keys, rows.reshape(-1, *lanes)))
 
     def next_key(floor: Array, _: None) -> tuple[Array, Array]:
         # Keys already taken are below the floor, so the subtraction wraps them round to the top.
         key = lax.optimization_barrier((keys - floor[None]).min(axis=0) + floor)
         return key + 1, key
 
-    _, best = lax.scan(next_key, jnp.zeros_like(keys[0]), length=k, unroll=_UNROLLED_PASSES)
-    return best & ~_PLACE_BITS, best & _PLACE_BITS
+    return lax.scan(next_key, jnp.zeros(lanes, np.uint32), length=k)[1]

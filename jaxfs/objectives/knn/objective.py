@@ -109,7 +109,7 @@ class KNN(BatchedObjective):
             raise ValueError("scale_per_fold needs folds or a hold-out: set cv, for example to 5.")
         weights = _checked_weights(self.distance_weights, dataset)
         layout = self.validation(
-            Layout, dataset, folds, weights, MAX_AUTO_ROWS if self._samples_rows else np.inf
+            Layout, dataset, folds, weights, MAX_AUTO_ROWS if self._samples_rows else np.inf, k
         )
         if self.scale_per_fold:
             # A fold's quantiles may lie beyond those of all rows.

@@ -38,10 +38,10 @@ class Parts(NamedTuple):
             return total + jnp.inner(squares.reshape(len(total), -1), factors, precision="highest")
 
         def fill_slot(first: Array, end: Array) -> tuple[Array, Array]:
-            nothing = jnp.zeros((pairs.bar.size, bits.shape[1]), jnp.float32)
+            nothing = jnp.zeros((pairs.allowed.size, bits.shape[1]), jnp.float32)
             return end, lax.fori_loop(first, end, add_step, nothing).T
 
-        of_parts = lax.scan(fill_slot, jnp.int32(0), ends)[1].reshape(-1, *pairs.bar.shape)
+        of_parts = lax.scan(fill_slot, jnp.int32(0), ends)[1].reshape(-1, *pairs.shape)
 
         def distances(block: Array) -> Array:
             # A loop, because XLA does not vectorise a sum over gathered rows.
@@ -49,7 +49,7 @@ class Parts(NamedTuple):
                 of_group = of_parts.at[chosen].get(mode="promise_in_bounds")
                 return total + lax.optimization_barrier(of_group), None
 
-            start = jnp.broadcast_to(pairs.bar, (choice.shape[-1], *pairs.bar.shape))
+            start = jnp.zeros((choice.shape[-1], *pairs.shape), jnp.float32)
             total, _ = lax.scan(add_group, start, choice[block])
             return lax.optimization_barrier(jnp.moveaxis(total, 0, -1))
 

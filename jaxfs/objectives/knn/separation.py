@@ -9,23 +9,27 @@ PyCCEA maximises 1 - fitness.
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Real, Shaped
+import numpy as np
+from jaxtyping import Bool, Float, Shaped
 
-PerMask = Real[Array, " p"]
-PerPair = Shaped[Array, "k q p"]
+from jaxfs.core.algorithm import AnyArray
+
+PerMask = Float[AnyArray, "*errors p"]
+PerPair = Shaped[AnyArray, "k q p"]
 
 
 class Separation(NamedTuple):
-    counted: Bool[Array, " q"]  # the queries whose neighbours come from all other rows
-    weights: Float[Array, " 3"]
+    counted: Bool[AnyArray, " q"]  # the queries whose neighbours come from all other rows
+    weights: Float[AnyArray, " 3"]
 
     def fitness(self, error: PerMask, sizes: PerMask, squared: PerPair, agree: PerPair) -> PerMask:
-        def relative_mean(pairs: Array) -> Array:
+        xp = squared.__array_namespace__()
+
+        def relative_mean(pairs: PerPair) -> PerMask:
             pairs &= self.counted[None, :, None]
-            count, total = pairs.sum(axis=(0, 1)), jnp.where(pairs, jnp.sqrt(squared), 0).sum(axis=(0, 1))
-            return jnp.where(count > 0, total / (count * jnp.sqrt(sizes.astype(jnp.float32))), 1)
+            count = pairs.sum(axis=(0, 1), dtype=np.float32)
+            total = xp.where(pairs, xp.sqrt(squared), 0).sum(axis=0).sum(axis=0)
+            return xp.where(count > 0, total / (count * xp.sqrt(sizes)), 1)
 
         w1, w2, w3 = self.weights
-        fitness = w1 * error + w2 * (1 - relative_mean(~agree)) + w3 * relative_mean(agree)
-        return jnp.where(sizes > 0, fitness, jnp.inf)
+        return w1 * error + w2 * (1 - relative_mean(~agree)) + w3 * relative_mean(agree)

@@ -2,15 +2,17 @@
 
 from typing import NamedTuple
 
-from jaxfs._utils.devices import DEFAULT_BUDGET, has_bfloat16_cores
-from jaxfs._utils.sizes import ceil_div, round_up
-from jaxfs.objectives.knn.distances import CHUNK
-from jaxfs.objectives.knn.nearest import GROUP, MAX_PASSES, MAX_ROWS
+import numpy as np
 
-_CACHED_PAIRS = 1024  # their distances under 32 masks fit in a core's second-level cache
-_MOST_UNDIVIDED = 2048  # references: merging the neighbours of several tiles costs more than the cache saves
-_ONE_QUERY_COLUMNS = 40  # with more, its products are slower than its other steps are faster
+from jaxfs._utils.devices import DEFAULT_BUDGET, has_bfloat16_cores
+from jaxfs._utils.sizes import ceil_div, padded_size, padded_width, round_up
+from jaxfs.objectives.knn.distances import CHUNK
+from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS
+
+# Pairs whose squared differences and distances fit in a core's second-level cache, below so many columns. On a
+# wide table none would, and fewer pairs would not repay the packing of the masks for a product.
 _WIDE = 1024
+_CACHED_PAIRS = {48: 2400, _WIDE: 1024, np.inf: 256}
 _LISTED_SHARE = 16  # a listed column costs about this many in a product
 _LISTED_PAIRS = 2048
 _PART_REFERENCES, _PART_QUERIES = 64, 16
@@ -33,8 +35,8 @@ class Tiles(NamedTuple):
     longest_list: int = 0  # masks of up to this many columns are listed rather than multiplied
     most_blocks: int = 1  # that the budget has room for
     tensor_cores: bool = False
-    one_query: bool = False  # whether a tile is one query with all the references, laid out for that
-    with_distances: bool = False  # whether the k neighbours are followed by their k squared distances
+    on_cpu: bool = True
+    with_distances: bool = False  # whether the neighbours' squared distances are wanted too
 
     def for_lists(self) -> "Tiles":
         """More queries, which share the looking up of the references' columns."""
@@ -69,20 +71,21 @@ def plan_tiles(
     most_blocks = max(1, half // (4 * width * (2 * n_columns + 3 * k * n_queries)))
     blocks = min(8, most_blocks)
     max_pairs = max(1, half // (4 * (2 * n_columns + 2 * width)))
-    most_references = min(max_pairs, MAX_ROWS)
     if on_cpu:
-        max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 4)
-        most_references = min(most_references, _MOST_UNDIVIDED if n_columns < _WIDE else max_pairs)
-    references = even_part(n_references, max(most_references, 2 * k), GROUP)
+        max_pairs = min(max_pairs, next(pairs for limit, pairs in _CACHED_PAIRS.items() if n_columns < limit))
+    references = even_part(n_references, max(min(max_pairs, MAX_ROWS), 2 * k), GROUP)
     queries = even_part(n_queries, max(1, max_pairs // references), 1)
     if not on_cpu:
         tensor_cores = n_columns <= _TENSOR_COLUMNS and has_bfloat16_cores()
-        return Tiles(queries, references, width, blocks, k, tensor_cores=tensor_cores)
+        return Tiles(queries, references, width, blocks, k, tensor_cores=tensor_cores, on_cpu=False)
     # On a narrower table, lists would save less than they take to compile.
     longest_list = round_up(n_columns // _LISTED_SHARE, CHUNK) if n_columns >= _WIDE else 0
-    tiles = Tiles(_power_of_two(queries), references, width, blocks, k, longest_list, min(64, most_blocks))
-    is_one_tile = queries == 1 and references == n_references and n_columns <= _ONE_QUERY_COLUMNS
-    return tiles._replace(one_query=is_one_tile and k <= min(MAX_PASSES, references // GROUP))
+    return Tiles(_power_of_two(queries), references, width, blocks, k, longest_list, min(64, most_blocks))
+
+
+def n_columns_for(n_features: int) -> int:
+    """A table whose masks may be listed has a spare column."""
+    return padded_size(n_features) if padded_size(n_features) < _WIDE else padded_width(n_features)
 
 
 def even_part(total: int, limit: int, multiple: int) -> int:
