@@ -1,15 +1,18 @@
-"""With no GPU: the programs that the default's `assess` of wdbc runs on one, compiled for an H100.
+"""With no GPU: the programs that an `assess` of wdbc runs on one, compiled for an H100.
 
-The assessment runs on the CPU, along the GPU's path. Nothing here is a timing.
+The assessment runs on the CPU, along the GPU's path. Nothing here is a timing. A program's kernels are those
+that one run launches: a loop of fixed length counts that often, any other loop once, and a branch as its
+longest arm. At each of those last two the card waits for the host.
 """
 
 import re
 import runpy
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import jax
@@ -17,81 +20,126 @@ import numpy as np
 
 import jaxfs
 from benchmarks import common
-from jaxfs._utils.sizes import padded, padded_width, round_up
 from jaxfs.core import programs
 from jaxfs.core.evaluator import is_traced
-from jaxfs.objectives.batched import BatchedEvaluator
-from jaxfs.objectives.knn.evaluator import KNNEvaluator
+from jaxfs.driver import compiled_loop
+from jaxfs.objectives.batched import BatchedEvaluator, BatchedLayout
 
-KERNEL = re.compile(r" (fusion|custom-call|sort)\(")
+OBJECTIVES = {"KNN": jaxfs.KNN, "Linear": jaxfs.Linear, "Kernel": jaxfs.Kernel}
+
+COMPUTATION = re.compile(r"^(ENTRY )?%(\S+) \(.*?\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
+OPERATION = re.compile(r" (fusion|custom-call|sort|while|conditional|call)\((.*)")
 
 
-def calls_of(objective: Any) -> list[tuple[str, Any, tuple, Any]]:
-    """Each call from the host: its name, program, arguments and result."""
-    calls, program_of = [], programs._program
+class Call(NamedTuple):
+    name: str
+    program: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    static: dict[str, Any]
 
-    def watched_program(function: Any, *key: Any) -> Any:
-        program = program_of(function, *key)
+
+def launches(text: str) -> Counter[str]:
+    """The kernels and the waits of one run of a compiled program."""
+    bodies = {"entry" if is_entry else name: body for is_entry, name, body in COMPUTATION.findall(text)}
+
+    def of_computation(name: str) -> Counter[str]:
+        return sum((of_operation(*each) for each in OPERATION.findall(bodies[name])), Counter())
+
+    def of_operation(kind: str, rest: str) -> Counter[str]:
+        if kind in {"fusion", "custom-call", "sort"}:
+            return Counter(kernels=1)
+        called = [name for name in re.findall(r"%([\w.-]+)", rest) if name in bodies]
+        if kind == "conditional":
+            return max(map(of_computation, called), key=Counter.total) + Counter(waits=1)
+        if turns := re.search(r'"known_trip_count":\{"n":"(\d+)"', rest):  # whose condition is never run
+            body = of_computation(re.findall(r"body=%([\w.-]+)", rest)[0])
+            return Counter({name: int(turns[1]) * count for name, count in body.items()})
+        return sum(map(of_computation, called), Counter(waits=int(kind == "while")))
+
+    return of_computation("entry")
+
+
+@contextmanager
+def as_on_a_gpu() -> Iterator[None]:
+    with (
+        mock.patch.object(jax, "default_backend", return_value="gpu"),
+        mock.patch.object(BatchedEvaluator, "platform", "gpu"),
+    ):
+        yield
+
+
+def assessed(objective: Any, n_folds: int) -> tuple[list[Call], list[BatchedLayout]]:
+    """Each call from the host, and the layout of each fold's rows."""
+    calls, layouts, program_of, padded_rows = [], {}, programs._program, BatchedLayout.padded_rows
+
+    def watched_program(function: Any, shapes: Any, static: Any, *options: Any) -> Any:
+        program = program_of(function, shapes, static, *options)
 
         def call(*arguments: Any) -> Any:
-            result = program(*arguments)
-            if not is_traced(result):
-                calls.append((function.__name__, program, arguments, result))
+            if not is_traced(result := program(*arguments)):
+                calls.append(Call(function.__name__, program, arguments, dict(static)))
             return result
 
         return call
 
+    def watched_rows(layout: BatchedLayout, *arguments: Any) -> int:
+        layouts[id(layout)] = layout
+        return padded_rows(layout, *arguments)
+
     with ExitStack() as patches:
         patches.enter_context(mock.patch.object(programs, "_program", watched_program))
-        patches.enter_context(mock.patch.object(jax, "default_backend", return_value="gpu"))
-        patches.enter_context(mock.patch.object(BatchedEvaluator, "platform", "gpu"))
-        selector = jaxfs.FeatureSelector(objective=objective, random_state=0)
-        jaxfs.assess(selector, *jaxfs.read_table("breast_cancer"))
-    return calls
+        patches.enter_context(mock.patch.object(BatchedLayout, "padded_rows", watched_rows))
+        selector = jaxfs.FeatureSelector("ga", objective, max_evaluations=60, random_state=0)
+        jaxfs.assess(selector, *jaxfs.read_table("breast_cancer"), cv=n_folds)
+    return calls, list(layouts.values())
 
 
-def n_places(evaluator: Any, masks: np.ndarray) -> int:
-    """For masks, in the blocks that score this batch."""
-    if isinstance(evaluator, KNNEvaluator):
-        return round_up(len(masks), evaluator.tiles("gpu").width)
-    masks = masks[masks.any(axis=1)]
-    kinds = evaluator._kinds(
-        padded(masks, len(masks), padded_width(evaluator.n_features)), np.asarray(evaluator.design.feature)
-    )
-    return sum(
-        round_up(int(np.sum(kinds == kind)), evaluator._block_size("gpu", n_slots))
-        for kind, n_slots in enumerate(evaluator._slot_counts)
-    )
+def padded_pairs(layouts: list[BatchedLayout]) -> float:
+    """The share of padding among the pairs of rows."""
+    rows = np.array([(each.dataset.n_rows, each.padded_rows(each.dataset.n_rows)) for each in layouts])
+    real, every = (rows**2).sum(axis=0)
+    return 1 - real / every
 
 
-def share_of_padding(calls: list[tuple[str, Any, tuple, Any]]) -> float:
-    """Of the places for masks, in the generations and in what the host asks to be scored."""
-    batches = [arguments for name, _, arguments, _ in calls if name == "_score_compiled"]
-    for _, _, (stacked, *_), (_, n_batches, log) in (call for call in calls if call[0] == "run_chunk"):
-        bits, active = np.asarray(log.entries.bits[:n_batches]), np.asarray(log.entries.active[:n_batches])
-        masks = np.unpackbits(bits, axis=-1, count=stacked.n_features).astype(bool) & active[..., None]
-        evaluator = jax.tree.map(lambda leaf: leaf[0], stacked)
-        batches += [(evaluator, each) for each in masks.reshape(-1, *masks.shape[2:])]
-    return 1 - sum(masks.any(axis=1).sum() for _, masks in batches) / sum(n_places(*each) for each in batches)
+def scoring_alone(call: Call) -> tuple[Any, ...]:
+    """A function, and its arguments, that does only the evaluator's part of a generation."""
+    evaluator, _, state, _ = call.arguments
+    masks = state.batch.columns[..., : evaluator.n_features]
+    return compiled_loop.scores_of, evaluator, masks.reshape(call.static["n_evaluators"], -1, masks.shape[-1])
 
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "compiler", type=Path, help="a Python file that defines compile_for_h100(function, *arguments)"
     )
+    parser.add_argument("--objectives", nargs="+", choices=OBJECTIVES, default=list(OBJECTIVES))
+    parser.add_argument("--folds", nargs="+", type=int, default=[5, 10])
 
 
 def run(arguments: Namespace) -> common.Tables:
-    compile_for_h100, rows, totals = runpy.run_path(str(arguments.compiler))["compile_for_h100"], [], []
-    for name, objective in {"KNN": jaxfs.KNN(), "Linear": jaxfs.Linear()}.items():
-        calls = calls_of(objective)
-        n_calls = Counter(program for _, program, _, _ in calls)
-        for program, (function, given) in {call[1]: (call[0], call[2]) for call in calls}.items():
-            compiled = compile_for_h100(program, *given)
-            sizes = {
-                "kernels": len(KERNEL.findall(compiled.as_text())),
+    compile_for_h100, rows = runpy.run_path(str(arguments.compiler))["compile_for_h100"], []
+    for name, n_folds in ((name, n) for name in arguments.objectives for n in arguments.folds):
+        with as_on_a_gpu():
+            calls, layouts = assessed(OBJECTIVES[name](), n_folds)
+            loops = [call for call in calls if call.name == "run_chunk"]
+            loop = max(loops, key=lambda call: call.static["n_evaluators"])
+            compiled = compile_for_h100(loop.program, *loop.arguments)
+            once, own = (
+                launches(compiled.as_text()),
+                launches(compile_for_h100(*scoring_alone(loop)).as_text()),
+            )
+            stride, padding = loop.static["stride"], padded_pairs(layouts)
+        rows.append(
+            {
+                "objective": name,
+                "folds": n_folds,
+                "in one batch": loop.static["n_evaluators"],
+                "kernels a generation": once["kernels"] / stride,
+                "of them the evaluator's": own["kernels"],
+                "waits a generation": once["waits"] / stride,
+                "the evaluator's waits": own["waits"],
+                "padded pairs": padding,
                 "scratch MiB": compiled.memory_analysis().temp_size_in_bytes / 2**20,
             }
-            rows.append({"objective": name, "program": function, "calls": n_calls[program], **sizes})
-        totals.append({"objective": name, "programs": len(n_calls), "padding": share_of_padding(calls)})
-    return {"programs": rows, "totals": totals}
+        )
+    return {"generations": rows}

@@ -18,7 +18,11 @@ _WARNING = r"Error (reading|writing) persistent compilation cache entry for '(.*
 
 def enable() -> None:
     """What the user has set stays as it is, and a folder of theirs gets neither a limit nor repairs."""
-    defaults: dict[str, object] = {"jax_persistent_cache_min_compile_time_secs": 0}
+    defaults: dict[str, object] = {
+        "jax_persistent_cache_min_compile_time_secs": 0,
+        # A GPU's autotuning would get a folder that no limit counts, and fail if it could not write there.
+        "jax_persistent_cache_enable_xla_caches": "none",
+    }
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         defaults |= {"jax_compilation_cache_dir": str(_folder()), "jax_compilation_cache_max_size": MAX_BYTES}
         warnings.filterwarnings("always", _WARNING)  # two damaged entries may give the same message

@@ -140,6 +140,15 @@ class Dataset:
             growth=1 / share if pad and share >= _LEAST_SHARE else 1.0,
         )
 
+    @property
+    def growth_among_folds(self) -> float:
+        """As `growth`, but only to the size of the other folds, which may have one row more."""
+        n_all = round(self.n_rows * self.growth)
+        if n_all == self.n_rows:
+            return 1.0
+        longest = n_all - n_all // round(n_all / (n_all - self.n_rows))
+        return longest / self.n_rows if longest == self.n_rows + 1 else 1.0
+
     def sample(self, n_rows: int, seed: int) -> Self:
         """Stratified, with enough of a rare class. Under one seed, a larger sample holds a smaller one."""
         return self.take(stratified_sample(self.target.strata, n_rows, seed, RARE_CLASS_ROWS))

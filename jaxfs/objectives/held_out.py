@@ -47,7 +47,10 @@ class Classes(NamedTuple):
 
         names = METRICS[CLASSIFICATION]
         must_sort = jnp.array([name in _OF_RANKS for name in names])[wanted].any()
-        scores |= lax.cond(must_sort, of_ranks, lambda: dict.fromkeys(_OF_RANKS, jnp.float32(0)))
+        if jax.default_backend() == "cpu":
+            scores |= lax.cond(must_sort, of_ranks, lambda: dict.fromkeys(_OF_RANKS, jnp.float32(0)))
+        else:  # where a branch would wait for the host
+            scores |= of_ranks()
         return jnp.stack([perfect_score(name) - scores[name] for name in names])[wanted]
 
 

@@ -13,10 +13,9 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxfs._utils.devices import replicate
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.data.aliases import Rows
-from jaxfs.data.evaluators import Validation
 from jaxfs.data.folds import Fold
 from jaxfs.data.target import CLASSIFICATION
-from jaxfs.objectives.batched import BatchedEvaluator
+from jaxfs.objectives.batched import BatchedEvaluator, BatchedLayout
 from jaxfs.objectives.held_out import Classes, Numbers, Predictions, Tests, Times, score_predictions
 from jaxfs.objectives.metrics import in_units, relative_unit
 from jaxfs.objectives.scoring import BRIER, METRICS, metric_of
@@ -26,7 +25,7 @@ Part = Bool[AnyArray, " folds"]
 _ACCURACY, _BRIER = map(METRICS[CLASSIFICATION].index, ("accuracy", BRIER))
 
 
-class FoldLayout(Validation):
+class FoldLayout(BatchedLayout):
     """The test rows of each fold, as padded arrays."""
 
     @cached_property

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from jaxfs import KNN
 from jaxfs.objectives.knn.distances import bfloat16_terms
-from jaxfs.objectives.knn.nearest import interleaved, nearest, nearest_of_interleaved
+from jaxfs.objectives.knn.nearest import nearest, row_tags
 
 ROWS = np.arange(N_ROWS)
 with_gpu_tiles = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks)[:, 0])
@@ -74,20 +74,6 @@ def test_a_table_longer_than_one_tile(path, k, budget):
     assert_within_bounds(PATHS[path](evaluator, masks), evaluator, y, masks, train, test, k)
 
 
-@pytest.mark.parametrize(
-    "options", [{"cv": "loo"}, {"cv": 2, "scale_per_fold": True, "winsorize": (0.1, 0.9)}]
-)
-def test_one_query_at_a_time_finds_the_neighbours_of_the_general_tiles(options):
-    X, y = classes(n_rows=600)
-    X[:, 1], masks = X[:, 1].round(), np.vstack([some_masks(40), np.eye(N_FEATURES, dtype=bool)])
-    evaluator = KNN(scoring="brier", nominal=[1], **options).prepare(X, y, groups=np.arange(600) // 2)
-    scorer = evaluator._batches()
-    assert scorer.tiles.one_query
-    general = replace(scorer, tiles=scorer.tiles._replace(one_query=False))
-    np.testing.assert_array_equal(scorer(masks), general(masks))
-    np.testing.assert_array_equal(jitted(evaluator, masks).error, general(masks)[:, 0])
-
-
 def test_a_gpus_widest_block_picks_the_neighbours_of_a_float64_knn():
     rng, masks = np.random.default_rng(0), some_masks(20)
     kinds = np.resize(list(COLUMN_KINDS), N_FEATURES)
@@ -137,14 +123,27 @@ def test_three_bfloat16_terms_are_a_float32_exactly():
     np.testing.assert_array_equal(terms.reshape(3, -1).sum(axis=0), values)
 
 
-@pytest.mark.parametrize(("n_rows", "k"), [(8, 1), (40, 5), (512, 12), (200, 65), (576, 5), (4096, 64)])
-def test_equal_distances_go_to_the_earlier_row(n_rows, k):
-    distances = np.random.default_rng(0).integers(n_rows // 4, size=(n_rows, 16)).astype(np.float32)
-    expected, bits = np.argsort(distances, axis=0, kind="stable")[:k], distances.view(np.uint32)
-    np.testing.assert_array_equal(jax.jit(nearest, static_argnums=1)(bits, k)[1], expected)
-    if n_rows > 512:
-        _, rows = jax.jit(nearest_of_interleaved, static_argnums=1)(interleaved(bits).T, k)
-        np.testing.assert_array_equal(rows, expected)
+@pytest.mark.parametrize(
+    ("n_rows", "k", "on_cpu"),
+    [
+        (8, 1, True),
+        (456, 5, False),
+        (512, 12, True),
+        (200, 65, True),
+        (1024, 64, True),
+        *((104, k, True) for k in range(2, 9)),
+    ],
+)
+def test_equal_distances_go_to_the_earlier_row(n_rows, k, on_cpu):
+    rng = np.random.default_rng(0)
+    distances = rng.integers(n_rows // 4, size=(n_rows, 2, 64)).astype(np.float32)
+    allowed = rng.permutation(2 * n_rows).reshape(2, -1) % 5 > 0
+    expected = np.argsort(np.where(allowed.T[..., None], distances, np.inf), axis=0, kind="stable")[:k]
+    closest, rows = jax.jit(lambda *given: nearest(given[0], row_tags(given[1]), k, on_cpu))(
+        distances.view(np.uint32), allowed
+    )
+    np.testing.assert_array_equal(rows, expected)
+    np.testing.assert_array_equal(closest.view(np.float32), np.take_along_axis(distances, expected, 0))
 
 
 def test_ties_do_not_favour_the_class_that_a_table_lists_first():

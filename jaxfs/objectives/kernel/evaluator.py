@@ -62,21 +62,29 @@ class KernelEvaluator(PredictingEvaluator[Layout], RankingEvaluator[Part, Layout
                 self.scores_of, np.zeros((n_folds, len(masks), n_outputs, n_queries), np.float32), masks
             )
 
-    def _masks_that_fit(self, platform: str) -> int:
-        """Within the budget at once, but never none."""
+    @property
+    def least_memory_on_gpu(self) -> int:
+        return self._bytes_of_a_fit
+
+    @property
+    def _bytes_of_a_fit(self) -> int:
         design, (n_rows, width) = self.design, self.design.x.shape[2:]
         n_references = n_rows if design.landmarks is None else design.landmarks.shape[1]
         n_rows = max(n_rows, n_references, 0 if design.tests is None else design.tests.shape[2])
-        n_cells = n_rows * (6 * n_references + 2 * width) + 12 * design.mean.size
-        return max(1, (self.memory_budget or DEFAULT_BUDGET[platform]) // (4 * n_cells))
+        return 4 * (n_rows * (6 * n_references + 2 * width) + 12 * design.mean.size)
+
+    def _fits_at_once(self, platform: str) -> int:
+        """Within the budget, but never none."""
+        return max(1, (self.memory_budget or DEFAULT_BUDGET[platform]) // self._bytes_of_a_fit)
 
     def _block_size(self, platform: str) -> int:
-        size = min(_LARGEST_BLOCK[platform], power_of_two_from(self._masks_that_fit(platform) + 1) // 2)
+        size = min(_LARGEST_BLOCK[platform], power_of_two_from(self._fits_at_once(platform) + 1) // 2)
         return min(size, power_of_two_from(self.batch_size or size))
 
     def _predict(self, platform: str, masks: Bool[AnyArray, "block padded"]) -> Predictions:
         classes = isinstance(self.tests.truth, Classes)
-        return predict(self.design, self.tests.is_tested, masks, classes=classes, platform=platform)
+        n_mapped = 0 if platform == "cpu" else self._fits_at_once(platform) // len(masks)
+        return predict(self.design, self.tests.is_tested, masks, classes=classes, n_mapped=n_mapped)
 
     def _score_block(self, platform: str, masks: Bool[AnyArray, "block padded"]) -> Float[Array, "block 4"]:
         return self.scores_of(self._predict(platform, masks), masks)
@@ -98,7 +106,7 @@ class KernelEvaluator(PredictingEvaluator[Layout], RankingEvaluator[Part, Layout
             return np.concatenate([np.asarray(self._score_block("cpu", block)) for block in blocks])
 
         blocks = self._blocks("cpu", masks)
-        shares = np.array_split(blocks, min(len(blocks), threads.n_cores(), self._masks_that_fit("cpu")))
+        shares = np.array_split(blocks, min(len(blocks), threads.n_cores(), self._fits_at_once("cpu")))
         with threads.one_blas_thread():
             started = [threads.submit(in_turn, share) for share in shares]
             return np.concatenate([each.result() for each in started])[: len(masks)]

@@ -44,7 +44,7 @@ class Layout(FoldLayout):
         """Folds of groups or times vary in size, so they are rounded to eighths of the table."""
         if self.table.groups is None:
             return super().padded_rows(n_rows, limit)
-        return round_up(round(n_rows * self.dataset.growth), super().padded_rows(self.dataset.n_rows) // 8)
+        return round_up(round(n_rows * self.growth), super().padded_rows(self.dataset.n_rows) // 8)
 
     def tests(self) -> Tests:
         """In closed form, a part is a mask of rows."""

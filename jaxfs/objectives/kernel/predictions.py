@@ -38,9 +38,12 @@ class FoldData(NamedTuple):
 
 @jit
 def predict(
-    folds: FoldData, is_tested: Bool[Array, " f"], masks: Bool[Array, "p d"], *, classes: bool, platform: str
+    folds: FoldData, is_tested: Bool[Array, " f"], masks: Bool[Array, "p d"], *, classes: bool, n_mapped: int
 ) -> Predictions:
-    """A CPU takes the masks in turn, since batched LAPACK calls in several threads may hang JAX."""
+    """A GPU fits all masks on `n_mapped` folds at once, with no branch to wait for the host at.
+
+    With 0, the fits take turns, since on a CPU batched LAPACK calls in several threads may hang JAX.
+    """
 
     def fit(fold: FoldData, mask: Bool[Array, " d"]) -> Float[AnyArray, "k q"]:
         scales = mask[fold.feature] * fold.gamma / jnp.maximum(mask.sum(dtype=jnp.float32), 1)
@@ -55,12 +58,14 @@ def predict(
         return fold.mean.T
 
     def of_fold(fold: FoldData, is_wanted: Bool[Array, ""]) -> Float[Array, "p k q"]:
-        if platform != "cpu":
-            return lax.cond(is_wanted, *(jax.vmap(each, (None, 0)) for each in (fit, skip)), fold, masks)
         return lax.map(lambda mask: lax.cond(is_wanted & mask.any(), fit, skip, fold, mask), masks)
 
     wanted = is_tested.reshape(len(folds.x), -1).any(axis=1)  # leave-one-out's parts are rows of one fold
     with jax.numpy_rank_promotion("allow"), jax.default_matmul_precision("highest"):
+        if n_mapped:
+            return lax.map(
+                lambda fold: jax.vmap(partial(fit, fold))(masks), folds, batch_size=min(n_mapped, len(wanted))
+            )
         return lax.map(lambda each: of_fold(*each), (folds, wanted))
 
 

@@ -57,7 +57,7 @@ class BatchScorer:
 
     def __call__(self, masks: Masks) -> Fields:
         """A mask's own size decides whether it is listed. Sorted, the lists in a block are about as long."""
-        sizes, tiles = masks.sum(axis=1), self.tiles
+        sizes, tiles = np.bitwise_count(np.packbits(masks, axis=1)).sum(axis=1, dtype=np.int32), self.tiles
         order = np.argsort(sizes, kind="stable")
         listed = (sizes[order] <= tiles.longest_list) & (tiles.longest_list > 0)
         products = in_batches(order[~listed], lambda rows: self._padded(masks[rows]), tiles)
@@ -100,14 +100,18 @@ class BatchScorer:
         n_blocks = ceil_div(len(batch.rows), batch.tiles.width)
         if self.mesh is not None:
             found = find_on_devices(self.geometry, batch.masks, n_blocks, mesh=self.mesh, tiles=batch.tiles)
-            return lambda: jax.tree.transpose(jax.tree.structure(found), None, jax.tree.map(list, jax.device_get(found)))
+            return lambda: jax.tree.transpose(
+                jax.tree.structure(found), None, jax.tree.map(list, jax.device_get(found))
+            )
         find = self._finder(batch.masks, n_blocks, batch.tiles)
         parts = [threads.submit(find, part) for part in range(self._n_parts(batch.tiles))]
         return lambda: [part.result() for part in parts]
 
     def _finder(self, masks: MaskBlocks, n_blocks: int, tiles: Tiles) -> Callable[[int], Neighbours]:
         """Of a part's neighbours."""
-        return partial(find_from_host, self.geometry, masks, n_blocks, n_parts=self._n_parts(tiles), tiles=tiles)
+        return partial(
+            find_from_host, self.geometry, masks, n_blocks, n_parts=self._n_parts(tiles), tiles=tiles
+        )
 
     def _n_parts(self, tiles: Tiles) -> int:
         """XLA holds a few kilobytes for each product until its call ends, so long work takes many calls."""
@@ -120,12 +124,16 @@ class BatchScorer:
         n_masks = round_up(len(sizes), tiles.width)
 
         def joined(*parts: np.ndarray) -> np.ndarray:
-            by_turn = [np.asarray(part)[..., :n_masks].reshape(tiles.k, -1, tiles.queries, n_masks) for part in parts]
+            by_turn = [
+                np.asarray(part)[..., :n_masks].reshape(tiles.k, -1, tiles.queries, n_masks) for part in parts
+            ]
             return np.stack(by_turn, axis=2).reshape(tiles.k, -1, n_masks)
 
         found, filled = jax.tree.map(joined, *parts), padded(sizes, n_masks)
         if tiles.on_cpu:
-            return np.asarray(score_neighbours(jax.tree.map(np.asarray, self.targets), filled, found))[: len(sizes)]
+            return np.asarray(score_neighbours(jax.tree.map(np.asarray, self.targets), filled, found))[
+                : len(sizes)
+            ]
         starts = np.arange(0, n_masks, tiles.width)
         blocks = (jax.tree.map(itemgetter(np.s_[..., i : i + tiles.width]), (filled, found)) for i in starts)
         return np.concatenate([_score_on_device(self.targets, *block) for block in blocks])[: len(sizes)]

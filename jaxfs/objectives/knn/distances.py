@@ -53,28 +53,44 @@ class Pairs(NamedTuple):
 
 
 class Dense(NamedTuple):
-    """Blocks of any masks, as `as_factors` gives them."""
+    """Blocks of any masks."""
 
-    factors: Float[Array, "blocks width terms"] | tuple[Float[Array, "width terms"], ...]
-
-    def unstacked(self) -> "Dense":
-        """An array for each block, since XLA copies a slice before a product, which slows a wide table."""
-        return Dense(lax.optimization_barrier(tuple(self.factors)))
+    masks: Bool[Array, "blocks width d"]
+    n_blocks: Int[ArrayLike, ""]
+    step: int  # columns in one product
+    in_bfloat16: bool
 
     def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
-        """All blocks share the tile's squared differences."""
-        squares, factors = _all_squares(geometry, pairs), self.factors
-        terms = bfloat16_terms(squares) if factors[0].dtype == jnp.bfloat16 else squares
-        terms = terms.reshape(-1, terms.shape[-1])
-        # A GPU's default for float32 is TF32, whose 10 bits would pick other neighbours.
-        product = partial(jnp.inner, terms, precision="highest", preferred_element_type=jnp.float32)
+        """All blocks share the tile's squared differences. A wide table's come a cacheful at a time."""
+        n_blocks, width, n_columns = self.masks.shape
 
-        def distances(block: Array) -> Array:
-            if isinstance(factors, tuple):
-                return lax.switch(block, [partial(product, each) for each in factors]).reshape(*pairs.shape, -1)
-            return product(at(factors, block, 1)[0]).reshape(*pairs.shape, -1)
+        def over_columns(first: Int[ArrayLike, ""]) -> BlockDistances:
+            squares = _squares(geometry, pairs, first, self.step).reshape(-1, self.step)
+            terms = bfloat16_terms(squares) if self.in_bfloat16 else squares
 
-        return distances
+            def distances(block: Array) -> Array:
+                factors = at(at(self.masks, block, 1)[0], first, self.step, axis=1)
+                factors = jnp.tile(factors, 3) if self.in_bfloat16 else factors
+                return product(terms, factors).reshape(*pairs.shape, width)
+
+            return distances
+
+        if self.step == n_columns:
+            return over_columns(np.int32(0))
+
+        def add_columns(i: Array, totals: Array) -> Array:
+            distances = over_columns(i * self.step)
+
+            def add_block(block: Array, totals: Array) -> Array:
+                # The barrier lets XLA add in place, where it would copy the totals to the product and back.
+                total = at(totals, block, 1) + lax.optimization_barrier(distances(block)).reshape(1, -1)
+                return lax.dynamic_update_slice_in_dim(totals, total, block, 0, allow_negative_indices=False)
+
+            return lax.fori_loop(np.int32(0), self.n_blocks, add_block, totals)
+
+        nothing = jnp.zeros((n_blocks, pairs.allowed.size * width), jnp.float32)
+        totals = lax.fori_loop(np.int32(0), np.int32(n_columns // self.step), add_columns, nothing)
+        return lambda block: at(totals, block, 1).reshape(*pairs.shape, width)
 
 
 class Listed(NamedTuple):
@@ -107,10 +123,10 @@ class Flips(NamedTuple):
     def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
         """Subtracting a column cancels digits only if it is most of the total. That rest is summed apart."""
         mask, width = jnp.asarray(self.mask), np.shape(self.columns)[1]
-        squares = _all_squares(geometry, pairs)
-        total = jnp.inner(squares, mask.astype(jnp.float32), precision="highest")[..., None]
+        squares = _squares(geometry, pairs, np.int32(0), len(mask))
+        total = product(squares, mask)[..., None]
         minor = jnp.where(2 * squares > total, 0, squares)
-        rest = jnp.inner(minor, mask.astype(jnp.float32), precision="highest")[..., None]
+        rest = product(minor, mask)[..., None]
         lacking = (0, max(0, width - len(mask)))
         mask, squares = jnp.pad(mask, lacking), jnp.pad(squares, ((0, 0), (0, 0), lacking))
 
@@ -130,15 +146,15 @@ class Unions(NamedTuple):
     parts: Bool[ArrayLike, "width d"]
 
     def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
-        squares, parts = _all_squares(geometry, pairs), jnp.asarray(self.parts)
-        contexts, parts = (as_factors(each, False) for each in (jnp.resize(self.contexts, parts.shape), parts))
-        of_contexts, of_parts = (jnp.inner(squares, each, precision="highest") for each in (contexts, parts))
+        squares = _squares(geometry, pairs, np.int32(0), len(geometry.cap))
+        of_contexts = product(squares, jnp.resize(self.contexts, np.shape(self.parts)))
+        of_parts = product(squares, jnp.asarray(self.parts))
         return lambda block: lax.dynamic_index_in_dim(of_contexts, block, axis=-1) + of_parts
 
 
-def at(values: Array, start: Int[Array, ""], size: int, axis: int = 0) -> Array:
+def at(values: Array, start: Int[ArrayLike, ""], size: int, axis: int = 0) -> Array:
     """A slice. JAX's own would check the start, which is more to compile."""
-    return lax.dynamic_slice_in_dim(values, start, size, axis, allow_negative_indices=False)
+    return lax.dynamic_slice_in_dim(values, start, size, axis % values.ndim, allow_negative_indices=False)
 
 
 def take(values: Array, rows: Integer[Array, "..."]) -> Array:
@@ -147,7 +163,10 @@ def take(values: Array, rows: Integer[Array, "..."]) -> Array:
 
 def pair_up(geometry: Geometry, queries: Int[Array, " queries"], first: Int[Array, ""], size: int) -> Pairs:
     """With up to `size` references from the `first` on. The last tile may reach back, for its size."""
-    start, folds = lax.min(first, np.int32(len(geometry.references) - size)), take(geometry.query_fold, queries)
+    start, folds = (
+        lax.min(first, np.int32(len(geometry.references) - size)),
+        take(geometry.query_fold, queries),
+    )
     allowed = (
         (start + jnp.arange(size, dtype=np.int32) >= first)[None]
         & take(at(geometry.trains, start, size, axis=1), folds)
@@ -156,8 +175,11 @@ def pair_up(geometry: Geometry, queries: Int[Array, " queries"], first: Int[Arra
     return Pairs(start, take(geometry.query_row, queries), folds, allowed)
 
 
-def as_factors(masks: Bool[Array, "*masks d"], in_bfloat16: bool) -> Float[Array, "*masks terms"]:
-    return jnp.tile(masks, 3).astype(jnp.bfloat16) if in_bfloat16 else masks.astype(jnp.float32)
+def product(squares: Float[Array, "*pairs d"], masks: Bool[Array, "*p d"]) -> Float[Array, "..."]:
+    """A GPU's default for float32 is TF32, whose 10 bits would pick other neighbours."""
+    return jnp.inner(
+        squares, masks.astype(squares.dtype), precision="highest", preferred_element_type=jnp.float32
+    )
 
 
 def bfloat16_terms(values: Float[Array, "*pairs d"]) -> Float[Array, "*pairs 3*d"]:
@@ -170,12 +192,17 @@ def bfloat16_terms(values: Float[Array, "*pairs d"]) -> Float[Array, "*pairs 3*d
     return jnp.concatenate(terms, axis=-1).astype(jnp.bfloat16)
 
 
-def _all_squares(geometry: Geometry, pairs: Pairs) -> Float[Array, "references queries d"]:
-    references = at(geometry.references, pairs.start, pairs.shape[0])
-    scaling = [take(field, pairs.folds) for field in (geometry.weight, *geometry.limits)]
+def _squares(
+    geometry: Geometry, pairs: Pairs, first: Int[ArrayLike, ""], size: int
+) -> Float[Array, "references queries size"]:
+    """In `size` columns from the `first` on."""
+    own = partial(at, start=first, size=size, axis=-1)
+    scaling = [take(own(field), pairs.folds) for field in (geometry.weight, *geometry.limits)]
+    by_query = jnp.stack([take(own(geometry.values), pairs.rows), *scaling])
+    references = own(at(geometry.references, pairs.start, pairs.shape[0]))
     # Without the barrier XLA repeats these look-ups for every pair, and stops vectorising.
-    references, by_query = lax.optimization_barrier((references, jnp.stack([take(geometry.values, pairs.rows), *scaling])))
-    return squares_of(geometry.cap, references, *by_query)
+    cap, references, by_query = lax.optimization_barrier((own(geometry.cap), references, by_query))
+    return squares_of(cap, references, *by_query)
 
 
 def look_up(geometry: Geometry, pairs: Pairs, columns: Int[Array, "c width"]) -> tuple[Array, ...]:
@@ -193,7 +220,9 @@ def squares_of(
     ends = rows[:, None], points[None]
     first, second = (jnp.clip(end, *(each[None] for each in limits)) if limits else end for end in ends)
     squares = (first - second) ** 2 * weight[None]
-    return jnp.where(squares < cap[None, None], squares, cap[None, None])  # `minimum` would also check for NaN
+    return jnp.where(
+        squares < cap[None, None], squares, cap[None, None]
+    )  # `minimum` would also check for NaN
 
 
 def _cells(table: Array, rows: Int[Array, " n"], columns: Int[Array, "c width"]) -> Float[Array, "c n width"]:

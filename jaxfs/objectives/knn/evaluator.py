@@ -21,7 +21,7 @@ from jaxfs.objectives.knn.folds import Targets, score_neighbours
 from jaxfs.objectives.knn.layout import Layout, Part
 from jaxfs.objectives.knn.neighbours import find_neighbours
 from jaxfs.objectives.knn.shortcuts import Shortcuts
-from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
+from jaxfs.objectives.knn.tiles import Tiles, block_bytes, plan_tiles
 
 
 @as_pytree("geometry", "targets", static=("n_features", "n_neighbors", "memory_budget", "batch_size"))
@@ -33,7 +33,7 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
     targets: Targets
     n_features: int
     n_neighbors: int
-    memory_budget: int | None
+    memory_budget: int | None = None
     source: Layout | None = None
     mesh: Mesh | None = None  # devices that each hold the geometry
     batch_size: int | None = None
@@ -68,6 +68,11 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
         """A wide table may need only lists."""
         if self.shortcuts and not self.tiles("cpu").longest_list:
             self._batches().compile_ahead()
+
+    @property
+    def least_memory_on_gpu(self) -> float:
+        n_queries, n_columns = len(self.geometry.query_row), self.geometry.references.shape[1]
+        return 2 * block_bytes(self.tiles("gpu").width, n_queries, n_columns, self.n_neighbors)
 
     def tiles(self, platform: str) -> Tiles:
         n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape

@@ -11,13 +11,15 @@ from jaxtyping import Bool, Float, Int, Integer, Shaped, UInt32
 
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.data.target import CLASSIFICATION, REGRESSION
-from jaxfs.objectives.knn.metrics import ByFold, Votes, for_each
+from jaxfs.objectives.knn.metrics import ByFold, Votes, divide, for_each
 from jaxfs.objectives.knn.separation import Separation
 from jaxfs.objectives.metrics import regression_errors
 from jaxfs.objectives.scoring import BRIER, METRICS
 
 Labels = Integer[AnyArray, "k q p"]  # of `Geometry.label`
-Slots = tuple[Int[AnyArray, "longest folds"]] | tuple[slice, None]  # an index that lays the queries out by fold
+Slots = (
+    tuple[Int[AnyArray, "longest folds"]] | tuple[slice, None]
+)  # an index that lays the queries out by fold
 BySlot = Shaped[AnyArray, "longest folds"]
 
 
@@ -50,7 +52,9 @@ class Targets(NamedTuple):
 
 @np.errstate(all="ignore")
 @jax.numpy_rank_promotion("allow")
-def score_neighbours(targets: Targets, sizes: Int[AnyArray, " p"], found: Neighbours) -> Float[AnyArray, "p 4"]:
+def score_neighbours(
+    targets: Targets, sizes: Int[AnyArray, " p"], found: Neighbours
+) -> Float[AnyArray, "p 4"]:
     """The fields of `Evaluation` for masks of these sizes."""
     xp, queries = found.labels.__array_namespace__(), targets.fold_queries.T
     # A single fold holds the queries in order.
@@ -59,12 +63,11 @@ def score_neighbours(targets: Targets, sizes: Int[AnyArray, " p"], found: Neighb
     weight = None if targets.query_weight is None else targets.query_weight[slots]
     errors_of = _regression_errors if targets.task == REGRESSION else _class_errors
     errors = errors_of(targets, labels, slots, weight, queries >= 0)
-    errors = errors.sum(axis=1).astype(np.float32) * np.float32(1 / queries.shape[1])
-    guides = errors[np.ones(2, int)] if targets.task == REGRESSION else errors
+    errors = divide(errors.sum(axis=1).astype(np.float32), queries.shape[1])
     sizes = sizes.astype(np.float32)
-    # As `weigh`, but so that XLA rounds as NumPy does: it would take a scalar divisor's reciprocal, and
-    # without `abs` fuse a product with the sum.
-    feature_ratio = sizes / (targets.n_features + 0 * sizes)
+    feature_ratio = divide(sizes, targets.n_features)
+    guides = errors[np.ones(2, int)] if targets.task == REGRESSION else errors
+    # As `weigh`, but `abs` keeps XLA from fusing a product with the sum, so that it rounds as NumPy does.
     fitness = abs(targets.alpha * guides) + abs((1 - targets.alpha) * feature_ratio)
     if targets.separation is not None and found.distances is not None:
         labels, distances = (each[:, : len(targets.query_target)] for each in (found.labels, found.distances))
@@ -78,8 +81,8 @@ def _class_errors(
     targets: Targets, labels: Labels, slots: Slots, weight: BySlot | None, real: BySlot
 ) -> Float[ByFold, " 2"]:
     """The error, and that of the surrogate score."""
-    truth, weight = targets.query_target[slots][..., None], None if weight is None else weight[..., None]
-    votes, names = Votes(labels, truth, real[..., None], weight, targets.focus), METRICS[CLASSIFICATION]
+    truth, weight = targets.query_target[slots], real if weight is None else real * weight
+    votes, names = Votes(labels, truth[..., None], weight[..., None], targets.focus), METRICS[CLASSIFICATION]
     xp, metric = labels.__array_namespace__(), targets.metric
     wanted = xp.stack([metric, xp.where(targets.smooth & (metric == 0), names.index(BRIER), metric)])
     if isinstance(labels, np.ndarray):

@@ -10,10 +10,10 @@ from jaxtyping import Array, Float, Integer, Shaped
 from jaxfs._utils.sizes import padded
 from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import Rows
-from jaxfs.data.evaluators import Validation
 from jaxfs.data.features import spread
 from jaxfs.data.outliers import Numbers, Quantiles, Winsorizer
 from jaxfs.data.table import column_blocks
+from jaxfs.objectives.batched import BatchedLayout
 from jaxfs.objectives.knn.distances import Geometry
 from jaxfs.objectives.knn.folds import Targets
 from jaxfs.objectives.knn.separation import Separation
@@ -30,7 +30,7 @@ class Part(NamedTuple):
 
 
 @dataclass(eq=False)
-class Layout(Validation):
+class Layout(BatchedLayout):
     """Which rows are references, in what order, and which are queries.
 
     A long table is sampled, so its validation needs room for no more than `most_rows`.
@@ -131,7 +131,9 @@ class Layout(Validation):
     def _classes(self) -> Integer[np.ndarray, " n"]:
         """In bytes if `Votes` can count in those, which NumPy does several times as fast."""
         target = self.table.target
-        return target.values.astype(np.uint8 if max(2 * len(target.classes), self.n_neighbors) < 256 else np.int32)
+        return target.values.astype(
+            np.uint8 if max(2 * len(target.classes), self.n_neighbors) < 256 else np.int32
+        )
 
     def _fold_queries(self) -> Shaped[np.ndarray, "folds longest"]:
         sizes = np.array([len(rows) for rows in self.folds.scored_together])[:, None]

@@ -11,7 +11,7 @@ from functools import cached_property
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Bool, Float, Integer
+from jaxtyping import Bool, Float, Integer, Shaped
 
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.objectives.metrics import confidence_scores, decision_scores
@@ -29,8 +29,7 @@ class Votes:
 
     votes: Integer[AnyArray, "k q folds p"]  # of a type that holds k, and twice the number of classes
     truth: ByQuery
-    real: Bool[AnyArray, "q folds 1"]  # false for padding
-    weight: Float[AnyArray, "q folds 1"] | None
+    weight: Shaped[AnyArray, "q folds 1"]  # zero for padding; truth values if rows have no weights
     focus: Bool[AnyArray, " classes"]  # one or all
 
     def error(self, metric: str) -> ByFold:
@@ -83,23 +82,28 @@ class Votes:
 
         counts = for_each(count, len(self.focus), self.votes, 2 * self.votes.size)
         shares = np.linspace(1, 0, n_levels, dtype=np.float32)[:, None, None]
-        return confidence_scores((counts[:, :n_levels], counts[:, n_levels:], shares), self.focus[:, None, None])
+        return confidence_scores(
+            (counts[:, :n_levels], counts[:, n_levels:], shares), self.focus[:, None, None]
+        )
 
     def _mean(self, values: ByQuery, most: int) -> ByFold:
         """As a share of `most`."""
-        weight = self.real if self.weight is None else self.real * self.weight
-        total = (weight * values).sum(axis=0, dtype=np.float32)
-        # With a zero for each mask, since XLA may multiply by a shared divisor's rounded reciprocal.
-        return total / (weight.sum(axis=0, dtype=np.float32) * most + 0 * total)
+        total = (self.weight * values).sum(axis=0, dtype=np.float32)
+        return divide(total, self.weight.sum(axis=0, dtype=np.float32) * most)
 
     def _histogram(self, codes: ByQuery, n_codes: int) -> Float[AnyArray, "codes folds p"]:
-        weight = self.real if self.weight is None else self.real * self.weight
+        weight = self.weight
         if not isinstance(codes, np.ndarray):  # a scatter's sums would come in any order on a GPU
             return for_each(lambda code: jnp.sum(weight * (codes == code), 0, np.float32), n_codes, codes)
         size = codes[0].size
         bins = codes * np.intp(size) + np.arange(size).reshape(codes.shape[1:])
         counts = np.bincount(bins.ravel(), np.broadcast_to(weight, bins.shape).ravel(), n_codes * size)
         return counts.astype(np.float32).reshape(-1, *codes.shape[1:])
+
+
+def divide(values: Float[AnyArray, "*any"], divisor: AnyArray | int) -> Float[AnyArray, "*any"]:
+    """With a divisor for each value, since XLA may multiply by a shared one's rounded reciprocal."""
+    return values / (divisor + 0 * values.__array_namespace__().sign(values))
 
 
 def for_each(function: Callable[..., AnyArray], count: int, like: AnyArray, n_cells: int = 0) -> AnyArray:

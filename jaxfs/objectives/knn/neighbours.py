@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool
 from jaxfs._utils.devices import AXIS
 from jaxfs._utils.sizes import ceil_div
 from jaxfs.core.programs import jit
-from jaxfs.objectives.knn.distances import Dense, Flips, Geometry, Listed, Unions, as_factors, pair_up, take
+from jaxfs.objectives.knn.distances import Dense, Flips, Geometry, Listed, Unions, pair_up, take
 from jaxfs.objectives.knn.folds import Neighbours
 from jaxfs.objectives.knn.nearest import nearest, pick, row_tags
 from jaxfs.objectives.knn.parts import Parts
@@ -38,10 +38,13 @@ def find_neighbours(
 
     With `n_blocks=None`, padding is searched too: a GPU runs loops of a known length without the host.
     """
-    blocks = masks if isinstance(masks, tuple) else Dense(as_factors(jnp.asarray(masks), tiles.tensor_cores))
-    n_references, room, k = len(geometry.references), np.shape(blocks[0])[0], tiles.k
-    if isinstance(blocks, Dense) and tiles.longest_list:
-        blocks = blocks.unstacked()
+    n_references, room, k = len(geometry.references), len(jax.tree.leaves(masks)[0]), tiles.k
+    count = np.int32(room) if n_blocks is None else n_blocks
+    blocks = (
+        masks
+        if isinstance(masks, tuple)
+        else Dense(jnp.asarray(masks), count, tiles.columns, tiles.tensor_cores)
+    )
     shape, is_divided, zero = (k, tiles.queries, tiles.width), tiles.references < n_references, np.int32(0)
 
     def visit_queries(turn: Array, found: Neighbours) -> Neighbours:
@@ -50,27 +53,38 @@ def find_neighbours(
 
         def visit_references(step: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
             pairs = pair_up(geometry, queries, step * tiles.references, tiles.references)
-            distances, tags = blocks.measure(geometry, pairs), lax.optimization_barrier(row_tags(pairs.allowed))
+            distances, tags = (
+                blocks.measure(geometry, pairs),
+                lax.optimization_barrier(row_tags(pairs.allowed)),
+            )
 
             def visit_block(block: Array, so_far: tuple[Array, Array]) -> tuple[Array, Array]:
                 closest, rows = nearest(distances(block).view(np.uint32), tags, k, tiles.on_cpu)
                 labels = take(geometry.label, rows + pairs.start.astype(np.uint32))
                 corners = (zero, top, block * tiles.width), (zero, zero, block * tiles.width)
                 if is_divided:
-                    earlier = [_get(each, corner, shape) for each, corner in zip(so_far, corners, strict=True)]
+                    earlier = [
+                        _get(each, corner, shape) for each, corner in zip(so_far, corners, strict=True)
+                    ]
                     both = row_tags(jnp.ones((1, 2 * k), bool))
                     closest, slots = nearest(jnp.concatenate([earlier[1], closest]), both, k, tiles.on_cpu)
                     labels = pick(jnp.concatenate([earlier[0], labels]), slots)
                 return _put(so_far[0], labels, corners[0]), _put(so_far[1], closest, corners[1])
 
-            return lax.fori_loop(zero, np.int32(room) if n_blocks is None else n_blocks, visit_block, so_far)
+            return lax.fori_loop(zero, count, visit_block, so_far)
 
-        n_steps = ceil_div(np.int32(n_references) if n_blocks is None else geometry.n_references, tiles.references)
+        n_steps = ceil_div(
+            np.int32(n_references) if n_blocks is None else geometry.n_references, tiles.references
+        )
         start = found.labels, jnp.full((k, tiles.queries, room * tiles.width), ~np.uint32(0))
         labels, closest = (
-            lax.fori_loop(zero, n_steps, visit_references, start) if is_divided else visit_references(zero, start)
+            lax.fori_loop(zero, n_steps, visit_references, start)
+            if is_divided
+            else visit_references(zero, start)
         )
-        return Neighbours(labels, _put(found.distances, closest, (zero, top, zero)) if tiles.with_distances else None)
+        return Neighbours(
+            labels, _put(found.distances, closest, (zero, top, zero)) if tiles.with_distances else None
+        )
 
     n_turns = ceil_div(len(geometry.query_row), tiles.queries * n_parts)
     n_real = ceil_div(geometry.n_queries - part * tiles.queries, tiles.queries * n_parts)

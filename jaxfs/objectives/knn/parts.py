@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int
 
 from jaxfs._utils.sizes import ceil_div, padded, power_of_two_from
 from jaxfs.core.evaluator import Masks
-from jaxfs.objectives.knn.distances import BlockDistances, Geometry, Pairs, look_up, squares_of
+from jaxfs.objectives.knn.distances import BlockDistances, Geometry, Pairs, look_up, product, squares_of
 from jaxfs.objectives.knn.tiles import Tiles
 
 STEP = 128  # columns in one product
@@ -34,8 +34,7 @@ class Parts(NamedTuple):
 
         def add_step(step: Array, total: Array) -> Array:
             squares = squares_of(*(field[0] for field in look_up(geometry, pairs, columns[step][None])))
-            factors = bits[step].astype(jnp.float32)
-            return total + jnp.inner(squares.reshape(len(total), -1), factors, precision="highest")
+            return total + product(squares.reshape(len(total), -1), bits[step])
 
         def fill_slot(first: Array, end: Array) -> tuple[Array, Array]:
             nothing = jnp.zeros((pairs.allowed.size, bits.shape[1]), jnp.float32)

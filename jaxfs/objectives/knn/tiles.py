@@ -2,17 +2,16 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from jaxfs._utils.devices import DEFAULT_BUDGET, has_bfloat16_cores
-from jaxfs._utils.sizes import ceil_div, padded_size, padded_width, round_up
+from jaxfs._utils.sizes import ceil_div, padded_size, padded_width, power_of_two_from, round_up
 from jaxfs.objectives.knn.distances import CHUNK
 from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS
 
-# Pairs whose squared differences and distances fit in a core's second-level cache, below so many columns. On a
-# wide table none would, and fewer pairs would not repay the packing of the masks for a product.
+_CACHED_CELLS = 150_000  # of a tile's squared differences and distances, for a core's second-level cache
+_MOST_COLUMNS = (
+    512  # in one product on a CPU: more would leave too few pairs to repay the packing of the masks
+)
 _WIDE = 1024
-_CACHED_PAIRS = {48: 2400, _WIDE: 1024, np.inf: 256}
 _LISTED_SHARE = 16  # a listed column costs about this many in a product
 _LISTED_PAIRS = 2048
 _PART_REFERENCES, _PART_QUERIES = 64, 16
@@ -29,6 +28,7 @@ class Tiles(NamedTuple):
 
     queries: int
     references: int
+    columns: int  # in one product
     width: int  # masks in a block
     blocks: int  # the most blocks that share a tile's squared differences
     k: int  # neighbours of a query
@@ -68,19 +68,27 @@ def plan_tiles(
     width = 32 if on_cpu else 1024 if n_queries * n_references * n_columns <= 2**22 else 256
     if batch_size and not on_cpu:
         width = even_part(batch_size, width, _TENSOR_WIDTH)
-    most_blocks = max(1, half // (4 * width * (2 * n_columns + 3 * k * n_queries)))
+    most_blocks = max(1, half // block_bytes(width, n_queries, n_columns, k))
     blocks = min(8, most_blocks)
     max_pairs = max(1, half // (4 * (2 * n_columns + 2 * width)))
+    columns = n_columns // power_of_two_from(ceil_div(n_columns, _MOST_COLUMNS)) if on_cpu else n_columns
     if on_cpu:
-        max_pairs = min(max_pairs, next(pairs for limit, pairs in _CACHED_PAIRS.items() if n_columns < limit))
+        max_pairs = min(max_pairs, _CACHED_CELLS // (columns + width))
     references = even_part(n_references, max(min(max_pairs, MAX_ROWS), 2 * k), GROUP)
     queries = even_part(n_queries, max(1, max_pairs // references), 1)
     if not on_cpu:
         tensor_cores = n_columns <= _TENSOR_COLUMNS and has_bfloat16_cores()
-        return Tiles(queries, references, width, blocks, k, tensor_cores=tensor_cores, on_cpu=False)
+        return Tiles(queries, references, columns, width, blocks, k, tensor_cores=tensor_cores, on_cpu=False)
     # On a narrower table, lists would save less than they take to compile.
     longest_list = round_up(n_columns // _LISTED_SHARE, CHUNK) if n_columns >= _WIDE else 0
-    return Tiles(_power_of_two(queries), references, width, blocks, k, longest_list, min(64, most_blocks))
+    return Tiles(
+        _power_of_two(queries), references, columns, width, blocks, k, longest_list, min(64, most_blocks)
+    )
+
+
+def block_bytes(width: int, n_queries: int, n_columns: int, k: int) -> int:
+    """Of a block of masks and its neighbours."""
+    return 4 * width * (2 * n_columns + 3 * k * n_queries)
 
 
 def n_columns_for(n_features: int) -> int:
