@@ -1,8 +1,8 @@
 """With no GPU: the programs that an `assess` of wdbc runs on one, compiled for an H100.
 
-The assessment runs on the CPU, along the GPU's path. Nothing here is a timing. A program's kernels are those
-that one run launches: a loop of fixed length counts that often, any other loop once, and a branch as its
-longest arm. At each of those last two the card waits for the host.
+The assessment runs on the CPU, along the GPU's path, up to its first generation. Nothing here is a timing.
+Kernels are counted as they are launched: those in a loop of fixed length that often, in any other loop once,
+and in a branch by its longest arm. At each of those last two the card waits for the host.
 """
 
 import re
@@ -10,7 +10,8 @@ import runpy
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -36,6 +37,10 @@ class Call(NamedTuple):
     program: Callable[..., Any]
     arguments: tuple[Any, ...]
     static: dict[str, Any]
+
+
+class LoopReached(Exception):
+    pass
 
 
 def launches(text: str) -> Counter[str]:
@@ -68,17 +73,19 @@ def as_on_a_gpu() -> Iterator[None]:
         yield
 
 
-def assessed(objective: Any, n_folds: int) -> tuple[list[Call], list[BatchedLayout]]:
-    """Each call from the host, and the layout of each fold's rows."""
+def assessed(selector: Any, n_folds: int) -> tuple[list[Call], list[BatchedLayout]]:
+    """Each call from the host, of which the last is the loop's, and the layout of each fold's rows."""
     calls, layouts, program_of, padded_rows = [], {}, programs._program, BatchedLayout.padded_rows
 
     def watched_program(function: Any, shapes: Any, static: Any, *options: Any) -> Any:
         program = program_of(function, shapes, static, *options)
 
         def call(*arguments: Any) -> Any:
-            if not is_traced(result := program(*arguments)):
+            if not is_traced(arguments):
                 calls.append(Call(function.__name__, program, arguments, dict(static)))
-            return result
+            if function.__name__ == "run_chunk":
+                raise LoopReached
+            return program(*arguments)
 
         return call
 
@@ -86,10 +93,11 @@ def assessed(objective: Any, n_folds: int) -> tuple[list[Call], list[BatchedLayo
         layouts[id(layout)] = layout
         return padded_rows(layout, *arguments)
 
-    with ExitStack() as patches:
-        patches.enter_context(mock.patch.object(programs, "_program", watched_program))
-        patches.enter_context(mock.patch.object(BatchedLayout, "padded_rows", watched_rows))
-        selector = jaxfs.FeatureSelector("ga", objective, max_evaluations=60, random_state=0)
+    with (
+        mock.patch.object(programs, "_program", watched_program),
+        mock.patch.object(BatchedLayout, "padded_rows", watched_rows),
+        suppress(LoopReached),
+    ):
         jaxfs.assess(selector, *jaxfs.read_table("breast_cancer"), cv=n_folds)
     return calls, list(layouts.values())
 
@@ -113,33 +121,38 @@ def add_flags(parser: ArgumentParser) -> None:
         "compiler", type=Path, help="a Python file that defines compile_for_h100(function, *arguments)"
     )
     parser.add_argument("--objectives", nargs="+", choices=OBJECTIVES, default=list(OBJECTIVES))
+    parser.add_argument("--algorithm", default="auto")
     parser.add_argument("--folds", nargs="+", type=int, default=[5, 10])
 
 
 def run(arguments: Namespace) -> common.Tables:
-    compile_for_h100, rows = runpy.run_path(str(arguments.compiler))["compile_for_h100"], []
-    for name, n_folds in ((name, n) for name in arguments.objectives for n in arguments.folds):
-        with as_on_a_gpu():
-            calls, layouts = assessed(OBJECTIVES[name](), n_folds)
-            loops = [call for call in calls if call.name == "run_chunk"]
-            loop = max(loops, key=lambda call: call.static["n_evaluators"])
-            compiled = compile_for_h100(loop.program, *loop.arguments)
-            once, own = (
-                launches(compiled.as_text()),
-                launches(compile_for_h100(*scoring_alone(loop)).as_text()),
-            )
-            stride, padding = loop.static["stride"], padded_pairs(layouts)
-        rows.append(
-            {
-                "objective": name,
-                "folds": n_folds,
-                "in one batch": loop.static["n_evaluators"],
-                "kernels a generation": once["kernels"] / stride,
-                "of them the evaluator's": own["kernels"],
-                "waits a generation": once["waits"] / stride,
-                "the evaluator's waits": own["waits"],
-                "padded pairs": padding,
-                "scratch MiB": compiled.memory_analysis().temp_size_in_bytes / 2**20,
-            }
+    compile_for_h100 = runpy.run_path(str(arguments.compiler))["compile_for_h100"]
+    tables: common.Tables = {"generations": [], "programs": []}
+    for name, n_folds in product(arguments.objectives, arguments.folds):
+        case, selector = (
+            {"objective": name, "folds": n_folds},
+            jaxfs.FeatureSelector(arguments.algorithm, OBJECTIVES[name](), random_state=0),
         )
-    return {"generations": rows}
+        with as_on_a_gpu():
+            calls, layouts = assessed(selector, n_folds)
+            if (loop := calls[-1]).name != "run_chunk":
+                raise SystemExit(f"{arguments.algorithm} with {name} runs no compiled loop.")
+            n_calls = Counter(call.program for call in calls)
+            for call in {call.program: call for call in calls}.values():  # of which the loop is the last
+                compiled = compile_for_h100(call.program, *call.arguments)
+                whole, scratch = launches(compiled.as_text()), compiled.memory_analysis().temp_size_in_bytes
+                sizes = {"kernels": whole["kernels"], "waits": whole["waits"], "scratch MiB": scratch / 2**20}
+                tables["programs"].append(
+                    case | {"program": call.name, "calls": n_calls[call.program]} | sizes
+                )
+            own, stride = launches(compile_for_h100(*scoring_alone(loop)).as_text()), loop.static["stride"]
+            generation = {
+                "in one batch": loop.static["n_evaluators"],
+                "kernels": whole["kernels"] / stride,
+                "of them the evaluator's": own["kernels"],
+                "waits": whole["waits"] / stride,
+                "the evaluator's waits": own["waits"],
+                "padded pairs": padded_pairs(layouts),
+            }
+        tables["generations"].append(case | generation)
+    return tables

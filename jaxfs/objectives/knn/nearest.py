@@ -20,6 +20,8 @@ _MOST_IN_REGISTERS, _MOST_PASSES = 8, 64  # of k: beyond the second, sorting is 
 # A CPU's compiler vectorises a reduction across its lanes only if it can unroll it whole. It does that for up
 # to about 100 minima and maxima, and beyond them the reduction takes ten times as long.
 _MOST_UNROLLED = 80
+# From 32 on, a GPU's threads would share a reduction, and XLA would first write all its inputs to memory.
+_MOST_IN_A_THREAD = 31
 
 Keys = UInt32[Array, "rows queries width"]
 Nearest = tuple[UInt32[Array, "k queries width"], UInt32[Array, "k queries width"]]
@@ -57,7 +59,7 @@ def _by_merging(keys: Keys, k: int, on_cpu: bool) -> Keys:
     lists: Sorted = [keys, *[lax.full_like(keys, _LAST)] * (k - 1)]
     merge, n_operations = _insert, 2 * k - 1
     while (n_lists := len(lists[0])) > 1:
-        most = min(GROUP, _MOST_UNROLLED // n_operations) if on_cpu else n_lists
+        most = min(GROUP, _MOST_UNROLLED // n_operations) if on_cpu else _MOST_IN_A_THREAD
         together = _even_factor(n_lists, most)
         padding = (0, -n_lists % together, 0), (0, 0, 0), (0, 0, 0)
         lists = [lax.pad(each, _LAST, padding).reshape(-1, together, *keys.shape[1:]) for each in lists]
