@@ -28,7 +28,9 @@ N_MASKS = {"wdbc": 16_384, "digits": 1024, "prostate_ge": 2048}  # the baselines
 CONTRACTS = [
     f"tests/objectives/test_{name}.py" for name in ("knn_contract", "knn_scores", "linear", "kernel")
 ]
-OBJECTIVES = {"KNN": jaxfs.KNN(clip_outliers=True), "Linear": jaxfs.Linear()}
+REHEARSED = "test_one_block_scores_the_same_under_jit and accuracy"  # the test suite runs them all on a CPU
+OBJECTIVES = {"default": None, "KNN": jaxfs.KNN(), "Linear": jaxfs.Linear()}
+REFERENCES = {"sksurv": "scikit-survival"}  # without which some contracts would be skipped
 SECONDS_FOR_TESTS, LAST_START = 270, 400  # so that all ends within 8 minutes
 
 
@@ -84,14 +86,23 @@ def ceilings(side: int) -> list[dict[str, Any]]:
     return [{"ceiling": name, "value": amount / seconds[name] / 1e12} for name, (_, amount) in work.items()]
 
 
+def first_rows(table: str, n_rows: int) -> tuple[Any, Any]:
+    X, y = jaxfs.read_table(table)
+    return X.iloc[:n_rows], y.iloc[:n_rows]
+
+
 def cold_and_warm(function: Any) -> dict[str, float]:
     return {"first call, seconds": timing.seconds(function), "seconds": timing.typical_seconds(function)}
 
 
-def linear(n_masks: int) -> list[dict[str, Any]]:
+def models(n_masks: int, n_rows: int) -> list[dict[str, Any]]:
     rows = []
-    for model, table in {"logistic": "breast_cancer", "ridge": "diabetes"}.items():
-        evaluator = jaxfs.Linear(1.0).prepare(*jaxfs.read_table(table))
+    for model, (objective, table) in {
+        "logistic": (jaxfs.Linear(1.0), "breast_cancer"),
+        "ridge": (jaxfs.Linear(1.0), "diabetes"),
+        "Kernel": (jaxfs.Kernel(), "breast_cancer"),
+    }.items():
+        evaluator = objective.prepare(*first_rows(table, n_rows))
         times = cold_and_warm(partial(evaluator, common.half_full(n_masks, evaluator.n_features)))
         rows.append({"model": model, **times, "masks a second": n_masks / times["seconds"]})
     return rows

@@ -129,9 +129,9 @@ def test_three_bfloat16_terms_are_a_float32_exactly():
         (8, 1, True),
         (456, 5, False),
         (512, 12, True),
-        (200, 65, True),
         (1024, 64, True),
-        *((104, k, True) for k in range(2, 9)),
+        (1200, 600, True),
+        *((104, k, True) for k in range(2, 6)),
     ],
 )
 def test_equal_distances_go_to_the_earlier_row(n_rows, k, on_cpu):

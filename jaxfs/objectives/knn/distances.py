@@ -127,16 +127,12 @@ class Flips(NamedTuple):
         total = product(squares, mask)[..., None]
         minor = jnp.where(2 * squares > total, 0, squares)
         rest = product(minor, mask)[..., None]
-        lacking = (0, max(0, width - len(mask)))
-        mask, squares = jnp.pad(mask, lacking), jnp.pad(squares, ((0, 0), (0, 0), lacking))
-
-        def distances(block: Array) -> Array:
-            first = jnp.asarray(self.columns)[block, 0]
-            held = lax.dynamic_slice_in_dim(mask[None, None], first, width, axis=-1)
-            own = lax.dynamic_slice_in_dim(squares, first, width, axis=-1)
-            return jnp.where(held, jnp.where(2 * own > total, rest, total - own), total + own)
-
-        return distances
+        flipped = jnp.where(
+            mask[None, None], jnp.where(2 * squares > total, rest, total - squares), total + squares
+        )
+        # Wider than a block, or XLA would drop the slice, and work all this out while it ranks.
+        flipped = jnp.pad(flipped, ((0, 0), (0, 0), (0, max(0, width + CHUNK - len(mask)))))
+        return lambda block: at(flipped, jnp.asarray(self.columns)[block, 0], width, axis=-1)
 
 
 class Unions(NamedTuple):

@@ -13,10 +13,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Shaped, UInt32
 
+from jaxfs._utils.sizes import ceil_div, round_up
+
 MAX_ROWS = 2**10
 GROUP = 8
 _ROW_BITS, _LAST = np.uint32(MAX_ROWS - 1), ~np.uint32(0)
-_MOST_IN_REGISTERS, _MOST_PASSES = 8, 64  # of k: beyond the second, sorting is faster
+_MOST_IN_A_PASS = 5  # keys: with more, a group of rows would be too much to unroll
 # A CPU's compiler vectorises a reduction across its lanes only if it can unroll it whole. It does that for up
 # to about 100 minima and maxima, and beyond them the reduction takes ten times as long.
 _MOST_UNROLLED = 80
@@ -37,12 +39,27 @@ def row_tags(allowed: Bool[Array, "queries rows"]) -> UInt32[Array, "queries row
 def nearest(distances: Keys, tags: UInt32[Array, "#queries rows"], k: int, on_cpu: bool) -> Nearest:
     """The k smallest distances (float32 bit patterns) and their rows, nearest first."""
     tags = tags.T[:, :, None]
-    if k > _MOST_PASSES:
+    if 2 * k > MAX_ROWS:  # so two tiles' neighbours could not be numbered
         inverted, rows = lax.top_k(~(distances | (tags & ~_ROW_BITS)), k, axis=0)
         return ~inverted, rows.astype(np.uint32)
     assert len(distances) <= MAX_ROWS
-    keys = ((distances << 1) & ~_ROW_BITS) | tags
-    least = _by_merging(keys, k, on_cpu) if k <= _MOST_IN_REGISTERS else _by_passes(keys, k)
+    size = max(
+        2, even_part(k, _MOST_IN_A_PASS)
+    )  # XLA would join the steps of a plain minimum, and not unroll it
+
+    def keys() -> Keys:
+        return ((distances << 1) & ~_ROW_BITS) | tags
+
+    def next_pass(floor: Keys, _: None) -> tuple[Keys, Keys]:
+        # Keys already taken are below the floor, so the subtraction wraps them round to the top.
+        least = _least(keys() - floor, size, on_cpu) + floor
+        return least[-1:] + 1, least
+
+    if size >= k:
+        least = _least(keys(), size, on_cpu)[:k]
+    else:
+        least = lax.scan(next_pass, jnp.zeros_like(distances[:1]), length=ceil_div(k, size))[1]
+        least = least.reshape(-1, *distances.shape[1:])[:k]
     return (least & ~_ROW_BITS) >> 1, least & _ROW_BITS
 
 
@@ -54,23 +71,23 @@ def pick(
     return values.ravel().at[rows * lanes.size + lanes].get(mode="promise_in_bounds")
 
 
-def _by_merging(keys: Keys, k: int, on_cpu: bool) -> Keys:
+def even_part(total: int, limit: int, multiple: int = 1) -> int:
+    """The size of equal parts, each about `limit` or less, that cover `total`."""
+    return round_up(ceil_div(total, ceil_div(total, limit)), multiple)
+
+
+def _least(keys: Keys, k: int, on_cpu: bool) -> Keys:
     """A reduction whose state is the k least keys so far, which reads each key once."""
     lists: Sorted = [keys, *[lax.full_like(keys, _LAST)] * (k - 1)]
     merge, n_operations = _insert, 2 * k - 1
     while (n_lists := len(lists[0])) > 1:
         most = min(GROUP, _MOST_UNROLLED // n_operations) if on_cpu else _MOST_IN_A_THREAD
-        together = _even_factor(n_lists, most)
+        together = even_part(n_lists, most)
         padding = (0, -n_lists % together, 0), (0, 0, 0), (0, 0, 0)
         lists = [lax.pad(each, _LAST, padding).reshape(-1, together, *keys.shape[1:]) for each in lists]
         lists = lax.reduce(lists, [_LAST] * k, merge, (1,))
         merge, n_operations = _merge, k + 2 * len(_bitonic_pairs(k))
     return lax.concatenate(lists, 0)
-
-
-def _even_factor(total: int, most: int) -> int:
-    """How many to merge at once, so that few are padding."""
-    return -(-total // -(-total // most))
 
 
 def _insert(first: Sorted, second: Sorted) -> Sorted:
@@ -93,20 +110,3 @@ def _bitonic_pairs(k: int) -> list[tuple[int, int]]:
     """The network for a power of two, less the places before the list, which would never move."""
     gaps = [2**power for power in reversed(range((k - 1).bit_length()))]
     return [(j - gap, j) for gap in gaps for j in range(gap, k) if not (k - 1 - j) & gap]
-
-
-def _by_passes(keys: Keys, k: int) -> Keys:
-    """One pass for each of the k least keys."""
-    # The barriers keep XLA from working the keys and the earlier passes out again in every pass.
-    keys, lanes = lax.optimization_barrier(keys), keys.shape[1:]
-    if len(keys) > 2 * GROUP * k:  # the k least lie in the k groups with the least minima
-        firsts = _by_passes(keys.reshape(-1, GROUP, *lanes).min(axis=1), k) & np.uint32(MAX_ROWS - GROUP)
-        rows = firsts[:, None] + jnp.arange(GROUP, dtype=np.uint32)[None, :, None, None]
-        keys = lax.optimization_barrier(pick(keys, rows.reshape(-1, *lanes)))
-
-    def next_key(floor: Array, _: None) -> tuple[Array, Array]:
-        # Keys already taken are below the floor, so the subtraction wraps them round to the top.
-        key = lax.optimization_barrier((keys - floor[None]).min(axis=0) + floor)
-        return key + 1, key
-
-    return lax.scan(next_key, jnp.zeros(lanes, np.uint32), length=k)[1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from jaxfs._utils.devices import DEFAULT_BUDGET, has_bfloat16_cores
 from jaxfs._utils.sizes import ceil_div, padded_size, padded_width, power_of_two_from, round_up
 from jaxfs.objectives.knn.distances import CHUNK
-from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS
+from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS, even_part
 
 _CACHED_CELLS = 150_000  # of a tile's squared differences and distances, for a core's second-level cache
 _MOST_COLUMNS = (
@@ -43,7 +43,8 @@ class Tiles(NamedTuple):
         return self._replace(queries=_power_of_two(max(1, _LISTED_PAIRS // self.references)))
 
     def for_shortcuts(self, n_blocks: int) -> "Tiles":
-        return self._replace(blocks=min(n_blocks, self.most_blocks))
+        """With room for one block, XLA would drop their loop, and work out distances while it ranks them."""
+        return self._replace(blocks=min(max(2, n_blocks), self.most_blocks))
 
     def for_parts(self, n_blocks: int, n_queries: int) -> "Tiles":
         """Nearly square, so that looking up the rows' columns costs little beside pairing them."""
@@ -75,7 +76,7 @@ def plan_tiles(
     if on_cpu:
         max_pairs = min(max_pairs, _CACHED_CELLS // (columns + width))
     references = even_part(n_references, max(min(max_pairs, MAX_ROWS), 2 * k), GROUP)
-    queries = even_part(n_queries, max(1, max_pairs // references), 1)
+    queries = even_part(n_queries, max(1, max_pairs // references))
     if not on_cpu:
         tensor_cores = n_columns <= _TENSOR_COLUMNS and has_bfloat16_cores()
         return Tiles(queries, references, columns, width, blocks, k, tensor_cores=tensor_cores, on_cpu=False)
@@ -94,11 +95,6 @@ def block_bytes(width: int, n_queries: int, n_columns: int, k: int) -> int:
 def n_columns_for(n_features: int) -> int:
     """A table whose masks may be listed has a spare column."""
     return padded_size(n_features) if padded_size(n_features) < _WIDE else padded_width(n_features)
-
-
-def even_part(total: int, limit: int, multiple: int) -> int:
-    """The size of equal parts, each about `limit` or less, that cover `total`."""
-    return round_up(ceil_div(total, ceil_div(total, limit)), multiple)
 
 
 def _power_of_two(limit: int) -> int:
