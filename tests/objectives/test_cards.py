@@ -17,6 +17,8 @@ from jaxfs import KNN, search
 from jaxfs._utils.devices import budget_of
 from jaxfs.algorithms.learned.feature_weights import prepare_training, soft_neighbour_loss, train
 from jaxfs.cli import main
+from jaxfs.data.dataset import Dataset
+from jaxfs.driver import compiled_loop
 from jaxfs.driver.limits import resolve_space
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
 
@@ -90,3 +92,34 @@ def test_a_search_on_a_gpu_fits_the_blocks_to_its_runs(monkeypatch):
     search(evaluator, "ga", n_runs=3, max_evaluations=30, random_state=0)
     assert seen == [96]
     assert replace(evaluator, batch_size=None).tiles("gpu").width == 1024
+
+
+@pytest.mark.parametrize("n_folds", [3, 5, 10, 20])
+def test_a_gpu_pads_folds_alike_and_little(monkeypatch, n_folds):
+    dataset = Dataset.of(*classes(n_rows=569))
+    folds = [dataset.take(train, pad=True) for train, _ in dataset.folds(n_folds, 0).pairs]
+
+    def sizes():
+        return {KNN().evaluator(fold, fold.folds("loo", 0)).geometry.references.shape[0] for fold in folds}
+
+    assert sizes() == {576}
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    [size] = sizes()
+    assert (folds[0].n_rows / size) ** 2 > 0.85
+
+
+def test_a_search_in_strides_ends_where_one_in_single_batches_does(monkeypatch):
+    strides, run_chunk = [], compiled_loop.run_chunk
+    monkeypatch.setattr(
+        compiled_loop,
+        "run_chunk",
+        lambda *given, **static: strides.append(static["stride"]) or run_chunk(*given, **static),
+    )
+    monkeypatch.setattr(KNNEvaluator, "scannable", True)
+    evaluator, options = KNN().prepare(*classes()), {"max_evaluations": 325, "random_state": 0}
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    found = search(evaluator, "ga", **options)
+    monkeypatch.undo()
+    expected = search(evaluator, "ga", **options)
+    assert set(strides) == {8}
+    assert (found.n_evaluations, found.history.tolist()) == (325, expected.history.tolist())

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxfs import KNN
+from jaxfs.objectives import batched
 from jaxfs.objectives.knn.distances import bfloat16_terms
 from jaxfs.objectives.knn.nearest import nearest, row_tags
 
@@ -146,6 +147,20 @@ def test_equal_distances_go_to_the_earlier_row(n_rows, k, on_cpu):
     np.testing.assert_array_equal(closest.view(np.float32), np.take_along_axis(distances, expected, 0))
 
 
+@pytest.mark.parametrize("k", [1, 5, 8])
+def test_a_cpu_vectorises_every_step_of_the_ranking(k, tmp_path):
+    """Or it takes ten times as long. The dump has the code of each kernel."""
+    ranked = jax.jit(lambda *given: nearest(*given, k, on_cpu=True))
+    shapes = jax.device_put(
+        [np.zeros(shape, np.uint32) for shape in [(456, 2, 32), (2, 456)]], jax.devices("cpu")[0]
+    )
+    options = {"xla_dump_to": str(tmp_path), "xla_backend_optimization_level": 3}
+    ranked.lower(*shapes).compile(options | {"xla_llvm_disable_expensive_passes": False})
+    code = "".join(path.read_text() for path in tmp_path.glob("*with-opt*.ll"))
+    assert "umax.v" in code
+    assert "umax.i32" not in code
+
+
 def test_ties_do_not_favour_the_class_that_a_table_lists_first():
     X, y = np.zeros((N_ROWS, N_FEATURES)), np.repeat([0, 1], N_ROWS // 2)
     mask = np.ones(N_FEATURES, bool)
@@ -178,6 +193,18 @@ def test_vmaps_over_evaluators():
     stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *evaluators)
     errors = jax.vmap(lambda evaluator: evaluator(masks).error)(stacked)
     np.testing.assert_array_equal(errors, [evaluator(masks).error for evaluator in evaluators])
+
+
+def test_a_gpu_maps_evaluators_with_no_loop_and_each_scores_as_alone(monkeypatch):
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *given, cpu, default: default(*given))
+    evaluators = [replace(KNN().prepare(*classes(seed=seed)), batch_size=8) for seed in range(4)]
+    masks = some_masks(8).reshape(2, 4, -1)
+    stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves).reshape(2, 2, *leaves[0].shape), *evaluators)
+    of_all = jax.vmap(jax.vmap(batched.score, (0, None)), (0, None))
+    compiled = jax.jit(jax.vmap(of_all, (None, 0))).lower(stacked, masks).compile()
+    assert " while(" not in compiled.as_text()
+    found = compiled(stacked, masks)[..., 2].reshape(2, 4, 4).swapaxes(0, 1)
+    np.testing.assert_array_equal(found, [each(masks).fitness for each in evaluators])
 
 
 def test_fitness_weighs_error_against_size_and_is_infinite_for_the_empty_mask():
