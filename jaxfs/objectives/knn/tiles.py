@@ -7,10 +7,9 @@ from jaxfs._utils.sizes import ceil_div, padded_size, padded_width, power_of_two
 from jaxfs.objectives.knn.distances import CHUNK
 from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS, even_part
 
-_CACHED_CELLS = 150_000  # of a tile's squared differences and distances, for a core's second-level cache
-_MOST_COLUMNS = (
-    512  # in one product on a CPU: more would leave too few pairs to repay the packing of the masks
-)
+# A CPU's tile fits in a core's second-level cache. XLA would share a larger product among the busy cores.
+_MOST_PAIRS, _MOST_SQUARES = 2048, 68_000
+_MOST_COLUMNS = 512  # in one product: more would leave too few pairs to repay the packing of the masks
 _WIDE = 1024
 _LISTED_SHARE = 16  # a listed column costs about this many in a product
 _LISTED_PAIRS = 2048
@@ -74,7 +73,7 @@ def plan_tiles(
     max_pairs = max(1, half // (4 * (2 * n_columns + 2 * width)))
     columns = n_columns // power_of_two_from(ceil_div(n_columns, _MOST_COLUMNS)) if on_cpu else n_columns
     if on_cpu:
-        max_pairs = min(max_pairs, _CACHED_CELLS // (columns + width))
+        max_pairs = min(max_pairs, _MOST_PAIRS, _MOST_SQUARES // columns)
     references = even_part(n_references, max(min(max_pairs, MAX_ROWS), 2 * k), GROUP)
     queries = even_part(n_queries, max(1, max_pairs // references))
     if not on_cpu:
