@@ -51,7 +51,7 @@ def in_batches(rows: Rows, pack: Callable[[Rows], MaskBlocks], tiles: Tiles) -> 
 @dataclass(frozen=True)
 class BatchScorer:
     geometry: Geometry
-    targets: Targets
+    targets: Targets  # in NumPy, on a CPU
     tiles: Tiles
     mesh: Mesh | None
 
@@ -104,8 +104,10 @@ class BatchScorer:
                 jax.tree.structure(found), None, jax.tree.map(list, jax.device_get(found))
             )
         find = self._finder(batch.masks, n_blocks, batch.tiles)
-        parts = [threads.submit(find, part) for part in range(self._n_parts(batch.tiles))]
-        return lambda: [part.result() for part in parts]
+        # A thread's calls run in turn. This one makes a call too, which spares it a wait for another thread.
+        others = [threads.submit(find, part) for part in range(1, self._n_parts(batch.tiles))]
+        first = find(0)
+        return lambda: [first, *(part.result() for part in others)]
 
     def _finder(self, masks: MaskBlocks, n_blocks: int, tiles: Tiles) -> Callable[[int], Neighbours]:
         """Of a part's neighbours."""
@@ -131,9 +133,7 @@ class BatchScorer:
 
         found, filled = jax.tree.map(joined, *parts), padded(sizes, n_masks)
         if tiles.on_cpu:
-            return np.asarray(score_neighbours(jax.tree.map(np.asarray, self.targets), filled, found))[
-                : len(sizes)
-            ]
+            return np.asarray(score_neighbours(self.targets, filled, found))[: len(sizes)]
         starts = np.arange(0, n_masks, tiles.width)
         blocks = (jax.tree.map(itemgetter(np.s_[..., i : i + tiles.width]), (filled, found)) for i in starts)
         return np.concatenate([_score_on_device(self.targets, *block) for block in blocks])[: len(sizes)]

@@ -1,6 +1,7 @@
 """The k-NN evaluator: a pytree that maps masks to scores, eagerly or under jit and vmap."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import jax
@@ -59,7 +60,7 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
     @property
     def shortcuts(self) -> Shortcuts | None:
         """They save arithmetic, which is not what bounds an accelerator."""
-        return Shortcuts(self._batches()) if self.platform == "cpu" and self.mesh is None else None
+        return Shortcuts(self._batches) if self.platform == "cpu" and self.mesh is None else None
 
     def on(self, mesh: Mesh) -> Self:
         return replace(self, geometry=replicate(self.geometry, mesh), mesh=mesh)
@@ -67,7 +68,7 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
     def compile_ahead(self) -> None:
         """A wide table may need only lists."""
         if self.shortcuts and not self.tiles("cpu").longest_list:
-            self._batches().compile_ahead()
+            self._batches.compile_ahead()
 
     @property
     def least_memory_on_gpu(self) -> float:
@@ -103,10 +104,12 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
     def _score_from_host(self, masks: Masks) -> Fields:
         n_queries = len(self.geometry.query_row)
         if self.mesh is None or n_queries >= self.mesh.size * self.tiles(self.platform).queries:
-            return self._batches()(masks)
+            return self._batches(masks)
         # Too few rows to share out, so each device takes some of the masks.
         everywhere = replace(self, targets=replicate(self.targets, self.mesh))
         return share_masks(score, everywhere, masks, self.mesh)
 
+    @cached_property
     def _batches(self) -> BatchScorer:
-        return BatchScorer(self.geometry, self.targets, self.tiles(self.platform), self.mesh)
+        targets = jax.tree.map(np.asarray, self.targets) if self.platform == "cpu" else self.targets
+        return BatchScorer(self.geometry, targets, self.tiles(self.platform), self.mesh)

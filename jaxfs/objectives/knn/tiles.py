@@ -10,6 +10,7 @@ from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS, even_part
 # A CPU's tile fits in a core's second-level cache. XLA would share a larger product among the busy cores.
 _MOST_PAIRS, _MOST_SQUARES = 2048, 68_000
 _MOST_COLUMNS = 512  # in one product: more would leave too few pairs to repay the packing of the masks
+_FEW_CELLS = 2**13  # of the queries: a call then costs more than the room for more masks in it
 _WIDE = 1024
 _LISTED_SHARE = 16  # a listed column costs about this many in a product
 _LISTED_PAIRS = 2048
@@ -69,7 +70,7 @@ def plan_tiles(
     if batch_size and not on_cpu:
         width = even_part(batch_size, width, _TENSOR_WIDTH)
     most_blocks = max(1, half // block_bytes(width, n_queries, n_columns, k))
-    blocks = min(8, most_blocks)
+    blocks = min(16 if on_cpu and n_queries * n_columns <= _FEW_CELLS else 8, most_blocks)
     max_pairs = max(1, half // (4 * (2 * n_columns + 2 * width)))
     columns = n_columns // power_of_two_from(ceil_div(n_columns, _MOST_COLUMNS)) if on_cpu else n_columns
     if on_cpu:
