@@ -151,4 +151,4 @@ score = _mapped(())
 
 @jit
 def score_compiled(evaluator: BatchedEvaluator, masks: Bool[Array | np.ndarray, "p d"]) -> Fields:
-    return score(evaluator, masks)
+    return score(evaluator, jnp.asarray(masks))

@@ -92,10 +92,10 @@ def regression_errors(
     variance = mean((shifted - mean(shifted)[None]) ** 2)
     return {
         "r2": xp.where(variance > 0, squared / variance, squared > 0),
-        "neg_mean_absolute_error": mean(abs(residual)) * unit,
+        "neg_mean_absolute_error": mean(xp.abs(residual)) * unit,
         "neg_mean_squared_error": squared * unit**2,
         "neg_root_mean_squared_error": xp.sqrt(squared) * unit,
-        "neg_mean_absolute_percentage_error": mean(abs(residual) / magnitude[..., None]),
+        "neg_mean_absolute_percentage_error": mean(xp.abs(residual) / magnitude[..., None]),
     }
 
 

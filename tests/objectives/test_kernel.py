@@ -1,5 +1,7 @@
 """`Kernel` beside scikit-learn's `KernelRidge` in float64."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pandas as pd
@@ -153,8 +155,10 @@ def test_a_mask_scores_the_same_in_any_batch_and_under_jit():
     assert all("HIGHEST" in line for line in lowered.splitlines() if "dot_general" in line)
 
 
-def test_a_cards_block_of_masks_stays_under_the_budget():
-    evaluator = Kernel(memory_budget=2**21).prepare(*quantity())
+@pytest.mark.parametrize(("cv", "n_masks"), [("auto", None), (3, 2)])
+def test_a_cards_masks_and_folds_stay_under_the_budget(cv, n_masks):
+    evaluator = Kernel(cv=cv, memory_budget=2**21).prepare(*quantity())
+    evaluator = replace(evaluator, batch_size=n_masks)
     program = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks))
     compiled = program.lower(evaluator, masks := some_masks(64)).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 2**21

@@ -10,11 +10,13 @@ import pytest
 from helpers import N_FEATURES, N_ROWS, classes, error_bounds, some_masks
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.neighbors import KNeighborsClassifier
 
 from jaxfs import KNN
 from jaxfs.objectives import batched
 from jaxfs.objectives.knn.distances import bfloat16_terms
 from jaxfs.objectives.knn.nearest import nearest, row_tags
+from jaxfs.objectives.scoring import METRICS
 
 ROWS = np.arange(N_ROWS)
 with_gpu_tiles = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks)[:, 0])
@@ -147,12 +149,12 @@ def test_equal_distances_go_to_the_earlier_row(n_rows, k, on_cpu):
     np.testing.assert_array_equal(closest.view(np.float32), np.take_along_axis(distances, expected, 0))
 
 
-@pytest.mark.parametrize("k", [1, 5, 8])
-def test_a_cpu_vectorises_every_step_of_the_ranking(k, tmp_path):
+@pytest.mark.parametrize(("n_rows", "k"), [(456, 1), (456, 5), (22, 11)])
+def test_a_cpu_vectorises_every_step_of_the_ranking(n_rows, k, tmp_path):
     """Or it takes ten times as long. The dump has the code of each kernel."""
     ranked = jax.jit(lambda *given: nearest(*given, k, on_cpu=True))
     shapes = jax.device_put(
-        [np.zeros(shape, np.uint32) for shape in [(456, 2, 32), (2, 456)]], jax.devices("cpu")[0]
+        [np.zeros(shape, np.uint32) for shape in [(n_rows, 2, 32), (2, n_rows)]], jax.devices("cpu")[0]
     )
     options = {"xla_dump_to": str(tmp_path), "xla_backend_optimization_level": 3}
     ranked.lower(*shapes).compile(options | {"xla_llvm_disable_expensive_passes": False})
@@ -186,6 +188,26 @@ def test_a_mask_scores_the_same_whatever_shares_its_batch():
 def test_one_block_scores_the_same_under_jit(scoring):
     evaluator, masks = KNN(scoring=scoring).prepare(*classes()), some_masks(30)
     np.testing.assert_array_equal(jitted(evaluator, masks), evaluator(masks))
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_every_score_under_jit_is_the_hosts(task):
+    """The host's are checked against scikit-learn, in `test_knn_scores`."""
+    (X, y), masks = classes(), some_masks(30)
+    y = (y + (X[:, 2] > 1)) if task == "classification" else X[:, :2] ** 2
+    for scoring in METRICS[task]:
+        evaluator = KNN(4, cv=3, scoring=scoring).prepare(X, y, sample_weight=1 + ROWS % 3, safeguards=False)
+        np.testing.assert_allclose(jitted(evaluator, masks), evaluator(masks), rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Column")
+def test_more_classes_than_bytes_can_count_votes_for():
+    X, _ = classes(n_rows=400)
+    y = X[:, 0].argsort().argsort() // 3
+    error = (
+        KNN(3, cv="loo", task="classification").prepare(X, y, safeguards=False)(ROWS[:N_FEATURES] == 0).error
+    )
+    assert error == pytest.approx(np.mean(KNeighborsClassifier(3).fit(X[:, :1], y).predict(None) != y))
 
 
 def test_vmaps_over_evaluators():

@@ -81,7 +81,8 @@ class BatchScorer:
 
     def compile_ahead(self) -> None:
         """Start compiling on another thread, with no work to do."""
-        threads.submit(self._finder(self._padded(np.zeros((0, 1), dtype=bool)), 0, self.tiles), 0)
+        find = self._finder(self._padded(np.zeros((0, 1), dtype=bool)), 0, self.tiles)
+        threads.submit(find, len(self.geometry.query_row))  # a part beyond the last query
 
     def _padded(self, masks: Masks) -> Bool[np.ndarray, "blocks width columns"]:
         tiles, n_columns = self.tiles, self.geometry.references.shape[1]
@@ -100,9 +101,7 @@ class BatchScorer:
         n_blocks = ceil_div(len(batch.rows), batch.tiles.width)
         if self.mesh is not None:
             found = find_on_devices(self.geometry, batch.masks, n_blocks, mesh=self.mesh, tiles=batch.tiles)
-            return lambda: jax.tree.transpose(
-                jax.tree.structure(found), None, jax.tree.map(list, jax.device_get(found))
-            )
+            return partial(_unstacked, found)
         find = self._finder(batch.masks, n_blocks, batch.tiles)
         # A thread's calls run in turn. This one makes a call too, which spares it a wait for another thread.
         others = [threads.submit(find, part) for part in range(1, self._n_parts(batch.tiles))]
@@ -137,6 +136,11 @@ class BatchScorer:
         starts = np.arange(0, n_masks, tiles.width)
         blocks = (jax.tree.map(itemgetter(np.s_[..., i : i + tiles.width]), (filled, found)) for i in starts)
         return np.concatenate([_score_on_device(self.targets, *block) for block in blocks])[: len(sizes)]
+
+
+def _unstacked(parts: Neighbours) -> list[Neighbours]:
+    parts = jax.device_get(parts)
+    return [jax.tree.map(itemgetter(i), parts) for i in range(len(parts.labels))]
 
 
 def _in_blocks(sizes: Sizes, tiles: Tiles) -> Int[np.ndarray, "blocks width"]:

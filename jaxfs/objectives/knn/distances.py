@@ -76,7 +76,7 @@ class Dense(NamedTuple):
             return distances
 
         if self.step == n_columns:
-            return over_columns(np.int32(0))
+            return over_columns(0)
 
         def add_columns(i: Array, totals: Array) -> Array:
             distances = over_columns(i * self.step)
@@ -86,10 +86,10 @@ class Dense(NamedTuple):
                 total = at(totals, block, 1) + lax.optimization_barrier(distances(block)).reshape(1, -1)
                 return lax.dynamic_update_slice_in_dim(totals, total, block, 0, allow_negative_indices=False)
 
-            return lax.fori_loop(np.int32(0), self.n_blocks, add_block, totals)
+            return lax.fori_loop(0, self.n_blocks, add_block, totals)
 
         nothing = jnp.zeros((n_blocks, pairs.allowed.size * width), jnp.float32)
-        totals = lax.fori_loop(np.int32(0), np.int32(n_columns // self.step), add_columns, nothing)
+        totals = lax.fori_loop(0, n_columns // self.step, add_columns, nothing)
         return lambda block: at(totals, block, 1).reshape(*pairs.shape, width)
 
 
@@ -123,7 +123,7 @@ class Flips(NamedTuple):
     def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
         """Subtracting a column cancels digits only if it is most of the total. That rest is summed apart."""
         mask, width = jnp.asarray(self.mask), np.shape(self.columns)[1]
-        squares = _squares(geometry, pairs, np.int32(0), len(mask))
+        squares = _squares(geometry, pairs, 0, len(mask))
         total = product(squares, mask)[..., None]
         minor = jnp.where(2 * squares > total, 0, squares)
         rest = product(minor, mask)[..., None]
@@ -142,7 +142,7 @@ class Unions(NamedTuple):
     parts: Bool[ArrayLike, "width d"]
 
     def measure(self, geometry: Geometry, pairs: Pairs) -> BlockDistances:
-        squares = _squares(geometry, pairs, np.int32(0), len(geometry.cap))
+        squares = _squares(geometry, pairs, 0, len(geometry.cap))
         of_contexts = product(squares, jnp.resize(self.contexts, np.shape(self.parts)))
         of_parts = product(squares, jnp.asarray(self.parts))
         return lambda block: lax.dynamic_index_in_dim(of_contexts, block, axis=-1) + of_parts
@@ -157,12 +157,12 @@ def take(values: Array, rows: Integer[Array, "..."]) -> Array:
     return values.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def pair_up(geometry: Geometry, queries: Int[Array, " queries"], first: Int[Array, ""], size: int) -> Pairs:
+def pair_up(
+    geometry: Geometry, queries: Int[Array, " queries"], first: Int[ArrayLike, ""], size: int
+) -> Pairs:
     """With up to `size` references from the `first` on. The last tile may reach back, for its size."""
-    start, folds = (
-        lax.min(first, np.int32(len(geometry.references) - size)),
-        take(geometry.query_fold, queries),
-    )
+    start = jnp.minimum(first, len(geometry.references) - size)
+    folds = take(geometry.query_fold, queries)
     allowed = (
         (start + jnp.arange(size, dtype=np.int32) >= first)[None]
         & take(at(geometry.trains, start, size, axis=1), folds)
@@ -194,11 +194,9 @@ def _squares(
     """In `size` columns from the `first` on."""
     own = partial(at, start=first, size=size, axis=-1)
     scaling = [take(own(field), pairs.folds) for field in (geometry.weight, *geometry.limits)]
-    by_query = jnp.stack([take(own(geometry.values), pairs.rows), *scaling])
-    references = own(at(geometry.references, pairs.start, pairs.shape[0]))
-    # Without the barrier XLA repeats these look-ups for every pair, and stops vectorising.
-    cap, references, by_query = lax.optimization_barrier((own(geometry.cap), references, by_query))
-    return squares_of(cap, references, *by_query)
+    # Unless they are stacked, XLA repeats these look-ups for every pair, and stops vectorising.
+    by_query = lax.optimization_barrier(jnp.stack([take(own(geometry.values), pairs.rows), *scaling]))
+    return squares_of(own(geometry.cap), own(at(geometry.references, pairs.start, pairs.shape[0])), *by_query)
 
 
 def look_up(geometry: Geometry, pairs: Pairs, columns: Int[Array, "c width"]) -> tuple[Array, ...]:

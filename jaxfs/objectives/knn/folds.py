@@ -17,9 +17,7 @@ from jaxfs.objectives.metrics import regression_errors
 from jaxfs.objectives.scoring import BRIER, METRICS
 
 Labels = Integer[AnyArray, "k q p"]  # of `Geometry.label`
-Slots = (
-    tuple[Int[AnyArray, "longest folds"]] | tuple[slice, None]
-)  # an index that lays the queries out by fold
+Slots = tuple[Int[AnyArray, "longest folds"]] | tuple[slice, None]  # an index that sorts queries by fold
 BySlot = Shaped[AnyArray, "longest folds"]
 
 
@@ -68,7 +66,7 @@ def score_neighbours(
     feature_ratio = divide(sizes, targets.n_features)
     guides = errors[np.ones(2, int)] if targets.task == REGRESSION else errors
     # As `weigh`, but `abs` keeps XLA from fusing a product with the sum, so that it rounds as NumPy does.
-    fitness = abs(targets.alpha * guides) + abs((1 - targets.alpha) * feature_ratio)
+    fitness = xp.abs(targets.alpha * guides) + xp.abs((1 - targets.alpha) * feature_ratio)
     if targets.separation is not None and found.distances is not None:
         labels, distances = (each[:, : len(targets.query_target)] for each in (found.labels, found.distances))
         agree = labels == targets.query_target[:, None]
@@ -104,8 +102,9 @@ def _regression_errors(
 
     def of_target(i: int | AnyArray) -> AnyArray:
         truth, magnitude = truths[i][slots], magnitudes[i][slots]
+        residual = (values[i].take(rows) - truth[..., None]).mean(axis=0)
         # NumPy adds the rows in turn, which in float32 would lose digits on a long table.
-        residual = (values[i].take(rows) - truth[..., None]).mean(axis=0).astype(float if xp is np else "f")
+        residual = residual.astype(np.float64) if xp is np else residual
         errors = regression_errors(residual, truth, weight, real, magnitude, units[..., i])
         return xp.stack(xp.broadcast_arrays(*map(errors.get, METRICS[REGRESSION])))[targets.metric]
 

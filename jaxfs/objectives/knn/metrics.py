@@ -68,8 +68,8 @@ class Votes:
         n_classes, is_right = len(self.focus), (self._prediction == self.truth).astype(self.votes.dtype)
         counts = self._histogram(self._prediction + is_right * n_classes, 2 * n_classes)
         hits, actual = counts[n_classes:], self._histogram(self.truth, n_classes)
-        counts = hits, hits + counts[:n_classes], actual
-        return decision_scores(counts, actual.sum(axis=0), self.focus[:, None, None])
+        predicted = hits + counts[:n_classes]
+        return decision_scores((hits, predicted, actual), actual.sum(axis=0), self.focus[:, None, None])
 
     @cached_property
     def _confidence_scores(self) -> dict[str, ByFold]:

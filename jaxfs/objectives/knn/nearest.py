@@ -33,7 +33,7 @@ Sorted = Sequence[Array]  # the least, the second least, and so on
 def row_tags(allowed: Bool[Array, "queries rows"]) -> UInt32[Array, "queries rows"]:
     """For `nearest`: each row's number, and bits that put it last where it is not allowed."""
     rows = lax.broadcasted_iota(np.uint32, allowed.shape, 1) & _ROW_BITS
-    return lax.select(allowed, rows, rows | ~_ROW_BITS)
+    return lax.optimization_barrier(lax.select(allowed, rows, rows | ~_ROW_BITS))
 
 
 def nearest(distances: Keys, tags: UInt32[Array, "#queries rows"], k: int, on_cpu: bool) -> Nearest:
@@ -43,9 +43,8 @@ def nearest(distances: Keys, tags: UInt32[Array, "#queries rows"], k: int, on_cp
         inverted, rows = lax.top_k(~(distances | (tags & ~_ROW_BITS)), k, axis=0)
         return ~inverted, rows.astype(np.uint32)
     assert len(distances) <= MAX_ROWS
-    size = max(
-        2, even_part(k, _MOST_IN_A_PASS)
-    )  # XLA would join the steps of a plain minimum, and not unroll it
+    # At least two, since XLA would join the steps of a plain minimum into one that it cannot unroll.
+    size = max(2, even_part(k, _MOST_IN_A_PASS))
 
     def keys() -> Keys:
         return ((distances << 1) & ~_ROW_BITS) | tags
@@ -78,13 +77,14 @@ def even_part(total: int, limit: int, multiple: int = 1) -> int:
 
 def _least(keys: Keys, k: int, on_cpu: bool) -> Keys:
     """A reduction whose state is the k least keys so far, which reads each key once."""
-    lists: Sorted = [keys, *[lax.full_like(keys, _LAST)] * (k - 1)]
+    lists: Sorted = [keys]
     merge, n_operations = _insert, 2 * k - 1
     while (n_lists := len(lists[0])) > 1:
         most = min(GROUP, _MOST_UNROLLED // n_operations) if on_cpu else _MOST_IN_A_THREAD
         together = even_part(n_lists, most)
         padding = (0, -n_lists % together, 0), (0, 0, 0), (0, 0, 0)
         lists = [lax.pad(each, _LAST, padding).reshape(-1, together, *keys.shape[1:]) for each in lists]
+        lists += [lax.full_like(lists[0], _LAST)] * (k - len(lists))
         lists = lax.reduce(lists, [_LAST] * k, merge, (1,))
         merge, n_operations = _merge, k + 2 * len(_bitonic_pairs(k))
     return lax.concatenate(lists, 0)

@@ -32,7 +32,8 @@ class Shortcuts(OneFeatureChanges, SharedParts):
         width = self.block_width()
         base = self._padded(mask[None], 1)[0]
         firsts = np.minimum(np.arange(0, len(mask), width), max(0, len(base) - width)).astype(np.int32)
-        tiles = self.scorer.tiles.for_shortcuts(len(firsts))
+        # With room for one block, XLA would drop their loop, and work out distances while it ranks them.
+        tiles = self.scorer.tiles.for_shortcuts(max(2, len(firsts)))
         sizes = np.pad(mask.sum() + np.where(mask, -1, 1), (0, len(base) + width))
         columns = np.add.outer(firsts, np.arange(width, dtype=np.int32)).ravel()
         batches = in_batches(columns, lambda some: Flips(np.resize(some, (tiles.blocks, width)), base), tiles)

@@ -43,8 +43,7 @@ class Tiles(NamedTuple):
         return self._replace(queries=_power_of_two(max(1, _LISTED_PAIRS // self.references)))
 
     def for_shortcuts(self, n_blocks: int) -> "Tiles":
-        """With room for one block, XLA would drop their loop, and work out distances while it ranks them."""
-        return self._replace(blocks=min(max(2, n_blocks), self.most_blocks))
+        return self._replace(blocks=min(n_blocks, self.most_blocks))
 
     def for_parts(self, n_blocks: int, n_queries: int) -> "Tiles":
         """Nearly square, so that looking up the rows' columns costs little beside pairing them."""
@@ -88,8 +87,8 @@ def plan_tiles(
 
 
 def block_bytes(width: int, n_queries: int, n_columns: int, k: int) -> int:
-    """Of a block of masks and its neighbours."""
-    return 4 * width * (2 * n_columns + 3 * k * n_queries)
+    """Of a block of masks, its neighbours and their scoring."""
+    return 4 * width * (2 * n_columns + (3 * k + 8) * n_queries)
 
 
 def n_columns_for(n_features: int) -> int:
