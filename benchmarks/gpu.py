@@ -30,6 +30,7 @@ class Sizes(NamedTuple):
     knn_masks: dict[str, int]  # for each table. The baselines hold all distances at once.
     model_masks: int
     rows: int | None  # of the tables for models and `assess`
+    n_assessed: int  # of the objectives
     folds: int
     runs: int
     side: int  # of the matrices for the ceilings
@@ -37,8 +38,10 @@ class Sizes(NamedTuple):
     tests: str  # as for pytest's -k
 
 
-ON_A_CARD = Sizes({"wdbc": 16_384, "digits": 1024, "prostate_ge": 2048}, 1024, None, 5, 256, 16_384, 3, "")
-REHEARSAL = Sizes({"wdbc": 32}, 8, 100, 2, 2, 256, 1, "test_fitness_weighs_error")  # the suite has the rest
+ON_A_CARD = Sizes({"wdbc": 16_384, "digits": 1024, "prostate_ge": 2048}, 1024, None, 3, 5, 256, 16_384, 3, "")
+REHEARSAL = Sizes(
+    {"wdbc": 32}, 8, 100, 1, 2, 2, 256, 1, "test_fitness_weighs_error"
+)  # the suite has the rest
 CONTRACTS = [
     f"tests/objectives/test_{name}.py" for name in ("knn_contract", "knn_scores", "linear", "kernel")
 ]
@@ -185,7 +188,7 @@ def run(arguments: Namespace) -> None:
     steps = [
         ("contracts", partial(contracts, sizes)),
         *(("throughput", partial(rates, name, *table, sizes)) for name, table in tables.items()),
-        *(("assess", partial(assess, name, sizes)) for name in OBJECTIVES),
+        *(("assess", partial(assess, name, sizes)) for name in list(OBJECTIVES)[: sizes.n_assessed]),
         ("optimizer", partial(optimizer, sizes.runs, sizes.rows)),
         ("models", partial(models, sizes.model_masks, sizes.rows)),
         ("ceilings", partial(ceilings, sizes.side, sizes.rounds)),

@@ -238,6 +238,7 @@ os.chdir(sys.argv[1])
 home, file, own = map(os.path.abspath, ["home", "file", "own"])
 
 [first] = run(home, 1)
+assert jax.config.jax_persistent_cache_enable_xla_caches == "none"
 [second] = run(home, 2).keys() - {first}
 cache.MAX_BYTES = int(2.5 * first.stat().st_size)
 kept = run(home, 1, 3)

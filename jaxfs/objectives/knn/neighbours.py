@@ -1,6 +1,7 @@
 """Each query row's k neighbours under every mask, tile by tile."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -107,7 +108,7 @@ find_from_host = jit(find_neighbours, _ON_CPU)  # which cannot be called under j
 
 
 @jit
-def find_on_devices(*arguments: object, mesh: Mesh, tiles: Tiles) -> Neighbours:
+def find_on_devices(*arguments: Any, mesh: Mesh, tiles: Tiles) -> Neighbours:
     """`find_neighbours` with a part for each device, along a first axis."""
 
     def find(geometry: Geometry, masks: MaskBlocks, n_blocks: int) -> Neighbours:
