@@ -10,10 +10,13 @@ import pytest
 from helpers import N_FEATURES, N_ROWS, classes, error_bounds, some_masks
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.neighbors import KNeighborsClassifier
 
 from jaxfs import KNN
+from jaxfs.objectives import batched
 from jaxfs.objectives.knn.distances import bfloat16_terms
-from jaxfs.objectives.knn.nearest import interleaved, nearest, nearest_of_interleaved
+from jaxfs.objectives.knn.nearest import nearest, row_tags
+from jaxfs.objectives.scoring import METRICS
 
 ROWS = np.arange(N_ROWS)
 with_gpu_tiles = jax.jit(lambda evaluator, masks: evaluator._score_in_one_program("gpu", masks)[:, 0])
@@ -74,20 +77,6 @@ def test_a_table_longer_than_one_tile(path, k, budget):
     assert_within_bounds(PATHS[path](evaluator, masks), evaluator, y, masks, train, test, k)
 
 
-@pytest.mark.parametrize(
-    "options", [{"cv": "loo"}, {"cv": 2, "scale_per_fold": True, "winsorize": (0.1, 0.9)}]
-)
-def test_one_query_at_a_time_finds_the_neighbours_of_the_general_tiles(options):
-    X, y = classes(n_rows=600)
-    X[:, 1], masks = X[:, 1].round(), np.vstack([some_masks(40), np.eye(N_FEATURES, dtype=bool)])
-    evaluator = KNN(scoring="brier", nominal=[1], **options).prepare(X, y, groups=np.arange(600) // 2)
-    scorer = evaluator._batches()
-    assert scorer.tiles.one_query
-    general = replace(scorer, tiles=scorer.tiles._replace(one_query=False))
-    np.testing.assert_array_equal(scorer(masks), general(masks))
-    np.testing.assert_array_equal(jitted(evaluator, masks).error, general(masks)[:, 0])
-
-
 def test_a_gpus_widest_block_picks_the_neighbours_of_a_float64_knn():
     rng, masks = np.random.default_rng(0), some_masks(20)
     kinds = np.resize(list(COLUMN_KINDS), N_FEATURES)
@@ -137,14 +126,41 @@ def test_three_bfloat16_terms_are_a_float32_exactly():
     np.testing.assert_array_equal(terms.reshape(3, -1).sum(axis=0), values)
 
 
-@pytest.mark.parametrize(("n_rows", "k"), [(8, 1), (40, 5), (512, 12), (200, 65), (576, 5), (4096, 64)])
-def test_equal_distances_go_to_the_earlier_row(n_rows, k):
-    distances = np.random.default_rng(0).integers(n_rows // 4, size=(n_rows, 16)).astype(np.float32)
-    expected, bits = np.argsort(distances, axis=0, kind="stable")[:k], distances.view(np.uint32)
-    np.testing.assert_array_equal(jax.jit(nearest, static_argnums=1)(bits, k)[1], expected)
-    if n_rows > 512:
-        _, rows = jax.jit(nearest_of_interleaved, static_argnums=1)(interleaved(bits).T, k)
-        np.testing.assert_array_equal(rows, expected)
+@pytest.mark.parametrize(
+    ("n_rows", "k", "on_cpu"),
+    [
+        (8, 1, True),
+        (456, 5, False),
+        (512, 12, True),
+        (1024, 64, True),
+        (1200, 600, True),
+        *((104, k, True) for k in range(2, 6)),
+    ],
+)
+def test_equal_distances_go_to_the_earlier_row(n_rows, k, on_cpu):
+    rng = np.random.default_rng(0)
+    distances = rng.integers(n_rows // 4, size=(n_rows, 2, 64)).astype(np.float32)
+    allowed = rng.permutation(2 * n_rows).reshape(2, -1) % 5 > 0
+    expected = np.argsort(np.where(allowed.T[..., None], distances, np.inf), axis=0, kind="stable")[:k]
+    closest, rows = jax.jit(lambda *given: nearest(given[0], row_tags(given[1]), k, on_cpu))(
+        distances.view(np.uint32), allowed
+    )
+    np.testing.assert_array_equal(rows, expected)
+    np.testing.assert_array_equal(closest.view(np.float32), np.take_along_axis(distances, expected, 0))
+
+
+@pytest.mark.parametrize(("n_rows", "k"), [(456, 1), (456, 5), (22, 11)])
+def test_a_cpu_vectorises_every_step_of_the_ranking(n_rows, k, tmp_path):
+    """Or it takes ten times as long. The dump has the code of each kernel."""
+    ranked = jax.jit(lambda *given: nearest(*given, k, on_cpu=True))
+    shapes = jax.device_put(
+        [np.zeros(shape, np.uint32) for shape in [(n_rows, 2, 32), (2, n_rows)]], jax.devices("cpu")[0]
+    )
+    options = {"xla_dump_to": str(tmp_path), "xla_backend_optimization_level": 3}
+    ranked.lower(*shapes).compile(options | {"xla_llvm_disable_expensive_passes": False})
+    code = "".join(path.read_text() for path in tmp_path.glob("*with-opt*.ll"))
+    assert "umax.v" in code
+    assert "umax.i32" not in code
 
 
 def test_ties_do_not_favour_the_class_that_a_table_lists_first():
@@ -174,11 +190,43 @@ def test_one_block_scores_the_same_under_jit(scoring):
     np.testing.assert_array_equal(jitted(evaluator, masks), evaluator(masks))
 
 
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_every_score_under_jit_is_the_hosts(task):
+    """The host's are checked against scikit-learn, in `test_knn_scores`."""
+    (X, y), masks = classes(), some_masks(30)
+    y = (y + (X[:, 2] > 1)) if task == "classification" else X[:, :2] ** 2
+    for scoring in METRICS[task]:
+        evaluator = KNN(4, cv=3, scoring=scoring).prepare(X, y, sample_weight=1 + ROWS % 3, safeguards=False)
+        np.testing.assert_allclose(jitted(evaluator, masks), evaluator(masks), rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Column")
+def test_more_classes_than_bytes_can_count_votes_for():
+    X, _ = classes(n_rows=400)
+    y = X[:, 0].argsort().argsort() // 3
+    error = (
+        KNN(3, cv="loo", task="classification").prepare(X, y, safeguards=False)(ROWS[:N_FEATURES] == 0).error
+    )
+    assert error == pytest.approx(np.mean(KNeighborsClassifier(3).fit(X[:, :1], y).predict(None) != y))
+
+
 def test_vmaps_over_evaluators():
     evaluators, masks = [KNN().prepare(*classes(seed=seed)) for seed in (0, 1)], some_masks(4)
     stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *evaluators)
     errors = jax.vmap(lambda evaluator: evaluator(masks).error)(stacked)
     np.testing.assert_array_equal(errors, [evaluator(masks).error for evaluator in evaluators])
+
+
+def test_a_gpu_maps_evaluators_with_no_loop_and_each_scores_as_alone(monkeypatch):
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *given, cpu, default: default(*given))
+    evaluators = [replace(KNN().prepare(*classes(seed=seed)), batch_size=8) for seed in range(4)]
+    masks = some_masks(8).reshape(2, 4, -1)
+    stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves).reshape(2, 2, *leaves[0].shape), *evaluators)
+    of_all = jax.vmap(jax.vmap(batched.score, (0, None)), (0, None))
+    compiled = jax.jit(jax.vmap(of_all, (None, 0))).lower(stacked, masks).compile()
+    assert " while(" not in compiled.as_text()
+    found = compiled(stacked, masks)[..., 2].reshape(2, 4, 4).swapaxes(0, 1)
+    np.testing.assert_array_equal(found, [each(masks).fitness for each in evaluators])
 
 
 def test_fitness_weighs_error_against_size_and_is_infinite_for_the_empty_mask():

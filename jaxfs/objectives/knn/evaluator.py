@@ -1,8 +1,10 @@
 """The k-NN evaluator: a pytree that maps masks to scores, eagerly or under jit and vmap."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -15,12 +17,12 @@ from jaxfs.core.evaluator import Evaluation, Masks, as_pytree
 from jaxfs.data.folds import Rows
 from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
 from jaxfs.objectives.knn.batches import BatchScorer
-from jaxfs.objectives.knn.distances import Geometry
+from jaxfs.objectives.knn.distances import Geometry, at
 from jaxfs.objectives.knn.folds import Targets, score_neighbours
 from jaxfs.objectives.knn.layout import Layout, Part
 from jaxfs.objectives.knn.neighbours import find_neighbours
 from jaxfs.objectives.knn.shortcuts import Shortcuts
-from jaxfs.objectives.knn.tiles import Tiles, plan_tiles
+from jaxfs.objectives.knn.tiles import Tiles, block_bytes, plan_tiles
 
 
 @as_pytree("geometry", "targets", static=("n_features", "n_neighbors", "memory_budget", "batch_size"))
@@ -32,7 +34,7 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
     targets: Targets
     n_features: int
     n_neighbors: int
-    memory_budget: int | None
+    memory_budget: int | None = None
     source: Layout | None = None
     mesh: Mesh | None = None  # devices that each hold the geometry
     batch_size: int | None = None
@@ -58,7 +60,7 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
     @property
     def shortcuts(self) -> Shortcuts | None:
         """They save arithmetic, which is not what bounds an accelerator."""
-        return Shortcuts(self._batches()) if self.platform == "cpu" and self.mesh is None else None
+        return Shortcuts(self._batches) if self.platform == "cpu" and self.mesh is None else None
 
     def on(self, mesh: Mesh) -> Self:
         return replace(self, geometry=replicate(self.geometry, mesh), mesh=mesh)
@@ -66,7 +68,12 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
     def compile_ahead(self) -> None:
         """A wide table may need only lists."""
         if self.shortcuts and not self.tiles("cpu").longest_list:
-            self._batches().compile_ahead()
+            self._batches.compile_ahead()
+
+    @property
+    def least_memory_on_gpu(self) -> float:
+        n_queries, n_columns = len(self.geometry.query_row), self.geometry.references.shape[1]
+        return 2 * block_bytes(self.tiles("gpu").width, n_queries, n_columns, self.n_neighbors)
 
     def tiles(self, platform: str) -> Tiles:
         n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape
@@ -83,18 +90,26 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
 
         def score_batch(batch: Array) -> Array:
             found = find_neighbours(self.geometry, batch, None, 0, n_parts=1, tiles=tiles)
-            return score_neighbours(self.targets, batch.sum(axis=-1), None, [found])
+
+            def score_block(block: Array) -> Array:
+                """A block at a time, since the order of XLA's sums depends on their shape."""
+                own = jax.tree.map(lambda each: at(each, block * tiles.width, tiles.width, axis=2), found)
+                return score_neighbours(self.targets, batch[block].sum(axis=-1), own)
+
+            return lax.map(score_block, jnp.arange(len(batch)))
 
         scores = lax.map(score_batch, jnp.pad(masks, padding).reshape(shape))
-        return scores.swapaxes(-1, -2).reshape(-1, len(Evaluation._fields))[: len(masks)]
+        return scores.reshape(-1, len(Evaluation._fields))[: len(masks)]
 
     def _score_from_host(self, masks: Masks) -> Fields:
         n_queries = len(self.geometry.query_row)
         if self.mesh is None or n_queries >= self.mesh.size * self.tiles(self.platform).queries:
-            return self._batches()(masks)
+            return self._batches(masks)
         # Too few rows to share out, so each device takes some of the masks.
         everywhere = replace(self, targets=replicate(self.targets, self.mesh))
         return share_masks(score, everywhere, masks, self.mesh)
 
+    @cached_property
     def _batches(self) -> BatchScorer:
-        return BatchScorer(self.geometry, self.targets, self.tiles(self.platform), self.mesh)
+        targets = jax.tree.map(np.asarray, self.targets) if self.platform == "cpu" else self.targets
+        return BatchScorer(self.geometry, targets, self.tiles(self.platform), self.mesh)

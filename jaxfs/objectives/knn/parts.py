@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int
 
 from jaxfs._utils.sizes import ceil_div, padded, power_of_two_from
 from jaxfs.core.evaluator import Masks
-from jaxfs.objectives.knn.distances import BlockDistances, Geometry, Pairs, look_up, squares_of
+from jaxfs.objectives.knn.distances import BlockDistances, Geometry, Pairs, look_up, product, squares_of
 from jaxfs.objectives.knn.tiles import Tiles
 
 STEP = 128  # columns in one product
@@ -34,14 +34,13 @@ class Parts(NamedTuple):
 
         def add_step(step: Array, total: Array) -> Array:
             squares = squares_of(*(field[0] for field in look_up(geometry, pairs, columns[step][None])))
-            factors = bits[step].astype(jnp.float32)
-            return total + jnp.inner(squares.reshape(len(total), -1), factors, precision="highest")
+            return total + product(squares.reshape(len(total), -1), bits[step])
 
         def fill_slot(first: Array, end: Array) -> tuple[Array, Array]:
-            nothing = jnp.zeros((pairs.bar.size, bits.shape[1]), jnp.float32)
+            nothing = jnp.zeros((pairs.allowed.size, bits.shape[1]), jnp.float32)
             return end, lax.fori_loop(first, end, add_step, nothing).T
 
-        of_parts = lax.scan(fill_slot, jnp.int32(0), ends)[1].reshape(-1, *pairs.bar.shape)
+        of_parts = lax.scan(fill_slot, jnp.int32(0), ends)[1].reshape(-1, *pairs.shape)
 
         def distances(block: Array) -> Array:
             # A loop, because XLA does not vectorise a sum over gathered rows.
@@ -49,7 +48,7 @@ class Parts(NamedTuple):
                 of_group = of_parts.at[chosen].get(mode="promise_in_bounds")
                 return total + lax.optimization_barrier(of_group), None
 
-            start = jnp.broadcast_to(pairs.bar, (choice.shape[-1], *pairs.bar.shape))
+            start = jnp.zeros((choice.shape[-1], *pairs.shape), jnp.float32)
             total, _ = lax.scan(add_group, start, choice[block])
             return lax.optimization_barrier(jnp.moveaxis(total, 0, -1))
 

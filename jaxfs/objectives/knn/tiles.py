@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 from jaxfs._utils.devices import DEFAULT_BUDGET, has_bfloat16_cores
-from jaxfs._utils.sizes import ceil_div, round_up
+from jaxfs._utils.sizes import ceil_div, padded_size, padded_width, power_of_two_from, round_up
 from jaxfs.objectives.knn.distances import CHUNK
-from jaxfs.objectives.knn.nearest import GROUP, MAX_PASSES, MAX_ROWS
+from jaxfs.objectives.knn.nearest import GROUP, MAX_ROWS, even_part
 
-_CACHED_PAIRS = 1024  # their distances under 32 masks fit in a core's second-level cache
-_MOST_UNDIVIDED = 2048  # references: merging the neighbours of several tiles costs more than the cache saves
-_ONE_QUERY_COLUMNS = 40  # with more, its products are slower than its other steps are faster
+# A CPU's tile fits in a core's second-level cache. XLA would share a larger product among the busy cores.
+_MOST_PAIRS, _MOST_SQUARES = 2048, 68_000
+_MOST_COLUMNS = 512  # in one product: more would leave too few pairs to repay the packing of the masks
+_FEW_CELLS = 2**13  # of the queries: a call then costs more than the room for more masks in it
 _WIDE = 1024
 _LISTED_SHARE = 16  # a listed column costs about this many in a product
 _LISTED_PAIRS = 2048
@@ -27,14 +28,15 @@ class Tiles(NamedTuple):
 
     queries: int
     references: int
+    columns: int  # in one product
     width: int  # masks in a block
     blocks: int  # the most blocks that share a tile's squared differences
     k: int  # neighbours of a query
     longest_list: int = 0  # masks of up to this many columns are listed rather than multiplied
     most_blocks: int = 1  # that the budget has room for
     tensor_cores: bool = False
-    one_query: bool = False  # whether a tile is one query with all the references, laid out for that
-    with_distances: bool = False  # whether the k neighbours are followed by their k squared distances
+    on_cpu: bool = True
+    with_distances: bool = False  # whether the neighbours' squared distances are wanted too
 
     def for_lists(self) -> "Tiles":
         """More queries, which share the looking up of the references' columns."""
@@ -66,28 +68,32 @@ def plan_tiles(
     width = 32 if on_cpu else 1024 if n_queries * n_references * n_columns <= 2**22 else 256
     if batch_size and not on_cpu:
         width = even_part(batch_size, width, _TENSOR_WIDTH)
-    most_blocks = max(1, half // (4 * width * (2 * n_columns + 3 * k * n_queries)))
-    blocks = min(8, most_blocks)
+    most_blocks = max(1, half // block_bytes(width, n_queries, n_columns, k))
+    blocks = min(16 if on_cpu and n_queries * n_columns <= _FEW_CELLS else 8, most_blocks)
     max_pairs = max(1, half // (4 * (2 * n_columns + 2 * width)))
-    most_references = min(max_pairs, MAX_ROWS)
+    columns = n_columns // power_of_two_from(ceil_div(n_columns, _MOST_COLUMNS)) if on_cpu else n_columns
     if on_cpu:
-        max_pairs = min(max_pairs, _CACHED_PAIRS if n_columns < _WIDE else _CACHED_PAIRS // 4)
-        most_references = min(most_references, _MOST_UNDIVIDED if n_columns < _WIDE else max_pairs)
-    references = even_part(n_references, max(most_references, 2 * k), GROUP)
-    queries = even_part(n_queries, max(1, max_pairs // references), 1)
+        max_pairs = min(max_pairs, _MOST_PAIRS, _MOST_SQUARES // columns)
+    references = even_part(n_references, max(min(max_pairs, MAX_ROWS), 2 * k), GROUP)
+    queries = even_part(n_queries, max(1, max_pairs // references))
     if not on_cpu:
         tensor_cores = n_columns <= _TENSOR_COLUMNS and has_bfloat16_cores()
-        return Tiles(queries, references, width, blocks, k, tensor_cores=tensor_cores)
+        return Tiles(queries, references, columns, width, blocks, k, tensor_cores=tensor_cores, on_cpu=False)
     # On a narrower table, lists would save less than they take to compile.
     longest_list = round_up(n_columns // _LISTED_SHARE, CHUNK) if n_columns >= _WIDE else 0
-    tiles = Tiles(_power_of_two(queries), references, width, blocks, k, longest_list, min(64, most_blocks))
-    is_one_tile = queries == 1 and references == n_references and n_columns <= _ONE_QUERY_COLUMNS
-    return tiles._replace(one_query=is_one_tile and k <= min(MAX_PASSES, references // GROUP))
+    return Tiles(
+        _power_of_two(queries), references, columns, width, blocks, k, longest_list, min(64, most_blocks)
+    )
 
 
-def even_part(total: int, limit: int, multiple: int) -> int:
-    """The size of equal parts, each about `limit` or less, that cover `total`."""
-    return round_up(ceil_div(total, ceil_div(total, limit)), multiple)
+def block_bytes(width: int, n_queries: int, n_columns: int, k: int) -> int:
+    """Of a block of masks, its neighbours and their scoring."""
+    return 4 * width * (2 * n_columns + (3 * k + 8) * n_queries)
+
+
+def n_columns_for(n_features: int) -> int:
+    """A table whose masks may be listed has a spare column."""
+    return padded_size(n_features) if padded_size(n_features) < _WIDE else padded_width(n_features)
 
 
 def _power_of_two(limit: int) -> int:
