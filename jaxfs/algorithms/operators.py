@@ -141,7 +141,8 @@ def linear(first: ArrayLike, last: ArrayLike, share: ArrayLike) -> Array:
 
 def cos_turns(turns: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """cos(2π turns) within 1e-7, by a sine's Taylor series. On a CPU, XLA's own is not vectorised."""
-    angle, series = 2 * math.pi * (0.25 - jnp.abs(turns - jnp.floor(turns + 0.5))), 1.0
+    angle = 2 * math.pi * (0.25 - jnp.abs(turns - jnp.floor(turns + 0.5)))
+    series: Array | float = 1.0
     for power in range(11, 1, -2):
         series = 1 - series * angle**2 * (1 / (power * (power - 1)))
     return angle * series

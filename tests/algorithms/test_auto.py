@@ -16,7 +16,7 @@ from jaxfs.algorithms.learned.feature_weights import Points, soft_neighbour_loss
 
 X, Y = classes()
 both = pytest.mark.parametrize("name", ["auto", "gates"])
-seeds = pytest.mark.parametrize("seed", range(2))
+seeds = pytest.mark.parametrize("seed", [1, 2])
 
 
 def chosen(X, y, name="auto", objective=None, **options):

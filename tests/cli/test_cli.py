@@ -123,7 +123,7 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_search(table, cap
 
 
 def test_shows_progress_the_device_and_labelled_scores_and_keeps_names_as_text(table, capsys):
-    assert main(["select", table, *QUICK]) == 0
+    assert main(["select", table, *QUICK, "--keep", "=1+1", "\x1b[31m[bold]"]) == 0
     output = capsys.readouterr()
     assert "300/300" in output.err
     for expected in ("ga on ", "=1+1", r"\x1b[31m[bold]", "On unseen rows", "all features", "search score"):

@@ -168,18 +168,17 @@ def test_a_damaged_checkpoint_is_left_as_it_is_with_advice_that_works(tmp_path, 
 
 
 def test_a_checkpoint_of_format_1_resumes(tmp_path):
-    """It holds the first 90 evaluations."""
+    """Its seed is taken, and since the draws differ now, the search scores afresh."""
     path = shutil.copy(SAMPLE, tmp_path)
     resumed = search(recorder := Recorder(), "random", n_features=50, max_evaluations=300, checkpoint=path)
     unbroken = search(whole := Recorder(), "random", n_features=50, **OPTIONS)
     assert outcome(resumed) == outcome(unbroken)
-    np.testing.assert_array_equal(recorder.masks[-210:], whole.masks[-210:])
-    assert len(recorder.masks) < 300
+    np.testing.assert_array_equal(recorder.masks[-300:], whole.masks)
 
 
 @pytest.mark.parametrize(("name", "algorithm"), [("knn", "ga"), ("auto", "auto")])
 def test_checkpoints_of_a_table_from_release_0_1_resume(tmp_path, name, algorithm):
-    """Each holds the first 90 evaluations. `auto` draws otherwise now, so it scores afresh."""
+    """Each holds the first 90 evaluations. They are kept, though the draws differ now."""
     path = shutil.copy(SAMPLE.with_stem(f"checkpoint-v1-{name}"), tmp_path)
     evaluator = KNN().prepare(*classes())
     n_stored = len(sqlite3.connect(path).execute("SELECT key FROM scores").fetchall())
@@ -189,4 +188,4 @@ def test_checkpoints_of_a_table_from_release_0_1_resume(tmp_path, name, algorith
         len(sqlite3.connect(file).execute("SELECT key FROM scores").fetchall())
         for file in (path, tmp_path / "new")
     )
-    assert n_now == n_new + n_stored * (algorithm == "auto")
+    assert n_now == n_new + n_stored

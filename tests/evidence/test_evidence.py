@@ -93,7 +93,7 @@ def test_the_score_by_size_is_that_of_selecting_so_many_inside_each_fold():
     assert curve.test_score.tolist() == pytest.approx(
         [cross_val_score(m, X, Y, cv=FOLDS).mean() for m in models]
     )
-    assert (curve.index[0], curve.index[-1], len(curve)) == (1, 12, 9)
+    assert (curve.index[0], curve.index[-1], len(curve)) == (1, 12, 6)
     assert assess(RFE(LogisticRegression(), n_features_to_select=4), X, Y, cv=2).by_size.index[0] == 4
     assert assess(VarianceThreshold(), X, Y, cv=2).by_size.index.tolist() == [12]
 

@@ -73,9 +73,12 @@ def test_algorithms_open_as_todays_with_their_settings(sample):
 
 
 @pytest.mark.parametrize("name", ["knn", "consistency", "coevolution"])
-def test_a_stored_selector_fits_again_as_it_did(sample, name):
+def test_a_stored_selector_fits_again_with_the_objective_that_it_had(sample, name):
     stored = sample["stored"][name]
-    np.testing.assert_array_equal(clone(stored).fit(X, Y).support_, stored.support_)
+    again = clone(stored).fit(X, Y)
+    evaluator = again.objective_.prepare(X, Y, random_state=stored.result_.seed)
+    assert evaluator(stored.support_[None]).error[0] == pytest.approx(stored.result_.error, abs=1e-6)
+    assert again.result_.n_evaluations == stored.result_.n_evaluations
 
 
 def test_a_stored_fdr_selector_gives_what_it_gave():

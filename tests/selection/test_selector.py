@@ -34,7 +34,7 @@ def test_estimator_checks(estimator, check):
 
 
 def test_finds_the_informative_columns_by_name():
-    selector = quick().set_output(transform="pandas").fit(FRAME, Y)
+    selector = quick("auto").set_output(transform="pandas").fit(FRAME, Y)
     assert {"a", "b", "c"} <= set(selector.get_feature_names_out()) == set(selector.result_.selected)
     pd.testing.assert_frame_equal(selector.transform(FRAME), FRAME.loc[:, selector.support_])
 
@@ -99,7 +99,7 @@ def test_groups_keep_a_rows_twin_from_being_its_neighbour():
 def test_a_choice_is_a_rule_that_each_fit_and_each_fold_applies():
     selector = quick().fit(X, Y)
     front = selector.result_.pareto_front
-    for subset, rule in (front.knee(), "knee"), (selector.result_.front[9], {"size": 9}), (2, 2):
+    for subset, rule in (front.knee(), "knee"), (selector.result_.front[9], {"size": 9}), (4, 4):
         mask = selector.choose(subset).support_
         assert selector.choice == rule
         np.testing.assert_array_equal(clone(selector).fit(X, Y).support_, mask)
