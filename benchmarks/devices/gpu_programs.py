@@ -1,8 +1,9 @@
 """With no GPU: the programs that an `assess` of wdbc runs on one, compiled for an H100.
 
 The assessment runs on the CPU, along the GPU's path, up to its first generation. Nothing here is a timing.
-Kernels are counted as they are launched: those in a loop of fixed length that often, in any other loop once,
-and in a branch by its longest arm. At each of those last two the card waits for the host.
+Kernels are counted once each in the program's text, and as they are launched: those in a loop of fixed length
+that often, in any other loop once, and in a branch by its longest arm. At each of those last two the card
+waits for the host.
 """
 
 import re
@@ -44,7 +45,7 @@ class LoopReached(Exception):
 
 
 def launches(text: str) -> Counter[str]:
-    """The kernels and the waits of one run of a compiled program."""
+    """The distinct kernels of a compiled program, and the launches and the waits of one run of it."""
     bodies = {"entry" if is_entry else name: body for is_entry, name, body in COMPUTATION.findall(text)}
 
     def of_computation(name: str) -> Counter[str]:
@@ -52,13 +53,17 @@ def launches(text: str) -> Counter[str]:
 
     def of_operation(kind: str, rest: str) -> Counter[str]:
         if kind in {"fusion", "custom-call", "sort"}:
-            return Counter(kernels=1)
+            return Counter(kernels=1, distinct=1)
         called = [name for name in re.findall(r"%([\w.-]+)", rest) if name in bodies]
         if kind == "conditional":
-            return max(map(of_computation, called), key=Counter.total) + Counter(waits=1)
+            arms = list(map(of_computation, called))
+            longest = max(arms, key=Counter.total) + Counter(waits=1)
+            return Counter({**longest, "distinct": sum(arm["distinct"] for arm in arms)})
         if turns := re.search(r'"known_trip_count":\{"n":"(\d+)"', rest):  # whose condition is never run
             body = of_computation(re.findall(r"body=%([\w.-]+)", rest)[0])
-            return Counter({name: int(turns[1]) * count for name, count in body.items()})
+            return Counter(
+                {name: int(turns[1]) * body[name] for name in ("kernels", "waits")}, distinct=body["distinct"]
+            )
         return sum(map(of_computation, called), Counter(waits=int(kind == "while")))
 
     return of_computation("entry")
@@ -148,7 +153,8 @@ def run(arguments: Namespace) -> common.Tables:
             own, stride = launches(compile_for_h100(*scoring_alone(loop)).as_text()), loop.static["stride"]
             generation = {
                 "in one batch": loop.static["n_evaluators"],
-                "kernels": whole["kernels"] / stride,
+                "kernels in the text": whole["distinct"],
+                "launches": whole["kernels"] / stride,
                 "of them the evaluator's": own["kernels"],
                 "waits": whole["waits"] / stride,
                 "the evaluator's waits": own["waits"],

@@ -44,7 +44,8 @@ def propose(
         if params.transfer.name != "write_back":
             position = jnp.clip(position, params.low, params.high)
         if params.transfer.name != "angle":  # so that the padding adds nothing to a distance
-            position = jnp.where(jnp.less(jnp.arange(len(best))[None], progress.n_real), position, 0)
+            assert progress.n_real is not None
+            position = jnp.where(jnp.arange(len(best))[None] < progress.n_real, position, 0)
         position = jax.lax.optimization_barrier(position)  # or XLA computes it again for the bits
         previous = best[None] if proposal.previous is None else proposal.previous.mask
         bits = params.transfer(transfer_key, position, previous, (params.low + params.high) / 2)

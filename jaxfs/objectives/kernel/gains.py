@@ -19,7 +19,7 @@ _SETTINGS = {"learning_rate": 0.2, "l2_regularization": 1.0, "early_stopping": F
 def completed(chosen: Units, candidates: Candidates, most: int, leniency: float, seed: int) -> Units:
     """With the units of highest gain, until boosting does as well on held-out rows as with all of them.
 
-    Nothing is added unless it clearly helps.
+    Nothing is added unless it clearly helps. If no number of them is enough, the goal is what all can do.
     """
     n_rows, n_outputs = candidates.relevance.y.shape
     if n_rows < _FEWEST_ROWS or n_outputs > MOST_BOOSTED_OUTPUTS or len(chosen) >= min(most, len(candidates)):
@@ -27,15 +27,20 @@ def completed(chosen: Units, candidates: Candidates, most: int, leniency: float,
     gains, whole = _boosted(np.arange(len(candidates)), candidates, seed)
     ranked = np.append(chosen, np.setdiff1d(np.argsort(-gains)[: np.count_nonzero(gains)], chosen, True))
     others = ranked[len(chosen) :][~candidates.copies_earlier(ranked)[len(chosen) :]][: most - len(chosen)]
-    first = losses = _boosted(chosen, candidates, seed)[1]
-    n_added = 0
-    while n_added < len(others) and np.mean(losses - whole) > leniency * max(
-        stats.sem(losses - whole) / 2, _NEGLIGIBLE
-    ):
+    losses, n_added = {0: _boosted(chosen, candidates, seed)[1]}, 0
+
+    def falls_short(n_added: int, goal: Float[np.ndarray, " q"]) -> bool:
+        excess = losses[n_added] - goal
+        return bool(excess.mean() > leniency * max(stats.sem(excess) / 2, _NEGLIGIBLE))
+
+    while n_added < len(others) and falls_short(n_added, whole):
         n_added = max(1, 2 * n_added)
-        losses = _boosted(np.append(chosen, others[:n_added]), candidates, seed)[1]
-    helps = np.mean(first - losses) > leniency * stats.sem(first - losses)
-    return np.append(chosen, others[:n_added]) if helps else chosen
+        losses[n_added] = _boosted(np.append(chosen, others[:n_added]), candidates, seed)[1]
+    gain = losses[0] - losses[n_added]
+    if not gain.mean() > leniency * stats.sem(gain):
+        return chosen
+    goal = losses[n_added] if falls_short(n_added, whole) else whole
+    return np.append(chosen, others[: next(each for each in losses if not falls_short(each, goal))])
 
 
 def _boosted(

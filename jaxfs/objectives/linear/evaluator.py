@@ -112,13 +112,19 @@ class LinearEvaluator(PredictingEvaluator[Layout], PathEvaluator[Part, Layout]):
         counts = masks.__array_namespace__().array(self._slot_counts(platform))
         return (masks[:, feature].sum(axis=1)[:, None] >= counts[None]).sum(axis=1)
 
-    def _n_fitting(self, platform: str, n_slots: int, n_mapped: int) -> int:
-        """How many masks the memory budget has room for, with so many folds at once."""
+    @property
+    def least_memory_on_gpu(self) -> int:
+        return self._bytes_of_a_mask(len(self.design.feature), 1)
+
+    def _bytes_of_a_mask(self, n_slots: int, n_mapped: int) -> int:
         n_outputs, n_rows = self.design.loss.truth.shape
         n_folds, _, n_queries = self.design.folds.tests.shape
         n_cells = (n_outputs + 3) * n_slots * (n_rows + 2 * min(n_slots, n_rows)) + 8 * n_outputs * n_rows
-        n_bytes = 4 * (n_mapped * n_cells + 8 * n_outputs * n_folds * n_queries)
-        return (self.memory_budget or DEFAULT_BUDGET[platform]) // n_bytes
+        return 4 * (n_mapped * n_cells + 8 * n_outputs * n_folds * n_queries)
+
+    def _n_fitting(self, platform: str, n_slots: int, n_mapped: int) -> int:
+        """How many masks the memory budget has room for, with so many folds at once."""
+        return (self.memory_budget or DEFAULT_BUDGET[platform]) // self._bytes_of_a_mask(n_slots, n_mapped)
 
     def _n_mapped(self, n_slots: int) -> int:
         """The folds that a GPU fits at once, in blocks that are as even as can be."""
