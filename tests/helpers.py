@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_score
@@ -89,3 +90,34 @@ def error_bounds(values, y, mask, train, test, k, nominal=None):
     fewest = (sure & ones).sum(axis=1) + np.maximum(0, open_seats - (tied & ~ones).sum(axis=1))
     wrong = np.stack([(2 * votes > k) != y[test] for votes in (fewest, most)])
     return wrong.all(axis=0).mean(), wrong.any(axis=0).mean()
+
+
+def write_job_tables(folder):
+    """Made-up tables for the manual's three jobs."""
+    rng = np.random.default_rng(0)
+    for name, age in ("liver", 50), ("liver_elsewhere", 62):
+        table = pd.DataFrame(rng.normal([age, 3.5, 0, 0], [10, 0.4, 1, 1], (240, 4)).round(2))
+        table = table.set_axis(["age", "albumin", "bilirubin", "copper"], axis=1)
+        table["oedema"] = rng.choice(["no", "yes"], 240)
+        log_risk = table.eval("0.02 * age - 1.5 * albumin + 0.7 * bilirubin + 0.8 * (oedema == 'yes')")
+        death, end = rng.exponential(60 * np.exp(-log_risk)), rng.uniform(500, 4000, 240)
+        table.loc[table.index < 12 * (name == "liver"), "albumin"] = np.nan
+        status = np.where(death < end, 2, rng.integers(2, size=240))
+        table.assign(status=status, days=np.ceil(np.minimum(death, end))).to_csv(
+            folder / f"{name}.csv", index=False
+        )
+
+    days, warmth = pd.date_range("2024-01-01", periods=300), rng.normal(15, 2, 300).round(1)
+    table = pd.DataFrame(
+        {"day": days, "temperature": warmth, "weekday": days.day_name(), "month": days.month}
+    )
+    table = table.assign(trend=np.arange(300), wind=rng.gamma(2, size=300).round(1))
+    level = 100 + 0.3 * table.trend - warmth - 25 * (days.day_of_week > 4)
+    table.assign(demand=(level + rng.normal(size=300)).round(1)).to_csv(folder / "demand.csv", index=False)
+
+    names = ["shake_x", "shake_y", "shake_z", "heat", "sound", "camera"]
+    table = pd.DataFrame(rng.normal(size=(240, 6)).round(2), columns=names)
+    wear = table @ [1, 1, 0, 0.8, 0, 1.5] + rng.normal(0, 0.5, 240)
+    table.assign(wear=wear.round(2)).to_csv(folder / "machines.csv", index=False)
+    costs = {"feature": names, "cost": [40, 40, 40, 5, 30, 200], "sensor": ["accelerometer"] * 3 + [""] * 3}
+    pd.DataFrame(costs).to_csv(folder / "sensors.csv", index=False)

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import classes
+from helpers import classes, write_job_tables
 from test_pyccea import BRIEF, files
 
 import jaxfs
@@ -31,6 +31,7 @@ def blocks(page):
 
 def write_readers_files(folder):
     """Those that the examples take the reader to have."""
+    write_job_tables(folder)
     X, y = classes()
     patients = pd.DataFrame({"age": X[:, 0], "marker": X[:, 1], "smoker": np.where(X[:, 2] > 0, "yes", None)})
     patients.assign(patient_id=np.arange(len(y)) // 2, diagnosis=y).to_csv(

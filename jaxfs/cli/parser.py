@@ -2,7 +2,8 @@
 
 import argparse
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,6 +22,7 @@ _COLUMNS: dict = {"nargs": "+", "action": "extend", "default": [], "metavar": "N
 _GROUPS: dict = _COLUMNS | {"action": "append"}
 _SETTINGS: dict = _COLUMNS | {"metavar": "NAME=VALUE"}
 _TYPES: dict = _COLUMNS | {"metavar": "TYPE"}
+_TIMES: dict = _COLUMNS | {"type": float, "metavar": "TIME"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,6 +43,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     _select(command("select", "select:run", "choose a table's columns, and score the choice on unseen rows"))
     _predict(command("predict", "predict:run", "print a stored model's predictions for a table, as CSV"))
+    _score(
+        command("score", "predict:score", "score a stored model on a table of new rows with their targets")
+    )
     _study(command("study", "study:run", "run or resume many algorithms on many tables, and write a report"))
     report = command("report", "study:report", "write a study's report again, from what its folder holds")
     report.add_argument("folder", type=Path, metavar="DIR")
@@ -98,8 +103,17 @@ def _select(parser: _Parser) -> None:
     add("--max-features", **_COUNT)
     add("--keep", **_COLUMNS, help="columns that every subset holds")
     add("--feature-group", **_GROUPS, help="columns that enter and leave together")
-    add("--feature-costs", metavar="FILE", help="a table of two columns: each feature's name, and its cost")
+    add(
+        "--feature-costs",
+        metavar="FILE",
+        help=(
+            "a table of each feature's name and cost; those with the same text in a third column, sensor, "
+            "share it"
+        ),
+    )
     add("--max-cost", type=float, metavar="COST", help="the most that a subset may cost")
+    point = "keep another subset of the Pareto front: knee, a number of columns, or cost=COST"
+    add("--choose", dest="choice", type=_choice, metavar="POINT", help=point)
     never_twice = "whether to move a repeated subset to a new one; default: only for auto and memetic"
     add("--avoid-repeats", action=argparse.BooleanOptionalAction, help=never_twice)
     add("--checkpoint", metavar="FILE", help="resume the search of all rows from here, and keep it here")
@@ -131,6 +145,14 @@ def _select(parser: _Parser) -> None:
     add("--cv", **cv, default="auto", help="the search's splits: auto, loo, folds, or a share to hold out")
     add("--outer-cv", **cv, default=5, help="the splits for the score on unseen rows (default: 5)")
     add(
+        "--gap",
+        **_COUNT,
+        default=0,
+        help="with --time: times to leave out before each outer fold's test rows",
+    )
+    add("--test-size", **_COUNT, help="with --time: the times that each outer fold tests on")
+    add("--times", **_TIMES, help="with --event: when the report checks the risks; default: the median time")
+    add(
         "--n-permutations", **_COUNT, default=0, help="redo it all on so many shuffled targets, for a p-value"
     )
 
@@ -143,18 +165,12 @@ def _select(parser: _Parser) -> None:
 
 
 def _predict(parser: _Parser) -> None:
-    add = parser.add_argument
-    add("folder", type=Path, metavar="DIR", help="what `jaxfs select --out` wrote")
-    add("table", metavar="TABLE", help="a file with the chosen columns, in any order; others are ignored")
+    add = _stored_model(parser)
+    add("--times", **_TIMES, help="in survival: add the chance of the event by each of these times")
     add(
         "--row-labels",
         metavar="NAME",
         help="a column to print beside the predictions; default: the rows' own",
-    )
-    add(
-        "--trust",
-        **_TYPES,
-        help="types to allow in a model that was saved from Python",
     )
     add(
         "--verbatim",
@@ -162,6 +178,27 @@ def _predict(parser: _Parser) -> None:
         help="do not escape labels that a spreadsheet would run as formulas",
     )
     _file(parser)
+
+
+def _score(parser: _Parser) -> None:
+    add = _stored_model(parser)
+    add("--target", "--targets", **_COLUMNS, help="default: named as in training")
+    add("--event", metavar="NAME", help="in survival, with --target: the column of the events, or NAME=CODE")
+    add("--groups", metavar="NAME", help="a column, such as a patient's ID; default: as in training")
+    add("--time", metavar="NAME", help="a column that orders a series; default: as in training")
+    add("--weights", metavar="NAME", help="a column of the rows' weights")
+    add("--scoring", metavar="NAME", help="default: that of the selection")
+    add("--times", **_TIMES, help="in survival: compare the predicted and the observed risks by these times")
+    add("--json", action="store_true", help="print one JSON object and nothing else on standard output")
+    _file(parser)
+
+
+def _stored_model(parser: _Parser) -> Callable[..., object]:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="what `jaxfs select --out` wrote")
+    add("table", metavar="TABLE", help="a file with the chosen columns, in any order; others are ignored")
+    add("--trust", **_TYPES, help="types to allow in a model that was saved from Python")
+    return add
 
 
 def _file(parser: _Parser) -> None:
@@ -217,6 +254,19 @@ def _splits(text: str) -> int | float | str:
         return int(text) if text.isdigit() else float(text)
     except ValueError:
         return text
+
+
+def _choice(text: str) -> str | int | dict[str, float]:
+    kind, _, number = text.rpartition("=")
+    with suppress(ValueError):
+        return (
+            text
+            if text == "knee"
+            else {"cost": float(number)}
+            if kind == "cost"
+            else int(text.removeprefix("size="))
+        )
+    raise argparse.ArgumentTypeError(f"takes knee, a number of columns, or cost=COST, not {text!r}")
 
 
 def _rows(text: str) -> int | list[int]:

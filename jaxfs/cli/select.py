@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from jaxfs import FeatureSelector, Result, algorithms
@@ -15,7 +16,7 @@ from jaxfs.cli.objectives import objective_of
 from jaxfs.data.sparse import with_dense
 from jaxfs.data.target import Target
 from jaxfs.deployment.model import Model, model_of
-from jaxfs.evidence.assess import OuterFolds
+from jaxfs.evidence.assess import OuterFolds, default_times
 from jaxfs.evidence.selection import Selection
 from jaxfs.io.columns import find_columns
 from jaxfs.io.costs import read_costs
@@ -37,7 +38,9 @@ def _select(arguments: argparse.Namespace) -> int:
     X, y, groups, dataset = table.read(arguments)
     selector = _selector(arguments, X, dataset.target)
     procedure = Procedure(selector, objective_to_search(selector, dataset.target.task), dataset)
-    folds = OuterFolds(procedure, arguments.outer_cv, arguments.seed, arguments.n_permutations)
+    times = arguments.times or default_times(procedure)
+    of_time = arguments.gap, arguments.test_size, times
+    folds = OuterFolds(procedure, arguments.outer_cv, arguments.seed, arguments.n_permutations, *of_time)
     warn(folds.notices)
     output.claim(arguments.out)
     if not (arguments.json and arguments.quiet):
@@ -83,7 +86,9 @@ def _write_model_and_report(arguments: argparse.Namespace, selection: Selection,
             "--store-rows to write it. The default, linear and boosted models hold no rows.",
             file=sys.stderr,
         )
-    Report(selection, arguments.warnings, Path(arguments.table).name).write(arguments.out / "report.html")
+    Report(selection, model, arguments.warnings, Path(arguments.table).name).write(
+        arguments.out / "report.html"
+    )
     if not arguments.quiet:
         with_model = ", and a model for jaxfs predict" * is_stored
         print(f"Wrote {printable(arguments.out / 'report.html')}{with_model}.", file=sys.stderr)
@@ -94,7 +99,8 @@ def _selector(arguments: argparse.Namespace, X: pd.DataFrame, target: Target) ->
     groups = [find_columns(X.columns, group, "--feature-group") for group in arguments.feature_group] or None
     costs = arguments.feature_costs and read_costs(arguments.feature_costs, arguments.encoding)
     if costs and arguments.drop:  # one file of costs serves whatever is dropped
-        costs = {name: cost for name, cost in costs.items() if name in X.columns}
+        left = ((tuple(filter(X.columns.__contains__, np.ravel(key).tolist())), key) for key in costs)
+        costs = {names if isinstance(key, tuple) else key: costs[key] for names, key in left if names}
     objective, n_jobs = objective_of(arguments, target), arguments.n_jobs
     if objective is not None and arguments.objective == "boosting":
         objective.set_params(n_jobs=min(n_cores(), _MOST_JOBS) if n_jobs is None else n_jobs)

@@ -53,12 +53,14 @@ def read(arguments: argparse.Namespace) -> Table:
         raise ValueError(f"{cause}, so it cannot be predicted. Name another with --target.")
     warn_of_misreads(X)
     keep = find_columns(X.columns, arguments.keep, "--keep")
-    names = [*arguments.nominal, *chain(*arguments.feature_group)]
-    named = [name for each in names for name in matching(X.columns, each)]
+    named, nominal = (
+        [name for each in names for name in matching(X.columns, each)]
+        for names in (chain(*arguments.feature_group), arguments.nominal)
+    )
     acts = arguments.safeguards and begun_with(SearchOptions(checkpoint=arguments.checkpoint)).get(
         "safeguards", True
     )
-    return Table(X, y, groups, Safeguards(acts, task, keep, named).applied(dataset))
+    return Table(X, y, groups, Safeguards(acts, task, keep, named, nominal).applied(dataset))
 
 
 def file_options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -17,6 +17,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxfs.core.algorithm import AnyArray
+from jaxfs.core.costs import Costs
 from jaxfs.core.evaluator import Evaluation, Evaluator, Values, is_traced
 from jaxfs.core.space import Masks, Space
 
@@ -41,24 +42,24 @@ class Fitness(NamedTuple):
     """By default, the evaluator's own fitness."""
 
     size_weight: Float[ArrayLike, ""] = _ZERO  # 1 - alpha
-    column_share: Float[ArrayLike, " d"] | None = None  # in place of 1 / d, where columns have costs
+    column_share: Costs | None = None  # in place of 1 / d, where columns have costs
     initial: Bool[ArrayLike, " u"] | None = None  # without one, there are no penalties
-    unit_share: Float[ArrayLike, " u"] | None = None
+    unit_share: Costs | None = None
     size_penalty: Float[ArrayLike, ""] = _ZERO
     change_penalty: Float[ArrayLike, ""] = _ZERO  # if infinite, the initial subset is the result
 
     @classmethod
-    def of(cls, evaluator: Evaluator, costs: Float[np.ndarray, " d"] | None) -> Self:
+    def of(cls, evaluator: Evaluator, costs: Costs | None) -> Self:
         if costs is None:
             return cls()
-        return cls(np.float32(evaluator.size_weight), (costs / costs.sum()).astype(np.float32))
+        return cls(np.float32(evaluator.size_weight), costs.as_shares())
 
     def with_penalties(self, space: Space, width: int, size_penalty: float, change_penalty: float) -> Self:
         """For `width` units, of which some may be padding. The initial subset is still empty."""
-        costs = np.ones(len(space.units)) if space.costs is None else space.costs
+        costs = space.costs or Costs.unshared(np.ones(len(space.units)))
         return self._replace(
             initial=np.zeros(width, bool),
-            unit_share=np.bincount(space.units, costs / costs.sum(), width).astype(np.float32),
+            unit_share=costs.per_unit(space.units, width).as_shares(),
             size_penalty=np.float32(size_penalty),
             change_penalty=np.float32(change_penalty),
         )
@@ -76,7 +77,7 @@ class Fitness(NamedTuple):
         if self.column_share is None:
             return scores
         xp = jnp if is_traced((self, scores, masks)) else np
-        share = xp.where(masks, xp.broadcast_to(self.column_share, np.shape(masks)), 0).sum(axis=-1)
+        share = self.column_share.of(xp.asarray(masks, bool))
         change = self.size_weight * (share - xp.mean(masks, axis=-1, dtype=share.dtype))
         return Evaluation(scores.error, share, scores.fitness + change, scores.surrogate + change)
 
@@ -92,9 +93,9 @@ class Fitness(NamedTuple):
         return self.penalty_on_size(masks) + jnp.where(n_changes > 0, self.change_penalty * n_changes, 0)
 
     def penalty_on_size(self, masks: Masks) -> Masks:
-        xp = masks.__array_namespace__()
-        share = xp.asarray(self.unit_share)[None, : masks.shape[1]]
-        return self.size_penalty * xp.sqrt(xp.where(masks, share, 0).sum(axis=1))
+        assert self.unit_share is not None
+        share = self.unit_share.take(slice(masks.shape[1])).of(masks)
+        return self.size_penalty * masks.__array_namespace__().sqrt(share)
 
     def penalty_on_more_rows(self, masks: Bool[np.ndarray, "n u"], space: Space) -> Float[np.ndarray, " n"]:
         """Changes are free there. If none was allowed, the size stands, unless the user's limit has room."""

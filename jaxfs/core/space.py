@@ -18,7 +18,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from jaxfs.core.algorithm import AnyArray, Key
-from jaxfs.core.costs import CostLimit
+from jaxfs.core.costs import CostLimit, Costs
 from jaxfs.core.keys import below
 
 Masks = TypeVar("Masks", np.ndarray, Array)
@@ -39,7 +39,7 @@ class Space:
     most: np.int32
     n_real: np.int32  # the other units are padding, and are never chosen
     binding: bool  # whether any mask but the empty one is ruled out
-    costs: Float[np.ndarray, " d"] | None = None  # a feature group's is that of its first column
+    costs: Costs | None = None  # of the columns: a feature group's is that of its first column
     max_cost: float | None = None
     cost_limit: CostLimit | None = None  # `max_cost` in whole numbers, unless all columns fit within it
 
@@ -49,14 +49,14 @@ class Space:
         unit_of_column: Int[np.ndarray, " d"],
         kept: Bool[np.ndarray, " u"],
         sizes: tuple[int, int],
-        costs: Float[np.ndarray, " d"] | None = None,
+        costs: Costs | None = None,
         max_cost: float | None = None,
     ) -> "Space":
         """`sizes` are the fewest and the most units that the user allows."""
         (fewest, most), n_units, limit = sizes, len(kept), None
-        if costs is not None and max_cost is not None and max_cost < costs.sum():
-            limit = CostLimit.of(np.bincount(unit_of_column, costs), kept, max_cost)
-            most = min(most, kept.sum() + (np.cumsum(np.sort(limit.cost[~kept])) <= limit.most).sum())
+        if costs is not None and max_cost is not None and max_cost < costs.total:
+            limit = CostLimit.of(costs.per_unit(unit_of_column), kept, max_cost)
+            most = min(most, kept.sum() + (np.cumsum(np.sort(limit.costs.own[~kept])) <= limit.most).sum())
         return cls(
             None if n_units == len(unit_of_column) else unit_of_column.astype(np.int32),
             kept,
@@ -83,10 +83,20 @@ class Space:
         """Whether the user has set a largest size. Room within a limit on the cost is no such size."""
         return bool(self.most < self.n_real and self.cost_limit is None)
 
+    @property
+    def cost_arrays(self) -> tuple[np.ndarray | None, tuple | None]:
+        """The costs and their limit, as a checkpoint or a study takes their digest."""
+        limit = self.cost_limit
+        return self.costs and self.costs.as_array, limit and (limit.costs.as_array, limit.most)
+
+    def within(self, max_cost: float) -> "Space":
+        """Under another limit on the cost."""
+        return self.of(self.units, self.kept, (int(self.fewest), int(self.most)), self.costs, max_cost)
+
     def of_columns(self, mask: Bool[np.ndarray, " d"]) -> "Space":
         """For a table that has only these columns, which are whole units and include the kept ones."""
         units, unit_of_column = np.unique(self.units[mask], return_inverse=True)
-        costs = self.costs[mask] if self.costs is not None and self.costs[mask].any() else None
+        costs = self.costs.take(mask) if self.costs and self.costs.take(mask).total else None
         return self.of(
             unit_of_column, self.kept[units], (int(self.fewest), int(self.most)), costs, self.max_cost
         )
@@ -108,7 +118,7 @@ class Space:
             kept=self.kept[units],
             most=np.int32(min(int(self.most), len(units))),
             n_real=np.int32(len(units)),
-            cost_limit=self.cost_limit and self.cost_limit._replace(cost=self.cost_limit.cost[units]),
+            cost_limit=self.cost_limit and self.cost_limit._replace(costs=self.cost_limit.costs.take(units)),
         )
 
     def padded(self, width: int) -> "Space":
@@ -117,7 +127,7 @@ class Space:
         if units is not None:
             units = np.pad(units, (0, width - len(units)), constant_values=-1)
         extra, limit = (0, width - self.n_units), self.cost_limit
-        limit = limit and limit._replace(cost=np.pad(limit.cost, extra))
+        limit = limit and limit._replace(costs=limit.costs.per_unit(np.arange(self.n_units), width))
         return replace(self, unit_of_column=units, kept=np.pad(self.kept, extra), cost_limit=limit)
 
     def per_unit(self, merit: Float[AnyArray, " d"]) -> Float[AnyArray, " u"]:
@@ -142,7 +152,9 @@ class Space:
         sizes, limit = masks.sum(axis=1, keepdims=True), self.cost_limit
         can_add = sizes < self.most
         if limit is not None:
-            can_add &= jnp.asarray(limit.cost)[units] <= limit.left(masks)[:, None]
+            can_add &= (
+                jnp.take_along_axis(limit.costs.to_add(masks), units, axis=1) <= limit.left(masks)[:, None]
+            )
         can_drop = (sizes > self.fewest) & ~jnp.asarray(self.kept)[units]
         return jnp.where(jnp.take_along_axis(masks, units, axis=1), can_drop, can_add)
 
@@ -230,7 +242,8 @@ class Space:
         """What masks with a cost limit lack of the smallest allowed size."""
         assert self.cost_limit is not None
         xp = masks.__array_namespace__()
-        order = xp.lexsort((self.cost_limit.cost, ~self.kept, xp.arange(self.n_units) >= self.n_real))
+        keys = self.cost_limit.cheapest_first(xp.asarray(self.fewest))
+        order = xp.lexsort((*keys, ~self.kept, xp.arange(self.n_units) >= self.n_real))
         absent, n_lacking = ~masks[:, order], self.fewest - masks.sum(axis=1, keepdims=True)
         return (absent & (xp.cumsum(absent, axis=1) <= n_lacking))[:, xp.argsort(order)]
 

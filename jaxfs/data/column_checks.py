@@ -26,6 +26,8 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|mrn|identifier|(u?subj|pat|row|case|record)_?(id|no|nr|number))([\W_]|$)"
     r"|^(unnamed: 0|index|row|nr|no|subject|patient|participant|person)$)|[a-z]I[Dd]$"
 )
+_WEEKS, _DAYS = 53, 366
+_DAY_OF_YEAR = re.compile(r"(?i)day\W?_?of\W?_?year|^(doy|yday)$")
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d{4}-\d\d|\d\d?:\d\d(:\d\d)?"
     r"|(\d\d?[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -117,12 +119,34 @@ class ColumnChecks:
         )
         return sorted({j for j, target in suspects if _is_copy(self.column(j), target)})
 
-    def sorted_dates(self) -> tuple[int, Rows] | None:
-        """The first column of dates by which the rows are sorted, and the rank of each row's date."""
+    def sorted_dates(self) -> tuple[int, Rows, pd.Index] | None:
+        """The first column of dates by which the rows are sorted, each row's rank by it, and the dates."""
         for j in self._features[self._is_whole & (self._n_values >= _FEWEST)].tolist():
             if (dates := self._as_dates(j)) is not None and dates.is_monotonic_increasing:
-                return j, pd.factorize(dates)[0]
+                ranks, distinct = pd.factorize(dates)
+                are_seconds = self.dataset.cells.dates[j] and not self.dataset.nominal[j]
+                return j, ranks, pd.to_datetime(distinct, unit="s") if are_seconds else distinct
         return None
+
+    def unseen_later(self, time: Rows) -> list[int]:
+        """Categories and calendar counts whose values in the last fifth of time are mostly new.
+
+        Any other number that rises is a trend.
+        """
+        is_late, found = time > 0.8 * time.max(), []
+        is_counter = self._is_whole & (self._n_values <= _DAYS) & ~self.dataset.cells.dates[self._features]
+        for j in self._features[(is_counter | self.dataset.nominal[self._features]) & is_late.any()].tolist():
+            column = pd.Series(self.column(j))
+            if column[is_late].isin(column[~is_late]).mean() >= 0.5:
+                continue
+            steps, most = column.diff().loc[lambda step: step.abs() > 0], _WEEKS
+            most = _DAYS if _DAY_OF_YEAR.search(self.dataset.names[j]) else most
+            lasts = most == _DAYS or 2 * len(steps) < time.max()
+            if self.dataset.nominal[j] or (
+                column.between(0, most).all() and (steps == 1).mean() > 0.6 and lasts
+            ):
+                found.append(j)
+        return found
 
     def text_dates(self) -> list[int]:
         texts = self._features[self.dataset.nominal[self._features] & (self._n_values >= _FEWEST)].tolist()

@@ -62,6 +62,11 @@ class Findings(NamedTuple):
     doubt: str = ""  # what to say of splits that divide its groups
     is_interpolated: bool = False  # whether rows seem to be made by SMOTE
     is_enforced: bool = False  # whether the splits that jaxfs draws respect `dependence`
+    times: pd.Index | None = None  # the number or date of each rank of time
+    dependence_names: tuple[str | None, str | None] = (
+        None,
+        None,
+    )  # of the columns of the groups and the time
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,12 +105,12 @@ class Dataset:
         """
         check_aligned(X=X, y=y, groups=groups, sample_weight=sample_weight, time=time)
         labels, given = row_labels(X), Given(X, y, groups, sample_weight)
-        n_rows = len(labels)
+        n_rows, names = len(labels), (_name_of(groups), _name_of(time))
         weights = np.ones(n_rows) if sample_weight is None else encode_weights(sample_weight, n_rows)
-        rows, places = np.flatnonzero(weights), None
+        rows, places, times = np.flatnonzero(weights), None, None
         if time is not None:
             time = as_column("time", "time", time, n_rows)
-            time = pd.factorize(as_times(time.rename(time.name or "time")), sort=True)[0]
+            time, times = pd.factorize(as_times(time.rename(time.name or "time")), sort=True)
             rows = rows[np.argsort(time[rows], kind="stable")]
         if not np.array_equal(rows, np.arange(n_rows)):
             places = pd.Index(rows).get_indexer(np.arange(n_rows))
@@ -120,7 +125,7 @@ class Dataset:
             target_names(given.y, target),
             Dependence(encode_groups(groups, len(rows)), None if time is None else time[rows]),
             _unless_ones(weights[rows]),
-            Findings(notices=tuple(respelt_labels(y, target))),
+            Findings(notices=tuple(respelt_labels(y, target)), times=times, dependence_names=names),
             places=places,
             given=given,
         )
@@ -320,6 +325,10 @@ class Dataset:
             missing,
             None if weights is None else weights / weights.mean(),
         )
+
+
+def _name_of(column: TargetLike) -> str | None:
+    return column.name if isinstance(column, pd.Series) and isinstance(column.name, str) else None
 
 
 def _unless_ones(weights: Weights) -> Weights | None:

@@ -4,7 +4,9 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import compress
 from numbers import Integral, Real
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,14 @@ RARE_CLASS_ROWS = 30  # what a sample keeps of a rare class, which would otherwi
 _FEW = 10
 _MANY_GROUPS = 5000  # for which scikit-learn's stratified splitter is too slow
 OVERLAP = "cv tests on rows that it also trains on, so its scores are too high."
+
+
+class Forward(NamedTuple):
+    """Splits by time, with the sizes counted in distinct times."""
+
+    cv: int | float
+    gap: int = 0  # between the training rows and the test rows
+    test_size: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +52,12 @@ class Folds:
         folds = partial(cls, target, groups, seed)
         if groups is not None and groups.max() == 0:
             raise ValueError("All rows are in one group, so none can be held out.")
+        cv, *window = cv if isinstance(cv, Forward) else [cv]
         cv = "loo" if isinstance(cv, model_selection.LeaveOneOut) else _checked(cv)
+        if window and (dependence.time is None or not is_drawn(cv)):
+            raise ValueError(
+                "gap and test_size are for splits by time. Give time (--time), and a number as cv."
+            )
         if not is_drawn(cv):
             return folds(*_given(cv, target, dependence))
         rows = stratified_sample(
@@ -50,7 +65,9 @@ class Folds:
         )
         sample = f" on a sample of {len(rows)} of {n_rows} rows" * (len(rows) < n_rows)
         if dependence.time is not None:
-            pairs, description = _forward(5 if isinstance(cv, str) else cv, rows, dependence.time)
+            pairs, description = _forward(
+                Forward(5 if isinstance(cv, str) else cv, *window), rows, dependence.time
+            )
             later = _with_unseen_groups(pairs, groups)
             return folds(later, description + " and held-out groups" * (groups is not None) + sample)
         unit = "block" if dependence.is_serial else "" if groups is None else "group"
@@ -147,12 +164,12 @@ class Folds:
 
 def is_fixed(cv: CV) -> bool:
     """Whether it names rows by their positions."""
-    return isinstance(cv, list | tuple | model_selection.PredefinedSplit)
+    return isinstance(cv, list | tuple | model_selection.PredefinedSplit) and not is_drawn(cv)
 
 
 def is_drawn(cv: CV) -> bool:
     """Whether jaxfs draws the splits, as opposed to the user's own splitter or list."""
-    return isinstance(cv, str | Real)
+    return isinstance(cv, str | Real | Forward)
 
 
 def renumbered(cv: CV, places: Rows) -> list[Fold]:
@@ -220,7 +237,10 @@ def _k_fold(n_folds: int, target: Target, dependence: Dependence, seed: int) -> 
     if n_folds > n_units:
         raise ValueError(f"cv asks for {n_folds} folds, but there are only {n_units} {units}.")
     if dependence.is_serial:
-        return _leaving_out_each(dependence.blocks(target, n_folds))
+        margin = _memory(strata) if target.classes else 0
+        return [
+            _apart(fold, strata, margin) for fold in _leaving_out_each(dependence.blocks(target, n_folds))
+        ]
     if groups is not None and n_units > _MANY_GROUPS:
         return _leaving_out_each(fold_of_rows(target, groups, seed, n_folds))
     stratify = strata.any() and np.bincount(strata).max() >= n_folds
@@ -234,6 +254,27 @@ def _k_fold(n_folds: int, target: Target, dependence: Dependence, seed: int) -> 
         return [(train, test) for train, test in folds if len(test)]
 
 
+def _memory(classes: Rows) -> int:
+    """The rows after which a class says little of a later row's. 0 if the table is sorted by class."""
+    chance = np.sum((np.bincount(classes) / len(classes)) ** 2)
+    if np.count_nonzero(np.diff(classes)) < len(np.unique(classes)):
+        return 0
+    lags = np.geomspace(1, max(1, len(classes) // 5), 30).astype(int)
+    is_over = (np.mean(classes[lag:] == classes[:-lag]) < chance + 0.05 * (1 - chance) for lag in lags)
+    return int(next(compress(lags, is_over), lags[-1])) - 1
+
+
+def _apart(fold: Fold, classes: Rows, margin: int) -> Fold:
+    """Without the training rows near the test rows, which would give away their classes (Racine, 2000).
+
+    Each class keeps at least the farthest quarter of its rows.
+    """
+    train, test = fold
+    nearest = test[np.clip(test.searchsorted(train) - np.array([[1], [0]]), 0, len(test) - 1)]
+    distance = pd.Series(abs(nearest - train).min(axis=0))
+    return train[(distance > margin) | (distance.groupby(classes[train]).rank(pct=True) > 0.75)], test
+
+
 def hold_out(share: float, target: Target, groups: Rows | None, seed: int) -> Fold:
     """Of random rows or groups."""
     unit_of_row = np.arange(len(target.values)) if groups is None else groups
@@ -243,21 +284,31 @@ def hold_out(share: float, target: Target, groups: Rows | None, seed: int) -> Fo
     return np.flatnonzero(in_train), np.flatnonzero(~in_train)
 
 
-def _forward(cv: int | float, rows: Rows, time: Rows) -> tuple[list[Fold], str]:
+def _forward(splits: Forward, rows: Rows, time: Rows) -> tuple[list[Fold], str]:
     """Each fold tests on later times than it trains on. Rows of one time stay together."""
-    times, moment = np.unique(time[rows], return_inverse=True)
-    if len(times) <= max(1, cv):
-        raise ValueError(
-            f"There are only {len(times)} different times, which is too few to split by with cv={cv}."
-        )
-    if isinstance(cv, Integral):
-        pairs, description = model_selection.TimeSeriesSplit(cv).split(times), f"{cv} folds forward in time"
+    (times, moment), (cv, gap, size) = np.unique(time[rows], return_inverse=True), splits
+    n_folds, gap = int(cv) if isinstance(cv, Integral) else 1, check_count("gap", gap, 0)
+    if size is not None:
+        size = check_count("test_size", size)
+    elif isinstance(cv, Integral):
+        size = (len(times) - gap) // (n_folds + 1)
     else:
-        n_train = max(1, len(times) - int(np.ceil(cv * len(times))))
-        pairs, description = [np.split(np.arange(len(times)), [n_train])], f"a hold-out of the last {cv:.0%}"
-    return [
-        (rows[_rows_of(train, moment)], rows[_rows_of(test, moment)]) for train, test in pairs
-    ], description
+        size = min(len(times) - 1, int(np.ceil(cv * len(times))))
+    if size < 1 or len(times) <= n_folds * size + gap:
+        window = f", a gap of {gap} and a test size of {size}" * bool(gap or splits.test_size)
+        raise ValueError(
+            f"There are only {len(times)} different times, which is too few to split by with cv={cv}{window}."
+        )
+    starts = len(times) - size * np.arange(n_folds, 0, -1)
+    pairs = [
+        (rows[moment < start - gap], rows[(start <= moment) & (moment < start + size)]) for start in starts
+    ]
+    name = (
+        f"{cv} folds forward in time"
+        if n_folds > 1
+        else f"a hold-out of the last {size / len(times) if splits.test_size else cv:.0%}"
+    )
+    return pairs, name + f" with a gap of {gap}" * bool(gap)
 
 
 def _with_unseen_groups(forward: list[Fold], groups: Rows | None) -> list[Fold]:

@@ -15,6 +15,7 @@ Numbers = Float[np.ndarray, "n d"]
 Quantiles = tuple[float, float]
 
 _GAP, _MOST_WILD = 4, 0.02
+_TAIL_REACH, _FEW_ROWS = 2, 200
 
 
 class Winsorizer(Stored, TransformerMixin, BaseEstimator):
@@ -53,6 +54,17 @@ def inlier_range(numbers: Numbers, most_share: float = 1) -> Float[np.ndarray, "
 def without_wild_targets(y: Numbers) -> Numbers:
     """A rare outlier takes the nearest other value, or its square would decide every fit."""
     return y.clip(*inlier_range(y, _MOST_WILD))
+
+
+def plausible_range(numbers: Float[np.ndarray, " n"]) -> list[float] | None:
+    """Beyond which a new value is probably in another unit, or a mistake. None for a constant column.
+
+    It reaches half the range beyond each end, and further where a long tail or few rows leave room for more.
+    """
+    (low, *inner, high), n_rows = np.quantile(numbers, [0, 0.1, 0.9, 1]), len(numbers)
+    reach = np.maximum((high - low) / 2, _TAIL_REACH * abs(np.array(inner) - [low, high]))
+    reach *= max(1, _FEW_ROWS / n_rows)
+    return [float(low - reach[0]), float(high + reach[1])] if high > low else None
 
 
 def _highest_inlier(rising: Numbers, most: int) -> Float[np.ndarray, " d"]:

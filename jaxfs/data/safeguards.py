@@ -44,6 +44,7 @@ class Safeguards:
     task: str | None = "auto"  # as the user gave it
     keep: Columns | None = None  # features, whatever they look like
     named: Sequence[int | str] = ()  # that the user has called features in another way, and so are no IDs
+    nominal: Sequence[int | str] = ()  # that the user has called categories, and so are no IDs either
     by_time: bool = False  # whether the user's own splits go forward in time
 
     def applied(self, dataset: Dataset) -> Dataset:
@@ -71,6 +72,8 @@ class _Review:
     found: Dependence = field(default_factory=Dependence)
     subjects: list[int] = field(default_factory=list)
     is_interpolated: bool = False
+    times: pd.Index | None = None
+    time_name: str | None = None
 
     @property
     def acts_on_rows(self) -> bool:
@@ -84,9 +87,13 @@ class _Review:
     def check_columns(self) -> None:
         self.checks = checks = ColumnChecks(self.dataset)
         self.keep = resolve_columns("keep", self.options.keep, self.dataset.names).tolist()
-        self.named = {
+        self.required = {
             *self.keep,
-            *resolve_columns("nominal", self.options.named, self.dataset.names).tolist(),
+            *resolve_columns("keep", self.options.named, self.dataset.names).tolist(),
+        }
+        self.named = {
+            *self.required,
+            *resolve_columns("nominal", self.options.nominal, self.dataset.names).tolist(),
         }
         if self.options.acts and checks.all_are_constant:
             raise ValueError("Every column is constant, so there is nothing to select.")
@@ -130,11 +137,11 @@ class _Review:
             self._follow_order()
 
     def _follow_order(self) -> None:
-        column, time = self.checks.sorted_dates() or (0, None)
+        column, time, times = self.checks.sorted_dates() or (0, None, None)
         target = self.dataset.target
         if time is not None and (not target.classes or np.ptp(target.values[time <= time[-1] // 10])):
-            self.found = self.found._replace(time=time)
-            name = self.dataset.names[column]
+            self.found, self.times = self.found._replace(time=time), times
+            self.time_name = name = self.dataset.names[column]
             self._tell(f"The rows are a time series by {name!r}, so each split tests on later rows.")
         else:
             self.found = self.found._replace(is_serial=True)
@@ -147,10 +154,12 @@ class _Review:
         dataset, acts = self.dataset, self.options.acts
         by_time = self.options.by_time or dataset.stated.time is not None or self.found.time is not None
         ids = [j for j, rises in self.ids.items() if not (rises and by_time)]
-        left_out = np.isin(dataset.features, [*ids, *self._numbers] if acts else [])
+        unseen = [j for j in self._unseen_later() if j not in {*ids, *self._numbers, *self.required}]
+        left_out = np.isin(dataset.features, [*ids, *self._numbers, *unseen] if acts else [])
         if left_out.all():
             raise ValueError(
-                f"Every column looks like an ID: {listing(dataset.names)}. To select among them, set {OFF}."
+                f"Every column looks like an ID{' or a date' * bool(unseen)}: {listing(dataset.names)}. To "
+                f"select among them, set {OFF}."
             )
         if self.subjects:
             self._tell(
@@ -165,7 +174,13 @@ class _Review:
                 else "which may be chosen by luck."
             )
             self.notices.append(f"{self._columns(ids, 'is taken as an ID', 'are taken as IDs')}, {outcome}")
-        known = {*self.ids, *self.subjects, *self.keep}
+        if unseen:
+            self.notices.append(
+                f"{self._columns(unseen, 'takes', 'take')} values in later rows that no earlier row has, as "
+                "the month does within one year. A forecast could not use that, so it is left out. To use it "
+                "all the same, name it in keep (--keep)."
+            )
+        known = {*self.ids, *self.subjects, *self.keep, *unseen}
         if dates := [j for j in self.checks.text_dates() if j not in {*known, *self.named}]:
             self.notices.append(
                 f"{self._columns(dates, 'holds', 'hold')} dates as text, which count as categories. "
@@ -180,6 +195,7 @@ class _Review:
                 "If that is a leak, and will not be known for new rows, drop it (--drop)."
             )
         self.notices += _wild_targets(dataset)
+        names = dataset.findings.dependence_names
         findings = Findings(
             acts,
             (*dataset.findings.notices, *self.notices, *[INTERPOLATED] * self.is_interpolated),
@@ -192,8 +208,19 @@ class _Review:
             else _REPEATED,
             self.is_interpolated and dataset.stated.groups is None,
             self.acts_on_rows,
+            dataset.findings.times if self.times is None else self.times,
+            (names[0] or next((dataset.names[j] for j in self.subjects), None), names[1] or self.time_name),
         )
         return replace(dataset, findings=findings)
+
+    def _unseen_later(self) -> list[int]:
+        time = (
+            self.found.time
+            if self.acts_on_rows and self.dataset.stated.time is None
+            else self.dataset.stated.time
+        )
+        has_evidence = self.options.acts and self.dataset.n_rows >= _FEWEST_ROWS
+        return self.checks.unseen_later(time) if has_evidence and time is not None else []
 
     @property
     def _numbers(self) -> list[int]:

@@ -4,16 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
 from jaxfs.core.checks import listing
 from jaxfs.data.features import holds_numbers, nominal_columns, spelling_keys
+from jaxfs.data.outliers import plausible_range
 from jaxfs.data.written_numbers import marks_missing
 from jaxfs.migrations import Stored
 
@@ -22,6 +23,7 @@ Scalar = str | int | float | bool
 NUMBER, DATE, DURATION, CATEGORY = "number", "date", "duration", "category"
 _PLURALS = {NUMBER: "numbers", DATE: "dates", DURATION: "durations", CATEGORY: "text"}
 _FEWEST_ROWS, _IMPROBABLE = 20, 0.001  # from which a column with no known value is refused
+_CUTS = 0.1, 0.25, 0.5, 0.75, 0.9
 _TRUTHS = {"true": 1, "false": 0}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]\d+)?", re.ASCII | re.IGNORECASE)
 _PADDED = re.compile(r"0\d[\d.]*|\d*\.\d+0")  # a number with zeros that a program would not write
@@ -45,12 +47,15 @@ class Input(Stored):
     missing_share: float = 0.5
     is_indicator: bool = False  # whether its numbers are 0 and 1
     has_zone: bool | None = None
+    limits: list[float] | None = None  # of a number, beyond which its row is flagged
+    cuts: list[float] | None = None  # between the bins of a number
+    shares: list[float] | None = None  # of the training rows in each bin
 
     @classmethod
     def of(cls, column: pd.Series, position: int, is_nominal: bool) -> "Input":
         kind, is_categorical = CATEGORY if is_nominal else _kind_of(column), column.dtype == "category"
         cells = column.cat.remove_unused_categories().cat.categories if is_categorical else column.dropna()
-        return cls(
+        made = cls(
             str(column.name),
             position,
             kind,
@@ -62,6 +67,25 @@ class Input(Stored):
             is_indicator=kind == NUMBER and bool(cells.isin([0, 1]).all()),
             has_zone=kind == DATE and bool(_has_zone(cells).any()),
         )
+        if kind not in {NUMBER, CATEGORY}:
+            return made
+        values = made.conformed(column).values
+        if kind == NUMBER and len(numbers := values.dropna().to_numpy(float)):
+            cuts = np.unique(np.quantile(numbers, _CUTS)).tolist()
+            made = replace(made, limits=plausible_range(numbers), cuts=cuts)
+        return replace(made, shares=made.shares_of(values).tolist())
+
+    def shares_of(self, values: pd.Series) -> Float[np.ndarray, " bins"]:
+        """Of a conformed column. After the known categories come the new ones, then missing values."""
+        if self.kind == CATEGORY:
+            place, count = (
+                pd.Index(self.categories, object).get_indexer(values.astype(object)),
+                len(self.categories) + 1,
+            )
+        else:  # a value that equals a cut has a bin of its own, since it may be common
+            cuts, numbers = np.array(self.cuts or []), values.to_numpy(float, na_value=np.nan)
+            place, count = cuts.searchsorted(numbers) + cuts.searchsorted(numbers, "right"), 2 * len(cuts) + 1
+        return np.bincount(np.where(values.isna(), count, place % count), minlength=count + 1) / len(values)
 
     def conformed(self, column: pd.Series) -> Conformed:
         if self.kind == CATEGORY:
@@ -138,6 +162,10 @@ class Input(Stored):
             "is empty, which it never was when the model was fitted": is_empty & (not self.has_missing),
             "has a category that the model never saw": is_new,
         }
+        if self.limits is not None:
+            numbers = values.to_numpy(float, na_value=np.nan)
+            found["is far below its training range"] = numbers < self.limits[0]
+            found["is far above its training range"] = numbers > self.limits[1]
         return {f"column {self.name!r} {doubt}": rows for doubt, rows in found.items() if rows.any()}
 
     def _changed(self, now: str) -> ValueError:

@@ -108,7 +108,7 @@ def _describe(job: Job) -> dict[str, Any]:
         "min_features": int(limits.fewest),
         "max_features": int(limits.most),
         "keep or feature_groups": digest(limits.kept, describe(limits.unit_of_column)),
-        "feature_costs or max_cost": digest(describe(limits.costs), describe(limits.cost_limit)),
+        "feature_costs or max_cost": digest(*map(describe, limits.cost_arrays)),
         "avoid_repeats": problem.avoid_repeats,
         "the list of columns": digest(problem.names),
         "the table": table and digest(table.values, table.target.single.values.astype(float)),

@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int, UInt8
 
+from jaxfs.core.costs import Costs
 from jaxfs.migrations import Stored, stored_tuple
+
+stored_tuple(Costs)
 
 
 @stored_tuple
@@ -34,7 +37,7 @@ class Front(Stored, Mapping[int, Subset]):
         self,
         packed: Mapping[int, PackedSubset],
         names: tuple[str, ...],
-        costs: Float[np.ndarray, " d"] | None = None,  # of each column
+        costs: Costs | None = None,
         by_cost: Sequence[PackedSubset] = (),  # subsets that the Pareto front over those costs may need
     ) -> None:
         self.packed = dict(sorted(packed.items()))

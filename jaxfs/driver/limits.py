@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Int
 
 from jaxfs.core.checks import check_count, check_number, listing
+from jaxfs.core.costs import Costs
 from jaxfs.core.space import Space
 from jaxfs.data.names import Columns, resolve_columns
 
 FeatureCosts: TypeAlias = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray
-Costs = Float[np.ndarray, " d"]
 FeatureGroups = Iterable[Iterable[int | str]] | Mapping[str, Iterable[int | str]]
 
 
@@ -51,8 +51,9 @@ def resolve_space(
 
 
 def _unaffordable(space: Space) -> ValueError:
-    of_units, kept = np.bincount(space.units, space.costs), space.kept
-    least = of_units[kept].sum() + np.sort(of_units[~kept])[: space.fewest - kept.sum()].sum()
+    assert space.costs is not None
+    kept = space.kept
+    least = space.costs.of(space.columns(kept | space.cheapest_to_add(kept[None])[0]))
     binds = {"keep": kept.any(), "min_features": space.fewest > max(1, kept.sum())}
     under = f" under {' and '.join(filter(binds.__getitem__, binds))}" if any(binds.values()) else ""
     rounded = "more once the costs are rounded up. Give them with fewer digits"
@@ -85,21 +86,28 @@ def _costs(
     feature_costs: FeatureCosts, names: Sequence[str], unit_of_column: Int[np.ndarray, " d"], groups: object
 ) -> Costs:
     """A feature group is paid for once, at the highest cost given for it. Its first column carries that."""
-    of_units = np.full(unit_of_column.max() + 1, np.nan)
+    of_units, shared, members = np.full(unit_of_column.max() + 1, np.nan), [], []
     for key, value in _items(feature_costs, len(names)):
         is_group = isinstance(groups, Mapping) and key in groups and key not in names
-        columns = resolve_columns("feature_costs", groups[key] if is_group else [key], names)  # type: ignore[index]
-        cost = check_number(f"The cost of {key if is_group else names[columns[0]]!r}", value, 0)
+        is_shared = isinstance(key, tuple) and str(key) not in names and not is_group
+        named = groups[key] if is_group else key if is_shared else [key]  # type: ignore[index]
+        columns = resolve_columns("feature_costs", named, names)
+        cost = check_number(f"The cost of {key if is_group or is_shared else names[columns[0]]!r}", value, 0)
         cost = float(str(value)) if isinstance(value, np.floating) else cost  # float32's 0.1 means 0.1
-        np.fmax.at(of_units, unit_of_column[columns], cost)
+        np.fmax.at(of_units, unit_of_column[columns], 0 if is_shared else cost)
+        if is_shared:
+            shared.append(cost)
+            members.append(np.isin(np.arange(len(names)), columns))
     if missing := [names[j] for j in np.flatnonzero(np.isnan(of_units[unit_of_column])).tolist()]:
         raise ValueError(
             f"feature_costs has no cost for {listing(missing)}. Give 0 for a feature that is free."
         )
-    if not 0 < of_units.sum() < np.inf:
-        raise ValueError(f"feature_costs add up to {of_units.sum():g}, so no subset has a share of them.")
-    costs = np.zeros(len(names))
-    costs[np.unique(unit_of_column, return_index=True)[1]] = of_units
+    costs = Costs(
+        np.zeros(len(names)), np.array(shared, float), np.array(members, bool).reshape(-1, len(names))
+    )
+    costs.own[np.unique(unit_of_column, return_index=True)[1]] = of_units
+    if not 0 < costs.total < np.inf:
+        raise ValueError(f"feature_costs add up to {costs.total:g}, so no subset has a share of them.")
     return costs
 
 

@@ -49,7 +49,8 @@ class Optimizer:
     feature_groups : lists of names or positions, optional
         Columns that enter and leave together.
     feature_costs : dict, Series or list of D numbers, optional
-        The cost of each column, or of a feature group by its name. A group is paid for once. In the fitness,
+        The cost of each column, or of a feature group by its name. A group is paid for once. A tuple of
+        columns as a key is a cost that they share, which is paid once if any is chosen. In the fitness,
         a subset's share of the total cost takes the place of its share of the columns. `tell` does that
         to an evaluator's scores, and takes plain fitness values as they are.
     max_cost : float, optional

@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from jaxfs.core.checks import check_number
+from jaxfs.core.costs import Costs
 from jaxfs.driver.front import Front, PackedSubset, Subset
 from jaxfs.migrations import Stored
 
@@ -18,13 +19,13 @@ def non_dominated(error: Float[np.ndarray, " p"], cost: Float[np.ndarray, " p"])
     return order[error[order] < np.fmin.accumulate(np.append(np.inf, error[order][:-1]))]
 
 
-def cheapest_front(subsets: Sequence[PackedSubset], costs: Float[np.ndarray, " d"]) -> list[PackedSubset]:
+def cheapest_front(subsets: Sequence[PackedSubset], costs: Costs) -> list[PackedSubset]:
     error = np.array([subset.error for subset in subsets])
     return [subsets[row] for row in non_dominated(error, _costs_of(subsets, costs))]
 
 
-def _costs_of(subsets: Sequence[PackedSubset], costs: Float[np.ndarray, " d"]) -> Float[np.ndarray, " p"]:
-    return np.array([costs[np.unpackbits(each.bits, count=len(costs)) > 0].sum() for each in subsets])
+def _costs_of(subsets: Sequence[PackedSubset], costs: Costs) -> Float[np.ndarray, " p"]:
+    return np.array([costs.of(np.unpackbits(each.bits, count=len(costs.own)) > 0) for each in subsets])
 
 
 class ParetoFront(Stored, Sequence[Subset]):
@@ -39,9 +40,9 @@ class ParetoFront(Stored, Sequence[Subset]):
     """
 
     def __init__(self, front: Front) -> None:
-        costs = np.ones(len(front.names)) if front.costs is None else front.costs
+        costs = front.costs or Costs.unshared(np.ones(len(front.names)))
         self._packed = cheapest_front([*front.packed.values(), *front.by_cost], costs)
-        self._front, self._total = front, costs.sum()
+        self._front, self._total = front, costs.total
         self.costs = _costs_of(self._packed, costs)
         self.errors = np.array([subset.error for subset in self._packed])
 

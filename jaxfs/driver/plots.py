@@ -39,7 +39,7 @@ def front(subsets: Front, mask: Mask, error: float, ax: Axes | None) -> Axes:
     if subsets.costs is not None:
         pareto = ParetoFront(subsets)
         ax.step(pareto.costs, pareto.errors, ".-", where="post", label="best up to that cost")
-        ax.plot(subsets.costs[mask].sum(), error, "*", markersize=14, label="chosen")
+        ax.plot(subsets.costs.of(mask), error, "*", markersize=14, label="chosen")
         ax.set(xlabel="cost", ylabel=label, title="Error against cost")
         ax.legend()
         return ax

@@ -154,7 +154,7 @@ class SearchRecord:
         if (costs := self._job.problem.space.costs) is not None:
             errors = np.where(fitness < np.inf, scores[..., 0], np.inf)
             for run, known in enumerate(self._by_cost):
-                rows = non_dominated(errors[run], np.unpackbits(bits[run], axis=1, count=len(costs)) @ costs)
+                rows = non_dominated(errors[run], costs.of(np.unpackbits(bits[run], 1, len(costs.own)) > 0))
                 known[:] = cheapest_front([*known, *(subset(run, row) for row in rows)], costs)
         lowest = guide.min(axis=1)
         for run in np.flatnonzero(lowest < self._best).tolist():

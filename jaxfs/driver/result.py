@@ -141,7 +141,7 @@ class Result(Stored):
 
     @property
     def cost(self) -> float | None:
-        return None if self.front.costs is None else float(self.front.costs[self.mask].sum())
+        return None if self.front.costs is None else float(self.front.costs.of(self.mask))
 
     @property
     def pareto_front(self) -> ParetoFront:
@@ -279,7 +279,7 @@ class Result(Stored):
         more = f" and {len(selected) - _NAMES_SHOWN} more" if len(selected) > _NAMES_SHOWN else ""
         facts = {"selected": ", ".join(map(repr, selected[:_NAMES_SHOWN])) + more}
         if self.front.costs is not None:
-            facts["cost"] = f"{self.cost:g} of {self.front.costs.sum():g}"
+            facts["cost"] = f"{self.cost:g} of {self.front.costs.total:g}"
         if self.search_score is not None:
             facts["search score"] = (
                 f"{self.search_score:.4g} ({self.scoring} by {self.validation}; "

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 
 from jaxfs._utils.files import jsonable, parse_versioned, write_whole
+from jaxfs.core.costs import Costs
 from jaxfs.driver.front import Front, PackedSubset
 from jaxfs.migrations import documents
 
@@ -27,7 +27,7 @@ def write(path: Path, runs: list[Fields], best: int) -> None:
         "format": FORMAT,
         "version": VERSION,
         **{name: runs[best][name] for name in _SHARED},
-        "costs": None if (costs := runs[best]["front"].costs) is None else costs.tolist(),
+        **_encode_costs(runs[best]["front"].costs),
         "order": None if runs[best]["order"] is None else runs[best]["order"].tolist(),
         "guide": runs[best]["guide"],
         "best_run": best,
@@ -47,11 +47,30 @@ def read(path: Path) -> tuple[list[Fields], int]:
         shared["feature_names"] = names = tuple(shared["feature_names"])
         order = document["order"]
         shared["order"] = None if order is None else np.array(order, int).reshape(len(names))
-        costs = document["costs"] and np.array(document["costs"], float).reshape(len(names))
+        costs = document["costs"] and _decode_costs(document, len(names))
         runs = [shared | _decode(run, names, costs) for run in document["runs"]]
         return runs, range(len(runs))[document["best_run"]]
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path.name} is damaged: {error!r}") from error
+
+
+def _encode_costs(costs: Costs | None) -> Fields:
+    if costs is None:
+        return {"costs": None}
+    columns = [np.flatnonzero(each).tolist() for each in costs.members]
+    return {
+        "costs": costs.own.tolist(),
+        "shared_costs": list(zip(costs.shared.tolist(), columns, strict=True)),
+    }
+
+
+def _decode_costs(document: Fields, width: int) -> Costs:
+    shared = document.get("shared_costs", [])
+    return Costs(
+        np.array(document["costs"], float).reshape(width),
+        np.array([cost for cost, _ in shared], float),
+        np.array([np.isin(np.arange(width), columns) for _, columns in shared], bool).reshape(-1, width),
+    )
 
 
 def _encode(run: Fields) -> Fields:
@@ -74,7 +93,7 @@ def _encode_subset(subset: PackedSubset) -> Fields:
     }
 
 
-def _decode(run: Fields, names: tuple[str, ...], costs: Float[np.ndarray, " d"] | None) -> Fields:
+def _decode(run: Fields, names: tuple[str, ...], costs: Costs | None) -> Fields:
     def subset(fields: Fields) -> PackedSubset:
         bits = np.frombuffer(base64.b64decode(fields["bits"]), np.uint8).reshape(-(-len(names) // 8))
         return PackedSubset(bits, float(fields["error"]), float(fields["fitness"]))

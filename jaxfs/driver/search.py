@@ -70,7 +70,8 @@ def search(
     feature_groups : lists of names or positions, optional
         Columns that enter and leave together. The lists may be the values of a dict.
     feature_costs : dict, Series or list of D numbers, optional
-        The cost of each column, or of a feature group by its name. A group is paid for once. In the fitness,
+        The cost of each column, or of a feature group by its name. A group is paid for once. A tuple of
+        columns as a key is a cost that they share, which is paid once if any is chosen. In the fitness,
         a subset's share of the total cost takes the place of its share of the columns.
     max_cost : float, optional
         The most that a subset may cost.

@@ -1,10 +1,11 @@
 """`assess`: a selector's score on rows that it never saw, by nested cross-validation."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,23 +17,24 @@ from jaxfs._utils.text import warn
 from jaxfs.core.checks import check_count
 from jaxfs.core.evaluator import Mask, Masks
 from jaxfs.data.aliases import CV, Estimator, Label, TableLike, TargetLike
-from jaxfs.data.folds import Folds, fifths
+from jaxfs.data.folds import Folds, Forward, fifths
 from jaxfs.data.frames import own_copy
-from jaxfs.data.target import REGRESSION
+from jaxfs.data.target import REGRESSION, SURVIVAL
 from jaxfs.evidence.assessment import Assessment
+from jaxfs.evidence.forecasts import fold_times, naive_forecast
 from jaxfs.evidence.intervals import independent_units, jackknife_blocks, n_trials
 from jaxfs.evidence.permutations import Permutations
 from jaxfs.evidence.series import time_steps
-from jaxfs.evidence.size_curve import subsets_by_size
-from jaxfs.evidence.tails import tail_loss
+from jaxfs.evidence.size_curve import subsets_by_cost, subsets_by_size
+from jaxfs.evidence.tails import ROWS_OF_A_TAIL, tail_loss
 from jaxfs.objectives.model_scorer import ModelScorer, Trial
 from jaxfs.objectives.predictions import prediction_frame, truth_frame
 from jaxfs.objectives.scorers import Scorer
-from jaxfs.objectives.scoring import OF_CONFIDENCE, OF_POSITIVES, check_folds
+from jaxfs.objectives.scoring import NAMES, OF_CONFIDENCE, OF_POSITIVES, check_folds, metric_of
+from jaxfs.objectives.survival import checked_times, gives_risks
 from jaxfs.selection.procedure import Choice, Procedure, finished
 
 _MOST_PERMUTATIONS = 100_000
-_ROWS_OF_A_TAIL = 5000  # so many hold enough of a long tail for their own variance to show it
 
 
 def assess(
@@ -44,6 +46,9 @@ def assess(
     time: TargetLike = None,
     sample_weight: TargetLike = None,
     cv: CV = 5,
+    gap: int = 0,
+    test_size: int | None = None,
+    times: Sequence[float] = (),
     scoring: str | Scorer | None = None,
     final_estimator: Estimator = None,
     n_permutations: int = 0,
@@ -72,6 +77,13 @@ def assess(
         weight zero is left out.
     cv : int, float, "loo", splitter or iterable of (train, test), default=5
         The outer splits.
+    gap : int, default=0
+        Under `time`: how many distinct times to leave out between each fold's training rows and its test
+        rows. To forecast h steps ahead, give h - 1.
+    test_size : int, optional
+        Under `time`: the distinct times that each fold tests on. The folds then cover the end of the series.
+    times : list of float, optional
+        In survival: `predictions` gets a column with the risk by each of these times, such as `risk_365`.
     scoring : str or scorer, optional
         By default the objective's.
     final_estimator : estimator, optional
@@ -104,7 +116,7 @@ def assess(
     """
     given = own_copy(X), y, groups, sample_weight, final_estimator, scoring
     procedure = Procedure.of(selector, *given, time=time, safeguards=safeguards, cv=cv)
-    folds = OuterFolds(procedure, cv, random_state, n_permutations)
+    folds = OuterFolds(procedure, cv, random_state, n_permutations, gap, test_size, times)
     warn(folds.notices)
     with cluster.using(scheduler):
         report, notices = folds.assess()
@@ -116,13 +128,24 @@ class OuterFolds:
     """An assessment, checked and ready to run."""
 
     def __init__(
-        self, procedure: Procedure, cv: CV = 5, random_state: Seed = 0, n_permutations: int = 0
+        self,
+        procedure: Procedure,
+        cv: CV = 5,
+        random_state: Seed = 0,
+        n_permutations: int = 0,
+        gap: int = 0,
+        test_size: int | None = None,
+        times: Sequence[float] = (),
     ) -> None:
         self._n_permutations = check_count(
             "n_permutations", n_permutations, minimum=0, limit=_MOST_PERMUTATIONS
         )
         self.procedure, dataset, scorer = procedure, procedure.dataset, procedure.scorer
         self._cv, self._space = list(cv) if isinstance(cv, Iterator) else cv, procedure.space
+        self._cv, self._gap = Forward(cv, gap, test_size) if gap or test_size is not None else self._cv, gap
+        if np.size(times) and dataset.target.task != SURVIVAL:
+            raise ValueError("times are for risks in survival. To split by time, give time (--time).")
+        self.times = checked_times(times, dataset.target.values.max()).tolist()
         self.folds = procedure.outer_folds(self._cv, resolve_seed(random_state))
         check_folds(scorer.scoring, scorer.positive, self.folds)
         self.trains = [dataset.take(train, pad=True) for train, _ in self.folds.explicit]
@@ -177,6 +200,8 @@ class OuterFolds:
             overlap=_overlap(self.folds),
             boosting_scores=self._boosting_scores(whole),
             auroc_scores=self._auroc_scores(trials),
+            cost_curve=self.by_cost,
+            **self._of_a_forecast(),
         )
         return report, later
 
@@ -184,7 +209,12 @@ class OuterFolds:
         """The same folds' subsets, and all features, under another model."""
         everything, own = (self._scores(scorer, self._trials(scorer, each)) for each in (None, report.masks))
         jackknife = None if own[1] is None else np.array([own[1], everything[1]])
-        scores = {"test_scores": own[0], "all_features_scores": everything[0], "boosting_scores": None}
+        scores = {
+            "test_scores": own[0],
+            "all_features_scores": everything[0],
+            "boosting_scores": None,
+            "naive_scores": None,
+        }
         curve = partial(self.by_size, scorer)
         return replace(report, **scores, jackknife=jackknife, model=scorer.model_name, size_curve=curve)  # type: ignore[arg-type]
 
@@ -233,6 +263,18 @@ class OuterFolds:
             return scores if np.isfinite(scores).all() else None
         return None
 
+    def _of_a_forecast(self) -> dict[str, Any]:
+        dataset, scorer, pairs = self.procedure.dataset, self.procedure.scorer, self.folds.explicit
+        if dataset.time is None or not self.folds.in_time_order or self.folds.is_pooled:
+            return {}
+        fields: dict[str, Any] = {"fold_times": fold_times(dataset, pairs)}
+        target = dataset.target
+        needs_more = scorer.scoring not in NAMES or metric_of(scorer.scoring) in OF_CONFIDENCE
+        if target.task == SURVIVAL or callable(scorer.given_scoring) or (target.classes and needs_more):
+            return fields
+        trials, description = naive_forecast(dataset, pairs, self._gap)
+        return fields | {"naive_scores": scorer.scores(trials, pooled=False), "naive_forecast": description}
+
     def _n_trials(self, predictions: pd.DataFrame) -> float | None:
         scorer, (rows, first) = self.procedure.scorer, np.unique(np.sort(self.folds.tested), True)
         tested = scorer.dataset.target.take(rows)
@@ -247,11 +289,11 @@ class OuterFolds:
         if (
             scorer.dataset.target.task != REGRESSION
             or callable(scorer.given_scoring)
-            or len(tested) > _ROWS_OF_A_TAIL
+            or len(tested) > ROWS_OF_A_TAIL
         ):
             return 0.0
         rows, train = self.folds.explicit[0][0], self.trains[0]
-        is_extended = len(trials) == 1 and train.n_rows <= _ROWS_OF_A_TAIL
+        is_extended = len(trials) == 1 and train.n_rows <= ROWS_OF_A_TAIL
         parts = fifths(train.target, train.units, self.folds.seed) if is_extended else []
         # A user's model or score may refuse those rows.
         with warnings.catch_warnings(action="ignore"), suppress(ValueError):
@@ -266,7 +308,7 @@ class OuterFolds:
         # A user's scorer may serve a model that predicts nothing.
         if all(hasattr(each.model, "predict") for each in trials):
             answers = (
-                prediction_frame(model, X, tested.target.classes, tested.target_names)
+                prediction_frame(model, X, tested.target.classes, tested.target_names, self.times)
                 for model, X, _ in trials
             )
             frame = frame.join(pd.concat(answers, ignore_index=True))
@@ -274,14 +316,36 @@ class OuterFolds:
 
     def by_size(self, scorer: ModelScorer, report: Assessment) -> pd.DataFrame:
         """`report` is that of this scorer's model."""
-        rows = {len(report.feature_names): (report.all_features_score, *report.all_features_interval)}
-        for size, masks in subsets_by_size(self._choices, self._space, scorer.objective.takes_table_as_given):
+        subsets = subsets_by_size(self._choices, self._space, scorer.objective.takes_table_as_given)
+        return self._curve(scorer, report, subsets, len(report.feature_names)).rename_axis("n_features")
+
+    def by_cost(self, report: Assessment) -> pd.DataFrame | None:
+        if (costs := self._space.costs) is None:
+            return None
+        curve = self._curve(self.procedure.scorer, report, subsets_by_cost(self._choices), costs.total)
+        return curve.rename_axis("cost")
+
+    def _curve(
+        self, scorer: ModelScorer, report: Assessment, subsets: Iterable[tuple[float, Masks]], whole: float
+    ) -> pd.DataFrame:
+        """`whole` is the size or the cost of all features."""
+        rows = {}
+        for limit, masks in subsets:
             # A user's model may not take a subset that is smaller than the selector's.
             with warnings.catch_warnings(action="ignore"), suppress(ValueError, IndexError):
                 scores, jackknife = self._scores(scorer, self._trials(scorer, masks))
-                rows[size] = scores.mean(), *report.sampling.interval(scores, jackknife)
+                rows[limit] = scores.mean(), *report.sampling.interval(scores, jackknife)
+        rows.setdefault(whole, (report.all_features_score, *report.all_features_interval))
         frame = pd.DataFrame.from_dict(rows, "index", columns=["test_score", "low", "high"])
-        return frame.dropna(subset="test_score").sort_index().rename_axis("n_features")
+        return frame.dropna(subset="test_score").sort_index()
+
+
+def default_times(procedure: Procedure) -> list[float]:
+    """For a report on survival: the median time, to two digits, if the model has risks."""
+    target, scorer = procedure.dataset.target, procedure.scorer
+    if target.events is None or not gives_risks(scorer.model(procedure.dataset)):
+        return []
+    return [float(np.clip(float(f"{np.median(target.values):.2g}"), 0, max(0, target.values.max())))]
 
 
 def _trial(scorer: ModelScorer, task: tuple) -> Trial:

@@ -12,8 +12,10 @@ from scipy import special
 
 from jaxfs.data.aliases import Label
 from jaxfs.driver import plots
+from jaxfs.evidence.calibration import calibration
 from jaxfs.evidence.intervals import Interval, Sampling, with_interval
 from jaxfs.migrations import Stored
+from jaxfs.objectives.predictions import risk_column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,8 +62,10 @@ class Assessment(Stored):
         The `test_score` with each shuffled target.
     pos_label : label or None
         The positive class, if the score is about one.
-    size_curve, n_trials, jackknife, is_searchs_model, tail_loss, overlap
-        What `by_size`, the intervals and the summary are computed from.
+    naive_scores : float array or None
+        Under `time`, those of the best naive forecast, which `naive_forecast` describes.
+    size_curve, cost_curve, fold_times, n_trials, jackknife, is_searchs_model, tail_loss, overlap
+        What `by_size`, `by_cost`, `by_fold`, the intervals and the summary are computed from.
 
     Examples
     --------
@@ -95,6 +99,10 @@ class Assessment(Stored):
     overlap: float = np.nan  # the share of its training rows that a fold has in common with another
     boosting_scores: Float[np.ndarray, " scores"] | None = None
     auroc_scores: Float[np.ndarray, " scores"] | None = None
+    cost_curve: Callable[["Assessment"], pd.DataFrame | None] | None = None
+    fold_times: pd.DataFrame | None = None
+    naive_scores: Float[np.ndarray, " scores"] | None = None
+    naive_forecast: str | None = None
 
     @property
     def test_score(self) -> float:
@@ -136,6 +144,26 @@ class Assessment(Stored):
         models are fitted on first use, or on pickling, so the assessment holds on to the table.
         """
         return self.size_curve(self) if self.size_curve else None
+
+    @cached_property
+    def by_cost(self) -> pd.DataFrame | None:
+        """With `feature_costs`, the same as `by_size` if every fold keeps its best subset within a cost."""
+        return self.cost_curve(self) if self.cost_curve else None
+
+    @property
+    def by_fold(self) -> pd.DataFrame:
+        """Each outer fold's scores. Under `time`, also when its rows begin and end, and the naive score."""
+        scores = {
+            "test_score": self.test_scores,
+            "all_features": self.all_features_scores,
+            "naive": self.naive_scores,
+        }
+        frame = pd.DataFrame({name: each for name, each in scores.items() if each is not None})
+        return pd.concat([self.fold_times, frame], axis=1).rename_axis("fold")
+
+    @property
+    def naive_score(self) -> float | None:
+        return None if self.naive_scores is None else float(self.naive_scores.mean())
 
     @property
     def p_value(self) -> float | None:
@@ -183,6 +211,14 @@ class Assessment(Stored):
     @property
     def verdict(self) -> str:
         """Whether selection helped, in a sentence. A gain is within the noise if its interval holds 0."""
+        if self.naive_score is None or not self.naive_score > self.test_score:
+            return self._against_all_features
+        return (
+            f"The model does worse than a naive forecast, {self.naive_forecast}. {self._against_all_features}"
+        )
+
+    @property
+    def _against_all_features(self) -> str:
         gain, (low, high) = (self.test_scores - self.all_features_scores).mean(), self.gain_interval
         if np.isnan(self.all_features_scores).all():
             return "There is no score with all features to compare with."
@@ -197,6 +233,21 @@ class Assessment(Stored):
             doubt = ", but a single score cannot tell that from noise"
         return f"{outcome} {abs(gain):.3g} {'below' if gain < 0 else 'above'} all features{doubt}."
 
+    def calibration(self, time: float) -> pd.DataFrame:
+        """In survival: for groups of test rows of similar risk, the `predicted` risk and the `observed`.
+
+        Parameters
+        ----------
+        time : float
+            One of the `times` that `assess` was given.
+        """
+        if self.predictions is None or risk_column(time) not in self.predictions:
+            raise ValueError(f"There are no risks at time {time:g}. Give it to assess among times.")
+        ends, events, risks = (
+            self.predictions[name].to_numpy() for name in ("target", "event", risk_column(time))
+        )
+        return calibration(ends, events, risks, time)
+
     def plot_frequency(self, ax: "Axes | None" = None) -> "Axes":
         """The share of outer folds that chose each feature.
 
@@ -209,10 +260,20 @@ class Assessment(Stored):
 
     def __getstate__(self) -> dict[str, object]:
         """Without the table."""
-        return {"by_size": self.by_size, **super().__getstate__(), "size_curve": None}
+        return {
+            "by_size": self.by_size,
+            "by_cost": self.by_cost,
+            **super().__getstate__(),
+            "size_curve": None,
+            "cost_curve": None,
+        }
 
     def __repr__(self) -> str:
         lines = [f"  {label:<19}{value}" for label, value in self.facts().items()]
+        if self.fold_times is not None:
+            lines += [
+                f"  {line}" for line in self.by_fold.to_string(index=False, float_format="%.3g").splitlines()
+            ]
         doubts = [f"Warning: {warning}" for warning in self.warnings]
         return "\n".join(
             [f"On unseen rows, {self.score_name} by {self.validation}:", *lines, self.verdict, *doubts]
@@ -262,6 +323,8 @@ class Assessment(Stored):
         if self.boosting_scores is not None:
             interval = self.sampling.interval(self.boosting_scores, None)
             facts["boosting on all"] = with_interval(self.boosting_scores.mean(), interval)
+        if self.naive_score is not None:
+            facts["naive forecast"] = f"{self.naive_score:.3g} ({self.naive_forecast})"
         if self.auroc_scores is not None:
             facts["AUROC"] = f"{self.auroc_scores.mean():.3f} (of the selected features, over all thresholds)"
         if self.permutation_scores is not None:

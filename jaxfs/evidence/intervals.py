@@ -20,7 +20,7 @@ from scipy import stats
 
 from jaxfs.data.aliases import Rows
 from jaxfs.data.target import Target
-from jaxfs.objectives.scoring import CONCORDANCE, NAMES, metric_of
+from jaxfs.objectives.scoring import CONCORDANCE, NAMES, UNO, metric_of
 
 Interval = tuple[float, float]
 Scores = Float[np.ndarray, " scores"]
@@ -29,7 +29,7 @@ _Z = 1.96
 _N_BLOCKS = 20
 _UNSEEN_UNITS = 0.25  # wholly wrong, which `n_trials` adds to those that were tested
 _OF_ALL_CLASSES = ("balanced_accuracy", "precision", "recall", "specificity", "f1", "roc_auc")
-_SHARES = ("accuracy", *_OF_ALL_CLASSES, "average_precision", CONCORDANCE)
+_SHARES = ("accuracy", *_OF_ALL_CLASSES, "average_precision", CONCORDANCE, UNO)
 
 
 class Sampling(NamedTuple):

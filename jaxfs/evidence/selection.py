@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Self
 
+from jaxfs._utils.text import with_nulls
 from jaxfs.data.dataset import Dataset
 from jaxfs.evidence.assess import OuterFolds
 from jaxfs.evidence.assessment import Assessment
@@ -67,6 +69,9 @@ class Selection:
             "all_features_score": report and report.all_features_score,
             "all_features_score_std": report and report.all_features_score_std,
             "boosting_score": report and report.boosting_score,
+            "naive_score": report and report.naive_score,
+            "naive_forecast": report and report.naive_forecast,
+            "folds": report and tuple(map(with_nulls, report.by_fold.map(_plain).to_dict("records"))),
             "pos_label": report and report.pos_label,
             "stability": report and report.stability,
             "chance_stability": report and report.chance_stability,
@@ -81,3 +86,7 @@ class Selection:
             "n_evaluations": result.n_evaluations,
             "seed": result.seed,
         }
+
+
+def _plain(cell: object) -> object:
+    return cell if isinstance(cell, Real) else str(cell)

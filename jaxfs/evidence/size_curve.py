@@ -1,4 +1,4 @@
-"""Each outer fold's subset of each size, for the score on unseen rows against the number of features."""
+"""Each outer fold's subset of each size or cost, for the score on unseen rows against that."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from jaxfs.core.evaluator import Masks
 from jaxfs.core.space import Space
 from jaxfs.selection.procedure import Choice
 
-_N_SIZES, _N_SLOW_SIZES = 9, 6
+_N_SIZES, _N_SLOW_SIZES, _N_BUDGETS = 9, 6, 6
 
 
 def subsets_by_size(
@@ -25,6 +25,17 @@ def subsets_by_size(
         if (size := int(masks.sum(axis=1).max())) not in seen and masks.any(axis=1).all():
             seen.add(size)
             yield size, masks
+
+
+def subsets_by_cost(choices: Sequence[Choice]) -> Iterator[tuple[float, Masks]]:
+    """A few budgets from the folds' Pareto fronts, and each fold's most accurate subset within each."""
+    fronts = [each.search.pareto_front for each in choices if each.search and each.search.cost is not None]
+    if len(fronts) < len(choices):
+        return
+    costs = np.sort(np.concatenate([front.costs for front in fronts]))
+    costs = costs[costs >= max(front.costs[0] for front in fronts)]
+    for budget in np.unique(np.quantile(costs, np.linspace(0, 1, _N_BUDGETS), method="nearest")).tolist():
+        yield budget, np.array([front.within(budget).mask for front in fronts])
 
 
 def _subsets(choice: Choice, space: Space, sizes: np.ndarray) -> Bool[np.ndarray, "sizes d"]:

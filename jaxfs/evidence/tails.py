@@ -13,6 +13,8 @@ from jaxfs.data.aliases import Rows
 from jaxfs.data.features import spread
 from jaxfs.objectives.model_scorer import ModelScorer, Trial
 
+ROWS_OF_A_TAIL = 5000  # so many hold enough of a long tail for their own variance to show it
+
 _OF_SQUARES = ("r2", "explained_variance", "neg_mean_squared_error", "neg_root_mean_squared_error")
 _MOST_COPIES, _MOST_OF_OTHER_SCORES = 10, 3  # set by simulation, with lognormal and Student's errors
 

@@ -30,6 +30,7 @@ class NewRows(NamedTuple):
     features: pd.DataFrame
     numbers: pd.Index  # of those rows in the file
     all_numbers: pd.Index  # with those of its blank rows
+    cells: pd.DataFrame  # of all its columns, unchecked
 
     def with_blanks(self, predictions: pd.DataFrame) -> pd.DataFrame:
         """An empty row for each blank one, so that the predictions can be pasted beside the file."""
@@ -71,8 +72,8 @@ def read_new_rows(
         is_known = cells[name].isin([each for each in categories if isinstance(each, str)]).to_numpy()
         features[name] = np.where(is_known, cells[name].astype(object), features[name].astype(object))
     if loaded.all_numbers is None or source.transpose:
-        return NewRows(features, features.index, features.index)
-    return NewRows(features, loaded.row_numbers, loaded.all_numbers.difference(list(source.skip_rows)))
+        return NewRows(features, features.index, features.index, frame)
+    return NewRows(features, loaded.row_numbers, loaded.all_numbers.difference(list(source.skip_rows)), frame)
 
 
 def _find(columns: pd.Index, names: list[str], source: Source) -> list[str]:

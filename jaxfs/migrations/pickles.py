@@ -16,14 +16,13 @@ _RENAMED = {
         "_size_curve": "size_curve",
     },
 }
-_ADDED = ADDED | {"Front": {"costs": None, "by_cost": ()}}
 
 
 def from_format_1(classes: list[str], state: Values) -> Values:
     """`classes` are the names of the object's class and its bases."""
     for name in classes:
         state = _UPGRADES.get(name, dict)(renamed(state, _RENAMED.get(name, {})))
-        state = _ADDED.get(name, {}) | state
+        state = ADDED.get(name, {}) | state
     return state
 
 
@@ -31,6 +30,11 @@ def _feature_selector(state: Values) -> Values:
     if state["objective"] is None:
         state["objective"] = objective_of(of_release("0.2" if "feature_costs" in state else "0.1"))
     return state | {"objective_": state["objective"]} if "support_" in state else state
+
+
+def _front(state: Values) -> Values:
+    costs = state.get("costs")
+    return {"by_cost": ()} | state | {"costs": None if costs is None else find("Costs").unshared(costs)}
 
 
 def _consensus(state: Values) -> Values:
@@ -84,6 +88,7 @@ _UPGRADES: dict[str, Callable[[Values], Values]] = {
     "FeatureSelector": _feature_selector,
     "ConsensusSelector": _consensus,
     "Result": documents.result,
+    "Front": _front,
     "Encoder": _encoder,
     "LinearModel": _cox_regression,
     "NeighbourModel": _neighbours,

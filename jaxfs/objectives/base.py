@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import TimeSeriesSplit
 
@@ -124,6 +125,14 @@ class Objective(Options):
         """The boosted trees of its fitted `model`, if that is an ensemble."""
         return None
 
+    def coefficients(self, model: BaseEstimator, dataset: Dataset, is_kept: Mask) -> pd.DataFrame | None:
+        """Of its `model`, fitted on a dataset of the chosen columns. `is_kept` is over all the table's."""
+        return None
+
+    def fitting_text(self, model: BaseEstimator) -> str:
+        """For a report: how its fitted `model` treats missing values, and any settings that it tuned."""
+        return "Missing values were passed to the model as they were."
+
     def map(self, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterable[Any]:
         """Over tasks that fit its model."""
         return map(function, tasks)
@@ -176,9 +185,7 @@ class Objective(Options):
         dataset = Dataset.of(X, y, groups, sample_weight, time=time, task=task, nominal=self.nominal)
         named = np.flatnonzero(nominal_mask(self.nominal, dataset.names)).tolist()
         by_time = safeguards.by_time or isinstance(self.cv, TimeSeriesSplit)
-        return replace(safeguards, task=task, named=[*safeguards.named, *named], by_time=by_time).applied(
-            dataset
-        )
+        return replace(safeguards, task=task, nominal=named, by_time=by_time).applied(dataset)
 
     def settled(self, dataset: Dataset) -> Self:
         """With the whole table's task, score and positive class, where it has such options."""

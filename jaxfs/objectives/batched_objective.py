@@ -10,6 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from jaxfs._utils.devices import budget_of, share_masks
@@ -51,6 +52,12 @@ class BatchedObjective(Objective):
     def model(self, task: str, names: Sequence[str], mask: Mask) -> Pipeline:
         return make_pipeline(
             self._encoder(nominal_mask(self.nominal, names)[np.flatnonzero(mask)]), self.learner(task)
+        )
+
+    def fitting_text(self, model: BaseEstimator) -> str:
+        return (
+            "A missing number was replaced by the median of the training rows, and a missing category was a "
+            "category of its own."
         )
 
     @property
@@ -99,7 +106,7 @@ class Design(NamedTuple):
 
 
 def _design(layout: FoldLayout, encoder: Encoder, options: dict[str, Any]) -> Design:
-    dataset, folds = layout.dataset, layout.folds.explicit
+    dataset, folds = layout.dataset, layout.pairs
     x, y = sparse.csr_matrix(encoder.transform(dataset)).toarray(), truth_of(dataset.target)
     n_rows, width = layout.padded_rows(dataset.n_rows), padded_width(x.shape[1])
     n_trained = layout.padded_rows(max(len(train) for train, _ in folds))

@@ -20,6 +20,7 @@ from jaxfs.objectives.metrics import (
     regression_errors,
 )
 from jaxfs.objectives.scoring import METRICS, perfect_score
+from jaxfs.objectives.survival import BrierWeights
 
 Predictions = Float[AnyArray, "folds p k q"]
 Eta = Float[Array, "k q"]
@@ -76,6 +77,7 @@ class Numbers(NamedTuple):
 class Times(NamedTuple):
     rank: Int[AnyArray, " q"]  # of the time, which float32 might tie with another
     event: Bool[AnyArray, " q"]
+    factor: Float[AnyArray, " q"]  # of the pairs in which the row has the earlier event
 
     def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " 2"]:
         rows = Survivors(self.rank, self.event, weight, eta[0])
@@ -83,14 +85,39 @@ class Times(NamedTuple):
         def pairs_of(row: Survivors) -> tuple[AnyArray, AnyArray]:
             return concordant_pairs(Survivors._make(each[None] for each in row), rows)
 
-        concordant, comparable = lax.map(pairs_of, rows, batch_size=max(1, _PAIRS_AT_ONCE // len(weight)))
+        concordant, comparable = lax.map(
+            pairs_of,
+            rows._replace(weight=weight * self.factor),
+            batch_size=max(1, _PAIRS_AT_ONCE // len(weight)),
+        )
         return jnp.full(2, 1 - concordant.sum() / comparable.sum())
+
+
+class Curves(NamedTuple):
+    """For the integrated Brier score: a fold's test rows, and its training rows for the baseline hazard.
+
+    They are in order of falling time, as for `Cox`.
+    """
+
+    trained: Float[AnyArray, " q"]  # the weight of a training row
+    last: Int[AnyArray, " q"]  # of the rows of equal time
+    events: Float[AnyArray, "q times"]  # the weight of a training row whose event has come
+    weights: BrierWeights
+
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " 2"]:
+        risk = jnp.exp(jnp.clip(eta[0] - eta[0].max(where=self.trained > 0, initial=-jnp.inf), -60, 20))
+        at_risk = jnp.maximum(jnp.cumsum(self.trained * risk)[self.last], 1e-30)
+        hazard = (self.events / at_risk[:, None]).sum(axis=0)
+        return jnp.full(2, self.weights.loss(-jnp.expm1(-risk[:, None] * hazard)))
+
+
+Truth = Classes | Numbers | Times | Curves
 
 
 class Tests(NamedTuple):
     """Leave-one-out has one group of rows that are scored together. Otherwise each fold is one."""
 
-    truth: Classes | Numbers | Times  # stacked by group
+    truth: Truth  # stacked by group
     weight: Float[AnyArray, "groups q"]
     fold: Int[AnyArray, "groups q"]
     place: Int[AnyArray, "groups q"]  # among the fold's test rows
@@ -107,7 +134,7 @@ def score_predictions(
         predictions = predictions[tests.fold, :, :, tests.place].transpose(0, 2, 3, 1)
     weight = jnp.where(tests.is_tested[tests.fold], tests.weight, 0)
 
-    def of_group(truth: Classes | Numbers | Times, eta: Float[AnyArray, "p k q"], weight: ByQuery) -> Array:
+    def of_group(truth: Truth, eta: Float[AnyArray, "p k q"], weight: ByQuery) -> Array:
         return jax.vmap(partial(truth.errors, weight=weight, wanted=tests.metrics))(jnp.asarray(eta))
 
     with jax.numpy_rank_promotion("allow"):

@@ -26,6 +26,7 @@ from jaxfs.objectives.fitting import fit
 from jaxfs.objectives.narrowing import drops_every_column
 from jaxfs.objectives.scorers import Scorer, resolve_scorer, takes_weights
 from jaxfs.objectives.scoring import positive_class
+from jaxfs.objectives.survival import Risks, Times, risks_at
 
 
 class Trial(NamedTuple):
@@ -116,7 +117,7 @@ class ModelScorer:
             if len(trials) == 1 and is_users:  # which may ask the model for anything
                 return self.score(Trial(trials[0].model, take_rows(trials[0].X, places), tested[places]))
             X = self.dataset.take(tested[places]).X if is_users else places
-            return self.score(Trial(_Pooled(trials, places, answers), X, tested[places]))
+            return self.score(Trial(Pooled(trials, places, answers), X, tested[places]))
 
         return np.array(list(map(score, parts)))
 
@@ -154,7 +155,7 @@ def output_names(transformer: BaseEstimator, names: Sequence[str]) -> Sequence[s
     return made
 
 
-class _Pooled(BaseEstimator):
+class Pooled(BaseEstimator):
     """Stands in for one model before a scorer, answering with each fold's model on that fold's test rows."""
 
     def __init__(self, trials: list[Trial], places: Rows, answers: dict[str, np.ndarray]) -> None:
@@ -177,6 +178,9 @@ class _Pooled(BaseEstimator):
 
         respond.__name__ = method  # which scikit-learn's scorers read
         return respond
+
+    def risks(self, X: TableLike, times: Times) -> Risks:
+        return np.concatenate([risks_at(model, rows, times) for model, rows, _ in self.trials])[self.places]
 
     def _answer(self, model: BaseEstimator, method: str, rows: TableLike) -> np.ndarray:
         """With a column of zeros for a class that this fold's model never saw."""

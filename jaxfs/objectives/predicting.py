@@ -16,9 +16,10 @@ from jaxfs.data.aliases import Rows
 from jaxfs.data.folds import Fold
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.objectives.batched import BatchedEvaluator, BatchedLayout
-from jaxfs.objectives.held_out import Classes, Numbers, Predictions, Tests, Times, score_predictions
+from jaxfs.objectives.held_out import Classes, Curves, Numbers, Predictions, Tests, Times, score_predictions
 from jaxfs.objectives.metrics import in_units, relative_unit
-from jaxfs.objectives.scoring import BRIER, METRICS, metric_of
+from jaxfs.objectives.scoring import BRIER, INTEGRATED_BRIER, METRICS, UNO, metric_of
+from jaxfs.objectives.survival import brier_weights, uno_weights
 
 Part = Bool[AnyArray, " folds"]
 
@@ -34,8 +35,15 @@ class FoldLayout(BatchedLayout):
 
     @property
     def pairs(self) -> list[Fold]:
-        """The training and test rows of each model that is fitted."""
-        return self.folds.explicit
+        """The rows that each model is fitted on, and those that it predicts."""
+        if self.scoring != INTEGRATED_BRIER:
+            return self.folds.explicit
+        return [(train, self.in_order(np.union1d(train, test))) for train, test in self.folds.explicit]
+
+    def in_order(self, rows: Rows) -> Rows:
+        """Survival times must fall."""
+        target = self.table.target
+        return rows if target.events is None else rows[np.argsort(-target.values[rows], kind="stable")]
 
     @cached_property
     def n_queries(self) -> int:
@@ -54,9 +62,10 @@ class FoldLayout(BatchedLayout):
             return whole
 
         rows, metric = by_group(groups), METRICS[self.table.target.task].index(metric_of(self.scoring))
+        weights = np.where(is_real, self.weights[rows], 0)
         return Tests(
-            jax.tree.map(lambda *each: np.stack(each), *self._truths(rows)),
-            np.where(is_real, self.weights[rows], 0).astype(np.float32),
+            jax.tree.map(lambda *each: np.stack(each), *self._truths(rows, weights)),
+            weights.astype(np.float32),
             by_group([np.full(length, fold) for fold, length in enumerate(lengths)]),
             by_group([np.arange(length) for length in lengths]),
             np.ones(len(lengths), bool),
@@ -64,11 +73,10 @@ class FoldLayout(BatchedLayout):
             np.asarray(self.alpha, np.float32),
         )
 
-    def _truths(self, groups: Int[np.ndarray, "groups q"]) -> list:
+    def _truths(self, groups: Int[np.ndarray, "groups q"], weights: Float[np.ndarray, "groups q"]) -> list:
         target = self.table.target
         if target.events is not None:
-            rank = np.unique(target.values, return_inverse=True)[1].astype(np.int32)
-            return [Times(rank[rows], target.events[rows]) for rows in groups]
+            return list(map(self._survivors, groups, weights, self.folds.explicit))
         if target.classes:
             classes = np.arange(len(target.classes))
             focus = (classes == self.positive) | (self.positive is None)
@@ -78,6 +86,21 @@ class FoldLayout(BatchedLayout):
             Numbers(truth[rows].T, magnitude[rows].T, unit, relative_unit(self).reshape(-1))
             for rows in groups
         ]
+
+    def _survivors(self, rows: Rows, weight: Float[np.ndarray, " q"], fold: Fold) -> Times | Curves:
+        target = self.table.target.take(rows)
+        assert target.events is not None
+        time, event = target.values, target.events
+        if self.scoring != INTEGRATED_BRIER:
+            factor = uno_weights(time, event, weight) if self.scoring == UNO else np.ones(len(rows))
+            return Times(
+                np.unique(time, return_inverse=True)[1].astype(np.int32), event, factor.astype(np.float32)
+            )
+        trained, tested = (weight * np.isin(rows, each) for each in fold)
+        (times, brier), rising = brier_weights(time, event, tested), np.where(weight > 0, -time, np.inf)
+        events = (trained * event)[:, None] * (time[:, None] <= times)
+        trained, events, brier = jax.tree.map(np.float32, (trained, events, brier))
+        return Curves(trained, np.searchsorted(rising, rising, "right").astype(np.int32) - 1, events, brier)
 
 
 Layout = TypeVar("Layout", bound=FoldLayout)

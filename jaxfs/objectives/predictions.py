@@ -10,13 +10,21 @@ from jaxfs.data.aliases import Label, TableLike
 from jaxfs.data.target import Target
 from jaxfs.objectives.conventions import predict
 from jaxfs.objectives.scorers import confidence_by_class
+from jaxfs.objectives.survival import risks_at
 
 
 def prediction_frame(
-    model: BaseEstimator, X: TableLike, classes: Sequence[Label], targets: Sequence[str]
+    model: BaseEstimator,
+    X: TableLike,
+    classes: Sequence[Label],
+    targets: Sequence[str],
+    times: Sequence[float] = (),
 ) -> pd.DataFrame:
     """The model was fitted on `Target.y`. `targets` name the columns of a target that has several."""
     predicted = predict(model, X)
+    if len(times):
+        risks = pd.DataFrame(risks_at(model, X, np.array(times)), columns=list(map(risk_column, times)))
+        return pd.DataFrame({"prediction": predicted}).join(risks)
     if not classes:
         return named_columns("prediction", predicted, targets)
     labels = Target(np.arange(len(classes)), tuple(classes)).labels
@@ -25,6 +33,10 @@ def prediction_frame(
         shares = confidence_by_class(model, X, labels).T
         columns |= {f"probability_{label}": each for label, each in zip(classes, shares, strict=True)}
     return pd.DataFrame(columns)
+
+
+def risk_column(time: float) -> str:
+    return f"risk_{time:.12g}"
 
 
 def truth_frame(target: Target, targets: Sequence[str]) -> pd.DataFrame:

@@ -25,17 +25,19 @@ from jaxfs.objectives.metrics import (
 )
 from jaxfs.objectives.scoring import (
     BRIER,
-    CONCORDANCE,
+    INTEGRATED_BRIER,
     LOG_LOSS,
     METRICS,
     NAMES,
     OF_CONFIDENCE,
     OF_DECISIONS,
+    UNO,
     metric_of,
     positive_class,
     scoring_name,
     task_for,
 )
+from jaxfs.objectives.survival import brier_weights, risks_at, uno_weights
 
 Scorer = Callable[..., float]  # of (model, X, y), and maybe of sample_weight
 
@@ -59,8 +61,10 @@ def resolve_scorer(scoring: str | Scorer | None, pos_label: Label, target: Targe
         raise unknown_name("scoring", name, [*NAMES, *metrics.get_scorer_names()])
     if metric_of(name) not in METRICS[target.task] if name in NAMES else target.task == SURVIVAL:
         raise ValueError(f"scoring={name!r} is not for {target.task}.")
-    if name == CONCORDANCE:
-        return name, _concordance_of_model
+    if target.task == SURVIVAL:
+        return name, _integrated_brier if name == INTEGRATED_BRIER else partial(
+            _concordance_of_model, name == UNO
+        )
     if name in NAMES and metric_of(name) in OF_DECISIONS + OF_CONFIDENCE:
         positive = positive_class(name, pos_label, target.classes)
         focus = list(range(len(target.classes))) if positive is None else [positive]
@@ -111,18 +115,30 @@ def _of_one_class(
     )
 
 
-def concordance(y: np.ndarray, risk: Float[np.ndarray, " n"], sample_weight: TargetLike = None) -> float:
-    """Harrell's, of a structured array of events and times. A pair has the product of two weights."""
+def concordance(
+    y: np.ndarray, risk: Float[np.ndarray, " n"], sample_weight: TargetLike = None, is_uno: bool = False
+) -> float:
+    """Harrell's or Uno's, of a structured array of events and times. A pair's weights multiply."""
     rows = Survivors(y["time"], y["event"], np.ones(len(y)) if sample_weight is None else sample_weight, risk)
-    blocks = (Survivors._make(each[some] for each in rows) for some in gen_batches(len(y), 256))
+    first = rows._replace(weight=rows.weight * uno_weights(*map(np.asarray, rows[:3]))) if is_uno else rows
+    blocks = (Survivors._make(each[some] for each in first) for some in gen_batches(len(y), 256))
     concordant, comparable = np.sum([concordant_pairs(block, rows) for block in blocks], axis=0)
     return float(concordant / comparable) if comparable else np.nan
 
 
 def _concordance_of_model(
+    is_uno: bool, model: Estimator, X: TableLike, y: np.ndarray, sample_weight: TargetLike = None
+) -> float:
+    return concordance(y, predict(model, X), sample_weight, is_uno)
+
+
+def _integrated_brier(
     model: Estimator, X: TableLike, y: np.ndarray, sample_weight: TargetLike = None
 ) -> float:
-    return concordance(y, predict(model, X), sample_weight)
+    times, weights = brier_weights(
+        y["time"], y["event"], np.ones(len(y)) if sample_weight is None else sample_weight
+    )
+    return -float(weights.loss(risks_at(model, X, times)))
 
 
 def task_of(task: str, *hints: object) -> str:

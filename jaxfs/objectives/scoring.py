@@ -16,6 +16,7 @@ from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL
 from jaxfs.data.task import UNEVEN, largest_share
 
 BRIER, LOG_LOSS, CONCORDANCE = "neg_brier_score", "neg_log_loss", "concordance"
+UNO, INTEGRATED_BRIER = "uno_concordance", "neg_integrated_brier_score"
 # Scores of one class against the rest.
 OF_DECISIONS = ("precision", "recall", "specificity", "f1")
 OF_CONFIDENCE = ("roc_auc", "average_precision", BRIER, LOG_LOSS)
@@ -31,13 +32,13 @@ _LOSSES = {
 METRICS = {
     CLASSIFICATION: ("accuracy", "balanced_accuracy", *OF_DECISIONS, "matthews_corrcoef", *OF_CONFIDENCE),
     REGRESSION: ("r2", *_LOSSES.values()),
-    SURVIVAL: (CONCORDANCE,),
+    SURVIVAL: (CONCORDANCE, UNO, INTEGRATED_BRIER),
 }
 ALIASES = {"sensitivity": "recall", "mcc": "matthews_corrcoef", "auroc": "roc_auc", "brier": BRIER} | _LOSSES
-ALIASES |= {"log_loss": LOG_LOSS, "c_index": CONCORDANCE}
+ALIASES |= {"log_loss": LOG_LOSS, "c_index": CONCORDANCE, "integrated_brier": INTEGRATED_BRIER}
 # These average over all classes, even when there are two.
 AVERAGED = {f"{name}_macro": name for name in ("precision", "recall", "f1")} | {"roc_auc_ovr": "roc_auc"}
-NAMES = (*METRICS[CLASSIFICATION], *METRICS[REGRESSION], CONCORDANCE, *ALIASES, *AVERAGED)
+NAMES = (*METRICS[CLASSIFICATION], *METRICS[REGRESSION], *METRICS[SURVIVAL], *ALIASES, *AVERAGED)
 
 
 def metric_of(scoring: str) -> str:

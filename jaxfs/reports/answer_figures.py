@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 from sklearn.metrics import roc_auc_score, roc_curve
 
+from jaxfs.evidence.calibration import kaplan_meier
 from jaxfs.reports.figures import ACCENT_COLOUR, UNSEEN_COLOUR, label_of
 
 _WIDTH, _MOST_CURVES, _MOST_POINTS = 4.4, 8, 1500
@@ -26,23 +27,23 @@ def scores(frame: pd.DataFrame, scoring: str) -> Figure:
     return figure
 
 
-def by_size(curve: pd.DataFrame, size: float, score: float, scoring: str) -> Figure:
-    """The last row is all features. `size` and `score` are the selector's own."""
+def by_limit(curve: pd.DataFrame, size: float, score: float, scoring: str, limit: str) -> Figure:
+    """By features or cost. The last row is all features, and `size` and `score` are the selector's."""
     figure, ax = _figure(3.2)
     some, everything = curve.iloc[:-1], curve.iloc[-1]
     ax.fill_between(
         some.index, some.low, some.high, color=UNSEEN_COLOUR, alpha=0.15, lw=0, label="95% interval"
     )
     ax.plot(some.index, some.test_score, ".-", color=UNSEEN_COLOUR)
-    ax.axhline(everything.test_score, color="0.4", linestyle=":", label=f"all {curve.index[-1]} features")
-    ax.plot(size, score, "*", color=ACCENT_COLOUR, markersize=12, label="the selector's own size")
-    if some.index[-1] > 12 * some.index[0]:
+    ax.axhline(everything.test_score, color="0.4", linestyle=":", label="all features")
+    ax.plot(size, score, "*", color=ACCENT_COLOUR, markersize=12, label="the selector's own choice")
+    if some.index[-1] > 12 * some.index[0] > 0:
         ax.set_xscale("log")
         ax.set_xticks(some.index)
         ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="features, at most", ylabel=label_of(scoring))
+    ax.set(xlabel=f"{limit}, at most", ylabel=label_of(scoring))
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
 
@@ -67,6 +68,32 @@ def residuals(truth: pd.Series, predicted: pd.Series, target: str) -> Figure:
     ax.plot(x, y - x, ".", color=UNSEEN_COLOUR, alpha=0.45, markersize=4)
     ax.axhline(0, color="0.4", linewidth=0.8)
     ax.set(xlabel=f"predicted {label_of(target)}", ylabel="true minus predicted")
+    return figure
+
+
+def survival(time: pd.Series, event: pd.Series, groups: np.ndarray) -> Figure:
+    figure, ax = _figure(3.2)
+    names = {1: ["all"], 2: ["lower", "higher"]}.get(groups.max() + 1, ["low", "middle", "high"])
+    for group, (name, colour) in enumerate(zip(names, (UNSEEN_COLOUR, "0.45", ACCENT_COLOUR), strict=False)):
+        rows = groups == group
+        curve = kaplan_meier(time.to_numpy()[rows], event.to_numpy()[rows]).sf
+        times = np.linspace(0, time[rows].max(), 300)
+        ax.step(
+            times, curve.evaluate(times), where="post", color=colour, label=f"{name} risk ({rows.sum()} rows)"
+        )
+    ax.set(xlabel="time", ylabel="share with no event yet", ylim=(0, 1.02))
+    ax.legend(frameon=False, fontsize="small")
+    return figure
+
+
+def calibration(frame: pd.DataFrame) -> Figure:
+    """From a row of `predicted`, `observed`, `low` and `high` for each group."""
+    figure, ax = _figure(3.4)
+    ax.vlines(frame.predicted, frame.low, frame.high, color=UNSEEN_COLOUR, alpha=0.5)
+    ax.plot(frame.predicted, frame.observed, "o-", color=UNSEEN_COLOUR)
+    top = min(1, 1.1 * frame[["predicted", "observed", "high"]].max(axis=None))
+    ax.plot([0, top], [0, top], ":", color="0.6")
+    ax.set(xlabel="predicted", ylabel="observed, with its 95% interval")
     return figure
 
 

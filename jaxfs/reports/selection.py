@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,14 @@ from sklearn.utils.validation import check_is_fitted
 from jaxfs._utils import cluster
 from jaxfs._utils.text import one_line, recorded_warnings, warn
 from jaxfs.core.checks import listing
+from jaxfs.core.space import Space
 from jaxfs.data.aliases import Estimator, TableLike, TargetLike
 from jaxfs.data.frames import own_copy
+from jaxfs.deployment.model import Model, model_of
 from jaxfs.evidence.alternatives import alternatives
-from jaxfs.evidence.assess import OuterFolds
+from jaxfs.evidence.assess import OuterFolds, default_times
 from jaxfs.evidence.assessment import Assessment
+from jaxfs.evidence.calibration import risk_groups
 from jaxfs.evidence.intervals import with_interval
 from jaxfs.evidence.other_models import with_other_models
 from jaxfs.evidence.selection import Selection
@@ -58,7 +62,7 @@ def write_report(
     X, y, groups, sample_weight, time, safeguards, scheduler, verbose
         As for `assess`.
     **options
-        The other options of `assess`: `cv`, `scoring`, `final_estimator`, `n_permutations`, `random_state`.
+        The other options of `assess`: `cv`, `scoring`, `final_estimator`, `times` and so on.
 
     Returns
     -------
@@ -87,19 +91,24 @@ def write_report(
     with cluster.using(scheduler):
         with recorded_warnings() as of_libraries:
             procedure = Procedure.of(selector, own_copy(X), y, groups, sample_weight, **of_model, **checks)
-            selection = Selection.made(OuterFolds(procedure, **options), is_fitted)
+            options.setdefault("times", default_times(procedure))
+            selection, model = Selection.made(OuterFolds(procedure, **options), is_fitted), None
             assessment = selection.assess(verbose)
+            with suppress(ValueError):  # such as when no feature was chosen
+                model = model_of(selection)
         warn(selection.notices)
-        Report(selection, of_libraries).write(path)
+        Report(selection, model, of_libraries).write(path)
     return assessment
 
 
 class Report:
-    def __init__(self, selection: Selection, other_warnings: list[str], source: str | None = None) -> None:
+    def __init__(
+        self, selection: Selection, model: Model | None, other_warnings: list[str], source: str | None = None
+    ) -> None:
         """`other_warnings` are those of the file's reader and other libraries. `source` names the table."""
         assert selection.folds is not None
         assert selection.assessment is not None
-        self.selection, self.folds = selection, selection.folds
+        self.selection, self.folds, self.model = selection, selection.folds, model
         self.assessment, self.source = selection.assessment, source
         notices = [*self.assessment.warnings, *other_warnings, *selection.notices]
         self._notices = list(dict.fromkeys(map(one_line, notices)))
@@ -107,12 +116,14 @@ class Report:
     def write(self, path: Path) -> None:
         chapters = {
             "Chosen features": self._features(),
+            "Coefficients": self._coefficients(),
             "Score on unseen rows": self._scores(),
+            "Cost": self._cost(),
             "Score by number of features": self._by_size(),
             "Predictions on unseen rows": self._predictions(),
             "Other models": self._other_models(),
             "Warnings": self._warnings(),
-            "Methods": map(Text, methods(self.selection)),
+            "Methods": map(Text, methods(self.selection, self.model)),
         }
         filled = {name: [Section(None, parts)] for name, each in chapters.items() if (parts := list(each))}
         title = f"Features that predict {', '.join(self.selection.dataset.target_names)}" + (
@@ -134,8 +145,12 @@ class Report:
         against = f", {against} with all features" if np.isfinite(report.all_features_score) else ""
         if report.boosting_score is not None:
             against += f"; boosting on all features gets {report.boosting_score:.3g}"
+        if report.naive_score is not None:
+            against += f"; a naive forecast, {report.naive_forecast}, gets {report.naive_score:.3g}"
         chance = "" if report.p_value is None else f"; against chance, {report.p_value_text}"
         chosen = f"{size} of the {total} features {'was' if size == 1 else 'were'} chosen"
+        if (search := self.selection.choice.search) and search.front.costs:
+            chosen += f", at a cost of {search.cost:g} out of {search.front.costs.total:g}"
         return f"{chosen}, and with such a choice the {score}{against}{chance}."
 
     def _features(self) -> Iterator[Part]:
@@ -147,7 +162,13 @@ class Report:
         counts, names, n_folds = report.masks.sum(axis=0), np.array(report.feature_names), len(report.masks)
         order = np.argsort(-counts[mask], kind="stable")[:_MOST_LISTED]
         frame = pd.DataFrame({"folds": self.selection.votes}, names[mask]).iloc[order]
-        note = "The outer folds each chose again, from their own training rows."
+        note, space = (
+            "The outer folds each chose again, from their own training rows.",
+            self.selection.procedure.space,
+        )
+        frame["folds"] = frame.folds.mask(space.columns(space.kept)[mask][order], "forced")
+        if space.costs:
+            frame["cost"] = np.array(_cost_texts(space))[mask][order]
         try:
             swaps = alternatives(self.selection.procedure, self.selection.choice)
             shown = swaps.stand_in.where(~swaps.is_chosen, swaps.stand_in + " (also chosen)")
@@ -163,6 +184,53 @@ class Report:
         if len(others := names[~mask & (2 * counts > n_folds)]):
             yield Text(f"Not chosen from all rows, but by most folds: {listing(others, 10, str)}.")
 
+    def _coefficients(self) -> Iterator[Part]:
+        if self.model is None or (frame := self.model.coefficients) is None:
+            return
+        shown = pd.DataFrame({"coefficient": _with_intervals(frame[["coefficient", "low", "high"]])})
+        for name in frame.columns.intersection(["odds_ratio", "hazard_ratio"]):
+            shown[name.replace("_", " ")] = _with_intervals(frame[[name, "ratio_low", "ratio_high"]])
+        if frame.reference.notna().any():
+            shown["against"] = frame.reference
+        odds = f" The odds are those of {self.model.classes_[1].item()!r}." if "odds_ratio" in frame else ""
+        yield Sheet(
+            "Coefficients",
+            shown.head(_MOST_LISTED).rename_axis([None] * frame.index.nlevels),
+            f"For one unit of each column, with the others held fixed.{odds} The 95% intervals in brackets "
+            "allow for the selection, and so are wider than a plain regression's. They show associations, "
+            "not causes.",
+            is_prose=True,
+        )
+
+    def _cost(self) -> Iterator[Part]:
+        report, search = self.assessment, self.selection.choice.search
+        if (curve := report.by_cost) is None or search is None:
+            return
+        yield Text(
+            "What a lower budget would lose. Each outer fold kept its best subset within that cost, and "
+            "was scored on its test rows. To deploy a row of the table, select again with --choose "
+            "cost=COST, or with choice={'cost': COST}. If you pick from this curve, its score here is a "
+            "little too high."
+        )
+        costs = self.selection.procedure.space.costs
+        assert costs is not None
+        own = costs.of(report.masks).mean(), report.test_score
+        if len(curve) > 1:
+            yield picture("Score by cost", figures.by_limit, curve, *own, report.scoring, "cost")
+        front = search.pareto_front
+        features = [
+            "all"
+            if cost == costs.total
+            else listing(front.within(cost).selected, 12, str)
+            if cost >= front.costs[0]
+            else ""
+            for cost in curve.index
+        ]
+        frame = pd.DataFrame({report.scoring: _with_intervals(curve), "features": features})
+        yield Sheet(
+            "Score by cost", frame.rename(index="{:.10g}".format).rename_axis("cost, at most"), is_prose=True
+        )
+
     def _scores(self) -> Iterator[Part]:
         report = self.assessment
         yield Text(f"The {report.score_name}, by {report.validation}. Higher is better. {report.verdict}")
@@ -176,6 +244,14 @@ class Report:
         frame = pd.DataFrame.from_dict(rows, "index", columns=["score", "low", "high"])
         if frame.notna().all(axis=None):
             yield picture("The scores and their 95% intervals", figures.scores, frame, report.scoring)
+        if report.fold_times is not None:
+            folds = report.by_fold.rename(
+                columns=lambda name: name.replace("_", " "), index=lambda fold: fold + 1
+            )
+            note = "Each fold is tested on later rows than it was trained on."
+            if report.naive_forecast:
+                note += f" The naive forecast is {report.naive_forecast}. To forecast further, give a gap."
+            yield Sheet("Folds", folds, note, is_prose=True)
 
     def _by_size(self) -> Iterator[Part]:
         report, scorer = self.assessment, self.selection.procedure.scorer
@@ -190,7 +266,9 @@ class Report:
                 "If you pick a size from this curve, its score here is a little too high."
             )
             own = report.masks.sum(axis=1).mean(), report.test_score
-            yield picture("Score by number of features", figures.by_size, curve, *own, report.scoring)
+            yield picture(
+                "Score by number of features", figures.by_limit, curve, *own, report.scoring, "features"
+            )
 
     def _predictions(self) -> Iterator[Part]:
         frame, scorer = self.assessment.predictions, self.selection.procedure.scorer
@@ -211,6 +289,21 @@ class Report:
                 end = f"_{name}" * (len(targets) > 1)
                 columns = frame[f"target{end}"], frame[f"prediction{end}"]
                 yield picture(f"Residuals of {name}", figures.residuals, *columns, name)
+        elif "event" in frame and "prediction" in frame:
+            yield from self._survival(frame)
+
+    def _survival(self, frame: pd.DataFrame) -> Iterator[Part]:
+        yield Text("Survival by third of predicted risk. Each row is predicted by the fold that held it out.")
+        by_fold = frame.prediction.groupby(frame.fold.to_numpy() * (not self.folds.folds.is_pooled))
+        groups = risk_groups(by_fold.rank(pct=True).to_numpy(), 3)
+        yield picture(
+            "Kaplan-Meier curves by risk group", figures.survival, frame.target, frame.event, groups
+        )
+        for time in self.folds.times[:_MOST_TARGETS]:
+            yield Text(
+                f"The predicted risk by time {time:g}, against that observed in groups of similar risk."
+            )
+            yield picture(f"Calibration at {time:g}", figures.calibration, self.assessment.calibration(time))
 
     def _other_models(self) -> Iterator[Part]:
         if self.selection.procedure.scorer.objective.is_ensemble:  # which holds them
@@ -230,3 +323,20 @@ class Report:
         return map(
             Text, self._notices or ["There were none. That does not prove that the table has no leak."]
         )
+
+
+def _with_intervals(frame: pd.DataFrame) -> pd.Series:
+    """From a value and the two ends of its interval."""
+    texts = (
+        f"{value:.3g}" + f" ({low:.3g} to {high:.3g})" * bool(high >= low)
+        for value, low, high in frame.to_numpy()
+    )
+    return pd.Series(texts, frame.index)
+
+
+def _cost_texts(space: Space) -> list[str]:
+    """Of each column."""
+    assert space.costs is not None
+    costs, sizes = space.costs.per_unit(space.units), np.bincount(space.units)
+    is_shared = (costs.members[costs.members.sum(axis=1) > 1].any(axis=0)) | (sizes > 1)
+    return [f"{costs.alone[unit]:g}" + ", shared" * bool(is_shared[unit]) for unit in space.units]

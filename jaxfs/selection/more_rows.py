@@ -16,6 +16,7 @@ from sklearn.base import clone
 
 from jaxfs.algorithms.problem import Problem, ScoreLog
 from jaxfs.core.algorithm import AnyArray
+from jaxfs.core.costs import Costs
 from jaxfs.core.evaluator import Mask
 from jaxfs.core.fitness import Fitness
 from jaxfs.core.space import Space
@@ -78,10 +79,8 @@ def _on_sample(
         .set_params(cv=sample.cv)
         .evaluator_on(dataset.sample(sample.n_rows, problem.seed), problem.seed)
     )
-    fitness = Fitness.of(
-        evaluator, np.ones(len(needed)) if problem.space.costs is None else problem.space.costs
-    )
-    fitness = fitness._replace(column_share=np.asarray(fitness.column_share)[needed])
+    shares = (problem.space.costs or Costs.unshared(np.ones(len(needed)))).as_shares()
+    fitness = Fitness(np.float32(evaluator.size_weight), shares.take(needed))
     return replace(
         problem,
         evaluator=on_devices(evaluator, outcome.job.mesh),

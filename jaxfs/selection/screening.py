@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from jaxfs.core.costs import Costs
 from jaxfs.core.evaluator import Mask
 from jaxfs.core.space import Space
 from jaxfs.data.dataset import Dataset
@@ -24,7 +25,7 @@ class Screen(NamedTuple):
     survives: Mask
     relevance: Float[np.ndarray, " d"]
     names: tuple[str, ...]
-    costs: Float[np.ndarray, " d"] | None
+    costs: Costs | None
     n_screened_out: int = 0  # apart from IDs
 
     @classmethod
@@ -42,7 +43,7 @@ class Screen(NamedTuple):
         merit = space.per_unit(np.where(table.is_sparse, relevance, np.inf).astype(np.float32))
         is_certain = space.kept | np.isinf(merit)
         if space.cost_limit is not None:
-            merit = np.where(space.cost_limit.cost > space.cost_limit.most, -1, merit)
+            merit = np.where(space.cost_limit.costs.alone > space.cost_limit.most, -1, merit)
             is_certain |= space.cheapest_to_add(space.kept[None])[0]
         order = np.argsort(np.where(is_certain, np.inf, -merit), kind="stable")[: np.sum(~is_certain)]
         n_fitting = np.searchsorted(np.bincount(space.units)[order].cumsum(), n_survivors(len(rows)))

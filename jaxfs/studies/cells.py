@@ -19,13 +19,13 @@ import jaxfs
 from jaxfs._utils import threads
 from jaxfs._utils.text import warn
 from jaxfs.core.algorithm import Algorithm
+from jaxfs.core.costs import Costs
 from jaxfs.core.evaluator import Evaluator, Mask
 from jaxfs.core.programs import MAX_PROGRAMS
 from jaxfs.data.aliases import Estimator
 from jaxfs.data.folds import Fold
 from jaxfs.data.scaling import Scaling
 from jaxfs.driver.job import SearchOptions, make_job
-from jaxfs.driver.limits import Costs
 from jaxfs.driver.loops import compile_job
 from jaxfs.driver.search import search
 from jaxfs.objectives.base import split_notices
@@ -134,7 +134,7 @@ class Worker:
 
     def _of_subset(self, mask: Mask, costs: Costs | None) -> Row:
         subset = {"selected": np.flatnonzero(mask).tolist(), "n_selected": mask.sum()}
-        subset |= {} if costs is None else {"cost": costs[mask].sum()}
+        subset |= {} if costs is None else {"cost": costs.of(mask)}
         return subset | {"feature_ratio": mask.mean(), "test_fisher_score": self._scorer.fisher_score(mask)}
 
 

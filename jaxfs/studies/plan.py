@@ -13,11 +13,11 @@ from jaxfs._utils.text import file_name, warn
 from jaxfs.algorithms import is_registered
 from jaxfs.core.algorithm import Method
 from jaxfs.core.checks import check_count
+from jaxfs.core.costs import Costs
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.core.function import as_evaluator
 from jaxfs.data.folds import Fold, stratified_sample
 from jaxfs.driver.job import SearchOptions, space_of
-from jaxfs.driver.limits import Costs
 from jaxfs.driver.runs import check_batch
 from jaxfs.objectives.registry import as_objective
 from jaxfs.selection.selector import FeatureSelector
@@ -72,8 +72,8 @@ def cells_of(study: Study, table: StudyTable, defaults: Document) -> list[Cell]:
     limits = space_of(SearchOptions(**options, **table.costs), table.dataset.names)
     if limits.count(1 + (budget := options["n_runs"] * options["max_evaluations"])) <= budget:
         methods = methods + optima(methods)
-    costs = limits.costs
-    of_costs = {} if costs is None else {"costs": digest(costs, describe(limits.cost_limit))}
+    costs, (amounts, limit) = limits.costs, limits.cost_arrays
+    of_costs = {} if costs is None else {"costs": digest(amounts, describe(limit))}
     inputs = [_inputs(study, table, method) | of_costs for method in methods]
     return [
         Cell(study, table, split, fold, method, each | {"rows of the split": digest(*fold)}, costs, defaults)

@@ -150,6 +150,22 @@ def test_a_series_is_split_by_its_dates_or_else_in_blocks_that_keep_the_classes(
         assert (test < 60).sum() == 20
 
 
+def test_the_blocks_of_drifting_classes_keep_their_distance_from_the_training_rows():
+    walks = np.random.default_rng(0).normal(size=(N_ROWS, 7)).cumsum(axis=0)
+    y = ROW // 20 % 2
+    for train, test in guarded(walks, y).folds(3, 0).pairs:
+        assert abs(train[:, None] - test).min() > 5
+        assert set(y[train]) == {0, 1}
+
+
+def test_under_time_a_trend_stays_and_what_never_recurs_does_not():
+    days = pd.date_range("2024-01-01", periods=N_ROWS)
+    calendar = {"month": days.month, "name": days.month_name(), "weekday": days.day_of_week, "trend": ROW}
+    table = pd.DataFrame(calendar | {"year": 2000 + ROW // 12, "price": X[:12, 0].repeat(10)})
+    assert table.columns[~guarded(table, X[:, 1], time=days).candidates].tolist() == ["month", "name"]
+    assert guarded(table, X[:, 1], time=days, keep=["month", "name"]).candidates.all()
+
+
 def test_time_in_any_order_gives_the_splits_of_the_sorted_rows():
     X, y = quantity()
     mixed = RNG.permutation(N_ROWS)

@@ -77,6 +77,22 @@ def test_repair_counting_and_prefixes_agree_with_whole_numbers(tenths, most, few
         assert allowed[masks @ 2 ** np.arange(N_FEATURES) - 1].all()
 
 
+@pytest.mark.parametrize("name", ["exhaustive", "memetic", "auto", "forward"])
+def test_a_shared_cost_is_paid_once(evaluator, errors, name, tmp_path):
+    costs = {("x0", "x1", "x5"): 30, ("x2", "x3"): 25, "x1": 2} | dict.fromkeys(NAMES[4:], 6)
+    spent = 30 * EVERY[:, [0, 1, 5]].any(axis=1) + 25 * EVERY[:, 2:4].any(axis=1) + 2 * EVERY[:, 1]
+    spent += 6 * EVERY[:, 4:].sum(axis=1)
+    space = space_of(SearchOptions(feature_costs=costs, max_cost=50), NAMES)
+    repaired = np.asarray(repair(space, EVERY)) @ 2 ** np.arange(N_FEATURES) - 1
+    assert (space.count(10**6), spent[repaired].max()) == (np.sum(spent <= 50), 50)
+    search(evaluator, name, feature_costs=costs, max_cost=50, random_state=0).save(tmp_path / "result.json")
+    result, fitness = Result.load(tmp_path / "result.json"), 0.9 * errors + 0.1 * spent / spent.max()
+    own = result.mask @ 2 ** np.arange(N_FEATURES) - 1
+    assert (result.cost, result.fitness) == (spent[own], pytest.approx(fitness[own]))
+    assert result.cost <= 50
+    assert name != "exhaustive" or own == np.where(spent <= 50, fitness, np.inf).argmin()
+
+
 @pytest.mark.parametrize(("name", "max_cost"), [("exhaustive", None), ("exhaustive", 45), ("memetic", 45)])
 def test_the_share_of_the_cost_replaces_the_feature_ratio(evaluator, errors, name, max_cost):
     result = search(evaluator, name, feature_costs=COSTS, max_cost=max_cost, random_state=0)
@@ -251,6 +267,8 @@ def test_a_file_of_costs(text, tmp_path):
         ("a,1\na,2", "'a' more than once"),
         ("a,1\nb,free\nc,", "'b', 'c' is not a number"),
         ("a,1,2", "two columns"),
+        ("name,cost,currency\na,1,EUR\nb,1,EUR", "needs one of the headings"),
+        ("name,cost,sensor\na,1,s\nb,2,s", "'s' share a cost"),
         ("feature,cost\n", "no rows"),
         ("a,1\n,2", "no feature's name"),
         ("a,1\nb,$2\nc,3", r"costs.csv: .*\$2"),

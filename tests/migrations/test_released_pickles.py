@@ -35,7 +35,12 @@ def test_every_public_estimator_is_there_and_gives_what_it_gave(sample):
         getattr(package, name) for package in (jaxfs, jaxfs.trees, jaxfs.filters) for name in package.__all__
     ]
     estimators = {each for each in public if isinstance(each, type) and issubclass(each, BaseEstimator)}
-    assert estimators - kinds == {jaxfs.Kernel, jaxfs.Linear, jaxfs.FDRSelector}  # which came later
+    assert estimators - kinds == {
+        jaxfs.Kernel,
+        jaxfs.Linear,
+        jaxfs.FDRSelector,
+        jaxfs.Model,
+    }  # which came later
     for name, expected in sample["outputs"].items():
         estimator = sample["stored"][name]
         output = estimator.predict(X) if hasattr(estimator, "predict") else estimator.transform(X[:3])

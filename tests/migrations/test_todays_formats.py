@@ -91,7 +91,7 @@ def test_format_2_opens(tmp_path):
     assert repr(stored["assessment"]) == outputs["assessment"]
     frame = pd.DataFrame(X).add_prefix("x").assign(x1=np.where(X[:, 1] > 0, "a", None))
     for name in "default", "knn", "linear", "boosting":
-        np.testing.assert_allclose(Model.load(folder / name).predict(frame[:10]), outputs[name])
+        np.testing.assert_allclose(Model.load(folder / name).predict(frame[:10]).to_numpy(), outputs[name])
     resumed = FeatureSelector(checkpoint=folder / "checkpoint.sqlite").fit(X, Y)
     assert resumed.support_.tolist() == stored["selector"].support_.tolist()
     assert jaxfs.studies.load(folder / "study").runs.test_score.tolist() == outputs["study"]

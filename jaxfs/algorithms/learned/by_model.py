@@ -27,6 +27,7 @@ from jaxfs.algorithms.learned.feature_weights import prepare_training, train
 from jaxfs.algorithms.learned.refinement import N_GENERATIONS, Params, initial_subset, refinement
 from jaxfs.algorithms.learned.size_choice import choose
 from jaxfs.algorithms.problem import Prepared, Problem, Start
+from jaxfs.core.costs import Costs
 from jaxfs.core.fitness import Fitness
 from jaxfs.data.aliases import Rows
 from jaxfs.data.evaluators import Merits, Orders, PathEvaluator, Paths, Priors, RankingEvaluator, Sizes
@@ -39,7 +40,7 @@ Errors = Float[np.ndarray, "parts sizes"]
 _KNN, _AS_RANKED = "k-NN", "as ranked"
 _N_SIZES, _SLOW_SIZE_RATIO, _N_KNN_SIZES = 31, 1.3, 2
 _N_RANKED_SIZES, _EVERY_SIZE_UP_TO = 11, 16
-_N_SLOW_FIRST, _N_SLOW_GENERATIONS, _N_DEAREST = 3, 3, 5
+_N_SLOW_FIRST, _N_SLOW_GENERATIONS, _N_DEAREST, _N_BUDGETS = 3, 3, 5, 6
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,11 @@ class _SetUp(Generic[Kind]):
     ) -> Start:
         """The first mask is the initial subset. `merit` is for its size, `whole_merit` for the largest."""
         if self.problem.space.costs is not None:
-            masks = np.vstack([masks[0], *self.without_dearest(whole_merit, masks[0]), *masks[1:]])
+            cheaper = [
+                *self.within_budgets(whole_merit, masks[0]),
+                *self.without_dearest(whole_merit, masks[0]),
+            ]
+            masks = np.vstack([masks[0], *cheaper, *masks[1:]])
         place = np.argsort(np.lexsort((-merit, ~masks[0])))
         first = padded(masks[: self.problem.population_size], *self.params.first.shape)
         return Start(
@@ -64,15 +69,27 @@ class _SetUp(Generic[Kind]):
             padded(-place.astype(np.float32), first.shape[1]),
         )
 
-    def without_dearest(
-        self, merit: Float[np.ndarray, " u"], initial: Bool[np.ndarray, " u"]
-    ) -> Iterator[np.ndarray]:
+    @cached_property
+    def unit_costs(self) -> Costs:
+        assert self.problem.space.costs is not None
+        return self.problem.space.costs.per_unit(self.problem.space.units)
+
+    def within_budgets(self, merit: Merit, initial: Bool[np.ndarray, " u"]) -> Iterator[np.ndarray]:
+        """The best-ranked units that lower budgets can pay for, which fill the cheap end of the front."""
+        costs, space = self.unit_costs, self.problem.space
+        least, most = costs.alone[costs.alone > 0].min(), costs.of(initial)
+        for budget in np.append(0, np.geomspace(least, max(least, most), _N_BUDGETS, endpoint=False)):
+            if (cheaper := space.within(costs.of(space.kept) + budget)).is_feasible:
+                yield from filter(space.allows, cheaper.prefixes(merit, [initial.sum()]))
+
+    def without_dearest(self, merit: Merit, initial: Bool[np.ndarray, " u"]) -> Iterator[np.ndarray]:
         """The path without each of the dearest units of the subset, which may make room for two others."""
-        units = np.flatnonzero(initial)
-        shares = np.asarray(self.fitness.unit_share)[units]
-        for unit in units[np.argsort(-shares, kind="stable")][:_N_DEAREST]:
-            demoted = np.where(np.arange(len(merit)) == unit, -np.inf, merit)
-            yield from self.problem.space.prefixes(demoted, len(units) + np.arange(2))
+        units, members = np.flatnonzero(initial), self.unit_costs.members
+        for unit in units[np.argsort(-self.unit_costs.alone[units], kind="stable")][:_N_DEAREST]:
+            is_demoted = (np.arange(len(merit)) == unit) | members[members[:, unit]].any(axis=0)
+            yield from self.problem.space.prefixes(
+                np.where(is_demoted, -np.inf, merit), len(units) + np.arange(2)
+            )
 
 
 class _FromRanking(_SetUp[RankingEvaluator]):

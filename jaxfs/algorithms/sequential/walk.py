@@ -84,8 +84,14 @@ class Walk:
         """The units that leave enough of a cost limit to reach the smallest allowed size."""
         if (limit := self.space.cost_limit) is None:
             return np.ones_like(self.mask)
-        needed = limit.cost[self.space.cheapest_to_add(self.mask[None])[0]]
-        return limit.cost <= limit.left(self.mask) - needed.sum() + needed.max(initial=0)
+        needed, to_add = (
+            self.space.cheapest_to_add(self.mask[None])[0],
+            limit.costs.to_add(self.mask[None])[0],
+        )
+        others = self.mask | needed  # all but the dearest of which must still be paid for
+        others[np.argmax(np.where(needed, to_add, -1))] &= not needed.any()
+        fits = limit.costs.to_add(others[None])[0] <= limit.left(others)
+        return np.where(needed, limit.left(self.mask | needed) >= 0, fits)
 
     def _spend(self, count: int) -> None:
         self.left -= count

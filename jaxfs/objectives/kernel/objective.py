@@ -122,6 +122,16 @@ class Kernel(BatchedObjective):
         boosting = model[-1].boosting_alone if isinstance(model, Pipeline) and self.is_ensemble else None
         return None if boosting is None else make_pipeline(model[0], boosting)
 
+    def fitting_text(self, model: BaseEstimator) -> str:
+        if not self.is_ensemble:
+            return super().fitting_text(model)
+        return (
+            "The ensemble is a weighted average of a kernel ridge, boosted trees and a linear model, here "
+            "with the weights {:.2f}, {:.2f} and {:.2f}. A quarter of its training rows gave the weights, "
+            "and calibrated any probabilities. The trees took missing values as they were. For the other "
+            "two, a missing number was replaced by the median of the training rows."
+        ).format(*model[-1].shares_)
+
     def too_large(self, dataset: Dataset) -> str | None:
         return (
             "the table is too large to be made dense"

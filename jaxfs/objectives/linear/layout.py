@@ -62,10 +62,6 @@ class Layout(FoldLayout):
         spare = len(self.table.names)
         return padded(np.append(spare, self.feature).astype(np.int32), n_columns, fill=spare)
 
-    def in_order(self, rows: Rows) -> Rows:
-        target = self.table.target
-        return rows if target.events is None else rows[np.argsort(-target.values[rows], kind="stable")]
-
     def loss(self, ordered: Rows) -> Loss:
         """Of these rows alone, in float64."""
         return loss_of(self.table.target.take(ordered), self.weights[ordered])
@@ -97,7 +93,7 @@ class Layout(FoldLayout):
         order = self.in_order(np.arange(len(self.table.values)))
         shape = padded_width(len(self.values)), self.padded_rows(len(order))
         loss = loss_of(self.table.target.take(order), np.zeros(shape[1], np.float32))
-        folds = [self._fold_data(train, test, order, *shape) for train, test in self.folds.explicit]
+        folds = [self._fold_data(train, test, order, *shape) for train, test in self.pairs]
         stacked = jax.tree.map(lambda *each: np.stack(each, dtype=np.float32), *folds)
         return Design(padded(self.values[:, order], *shape), self.feature_of_columns(shape[0]), loss, stacked)
 

@@ -20,6 +20,7 @@ from jaxfs.objectives.linear.losses import loss_of
 from jaxfs.objectives.linear.newton import minimise
 from jaxfs.objectives.linear.predictions import penalties
 from jaxfs.objectives.linear.tuning import tuned_penalty
+from jaxfs.objectives.survival import Risks, Times, baseline_hazard, step_function
 
 _MOST_FOR_NEWTON = 32  # columns, up to which scikit-learn's set-up takes longer than the fit
 _LABELS = {CLASSIFICATION: "LogisticRegression", REGRESSION: "Ridge", SURVIVAL: "CoxRegression"}
@@ -66,6 +67,7 @@ class LinearModel(ArrayModel):
             self.coef_, self.intercept_ = found[:, 1:], found[:, 0]
             if self.task == SURVIVAL:
                 self.coef_, self.intercept_ = found[0, 1:], 0.0  # type: ignore[assignment]
+                self.baseline_ = baseline_hazard(y[:, 1], y[:, 0] > 0, weight, x @ self.coef_)
             return
         if self.task == CLASSIFICATION:
             # The penalty's option differs between versions of scikit-learn, but lighter rows do the same.
@@ -92,6 +94,17 @@ class LinearModel(ArrayModel):
     @available_if(lambda self: self.task == CLASSIFICATION)
     def predict_log_proba(self, X: Matrix) -> Outputs:
         return special.log_softmax(self.outputs(self._matrix(X)), axis=1)
+
+    @available_if(lambda self: self.task == SURVIVAL)
+    def risks(self, X: Matrix, times: Times) -> Risks:
+        """The chance of the event by each time."""
+        if "baseline_" not in vars(self):
+            raise ValueError("This model was stored without its baseline hazard. Fit it again to get risks.")
+        steps, baseline = self.baseline_
+        log_hazard = step_function(steps, baseline, -np.inf, times) + np.asarray(
+            self.outputs(self._matrix(X))
+        )
+        return -np.expm1(-np.exp(log_hazard.clip(max=50)))
 
     def _target(self, y: Float[np.ndarray, "n k"]) -> Target:
         if self.task == CLASSIFICATION:

@@ -6,8 +6,11 @@ from numbers import Real
 
 import jax
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
 
 from jaxfs.core.checks import check_name, check_number, listing
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import CV, Label
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.folds import Fold, Folds
@@ -17,12 +20,13 @@ from jaxfs.data.table import Table
 from jaxfs.data.target import Target
 from jaxfs.objectives.base import Sample
 from jaxfs.objectives.batched_objective import BatchedObjective
+from jaxfs.objectives.linear.coefficients import coefficients
 from jaxfs.objectives.linear.evaluator import LinearEvaluator
 from jaxfs.objectives.linear.layout import Layout
 from jaxfs.objectives.linear.learner import LinearModel
 from jaxfs.objectives.linear.summed_layout import SQUARED_METRICS, SummedLayout
 from jaxfs.objectives.linear.sums import LONG
-from jaxfs.objectives.scoring import scoring_name
+from jaxfs.objectives.scoring import INTEGRATED_BRIER, scoring_name
 
 _MOST_CATEGORIES = 1000
 _GROWTH = 4  # from one sample of a long table to the next
@@ -47,7 +51,8 @@ class Linear(BatchedObjective):
     cv : int, float, "loo", splitter or iterable of (train, test), default=5
         A whole number is that many stratified folds, and a fraction is the share of rows held out.
     scoring : str, optional
-        By default "accuracy", "r2" in regression, and Harrell's "concordance" in survival.
+        By default "accuracy", "r2" in regression, and Harrell's "concordance" in survival. That also has
+        "uno_concordance" and "integrated_brier".
     impute_outliers : bool, default=True
         Take a number as missing, in training rows and new ones alike, if it lies more than three times the
         range of the column's other values beyond them.
@@ -97,6 +102,17 @@ class Linear(BatchedObjective):
     def learner(self, task: str) -> LinearModel:
         return LinearModel(task, self._checked_penalty())
 
+    def coefficients(self, model: BaseEstimator, dataset: Dataset, is_kept: Mask) -> pd.DataFrame | None:
+        return None if self.takes_table_as_given else coefficients(model[0], model[1], dataset, is_kept)
+
+    def fitting_text(self, model: BaseEstimator) -> str:
+        if self.takes_table_as_given:
+            return ""
+        tuned = ", which was tuned by five-fold cross-validation of its loss" * (self.penalty == "auto")
+        wild = " A number far beyond all others of its column counted as missing." * self.impute_outliers
+        penalty = f"The model had a ridge penalty of {model[-1].penalty_:g} on standardised columns{tuned}."
+        return f"{super().fitting_text(model)}{wild} {penalty}"
+
     def folds(self, dataset: Dataset, seed: int) -> Folds:
         return dataset.folds(self._cv, seed)
 
@@ -104,6 +120,8 @@ class Linear(BatchedObjective):
         _check_training_rows(dataset.target, folds.explicit)
         layout = self.validation(Layout, dataset, folds)
         _check_categories(layout.table)
+        if layout.scoring == INTEGRATED_BRIER and folds.is_pooled:
+            raise ValueError("The integrated Brier score needs folds or a hold-out, not leave-one-out.")
         if layout.scoring in SQUARED_METRICS and not folds.is_pooled and layout.sums.is_worthwhile:
             layout = SummedLayout.of(layout)
         design, tests = jax.device_put((layout.design(), layout.tests()))

@@ -20,6 +20,7 @@ from jaxfs.objectives.linear.paths import MOST_FITTED, PATHS, TrainingRows
 from jaxfs.objectives.linear.predictions import Standardiser
 from jaxfs.objectives.linear.sums import LONG
 from jaxfs.objectives.predicting import Part
+from jaxfs.objectives.scoring import INTEGRATED_BRIER
 
 _MOST_CELLS = 2**18  # of the table. Beyond, the arithmetic outweighs what a batch saves.
 
@@ -41,7 +42,8 @@ class ReorderedRows:
             np.sort(np.bincount(space.units[layout.feature]))[-sizes[-1] :],
         )
         is_small = n_rows <= LONG and n_rows * len(layout.feature) <= _MOST_CELLS
-        return is_small and widest.sum() <= MOST_FITTED and not layout.folds.is_pooled
+        has_plain_folds = not layout.folds.is_pooled and layout.scoring != INTEGRATED_BRIER
+        return is_small and widest.sum() <= MOST_FITTED and has_plain_folds
 
     def paths(self, kind: str, rows: Rows, which: Int[np.ndarray, " some"]) -> Float[Merits, " some"]:
         training = self._training(rows)[0]
