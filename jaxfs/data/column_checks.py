@@ -129,15 +129,15 @@ class ColumnChecks:
         return None
 
     def unseen_later(self, time: Rows) -> list[int]:
-        """Categories and calendar counts whose values in the last fifth of time are mostly new.
+        """Categories and calendar counts whose latest values are mostly absent from the early rows.
 
         Any other number that rises is a trend.
         """
-        is_late, found = time > 0.8 * time.max(), []
+        is_early, is_late, found = time < 0.6 * time.max(), time > 0.8 * time.max(), []
         is_counter = self._is_whole & (self._n_values <= _DAYS) & ~self.dataset.cells.dates[self._features]
         for j in self._features[(is_counter | self.dataset.nominal[self._features]) & is_late.any()].tolist():
             column = pd.Series(self.column(j))
-            if column[is_late].isin(column[~is_late]).mean() >= 0.5:
+            if column.nunique() < 3 or column[is_late].isin(column[is_early]).mean() >= 0.5:
                 continue
             steps, most = column.diff().loc[lambda step: step.abs() > 0], _WEEKS
             most = _DAYS if _DAY_OF_YEAR.search(self.dataset.names[j]) else most

@@ -53,7 +53,8 @@ def resolve_space(
 def _unaffordable(space: Space) -> ValueError:
     assert space.costs is not None
     kept = space.kept
-    least = space.costs.of(space.columns(kept | space.cheapest_to_add(kept[None])[0]))
+    loose = space.within(space.costs.total * (1 - 1e-9))  # which tells the dearer units apart
+    least = space.costs.of(space.columns(kept | loose.cheapest_to_add(kept[None])[0]))
     binds = {"keep": kept.any(), "min_features": space.fewest > max(1, kept.sum())}
     under = f" under {' and '.join(filter(binds.__getitem__, binds))}" if any(binds.values()) else ""
     rounded = "more once the costs are rounded up. Give them with fewer digits"

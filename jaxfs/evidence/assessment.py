@@ -62,8 +62,8 @@ class Assessment(Stored):
         The `test_score` with each shuffled target.
     pos_label : label or None
         The positive class, if the score is about one.
-    naive_scores : float array or None
-        Under `time`, those of the best naive forecast, which `naive_forecast` describes.
+    naive_scores, naive_forecast : float array and str, or None
+        Under `time`, the scores of the best naive forecast, and what it copies.
     size_curve, cost_curve, fold_times, n_trials, jackknife, is_searchs_model, tail_loss, overlap
         What `by_size`, `by_cost`, `by_fold`, the intervals and the summary are computed from.
 

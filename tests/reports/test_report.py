@@ -37,7 +37,7 @@ def test_select_writes_a_report_and_the_model_that_predict_uses(tmp_path, capsys
     low, high = summary["test_score_interval"]
     assert low < summary["test_score"] < high
     assert summary["p_value"] == 0.25
-    assert text.index("2 of the 12 features were chosen") < text.index("<script> 2 of 2 k b 2 of 2 none")
+    assert text.index("2 of the 12 features were chosen") < text.index("<script> forced k b 2 of 2 none")
     for expected in (
         f"{low:.2f} to {high:.2f}",
         "p = 0.25, the least that 3",
@@ -76,7 +76,7 @@ def test_the_methods_say_what_the_safeguards_did(tmp_path):
         jaxfs.write_report(tmp_path / "r.html", SelectKBest(k=2), frame, labels, cv=2)
     warnings, methods = read(tmp_path / "r.html")[1].rsplit("Methods", 1)
     assert "'id' is taken as an ID" in warnings
-    for expected in "positive class was 'ill'", "rows or subjects: 'id'", "any of the 40 groups of copies":
+    for expected in "positive class was 'ill'", "recur in new rows: 'id'", "any of the 40 groups of copies":
         assert expected in methods
     jaxfs.write_report(tmp_path / "r.html", SelectKBest(k=2), X, y, cv=2, time=first)
     assert "tested on rows later than" in read(tmp_path / "r.html")[1]
