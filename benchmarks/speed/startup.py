@@ -1,4 +1,4 @@
-"""What starting costs with the k-NN: the command in units of its imports, first fits, and new shapes."""
+"""What starting costs: the command in units of its imports, and the k-NN's first fits and new shapes."""
 
 import statistics
 from argparse import ArgumentParser, Namespace
@@ -16,9 +16,11 @@ from sklearn.preprocessing import minmax_scale
 import jaxfs
 from benchmarks import common, timing
 
-SELECT = ["-m", "jaxfs", "select", "breast_cancer", "--objective", "knn"]
+SELECT = ["-m", "jaxfs", "select", "breast_cancer"]
 COMMANDS = {  # in this order, so that the second select finds the first one's programs
     "unit": ["-c", "import jax, pandas, sklearn.feature_selection"],
+    "select with knn, empty caches": [*SELECT, "--objective", "knn"],
+    "select with knn, again": [*SELECT, "--objective", "knn"],
     "select, empty caches": SELECT,
     "select, again": SELECT,
     "--help": ["-m", "jaxfs", "--help"],
@@ -34,8 +36,10 @@ def selector() -> jaxfs.FeatureSelector:
 
 def one_round() -> list[float]:
     """Seconds for each command."""
-    with TemporaryDirectory() as home:
-        return [timing.python(*each, home=home)[1] for each in COMMANDS.values()]
+    with TemporaryDirectory() as of_knn, TemporaryDirectory() as other:
+        return [
+            timing.python(*each, home=of_knn if "knn" in each else other)[1] for each in COMMANDS.values()
+        ]
 
 
 def command(n_rounds: int) -> Rows:

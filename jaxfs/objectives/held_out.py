@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.fitness import weigh
-from jaxfs.core.programs import jit
+from jaxfs.core.programs import jit, quick_to_compile
 from jaxfs.data.target import CLASSIFICATION, REGRESSION
 from jaxfs.objectives.metrics import (
     Survivors,
@@ -126,7 +126,7 @@ class Tests(NamedTuple):
     alpha: Float[AnyArray, ""]
 
 
-@jit
+@partial(jit, compiler_options=lambda *_: quick_to_compile())
 def score_predictions(
     tests: Tests, predictions: Predictions, feature_ratio: Float[Array, " p"]
 ) -> Float[Array, "p 4"]:

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs._utils.devices import replicate
 from jaxfs.core.algorithm import AnyArray
+from jaxfs.core.evaluator import is_traced
 from jaxfs.data.aliases import Rows
 from jaxfs.data.folds import Fold
 from jaxfs.data.target import CLASSIFICATION
@@ -119,9 +120,9 @@ class PredictingEvaluator(BatchedEvaluator[Part, Layout]):
         """Plain accuracy gets the Brier score of the same models as its surrogate."""
         if not isinstance(self.tests.truth, Classes):
             return self
-        metrics = jnp.where(
-            (self.tests.metrics == _ACCURACY) & np.array([False, True]), _BRIER, self.tests.metrics
-        )
+        xp = jnp if is_traced(self.tests) else np  # since an eager operation of JAX's would be compiled
+        metrics = xp.asarray(self.tests.metrics)
+        metrics = xp.where((metrics == _ACCURACY) & np.array([False, True]), np.int32(_BRIER), metrics)
         return replace(self, tests=self.tests._replace(metrics=metrics))
 
     def parts(self, seed: int) -> list[tuple[Rows, Part]]:

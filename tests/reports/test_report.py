@@ -37,7 +37,7 @@ def test_select_writes_a_report_and_the_model_that_predict_uses(tmp_path, capsys
     low, high = summary["test_score_interval"]
     assert low < summary["test_score"] < high
     assert summary["p_value"] == 0.25
-    assert text.index("2 of the 12 features were chosen") < text.index("<script> forced k b 2 of 2 none")
+    assert text.index("2 of the 12 features were chosen") < text.index("<script> forced k b forced none")
     for expected in (
         f"{low:.2f} to {high:.2f}",
         "p = 0.25, the least that 3",

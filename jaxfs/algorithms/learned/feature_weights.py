@@ -14,6 +14,7 @@ its weight without leaning on its copies.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, NamedTuple
 
 import jax
@@ -25,7 +26,7 @@ from scipy.stats import rankdata
 
 from jaxfs._utils.sizes import padded, padded_size, padded_width
 from jaxfs.core.algorithm import NonNegative
-from jaxfs.core.programs import jit
+from jaxfs.core.programs import jit, quick_to_compile
 from jaxfs.core.space import Space
 from jaxfs.data.evaluators import TableEvaluator
 from jaxfs.data.folds import RARE_CLASS_ROWS, Rows
@@ -132,7 +133,7 @@ def prepare_training(
     return training, [draw(*each) for each in enumerate(row_sets)]
 
 
-@jit
+@partial(jit, compiler_options=lambda *_: quick_to_compile())
 def train(training: Training, draws: Draws) -> Float[Array, " u"]:
     """Each unit's merit: a running mean of w², which smooths the noise of the last steps."""
     import optax  # only now, as other searches need not wait for it

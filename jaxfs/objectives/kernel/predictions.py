@@ -13,7 +13,7 @@ from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.core.algorithm import AnyArray
-from jaxfs.core.programs import jit
+from jaxfs.core.programs import jit, quick_to_compile
 from jaxfs.objectives.held_out import Predictions
 from jaxfs.objectives.kernel.learner import JITTER, log_probabilities
 
@@ -36,7 +36,7 @@ class FoldData(NamedTuple):
     penalty: Float[AnyArray, ""]
 
 
-@jit
+@partial(jit, compiler_options=lambda *_: quick_to_compile())
 def predict(
     folds: FoldData, is_tested: Bool[Array, " f"], masks: Bool[Array, "p d"], *, classes: bool, n_mapped: int
 ) -> Predictions:
