@@ -16,6 +16,7 @@ _NAMES = {
     "driver.search": ["search"],
     "driver.sweep": ["sweep"],
     "io.read_table": ["read_table"],
+    "objectives.bayes": ["NaiveBayes"],
     "objectives.filters": ["CFS", "Consistency"],
     "objectives.kernel": ["Kernel"],
     "objectives.knn": ["KNN"],

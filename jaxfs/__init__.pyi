@@ -16,6 +16,7 @@ from jaxfs.evidence.assess import assess as assess
 from jaxfs.evidence.assessment import Assessment as Assessment
 from jaxfs.evidence.fdr.selector import FDRSelector as FDRSelector
 from jaxfs.io.read_table import read_table as read_table
+from jaxfs.objectives.bayes import NaiveBayes as NaiveBayes
 from jaxfs.objectives.filters import CFS as CFS
 from jaxfs.objectives.filters import Consistency as Consistency
 from jaxfs.objectives.kernel import Kernel as Kernel

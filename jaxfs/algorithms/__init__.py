@@ -11,8 +11,10 @@ from jaxfs.algorithms.evolutionary.de import de
 from jaxfs.algorithms.evolutionary.ga import ga
 from jaxfs.algorithms.evolutionary.lshade import lshade
 from jaxfs.algorithms.evolutionary.memetic import memetic
+from jaxfs.algorithms.evolutionary.moead import moead
 from jaxfs.algorithms.evolutionary.nsga2 import nsga2
 from jaxfs.algorithms.evolutionary.sfe import sfe
+from jaxfs.algorithms.evolutionary.sparse_ea import sparse_ea
 from jaxfs.algorithms.evolutionary.tlbo import tlbo
 from jaxfs.algorithms.learned.auto import auto
 from jaxfs.algorithms.learned.gates import gates
@@ -23,18 +25,26 @@ from jaxfs.algorithms.swarm.adaptive_capuchin import becsa, bpcsa, bscsa
 from jaxfs.algorithms.swarm.ant_system import ant_system
 from jaxfs.algorithms.swarm.bat import bat
 from jaxfs.algorithms.swarm.bat_pso import hbbepso, hbepsob
+from jaxfs.algorithms.swarm.bee_colony import abc
 from jaxfs.algorithms.swarm.binary_pso import bpso, epso
 from jaxfs.algorithms.swarm.capuchin import bcsa
 from jaxfs.algorithms.swarm.competitive import cso
 from jaxfs.algorithms.swarm.continuous_ants import aco_r
 from jaxfs.algorithms.swarm.cuckoo import cuckoo
 from jaxfs.algorithms.swarm.dragonfly import dragonfly
+from jaxfs.algorithms.swarm.equilibrium import eo
+from jaxfs.algorithms.swarm.firefly import firefly
 from jaxfs.algorithms.swarm.forty_thieves import aft
+from jaxfs.algorithms.swarm.gravitation import gsa
 from jaxfs.algorithms.swarm.grey_wolf import gwo
+from jaxfs.algorithms.swarm.harris_hawks import hho
 from jaxfs.algorithms.swarm.honey_badger import hba
 from jaxfs.algorithms.swarm.moth_flame import mfo
 from jaxfs.algorithms.swarm.pso import pso
+from jaxfs.algorithms.swarm.salp import ssa
 from jaxfs.algorithms.swarm.selfish_herd import sho
+from jaxfs.algorithms.swarm.sine_cosine import sca
+from jaxfs.algorithms.swarm.whale import woa
 from jaxfs.core.algorithm import Algorithm, Method, NoParams, Phase, Progress, Proposal, Scored
 from jaxfs.core.checks import check_name
 from jaxfs.core.transfer import Transfer
@@ -44,7 +54,8 @@ _FAMILIES: list[tuple[Method, ...]] = [
     (bcsa, becsa, bpcsa, bscsa),
     (bat, bpso, epso, hbbepso, hbepsob),
     (ga, de, bbo, mfo, tlbo, lshade, aft, hba, dragonfly, gwo, cuckoo, pso, aco_r, sho),
-    (memetic, sfe, cso, nsga2),
+    (woa, hho, ssa, sca, gsa, firefly, abc, eo),
+    (memetic, sfe, cso, nsga2, sparse_ea, moead),
     (ant_system, best_first),
     (cceafs, ccfsrfg1, ccfsrfg2, ccsufg, ccfc, ccilfg, ccpstfg),
     (random, forward, backward, floating, exhaustive),

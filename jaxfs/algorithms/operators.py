@@ -15,6 +15,7 @@ from jaxfs.core.transfer import Transfer
 Positions = Float[Array, "n d"]
 Bits = Bool[Array, "n d"]
 
+MANTEGNA_SIGMA = 0.6966
 _FEW = 256
 
 
@@ -130,9 +131,30 @@ def roaming(key: Key, scored: Scored, params: object) -> Roaming:
     return Roaming(scored, Bests.of(scored))
 
 
+class Chase(NamedTuple):
+    """The state of a swarm that always moves on, and keeps only the best position so far."""
+
+    now: Scored
+    best: Scored
+
+
+def chasing(key: Key, scored: Scored, params: object) -> Chase:
+    return Chase(scored, fittest(scored))
+
+
+def move_on(key: Key, swarm: Chase, params: object, scored: Scored) -> Chase:
+    return Chase(scored, better_of(swarm.best, fittest(scored)))
+
+
 def remember(key: Key, swarm: Any, params: object, scored: Scored) -> Any:
     """The `accept` of any state with `now` and `bests`."""
     return swarm._replace(now=scored, bests=swarm.bests.refreshed(scored))
+
+
+def levy(key: Key, shape: tuple[int, ...]) -> Positions:
+    """Steps of exponent 1.5, by Mantegna's (1994) method."""
+    u, v = jr.normal(key, (2, *shape))
+    return MANTEGNA_SIGMA * u / jnp.maximum(jnp.abs(v), 1e-12) ** (2 / 3)
 
 
 def linear(first: ArrayLike, last: ArrayLike, share: ArrayLike) -> Array:

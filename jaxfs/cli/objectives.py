@@ -4,7 +4,7 @@ import argparse
 
 from sklearn.base import clone
 
-from jaxfs import CFS, KNN, Consistency, Kernel, Linear, Wrapper
+from jaxfs import CFS, KNN, Consistency, Kernel, Linear, NaiveBayes, Wrapper
 from jaxfs.data.target import Target
 from jaxfs.objectives import registry
 from jaxfs.objectives.base import Objective
@@ -13,6 +13,7 @@ _KINDS = {
     "kernel": Kernel(),
     "knn": KNN(),
     "linear": Linear(),
+    "naive-bayes": NaiveBayes(),
     "boosting": Wrapper(None),
     "cfs": CFS(),
     "consistency": Consistency(),
@@ -34,7 +35,8 @@ def objective_of(arguments: argparse.Namespace, target: Target) -> Objective | N
     for option in options:
         if name not in (takers := [each for each, kind in _KINDS.items() if option in kind.get_params()]):
             raise ValueError(
-                f"--{option.replace('_', '-')} is for --objective {' or '.join(takers)}, not {name}."
+                f"--{'neighbor-' * (option == 'weights')}{option.replace('_', '-')} is for --objective "
+                f"{' or '.join(takers)}, not {name}."
             )
     if arguments.alpha is not None:
         options["alpha"] = arguments.alpha
@@ -59,7 +61,7 @@ def _for_knn(options: dict[str, object]) -> dict[str, object]:
 
 def _options(arguments: argparse.Namespace, target: Target) -> dict[str, object]:
     as_given = (
-        "n_neighbors",
+        "metric",
         "cv",
         "scoring",
         "scale_per_fold",
@@ -69,6 +71,8 @@ def _options(arguments: argparse.Namespace, target: Target) -> dict[str, object]
         "clip_outliers",
     )
     return {option: vars(arguments)[option] for option in as_given} | {
+        "n_neighbors": counts[0] if len(counts := arguments.n_neighbors or [None]) == 1 else counts,
+        "weights": arguments.neighbor_weights,
         "memory_budget": arguments.memory_budget and arguments.memory_budget * 2**20,
         "pos_label": {str(label): label for label in target.classes}.get(
             arguments.pos_label, arguments.pos_label

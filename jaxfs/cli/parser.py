@@ -72,13 +72,13 @@ def _select(parser: _Parser) -> None:
     add = parser.add_argument_group("the table").add_argument
     add("table", metavar="TABLE", help=f"a file, openml:ID, or one of: {', '.join(BUNDLED)}")
     add("--target", metavar="NAME", help="default: the format's own, target, label, class, or the last")
-    add("--targets", **_COLUMNS, help="several regression targets; a name may hold *")
+    add("--targets", **_COLUMNS, help="several regression targets, or labels of 0 and 1; a name may hold *")
     add(
         "--event",
         metavar="NAME",
         help="for survival: 1 where --target is the time of an event, 0 if censored; NAME=2 names the code",
     )
-    add("--task", default="auto", choices=["auto", "classification", "regression", "survival"])
+    add("--task", default="auto", choices=["auto", "classification", "regression", "survival", "multilabel"])
     add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows are never split")
     add("--weights", metavar="NAME", help="a column of the rows' weights; default: an ARFF file's own")
     in_time = "split by time: a column of numbers or dates, or with no name, the file's order"
@@ -120,7 +120,7 @@ def _select(parser: _Parser) -> None:
     add("--seed", **_COUNT, default=0, help="default: 0")
 
     add = parser.add_argument_group("the score").add_argument
-    objectives = ["kernel", "knn", "linear", "boosting", "cfs", "consistency"]
+    objectives = ["kernel", "knn", "linear", "naive-bayes", "boosting", "cfs", "consistency"]
     add(
         "--objective",
         choices=objectives,
@@ -135,7 +135,9 @@ def _select(parser: _Parser) -> None:
     add("--pos-label", metavar="LABEL", help="the positive class of scores such as precision and recall")
     add("--alpha", type=float, help="the error's weight against the size (default: 0.99; 1 for a filter)")
     add("--penalty", type=float, help="the ridge penalty of linear or kernel")
-    add("--n-neighbors", **_COUNT, help="default: 5")
+    add("--n-neighbors", **_COUNT, nargs="+", help="default: 5; of several, each subset takes its best")
+    add("--metric", choices=["euclidean", "manhattan"], help="of knn; default: euclidean")
+    add("--neighbor-weights", choices=["uniform", "distance"], help="of knn; default: uniform")
     add("--scale", choices=["minmax", "standard", "none"], help="default: minmax, with outliers clipped")
     add("--scale-per-fold", action="store_true", help="fit the scaling on each training fold of the search")
     add("--winsorize", type=float, nargs=2, metavar=("LOW", "HIGH"), help="quantiles to clip numbers to")
@@ -219,6 +221,7 @@ def _study(parser: _Parser) -> None:
     add("study", metavar="STUDY", help=f"a TOML file, or one of: {', '.join(presets)}")
     add("--data", type=Path, metavar="DIR", help="the tables' folder (default: that of the study's file)")
     add("--out", type=Path, metavar="DIR", required=True, help="a new folder, or this study's own")
+    add("--add", **_COLUMNS, help="further algorithms, such as your own: my_module:my_algorithm")
     add("--quick", action="store_true", help="run the study's small size")
     add("--set", **_SETTINGS, help="keys of the study, such as n_runs=5")
     add("--redo", action="store_true", help="set aside results of other tables, settings or code")

@@ -13,7 +13,7 @@ SOME_CELLS_FAILED = 1
 
 
 def run(arguments: argparse.Namespace) -> int:
-    changes = check_keys(parser.settings(arguments.set))
+    changes = check_keys(parser.settings(arguments.set) | ({"add": arguments.add} if arguments.add else {}))
     hardware.use(arguments.device)
     try:
         results = studies.run(

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from jaxfs._utils.text import printable
+from jaxfs.core.checks import listing
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.features import nominal_columns
 from jaxfs.data.safeguards import Safeguards
 from jaxfs.data.sparse import is_sparse, sparse_columns
-from jaxfs.data.target import REGRESSION, encode_target
+from jaxfs.data.target import REGRESSION, are_labels, encode_target
 from jaxfs.driver.checkpoint import begun_with
 from jaxfs.driver.job import SearchOptions
 from jaxfs.io import read as reading
@@ -38,7 +39,9 @@ def read(arguments: argparse.Namespace) -> Table:
     aside = arguments.groups, arguments.weights, arguments.time, arguments.event
     X, y, groups, weights, times = reading.read(source, *columns, arguments.labels, *aside)
     task = (
-        REGRESSION if y.ndim > 1 and arguments.event is None and arguments.task == "auto" else arguments.task
+        REGRESSION
+        if y.ndim > 1 and arguments.event is None and arguments.task == "auto" and not are_labels(y)
+        else arguments.task
     )
     task = task_of(task, arguments.scoring)
     try:
@@ -70,7 +73,7 @@ def file_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def name_of(y: pd.Series | pd.DataFrame) -> object:
-    return y.name if isinstance(y, pd.Series) else ", ".join(y.columns)
+    return y.name if isinstance(y, pd.Series) else listing(y.columns, 10, str)
 
 
 def describe(X: pd.DataFrame, y: pd.Series | pd.DataFrame, dataset: Dataset) -> str:
@@ -86,6 +89,10 @@ def describe(X: pd.DataFrame, y: pd.Series | pd.DataFrame, dataset: Dataset) -> 
         taken_as = f"{len(counts)} classes: {shown}{', ...' if len(counts) > 5 else ''}"
     elif target.events is not None:
         taken_as = f"survival, with {target.events.sum()} events and {(~target.events).sum()} censored times"
+    elif target.is_multilabel:
+        taken_as = (
+            f"{target.values.shape[1]} labels, of which a row has {target.values.sum(axis=1).mean():.2f}"
+        )
     elif target.values.ndim > 1:
         taken_as = f"{target.values.shape[1]} regression targets"
     else:

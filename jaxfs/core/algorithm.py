@@ -43,7 +43,7 @@ class Progress(NamedTuple):
     iteration : float
         From 1 to `n_iterations`.
     n_iterations : float
-        The iterations that the budget is expected to pay for.
+        The iterations that the budget is expected to pay for, at the mean cost of those so far.
     spent : float
         The share of the budget used so far.
     n_real : int, optional
@@ -140,7 +140,7 @@ class Phase(NamedTuple):
     accept : function
         `(key, state, params, scored) -> state`.
     share : float, default=1.0
-        The share of its rows that are active on average. It sets `Progress.n_iterations`.
+        The share of its rows that are active on average. It sets the default budget.
 
     Examples
     --------

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, Self, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -120,6 +120,10 @@ class Evaluator:
     def smoothed(self) -> Self:
         """The same scores, with a smoother surrogate if it has one."""
         return self
+
+    def tuned_for(self, mask: Mask) -> dict[str, Any] | None:
+        """The objective's options that it picks with each mask, if any."""
+        return None
 
     def for_batches_of(self, n_masks: int) -> Self:
         """The same scores, with less padding in batches of this many masks. The first call decides."""

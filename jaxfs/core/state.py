@@ -84,6 +84,7 @@ class State:
     key: UInt32[Array, " 2"]
     phase: Int[Array, ""]
     iteration: Int[Array, ""]
+    n_iterations: Float[Array, ""]  # that are now expected
     n_evaluations: Int[Array, ""]
     n_before_iteration: Int[Array, ""]
     iteration_ended: Bool[Array, ""]

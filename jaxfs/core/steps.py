@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.core import keys, phase
 from jaxfs.core.algorithm import Algorithm, Key, Progress, Status, Tree, any_run, commonest
@@ -70,17 +70,17 @@ def init(plan: Plan, key: Key) -> State:
     inner = tuple(tree.unflatten(map(jnp.zeros_like, leaves)) for tree, leaves in shapes.structures)
     best, finalists = Best(mask[0], columns[0], worst, worst), jnp.tile(columns[:1], (shapes.n_finalists, 1))
     memory = Memory.empty(shapes.capacity) if shapes.capacity else None
-    return State(jr.key_data(key), zero, zero, zero, zero, no, no, best, finalists, batch, inner, memory)
+    counts = zero, zero, jnp.float32(1), zero, zero
+    return State(jr.key_data(key), *counts, no, no, best, finalists, batch, inner, memory)
 
 
 def ask(plan: Plan, state: State, started: bool | None = None) -> State:
     """Put the next masks in `state.batch`. Knowing whether the run has `started` makes a smaller program."""
     algorithm, space, shapes = plan.algorithm, plan.space, plan.shapes
-    iteration = jnp.minimum(state.iteration + (state.phase == 1), plan.n_iterations)
+    iteration = state.iteration + (state.phase == 1)
+    n_iterations = jnp.where(state.phase == 1, _expected_iterations(plan, state), state.n_iterations)
     spent = jnp.float32(state.n_evaluations) / jnp.float32(plan.budget)
-    progress = Progress(
-        jnp.float32(iteration), jnp.float32(plan.n_iterations), spent, jnp.int32(space.n_real)
-    )
+    progress = Progress(jnp.float32(iteration), n_iterations, spent, jnp.int32(space.n_real))
     given, size = (keys.wrap(state.key), state.best.mask, progress), shapes.population_size
 
     def propose(number: int) -> tuple[tuple[Key, Key], phase.Decoded, Array, tuple[Any, ...]]:
@@ -102,9 +102,21 @@ def ask(plan: Plan, state: State, started: bool | None = None) -> State:
     position = mask.astype(float) if writes_back else proposal.position
     batch = Batch(position, mask, space.columns(mask), active, plan.fitness.penalty(mask), groups)
     state = replace(
-        state, iteration=iteration, n_evaluations=state.n_evaluations + active.sum(dtype=jnp.int32)
+        state,
+        iteration=iteration,
+        n_iterations=n_iterations,
+        n_evaluations=state.n_evaluations + active.sum(dtype=jnp.int32),
     )
     return replace(state, key=jr.key_data(key), batch=batch, inner=inner)
+
+
+def _expected_iterations(plan: Plan, state: State) -> Float[Array, ""]:
+    """Before an iteration, by the mean cost of those so far. So schedules end with the budget."""
+    done, left = jnp.float32(state.iteration), jnp.float32(plan.budget - state.n_evaluations)
+    cost = jnp.maximum(jnp.float32(state.n_evaluations - plan.shapes.n_rows[0]) / jnp.maximum(done, 1), 1)
+    return jnp.where(
+        done > 0, done + jnp.maximum(jnp.ceil(left / cost - 1e-3), 1), jnp.float32(plan.n_iterations)
+    )
 
 
 def tell(plan: Plan, state: State, evaluation: Evaluation) -> State:

@@ -38,6 +38,7 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
     clip_outliers: bool = False
     for_distances: bool = True
     impute_outliers: bool = False
+    power: int = 2  # of the differences in a distance
 
     def fit(self, X: TableLike | Dataset, y: TargetLike = None) -> Self:
         scaling = Scaling(self.scale, self.winsorize, self.clip_outliers, self.impute_outliers)
@@ -84,7 +85,7 @@ class Encoder(Stored, TransformerMixin, BaseEstimator):
         matrix, _ = one_hot(values[:, self._order], n_categories[self._order])
         if not self.for_distances:
             return matrix.toarray()
-        matrix.data[matrix.indices >= np.count_nonzero(n_categories == 0)] *= np.sqrt(0.5)
+        matrix.data[matrix.indices >= np.count_nonzero(n_categories == 0)] *= 0.5 ** (1 / self.power)
         return matrix.toarray() if n_categories.sum() <= _MOST_DENSE_CATEGORIES else matrix
 
     def _sparse_columns(self, X: TableLike | Dataset) -> sparse.csc_matrix:

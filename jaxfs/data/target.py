@@ -1,11 +1,12 @@
-"""What to predict: classes, one or several numbers, or survival times. And the rows' groups."""
+"""What to predict: classes, several labels, one or several numbers, or survival times. And the rows' groups."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int, Shaped
+from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
 from jaxfs.core.checks import check_name, listing
@@ -13,8 +14,10 @@ from jaxfs.data.aliases import Label, TargetLike
 from jaxfs.data.features import as_numbers, holds_numbers, spread, unified_spellings
 from jaxfs.data.frames import as_array, as_frame, column_names
 
-CLASSIFICATION, REGRESSION, SURVIVAL = TASKS = "classification", "regression", "survival"
+TASKS = "classification", "regression", "survival", "multilabel"
+CLASSIFICATION, REGRESSION, SURVIVAL, MULTILABEL = TASKS
 
+_INDICATORS: dict[object, int] = {0: 0, 1: 1, "0": 0, "1": 1, "false": 0, "true": 1, "False": 0, "True": 1}
 _SURVIVAL_FORMS = (
     "For survival, give scikit-survival's structured array, or a frame of the times and a boolean column of "
     "events. For a file, name the events' column with --event."
@@ -26,13 +29,18 @@ class Target:
     values: Shaped[np.ndarray, "n *targets"]  # positions in `classes`; else targets or times, in float64
     classes: tuple[Label, ...]  # sorted; empty unless in classification
     events: Bool[np.ndarray, " n"] | None = None  # in survival: False where the time is censored
+    is_multilabel: bool = False  # then the values are 0 and 1, and heuristics take them as numbers
 
     @property
     def task(self) -> str:
+        if self.is_multilabel:
+            return MULTILABEL
         return CLASSIFICATION if self.classes else REGRESSION if self.events is None else SURVIVAL
 
     def take(self, rows: Int[np.ndarray, " rows"]) -> "Target":
-        return Target(self.values[rows], self.classes, None if self.events is None else self.events[rows])
+        return replace(
+            self, values=self.values[rows], events=None if self.events is None else self.events[rows]
+        )
 
     def observed(self) -> "Target":
         """Without the classes that these rows lack."""
@@ -46,7 +54,7 @@ class Target:
             raise ValueError(f"y has only one class ({self.classes[0]!r}), so there is nothing to predict.")
         if self.events is not None and not self.events.any():
             raise ValueError("Every survival time in y is censored, so there is nothing to predict.")
-        if self.task == REGRESSION and not np.ptp(self.values, axis=0).any():
+        if self.task in {REGRESSION, MULTILABEL} and not np.ptp(self.values, axis=0).any():
             raise ValueError(f"y is constant ({self.values.flat[0]:g}), so there is nothing to predict.")
         return self
 
@@ -96,11 +104,16 @@ class Target:
             return np.asarray(
                 np.rec.fromarrays([self.events, self.values], [("event", bool), ("time", float)])
             )
+        if self.is_multilabel:
+            return self.values.astype(int)
         return self.labels[self.values] if self.classes else self.values
 
     @property
     def strata(self) -> Int[np.ndarray, " n"]:
-        """What splits should keep in proportion: the classes, the events, or nothing."""
+        """What splits should keep in proportion: the classes, the events, each row's rarest label, or nothing."""
+        if self.is_multilabel:
+            rarity = np.argsort(np.argsort(-self.values.sum(axis=0), kind="stable"))
+            return ((1 + rarity) * self.values).max(axis=1).astype(int)
         if self.events is not None:
             return self.events.astype(int)
         return self.values if self.classes else np.zeros(len(self.values), dtype=int)
@@ -112,6 +125,8 @@ def encode_target(y: TargetLike, n_rows: int, task: str = "auto") -> Target:
         return _encode_several(columns, n_rows, task)
     if task == SURVIVAL:
         raise ValueError(f"Survival needs an event and a time for each row. {_SURVIVAL_FORMS}")
+    if task == MULTILABEL:
+        raise ValueError("A multi-label target needs a column of 0 and 1 for each of two or more labels.")
     column = _one_column("y", "label", y, n_rows)
     if column.dtype.kind == "c":
         raise ValueError("Complex data not supported: see y.")
@@ -140,7 +155,7 @@ def as_rows(y: TargetLike, n_rows: int) -> pd.Series | pd.DataFrame:
 def _several_columns(y: TargetLike) -> pd.DataFrame | None:
     if y is None or isinstance(y, pd.Series):
         return None
-    cells = y if hasattr(y, "columns") else as_array(y)
+    cells = y if hasattr(y, "columns") else as_array(y.toarray() if sparse.issparse(y) else y)
     if isinstance(cells, np.ndarray) and cells.dtype.names and cells.ndim == 1:
         return pd.DataFrame(cells)
     if len(cells.shape) != 2 or cells.shape[1] < 2:
@@ -149,10 +164,13 @@ def _several_columns(y: TargetLike) -> pd.DataFrame | None:
 
 
 def _encode_several(y: pd.DataFrame, n_rows: int, task: str) -> Target:
-    """Survival if a column holds truth values, and otherwise regression."""
+    """Labels if all columns are 0 and 1, survival if one holds truth values, and otherwise regression."""
     columns = [_one_column(f"y's column {name!r}", "value", column, n_rows) for name, column in y.items()]
     is_truth = [pd.api.types.infer_dtype(column) == "boolean" for column in columns]
     is_flag = [bool(column.isin([0, 1]).all()) for column in columns]
+    if task not in {REGRESSION, SURVIVAL} and are_labels(y):
+        values = np.column_stack([_indicators(column) for column in columns]).astype(float)
+        return Target(values, (), is_multilabel=True).check_varies()
     if task == SURVIVAL or (len(columns) == 2 and sum(is_truth) == 1):
         if task not in {"auto", SURVIVAL}:
             raise ValueError(f"y is a survival target, of events and times, but the task is {task}.")
@@ -162,11 +180,11 @@ def _encode_several(y: pd.DataFrame, n_rows: int, task: str) -> Target:
             )
         events = columns.pop(np.argmax(is_truth if any(is_truth) else is_flag)).to_numpy(bool)
         return Target(_numbers(columns[0]), (), events).check_varies()
-    are_labels = not all(map(holds_numbers, columns)) or not any(map(_is_continuous, columns))
-    if task == CLASSIFICATION or (task == "auto" and are_labels):
+    are_classes = not all(map(holds_numbers, columns)) or not any(map(_is_continuous, columns))
+    if task in {CLASSIFICATION, MULTILABEL} or (task == "auto" and are_classes):
         raise ValueError(
-            f"y must hold one label for each row, but its shape is {y.shape}. Several targets are for "
-            "regression alone. If these are numbers to predict, set task='regression'."
+            f"y must hold one label for each row, but its shape is {y.shape}. Several targets must be "
+            "numbers, or labels of 0 and 1. If these are numbers to predict, set task='regression'."
         )
     if task == "auto" and len(columns) == 2 and any(column.isin([0, 1, 2]).all() for column in columns):
         raise ValueError(
@@ -174,6 +192,15 @@ def _encode_several(y: pd.DataFrame, n_rows: int, task: str) -> Target:
             f"for the latter. {_SURVIVAL_FORMS}"
         )
     return Target(np.stack(list(map(_numbers, columns)), axis=1), ())
+
+
+def are_labels(y: pd.DataFrame) -> bool:
+    """Whether every known cell says yes or no."""
+    return all(_indicators(column.dropna()).notna().all() for _, column in y.items())
+
+
+def _indicators(column: pd.Series) -> pd.Series:
+    return column.astype(object).map(_INDICATORS.get)
 
 
 def respelt_labels(y: TargetLike, target: Target) -> Iterator[str]:

@@ -20,6 +20,7 @@ from jaxfs.data.aliases import Estimator, Label, TableLike, TargetLike
 from jaxfs.data.rows import check_aligned
 from jaxfs.data.target import (
     CLASSIFICATION,
+    MULTILABEL,
     REGRESSION,
     SURVIVAL,
 )
@@ -86,6 +87,7 @@ class Model(Stored, BaseEstimator):
     _targets: tuple[str, ...]
     _classes: tuple[Label, ...]
     _n_rows: int = 0  # that it was fitted on, which format 1 did not record, nor any of the rest
+    _stated_task: str | None = None
     _scoring: str | None = None
     _pos_label: Label = None
     _follow_up: float | None = None  # the last survival time
@@ -137,7 +139,7 @@ class Model(Stored, BaseEstimator):
         frame = self._coefficients
         if frame is None or self._task == REGRESSION or len(self._classes) > 2:
             return None if frame is None else frame.copy()
-        names = ["odds_ratio" if self._classes else "hazard_ratio", "ratio_low", "ratio_high"]
+        names = ["hazard_ratio" if self._task == SURVIVAL else "odds_ratio", "ratio_low", "ratio_high"]
         ratios = np.exp(frame[["coefficient", "low", "high"]].clip(upper=700)).set_axis(names, axis=1)
         return frame.join(ratios)
 
@@ -181,16 +183,16 @@ class Model(Stored, BaseEstimator):
             raise ValueError(f"The options {listing(options)} are for a file, and X is none.")
         return Predictions(self._predictions(X, times))
 
-    @available_if(lambda self: self._classes and hasattr(self.estimator, "predict_proba"))
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: TableLike) -> Float[np.ndarray, "n classes"]:
-        """Each row's probability of each of `classes_`.
+        """Each row's probability of each of `classes_`, or of each label.
 
         Parameters
         ----------
         X : frame, array, dict or Series
             As for `predict`.
         """
-        return self._predictions(X).iloc[:, 1 : 1 + len(self._classes)].to_numpy()
+        return self._predictions(X).filter(regex="^probability_").to_numpy()
 
     def score(self, X: TableLike, y: TargetLike, sample_weight: TargetLike = None) -> float:
         """Accuracy, R² or Harrell's concordance, as in scikit-learn. `validate` adds an interval.
@@ -201,7 +203,7 @@ class Model(Stored, BaseEstimator):
             As for `validate`.
         """
         warn((rows := self._labelled(X, y, None, sample_weight, None)).table.notices)
-        return rows.score(None, None)
+        return rows.score("accuracy" if self._task == MULTILABEL else None, None)
 
     def validate(
         self,
@@ -281,8 +283,8 @@ class Model(Stored, BaseEstimator):
     @property
     def _task(self) -> str:
         tasks = task_of("auto", self.estimator), *(vars(each).get("task") for each in layers(self.estimator))
-        is_survival = self._follow_up is not None or SURVIVAL in tasks
-        return CLASSIFICATION if self._classes else SURVIVAL if is_survival else REGRESSION
+        inferred = CLASSIFICATION if self._classes else SURVIVAL if SURVIVAL in tasks else REGRESSION
+        return self._stated_task or inferred
 
     def __sklearn_tags__(self) -> Tags:
         tags = ArrayModel(self._task).__sklearn_tags__()
@@ -319,6 +321,7 @@ class Model(Stored, BaseEstimator):
             "n_numbered": self._n_numbered,
             "targets": list(self._targets),
             "classes": list(self._classes),
+            "task": self._stated_task,
             "scoring": self._scoring,
             "pos_label": self._pos_label,
             "follow_up": self._follow_up,
@@ -350,7 +353,7 @@ class Model(Stored, BaseEstimator):
             tuple(stored["targets"]),
             tuple(stored["classes"]),
             stored.get("n_rows", 0),
-            *map(stored.get, ("scoring", "pos_label", "follow_up")),
+            *map(stored.get, ("task", "scoring", "pos_label", "follow_up")),
             tuple(stored.get("dependence", (None, None))),
             _coefficients_of(stored["coefficients"]) if stored.get("coefficients") else None,
         )
@@ -360,7 +363,7 @@ class Model(Stored, BaseEstimator):
 
 
 def model_of(selection: Selection) -> Model:
-    scorer, mask = selection.procedure.scorer, selection.choice.mask
+    scorer, mask = selection.procedure.scorer_for(selection.choice), selection.choice.mask
     if not mask.any():
         raise ValueError("The selector chose no feature, so there is no model to fit.")
     if scorer.preprocessing is not None:
@@ -392,6 +395,7 @@ def model_of(selection: Selection) -> Model:
         dataset.target_names,
         target.classes,
         dataset.n_rows,
+        target.task,
         None if callable(scorer.given_scoring) else scorer.scoring,
         None if scorer.pos_label is None else as_scalar(scorer.pos_label),
         None if target.events is None else float(target.values.max()),

@@ -165,7 +165,7 @@ def known_target(y: TargetLike, n_rows: int, task: str, classes: tuple[Label, ..
     """In the model's own classes, however they are written."""
     if not classes:
         target = encode_target(y, n_rows, task)
-        if task == REGRESSION and target.values[0].size != n_targets:
+        if target.events is None and target.values[0].size != n_targets:
             raise ValueError(f"The model predicts {n_targets} targets, but y has {target.values[0].size}.")
         return target
     column = as_column("y", "label", y, n_rows)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
+import numpy as np
 from jax.sharding import Mesh
 
 from jaxfs._utils.devices import Devices, on_any_host, resolve_devices
@@ -67,6 +68,8 @@ class Job:
     new_seconds: Callable[[], float] | None = None  # for `max_time`, once a checkpoint has been replayed
     checkpoint: Checkpoint = None
     defaults: Mapping[str, Any] = field(default_factory=dict)  # that the caller filled in, for the checkpoint
+    # Gets each batch's masks, packed as [runs, rows, bytes], and which of those rows count.
+    on_batch: Callable[[np.ndarray, np.ndarray], None] | None = None
     started: float = field(default_factory=perf_counter)
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -78,6 +79,8 @@ class SearchRecord:
     def add(self, entries: Entries) -> None:
         counted = entries.active & self.live[:, None]
         self._spent += counted.sum(axis=1)
+        if self._job.on_batch is not None:
+            self._job.on_batch(entries.bits, counted)
         self._computed += (counted & entries.computed).sum(axis=1)
         if self._prepared.problem.smooth and not self._has_surrogate:
             _, fitness, surrogate = entries.scores[counted].T
@@ -135,7 +138,11 @@ class SearchRecord:
                 f"The score was undefined (NaN or infinite) on all {result.n_evaluations} subsets, so none "
                 "can be chosen. Check the scoring function, and that every test fold suits it."
             )
-        result = with_post_step(result, self._finalists, self._job)
+        result, evaluator = with_post_step(result, self._finalists, self._job), self._job.problem.evaluator
+        if evaluator.tuned_for(result.mask) is not None:
+            result = Result.of_runs(
+                [replace(run, tuned=evaluator.tuned_for(run.mask)) for run in result.runs]
+            )
         return Outcome(result, self._job, self._start.fitness, self._prepared.problem.smooth)
 
     def _note(self, bits: np.ndarray, scores: np.ndarray, penalty: np.ndarray, counted: np.ndarray) -> None:

@@ -78,6 +78,8 @@ class Result(Stored):
         `validation` and `n_rows` of the search itself, if its best subsets were then compared on more rows.
     order : int[D] or None
         Each column's place, from 0, in `auto`'s own ranking or else by its correlation with the target.
+    tuned : dict or None
+        The objective's options that were picked with the subset, such as `{"n_neighbors": 3}`.
     seconds : float
         Of the whole search, compiling included.
 
@@ -115,6 +117,7 @@ class Result(Stored):
     order: Int[np.ndarray, " d"] | None = None
     search_validation: str | None = None
     n_search_rows: int | None = None
+    tuned: dict[str, Any] | None = None
     _runs: tuple["Result", ...] = field(default=())
 
     @property
@@ -171,6 +174,7 @@ class Result(Stored):
             raise ValueError("The subset is not of this result's front or pareto_front.")
         score = None if self.search_score is None else self.search_score + self.error - own.error
         changed = replace(self, mask=own.mask, error=own.error, fitness=own.fitness, search_score=score)
+        changed = changed if np.array_equal(own.mask, self.mask) else replace(changed, tuned=None)
         if self.n_search_rows:  # the front's scores are the search's
             changed = replace(changed, validation=self.search_validation, n_rows=self.n_search_rows)
         if not self._runs:
@@ -280,6 +284,7 @@ class Result(Stored):
         facts = {"selected": ", ".join(map(repr, selected[:_NAMES_SHOWN])) + more}
         if self.front.costs is not None:
             facts["cost"] = f"{self.cost:g} of {self.front.costs.total:g}"
+        facts |= {name: str(value) for name, value in (self.tuned or {}).items()}
         if self.search_score is not None:
             facts["search score"] = (
                 f"{self.search_score:.4g} ({self.scoring} by {self.validation}; "

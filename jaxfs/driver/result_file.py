@@ -77,6 +77,7 @@ def _encode(run: Fields) -> Fields:
     return {
         "columns": np.flatnonzero(run["mask"]).tolist(),
         **{name: jsonable(run[name]) for name in (*_NUMBERS, *_PLAIN)},
+        "tuned": run.get("tuned"),
         "history": [jsonable(value) for value in run["history"]],
         "history_evaluations": run["history_evaluations"].tolist(),
         "front": list(map(_encode_subset, run["front"].packed.values())),
@@ -105,6 +106,7 @@ def _decode(run: Fields, names: tuple[str, ...], costs: Costs | None) -> Fields:
         "mask": mask,
         **{name: None if run[name] is None else float(run[name]) for name in _NUMBERS},
         **{name: run[name] for name in _PLAIN},
+        "tuned": run.get("tuned"),
         "history": np.array([float(value) for value in run["history"]]),
         "history_evaluations": np.array(run["history_evaluations"], dtype=int),
         "front": Front(front, names, costs, tuple(map(subset, run["front_by_cost"]))),

@@ -171,7 +171,7 @@ class OuterFolds:
         self._choices = choices
         masks, first = np.array([choice.mask for choice in choices]), choices[0].search
         search_scores = [choice.search and choice.search.search_score for choice in choices]
-        trials = list(self._trials(scorer, masks))
+        trials = list(self._trials(list(map(self.procedure.scorer_for, choices)), masks))
         scores, jackknife = self._scores(scorer, trials)
         everything = everything or (np.nan * scores, None if jackknife is None else np.nan * jackknife)
         predictions = self._predictions(trials)
@@ -224,10 +224,12 @@ class OuterFolds:
         scores = self._permutations.scores(self._n_permutations, self._choices, verbose)
         return replace(report, permutation_scores=scores)
 
-    def _trials(self, scorer: ModelScorer, masks: Masks | None) -> Iterable[Trial]:
-        everything = np.ones((len(self.trains), len(scorer.dataset.names)), bool)
-        tasks = zip(self.trains, self._tests, everything if masks is None else masks, strict=True)
-        return scorer.objective.map(partial(_trial, scorer), tasks)
+    def _trials(self, scorer: ModelScorer | list[ModelScorer], masks: Masks | None) -> Iterable[Trial]:
+        """With one scorer, or that of each fold."""
+        scorers = scorer if isinstance(scorer, list) else [scorer] * len(self.trains)
+        everything = np.ones((len(self.trains), len(scorers[0].dataset.names)), bool)
+        tasks = zip(scorers, self.trains, self._tests, everything if masks is None else masks, strict=True)
+        return scorers[0].objective.map(_trial, tasks)
 
     def _scores(
         self, scorer: ModelScorer, trials: Iterable[Trial]
@@ -348,8 +350,8 @@ def default_times(procedure: Procedure) -> list[float]:
     return [float(np.clip(float(f"{np.median(target.values):.2g}"), 0, max(0, target.values.max())))]
 
 
-def _trial(scorer: ModelScorer, task: tuple) -> Trial:
-    return scorer.trial(*task)
+def _trial(task: tuple) -> Trial:
+    return ModelScorer.trial(*task)
 
 
 def _positive_label(scorer: ModelScorer) -> Label:

@@ -189,10 +189,7 @@ class Assessment(Stored):
     @property
     def stability(self) -> float:
         """The index of Nogueira, Sechidis and Brown (2018): 1 if all folds agree, 0 for random choices."""
-        if len(self.masks) < 2:
-            return np.nan
-        variance, share = self.masks.var(axis=0, ddof=1).mean(), self.masks.mean()
-        return float(1 - variance / (share * (1 - share))) if variance else 1.0
+        return stability_of(self.masks)
 
     @property
     def chance_stability(self) -> float:
@@ -351,6 +348,13 @@ class Assessment(Stored):
         if self.fallback:
             facts["search"] = f"{self.fallback}, in place of auto"
         return facts
+
+
+def stability_of(masks: Bool[np.ndarray, "subsets d"]) -> float:
+    if len(masks) < 2:
+        return np.nan
+    variance, share = masks.var(axis=0, ddof=1).mean(), masks.mean()
+    return float(1 - variance / (share * (1 - share))) if variance else 1.0
 
 
 def _deviation(scores: np.ndarray) -> float:

@@ -19,8 +19,8 @@ from jaxtyping import Bool, Float
 from scipy import stats
 
 from jaxfs.data.aliases import Rows
-from jaxfs.data.target import Target
-from jaxfs.objectives.scoring import CONCORDANCE, NAMES, UNO, metric_of
+from jaxfs.data.target import MULTILABEL, Target
+from jaxfs.objectives.scoring import CONCORDANCE, METRICS, NAMES, UNO, metric_of
 
 Interval = tuple[float, float]
 Scores = Float[np.ndarray, " scores"]
@@ -74,7 +74,9 @@ class Sampling(NamedTuple):
         metric = metric_of(self.scoring) if self.scoring in NAMES else self.scoring
         if metric.startswith("neg_"):
             return -np.inf, 0
-        limits = {"r2": (-np.inf, 1), "matthews_corrcoef": (-1, 1)} | dict.fromkeys(_SHARES, (0, 1))
+        limits = {"r2": (-np.inf, 1), "matthews_corrcoef": (-1, 1)} | dict.fromkeys(
+            [*_SHARES, *METRICS[MULTILABEL]], (0, 1)
+        )
         return limits.get(metric, (-np.inf, np.inf))
 
 

@@ -18,9 +18,9 @@ _MOST_BOOSTED_OUTPUTS = 50  # classes or targets, over all folds
 def with_other_models(folds: OuterFolds, report: Assessment) -> Iterator[tuple[str, Assessment | str]]:
     """Each model's name, and its assessment or why it has none."""
     scorer, report = folds.procedure.scorer, replace(report, permutation_scores=None)
-    linear = {"classification": "Logistic regression", "regression": "Ridge regression"}
+    linear = {"survival": "Cox regression", "regression": "Ridge regression"}
     for name, is_boosted in (
-        (linear.get(scorer.dataset.target.task, "Cox regression"), False),
+        (linear.get(scorer.dataset.target.task, "Logistic regression"), False),
         ("Boosting", True),
     ):
         try:

@@ -73,8 +73,8 @@ class Permutations:
             folds = folds if self.keeps_folds else shuffled.dataset.folds(self.cv, folds.seed)
             rows, tests = zip(*folds.explicit, strict=True)
             trains = [shuffled.dataset.take(each, pad=True) for each in rows]
-            masks = [choice.mask for choice in finished(shuffled.select(trains))]
-            trials = map(shuffled.scorer.trial, trains, tests, masks)
+            chosen = zip(list(finished(shuffled.select(trains))), trains, tests, strict=True)
+            trials = (shuffled.scorer_for(each).trial(train, test, each.mask) for each, train, test in chosen)
             return shuffled.scorer.scores(trials, self.folds.is_pooled).mean()
         return np.nan
 

@@ -55,6 +55,7 @@ class Selection:
         return {
             "selected": result.selected,
             "cost": result.cost,
+            "tuned": result.tuned,
             "n_rows": dataset.n_rows if dataset.kept is None else len(dataset.kept),
             "n_rows_used": result.n_rows,
             "n_features": len(dataset.names),

@@ -13,6 +13,7 @@ from jaxfs.core.checks import listing
 from jaxfs.data.features import holds_numbers
 from jaxfs.data.rows import as_times
 from jaxfs.data.sparse import with_dense
+from jaxfs.data.target import are_labels
 from jaxfs.data.totals import check_no_totals
 from jaxfs.data.written_numbers import LeavingOut
 from jaxfs.io import formats
@@ -68,6 +69,9 @@ def read(
     if given and not (isinstance(target, str | None) and event is None):
         raise ValueError("--labels gives one target. Several targets, and events, must be in the table.")
     event, event_code = _event_and_code(frame.columns, event)
+    declared = [name for name in loaded.targets if not any(matching([name], each) for each in drop)]
+    if target is None and event is None and not given and len(declared) > 1 and are_labels(frame[declared]):
+        target = declared
     target, others = _targets(frame.columns, target, event, drop)
     if given and given.name_samples:
         if frame.index.dtype.kind in "iu":  # row numbers, so the first column must name the samples

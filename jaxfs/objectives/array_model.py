@@ -20,7 +20,7 @@ from jaxfs.data.aliases import TargetLike
 from jaxfs.data.encoder import Matrix
 from jaxfs.data.frames import check_fits_dense
 from jaxfs.data.rows import encode_weights
-from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target, encode_target
+from jaxfs.data.target import CLASSIFICATION, MULTILABEL, REGRESSION, SURVIVAL, Target, encode_target
 from jaxfs.migrations import Stored
 from jaxfs.objectives.scorers import concordance
 
@@ -43,10 +43,12 @@ class ArrayModel(Stored, BaseEstimator):
         raise NotImplementedError
 
     def outputs(self, x: Matrix) -> Outputs:
-        """Each class's log probability up to a constant, each target's value, or a risk."""
+        """Each class's log probability up to a constant, each target's or label's value, or a risk."""
         raise NotImplementedError
 
     def probabilities(self, x: Matrix) -> Outputs:
+        if self.task == MULTILABEL:
+            return np.clip(self.outputs(x), 0, 1)
         return special.softmax(np.asarray(self.outputs(x), float), axis=1)
 
     @property
@@ -72,11 +74,13 @@ class ArrayModel(Stored, BaseEstimator):
         if self.task == CLASSIFICATION:
             chosen = self.predict_proba(X).argmax(axis=1)
             return self.classes_[chosen]
+        if self.task == MULTILABEL:
+            return (self.predict_proba(X) > 0.5).astype(int)
         check_is_fitted(self)
         outputs = np.asarray(self.outputs(self._matrix(X)))
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
-    @available_if(lambda self: self.task == CLASSIFICATION)
+    @available_if(lambda self: self.task in {CLASSIFICATION, MULTILABEL})
     def predict_proba(self, X: Matrix) -> Outputs:
         check_is_fitted(self)
         return self.probabilities(self._matrix(X))
@@ -84,13 +88,13 @@ class ArrayModel(Stored, BaseEstimator):
     def score(self, X: Matrix, y: TargetLike, sample_weight: TargetLike = None) -> float:
         if self.task == SURVIVAL:
             return concordance(encode_target(y, np.shape(X)[0], SURVIVAL).y, self.predict(X), sample_weight)
-        metric = accuracy_score if self.task == CLASSIFICATION else r2_score
+        metric = r2_score if self.task == REGRESSION else accuracy_score
         return metric(y, self.predict(X), sample_weight=sample_weight)
 
     def _matrix(self, X: Matrix) -> Matrix:
         if not sparse.issparse(X):
             return np.asarray(X)
-        if self.takes_sparse and self.task != SURVIVAL:
+        if self.takes_sparse and self.task not in {SURVIVAL, MULTILABEL}:
             return X
         check_fits_dense(*X.shape)
         return sparse.csr_matrix(X).toarray()

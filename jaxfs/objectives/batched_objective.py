@@ -30,8 +30,6 @@ from jaxfs.objectives.metrics import in_units
 from jaxfs.objectives.predicting import FoldLayout, PredictingEvaluator
 from jaxfs.objectives.scoring import task_for
 
-_BLOCK = 32  # masks, always as many, so that a score does not depend on the batch
-
 
 class BatchedObjective(Objective):
     """A subclass gives `learner`. If that is written in JAX, it needs nothing else.
@@ -111,7 +109,11 @@ def _design(layout: FoldLayout, encoder: Encoder, options: dict[str, Any]) -> De
     n_rows, width = layout.padded_rows(dataset.n_rows), padded_width(x.shape[1])
     n_trained = layout.padded_rows(max(len(train) for train, _ in folds))
     weights = np.ones(dataset.n_rows) if dataset.weights is None else dataset.weights
-    units = [y.mean(axis=0), in_units(y)[2]] if dataset.target.task == REGRESSION else [[0], [1]]
+    units = (
+        [y.mean(axis=0), in_units(y)[2]]
+        if dataset.target.task == REGRESSION
+        else [[dataset.target.is_multilabel / 2], [1]]
+    )
     return Design(
         padded(x.astype(np.float32), n_rows, width),
         padded(encoder.feature_of_column_.astype(np.int32), width),
@@ -124,17 +126,34 @@ def _design(layout: FoldLayout, encoder: Encoder, options: dict[str, Any]) -> De
     )
 
 
-@as_pytree("design", "tests", static=("n_features", "kind", "options"))
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LearnerEvaluator(PredictingEvaluator[FoldLayout]):
-    kind: type[ArrayModel]
-    options: tuple[tuple[str, Any], ...]
+class BlockEvaluator(PredictingEvaluator[FoldLayout]):
+    """A subclass scores one block of masks. Blocks have one size, so a score does not depend on the batch."""
+
+    block_size = 32
+
+    def _score_block(self, masks: Bool[Array, "block d"]) -> Float[Array, "block 4"]:
+        raise NotImplementedError
 
     def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
-        blocks = jnp.pad(masks, ((0, round_up(len(masks), _BLOCK) - len(masks)), (0, 0)))
+        blocks = jnp.pad(masks, ((0, round_up(len(masks), self.block_size) - len(masks)), (0, 0)))
         with jax.numpy_rank_promotion("allow"), jax.default_matmul_precision("highest"):
-            scores = lax.map(self._score_block, blocks.reshape(-1, _BLOCK, self.n_features))
+            scores = lax.map(self._score_block, blocks.reshape(-1, self.block_size, self.n_features))
         return scores.reshape(len(blocks), -1)[: len(masks)]
+
+    def _score_from_host(self, masks: Masks) -> Fields:
+        if self.mesh is not None:
+            return share_masks(score, self, masks, self.mesh)
+        blocks = padded(masks, round_up(len(masks), self.block_size), self.n_features).reshape(
+            -1, self.block_size, self.n_features
+        )
+        return np.concatenate([score_compiled(self, block) for block in blocks])[: len(masks)]
+
+
+@as_pytree("design", "tests", static=("n_features", "kind", "options"))
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LearnerEvaluator(BlockEvaluator):
+    kind: type[ArrayModel]
+    options: tuple[tuple[str, Any], ...]
 
     def _score_block(self, masks: Bool[Array, "block d"]) -> Float[Array, "block 4"]:
         design = self.design
@@ -148,11 +167,3 @@ class LearnerEvaluator(PredictingEvaluator[FoldLayout]):
         return self.scores_of(
             lax.map(lambda fold: of_block(masks, *fold), (design.train, design.weight, design.test)), masks
         )
-
-    def _score_from_host(self, masks: Masks) -> Fields:
-        if self.mesh is not None:
-            return share_masks(score, self, masks, self.mesh)
-        blocks = padded(masks, round_up(len(masks), _BLOCK), self.n_features).reshape(
-            -1, _BLOCK, self.n_features
-        )
-        return np.concatenate([score_compiled(self, block) for block in blocks])[: len(masks)]

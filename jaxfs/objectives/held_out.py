@@ -11,12 +11,13 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.core.fitness import weigh
 from jaxfs.core.programs import jit, quick_to_compile
-from jaxfs.data.target import CLASSIFICATION, REGRESSION
+from jaxfs.data.target import CLASSIFICATION, MULTILABEL, REGRESSION
 from jaxfs.objectives.metrics import (
     Survivors,
     concordant_pairs,
     confidence_scores,
     decision_scores,
+    label_scores,
     regression_errors,
 )
 from jaxfs.objectives.scoring import METRICS, perfect_score
@@ -74,6 +75,16 @@ class Numbers(NamedTuple):
         ]
 
 
+class Labels(NamedTuple):
+    """A label is predicted where its output is above zero."""
+
+    member: Bool[AnyArray, "labels q"]
+
+    def errors(self, eta: Eta, weight: ByQuery, wanted: Int[AnyArray, " 2"]) -> Float[Array, " 2"]:
+        scores = label_scores(self.member, eta > 0, weight)
+        return jnp.stack([perfect_score(name) - scores[name] for name in METRICS[MULTILABEL]])[wanted]
+
+
 class Times(NamedTuple):
     rank: Int[AnyArray, " q"]  # of the time, which float32 might tie with another
     event: Bool[AnyArray, " q"]
@@ -111,7 +122,7 @@ class Curves(NamedTuple):
         return jnp.full(2, self.weights.loss(-jnp.expm1(-risk[:, None] * hazard)))
 
 
-Truth = Classes | Numbers | Times | Curves
+Truth = Classes | Labels | Numbers | Times | Curves
 
 
 class Tests(NamedTuple):

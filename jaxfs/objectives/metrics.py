@@ -99,6 +99,22 @@ def regression_errors(
     }
 
 
+def label_scores(
+    truth: Bool[Values, "labels q *#batch"],
+    chosen: Bool[Values, "labels q *batch"],
+    weight: Float[Values, "q *#batch"],
+) -> dict[str, Float[Values, "*batch"]]:
+    """Of a multi-label target."""
+    is_wrong, total = truth != chosen, weight.sum(axis=0)
+    hits, misses = ((each * weight).sum(axis=1) for each in (truth & chosen, is_wrong))
+    return {
+        "micro_f1": _ratio(2 * hits.sum(axis=0), (2 * hits + misses).sum(axis=0), 0),
+        "macro_f1": _ratio(2 * hits, 2 * hits + misses, 0).mean(axis=0),
+        "subset_accuracy": (~is_wrong.any(axis=0) * weight).sum(axis=0) / total,
+        "neg_hamming_loss": -misses.mean(axis=0) / total,
+    }
+
+
 def in_units(y: Float[np.ndarray, "n *targets"]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The `truth`, `magnitude` and `unit` of `regression_errors`, in float32."""
     unit = spread(y.reshape(len(y), -1), "standard").reshape(y.shape[1:])

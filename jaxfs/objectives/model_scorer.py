@@ -145,7 +145,9 @@ def _constant(train: Dataset, tested: Dataset) -> BaseEstimator:
     weights = np.concatenate(
         [np.ones(each.n_rows) if each.weights is None else each.weights for each in both]
     )
-    return (DummyClassifier() if train.target.classes else DummyRegressor()).fit(y, y, weights)
+    return (
+        DummyClassifier() if train.target.classes or train.target.is_multilabel else DummyRegressor()
+    ).fit(y, y, weights)
 
 
 def output_names(transformer: BaseEstimator, names: Sequence[str]) -> Sequence[str]:

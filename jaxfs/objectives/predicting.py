@@ -17,7 +17,16 @@ from jaxfs.data.aliases import Rows
 from jaxfs.data.folds import Fold
 from jaxfs.data.target import CLASSIFICATION
 from jaxfs.objectives.batched import BatchedEvaluator, BatchedLayout
-from jaxfs.objectives.held_out import Classes, Curves, Numbers, Predictions, Tests, Times, score_predictions
+from jaxfs.objectives.held_out import (
+    Classes,
+    Curves,
+    Labels,
+    Numbers,
+    Predictions,
+    Tests,
+    Times,
+    score_predictions,
+)
 from jaxfs.objectives.metrics import in_units, relative_unit
 from jaxfs.objectives.scoring import BRIER, INTEGRATED_BRIER, METRICS, UNO, metric_of
 from jaxfs.objectives.survival import brier_weights, uno_weights
@@ -78,6 +87,8 @@ class FoldLayout(BatchedLayout):
         target = self.table.target
         if target.events is not None:
             return list(map(self._survivors, groups, weights, self.folds.explicit))
+        if target.is_multilabel:
+            return [Labels(target.values[rows].T > 0) for rows in groups]
         if target.classes:
             classes = np.arange(len(target.classes))
             focus = (classes == self.positive) | (self.positive is None)

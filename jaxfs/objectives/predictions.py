@@ -26,7 +26,12 @@ def prediction_frame(
         risks = pd.DataFrame(risks_at(model, X, np.array(times)), columns=list(map(risk_column, times)))
         return pd.DataFrame({"prediction": predicted}).join(risks)
     if not classes:
-        return named_columns("prediction", predicted, targets)
+        frame = named_columns("prediction", predicted, targets)
+        shares = model.predict_proba(X) if predicted.ndim > 1 and hasattr(model, "predict_proba") else None
+        is_of_labels = isinstance(shares, np.ndarray) and shares.shape == predicted.shape
+        return (
+            frame.join(named_columns("probability", np.asarray(shares), targets)) if is_of_labels else frame
+        )
     labels = Target(np.arange(len(classes)), tuple(classes)).labels
     columns = {"prediction": pd.Index(classes)[pd.Index(labels).get_indexer(predicted)]}
     if hasattr(model, "predict_proba"):
@@ -42,7 +47,7 @@ def risk_column(time: float) -> str:
 def truth_frame(target: Target, targets: Sequence[str]) -> pd.DataFrame:
     if target.classes:
         return pd.DataFrame({"target": pd.Index(target.classes)[target.values]})
-    truth = named_columns("target", target.values, targets)
+    truth = named_columns("target", target.y if target.is_multilabel else target.values, targets)
     return truth if target.events is None else truth.assign(event=target.events)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from jaxfs.core.evaluator import Evaluator
 from jaxfs.data.target import SURVIVAL, Target
-from jaxfs.objectives import filters, kernel, knn, linear, wrapper
+from jaxfs.objectives import bayes, filters, kernel, knn, linear, wrapper
 from jaxfs.objectives.base import Objective
 from jaxfs.objectives.custom import CustomObjective, FunctionObjective
 from jaxfs.objectives.wrapper.boosting import boosting_model
@@ -14,6 +14,7 @@ OBJECTIVES: dict[str, Any] = {
     "kernel": kernel.Kernel,
     "knn": knn.KNN,
     "linear": linear.Linear,
+    "naive_bayes": bayes.NaiveBayes,
     "cfs": filters.CFS,
     "consistency": filters.Consistency,
 }

@@ -22,6 +22,7 @@ from jaxfs.objectives.metrics import (
     count_decisions,
     count_levels,
     decision_scores,
+    label_scores,
 )
 from jaxfs.objectives.scoring import (
     BRIER,
@@ -61,6 +62,8 @@ def resolve_scorer(scoring: str | Scorer | None, pos_label: Label, target: Targe
         raise unknown_name("scoring", name, [*NAMES, *metrics.get_scorer_names()])
     if metric_of(name) not in METRICS[target.task] if name in NAMES else target.task == SURVIVAL:
         raise ValueError(f"scoring={name!r} is not for {target.task}.")
+    if target.is_multilabel and name in NAMES:
+        return name, partial(_of_labels, name)
     if target.task == SURVIVAL:
         return name, _integrated_brier if name == INTEGRATED_BRIER else partial(
             _concordance_of_model, name == UNO
@@ -113,6 +116,13 @@ def _of_one_class(
     return _OF_TWO_CLASSES[name](
         np.asarray(y) == label, predict(model, X) == label, sample_weight=sample_weight
     )
+
+
+def _of_labels(
+    name: str, model: Estimator, X: TableLike, y: np.ndarray, sample_weight: TargetLike = None
+) -> float:
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    return float(label_scores(y.T > 0, predict(model, X).T > 0.5, weights)[name])
 
 
 def concordance(

@@ -4,6 +4,7 @@ A score follows scikit-learn: higher is better, and a loss is negated and named 
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from jaxfs.core.checks import check_name, unknown_name
 from jaxfs.data.aliases import Label
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.folds import Folds
-from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL
+from jaxfs.data.target import CLASSIFICATION, MULTILABEL, REGRESSION, SURVIVAL
 from jaxfs.data.task import UNEVEN, largest_share
 
 BRIER, LOG_LOSS, CONCORDANCE = "neg_brier_score", "neg_log_loss", "concordance"
@@ -33,12 +34,17 @@ METRICS = {
     CLASSIFICATION: ("accuracy", "balanced_accuracy", *OF_DECISIONS, "matthews_corrcoef", *OF_CONFIDENCE),
     REGRESSION: ("r2", *_LOSSES.values()),
     SURVIVAL: (CONCORDANCE, UNO, INTEGRATED_BRIER),
+    MULTILABEL: ("micro_f1", "macro_f1", "subset_accuracy", "neg_hamming_loss"),
 }
 ALIASES = {"sensitivity": "recall", "mcc": "matthews_corrcoef", "auroc": "roc_auc", "brier": BRIER} | _LOSSES
 ALIASES |= {"log_loss": LOG_LOSS, "c_index": CONCORDANCE, "integrated_brier": INTEGRATED_BRIER}
 # These average over all classes, even when there are two.
 AVERAGED = {f"{name}_macro": name for name in ("precision", "recall", "f1")} | {"roc_auc_ovr": "roc_auc"}
-NAMES = (*METRICS[CLASSIFICATION], *METRICS[REGRESSION], *METRICS[SURVIVAL], *ALIASES, *AVERAGED)
+AVERAGED |= {"f1_micro": "accuracy"}
+ALIASES |= {"hamming_loss": "neg_hamming_loss"}
+# What scikit-learn's names mean for a multi-label target.
+_OF_LABELS = {"f1_micro": "micro_f1", "f1_macro": "macro_f1", "accuracy": "subset_accuracy"}
+NAMES = (*chain(*METRICS.values()), *ALIASES, *AVERAGED)
 
 
 def metric_of(scoring: str) -> str:
@@ -55,15 +61,17 @@ def task_for(scoring: str | None, task: str) -> str:
     """The task that a score implies, which an explicit `task` must agree with."""
     if scoring is None:
         return task
+    scoring = scoring_name(scoring, task) if task == MULTILABEL else scoring
     implied = next(name for name, metrics in METRICS.items() if metric_of(scoring) in metrics)
     check_name("task", task, ("auto", *METRICS))
-    if task not in {"auto", implied}:
+    if task not in {"auto", implied} and (task, implied) != (CLASSIFICATION, MULTILABEL):
         raise ValueError(f"scoring={scoring!r} is for {implied}, but task={task!r}.")
     return implied
 
 
 def scoring_name(scoring: str | None, task: str) -> str:
-    """The full name of a score; by default accuracy, R² in regression, and concordance in survival."""
+    """The full name of a score. By default it is the first of the task's."""
+    scoring = _OF_LABELS.get(scoring or "", scoring) if task == MULTILABEL else scoring
     return METRICS[task][0] if scoring is None else ALIASES.get(scoring, scoring)
 
 

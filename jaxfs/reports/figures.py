@@ -111,6 +111,33 @@ def convergence(runs: pd.DataFrame, styles: Styles) -> Figure:
     return figure
 
 
+def diversity(curves: dict[str, np.ndarray], styles: Styles) -> Figure:
+    """From each algorithm's mean diversity at evenly spaced shares of its evaluations."""
+    figure = Figure((10, 3.6), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    for name, curve in curves.items():
+        spent = np.linspace(0, 100, len(curve))
+        left.plot(spent, curve, label=label_of(name), linewidth=1.2, **styles[name])
+        right.plot(spent, 100 * curve / (curve.max() or 1), linewidth=1.2, **styles[name])
+    left.set(xlabel="% of the evaluations", ylabel="population diversity")
+    right.set(xlabel="% of the evaluations", ylabel="% exploration", ylim=(0, 102))
+    right.secondary_yaxis("right", (lambda share: 100 - share,) * 2).set_ylabel("% exploitation")
+    figure.legend(loc="outside right upper", fontsize="small", frameon=False)
+    return figure
+
+
+def fronts(points: dict[str, np.ndarray], styles: Styles) -> Figure:
+    """From each algorithm's shares of the columns and errors."""
+    figure = Figure((8, 3.6), layout="constrained")
+    ax = figure.add_subplot(xlabel="share of the features, or of their cost", ylabel="error on guiding rows")
+    for name, front in points.items():
+        ax.step(*front.T, where="post", marker=".", label=label_of(name), linewidth=1.2, **styles[name])
+    ax.set_xscale("log" if min(front[:, 0].min() for front in points.values()) > 0 else "linear")
+    ax.set_title("The best front of all runs, on the first split", loc="left")
+    figure.legend(loc="outside right upper", fontsize="small", frameon=False)
+    return figure
+
+
 def box_plots(runs: pd.DataFrame) -> Figure:
     """The score on unseen rows, beside the one on guiding rows where that is the same kind of score."""
     groups, scoring = runs.groupby("algorithm", sort=False), runs.test_scoring.iloc[0]

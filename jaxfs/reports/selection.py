@@ -192,7 +192,11 @@ class Report:
             shown[name.replace("_", " ")] = _with_intervals(frame[[name, "ratio_low", "ratio_high"]])
         if frame.reference.notna().any():
             shown["against"] = frame.reference
-        odds = f" The odds are those of {self.model.classes_[1].item()!r}." if "odds_ratio" in frame else ""
+        odds = (
+            f" The odds are those of {self.model.classes_[1].item()!r}."
+            if "odds_ratio" in frame and frame.index.nlevels == 1
+            else ""
+        )
         yield Sheet(
             "Coefficients",
             shown.head(_MOST_LISTED).rename_axis([None] * frame.index.nlevels),

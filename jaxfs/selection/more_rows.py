@@ -107,6 +107,7 @@ def _stage(
             replace(
                 run,
                 mask=problem.space.columns(field[order[0]]),
+                tuned=problem.evaluator.tuned_for(problem.space.columns(field[order[0]])[needed]),
                 error=error,
                 fitness=fitness,
                 search_score=problem.evaluator.perfect_score - error,

@@ -122,6 +122,13 @@ class Procedure:
             self.dataset, model, *settled_score(*self._asked_score, self.dataset), preprocessing
         )
 
+    def scorer_for(self, choice: Choice) -> ModelScorer:
+        """With any options that the search picked along with its subset."""
+        tuned = choice.search and choice.search.tuned
+        if not tuned or self.final_estimator is not None:
+            return self.scorer
+        return replace(self.scorer, objective=clone(self.objective).set_params(**tuned))
+
     @property
     def _asked_score(self) -> tuple[str | Scorer | None, Label]:
         return self.objective.scoring if self.scoring is None else self.scoring, self.objective.pos_label

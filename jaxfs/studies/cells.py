@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from time import perf_counter
@@ -26,12 +27,12 @@ from jaxfs.data.aliases import Estimator
 from jaxfs.data.folds import Fold
 from jaxfs.data.scaling import Scaling
 from jaxfs.driver.job import SearchOptions, make_job
-from jaxfs.driver.loops import compile_job
-from jaxfs.driver.search import search
+from jaxfs.driver.loops import compile_job, run_job
 from jaxfs.objectives.base import split_notices
 from jaxfs.objectives.fitting import seeded
 from jaxfs.selection.procedure import Procedure, objective_in
 from jaxfs.selection.tuned_tree import COST_OF_CHANGE, TunedC45Classifier
+from jaxfs.studies.behaviour import Diversity, front_of
 from jaxfs.studies.limits import limited
 from jaxfs.studies.measures import TestScorer
 from jaxfs.studies.models import Model, takes_raw
@@ -122,14 +123,18 @@ class Worker:
 
     def _measured(self, cell: Cell, choices: Sequence[Choice]) -> Iterator[Row]:
         @cache  # runs often agree
-        def measure(model: int, bits: bytes) -> Row:
+        def measure(model: int, bits: bytes, n_neighbors: int | None) -> Row:
             mask, chosen = np.frombuffer(bits, dtype=bool), cell.study.models[model]
-            return self._scorer.measure(chosen, mask, self._scorer.fit(chosen, mask))
+            return self._scorer.measure(chosen, mask, self._scorer.fit(chosen, mask, n_neighbors))
 
         for run, (mask, row) in enumerate(choices):
             subset = {} if mask is None else self._of_subset(mask, cell.costs)
             for number, model in enumerate(cell.study.models):
-                scores = {} if mask is None or "test_score" in row else measure(number, mask.tobytes())
+                scores = (
+                    {}
+                    if mask is None or "test_score" in row
+                    else measure(number, mask.tobytes(), row.get("n_neighbors"))
+                )
                 yield {"run": run, "model": model.label} | subset | row | scores
 
     def _of_subset(self, mask: Mask, costs: Costs | None) -> Row:
@@ -158,7 +163,12 @@ def _search(cell: Cell, evaluator: Evaluator) -> Iterator[Choice]:
     if is_optimum:
         budget = options["n_runs"] * options["max_evaluations"]
         options = options | {"n_runs": 1, "max_evaluations": budget, "patience": None}
-    for run in search(evaluator, algorithm, random_state=cell.seed, **options).runs:
+    job, diversity = (
+        make_job(evaluator, algorithm, SearchOptions(**options), cell.seed),
+        Diversity(evaluator.n_features),
+    )
+    job = replace(job, on_batch=diversity) if "diversity" in cell.study.record else job
+    for number, run in enumerate(run_job(job).result.runs):
         # The front is the search's own, before any post-step has moved away from the optimum.
         fitness = run.front.best().fitness if is_optimum else run.fitness
         row = _search_columns(objective.label, run.scoring, fitness)
@@ -167,7 +177,8 @@ def _search(cell: Cell, evaluator: Evaluator) -> Iterator[Choice]:
             counts["hypervolume"] = run.pareto_front.hypervolume()
         # The history of `auto` is of a surrogate score, so it is not comparable.
         curve = {} if algorithm.name == "auto" else _curve(run.history_evaluations, run.history)
-        yield run.mask, row | counts | curve
+        recorded = diversity.of_run(number) | (front_of(run) if "fronts" in cell.study.record else {})
+        yield run.mask, row | counts | curve | recorded | (run.tuned or {})
 
 
 def _search_columns(objective: str, scoring: str | None, fitness: float) -> Row:

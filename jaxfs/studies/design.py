@@ -33,6 +33,8 @@ _DEFAULTS: dict[str, Any] = {
     "about": "",
     "tables": None,
     "algorithms": None,
+    "add": [],
+    "record": [],
     "objective": "knn",
     "models": None,
     "transfer": "s2",
@@ -65,6 +67,7 @@ class Study:
     safeguards: bool
     search: dict[str, Any]  # options of `search`, the same for all
     limits: dict[str, int]  # those that the study sets, which replace an estimator's own
+    record: list[str]  # what each run stores beyond its scores
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> "Study":
         """Its objectives go on with the defaults that its folder began with."""
@@ -125,12 +128,15 @@ def read_study(source: StudySource, quick: bool, changes: Mapping[str, Any]) -> 
     if keys["avoid_repeats"] is not None:
         check_name("value of avoid_repeats:", keys["avoid_repeats"], (False, True))
         options["avoid_repeats"] = keys["avoid_repeats"]
+    added, record = (as_list(name, keys[name]) if keys[name] else [] for name in ("add", "record"))
+    for name in record:
+        check_name("entry of record:", name, ("diversity", "fronts"))
     return Study(
         str(keys["title"]) + " (quick)" * quick,
         str(keys["about"]),
         home,
         tables,
-        read_methods(keys["algorithms"], objective, transfer, home),
+        read_methods([*as_list("algorithms", keys["algorithms"]), *added], objective, transfer, home),
         objective,
         models,
         resolve_seed(check_count("seed", keys["seed"], minimum=0)),
@@ -140,6 +146,7 @@ def read_study(source: StudySource, quick: bool, changes: Mapping[str, Any]) -> 
         keys["safeguards"],
         options | {"min_features": options["min_features"] or 1},
         {name: value for name, value in options.items() if value is not None} | {"n_runs": 1},
+        sorted(set(record)),
     )
 
 

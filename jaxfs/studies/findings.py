@@ -23,8 +23,19 @@ _OF_TEST = (
     "test_fisher_score",
 )
 _SIZES, _COSTS = ("n_selected", "feature_ratio", "cost"), ("n_evaluations", "seconds", "compile_seconds")
-MEASURES = (*_OF_TEST, *_SIZES, "search_score", "fitness", "gap", "hypervolume", *_COSTS)
-LOWER_IS_BETTER = {"test_rmse", "test_mae", *_SIZES, "fitness", "gap", *_COSTS}
+MEASURES = (
+    *_OF_TEST,
+    *_SIZES,
+    "search_score",
+    "fitness",
+    "gap",
+    "hypervolume",
+    "igd",
+    "stability",
+    "exploration",
+    *_COSTS,
+)
+LOWER_IS_BETTER = {"test_rmse", "test_mae", *_SIZES, "fitness", "gap", "igd", *_COSTS}
 _HEADINGS = {
     "test_score": "on unseen rows",
     "search_score": "on guiding rows",

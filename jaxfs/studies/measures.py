@@ -38,10 +38,12 @@ class TestScorer:
     objective: Objective  # the study's, which supplies its score and its k-NN
     seed: int
 
-    def fit(self, model: Model, mask: Mask, **options: object) -> Estimator:
+    def fit(self, model: Model, mask: Mask, n_neighbors: int | None = None, **options: object) -> Estimator:
+        """`n_neighbors` is what the search picked with the mask."""
         estimator = clone(self._knn[-1]) if model.estimator is None else seeded(model.estimator, self.seed)
         if model.estimator is None:
             self.table.dataset.target.check_uncensored("The model knn")
+            estimator.n_neighbors = n_neighbors or estimator.n_neighbors
         if isinstance(estimator, Objective):
             estimator = estimator.model(self.table.dataset.target.task, self.table.dataset.names, mask)
         elif model.takes_raw:
@@ -58,12 +60,14 @@ class TestScorer:
             confidence = confidence_by_class(fitted, X, target.labels) if has_confidence else None
             truth, n_classes = target.values[self.fold[1]], len(target.classes)
             scores = class_measures(truth, positions, confidence, n_classes, self.table.positive)
+        elif target.is_multilabel:
+            scores = {}
         elif target.events is not None:
             scores = {CONCORDANCE: resolve_scorer(CONCORDANCE, None, target)[1](fitted, X, y)}
         else:
             scores = {name: measure(y, predicted) for name, measure in _REGRESSION_MEASURES.items()}
         scoring, scorer = self._scorer
-        is_known = scoring in {"accuracy", "balanced_accuracy", "r2", CONCORDANCE}
+        is_known = scoring in scores.keys() & {"accuracy", "balanced_accuracy", "r2", CONCORDANCE}
         chosen = {"score": scores[scoring] if is_known else scorer(fitted, X, y), "scoring": scoring}
         return {f"test_{name}": value for name, value in (scores | chosen).items()}
 

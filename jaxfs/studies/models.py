@@ -67,7 +67,13 @@ def _read_model(given: object, home: Path) -> Model:
     entry = as_entry("models", given, ("name", "label", "settings"))
     name, settings = entry["name"], as_dict("settings", entry.get("settings", {}))
     label = str(entry.get("label", label_of(name, settings)))
-    found = find("model", name, {"knn": None, "linear": _OBJECTIVES["linear"]} | CLASSIFIERS, home)
+    found = find(
+        "model",
+        name,
+        {"knn": None, **{each: _OBJECTIVES[each] for each in ("linear", "kernel", "naive_bayes")}}
+        | CLASSIFIERS,
+        home,
+    )
     if found is None and settings:
         raise ValueError("The model knn takes its settings from the study's objective.")
     estimator = found if found is None else configured(found, settings)

@@ -192,6 +192,7 @@ def _inputs(study: Study, table: StudyTable, method: StudyMethod) -> Document:
         "study's objective": describe(table.adapt(study.objective.objective)),
         "scoring": describe(table.scoring),
         "models": [{"label": model.label, "estimator": describe(model.estimator)} for model in study.models],
+        **({"record": study.record} if study.record else {}),
         **({NOW_ENFORCED: enforced} if enforced else {}),
     }
 

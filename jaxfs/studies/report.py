@@ -15,6 +15,7 @@ from jaxfs.reports import figures
 from jaxfs.reports.figures import Picture, picture
 from jaxfs.reports.page import Page, Section
 from jaxfs.reports.sheets import Sheet
+from jaxfs.studies.behaviour import best_of
 from jaxfs.studies.findings import LOWER_IS_BETTER, Findings
 from jaxfs.studies.folder import REPORT, REPORT_FILES
 from jaxfs.studies.methods import ALL_FEATURES
@@ -34,7 +35,8 @@ _ONE_TABLE = (
 )
 _ADJUSTED = "Judge by an adjusted p, which has Holm's correction for all pairs."
 _BASELINES = {ALL_FEATURES: {"color": "black", "ls": ":"}, "random": {"color": "0.55", "ls": "--"}}
-_NESTED = ["selected", "history", "history_evaluations", "inputs", "versions"]  # only the cells hold these
+# Only the cells hold these.
+_NESTED = ["selected", "history", "history_evaluations", "diversity", "front", "inputs", "versions"]
 _RATES = {"test_sensitivity": "sensitivity", "test_specificity": "specificity", "test_auroc": "AUROC"}
 _OF_MODELS = {
     "test_accuracy": "accuracy",
@@ -153,6 +155,7 @@ def _of_subsets(findings: Findings) -> Iterator[Section]:
     yield from _of_measure(
         findings, "Cost of the features", {"mean": ("cost", "mean"), "SD": ("cost", "std")}
     )
+    yield from _of_measure(findings, "Stability across runs", {"Nogueira's index": ("stability", "mean")})
     yield from _of_measure(findings, "Fisher score", _mean_and_deviation("test_fisher_score"))
     times = {
         "seconds for a split's runs": ("seconds", "mean"),
@@ -169,17 +172,25 @@ def _of_searches(findings: Findings) -> Iterator[Section]:
     fitness = {f"{label}, {GUIDING}": ("fitness", statistic) for label, statistic in statistics.items()}
     gaps = {f"{label}, {GUIDING}": ("gap", statistics[label]) for label in ("mean", "best")}
     volumes = {f"{label}, {GUIDING}": ("hypervolume", statistics[label]) for label in ("mean", "SD")}
+    distances = {f"{label}, {GUIDING}": ("igd", statistics[label]) for label in ("mean", "SD")}
     for objective in findings.runs.objective.dropna().unique():
         under = replace(findings, runs=findings.runs[findings.runs.objective == objective])
         yield from _of_measure(under, f"Fitness under {objective}", fitness | beside)
         yield from _of_measure(under, f"Gap to the proven optimum under {objective}", gaps | beside)
         yield from _of_measure(under, f"Hypervolume under {objective}", volumes | beside)
+        yield from _of_measure(under, f"IGD under {objective}", distances | beside)
+    if not (shares := findings.table("exploration")).empty:
+        frame = pd.concat({"exploration": shares, "exploitation": 1 - shares}, names=["share"]).swaplevel()
+        note = "Exploration is the diversity of a run's populations, as a share of its highest. Exploitation is the rest."
+        yield Section(title := "Exploration and exploitation", [Sheet(title, frame.loc[shares.index], note)])
 
 
 def _of_measure(findings: Findings, title: str, lines: Lines) -> Iterator[Section]:
     measure = next(iter(lines.values()))[0]
     if not findings.table(measure).empty:
-        where = {"test": f" on {UNSEEN}"} | dict.fromkeys(["fitness", "gap", "hypervolume"], f" on {GUIDING}")
+        where = {"test": f" on {UNSEEN}"} | dict.fromkeys(
+            ["fitness", "gap", "hypervolume", "igd"], f" on {GUIDING}"
+        )
         comparison = findings.comparison(measure, fewest_tables=2)
         tests = _tests(title + where.get(measure.partition("_")[0], ""), comparison)
         yield Section(title, [_by_table(findings, title, lines), *tests])
@@ -227,6 +238,14 @@ def _of_tables(findings: Findings, styles: figures.Styles) -> Iterator[Section]:
         parts: list[Sheet | Picture] = [picture(f"Box plots on {name}", figures.box_plots, runs)]
         if runs.n_evaluations.notna().any():
             parts.append(picture(f"Convergence on {name}", figures.convergence, runs, styles))
+        if curves := {
+            each: np.mean(own.tolist(), axis=0)
+            for each, own in runs.diversity.dropna().groupby(runs.algorithm)
+        }:
+            parts.append(picture(f"Diversity on {name}", figures.diversity, curves, styles))
+        first = runs[(runs.split == 0) & (runs.objective == runs.objective.iloc[0])]
+        if fronts := {each: best_of(own) for each, own in first.front.dropna().groupby(first.algorithm)}:
+            parts.append(picture(f"Pareto fronts on {name}", figures.fronts, fronts, styles))
         if not (shares := _frequencies(runs, features[name])).empty:
             parts.append(picture(f"Selection frequency on {name}", figures.frequencies, shares))
         yield Section(name, parts, is_open=name == next(iter(features)))

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from jaxfs.studies.behaviour import inverted_distances, stabilities
 from jaxfs.studies.findings import LOWER_IS_BETTER, MEASURES, Findings
 from jaxfs.studies.folder import Document, Folder
 from jaxfs.studies.statistics import Comparison, compare
 
 _KEY = ["table", "split", "algorithm"]
 _OTHERS = ["objective", "test_scoring", "search_scoring", "selected", "history", "history_evaluations"]
+_OTHERS += ["n_neighbors", "diversity", "front"]
 _RECORDS = ["seed", "table_hash", "inputs", "versions"]
 
 
@@ -25,8 +27,8 @@ class Results:
         Where the study is stored.
     runs : DataFrame
         A row for each table, split, algorithm, run and model. Columns named test_... are from unseen rows.
-        `search_score`, `fitness`, `gap` and `hypervolume` are from the rows that guided the search, so they
-        are optimistic.
+        `search_score`, `fitness`, `gap`, `hypervolume` and `igd` are from the rows that guided the search, so
+        they are optimistic.
     failures : DataFrame
         The table, split, algorithm, error and traceback of each cell that failed.
     missing : dict of str to str
@@ -207,6 +209,10 @@ def load(folder: str | os.PathLike[str]) -> Results:
     problem = ["table", "split", "objective"]
     best = runs[problem].merge(optima.drop_duplicates(problem), how="left", on=problem)
     runs["gap"] = runs.fitness - best.fitness
+    runs["igd"] = inverted_distances(runs)
+    runs["stability"] = stabilities(
+        runs, {table["name"]: len(table["features"]) for table in manifest["tables"]}
+    )
     failures = pd.DataFrame(errors, columns=[*_KEY, "error", "traceback"])
     n_unfinished = len(cells) - len(done) - len(errors)
     return Results(stored.path, runs, failures, manifest["missing"], n_unfinished, _manifest=manifest)

@@ -21,7 +21,11 @@ from jaxfs.studies.scheduler import run_cells
 from jaxfs.studies.table_warnings import about_table, naming_tables
 from jaxfs.studies.tables import MissingTable, load_table
 
-_WHEN_UNSET = {"avoid_repeats": None, "costs": None}  # inputs that a cell lists only if it has them
+_WHEN_UNSET = {
+    "avoid_repeats": None,
+    "costs": None,
+    "record": None,
+}  # inputs that a cell lists only if it has them
 _UNPLANNED = "it is not in this study"
 
 

@@ -15,7 +15,7 @@ from jaxfs.core.checks import check_count, listing
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.frames import as_frame
 from jaxfs.data.safeguards import Safeguards
-from jaxfs.data.target import REGRESSION, Target
+from jaxfs.data.target import REGRESSION, Target, are_labels
 from jaxfs.io.columns import matching
 from jaxfs.io.costs import read_costs
 from jaxfs.io.formats.catalogues import BUNDLED
@@ -108,7 +108,7 @@ def load_table(entry: TableEntry, folder: Path, objective: Objective, safeguards
     scoring = options.get("scoring")
     task = options.get("task", objective.task)
     if task == "auto" and "X" not in options and "event" not in options and isinstance(y, pd.DataFrame):
-        task = REGRESSION
+        task = task if are_labels(y) else REGRESSION
     task = task_of(task, scoring, objective.scoring)
     named = [name for each in as_names(options.get("nominal", ())) for name in matching(X.columns, each)]
     dataset = Safeguards(safeguards, task, named=named).applied(Dataset.of(X, y, groups, task=task))

@@ -52,7 +52,7 @@ def crowding(costs: Float[Array, "2 n"], front: Int[Array, " n"]) -> Float[Array
     return ((above - below) / jnp.where(extent > 0, extent, 1)).sum(axis=0)
 
 
-def in_order(key: Key, members: Scored, params: Params) -> Scored:
+def in_order(key: Key, members: Scored, params: object) -> Scored:
     assert members.error is not None
     bits = jnp.packbits(members.mask, axis=1)
     repeated = jnp.tril((bits[:, None] == bits[None]).all(axis=2), -1).any(axis=1)
@@ -70,7 +70,7 @@ def breed(key: Key, members: Scored, params: Params, progress: Progress) -> tupl
     return Proposal(mutate(mutation_key, children, params.flips / d)), members
 
 
-def survive(key: Key, members: Scored, params: Params, scored: Scored) -> Scored:
+def survive(key: Key, members: Scored, params: object, scored: Scored) -> Scored:
     return take(in_order(key, joined(members, scored), params), slice(len(members.fitness)))
 
 

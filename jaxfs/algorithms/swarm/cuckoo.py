@@ -11,11 +11,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import jax.random as jr
 
-from jaxfs.algorithms.operators import fittest, greedy_or_tied, population_only
+from jaxfs.algorithms.operators import fittest, greedy_or_tied, levy, population_only
 from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Probability, Progress, Proposal, Scored
 from jaxfs.core.transfer import Transfer
-
-MANTEGNA_SIGMA = 0.6966
 
 
 class Params(NamedTuple):
@@ -28,9 +26,9 @@ class Params(NamedTuple):
 
 def fly(key: Key, nests: Scored, params: Params, progress: Progress) -> tuple[Proposal, Scored]:
     x = nests.position
-    u, v, n = jr.normal(key, (3, *x.shape))
-    levy = MANTEGNA_SIGMA * u / jnp.maximum(jnp.abs(v), 1e-12) ** (2 / 3)
-    return Proposal(x + params.step_size * levy * (x - fittest(nests).position[None]) * n, nests), nests
+    levy_key, normal_key = jr.split(key)
+    step = params.step_size * levy(levy_key, x.shape) * jr.normal(normal_key, x.shape)
+    return Proposal(x + step * (x - fittest(nests).position[None]), nests), nests
 
 
 def discover(key: Key, nests: Scored, params: Params, progress: Progress) -> tuple[Proposal, Scored]:

@@ -1,10 +1,11 @@
-"""Weka's ARFF, dense or sparse, and the labels that MEKA and KEEL declare in it."""
+"""Weka's ARFF, dense or sparse, and the labels that MEKA and KEEL declare in it, or Mulan beside it."""
 
 import re
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -129,7 +130,8 @@ def _row(attributes: list[Attribute], tokens: list[str]) -> Row:
 
 def _roles(header: _Header, names: pd.Index, source: Source) -> tuple[list[str], list[str]]:
     """The labels, and all columns that are no features."""
-    labels = find_columns(names, header.outputs, "@outputs") or _meka_labels(header.relation, names, source)
+    labels = find_columns(names, header.outputs, "@outputs") or _mulan_labels(names, source)
+    labels = labels or _meka_labels(header.relation, names, source)
     if unknown := [name for name in header.inputs if not matching(names, name)]:
         if labels and len(header.inputs) + len(labels) == len(names):  # so no attribute is left out
             return labels, labels
@@ -139,6 +141,22 @@ def _roles(header: _Header, names: pd.Index, source: Source) -> tuple[list[str],
     inputs = find_columns(names, header.inputs, "@inputs") if header.inputs else names
     others = names.difference(inputs, sort=False).tolist()
     return labels or others, [*labels, *others]
+
+
+def _mulan_labels(names: pd.Index, source: Source) -> list[str]:
+    """Those of NAME.xml, beside NAME.arff or NAME-train.arff."""
+    path = source.path.with_name(re.sub(r"([-_](train|test))?\.arff.*", ".xml", source.path.name, flags=re.I))
+    if path.suffix != ".xml" or not path.is_file():
+        return []
+    try:
+        labels = [each.get("name", "") for each in ElementTree.parse(path).findall(".//{*}label")]
+    except ElementTree.ParseError as error:
+        raise ValueError(
+            f"{path.name}, which should name the labels of {source.name}, is no XML: {error}"
+        ) from error
+    if unknown := [label for label in labels if label not in names]:
+        raise ValueError(f"{path.name} names the labels {listing(unknown)}, but {source.name} lacks them.")
+    return names[names.isin(labels)].tolist()
 
 
 def _meka_labels(relation: str, names: pd.Index, source: Source) -> list[str]:

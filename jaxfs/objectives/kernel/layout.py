@@ -90,6 +90,8 @@ class Layout(FoldLayout):
     @cached_property
     def _truth(self) -> Float[np.ndarray, "n k"]:
         y = truth_of(self.dataset.target)
+        if self.dataset.target.is_multilabel:
+            return 2 * y - 1
         return y if self.dataset.target.classes else in_units(y)[0]
 
 

@@ -131,7 +131,7 @@ class BatchScorer:
             return np.stack(by_turn, axis=2).reshape(tiles.k, -1, n_masks)
 
         found, filled = jax.tree.map(joined, *parts), padded(sizes, n_masks)
-        if tiles.on_cpu:
+        if tiles.on_cpu and not self.targets.voting.by_distance:
             return np.asarray(score_neighbours(self.targets, filled, found))[: len(sizes)]
         starts = np.arange(0, n_masks, tiles.width)
         blocks = (jax.tree.map(itemgetter(np.s_[..., i : i + tiles.width]), (filled, found)) for i in starts)

@@ -7,9 +7,11 @@ instead, and each sums its own columns alone. Either way, other masks have no pa
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -19,6 +21,14 @@ CHUNK = 8  # listed columns that are added in one pass
 
 ByQuery = Float[Array, "q c"]
 BlockDistances = Callable[[Array], Float[Array, "references queries width"]]
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Metric:
+    """A Manhattan distance is linear in the mask too, with absolute differences in place of the squares."""
+
+    power: int = 2
 
 
 class Geometry(NamedTuple):
@@ -37,6 +47,7 @@ class Geometry(NamedTuple):
     cap: Float[Array, " d"]  # 1 for a nominal column, whose codes are whole numbers, else infinity
     n_queries: Int[Array, ""]  # these two are before padding
     n_references: Int[Array, ""]
+    metric: Metric
 
 
 class Pairs(NamedTuple):
@@ -105,7 +116,7 @@ class Listed(NamedTuple):
         def distances(block: Array) -> Array:
             def add_chunk(chunk: Array, total: Array) -> Array:
                 for column in zip(*look_up(geometry, pairs, columns[block, chunk]), strict=True):
-                    total += squares_of(*column)
+                    total += squares_of(geometry.metric, *column)
                 return total
 
             start = jnp.zeros((*pairs.shape, columns.shape[-1]), jnp.float32)
@@ -196,11 +207,12 @@ def _squares(
     scaling = [take(own(field), pairs.folds) for field in (geometry.weight, *geometry.limits)]
     # Unless they are stacked, XLA repeats these look-ups for every pair, and stops vectorising.
     by_query = lax.optimization_barrier(jnp.stack([take(own(geometry.values), pairs.rows), *scaling]))
-    return squares_of(own(geometry.cap), own(at(geometry.references, pairs.start, pairs.shape[0])), *by_query)
+    references = own(at(geometry.references, pairs.start, pairs.shape[0]))
+    return squares_of(geometry.metric, own(geometry.cap), references, *by_query)
 
 
 def look_up(geometry: Geometry, pairs: Pairs, columns: Int[Array, "c width"]) -> tuple[Array, ...]:
-    """The arguments of `squares_of`, for each row of `columns`."""
+    """The arrays for `squares_of`, for each row of `columns`."""
     rows = pairs.start + jnp.arange(pairs.shape[0], dtype=np.int32)
     cap, references = geometry.cap[columns], _cells(geometry.references, rows, columns)
     points = _cells(geometry.values, pairs.rows, columns)
@@ -209,11 +221,16 @@ def look_up(geometry: Geometry, pairs: Pairs, columns: Int[Array, "c width"]) ->
 
 
 def squares_of(
-    cap: Float[Array, " c"], rows: Float[Array, "n c"], points: ByQuery, weight: ByQuery, *limits: ByQuery
+    metric: Metric,
+    cap: Float[Array, " c"],
+    rows: Float[Array, "n c"],
+    points: ByQuery,
+    weight: ByQuery,
+    *limits: ByQuery,
 ) -> Float[Array, "n q c"]:
     ends = rows[:, None], points[None]
     first, second = (jnp.clip(end, *(each[None] for each in limits)) if limits else end for end in ends)
-    squares = (first - second) ** 2 * weight[None]
+    squares = ((first - second) ** 2 if metric.power == 2 else abs(first - second)) * weight[None]
     return jnp.where(
         squares < cap[None, None], squares, cap[None, None]
     )  # `minimum` would also check for NaN

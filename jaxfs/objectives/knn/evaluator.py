@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxfs._utils.devices import replicate, share_masks
 from jaxfs._utils.sizes import ceil_div
-from jaxfs.core.evaluator import Evaluation, Masks, as_pytree
+from jaxfs.core.evaluator import Evaluation, Mask, Masks, as_pytree
 from jaxfs.data.folds import Rows
 from jaxfs.objectives.batched import BatchedEvaluator, Fields, score
 from jaxfs.objectives.knn.batches import BatchScorer
@@ -45,6 +45,15 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
     def smoothed(self) -> Self:
         """Plain accuracy gets the Brier score of the same neighbours as its surrogate."""
         return replace(self, targets=self.targets._replace(smooth=np.True_))  # type: ignore[arg-type]
+
+    def tuned_for(self, mask: Mask) -> dict[str, Any] | None:
+        voting = self.targets.voting
+
+        def error_with(k: int) -> float:
+            targets = self.targets._replace(voting=replace(voting, counts=(k,)))
+            return float(replace(self, targets=targets).evaluate(mask[None]).error[0])
+
+        return {"n_neighbors": min(voting.counts, key=error_with)} if len(voting.counts) > 1 else None
 
     def parts(self, seed: int) -> list[tuple[Rows, Part]]:
         return self.layout.parts(self.geometry, self.targets, seed)
@@ -79,7 +88,9 @@ class KNNEvaluator(BatchedEvaluator[Part, Layout]):
         n_queries, (n_references, n_columns) = len(self.geometry.query_row), self.geometry.references.shape
         sizes = n_queries, n_references, n_columns, self.n_neighbors, self.memory_budget, self.batch_size
         tiles = plan_tiles(platform, *sizes)
-        return tiles._replace(with_distances=self.targets.separation is not None)
+        return tiles._replace(
+            with_distances=self.targets.separation is not None or self.targets.voting.by_distance
+        )
 
     def _score_in_one_program(self, platform: str, masks: Bool[Array, "p d"]) -> Float[Array, "p 4"]:
         tiles = self.tiles(platform)

@@ -13,9 +13,10 @@ from jaxfs.data.aliases import Rows
 from jaxfs.data.features import spread
 from jaxfs.data.outliers import Numbers, Quantiles, Winsorizer
 from jaxfs.data.table import column_blocks
+from jaxfs.data.target import REGRESSION
 from jaxfs.objectives.batched import BatchedLayout
-from jaxfs.objectives.knn.distances import Geometry
-from jaxfs.objectives.knn.folds import Targets
+from jaxfs.objectives.knn.distances import Geometry, Metric
+from jaxfs.objectives.knn.folds import Targets, Voting
 from jaxfs.objectives.knn.separation import Separation
 from jaxfs.objectives.knn.tiles import n_columns_for
 from jaxfs.objectives.metrics import in_units, relative_unit
@@ -38,7 +39,7 @@ class Layout(BatchedLayout):
 
     distance_weights: tuple[float, ...] | None
     most_rows: float
-    n_neighbors: int
+    voting: Voting
 
     def __post_init__(self) -> None:
         self._metric = metric_of(self.scoring)
@@ -63,7 +64,10 @@ class Layout(BatchedLayout):
         query_unit = np.where(leaves_one_out, unit[queries], -1)
         numbers = np.arange(len(self.references), dtype=np.int32)
         trains = [self._padded(np.isin(self.references, train)) for train, _ in self._folds]
-        scalings = [_scaling(values, table.nominal, train, scale, winsorize) for train, _ in self._folds]
+        scalings = [
+            _scaling(values, table.nominal, train, scale, winsorize, self.voting.power)
+            for train, _ in self._folds
+        ]
         weight, *limits = (padded(field, len(field), n_columns) for field in np.stack(scalings, axis=1))
 
         def of_rows(rows: Rows) -> Float[Array, "rows d"]:
@@ -81,6 +85,7 @@ class Layout(BatchedLayout):
             padded(np.where(table.nominal, 1, np.inf).astype(np.float32), n_columns),
             np.int32(len(queries)),
             np.int32(len(self.references)),
+            Metric(self.voting.power),
         ]
         return jax.device_put(Geometry._make(fields))
 
@@ -88,6 +93,8 @@ class Layout(BatchedLayout):
         target, weights = self.table.target, self.table.weights
         if target.classes:
             y, magnitude, unit = self._classes, np.ones(len(target.values)), np.ones(())
+        elif target.is_multilabel:
+            y, magnitude, unit = target.values > 0, np.ones(len(target.values)), np.ones(())
         else:
             y, magnitude, unit = in_units(target.values)
         labels = np.arange(len(target.classes))
@@ -99,19 +106,20 @@ class Layout(BatchedLayout):
             labels >= 0 if self.positive is None or self._metric == "accuracy" else labels == self.positive,
             self._padded(magnitude[self._all_queries].astype(np.float32)),
             np.float32(unit),
-            np.float32(unit) if target.classes else relative_unit(self),
+            relative_unit(self) if target.task == REGRESSION else np.float32(unit),
             np.int32(METRICS[target.task].index(self._metric)),
             np.False_,
             np.float32(self.alpha),
             np.float32(len(self.table.names)),
             self._separation(),
+            self.voting,
         ]
         return jax.device_put(Targets._make(fields))
 
     def parts(self, geometry: Geometry, targets: Targets, seed: int) -> list[tuple[Rows, Part]]:
         """Each part's queries come first, so that no neighbours are sought for the others."""
         every, slot = np.arange(len(geometry.query_row)), np.indices(targets.fold_queries.shape, np.int32)[1]
-        metric = METRICS[targets.task].index(BRIER if self._metric == "accuracy" else self._metric)
+        metric = METRICS[self.voting.task].index(BRIER if self._metric == "accuracy" else self._metric)
         parts, separation = [], self._separation()
         for fold, (train, test) in enumerate(self.folds.few(seed)):
             is_own = np.isin(self.folds.tested, test) if self.folds.is_pooled else self._query_fold == fold
@@ -132,7 +140,7 @@ class Layout(BatchedLayout):
         """In bytes if `Votes` can count in those, which NumPy does several times as fast."""
         target = self.table.target
         return target.values.astype(
-            np.uint8 if max(2 * len(target.classes), self.n_neighbors) < 256 else np.int32
+            np.uint8 if max(2 * len(target.classes), *self.voting.counts) < 256 else np.int32
         )
 
     def _fold_queries(self) -> Shaped[np.ndarray, "folds longest"]:
@@ -157,7 +165,7 @@ def _reordered(arrays: Geometry | Targets, order: Rows, *names: str) -> dict[str
 
 
 def _scaling(
-    values: Numbers, nominal: Mask, train: Rows, scale: str | None, winsorize: Quantiles | None
+    values: Numbers, nominal: Mask, train: Rows, scale: str | None, winsorize: Quantiles | None, power: int
 ) -> Float[np.ndarray, "fields d"]:
     """The weight of each column's squared differences; with `winsorize`, also its two limits."""
     fitted = np.ones((3, values.shape[1]), np.float32)
@@ -166,6 +174,6 @@ def _scaling(
         if winsorize:
             fitted[1:, block] = Winsorizer(winsorize).fit(numbers).limits_
             numbers = np.clip(numbers, *fitted[1:, block])
-        fitted[0, block] = spread(numbers, scale) ** -2.0
+        fitted[0, block] = spread(numbers, scale) ** -float(power)
     fitted[:, nominal] = np.array([[1], [-np.inf], [np.inf]])
     return fitted[: 3 if winsorize else 1]

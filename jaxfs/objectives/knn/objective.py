@@ -1,13 +1,16 @@
 """`KNN`: the settings of the k-NN objective, and their checks."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from jaxfs.core.checks import check_count, check_number
+from jaxfs.core.checks import check_count, check_name, check_number
+from jaxfs.core.evaluator import Mask
 from jaxfs.data.aliases import CV, Label
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.encoder import Encoder
 from jaxfs.data.folds import MAX_AUTO_ROWS, Folds
 from jaxfs.data.names import Columns
 from jaxfs.data.outliers import Quantiles
@@ -15,9 +18,11 @@ from jaxfs.data.scaling import Scaling
 from jaxfs.objectives.base import Sample
 from jaxfs.objectives.batched_objective import BatchedObjective
 from jaxfs.objectives.knn.evaluator import KNNEvaluator
+from jaxfs.objectives.knn.folds import Voting
 from jaxfs.objectives.knn.layout import Layout
 from jaxfs.objectives.knn.learner import NeighbourModel
 
+_POWERS = {"euclidean": 2, "manhattan": 1}
 _FEWEST_GROUPS = 30  # for a hold-out to say more than leaving out each group
 # The samples for a table of at least so many rows. They end there, as a k-NN costs its training rows times
 # its test rows. Every column costs as much as any other, so they have only those that are needed.
@@ -30,8 +35,13 @@ class KNN(BatchedObjective):
 
     Parameters
     ----------
-    n_neighbors : int, default=5
-        The neighbours that vote, or whose targets are averaged.
+    n_neighbors : int or list of int, default=5
+        The neighbours that vote, or whose targets are averaged. Of a list, each subset takes the count that
+        gives it the least error. The result's `tuned` has that of the chosen subset, and its model uses it.
+    metric : {"euclidean", "manhattan"}, default="euclidean"
+        The distance between two rows.
+    weights : {"uniform", "distance"}, default="uniform"
+        Whether neighbours count alike, or by one over their distance.
     cv : "auto", "loo", int, float, splitter or iterable of (train, test), default="auto"
         "auto" is leave-one-out, on a stratified sample of a long table; a selector then compares its best
         subsets on more rows. A whole number is that many stratified folds, and a fraction is the share of
@@ -56,7 +66,7 @@ class KNN(BatchedObjective):
     distance_weights : (float, float, float), optional
         Three weights that sum to 1, for a fitness that rewards well separated classes in place of small
         subsets: w1 * error + w2 * (1 - d_diff / √size) + w3 * d_same / √size. `alpha` then has no effect.
-    task : {"auto", "classification", "regression"}, default="auto"
+    task : {"auto", "classification", "regression", "multilabel"}, default="auto"
         By default, as the name of the score or the target's values suggest.
     nominal : names or positions, optional
         Columns of numbers that stand for categories. Text and categorical columns always do.
@@ -76,8 +86,10 @@ class KNN(BatchedObjective):
     True
     """
 
-    n_neighbors: int = 5
+    n_neighbors: int | Sequence[int] = 5
     _: KW_ONLY
+    metric: str = "euclidean"
+    weights: str = "uniform"
     cv: CV = "auto"
     scoring: str | None = None
     scale: str | None = "minmax"
@@ -100,16 +112,35 @@ class KNN(BatchedObjective):
         )
 
     def learner(self, task: str) -> NeighbourModel:
-        return NeighbourModel(task, self.n_neighbors)
+        voting = self._voting(task)
+        return NeighbourModel(
+            task, voting.counts if voting.counts[1:] else voting.counts[0], self.metric, self.weights
+        )
+
+    def _voting(self, task: str) -> Voting:
+        check_name("metric", self.metric, _POWERS)
+        check_name("value of weights:", self.weights, ("uniform", "distance"))
+        if self.distance_weights is not None and self.metric != "euclidean":
+            raise ValueError("distance_weights needs the Euclidean metric.")
+        given = (
+            self.n_neighbors
+            if np.ndim(self.n_neighbors) == 1 and np.size(self.n_neighbors)
+            else [self.n_neighbors]
+        )
+        counts = sorted({check_count("n_neighbors", k) for k in given})  # type: ignore[union-attr]
+        return Voting(task, tuple(counts), self.weights == "distance", _POWERS[self.metric])
+
+    def _encoder(self, nominal: Mask) -> Encoder:
+        return super()._encoder(nominal).set_params(power=_POWERS.get(self.metric, 2))
 
     def evaluator(self, dataset: Dataset, folds: Folds) -> KNNEvaluator:
-        k = check_count("n_neighbors", self.n_neighbors)
-        _check_enough_rows(k, folds)
+        voting = self._voting(dataset.target.task)
+        _check_enough_rows(k := voting.counts[-1], folds)
         if self.scale_per_fold and folds.leave_one_out:
             raise ValueError("scale_per_fold needs folds or a hold-out: set cv, for example to 5.")
         weights = _checked_weights(self.distance_weights, dataset)
         layout = self.validation(
-            Layout, dataset, folds, weights, MAX_AUTO_ROWS if self._samples_rows else np.inf, k
+            Layout, dataset, folds, weights, MAX_AUTO_ROWS if self._samples_rows else np.inf, voting
         )
         if self.scale_per_fold:
             # A fold's quantiles may lie beyond those of all rows.

@@ -33,7 +33,9 @@ class Parts(NamedTuple):
         choice, columns, bits, ends = map(jnp.asarray, self)
 
         def add_step(step: Array, total: Array) -> Array:
-            squares = squares_of(*(field[0] for field in look_up(geometry, pairs, columns[step][None])))
+            squares = squares_of(
+                geometry.metric, *(field[0] for field in look_up(geometry, pairs, columns[step][None]))
+            )
             return total + product(squares.reshape(len(total), -1), bits[step])
 
         def fill_slot(first: Array, end: Array) -> tuple[Array, Array]:

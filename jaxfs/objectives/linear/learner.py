@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from jaxfs.core.algorithm import AnyArray
 from jaxfs.data.aliases import TargetLike
 from jaxfs.data.encoder import Matrix
-from jaxfs.data.target import CLASSIFICATION, REGRESSION, SURVIVAL, Target, encode_groups
+from jaxfs.data.target import CLASSIFICATION, MULTILABEL, REGRESSION, SURVIVAL, Target, encode_groups
 from jaxfs.objectives.array_model import ArrayModel, Outputs
 from jaxfs.objectives.linear.losses import loss_of
 from jaxfs.objectives.linear.newton import minimise
@@ -23,7 +23,7 @@ from jaxfs.objectives.linear.tuning import tuned_penalty
 from jaxfs.objectives.survival import Risks, Times, baseline_hazard, step_function
 
 _MOST_FOR_NEWTON = 32  # columns, up to which scikit-learn's set-up takes longer than the fit
-_LABELS = {CLASSIFICATION: "LogisticRegression", REGRESSION: "Ridge", SURVIVAL: "CoxRegression"}
+_LABELS = {REGRESSION: "Ridge", SURVIVAL: "CoxRegression"}
 
 
 @dataclass(eq=False, repr=False)
@@ -40,7 +40,7 @@ class LinearModel(ArrayModel):
 
     @property
     def label(self) -> str:
-        return _LABELS[self.task]
+        return _LABELS.get(self.task, "LogisticRegression")
 
     def fit(
         self, X: Matrix, y: TargetLike, sample_weight: TargetLike = None, groups: TargetLike = None
@@ -58,7 +58,7 @@ class LinearModel(ArrayModel):
         if self.penalty == "auto":
             self.penalty_ = float(weight.mean()) * tuned_penalty(x, target, weight, self._groups)
         is_small = not sparse.issparse(x) and x.shape[1] <= _MOST_FOR_NEWTON and weight.all()
-        if self.task == SURVIVAL or (is_small and len(target.classes) > 1):
+        if self.task in {SURVIVAL, MULTILABEL} or (is_small and len(target.classes) > 1):
             order = np.argsort(-target.values) if self.task == SURVIVAL else np.arange(len(y))
             loss = loss_of(target.take(order), weight[order])
             columns = np.vstack([np.full(len(y), self.task != SURVIVAL), x[order].T])
@@ -85,6 +85,9 @@ class LinearModel(ArrayModel):
         is_binary = self.task == CLASSIFICATION and len(coefficients) == 1
         return np.hstack([np.zeros_like(eta), eta]) if is_binary else eta
 
+    def probabilities(self, x: Matrix) -> Outputs:
+        return special.expit(self.outputs(x)) if self.task == MULTILABEL else super().probabilities(x)
+
     @available_if(lambda self: self.task == CLASSIFICATION)
     def decision_function(self, X: Matrix) -> Float[np.ndarray, "n *k"]:
         """Of two classes, the log odds of the second."""
@@ -109,7 +112,11 @@ class LinearModel(ArrayModel):
     def _target(self, y: Float[np.ndarray, "n k"]) -> Target:
         if self.task == CLASSIFICATION:
             return Target(y.argmax(axis=1), tuple(self.classes_))
-        return Target(y[:, 1], (), y[:, 0] > 0) if self.task == SURVIVAL else Target(y, ())
+        return (
+            Target(y[:, 1], (), y[:, 0] > 0)
+            if self.task == SURVIVAL
+            else Target(y, (), is_multilabel=self.task == MULTILABEL)
+        )
 
     def _standardised(self, x: Matrix) -> Matrix:
         return x @ sparse.diags(1 / self.scale_) if sparse.issparse(x) else (x - self.mean_) / self.scale_

@@ -43,9 +43,9 @@ class Squared(NamedTuple):
 
 
 class Logistic(NamedTuple):
-    """The log loss of two classes, from the log odds of the second."""
+    """The log loss of two classes, from the log odds of the second; or the sum of several labels'."""
 
-    truth: Float[AnyArray, "1 n"]  # -1 or 1
+    truth: Float[AnyArray, "k n"]  # -1 or 1
     weight: Weights
 
     def value(self, eta: Predictors) -> Totals:
@@ -151,7 +151,7 @@ def loss_of(target: Target, weight: Float[np.ndarray, " padded"]) -> Loss:
         return Cox(as_truth(target.events), weight, first, after - 1)
     if len(target.classes) > 2:
         return Softmax(as_truth(values[:, None] == np.arange(len(target.classes))), weight)
-    if target.classes:
+    if target.classes or target.is_multilabel:
         return Logistic(as_truth(2 * values - 1), weight)
     return Squared(as_truth(in_units(values)[0]), weight)
 
