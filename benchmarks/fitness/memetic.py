@@ -59,6 +59,17 @@ def hypervolume(data: Path | None) -> Rows:
     ]
 
 
+def wide_fronts(data: Path | None) -> Rows:
+    def mean(evaluator: Any, name: str) -> float:
+        return float(np.mean([run.pareto_front.hypervolume() for run in runs_of(evaluator, name, 3030, 5)]))
+
+    return [
+        {"table": table, "columns": evaluator.n_features}
+        | {name: mean(evaluator, name) for name in ("sparse_ea", "moead", "nsga2", "memetic")}
+        for table, evaluator in evaluators([*WIDE, "leukemia_1", "prostate_tumor_1"], data, "loo")
+    ]
+
+
 def ranks(data: Path | None) -> Rows:
     """By mean fitness, over the tables of the capuchin preset, with its split and budget."""
     tables = [entry["name"] for entry in tomllib.loads(studies.presets()["capuchin"].read_text())["tables"]]
@@ -82,7 +93,7 @@ def overhead(data: Path | None) -> Rows:
     ]
 
 
-PARTS = {part.__name__: part for part in (overhead, wide, hypervolume, ranks)}
+PARTS = {part.__name__: part for part in (overhead, wide, hypervolume, wide_fronts, ranks)}
 
 
 def add_flags(parser: ArgumentParser) -> None:

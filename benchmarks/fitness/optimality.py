@@ -1,7 +1,7 @@
 """Each algorithm's gap to the proven optimum of the search's own fitness, and how often it gets there."""
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 import pandas as pd
@@ -18,12 +18,12 @@ BUDGET, N_RUNS = 3030, 30
 MAX_ROWS = {"ann_thyroid": 300}  # or its two million subsets would take long
 
 
-def gaps(X: Any, y: Any) -> list[dict[str, Any]]:
+def gaps(X: Any, y: Any, names: list[str]) -> list[dict[str, Any]]:
     evaluator = jaxfs.KNN(cv=0.2, task="classification", clip_outliers=False).prepare(X, y)
     optimum = jaxfs.search(evaluator, "exhaustive").fitness
     options: dict[str, Any] = {"max_evaluations": BUDGET, "n_runs": N_RUNS, "random_state": 0}
-    searches = [(name, None) for name in (*common.population_algorithms(), "forward", "backward", "floating")]
-    searches += [(name, True) for name in common.population_algorithms()]
+    searches = [(name, None) for name in names]
+    searches += [(name, True) for name in names if name in common.population_algorithms()]
     return [
         {"algorithm": name, "repeats": "avoided" if avoid else "default", "gap": run.fitness - optimum}
         for name, avoid in searches
@@ -37,12 +37,19 @@ def summary(runs: pd.DataFrame) -> list[dict[str, Any]]:
     return means.sort_values("gap, default").reset_index().to_dict("records")
 
 
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--algorithms", nargs="+", default=["memetic", "ga", "de", "becsa", "random", "floating"]
+    )
+    parser.add_argument("--suites", nargs="+", choices=SUITES, default=["13 to 19"])
+
+
 def run(arguments: Namespace) -> common.Tables:
     rows = []
-    for suite, names in SUITES.items():
-        for name in names:
+    for suite in arguments.suites:
+        for name in SUITES[suite]:
             if table := common.load(name, arguments.data, MAX_ROWS.get(name)):
-                rows += [row | {"suite": suite, "table": name} for row in gaps(*table)]
+                rows += [row | {"suite": suite, "table": name} for row in gaps(*table, arguments.algorithms)]
                 print(name, file=sys.stderr)
     runs = pd.DataFrame(rows)
     runs["% optimal"] = 100 * (runs.gap < 1e-7)

@@ -78,6 +78,18 @@ def with_pyswarms() -> Search:
     return search
 
 
+def with_mealpy() -> Search:
+    from mealpy import WOA, FloatVar
+
+    def search(n_runs: int, seed: int) -> Outcome:
+        bounds = FloatVar([-1] * X.shape[1], [1] * X.shape[1])
+        problem = {"obj_func": lambda x: fitness(x > 0), "bounds": bounds, "minmax": "min", "log_to": None}
+        best = WOA.OriginalWOA(BUDGET // POPULATION - 1, POPULATION).solve(problem, seed=seed)
+        return BUDGET, BUDGET, best.target.fitness
+
+    return search
+
+
 def with_sklearn_genetic() -> Search:
     from sklearn_genetic import GAFeatureSelectionCV
 
@@ -100,11 +112,13 @@ def with_sklearn_genetic() -> Search:
 
 
 SEARCHES: dict[str, Callable[[], Search]] = {
+    "mealpy": with_mealpy,
     "niapy": with_niapy,
     "pyswarms": with_pyswarms,
     "sklearn_genetic": with_sklearn_genetic,
     "ga": partial(with_jaxfs, "ga"),
     "becsa": partial(with_jaxfs, "becsa"),
+    "woa": partial(with_jaxfs, "woa"),
 }
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmarks import common, timing
 
-PEERS, OURS = ("niapy", "pyswarms", "sklearn_genetic"), ("ga", "becsa")
+PEERS, OURS = ("mealpy", "niapy", "pyswarms", "sklearn_genetic"), ("ga", "becsa", "woa")
 N_RUNS = 30
 ONE_RUN = "one run, imports included"
 
@@ -48,4 +48,6 @@ def run(arguments: Namespace) -> common.Tables:
     table["proposed a second"] = rate = table.proposed / table.seconds
     with_imports, of_peers = table.case == ONE_RUN, rate.where(table.search.isin(PEERS))
     table["x fastest peer"] = rate / of_peers.groupby(with_imports).transform("max")
+    if "mealpy" in peers:
+        table["x mealpy"] = rate / rate.where(table.search == "mealpy").groupby(with_imports).transform("max")
     return {"searches": table.to_dict("records")}

@@ -1,4 +1,4 @@
-"""What to predict: classes, several labels, one or several numbers, or survival times. And the rows' groups."""
+"""What to predict: classes, several labels, one or several numbers, or survival times."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -110,7 +110,7 @@ class Target:
 
     @property
     def strata(self) -> Int[np.ndarray, " n"]:
-        """What splits should keep in proportion: the classes, the events, each row's rarest label, or nothing."""
+        """What splits keep in proportion: the classes, the events, each row's rarest label, or nothing."""
         if self.is_multilabel:
             rarity = np.argsort(np.argsort(-self.values.sum(axis=0), kind="stable"))
             return ((1 + rarity) * self.values).max(axis=1).astype(int)

@@ -181,7 +181,7 @@ def _of_searches(findings: Findings) -> Iterator[Section]:
         yield from _of_measure(under, f"IGD under {objective}", distances | beside)
     if not (shares := findings.table("exploration")).empty:
         frame = pd.concat({"exploration": shares, "exploitation": 1 - shares}, names=["share"]).swaplevel()
-        note = "Exploration is the diversity of a run's populations, as a share of its highest. Exploitation is the rest."
+        note = "Exploration is a run's mean diversity as a share of its highest. Exploitation is the rest."
         yield Section(title := "Exploration and exploitation", [Sheet(title, frame.loc[shares.index], note)])
 
 

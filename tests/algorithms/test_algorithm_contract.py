@@ -23,10 +23,11 @@ from jaxfs.driver.runs import Runs, begin, tell_and_ask
 SEQUENTIAL = {"forward", "backward", "floating", "best_first", "exhaustive"}
 NAMES = [name for name in algorithms.names() if name not in SEQUENTIAL]
 POPULATIONS = [name for name in algorithms.names() if isinstance(algorithms.get(name), Algorithm)]
-READ_A_TABLE = {"auto", "gates", "ant_system", "ccsufg", "ccfc", "ccilfg", "ccpstfg"}
+READ_A_TABLE = {"auto", "gates", "ant_system", "ccsufg", "ccfc", "ccilfg", "ccpstfg", "sparse_ea"}
 # The core keeps the limits and the budget, and `run` and `step` only loop over `ask` and `tell`. So these are
 # compiled for each way that an iteration ends, and only traced for the other algorithms.
 KINDS_OF_ITERATION = ["ga", "memetic", "tlbo", "lshade", "sho", "auto", "gates", "ant_system", "ccfsrfg1"]
+KINDS_OF_ITERATION += ["hho", "sparse_ea"]
 STEPPED = {"tlbo", "auto", "ant_system"}  # in phases, from a set-up, and over many batches
 LIMITS = {"min_features": 2, "max_features": 5, "keep": [11], "feature_groups": [[3, 7]]}
 KEYS = jax.random.split(jax.random.key(0), 3)
@@ -79,8 +80,8 @@ def test_the_step_functions_agree(name):
         assert outcome(optimizer.step(state, evaluator)) == last
 
 
-def test_38_have_step_functions_and_28_of_those_have_no_set_up():
-    assert (len(NAMES), len(POPULATIONS)) == (38, 28)
+def test_48_have_step_functions_and_37_of_those_have_no_set_up():
+    assert (len(NAMES), len(POPULATIONS)) == (48, 37)
     assert set(POPULATIONS) < set(NAMES)
 
 
@@ -166,6 +167,20 @@ def test_a_step_stays_small(name, most):
     runs = Runs.of([plan], [0], 2)
     program = jax.jit(tell_and_ask).lower(runs, jax.eval_shape(begin, runs), np.zeros((2, 30, 3), np.float32))
     assert program.as_text().count(" = stablehlo.") <= most
+
+
+@pytest.mark.parametrize("name", ["hho", "lshade"])
+def test_a_schedule_ends_with_the_budget(name):
+    def propose(key, state, params, progress):
+        jax.debug.callback(lambda *both: seen.append(both), progress.elapsed, progress.spent)
+        return first.propose(key, state, params, progress)
+
+    seen, (first, *others) = [], algorithms.get(name).phases
+    algorithm = replace(algorithms.get(name), phases=(first._replace(propose=propose), *others))
+    search(Recorder(), algorithm, n_features=50, max_evaluations=3000, random_state=0)
+    elapsed, spent = np.array(seen).T
+    assert elapsed.max() > 0.97
+    assert spent[elapsed > 0.97].min() > 0.9
 
 
 def test_a_run_does_not_depend_on_the_others():

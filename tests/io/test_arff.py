@@ -110,8 +110,8 @@ def test_weights_are_returned_or_declined(tmp_path):
 def test_no_declared_label_is_a_feature(tmp_path, relation, roles, features, labels):
     attributes = "".join(f"@attribute {name} {{0,1}}\n" for name in "abcd")
     text = f"@relation {relation}\n{attributes}{roles}@data\n0,1,0,1\n1,1,0,0\n"
-    with pytest.raises(ValueError, match=f"several labels: '{labels[0]}', '{labels[1]}'.*--target"):
-        read(tmp_path, text)
+    X, y = read(tmp_path, text)
+    assert ("".join(X), list(y)) == (features, list(labels))
     X, y = read(tmp_path, text, target=labels[1])
     assert ("".join(X), y.name) == (features, labels[1])
 

@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, minmax_scale
 
-from jaxfs import KNN, search
+from jaxfs import KNN, FeatureSelector, Model, read_table, search
 from jaxfs.data.dependence import Dependence
 from jaxfs.data.folds import MAX_AUTO_ROWS, Folds
 from jaxfs.data.target import encode_target
@@ -59,6 +59,38 @@ def test_two_class_scores(scoring, k):
 )
 def test_three_class_scores(scoring, in_sklearn):
     assert_same_scores(KNN(cv=FOLDS, scoring=scoring), KNeighborsClassifier(), *classes(3), in_sklearn)
+
+
+@pytest.mark.parametrize("options", [{"metric": "manhattan"}, {"weights": "distance"}], ids=str)
+@pytest.mark.parametrize("name", ["wine", "diabetes"])
+def test_other_metrics_and_weights_on_real_tables(name, options):
+    X, y = read_table(name)
+    kind, scoring = (KNeighborsRegressor, "r2") if name == "diabetes" else (KNeighborsClassifier, "brier")
+    objective, masks = (
+        KNN(cv=FOLDS, scoring=scoring, clip_outliers=False, **options),
+        some_masks(4, X.shape[1]),
+    )
+    masks[:, [2, 8, 9]] = True  # so that no distances tie
+    evaluator = objective.prepare(X, y, safeguards=False)
+    expected = sklearn_scores(kind(**options), X, y, masks, FOLDS, evaluator.scoring)
+    np.testing.assert_allclose(evaluator.perfect_score - evaluator(masks).error, expected, atol=1e-4)
+    model = objective.model(evaluator.task, list(X), np.ones(X.shape[1], bool)).fit(X[::2], y[::2])
+    theirs = make_pipeline(MinMaxScaler(), kind(**options)).fit(X[::2], y[::2])
+    assert model.score(X[1::2], y[1::2]) == pytest.approx(theirs.score(X[1::2], y[1::2]), abs=1e-5)
+
+
+def test_each_mask_takes_its_best_count_of_neighbours_and_the_model_has_it():
+    (X, y), counts = classes(), [1, 3, 7]
+    each = np.array([sklearn_scores(KNeighborsClassifier(k), X, y, MASKS, FOLDS) for k in counts])
+    np.testing.assert_allclose(scores_of(KNN(counts, cv=FOLDS), X, y), each.max(axis=0), atol=1e-6)
+    selector = FeatureSelector("ga", KNN(counts, cv=FOLDS), max_evaluations=60, random_state=0).fit(X, y)
+    k, mask = selector.result_.tuned["n_neighbors"], selector.get_support()
+    scores = {k: sklearn_scores(KNeighborsClassifier(k), X, y, [mask], FOLDS)[0] for k in counts}
+    assert scores[k] == pytest.approx(max(scores.values()))
+    theirs = make_pipeline(MinMaxScaler(), KNeighborsClassifier(k)).fit(X[:, mask], y)
+    np.testing.assert_allclose(
+        Model.fit(selector, X, y).predict_proba(X), theirs.predict_proba(X[:, mask]), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("scoring", METRICS["regression"])

@@ -4,8 +4,10 @@ import shutil
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 from small_study import run, table
 
 from jaxfs import studies
@@ -121,3 +123,26 @@ def test_the_diagram_parts_no_pair_unless_friedmans_test_is_significant():
     assert "no gap is significant" in level.get_title()
     assert "critical difference" in apart.get_title()
     assert [list(line.get_xdata()) for line in level.lines[3:] + apart.lines[3:]] == [[1, 3]]
+
+
+def test_the_preset_of_rivals_records_how_an_added_algorithm_searches(tmp_path):
+    keys = {"tables": [table()], "algorithms": ["woa"], "add": ["nsga2"], "n_runs": 2, "max_evaluations": 300}
+    results = studies.run("rivals", tmp_path, outer_cv=2, objective={"name": "knn", "cv": 0.25}, **keys)
+    assert results.failures.empty
+    assert set(results.runs.model) == {"knn", "naive_bayes", "svm"}
+    runs = results.runs.query("model == 'knn' and split == 0").set_index("algorithm")
+    assert all(min(curve) > 0.35 for curve in runs.diversity["random"])  # fair coins have 0.43
+    assert runs.exploration["woa"].max() < runs.exploration["random"].min()
+
+    fronts = runs.front.dropna()
+    points = np.unique(np.concatenate(fronts.tolist()), axis=0)
+    best = np.array([point for point in points if (points <= point).all(axis=1).sum() == 1])
+    unit = np.ptp(best, axis=0)
+    igd = [cdist(best / unit, np.array(front) / unit).min(axis=1).mean() for front in fronts]
+    np.testing.assert_allclose(runs.igd.dropna(), igd, atol=1e-6)
+
+    masks = np.array([np.isin(np.arange(12), each) for each in runs.selected["woa"]])
+    nogueira = 1 - masks.var(axis=0, ddof=1).mean() / (masks.mean() * (1 - masks.mean()))
+    assert runs.stability["woa"].iloc[0] == pytest.approx(nogueira)
+    page = (tmp_path / "report.html").read_text()
+    assert all(title in page for title in ("Diversity on first", "Pareto fronts on first", "IGD under"))

@@ -5,8 +5,9 @@ A mass M runs from 0 at the population's worst fitness up to its best, and the m
     v <- r v + G Σ_j r M_j (x_j - x) / |x_j - x|,   x <- x + v,   G = G0 exp(-alpha k/K)
 
 The sum is over the heaviest agents, whose number falls linearly from N to 1. An iteration costs N
-evaluations. Departs from the paper: G is in hundredths of the box's width, so that its G0 of 100 suits any
-box, and an agent that leaves the box stops at the wall.
+evaluations. Departs from the paper: one draw in each coordinate gives the random sum its mean and variance,
+and an agent that leaves the box stops at the
+wall.
 """
 
 from typing import NamedTuple
@@ -49,12 +50,11 @@ def attract(key: Key, sky: Sky, params: Params, progress: Progress) -> tuple[Pro
     force_key, inertia_key = jr.split(key)
     x, fitness = sky.bodies.position, sky.bodies.fitness
     pulls = jnp.argsort(jnp.argsort(fitness)) < round_half_up(linear(len(x), 1, progress.elapsed))
-    force = jr.uniform(force_key, (len(x), len(x))) * (masses(fitness) * pulls)[None]
     distances = jnp.sqrt(squared_distances(x))
-    force = jnp.where(distances > 0, force / (distances + 1e-12), 0)
-    centred = x - x.mean(axis=0)[None]
-    pull = jnp.dot(force, centred, precision="highest") - force.sum(axis=1, keepdims=True) * centred
-    gravity = params.gravity * (params.high - params.low) / 100 * jnp.exp(-params.decay * progress.elapsed)
+    force = jnp.where(distances > 0, (masses(fitness) * pulls)[None] / (distances + 1e-12), 0)
+    terms = force[..., None] * (x[None] - x[:, None])
+    pull = terms.sum(axis=1) / 2 + jnp.linalg.norm(terms, axis=1) * (jr.uniform(force_key, x.shape) - 0.5)
+    gravity = params.gravity * jnp.exp(-params.decay * progress.elapsed)
     velocity = jr.uniform(inertia_key, x.shape) * sky.velocity + gravity * pull
     return Proposal(x + velocity, sky.bodies), sky._replace(velocity=velocity)
 
