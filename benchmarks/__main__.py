@@ -12,7 +12,7 @@ FOLDER = Path(__file__).parent
 def benchmarks() -> dict[str, tuple[str, str]]:
     """Each name's module and purpose. Nothing is imported, since some need libraries that are optional."""
     found = {}
-    for path in [*sorted(FOLDER.glob("*/*.py")), FOLDER / "gpu.py"]:
+    for path in [*sorted(FOLDER.glob("*/*.py")), FOLDER / "gpu.py", FOLDER / "results.py"]:
         source = ast.parse(path.read_text(encoding="utf-8"))
         if any(isinstance(node, ast.FunctionDef) and node.name == "run" for node in source.body):
             module = ".".join(path.relative_to(FOLDER.parent).with_suffix("").parts)

@@ -14,6 +14,7 @@ from helpers import classes, write_job_tables
 from test_pyccea import BRIEF, files
 
 import jaxfs
+from benchmarks import results
 from jaxfs.cli import main
 from jaxfs.objectives.base import Objective
 from jaxfs.objectives.batched_objective import BatchedObjective
@@ -22,7 +23,6 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # The rest of an objective's methods are for whoever writes one.
 FOR_SUBCLASSES = {*vars(Objective), *vars(BatchedObjective)} - {"prepare", "model"}
-RETURNED = {"Result", "Assessment", "Model", "PyCCEAResult", "studies.Results", "studies.Comparison"}
 
 
 def blocks(page):
@@ -52,15 +52,17 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
         assert language in {"python", "sh", "toml", "text", ""}
         if language == "python":
             exec(text, scope)
+            if module := re.match(r"# (\w+\.py)\n", text):
+                Path(module[1]).write_text(text)
         elif language == "toml":
             Path(text.splitlines()[0].removeprefix("# ")).write_text(text)
         elif language == "sh":
             for command in re.split(r"\n| && ", text.strip()):
-                program, *arguments = shlex.split(command)
+                program, *arguments = shlex.split(command.removeprefix(". "))
                 if Path(program).name == "jaxfs":
                     assert main(arguments) == 0
                 else:  # .ci/run installs and tests
-                    assert Path(program).name in {"python3", "pip", "pytest"}
+                    assert Path(program).name in {"python3", "activate", "pip", "pytest"}
         elif language == "":  # exact output, unlike that of a seeded search, which depends on the platform
             assert text in capsys.readouterr().out
 
@@ -74,14 +76,6 @@ def test_the_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text(encoding="utf-8")
-
-
-def signature(name):
-    if name in RETURNED:
-        return ""
-    full = inspect.signature(reduce(getattr, name.split("."), jaxfs))
-    bare = [parameter.replace(annotation=parameter.empty) for parameter in full.parameters.values()]
-    return f"`{inspect.Signature(bare)}`"
 
 
 def is_function(member):
@@ -110,6 +104,15 @@ def test_every_public_name_documents_its_parameters_and_has_an_example(name):
         assert parameters <= set(", ".join(entries).split(", ")), each
 
 
-def test_the_reference_has_every_public_name_with_its_parameters():
-    listed = re.findall(r"^\| \[`(.*?)`\].*? \| (.*?) \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
-    assert dict(listed) == {name: signature(name) for name in public_names()}
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^::: jaxfs\.(.*)", (ROOT / "docs/reference.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == public_names()
+
+
+@pytest.mark.parametrize("page", results.PAGES, ids=lambda page: page.stem)
+def test_the_tables_of_results_are_those_that_were_measured(page):
+    assert results.filled(text := page.read_text(encoding="utf-8")) == text
+
+
+def test_the_citation_is_of_this_version():
+    assert f'version: "{jaxfs.__version__}"' in (ROOT / "CITATION.cff").read_text()

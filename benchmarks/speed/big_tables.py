@@ -77,7 +77,7 @@ def dense_table(objective: str, seed: int = 0) -> dict[str, Any]:
     return {"table": "dense", **at_most_twenty(objective, X, y)}
 
 
-def race_gain(seed: int) -> dict[str, Any]:
+def gain_from_more_rows(seed: int) -> dict[str, Any]:
     """The k-NN on 30,000 x 20 with ever weaker columns. A 5-NN on those rows is tested on 10,000 more."""
     rng = np.random.default_rng(seed)
     X = rng.uniform(-1, 1, (40_000, 20))
@@ -86,7 +86,7 @@ def race_gain(seed: int) -> dict[str, Any]:
     evaluator = jaxfs.KNN(clip_outliers=True).prepare(X[train], y[train], random_state=seed)
     results = {
         "sample alone": jaxfs.search(evaluator, random_state=seed),
-        "with the race": knn_selector(random_state=seed).fit(X[train], y[train]).result_,
+        "on more rows": knn_selector(random_state=seed).fit(X[train], y[train]).result_,
     }
     row: dict[str, Any] = {"seed": seed}
     for name, result in results.items():
@@ -109,4 +109,4 @@ def run(arguments: Namespace) -> common.Tables:
             timing.in_new_process(sparse_table, task, objective) for task in ("classification", "regression")
         ]
         wide += [row | {"x dense": row["seconds"] / rows[0]["seconds"]} for row in rows]
-    return {"long": long, "sparse": wide, "race": list(map(race_gain, range(arguments.seeds)))}
+    return {"long": long, "sparse": wide, "more rows": list(map(gain_from_more_rows, range(arguments.seeds)))}

@@ -13,6 +13,7 @@ import pandas as pd
 
 import jaxfs
 from benchmarks import common, timing
+from benchmarks.accuracy import findings
 from benchmarks.speed import baselines
 
 N_SAMPLED = 32  # masks in a call of the loop
@@ -45,7 +46,7 @@ def run(arguments: Namespace) -> common.Tables:
     _, seconds = timing.python(*command, JAX_ENABLE_COMPILATION_CACHE="false")
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
-    runs = jaxfs.studies.load(arguments.out).runs
+    runs = (results := jaxfs.studies.load(arguments.out)).runs
     cells = runs.drop_duplicates(["table", "algorithm"]).groupby("table", sort=False)
     tables = cells[["seconds", "compile_seconds"]].sum()
     tables["evaluations"] = runs.groupby("table").n_evaluations.sum()
@@ -60,4 +61,4 @@ def run(arguments: Namespace) -> common.Tables:
         "ratio": loop_seconds / seconds,
         "peak GB": peak / 1e9,
     }
-    return {"total": [total], "tables": tables.reset_index().to_dict("records")}
+    return {"total": [total], "tables": tables.reset_index().to_dict("records")} | findings.tables_of(results)

@@ -2,6 +2,16 @@
 
 The function is sent once and the tasks one by one, so the function should hold the table. Dask runs a task
 again if its worker dies.
+
+- Workers need the same packages as your process, and any module of yours that it imported. A study's modules
+  are looked for in its folder, at the same path. The tables are sent to the workers, and the results come
+  back, so they need not see the data or `--out`.
+- If a worker dies, Dask runs its task on another. A cell that keeps killing its workers is recorded as
+  failed. If the scheduler is lost, the call raises an `OSError`, and a study goes on from its finished cells
+  when you start it again.
+- An address that refuses the connection is an error at once, and one that does not answer is an error after
+  ten seconds. A cluster with no worker yet gets a warning, and is waited for.
+- The workers' warnings and exceptions reach you. Within a task, everything runs on that worker.
 """
 
 import gc

@@ -2,10 +2,11 @@
 
 import argparse
 import ast
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import jaxfs
 from jaxfs._utils.row_ranges import parse_rows
@@ -25,6 +26,23 @@ _TYPES: dict = _COLUMNS | {"metavar": "TYPE"}
 _TIMES: dict = _COLUMNS | {"type": float, "metavar": "TIME"}
 
 
+_EXAMPLES = {
+    "select": [
+        "jaxfs select breast_cancer --out result",
+        "jaxfs select patients.csv --target diagnosis --groups patient_id --out result",
+        "jaxfs select demand.csv --target demand --time day --objective linear",
+    ],
+    "predict": ["jaxfs predict result new_patients.csv > predictions.csv"],
+    "score": ["jaxfs score result other_hospital.csv"],
+    "study": [
+        "jaxfs study demo --quick --out demo",
+        "jaxfs study rivals --add my_module:my_algorithm --out rivals",
+    ],
+    "report": ["jaxfs report demo"],
+    "pyccea": ["jaxfs pyccea dataloader.toml ccfsrfg.toml --algorithm ccfsrfg1 --table table.csv"],
+}
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {one_line(message)} (see {self.prog} --help)\n")
@@ -32,12 +50,14 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     """In the result, `run` is the import path of the command's function."""
-    parser = _Parser(prog="jaxfs", description=jaxfs.__doc__, allow_abbrev=False)
+    first_examples = [_EXAMPLES[name][0] for name in ("select", "predict", "study")]
+    parser = _Parser(prog="jaxfs", **_help(str(jaxfs.__doc__), first_examples))
     parser.add_argument("--version", action="version", version=jaxfs.__version__)
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
     def command(name: str, run: str, purpose: str) -> _Parser:
-        subparser = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        described = _help(f"{purpose[0].upper()}{purpose[1:]}.", _EXAMPLES.get(name, []))
+        subparser = commands.add_parser(name, help=purpose, **described)
         subparser.set_defaults(run=f"jaxfs.cli.{run}")
         return subparser
 
@@ -50,8 +70,17 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     report = command("report", "study:report", "write a study's report again, from what its folder holds")
     report.add_argument("folder", type=Path, metavar="DIR")
     _pyccea(command("pyccea", "pyccea:run", "run an experiment from PyCCEA's two TOML files"))
-    command("algorithms", "algorithms:run", "list the search methods, with their default settings")
+    command("algorithms", "algorithms:run", "list the algorithms, with their default settings")
     return parser.parse_args(argv)
+
+
+def _help(purpose: str, examples: list[str]) -> dict[str, Any]:
+    text = "\n  ".join([textwrap.fill(purpose, 78) + "\n\nexamples:" * bool(examples), *examples])
+    return {
+        "description": text,
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "allow_abbrev": False,
+    }
 
 
 def settings(texts: Iterable[str]) -> dict[str, object]:
@@ -69,23 +98,42 @@ def settings(texts: Iterable[str]) -> dict[str, object]:
 
 
 def _select(parser: _Parser) -> None:
-    add = parser.add_argument_group("the table").add_argument
+    parser.usage = "%(prog)s TABLE [--target NAME] [--out DIR] [other flags]"
+    add = parser.add_argument_group("common flags").add_argument
     add("table", metavar="TABLE", help=f"a file, openml:ID, or one of: {', '.join(BUNDLED)}")
-    add("--target", metavar="NAME", help="default: the format's own, target, label, class, or the last")
+    add("--target", metavar="NAME", help="the column to predict; default: target, label, class, or the last")
+    add("--out", type=Path, metavar="DIR", help="write the report and the model to a new or empty folder")
+    add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows stay in one fold")
+    in_time = "test on later rows: a column of numbers or dates, or with no name, the file's order"
+    add("--time", nargs="?", const="", metavar="NAME", help=in_time)
+    add("--drop", **_COLUMNS, help="columns to ignore; a name may hold *")
+    add("--keep", **_COLUMNS, help="columns that must be chosen")
+    add("--max-features", **_COUNT, help="the most columns to choose")
+    objectives = ["kernel", "knn", "linear", "naive-bayes", "boosting", "cfs", "consistency"]
+    kinds = f"the model to select for: {', '.join(objectives)}"
+    by_default = "default: kernel, but linear with --event, and knn with --algorithm"
+    add("--objective", choices=objectives, metavar="NAME", help=f"{kinds}; {by_default}")
+
+    add = parser.add_argument_group("the table").add_argument
     add("--targets", **_COLUMNS, help="several regression targets, or labels of 0 and 1; a name may hold *")
     add(
         "--event",
         metavar="NAME",
         help="for survival: 1 where --target is the time of an event, 0 if censored; NAME=2 names the code",
     )
-    add("--task", default="auto", choices=["auto", "classification", "regression", "survival", "multilabel"])
-    add("--groups", metavar="NAME", help="a column, such as a patient's ID, whose rows are never split")
+    add(
+        "--task",
+        default="auto",
+        choices=["auto", "classification", "regression", "survival", "multilabel"],
+        help="default: told from the target's values",
+    )
     add("--weights", metavar="NAME", help="a column of the rows' weights; default: an ARFF file's own")
-    in_time = "split by time: a column of numbers or dates, or with no name, the file's order"
-    add("--time", nargs="?", const="", metavar="NAME", help=in_time)
-    add("--drop", **_COLUMNS, help="columns to ignore; a name may hold *")
     add("--nominal", **_COLUMNS, help="columns of numbers that stand for categories")
-    add("--labels", metavar="FILE", help="the target, in order or beside the samples' names")
+    add(
+        "--labels",
+        metavar="FILE",
+        help="a separate file with the target, in the rows' order or by sample name",
+    )
     as_it_is = "take the table as it is: leave in IDs, and do not look for rows that belong together"
     add("--no-safeguards", dest="safeguards", action="store_false", help=as_it_is)
 
@@ -95,13 +143,11 @@ def _select(parser: _Parser) -> None:
     add("--algorithm", default="auto", metavar="NAME", help="`jaxfs algorithms` lists them")
     add("--set", **_SETTINGS, help="settings of the algorithm")
     add("--max-evaluations", **_COUNT, help="subsets to try in each run")
-    add("--population-size", **_COUNT, default=30)
-    add("--n-runs", **_COUNT, default=1)
-    add("--max-time", type=float, metavar="SECONDS", help="for each search")
+    add("--population-size", **_COUNT, default=30, help="subsets in a generation; default: 30")
+    add("--n-runs", **_COUNT, default=1, help="independent searches, of which the best is kept")
+    add("--max-time", type=float, metavar="SECONDS", help="the time limit of each search")
     add("--patience", **_COUNT, help="stop after this many iterations without improvement")
-    add("--min-features", **_COUNT, default=1)
-    add("--max-features", **_COUNT)
-    add("--keep", **_COLUMNS, help="columns that every subset holds")
+    add("--min-features", **_COUNT, default=1, help="the fewest columns to choose")
     add("--feature-group", **_GROUPS, help="columns that enter and leave together")
     add(
         "--feature-costs",
@@ -120,12 +166,6 @@ def _select(parser: _Parser) -> None:
     add("--seed", **_COUNT, default=0, help="default: 0")
 
     add = parser.add_argument_group("the score").add_argument
-    objectives = ["kernel", "knn", "linear", "naive-bayes", "boosting", "cfs", "consistency"]
-    add(
-        "--objective",
-        choices=objectives,
-        help="what scores a subset; default: kernel under auto, else knn; linear with --event",
-    )
     add(
         "--scoring",
         metavar="NAME",
@@ -155,7 +195,10 @@ def _select(parser: _Parser) -> None:
     add("--test-size", **_COUNT, help="with --time: the times that each outer fold tests on")
     add("--times", **_TIMES, help="with --event: when the report checks the risks; default: the median time")
     add(
-        "--n-permutations", **_COUNT, default=0, help="redo it all on so many shuffled targets, for a p-value"
+        "--n-permutations",
+        **_COUNT,
+        default=0,
+        help="repeat everything on this many shuffled targets, for a p-value",
     )
 
     add = parser.add_argument_group("the machine").add_argument
@@ -196,6 +239,7 @@ def _score(parser: _Parser) -> None:
 
 
 def _stored_model(parser: _Parser) -> Callable[..., object]:
+    parser.usage = "%(prog)s DIR TABLE [flags]"
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="what `jaxfs select --out` wrote")
     add("table", metavar="TABLE", help="a file with the chosen columns, in any order; others are ignored")
@@ -205,10 +249,16 @@ def _stored_model(parser: _Parser) -> Callable[..., object]:
 
 def _file(parser: _Parser) -> None:
     add = parser.add_argument_group("the file").add_argument
-    add("--transpose", action="store_true", help="it has a row for each feature")
+    add("--transpose", action="store_true", help="the file has a row for each feature")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
-    add("--skip-rows", type=_rows, default=0, metavar="ROWS", help="so many at the top, or ranges: 1-3,5-5")
-    add("--sheet", metavar="NAME", help="of a workbook, or its number; default: the first that is not hidden")
+    add(
+        "--skip-rows",
+        type=_rows,
+        default=0,
+        metavar="ROWS",
+        help="a number of rows at the top, or ranges: 1-3,5-5",
+    )
+    add("--sheet", metavar="NAME", help="of a workbook, or its number; default: the one that holds a table")
     add("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
     add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
     add("--max-cells", **_COUNT, default=MAX_CELLS, help=f"default: {MAX_CELLS:,}")
@@ -217,6 +267,7 @@ def _file(parser: _Parser) -> None:
 
 def _study(parser: _Parser) -> None:
     presets = sorted(path.stem for path in Path(jaxfs.__file__).parent.glob("studies/presets/*.toml"))
+    parser.usage = "%(prog)s STUDY --out DIR [other flags]"
     add = parser.add_argument
     add("study", metavar="STUDY", help=f"a TOML file, or one of: {', '.join(presets)}")
     add("--data", type=Path, metavar="DIR", help="the tables' folder (default: that of the study's file)")
@@ -225,8 +276,8 @@ def _study(parser: _Parser) -> None:
     add("--quick", action="store_true", help="run the study's small size")
     add("--set", **_SETTINGS, help="keys of the study, such as n_runs=5")
     add("--redo", action="store_true", help="set aside results of other tables, settings or code")
-    add("--device", default="all", choices=_DEVICES, help="default: all, each with a cell at a time")
-    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster, whose workers then run the cells")
+    add("--device", default="all", choices=_DEVICES, help="default: all devices that JAX finds")
+    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster, whose workers then run the study")
     add("--quiet", action="store_true", help="show no progress")
 
 
@@ -246,9 +297,10 @@ def _pyccea(parser: _Parser) -> None:
 def _output(parser: _Parser, *, model: bool = False) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print one JSON object and nothing else on standard output")
-    add("--out", type=Path, metavar="DIR", help="write the results to a new or empty folder")
     if model:
         add("--store-rows", action="store_true", help="write the model even if it holds rows, as knn's does")
+    else:
+        add("--out", type=Path, metavar="DIR", help="write the results to a new or empty folder")
     add("--quiet", action="store_true", help="show no progress")
 
 

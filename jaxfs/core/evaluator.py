@@ -25,7 +25,7 @@ class Scores(NamedTuple):
 
 
 class Evaluation(NamedTuple):
-    """`Scores`, and what an algorithm minimises: the fitness, or a smoother stand-in for it."""
+    """`Scores`, and what an algorithm minimises: the fitness, or a smoother surrogate for it."""
 
     error: Values
     feature_ratio: Values

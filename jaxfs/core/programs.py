@@ -2,6 +2,10 @@
 
 JAX holds a function's programs for as long as the function lives, at about 7 MB each on a CPU. So every set
 of shapes gets a function of its own here, and the least recently used of those are dropped.
+
+On a CPU most of the time of compiling goes to LLVM, a few milliseconds for each kernel. So deriving a random
+key takes no kernel of its own, the steps ask for XLA's quicker emitters, and a small search over bits is not
+optimised at all. A test holds the steps' counts of operations.
 """
 
 import threading

@@ -6,6 +6,9 @@ An S function gives the chance that a bit is set. A V or U function gives the ch
 Three more are for real-valued algorithms alone. "write_back" is S2, after which the bits replace the
 position (Braik et al., 2023). "x" is the X-shaped procedure of `algorithms.x_shaped`. Under "angle" a
 position has four coordinates, whatever the table's width (Pampará, Engelbrecht and Franken, 2006).
+
+A new transfer brings its box, unless you give `low` or `high`: ±6 for the S functions and `x`, 0 to 1 for
+`write_back`, and otherwise ±1. The transfer alone can decide a comparison, so give all rivals the same one.
 """
 
 import math

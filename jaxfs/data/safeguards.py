@@ -163,8 +163,11 @@ class _Review:
             )
         if self.subjects:
             self._tell(
-                f"{self._columns(self.subjects, 'seems', 'seem')} to number subjects, so each subject's "
-                "rows are kept together" + ", and the number is no feature" * bool(self._numbers) + ". "
+                f"{self._columns(self._numbers or self.subjects, 'seems', 'seem')} to number subjects, so "
+                "each subject's rows are kept together"
+                + ", and the number is no feature"
+                * bool(self._numbers)
+                + ". "
                 "If it is a measurement or a category, name it in keep (--keep) or nominal (--nominal)."
             )
         if ids:

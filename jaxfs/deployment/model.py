@@ -175,6 +175,30 @@ class Model(Stored, BaseEstimator):
         **options
             For a file, those of `read_table` that describe it: `transpose`, `header`, `skip_rows`, `sheet`,
             `encoding`, `decimal` and the limits. `row_labels` names a column that labels the rows.
+
+        Notes
+        -----
+        The new table may differ from the training table:
+
+        - A missing value: It is treated as in training: the median, a category of its own, or boosting's own
+          branch. The row is flagged if training had none.
+        - A number far outside the training range: The row is flagged. That is beyond half the range from
+          either end, and further for a long tail or under 200 training rows.
+        - A category that the model never saw: It matches no known one, and boosting takes it as missing. The
+          row is flagged.
+        - A column with no known value, in 20 rows or more: An error, since it is probably the wrong column.
+          It passes if it holds a single new category, such as a new shop, or if it was so often empty in
+          training that this could be chance.
+        - A known category, written otherwise: `7`, `7.0` and `"07"` are one, as are `True` and `TRUE`, and
+          the spellings that a table's reader unifies. A cell that fits two categories is an error.
+        - A chosen column is absent: An error that names it. In libsvm, it is 0.
+        - Text where there were numbers, or the reverse: An error that names the column. Dates may be text
+          such as `2024-03-31`, and truth values may stand for 0 and 1.
+        - Times without a zone after training with one, or the reverse: An error.
+        - A blank row: It gets an empty prediction. In a file of one column, it is a missing value.
+        - No header: The file must be laid out as the training table was. The target's column may be empty,
+          and may be left out if it follows all chosen columns. If a regression target comes before one, it
+          must be empty. Otherwise, add a header with names such as `column 3`.
         """
         if isinstance(X, str | os.PathLike):
             rows = self._read(X, {}, **options)
@@ -306,6 +330,26 @@ class Model(Stored, BaseEstimator):
             It is made if need be, and a model that is there is replaced whole or not at all.
         store_rows : bool, default=False
             Whether to write a model that `holds_rows`. Without it, that is an error.
+
+        Notes
+        -----
+        `model.holds_rows` says whether a model is of that kind. Support vector machines, Gaussian processes
+        and other kernel methods are too, also inside a pipeline or an ensemble. jaxfs looks for the
+        attributes in which scikit-learn keeps rows, and for any table of the training table's shape.
+
+        The default's model holds no rows, and nor do those of `--objective linear` and `boosting`. They hold
+        the categories' names, and summaries such as medians, coefficients, split points and the blurred means
+        of three or more rows. On a short table, boosting has one possible split point for every ten rows.
+
+        - `model.json`: `"format": "jaxfs.model"`, the `version`, the libraries that wrote it, each input's
+          name, kind, categories, limits and quantiles, the classes, any coefficients, and a SHA-256 of all
+          that and the other file.
+        - `model.skops`: The fitted model, in the format of skops.
+
+        There is no pickle. Opening a model builds only types from a fixed list of jaxfs's, scikit-learn's,
+        SciPy's and NumPy's, so it runs no code from the file. A damaged file fails its checksum, and the
+        indices of trees are checked. scikit-learn's compiled code trusts the shapes of other arrays, so a
+        forged estimator could still crash the process.
         """
         if not store_rows and self.holds_rows:
             raise ValueError(

@@ -66,6 +66,31 @@ class Optimizer:
     fallback : str or None
         "memetic" where "auto" has no validation rows to rank on, as with a function or a filter.
 
+    Notes
+    -----
+    - `ask` gives just the masks that count, so the last batch may be short, and a phase may have none. Under
+      `jit` or `vmap` shapes cannot vary: it then gives a fixed number of rows, and `state.active` marks those
+      whose fitness is read.
+    - A second `ask` before `tell` is an error, and so is fitness of another shape. NaN ranks last.
+    - Algorithms compare in float32. Outside `jit`, `tell` keeps float64 values such as 1e9 + 1 and 1e9 + 2 in
+      their order, though `best_fitness` is rounded.
+    - A state can be pickled between `ask` and `tell`, for the same version of jaxfs. For a file that later
+      releases open, use `checkpoint=`.
+    - `feature_costs` change the fitness in an evaluator's scores; plain fitness values are taken as they are.
+    - `memetic` and `nsga2` read the error apart from the fitness, so tell them the evaluator's scores. `step`
+      also gives `auto` the Brier score, and any algorithm on `Consistency` a small penalty on size; with
+      `tell` they go by the fitness.
+
+    `auto`, `gates`, `ant_system` and the co-evolutionary algorithms first look at the table: for a ranking, a
+    heuristic or a decomposition. That happens once, when the `Optimizer` is made, seeded by its
+    `random_state`, and every run starts from it. So give `step` and `run` an evaluator of the same rows. To
+    score a selection on other rows, use `assess`, which redoes the set-up in each fold.
+
+    `search` drives the same functions from the host. It adds the history and the front, time limits,
+    callbacks, checkpoints, and `CFS`'s locally predictive features. On a CPU it is also faster, as it looks
+    repeated masks up and uses every core. With no validation rows to rank on, `Optimizer("auto")` runs
+    `memetic`, and `optimizer.fallback` says so.
+
     Examples
     --------
     >>> import jax, jaxfs

@@ -237,6 +237,14 @@ class Result(Stored):
         ----------
         path : path
             Of the file.
+
+        Notes
+        -----
+        `result.save(path)` writes JSON, and `jaxfs.Result.load(path)` opens it, in every later release too.
+        The file has `"format": "jaxfs.result"`, `"version": 2`, the fields that all runs share, and a list of
+        `runs`. A run gives its subset as column positions, and the masks of its front as Base64 of
+        `numpy.packbits`. Infinity is `"inf"`. With costs, it also has each column's `costs`, the
+        `shared_costs`, and each run's `front_by_cost`.
         """
         result_file.write(Path(path), [vars(run) for run in self.runs], self._best_run())
 

@@ -92,6 +92,49 @@ def search(
     Result
         The best run. Its scores come from the rows that guided the search, so they are too high.
 
+    Notes
+    -----
+    A search takes at most 10,000 runs and a `population_size` of 100,000, or 5,000 where repeats are avoided.
+    All runs together may have a million members.
+
+    A proposal that breaks a limit gains or loses as few features as possible, at random. Features of the
+    run's best subset tend to be dropped last, since blind trimming under a tight cap makes any search a
+    random one.
+
+    A feature group is paid for once, at the highest cost given for any of its columns, or for its name if
+    `feature_groups` is a dict. A function's fitness, one with `distance_weights`, and a filter's at `alpha=1`
+    have no term for the size, so there costs only set the limit and the front. Sums are exact for decimal
+    costs, down to about a hundred-millionth of their total. `backward` weighs costs poorly under a tight
+    limit.
+
+    By default a population algorithm gets its first population and 100 iterations, and at least 101 N
+    evaluations; `auto` gets at most 20 iterations. `exhaustive` refuses more than 2²⁴ subsets unless
+    `max_evaluations` allows them. A stepwise search that is stopped before it reaches an allowed size
+    completes its subset from its last step's scores. It sums distances in its own order, so rounding may
+    break a tie between neighbours the other way; the result and its front are scored again by the evaluator,
+    but `history` is not. `exhaustive` takes such a shortcut only if a sample of subsets shows that the table
+    has next to no such ties.
+
+    With `avoid_repeats`, a repeated mask moves to a new neighbour, or else along a random walk. A run that
+    has seen every allowed mask stops as "finished". The memory takes 17 bytes for each evaluation, for up to
+    262,144 masks, and a longer run slowly forgets its oldest.
+
+    With `checkpoint=`, a search that was stopped or killed goes on where it was, and ends exactly as an
+    unbroken one. The file keeps every score, saved about once a second, at 12 bytes or more a mask. Resuming
+    replays the algorithm's steps with those scores looked up, so it saves the time of scoring alone, and a
+    callback sees the early iterations again. `max_time` counts from the first new score, and a drawn seed is
+    taken from the file.
+
+    The file of another table, objective, algorithm, seed or budget is refused. An objective is known by its
+    scores of five subsets and of the best so far, so a change to a noisy one goes unnoticed. `assess` and
+    `ConsensusSelector` use no checkpoint. On a GPU the host drives the loop, which is slower on small tables,
+    and each host of a cluster keeps its own file. The format is SQLite: a `header` with `"format":
+    "jaxfs.checkpoint"` and `"version": 2`, and `scores`. Later releases open it, keep the default objective
+    that it began with, and score afresh if their draws differ.
+
+    A damaged file is refused, and left as it is. The scores that can still be read are copied to
+    `NAME.recovered-1`: put that in its place to go on from them.
+
     Examples
     --------
     >>> import jaxfs

@@ -61,6 +61,20 @@ def stand_ins(
         objective's score, or in the Brier score where that is accuracy. `is_chosen` marks a near-copy that
         the subset holds as well, so that one of the two could go.
 
+    Notes
+    -----
+    All swaps are scored as one batch, by the selector's objective, on blocks of its validation rows. Noise
+    could replace a column that adds little, so an alternative must also resemble the column: by rank
+    correlation, or for categories by Cramér's V or the correlation ratio.
+
+    - 0.9 or more: One standard error of the subset's score, plus the 95% margin of the loss. It may be chosen
+      too (`is_chosen`), and then one of the two could go.
+    - 0.5 or more: One standard error, and half of what dropping the column loses, which must be over one
+      standard error.
+
+    The 20 most similar columns are tried, or 3 for a `Wrapper`. Each swap is judged alone, and constraints
+    and costs are not considered.
+
     Examples
     --------
     >>> import jaxfs

@@ -106,6 +106,60 @@ def assess(
     Assessment
         The scores with and without selection, their intervals, and what each fold chose and predicted.
 
+    Notes
+    -----
+    Folds share training rows, so the interval has the corrected variance of Nadeau and Bengio (2003): s² (1 /
+    folds + test rows / training rows), with Student's t. Repeated splits, such as `cv=RepeatedKFold()`,
+    narrow it. A hold-out and leave-one-out give a single score, so there the variance comes from a jackknife
+    over 20 blocks of the test rows or groups, with the same correction.
+
+    A few folds may agree by chance. So for accuracy, AUROC and other scores from 0 to 1, the interval is at
+    least Wilson's, and a gain's margin is at least 3 in the number of trials. With groups, each group is one
+    trial, so a perfect score on 16 subjects still reaches down to 0.81. A group counts for more only as far
+    as its rows are missed independently of each other. In a series, blocks of about √n neighbouring rows take
+    the place of groups.
+
+    If the target has a long tail, the test rows often lack its worst cases, and then both the error and its
+    variance look too small. So in regression the interval also reaches down to the score with the worst row
+    or group counted up to ten more times. For a single hold-out, that row is sought among the training rows
+    too, which takes five more fits of the model. This is left out above 5,000 test rows, and for a scorer of
+    your own. The bad end of a loss's interval is found on a log scale. For a tail much longer than a
+    lognormal's of deviation 1, a squared error's interval is still too narrow, so score by `mae`, or predict
+    the target's logarithm.
+
+    What a permutation shuffles depends on the rows:
+
+    - Independent, in random folds or a hold-out: The features, among each fold's test rows. The targets stay,
+      and so do the outer and inner folds, which are stratified by them.
+    - Independent, under leave-one-out, repeated or fixed splits, or in folds of under 8 rows: The targets,
+      among all rows.
+    - In groups: Each group takes the targets of another, in a random order. In a panel they keep their order
+      in time.
+    - A series of numbers: The targets are reordered so that their trend, their autocorrelation and any drift
+      of their variance stay, and all else is random. So a feature that only drifts with the target is no
+      evidence.
+    - A series of classes, counts or several targets that does not drift: The targets are rotated by a random
+      number of rows.
+    - A series of counts that drifts, or of two classes whose drift is no more than their runs explain: They
+      are reordered as numbers are.
+    - Any other series of classes, or of several targets, that drifts: No shuffle is valid, so `assess` stops
+      before it begins.
+
+    A row's weight goes with its target. Wherever the targets are shuffled, the folds are drawn again.
+
+    With `Linear` and `auto`, shuffles within folds run as a batch of 25. Each gets the score that `assess`
+    would give that shuffled table, and a selector's `callback` is not called for them. Permutations run one
+    by one, each as long as an assessment, in these cases:
+
+    - The selector has costs, `max_evaluations` or a `choice`, is part of a Pipeline, or validates by
+      leave-one-out.
+    - `assess` has a `final_estimator`, or a function as its `scoring`.
+    - A fold's training rows are over 10,000 or hold over 260,000 cells, or a subset may have over 128
+      columns. Each category counts as a column.
+
+    `by_size` scores up to nine sizes. A fold's subset is the best that its search saw of that size, or else
+    the top of its ranking. Selectors from other libraries need `scores_` or `ranking_`.
+
     Examples
     --------
     >>> import jaxfs

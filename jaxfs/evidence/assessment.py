@@ -222,13 +222,15 @@ class Assessment(Stored):
         if np.isnan(gain):
             return "The score is undefined on some folds, so nothing can be said of the selection."
         if abs(gain) < 1e-12:
-            return "Selection did not help the score: all features do just as well."
-        outcome = "Selection did not help: it scores" if gain < 0 else "Selection scores"
+            return "The selected features score the same as all features."
         between = "folds" if len(self.test_scores) > 1 else "test rows"
         doubt = f", which is within the noise between {between}" if low < 0 < high else ""
         if np.isnan(low):
             doubt = ", but a single score cannot tell that from noise"
-        return f"{outcome} {abs(gain):.3g} {'below' if gain < 0 else 'above'} all features{doubt}."
+        return (
+            f"The selected features score {abs(gain):.2g} {'below' if gain < 0 else 'above'} all "
+            f"features{doubt}."
+        )
 
     def calibration(self, time: float) -> pd.DataFrame:
         """In survival: for groups of test rows of similar risk, the `predicted` risk and the `observed`.

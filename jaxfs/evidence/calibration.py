@@ -42,3 +42,16 @@ def calibration(time: ByRow, event: Bool[np.ndarray, " n"], risk: ByRow, at: flo
     return pd.DataFrame(records, columns=["rows", "predicted", "observed", "low", "high"]).rename_axis(
         "group"
     )
+
+
+def class_calibration(is_so: Bool[np.ndarray, " n"], probability: Float[np.ndarray, " n"]) -> pd.DataFrame:
+    """In bins of equal width: the mean `predicted`, and the `observed` share with Wilson's interval."""
+    n_bins = 5 if len(is_so) < 1000 else 10
+    bins = np.minimum(probability * n_bins, n_bins - 1).astype(int)
+
+    def of_bin(rows: Bool[np.ndarray, " n"]) -> tuple[float, ...]:
+        interval = stats.binomtest(int(is_so[rows].sum()), int(rows.sum())).proportion_ci(method="wilson")
+        return probability[rows].mean(), is_so[rows].mean(), *interval
+
+    found = [of_bin(bins == each) for each in np.unique(bins)]
+    return pd.DataFrame(found, columns=["predicted", "observed", "low", "high"])

@@ -99,6 +99,81 @@ def read_table(  # type: ignore[misc]  # the overloads do not repeat the options
     weights : Series of shape (n_samples,) or None
         Only with `return_weights`. None if the file has no weights, or if all are 1.
 
+    Notes
+    -----
+    How cells are read:
+
+    - Missing: empty, `?`, `NA`, `N/A`, `#N/A`, `NaN`, `null`. Among numbers, also a dash, `.`, and `none` or
+      `missing` in any case.
+    - Ignored: spaces round cells, blank rows, a separator at the end of a row, and a first column with no
+      name and no repeats, which is how pandas and R write row labels.
+    - Text is nominal. But words among numbers are an error that gives the column, row and word: when 90% of
+      the cells are numbers, when just one or two are words, when up to five words stand among over ten
+      different numbers, or when most cells are measurements with decimals. A few levels such as 0, 1, 2 and
+      `3+` are categories.
+    - Spellings of one word become the commonest of them, with a warning. They may differ in spaces, single
+      quotes, a final period or case, as `Yes` and `yes` do. Case still counts in codes: single letters, most
+      pairs of letters, genotypes such as `AaBb`, and words with digits. It does not count in a column of just
+      Y and N, M and F, or T and F.
+    - 1.1 beside 1.10 is an error in a column that may hold codes. `--nominal` keeps them apart, and
+      `--decimal .` makes them one number.
+    - A row of totals or means is an error. It is told by its numbers: they are the sums of the other rows, or
+      they fit a word such as `Total` or `Mean` in the first row or the last three.
+    - R's row names are told by a header that is one cell short. Without quotes round them, the file is
+      refused if its separator is a comma or they look like measurements. Begin the header with a separator to
+      read it.
+    - Also errors: numbers with thousands separators, `%`, `<` or a currency; Excel's `#DIV/0!` and the like;
+      a title; a repeated header; a row with too many or too few cells; a stray quotation mark that makes one
+      cell of several rows.
+    - Not noticed: a file cut off exactly at the end of a row; and a title with as many cells as the rows,
+      above fewer than six rows or above columns of free text alone.
+    - Control characters in names and cells stay in what `read_table` returns. In the terminal and in the CSV
+      files that jaxfs writes, they are spelt out, as `\\x1b`.
+
+    A frame or an array that you pass to a selector gets the same rules for words among numbers, spellings and
+    totals. Numbers that a blank or a `?` has turned into text are read as numbers, with a notice. Other
+    digits that you give as text, such as "01", are codes. A masked cell is missing. A pandas Categorical is
+    taken as it is.
+
+    Files are read by Weka's rules: `%` starts a comment anywhere outside quotes, and commas, tabs and spaces
+    all divide cells. Categories keep their declared order. A `date` attribute becomes dates, by its Java
+    pattern. `relational` attributes are refused.
+
+    - `1.5, red, yes, {3}`: A row of weight 3. `jaxfs select` uses the weights, and `read_table(...,
+      return_weights=True)` returns them. A study ignores them, with a warning.
+    - `@relation 'songs: -C 6'`: MEKA: the first six attributes are labels. With `-C -6`, the last six.
+    - `@inputs a, b`, `@outputs c`: KEEL: only the inputs are features, and the outputs are labels.
+
+    In a workbook:
+
+    - An error such as `#DIV/0!`; in `.xlsx`, a formula with no saved value: An error that names the cell,
+      unless its column is dropped. `#N/A` is a missing value.
+    - Merged cells: Each gets the value. A title or a note that is alone in its row stays one cell.
+    - A sheet that is empty, or has a single column of notes: Passed over if another holds a table.
+    - A hidden sheet: Read only if `--sheet` names it. Hidden rows and columns are read like any other.
+    - Formatted empty cells, or a wrong stated range: Ignored.
+
+    MATLAB files up to version 7 and `.npz` files hold a matrix `X` (or `data`, `fea`), labels `Y` (or
+    `target`, `label`, `gnd`), and maybe `feature_names`. In a GEO series matrix, each characteristic can be
+    the target under its key, as can `title` and `source_name`, and none is a feature.
+
+    Reading drops nothing but rows with no target. It warns of those, of empty columns, and of duplicate
+    names, of which the later become `name (2)`. It does not judge what a column means. IDs, copies of the
+    target and rows that belong together are found when you pass the table to a selector, `prepare` or
+    `assess`.
+
+    Long text counts too: beyond 25 characters a cell, every two characters count as a cell, so the default
+    allows about 500 MB of it. The unpacked XML of a sheet may also take about 500 MB, and that of an `.ods`
+    file an eighth of that. Raising `--max-cells` raises these.
+
+    A larger table is refused before it is read. Of an `.xlsx` file, only the chosen sheet and the text that
+    all sheets share are loaded. OpenML's and `.xls` tables are measured only once loaded, and the text in a
+    MATLAB file is not measured. A large libsvm, sparse ARFF or sparse MATLAB table stays sparse, and only its
+    stored cells count.
+
+    libsvm, sparse ARFF and sparse MATLAB files of that size are read into sparse columns, unless a quarter of
+    their cells are filled. An ARFF attribute of the values `{0,1}` then becomes those numbers.
+
     Examples
     --------
     >>> from jaxfs import read_table

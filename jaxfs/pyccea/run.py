@@ -138,6 +138,42 @@ def run_pyccea(
     ValueError
         If a key is missing, misspelt or has a wrong value. The message names the key and its file.
 
+    Notes
+    -----
+    A wrong or misspelt key is an error that names it and its file. A key without effect is named in a
+    warning, and in `ignored_keys`. These never have one: `cache_size`, `use_subprocess`, `memory_profile`,
+    `memory_log_every` and `max_best_context_vectors`. `result.search.front` has the best subset of each size.
+
+    - `collaboration.method`: Is read: `best`, `random` or `elite`, with `sample_size`. PyCCEA gives CCFSRFG-2
+      random partners whatever it says, so set `random` to match it.
+    - `decomposition.binned`: Is new: `false` gives CCSUFG the raw values, as in PyCCEA.
+    - `decomposition.max_n_clusters`, `max_n_pls_components`: Exclude their own value, as in PyCCEA;
+      `ccpstfg`'s settings include it.
+    - `optimizer.method`: Is read: `GA` or `DE`, with `encoding` = `heaviside` or `angle_modulation`.
+    - `evaluation.fitness_function`: Is read: `penalty` or `distance`.
+    - `general.splitter_type`: May be `hold_out`, which holds out `test_ratio`, or 20%, of the training rows.
+      It overrides `eval_mode`.
+    - `wrapper.model_type`: May be `k_nearest_neighbors` in regression too.
+    - `evaluation.n_workers`: Processes for scikit-learn's models. k-NN always uses every core, and float32.
+    - `[preprocessing]`, `elite_size`: May be left out.
+
+    What differs from PyCCEA 1.1.0:
+
+    - The result has your column names in your order, and a score on the test rows. Your table is left as it
+      was.
+    - `max_gen` cycles are run, not one more, and the curve includes the last.
+    - Scores are not rounded to four decimals. The empty subset never wins. Leave-one-out pools its
+      predictions, and for k-NN scales once, on all training rows.
+    - Text is nominal, labels may be of any type, and without `drop_na` a missing value takes the median. Of
+      two classes the positive one is 1, or if neither is 1, the larger.
+    - The distance fitness uses the subset's own columns, on all training rows.
+    - A tournament's winner is the parent even among equals. A DE trial must match its target to replace it,
+      and angle modulation's genes run from -1 to 1.
+    - CCFSRFG-2's bits follow their features when the groups are redrawn.
+    - CCSUFG puts numbers in ten bins first, so its filter may drop more. CCILFG always has three groups, less
+      any that are empty.
+    - CCPSTFG takes a regression target as one column, and gives every group enough individuals to breed.
+
     Examples
     --------
     >>> import jaxfs

@@ -97,6 +97,38 @@ def calibration(frame: pd.DataFrame) -> Figure:
     return figure
 
 
+def importances(shares: pd.Series) -> Figure:
+    figure, ax = _figure(0.7 + 0.22 * len(shares))
+    ax.bar_label(ax.barh(range(len(shares)), 100 * shares, color=UNSEEN_COLOUR), fmt="%.0f%%", padding=3)
+    ax.set_yticks(range(len(shares)), [label_of(name, 24) for name in shares.index])
+    ax.set(ylim=(len(shares) - 0.5, -0.5), xlabel="share of the importance, %")
+    ax.tick_params(axis="y", length=0)
+    return figure
+
+
+def effects(curves: dict[str, pd.DataFrame], output: str) -> Figure:
+    """A panel for each feature, with a line for each column of its frame."""
+    n_rows, n_lines = (len(curves) + 1) // 2, next(iter(curves.values())).shape[1]
+    figure = Figure((_WIDTH, 0.2 + 1.6 * n_rows + 0.4 * (n_lines > 1)), layout="constrained")
+    axes = figure.subplots(n_rows, min(2, len(curves)), sharey=True, squeeze=False).ravel()
+    for ax, (name, curve) in zip(axes, curves.items(), strict=False):
+        if curve.index.dtype.kind == "f":
+            lines = ax.plot(curve.index, curve)
+            ax.xaxis.set_major_locator(MaxNLocator(3))
+        else:
+            lines = ax.plot(curve.to_numpy(), "o")
+            ax.set_xticks(range(len(curve)), [label_of(each, 10) for each in curve.index], rotation=30)
+            ax.set_xlim(-0.5, len(curve) - 0.5)
+        ax.set_xlabel(label_of(name, 24))
+    for ax in axes[len(curves) :]:
+        ax.remove()
+    figure.supylabel(label_of(output), fontsize="medium")
+    if n_lines > 1:
+        names = [label_of(each.partition("_")[2], 18) for each in curve]
+        figure.legend(lines, names, loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
 def _figure(height: float) -> tuple[Figure, Axes]:
     figure = Figure((_WIDTH, height), layout="constrained")
     return figure, figure.add_subplot()

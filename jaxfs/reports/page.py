@@ -32,12 +32,20 @@ class Section(NamedTuple):
     is_open: bool = False
 
 
+class Answer(NamedTuple):
+    heading: str
+    chapter: str  # which has the details
+    sentences: Sequence[str]
+    names: Sequence[str] = ()
+    is_warning: bool = False
+
+
 class Page(NamedTuple):
     title: str
     paragraphs: list[str]  # plain text, as are the notices
     notices: list[str]
     chapters: Mapping[str, list[Section]]
-    lead: str = ""  # the answer, above all else
+    summary: Sequence[Answer] = ()  # above all else
 
     def write(self, path: Path, folder: Path | None = None) -> None:
         """Each table and figure is also written to any `folder`, which stands beside the page."""

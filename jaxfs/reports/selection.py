@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,18 +24,19 @@ from jaxfs.deployment.model import Model, model_of
 from jaxfs.evidence.alternatives import alternatives
 from jaxfs.evidence.assess import OuterFolds, default_times
 from jaxfs.evidence.assessment import Assessment
-from jaxfs.evidence.calibration import risk_groups
-from jaxfs.evidence.intervals import with_interval
 from jaxfs.evidence.other_models import with_other_models
 from jaxfs.evidence.selection import Selection
 from jaxfs.reports import answer_figures as figures
+from jaxfs.reports.effects import Effects
 from jaxfs.reports.figures import picture
 from jaxfs.reports.methods_text import methods, positive_label
-from jaxfs.reports.page import Page, Part, Section, Text
+from jaxfs.reports.page import Answer, Page, Part, Section, Text
+from jaxfs.reports.predictions import predictions
 from jaxfs.reports.sheets import Sheet
+from jaxfs.reports.summary import how_good, what_to_doubt, which_features
 from jaxfs.selection.procedure import Procedure
 
-_MOST_LISTED, _MOST_STAND_INS, _MOST_TARGETS = 200, 5, 4
+_MOST_LISTED, _MOST_ALTERNATIVES, _MOST_BARS, _MOST_PANELS, _MOST_LINES = 200, 5, 20, 6, 4
 
 
 def write_report(
@@ -68,6 +70,16 @@ def write_report(
     -------
     Assessment
         That which the page shows.
+
+    Notes
+    -----
+    For the default, the curve by size is that of the kernel ridge alone, since the ensemble would take too
+    long at every size. For any other objective, the page also scores each fold's subset under a linear and a
+    boosted model. Those are left out, with the reason, above 25 folds or 33 million cells, and boosting above
+    5,000 columns (counted once for each of three or more classes).
+
+    Importances and effects are those of the final model on up to 200 rows, and are left out above 200
+    features.
 
     Examples
     --------
@@ -116,11 +128,12 @@ class Report:
     def write(self, path: Path) -> None:
         chapters = {
             "Chosen features": self._features(),
+            "Importance and effects": self._effects(),
             "Coefficients": self._coefficients(),
             "Score on unseen rows": self._scores(),
             "Cost": self._cost(),
             "Score by number of features": self._by_size(),
-            "Predictions on unseen rows": self._predictions(),
+            "Predictions on unseen rows": predictions(self.selection),
             "Other models": self._other_models(),
             "Warnings": self._warnings(),
             "Methods": map(Text, methods(self.selection, self.model)),
@@ -129,29 +142,53 @@ class Report:
         title = f"Features that predict {', '.join(self.selection.dataset.target_names)}" + (
             f" in {self.source}" if self.source else ""
         )
-        count = len(self._notices)
-        alert = [f"Read the {'warning' if count == 1 else f'{count} warnings'} below before relying on this."]
-        Page(title, [], alert * bool(count), filled, lead=self._answer()).write(path)
+        summary = [self._which(), how_good(self.assessment), what_to_doubt(self._notices)]
+        Page(title, [], [], filled, summary).write(path)
 
-    def _answer(self) -> str:
-        report, size = self.assessment, self.selection.choice.mask.sum()
-        (low, high), total = report.gain_interval, len(report.feature_names)
-        score = f"{report.score_name} is {with_interval(report.test_score, report.interval)} on unseen rows"
-        everything = f"{report.all_features_score:.3g}"
-        comparison = (
-            "better than" if low > 0 else "worse than" if high < 0 else "not measurably different from"
+    def _which(self) -> Answer:
+        names = np.array(self.assessment.feature_names)[self.selection.choice.mask].tolist()
+        ranked = names if self._importances is None else list(self._importances.index)
+        return which_features(self.selection, ranked)
+
+    @cached_property
+    def _dependence(self) -> Effects | None:
+        if self.model is None or len(self.model.features) > _MOST_LISTED:
+            return None
+        return Effects(self.model, self.selection.dataset.columns(self.selection.choice.mask))
+
+    @cached_property
+    def _importances(self) -> pd.Series | None:
+        return self._dependence and self._dependence.importances().sort_values(ascending=False, kind="stable")
+
+    def _effects(self) -> Iterator[Part]:
+        if self._dependence is None or (shares := self._importances) is None:
+            return
+        yield Text(
+            "A feature's importance is how far the final model's predictions move when its values are "
+            "shuffled. The panels show the mean prediction as one feature varies and the others stay as they "
+            "are. Both describe the model, and neither shows a cause."
         )
-        against = f"against {everything}" if np.isnan(low) else f"{comparison} the {everything}"
-        against = f", {against} with all features" if np.isfinite(report.all_features_score) else ""
-        if report.boosting_score is not None:
-            against += f"; boosting on all features gets {report.boosting_score:.3g}"
-        if report.naive_score is not None:
-            against += f"; a naive forecast, {report.naive_forecast}, gets {report.naive_score:.3g}"
-        chance = "" if report.p_value is None else f"; against chance, {report.p_value_text}"
-        chosen = f"{size} of the {total} features {'was' if size == 1 else 'were'} chosen"
-        if (search := self.selection.choice.search) and search.front.costs:
-            chosen += f", at a cost of {search.cost:g} out of {search.front.costs.total:g}"
-        return f"{chosen}, and with such a choice the {score}{against}{chance}."
+        yield picture("Importance of each feature", figures.importances, shares.head(_MOST_BARS))
+        scorer = self.selection.procedure.scorer
+        target = scorer.dataset.target
+        curves = {name: self._dependence.partial_dependence(name) for name in shares.index[:_MOST_PANELS]}
+        if not (curves := {name: curve for name, curve in curves.items() if not curve.empty}):
+            return
+        outputs = next(iter(curves.values())).columns
+        if outputs[0].startswith("probability"):
+            shown, label = list(outputs[:_MOST_LINES]), "probability"
+            if len(target.classes) == 2:
+                shown, label = (
+                    [f"probability_{positive_label(scorer)}"],
+                    f"probability of {positive_label(scorer)}",
+                )
+        elif target.classes:
+            return
+        else:  # several targets may differ in unit, so the first is shown
+            shown, label = [outputs[0]], f"predicted {self.selection.dataset.target_names[0]}"
+        label = label if target.events is None else "log of the relative risk"
+        curves = {name: curve[shown] for name, curve in curves.items()}
+        yield picture("Effect of each feature", figures.effects, curves, label)
 
     def _features(self) -> Iterator[Part]:
         report, mask = self.assessment, self.selection.choice.mask
@@ -163,7 +200,8 @@ class Report:
         order = np.argsort(-counts[mask], kind="stable")[:_MOST_LISTED]
         frame = pd.DataFrame({"folds": self.selection.votes}, names[mask]).iloc[order]
         note, space = (
-            "The outer folds each chose again, from their own training rows.",
+            "The selection was repeated in each fold of the cross-validation. The table counts the folds "
+            "that agree.",
             self.selection.procedure.space,
         )
         frame["folds"] = frame.folds.mask(space.columns(space.kept)[mask][order], "forced")
@@ -172,12 +210,13 @@ class Report:
         try:
             swaps = alternatives(self.selection.procedure, self.selection.choice)
             shown = swaps.stand_in.where(~swaps.is_chosen, swaps.stand_in + " (also chosen)")
-            frame["stand-ins"] = [
-                listing(shown[swaps.feature == name], _MOST_STAND_INS, str) or "none" for name in frame.index
+            frame["alternatives"] = [
+                listing(shown[swaps.feature == name], _MOST_ALTERNATIVES, str) or "none"
+                for name in frame.index
             ]
-            note += " A stand-in can take a feature's place at no measurable loss, so folds may pick either."
+            note += " An alternative can replace the feature at no measurable loss, so folds may pick either."
         except ValueError as error:
-            note += f" Stand-ins could not be looked for: {error}"
+            note += f" No alternatives could be looked for: {error}"
         if mask.sum() > len(order):
             note += f" Only the first {len(order)} of {mask.sum()} are listed."
         yield Sheet("Chosen features", frame, note, is_prose=True)
@@ -273,41 +312,6 @@ class Report:
             yield picture(
                 "Score by number of features", figures.by_limit, curve, *own, report.scoring, "features"
             )
-
-    def _predictions(self) -> Iterator[Part]:
-        frame, scorer = self.assessment.predictions, self.selection.procedure.scorer
-        assert frame is not None
-        classes, targets = scorer.dataset.target.classes, self.selection.dataset.target_names
-        if classes and f"probability_{classes[0]}" in frame and frame.target.nunique() > 1:
-            shown = classes if len(classes) > 2 else [positive_label(scorer)]
-            shares = {
-                label: frame[f"probability_{label}"] for label in shown if (frame.target == label).any()
-            }
-            yield Text(
-                "ROC curves of a class against the rest. Each row is predicted by the fold that held it out."
-            )
-            yield picture("ROC curves", figures.roc, frame.target, shares)
-        elif scorer.dataset.target.task == "regression" and frame.columns.str.startswith("prediction").any():
-            yield Text("Residuals. Each row is predicted by the fold that held it out.")
-            for name in targets[:_MOST_TARGETS]:
-                end = f"_{name}" * (len(targets) > 1)
-                columns = frame[f"target{end}"], frame[f"prediction{end}"]
-                yield picture(f"Residuals of {name}", figures.residuals, *columns, name)
-        elif "event" in frame and "prediction" in frame:
-            yield from self._survival(frame)
-
-    def _survival(self, frame: pd.DataFrame) -> Iterator[Part]:
-        yield Text("Survival by third of predicted risk. Each row is predicted by the fold that held it out.")
-        by_fold = frame.prediction.groupby(frame.fold.to_numpy() * (not self.folds.folds.is_pooled))
-        groups = risk_groups(by_fold.rank(pct=True).to_numpy(), 3)
-        yield picture(
-            "Kaplan-Meier curves by risk group", figures.survival, frame.target, frame.event, groups
-        )
-        for time in self.folds.times[:_MOST_TARGETS]:
-            yield Text(
-                f"The predicted risk by time {time:g}, against that observed in groups of similar risk."
-            )
-            yield picture(f"Calibration at {time:g}", figures.calibration, self.assessment.calibration(time))
 
     def _other_models(self) -> Iterator[Part]:
         if self.selection.procedure.scorer.objective.is_ensemble:  # which holds them

@@ -3,6 +3,14 @@
 It is the one way in which `assess`, a consensus, the command and studies redo a selection. Other rows are
 dropped before anything is learnt, and an objective written in JAX pads the rest to the whole table's shapes.
 So all folds and the final fit share their programs, and an accelerator runs them as one batch.
+
+A batched objective pads a fold of at least 60% of the rows to the whole table's shapes, so the folds and the
+final fit share programs.
+
+A CPU takes the folds in turn. An accelerator takes up to 32 that have the same shapes as one batch, for which
+`auto` with the k-NN is three programs: the set-up, the first populations and the loop. Inside them the
+evaluators of the folds take turns, since a batched product may round otherwise, and a fold's result must not
+depend on the others.
 """
 
 import warnings

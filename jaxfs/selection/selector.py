@@ -159,6 +159,55 @@ class FeatureSelector(Selector, SearchOptions):
     search_score_ : float
         The subset's score on the rows that guided the search. For its accuracy, use `jaxfs.assess`.
 
+    Notes
+    -----
+    On a long table the search uses a sample, and its best subsets are then compared on more rows. Samples are
+    stratified, and keep at least 30 rows of a rare class. That depends on the objective and the number of
+    rows:
+
+    - `Linear`, ridge by R², MSE or RMSE: Over 10,000 rows. Every row, through sums of products.
+    - Any other `Linear`, with a number or `"auto"` as `cv`: 20,000 rows. A sample of 10,000. The best subsets
+      are compared on 40,000 rows, 160,000 and so on while that is under half of the table, and then on every
+      row.
+    - `KNN` with `cv="auto"`: 2,000 rows. A sample of 1,500. The best subsets are compared by leave-one-out on
+      up to 6,000 rows. From 12,000 rows, they are compared again on up to 24,000, of which a third is held
+      out, unless there are under 30 groups.
+
+    Comparing on more rows. Up to 64 subsets are compared for each run: the search's choice, the best of its
+    front, subsets one change away, and the prefixes of the search's ranking and of that by correlation with
+    the target. The best quarter goes on to the next sample. For `Linear`, forward steps by least squares on
+    all of that sample's rows add their subsets, which brings in features too weak for a small sample to show.
+
+    - Subsets are compared by what the search minimised. `auto` keeps its `size_penalty` and drops its
+      `change_penalty`. Under `Linear` it keeps the size that it chose, unless `max_features` leaves room for
+      more.
+    - `mask`, `error`, `fitness` and `search_score` are of the last sample. `history` and `front` stay those
+      of the search, so the choice may be on no front. `choose` gives a subset of the front with the search's
+      scores, and `validation` and `n_rows` to match.
+    - `max_time` is checked before each sample, and Ctrl-C keeps the choice so far. A callback that stops the
+      search also skips the comparison. A sample that the score does not suit, such as one whose test rows
+      lack a class, ends the comparison with a warning.
+    - A k-NN's samples end at 24,000 rows, since its cost is its training rows times its test rows.
+
+    A sparse table of over 16.8 million cells is screened by correlation with the target. The best 1,000
+    columns survive, or as few as 100 above 33,000 rows, with those of `keep`, their feature groups and any
+    dense columns.
+
+    - Screening sees one column at a time, so it misses one that matters only together with another. Name such
+      columns in `keep` or `feature_groups`.
+    - It reads a missing value as 0.
+    - In the fitness, the share of the features or of their cost is that among the survivors.
+    - The survivors were picked on the rows that guide the search, so the search score is higher still. Use
+      `assess`.
+    - A function or an objective of your own gets the table as it is. `Wrapper` gets the survivors in sparse
+      form.
+    - For the score of all features, `assess` fits its k-NN, ridge or logistic regression on the sparse
+      matrix, with columns scaled but not clipped, and read as screening reads them. A Cox model needs them
+      dense.
+
+    A step that would need more than 1.07 billion sparse cells dense, such as `KNN().prepare`, refuses at once
+    and gives the size.
+
     Examples
     --------
     >>> import jaxfs

@@ -95,6 +95,22 @@ class TunedC45Classifier(Classifier):
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X was a frame with names that are all text.
 
+    Notes
+    -----
+    Reddy and Chittineni (2021) let the Selfish Herd Optimizer weigh C4.5's gains. Their objective cannot work
+    as printed, and this class is our reading of it. They minimise the old gain less the new one. That
+    involves no prediction, and is least either when nothing changes or when every weight is at its bound.
+    Here:
+
+    1. Feature j's gain is multiplied by 1 + wⱼ at every node, with wⱼ from -1 to 1. So 0 is plain C4.5, and
+       -1 bars the feature.
+    2. The search minimises the pruned tree's error on inner folds (`cv=3`), plus 0.0001 x mean |w|. Its first
+       population holds w = 0. Rows of one group stay in one fold.
+    3. The final tree grows on all rows with the best w.
+
+    The weights change only which feature a node picks. So the trees of a population share their nodes, pruned
+    subtrees and errors, in a cache of about 256 MB.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris

@@ -80,6 +80,41 @@ def run(
     OSError
         If the cluster cannot be reached, or is lost. Finished cells are stored.
 
+    Notes
+    -----
+    An import path, such as `"my_module:pbil"`, is looked for beside the study's file first, and runs that
+    module's code. It may name an algorithm, or a scikit-learn selector or model. A model is tested as it is,
+    and its features are those in its `support_`, if any. An estimator gets a seed for each run. One of
+    jaxfs's also gets the study's budget, and the constraints that the study sets, even inside a Pipeline, a
+    grid search or a consensus. There each of its fits has the whole budget. jaxfs's estimators and Pipelines
+    get the table's own columns; any other gets scaled numbers.
+
+    A table named `sonar` is a file `sonar.*`, in any format, in the `--data` folder or in its `tables/`.
+    Failing that it is a bundled table, or comes from OpenML if its id is known. Any other is left out, and
+    listed with where to get it. A table that is there twice draws a warning, even if it is reordered,
+    rescaled or only a part of the other, though not if its categories are recoded.
+
+    You may add tables, algorithms or repeats. Any other change is refused, with what changed; `--redo` moves
+    the cells that it outdates to `outdated/`, and runs them again. Your algorithm or estimator counts as
+    changed when its bytecode does, or that of any helper or constant of yours that it names, so a new version
+    of Python may cause that too. An installed package counts by its version. Cells from different versions or
+    devices are kept, and the report says so.
+
+    A table may have at most 100,000 cells.
+
+    The folder holds:
+
+    - `report.html`: The whole report, in one file.
+    - `report/`: Its tables as CSV and as LaTeX (for `booktabs` and `graphicx`), its figures as SVG, and
+      `runs.csv`.
+    - `study.json`: The protocol, the tables and the planned cells.
+    - `cells/*.jsonl`: For `pandas.read_json(path, lines=True)`. Each line also has its `seed`, `table_hash`,
+      `inputs` and `versions`.
+    - `failed/*.json`: Each failure's error and traceback.
+
+    The JSON files name their `format` and `version`, now 2. `jaxfs.studies.load(folder)` opens them in every
+    later release. A selector that names no objective keeps the default that the study began with.
+
     Examples
     --------
     >>> import tempfile

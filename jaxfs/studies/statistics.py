@@ -175,6 +175,17 @@ def compare(scores: Any, *, higher_is_better: bool = True, alpha: float = 0.05) 
     Comparison
         The mean ranks and the tests.
 
+    Notes
+    -----
+    - Friedman's test asks whether any algorithms differ. For two it is the exact sign test. For more it is a
+      permutation test on up to 15 tables, and χ² corrected for ties beyond.
+    - Holm's table sets the best-ranked against each other one. Since that control is picked after looking,
+      the correction is for all pairs, and nothing is significant unless Friedman's test is. The effect size
+      is the rank-biserial correlation.
+    - The critical difference is Nemenyi's, and also counts only if Friedman's test is significant.
+    - Wilcoxon's test is exact, ties included, on up to 100 tables. A gain of zero takes up a rank but has no
+      sign.
+
     Examples
     --------
     >>> from jaxfs import studies

@@ -65,6 +65,35 @@ class C45Classifier(GrownClassifier):
     feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X was a frame with names that are all text.
 
+    Notes
+    -----
+    With the defaults, `C45Classifier` and `PARTClassifier` give the sizes and the predictions of Weka
+    3.6.14's J48 and PART on the eleven tables that the tests compare, for training rows and held-out rows. So
+    do J48's unpruned, unraised and five-row variants on the training rows.
+
+    - Text, categorical and boolean columns are nominal. `nominal=` names columns of numbers that are codes.
+    - A row with a missing value goes down every branch, in proportion to the training rows there. So does a
+      category that `fit` never saw. A category that a categorical column *declares* is known even with no
+      rows: in C4.5 and ID3 it gets the class frequencies of the node that tests it.
+    - In `fit(X, y, sample_weight)`, a weight counts as that many rows, also against `min_samples_leaf`.
+      Weights that sum to 1, such as `AdaBoostClassifier`'s, leave nothing to split, and draw a warning.
+    - As in J48, C4.5 and PART do not cut between values within 1e-5. Unlike J48, they shrink that distance to
+      a thousandth of a column's range, so a column in tiny units is still used. They also keep to a
+      `min_samples_leaf` above 25, which J48 lowers to 25 for numbers in large nodes.
+    - Drop columns of identifiers. Unique ones are never tested, but repeated ones can be, and then PART may
+      spend a rule on each. Unlike Weka's, it takes the best eighth of a test's branches at once while there
+      are over 256. Otherwise its time grows as rules x rows, and a split's as its branches x its rows with
+      missing values.
+
+    Every classifier takes `entropy` and `entropy_order`. The default is `"shannon"`, and `"quadratic"` for
+    CART and the tuned tree. The entropy gives the gain; C4.5's split information is always Shannon's.
+
+    - `"shannon"`: -Σ p log₂ p.
+    - `"quadratic"` (Gini): Σ p (1 - p).
+    - `"havrda_charvat"`: (Σ p^a - 1) / (2^(1-a) - 1). 0.5.
+    - `"renyi"`: log₂(Σ p^a) / (1 - a). 2.
+    - `"taneja"`: Σ (p^a - p^b) / (2^(1-a) - 2^(1-b)). (0.5, 2).
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris

@@ -40,12 +40,14 @@ def test_the_page_fits_loads_nothing_and_shows_names_as_text(report, browser, wi
     assert ([url for url in requests if not url.startswith("data:")], errors) == ([report.as_uri()], [])
     assert page.title() == "Features that predict </title><b>outcome"
     assert sorted(page.locator("#chosen-features tbody th").all_inner_texts()) == sorted(NAMES)
-    lead = page.locator(".lead").bounding_box()
+    lead = page.locator(".summary").bounding_box()
     assert lead["y"] + lead["height"] < 740
     too_wide = "all => all.filter(each => each.scrollWidth > each.clientWidth).length"
     assert page.locator("html, .sheet").evaluate_all(too_wide) == 0
     scales = page.locator("img").evaluate_all("all => all.map(each => each.width / each.naturalWidth)")
-    assert len(scales) == 3
+    assert len(scales) == 6
     assert all(0.7 < scale <= 1 for scale in scales)
     page.get_by_role("link", name="Methods").click()
     assert page.locator("#methods").bounding_box()["y"] < 740
+    page.emulate_media(media="print")
+    assert page.locator("nav").is_hidden()

@@ -10,14 +10,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import classes, quantity
+from scipy.spatial.distance import pdist
+from sklearn.calibration import calibration_curve
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.linear_model import Ridge
+from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jaxfs
 from jaxfs.cli import main
+from jaxfs.data.dataset import Dataset
+from jaxfs.evidence.calibration import class_calibration
+from jaxfs.reports.effects import Effects
 
 
 def read(path):
@@ -48,7 +54,11 @@ def test_select_writes_a_report_and_the_model_that_predict_uses(tmp_path, capsys
     ):
         assert expected in text
     assert not re.search("<script|<b>|<i>|https?:", page)
-    assert figures == ["The scores and their 95% intervals", "ROC curves"]  # two sizes make no curve
+    assert figures[2:] == [
+        "The scores and their 95% intervals",
+        "Calibration",
+        "ROC curves",
+    ]  # no curve of 2 sizes
 
     assert main(["predict", str(out), str(table)]) == 0
     X, y = jaxfs.read_table(table)
@@ -65,7 +75,28 @@ def test_other_models_are_scored_on_each_folds_own_subset(tmp_path):
     ridge = cross_val_score(make_pipeline(selector, StandardScaler(), Ridge()), X, y, cv=folds).mean()
     shown = re.search(r"Ridge regression Boosting selected features (-?\d+\.?(\d*))", text)
     assert float(shown[1]) == round(ridge, len(shown[2]))
-    assert figures[1:] == ["Score by number of features", "Residuals of the target"]
+    assert figures[3:] == ["Score by number of features", "Residuals of the target"]
+
+
+def test_effects_are_those_that_made_the_target():
+    X = pd.DataFrame(classes()[0]).add_prefix("x").assign(x2=np.tile(["a", "b", "b"], 40))
+    y = 3 * X.x0 - X.x1 + 2 * (X.x2 == "a")
+    selector = jaxfs.FeatureSelector(objective=jaxfs.Linear(1e-3), max_features=3, random_state=0).fit(X, y)
+    effects = Effects(jaxfs.Model.fit(selector, X, y), Dataset.of(X, y).columns(selector.support_))
+    changes = np.array([3 * pdist(X[["x0"]]).mean(), pdist(X[["x1"]]).mean(), 2 * 4 / 9])
+    np.testing.assert_allclose(effects.importances(), changes / changes.sum(), atol=0.04)
+    line, levels = (effects.partial_dependence(name).prediction for name in ("x0", "x2"))
+    np.testing.assert_allclose(line, y.mean() + 3 * (line.index - X.x0.mean()), atol=1e-3)
+    assert levels["a"] - levels["b"] == pytest.approx(2, abs=1e-3)
+
+
+def test_the_confusion_matrix_and_the_calibration_are_scikit_learns(tmp_path):
+    found = jaxfs.write_report(tmp_path / "r.html", SelectKBest(k=2), *classes(), cv=2).predictions
+    (a, b), (c, d) = confusion_matrix(found.target, found.prediction)
+    assert f"predicted class. 0 1 0 {a} {b} 1 {c} {d} " in read(tmp_path / "r.html")[1]
+    given = np.random.default_rng(0).random(120)
+    curve = class_calibration(found.target.to_numpy() == 1, given)
+    np.testing.assert_allclose(curve[["observed", "predicted"]].T, calibration_curve(found.target, given))
 
 
 def test_the_methods_say_what_the_safeguards_did(tmp_path):

@@ -1,8 +1,8 @@
 """The default: rank the features, pick the subset size by cross-validation, then refine the subset with a
 penalised search. An objective whose own model ranks the features takes the steps of `by_model` instead.
 
-1. Rank the features as `gates` does, once without each part of the validation rows.
-2. Score each ranking's prefixes on the part that it never saw, and take the best size. On the rows that
+1. Rank the features as `gates` does, once without each block of the validation rows.
+2. Score each ranking's prefixes on the block that it never saw, and take the best size. On the rows that
    made a ranking, a wide table's noise looks useful without end.
 3. Search as `refinement` says from the initial subset, which is that prefix of the mean ranking. With no
    budget given, it ends after three generations without gain, as later ones add nothing on unseen rows.
@@ -16,6 +16,21 @@ in coarse steps, so a k-NN's Brier score is its surrogate. The result holds the 
 
 Steps 1 and 2 are the set-up. Their arithmetic is written for NumPy and JAX alike: a CPU runs it from the
 host, with the trainings on threads and next to nothing to compile, and a GPU runs it as one program.
+
+For `Linear` and `Wrapper` with no `max_features`, the size is the smallest that is not measurably worse than
+the best, all columns included: within one standard error of the blocks' differences, and within 4% of the
+error. Since one of many sizes is lucky, it must also be within 4% of all columns' error after adding a
+standard error. With `max_features` and no `max_cost`, it is the largest size that is as good as the best,
+since a feature too few costs more on new rows than one too many. `alpha` takes no part in that choice.
+
+The rankings ignore costs, so with those the search has a quarter of the change penalty, and ends after ten
+iterations without gain; a `Wrapper` gets three in all.
+
+Since `auto` distrusts small gains, `result.front` may hold subsets with a better search score than the one
+chosen. The ranking and the choice of size come before the first iteration, so `max_time` does not shorten
+them, and Ctrl-C during them leaves no result; their masks are counted in `n_extra_evaluations`. A function
+has no validation rows, so on one `auto` runs `memetic`; on a filter it runs `best_first`. `result.fallback`
+says so.
 """
 
 from dataclasses import replace

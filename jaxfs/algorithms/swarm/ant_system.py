@@ -11,6 +11,23 @@ separate colonies, and gives the commonest of their best subsets; then the fitte
 The paper has no rule for stopping, evaporating or laying, so those are ours; η follows Jensen's AntSearch.
 With pheromone on nodes, for wide tables, τ and η belong to j alone. Walks have no fixed length, so each batch
 is one move of all the ants still walking, in all colonies. Above 1,024 features, some edges share their τ.
+
+The settings, with their defaults:
+
+- `heuristic`: `"information_gain"`. The paper's h2; a regression target is put in five bins for it. For
+  survival or several targets, a column's gain is at least what its correlation implies. `"merit"` is its h1,
+  and the only one for a function with no table. h1 first scores all pairs of features, outside the budget and
+  `max_time`.
+- `pheromone`: `"auto"`. On `"edges"`, or above 256 features on `"nodes"`, which is another algorithm. On wide
+  tables, ants on edges are mostly drawn to useless features, and stop after a few; above 1,024 features some
+  edges also share their pheromone. `result.settings` says which ran.
+- `n_ants`, `n_colonies`: 10, 10. Fewer ants set out if `max_evaluations` would not pay for their walks.
+- `n_generations`: None. 10, or as many as a given `max_evaluations` pays for.
+- `alpha`, `beta`: 1, 2. The powers of the pheromone and the heuristic.
+- `first_pheromone`, `evaporation`: 0.5, 0.1.
+- `lookahead`, `tolerance`: 1, 1e-5. An ant stops after this many moves that gain no more than that.
+
+Ants weigh subsets by 1 - fitness, squeezed into 0 to 1 where an objective leaves that range.
 """
 
 from dataclasses import dataclass, replace

@@ -85,6 +85,50 @@ class FDRSelector(Selector):
     verdict_ : str
         The outcome, in words.
 
+    Notes
+    -----
+    It is the distilled conditional randomisation test of Liu, Katsevich, Janson and Ramdas (2022), followed
+    by the procedure of Benjamini and Hochberg (1995).
+
+    1. Each number becomes a natural cubic spline of its normal scores, with its own value and whether it is
+       missing. Each category gets an indicator; beyond 256, or a quarter of the rows, the rarest are pooled,
+       with a warning.
+    2. For each feature, forward selection picks controls among the other features: those that explain the
+       target, and those that explain the feature. The target is regressed on its own, and the feature on both
+       sets, after Belloni, Chernozhukov and Hansen (2014). A feature that explains both enters in full: with
+       all its categories, or with steps at its quantiles.
+    3. The agreement of the two residuals is compared with that under permutations of their rows, a batch of
+       up to 1,024 at a time.
+
+    In survival, the target's residuals are those of a Cox model on its controls. So a column that only sets
+    how long a row is watched is not taken for a risk.
+
+    The paper draws from a known distribution of the features, and distils by the lasso. With permuted
+    residuals the rate is approximate, but no Gaussian model of skewed or nominal columns is needed, as it
+    would be for knockoffs. Nor is there their floor of 1 / `fdr` discoveries.
+
+    With rows that are not independent:
+
+    - In groups, such as copies or a subject's visits: Each group counts as one row, of its means. What varies
+      only within groups is not seen.
+    - A series: The changes that a cubic trend and the earlier rows do not explain. A feature that only drifts
+      with the target is not chosen, and nor is the trend itself.
+    - Fewer than 50 times with several rows each, or a panel: How rows differ from the others of their time. A
+      column that is the same for all of them is not seen.
+
+    Groups that were found, and a series' model, may be a little off, so there the test is slightly stricter.
+
+    Where one of these fails, more discoveries are false than `fdr` says.
+
+    - Rows or groups are independent, apart from what you pass and what the safeguards find.
+    - A sum of smooth effects of a few other features accounts either for the target or for the feature under
+      test. Each forward selection stops at a quarter of the rows, or 256.
+    - The p-values are independent or positively dependent, for Benjamini and Hochberg's bound.
+
+    A sparse table may have up to 67 million cells. Beyond the best 100, features that show no promise are not
+    tested, and have a p-value of 1. The least p-value is about the smaller of `fdr` / (2 x features) and 1 /
+    2,000.
+
     Examples
     --------
     >>> import jaxfs

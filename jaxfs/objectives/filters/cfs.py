@@ -50,6 +50,12 @@ class CFS(Objective):
     nominal : names or positions, optional
         Columns of numbers that stand for categories.
 
+    Notes
+    -----
+    Above 1,024 features, CFS computes a feature's correlations when a subset first needs them, and keeps up
+    to 512 MiB of them. It then runs on the host, not under `jit` or on `devices`. Searches that grow small
+    subsets suit it best. A column of over 4,096 categories is refused, and so are several of thousands.
+
     Examples
     --------
     >>> import jaxfs

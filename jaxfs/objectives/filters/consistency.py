@@ -46,6 +46,11 @@ class Consistency(Objective):
     nominal : names or positions, optional
         Columns of numbers that stand for categories.
 
+    Notes
+    -----
+    No subset beats all features, so populations are guided to smaller ones by a penalty of under half a row,
+    which shows in `history`. A column that identifies the rows is perfectly consistent, so drop it first.
+
     Examples
     --------
     >>> import jaxfs

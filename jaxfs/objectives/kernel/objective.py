@@ -74,6 +74,38 @@ class Kernel(BatchedObjective):
         GPU a quarter of the free memory, up to 4 GiB, or up to 1 GiB if JAX does not preallocate. The least
         that it can do is one mask at a time, which takes up to 16 MiB on 800 rows.
 
+    Notes
+    -----
+    With numbers for both `gamma` and `penalty`, a mask of n columns scores as
+    `make_pipeline(StandardScaler(), KernelRidge(kernel="rbf", alpha=penalty, gamma=gamma / n))` does on a
+    centred target. Otherwise outliers are clipped too. Each fold learns its own medians and scales, but the
+    closed form learns them once from all its rows.
+
+    Classes are one-hot targets, and the one with the highest output is predicted. Among k classes, one with
+    the output f gets a probability in proportion to softplus(2kf)². That rule is fixed, and is not calibrated
+    on your table.
+
+    Landmarks make a smoother model than the exact one, most of all for a mask of many columns. Raise
+    `n_landmarks` to come closer: the time grows with its square. With `ensemble=False`, the fitted model
+    holds its landmarks, which are training rows, so storing it needs `store_rows=True`.
+
+    The ensemble averages three models:
+
+    - A kernel ridge: It learns a weight for each column. It stands on up to 400 k-means centres of several
+      rows each, so it holds no training row.
+    - Boosted trees: scikit-learn's histogram boosting, with early stopping. It is left out above 30 classes
+      or targets.
+    - A linear model: A ridge or a logistic regression.
+
+    Each is first fitted without a quarter of the rows, with groups kept whole. Those rows give the three
+    weights and calibrate the probabilities. The weights are drawn toward 2 : 2 : 1, since on a short table
+    fitted weights do harm. A rare target value far beyond all others is clipped for the ranking and the fit,
+    but not for the score.
+
+    On a big table, the default chooses on a stratified sample of up to 20,000 rows, and searches on 3,000.
+    The ensemble's kernel ridge and linear model take up to 20,000 rows, and its boosted trees 200,000. All
+    take the 500 columns that correlate most with the target.
+
     Examples
     --------
     >>> import jaxfs

@@ -77,6 +77,31 @@ class KNN(BatchedObjective):
         Bytes of working memory, beside the table itself. By default 256 MiB on a CPU, and on a GPU a quarter
         of the free memory, up to 4 GiB, or up to 1 GiB if JAX does not preallocate.
 
+    Notes
+    -----
+    How each kind of column enters the squared distance:
+
+    - Number, date, duration: Scaled by `scale`: `"minmax"`, `"standard"` or `None`. A missing value takes the
+      median, and so does one that differs from it only by rounding.
+    - Text (a date written as text too), category, truth value, or named in `nominal`: 0 if equal, else 1. A
+      missing value is a category.
+
+    An outlier lies beyond an empty stretch four times as wide as the values before it, so a long tail stays.
+    The presets and `run_pyccea` clip nothing, as their papers use plain min-max scaling.
+
+    With `distance_weights`, each row is paired with its k nearest other rows, outside its group. d_same is
+    the mean distance over the pairs of one class, and d_diff over the rest. With no such pair it is √size.
+
+    - The neighbours are those of a float64 k-NN on the scaled float32 table, wherever the k-th and next
+      squared distances differ by more than 1e-4 of their size.
+    - Equal distances go to the earlier row, and a tied vote to the smallest label. Many tables are sorted by
+      class, so `prepare` shuffles the rows by its seed.
+    - A mask scores the same whatever shares its batch.
+    - Working memory stays under `memory_budget` bytes, beside the table itself.
+
+    Row weights reach the score and the ranking of `auto`, but not the votes. With groups, a splitter that
+    ignores them is made to split the groups, and fixed splits that divide one are refused.
+
     Examples
     --------
     >>> import jaxfs

@@ -72,6 +72,35 @@ class Linear(BatchedObjective):
         Bytes of working memory, beside the table itself. By default 256 MiB on a CPU, and on a GPU a quarter
         of the free memory, up to 4 GiB, or up to 1 GiB if JAX does not preallocate.
 
+    Notes
+    -----
+    With a number for `penalty`, a mask scores as `make_pipeline(StandardScaler(), model)` does in
+    `cross_val_score`, within 0.1%. A missing number takes the median of the fold's training rows. A column of
+    text or categories is one feature, with a standardised one-hot column for each of up to 1,000 categories,
+    and a missing value is a category. The penalty must be above zero, so that collinear columns, separable
+    classes and masks wider than the table is long all have one best fit. On a long table it uses every row.
+
+    By default, each fitted model tunes the penalty on its own training rows and columns, and keeps it as
+    `penalty_`. It compares powers of ten from 10,000 down to 0.01, or to 1e-6 for a ridge, by the model's own
+    loss on five folds of at most 2,000 rows. Those folds keep groups whole, and hold out a series in blocks.
+    Of the penalties that are about as good as the best, it takes the nearest to 1. With weights, all these
+    are times the mean weight.
+
+    A search scores every mask with one penalty, which it tunes on all its columns. That one is at most 1,
+    since the large penalty that suits thousands of columns would flatten the model of a few. A number for
+    `penalty` holds for both the search and the model, and saves the time of tuning.
+
+    A linear model extrapolates, so one wild cell could ruin its fit or its predictions. `Linear` therefore
+    takes a number as missing if it lies more than three times the range of the column's other training values
+    beyond them, in training rows and new rows alike. It follows a trend up to that distance. Far values that
+    fill more than 2% of the training rows, such as the highest of three doses, are kept.
+    `impute_outliers=False`, or the command's `--no-clip-outliers`, takes every number as it is.
+
+    Sums. One pass gives a Gram matrix for each block of rows that no fold divides. After that, a mask's cost
+    does not depend on the number of rows. Weights, categories and each fold's medians and scaling are exact.
+    A table that is too wide for that, from about 1,000 columns, is scored row by row, and `auto` ranks its
+    features on 10,000 of them.
+
     Examples
     --------
     >>> import jaxfs

@@ -67,6 +67,32 @@ class Wrapper(Objective):
     pos_label : label, optional
         The class that precision, recall and their kin are about. By default 1, True or the rarer.
 
+    Notes
+    -----
+    Write the model for the whole table. Settings that name columns are narrowed to each subset: a
+    `ColumnTransformer`'s lists, categorical features, and monotonic and interaction constraints, in Pipelines
+    and ensembles too. A setting that counts the columns which an earlier step makes cannot be narrowed, and
+    is refused by name.
+
+    `XGBClassifier` takes any labels. CatBoost's models cannot be copied if a setting is a list or a dict, so
+    write `cat_features=("city",)` and `monotone_constraints="age:1"`. Groups reach a model whose own `cv`
+    splits by groups. A survival model is taken to predict a risk, unless it is one of scikit-survival's that
+    predict a time. If a model refuses a subset whose columns are all empty or constant in a fold, it scores
+    as a constant does.
+
+    The command's `--objective boosting` wraps scikit-learn's histogram boosting at its defaults, but with
+    about ten rows or more to a bin. Missing values and a column's 255 commonest categories reach it as they
+    are. To rank the columns, choose a size and try alternatives, it uses a draft of that model: 25 rounds at
+    a learning rate of 0.3, with a leaf for every 64 rows but 8 to 31 in a tree. Every score that you see of a
+    subset, and the stored model, are of the full 100 rounds.
+
+    Elimination uses the model's total gains, its importances, or its coefficients times their columns'
+    deviations. A model with none of those gets permutation importance, once the k-NN's ranking has brought it
+    down to 64 columns. On the validation blocks, each step about halves the subset. The sizes between are
+    then tried only around the one that would be chosen, until its neighbours have been tried. On all rows the
+    elimination takes small steps near that size, and ends there. A subset that was scored on a fold is not
+    fitted there again.
+
     Examples
     --------
     >>> import jaxfs
