@@ -38,7 +38,9 @@ class TestScorer:
     objective: Objective  # the study's, which supplies its score and its k-NN
     seed: int
 
-    def fit(self, model: Model, mask: Mask, n_neighbors: int | None = None, **options: object) -> Estimator:
+    def fit(
+        self, model: Model, mask: Mask, n_neighbors: int | None = None, /, **options: object
+    ) -> Estimator:
         """`n_neighbors` is what the search picked with the mask."""
         estimator = clone(self._knn[-1]) if model.estimator is None else seeded(model.estimator, self.seed)
         if model.estimator is None:

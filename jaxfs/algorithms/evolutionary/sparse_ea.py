@@ -85,7 +85,7 @@ def set_up(method: Method, problem: Problem) -> Prepared:
         rank.astype(np.int32),
         np.float32(min(method.params.entrants, max(2, space.n_units / 10))),
         np.geomspace(
-            1, max(1, min(space.most, space.n_units / 2)), problem.population_size, dtype=np.float32
+            1, max(1, min(int(space.most), space.n_units // 2)), problem.population_size, dtype=np.float32
         ),
     )
     phases = Phase(first, accept_first), Phase(breed, survive)
