@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import classes, write_job_tables
+from helpers import classes
 from test_pyccea import BRIEF, files
 
 import jaxfs
@@ -31,7 +31,6 @@ def blocks(page):
 
 def write_readers_files(folder):
     """Those that the examples take the reader to have."""
-    write_job_tables(folder)
     X, y = classes()
     patients = pd.DataFrame({"age": X[:, 0], "marker": X[:, 1], "smoker": np.where(X[:, 2] > 0, "yes", None)})
     patients.assign(patient_id=np.arange(len(y)) // 2, diagnosis=y).to_csv(
@@ -42,8 +41,11 @@ def write_readers_files(folder):
         Path(path).rename(folder / name)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page) and page.stem != "jobs"], ids=lambda page: page.stem
+)
 def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
+    """Those of jobs.md are run by test_jobs."""
     write_readers_files(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(jax.distributed, "initialize", lambda: None)  # test_devices joins real hosts

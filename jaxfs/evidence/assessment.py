@@ -222,15 +222,12 @@ class Assessment(Stored):
         if np.isnan(gain):
             return "The score is undefined on some folds, so nothing can be said of the selection."
         if abs(gain) < 1e-12:
-            return "The selected features score the same as all features."
+            return "Selection scores the same as all features."
         between = "folds" if len(self.test_scores) > 1 else "test rows"
         doubt = f", which is within the noise between {between}" if low < 0 < high else ""
         if np.isnan(low):
             doubt = ", but a single score cannot tell that from noise"
-        return (
-            f"The selected features score {abs(gain):.2g} {'below' if gain < 0 else 'above'} all "
-            f"features{doubt}."
-        )
+        return f"Selection scores {abs(gain):.2g} {'below' if gain < 0 else 'above'} all features{doubt}."
 
     def calibration(self, time: float) -> pd.DataFrame:
         """In survival: for groups of test rows of similar risk, the `predicted` risk and the `observed`.

@@ -2,6 +2,8 @@
 
 import io
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,9 @@ from sklearn.metrics import r2_score
 
 from jaxfs import Model
 from jaxfs.cli import main
+
+MANUAL = (Path(__file__).parents[2] / "docs/jobs.md").read_text()
+SURVIVAL, PREDICT, SCORE, FORECAST, BEST, CHEAP = re.findall(r"^jaxfs (.*)", MANUAL, re.MULTILINE)
 
 
 @pytest.fixture
@@ -26,7 +31,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_a_survival_score(run, tmp_path):
-    run("select liver.csv --target days --event status=2 --keep age --times 365 1825 --out score --json")
+    run(f"{SURVIVAL} --json")
     page, model = (tmp_path / "score/report.html").read_text(), Model.load("score")
     n_events = (pd.read_csv("liver.csv").status == 2).sum()
     for expected in (
@@ -41,9 +46,9 @@ def test_a_survival_score(run, tmp_path):
     assert "albumin (12)" in page
     assert model.coefficients.low["albumin"] < -1.5 < model.coefficients.high["albumin"] < 0
 
-    risks = run("predict score liver_elsewhere.csv --times 365 1825")
+    risks = run(PREDICT)
     assert ((risks.risk_365 > 0) & (risks.risk_365 < risks.risk_1825) & (risks.risk_1825 <= 1)).all()
-    found = run("score score liver_elsewhere.csv --times 1825 --json")
+    found = run(f"{SCORE} --json")
     assert 0.6 < found["interval"][0] < found["score"] < found["interval"][1]
     assert (list(found["shifted"]), found["warnings"]) == (["age"], [])
     assert all(each["low"] < each["predicted"] < each["high"] for each in found["calibration"]["1825"][:-1])
@@ -54,8 +59,7 @@ def test_a_survival_score(run, tmp_path):
 
 
 def test_a_forecast(run, tmp_path):
-    flags = "--time day --gap 1 --test-size 28 --outer-cv 3 --nominal month --objective linear --out forecast"
-    summary, table = run(f"select demand.csv --target demand {flags} --json"), pd.read_csv("demand.csv")
+    summary, table = run(f"{FORECAST} --json"), pd.read_csv("demand.csv")
     assert {"temperature", "trend"} <= set(summary["selected"])
     assert "'month' takes values in later rows" in summary["warnings"][0]
     starts = len(table) - 28 * np.arange(3, 0, -1)
@@ -66,14 +70,14 @@ def test_a_forecast(run, tmp_path):
         for start in starts
     ]
     assert [fold["naive"] for fold in summary["folds"]] == pytest.approx(naive)
-    assert "a naive forecast, the target 7 days earlier" in (tmp_path / "forecast/report.html").read_text()
+    assert "A naive forecast, the target 7 days earlier" in (tmp_path / "forecast/report.html").read_text()
 
 
 def test_a_choice_among_sensors(run, tmp_path):
     command = (
         "select machines.csv --target wear --feature-costs sensors.csv --objective linear --outer-cv 3 --json"
     )
-    best, cheap = run(f"{command} --out best"), run(f"{command} --choose cost=45 --out cheap")
+    best, cheap = run(f"{BEST} --json"), run(f"{CHEAP} --json")
     assert {"camera", "shake_x", "shake_y"} <= set(best["selected"])
     assert {"shake_x", "shake_y", "heat"} <= set(Model.load("cheap").features)
     assert (cheap["cost"], 0.3 < cheap["test_score"] < best["test_score"] - 0.05) == (45, True)

@@ -103,13 +103,10 @@ def test_the_text_names_the_positive_class_and_holds_every_notice():
 
 def test_says_plainly_when_selection_did_not_help():
     masks = np.eye(2, 5)
-    assert "features score 0.1 below" in repr(with_masks(masks, test=(0.7, 0.8)))
-    assert "score the same" in repr(with_masks(masks))
+    assert "Selection scores 0.1 below" in repr(with_masks(masks, test=(0.7, 0.8)))
+    assert "scores the same" in repr(with_masks(masks))
     assert "within the noise" in repr(with_masks(masks, test=(0.9, 0.85)))
-    assert (
-        with_masks(masks, test=(0.9, 0.998)).verdict
-        == "The selected features score 0.099 above all features."
-    )
+    assert with_masks(masks, test=(0.9, 0.998)).verdict == "Selection scores 0.099 above all features."
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ def test_every_public_estimator_is_there_and_gives_what_it_gave(sample):
         jaxfs.Linear,
         jaxfs.FDRSelector,
         jaxfs.Model,
+        jaxfs.NaiveBayes,
     }  # which came later
     for name, expected in sample["outputs"].items():
         estimator = sample["stored"][name]

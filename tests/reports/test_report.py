@@ -93,7 +93,7 @@ def test_effects_are_those_that_made_the_target():
 def test_the_confusion_matrix_and_the_calibration_are_scikit_learns(tmp_path):
     found = jaxfs.write_report(tmp_path / "r.html", SelectKBest(k=2), *classes(), cv=2).predictions
     (a, b), (c, d) = confusion_matrix(found.target, found.prediction)
-    assert f"predicted class. 0 1 0 {a} {b} 1 {c} {d} " in read(tmp_path / "r.html")[1]
+    assert f"predicted class. \xa0 0 1 0 {a} {b} 1 {c} {d} " in read(tmp_path / "r.html")[1]
     given = np.random.default_rng(0).random(120)
     curve = class_calibration(found.target.to_numpy() == 1, given)
     np.testing.assert_allclose(curve[["observed", "predicted"]].T, calibration_curve(found.target, given))
