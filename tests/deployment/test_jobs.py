@@ -74,9 +74,6 @@ def test_a_forecast(run, tmp_path):
 
 
 def test_a_choice_among_sensors(run, tmp_path):
-    command = (
-        "select machines.csv --target wear --feature-costs sensors.csv --objective linear --outer-cv 3 --json"
-    )
     best, cheap = run(f"{BEST} --json"), run(f"{CHEAP} --json")
     assert {"camera", "shake_x", "shake_y"} <= set(best["selected"])
     assert {"shake_x", "shake_y", "heat"} <= set(Model.load("cheap").features)
