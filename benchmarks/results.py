@@ -43,7 +43,7 @@ def table(match: re.Match[str]) -> str:
     results = json.loads((DOCS / "results" / f"{name}.json").read_text(encoding="utf-8"))
     frame, machine = pd.DataFrame(results[key]), results["hardware"]
     headings = [each.split("=") for each in columns.split("; ")] if columns else [[each] for each in frame]
-    rows = [[each[-1][0].upper() + each[-1][1:] for each in headings], ["---"] * len(headings)]
+    rows = [[each[-1] for each in headings], ["---"] * len(headings)]
     rows += frame[[each[0] for each in headings]].map(shown).to_numpy().tolist()
     source = f"`python -m benchmarks {COMMANDS.get(name, name)}`, {machine['cpu']}, {machine['cores']} cores"
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
