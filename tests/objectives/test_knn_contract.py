@@ -157,7 +157,8 @@ def test_a_cpu_vectorises_every_step_of_the_ranking(n_rows, k, tmp_path):
         [np.zeros(shape, np.uint32) for shape in [(n_rows, 2, 32), (2, n_rows)]], jax.devices("cpu")[0]
     )
     options = {"xla_dump_to": str(tmp_path), "xla_backend_optimization_level": 3}
-    ranked.lower(*shapes).compile(options | {"xla_llvm_disable_expensive_passes": False})
+    options |= {"xla_llvm_disable_expensive_passes": False, "xla_dump_emitter_re": "llvm"}
+    ranked.lower(*shapes).compile(options)
     code = "".join(path.read_text() for path in tmp_path.glob("*with-opt*.ll"))
     assert "umax.v" in code
     assert "umax.i32" not in code
