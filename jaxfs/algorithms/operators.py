@@ -32,6 +32,11 @@ def width(rows: Array, progress: Progress) -> ArrayLike:
     return rows.shape[-1] if progress.n_real is None else progress.n_real
 
 
+def n_coordinates(positions: Positions, progress: Progress) -> Array:
+    """Without the padding. Under the transfer "angle" they are fewer than the features."""
+    return jnp.minimum(width(positions, progress), positions.shape[-1])
+
+
 def take(population: Tree, rows: Array | slice) -> Tree:
     return jax.tree.map(lambda field: field[rows], population)
 

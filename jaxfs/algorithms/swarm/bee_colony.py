@@ -15,14 +15,7 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Int
 
-from jaxfs.algorithms.operators import (
-    anywhere,
-    put,
-    roulette,
-    take,
-    where,
-    width,
-)
+from jaxfs.algorithms.operators import anywhere, n_coordinates, put, roulette, take, where
 from jaxfs.core.algorithm import (
     Algorithm,
     Key,
@@ -57,7 +50,7 @@ def forage(key: Key, hive: Hive, visited: Int[Array, " n"], progress: Progress) 
     other_key, place_key, step_key = jr.split(key, 3)
     own, (n, d) = take(hive.sources, visited), hive.sources.position.shape
     other = hive.sources.position[(visited + 1 + below(other_key, (n,), n - 1)) % n]
-    changes = jnp.arange(d)[None] == below(place_key, (n, 1), jnp.minimum(width(other, progress), d))
+    changes = jnp.arange(d)[None] == below(place_key, (n, 1), n_coordinates(other, progress))
     step = jr.uniform(step_key, (n, 1), minval=-1) * (own.position - other)
     return Proposal(own.position + jnp.where(changes, step, 0), own), hive._replace(visited=visited)
 

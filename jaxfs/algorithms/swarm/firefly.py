@@ -18,7 +18,7 @@ import jax.numpy as jnp
 import jax.random as jr
 from jax import lax
 
-from jaxfs.algorithms.operators import Positions, population_only, ranked, width
+from jaxfs.algorithms.operators import Positions, n_coordinates, population_only, ranked
 from jaxfs.core.algorithm import Algorithm, Key, NonNegative, Phase, Progress, Proposal, Scored
 from jaxfs.core.transfer import Transfer
 
@@ -35,7 +35,7 @@ class Params(NamedTuple):
 
 def fly(key: Key, swarm: Scored, params: Params, progress: Progress) -> tuple[Proposal, Scored]:
     extent = params.high - params.low
-    unit = extent**2 * jnp.float32(jnp.minimum(width(swarm.position, progress), swarm.position.shape[1])) / 6
+    unit = extent**2 * jnp.float32(n_coordinates(swarm.position, progress)) / 6
 
     def toward(x: Positions, other: Scored) -> tuple[Positions, None]:
         gap = other.position[None] - x
